@@ -1,0 +1,22 @@
+project('patch-executor', 'c',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>= 0.61',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=release'],
+)
+
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DVERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
+  # Fields left out of an initializer are zero, and the code relies on it.
+  '-Wno-missing-field-initializers',
+  get_option('b_sanitize') != 'none' ? ['-DSANITIZED', '-fno-sanitize-recover=all'] : [],
+  language: 'c',
+)
+
+subdir('grammars')
+subdir('patches')
+subdir('src')
+patch_executor = executable('patch-executor', cli_sources, dependencies: core, install: true)
+subdir('tests')

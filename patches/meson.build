@@ -1,0 +1,4 @@
+builtin_files = files(
+  'rank-guard.yaml',
+  'with-stack.yaml',
+)

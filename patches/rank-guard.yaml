@@ -1,0 +1,69 @@
+format: 1
+name: rank-guard
+summary: Let only the chosen ranks of TensorRT-LLM run the torch profiler.
+params:
+  ranks:
+    type: ranks
+    default: 0
+    help: The ranks that profile. With all, there is no guard.
+  rank:
+    type: expr
+    default: null
+    help: The expression that gives the rank, where none of the usual ones is in scope.
+steps:
+  - id: rank-guard
+    first-of:
+      - ensure-condition:
+          assignment: enable_torch_trace
+          rank: &rank
+            keep: ${ranks}
+            expression: ${rank}
+            candidates:
+              - {name: self.dist.rank, or-uses: self.dist, or-class: PyExecutor}
+              - self.global_rank
+              - executor.dist.rank
+              - executor.global_rank
+              - ctx.svc.dist.rank
+            writers: [export_chrome_trace]
+            if-no-rank: name yours with --set rank=EXPR
+            if-shared: >-
+              the window recipe writes a file for each rank (--patch window); for a single process,
+              --patch with-stack is enough
+            if-separate: this source writes a file for each rank; --ranks all keeps them all
+          collectives: &collectives
+            [barrier, monitored_barrier, mpi_barrier, local_mpi_barrier, tp_barrier, Barrier,
+             all_reduce, allreduce, tp_allreduce, Allreduce, reduce_scatter, reduce_scatter_tensor,
+             reducescatter, all_gather, all_gather_object, all_gather_into_tensor, allgather,
+             tp_allgather, pp_allgather, cp_allgather, tp_cp_allgather, mpi_allgather, Allgather,
+             gather_object, tp_gather, pp_gather, scatter_object_list, all_to_all,
+             all_to_all_single, alltoall, broadcast, broadcast_object_list, tp_broadcast,
+             pp_broadcast, cp_broadcast, tp_cp_broadcast, mpi_broadcast, bcast, Bcast]
+      # The lazy manager. A guard on env_enable_torch_trace would miss HTTP /start_profile.
+      - ensure-condition:
+          if-calls: [torch.profiler.profile]
+          if-tests: active_enable_torch_trace
+          rank: *rank
+          collectives: *collectives
+    if-missing:
+      - mentions: PyExecutorProfileManager
+        help: this release keeps its profiler in tensorrt_llm/_torch/pyexecutor/profiling.py
+      - >-
+        rank-guard is for TensorRT-LLM's executor; for other code use --patch with-stack alone, or
+        --patch window
+tests:
+  - before: |
+      class PyExecutor:
+          def _profiler(self):
+              enable_torch_trace = bool(path and span)
+    after: |
+      class PyExecutor:
+          def _profiler(self):
+              enable_torch_trace = bool(path and span and self.dist.rank == 0)
+  - name: a collective would hang
+    before: |
+      class PyExecutor:
+          def _profiler(self):
+              enable_torch_trace = bool(path)
+              if enable_torch_trace:
+                  self.dist.barrier()
+    status: refused

@@ -1,0 +1,40 @@
+format: 1
+name: with-stack
+summary: Record Python frames in profiler traces (with_stack=True).
+steps:
+  - id: with-stack
+    ensure-keyword:
+      call:
+        - torch.profiler.profile
+        - torch_npu.profiler.profile
+        - tensorplay.profiler.profile
+      name: with_stack
+      value: "True"
+      position: keyword-only
+      notes:
+        torch_npu.profiler.profile: with stacks on, torch_npu's traces grow severalfold
+    if-missing:
+      - mentions: PyExecutorProfileManager
+        help: >-
+          this release keeps its profiler in tensorrt_llm/_torch/pyexecutor/profiling.py: patch
+          that file, or use --package tensorrt_llm
+      - mentions: AgentProfiler
+        help: >-
+          this release keeps its profiler in lmdeploy/pytorch/engine/model_agent/profiler.py: patch
+          that file, or use --package lmdeploy
+      - >-
+        this file builds no torch profiler; `scan` finds the files that do, and the window recipe
+        adds one: --patch window --set function=Class.method
+tests:
+  - before: |
+      import torch
+      profiler = torch.profiler.profile(record_shapes=True)
+    after: |
+      import torch
+      profiler = torch.profiler.profile(record_shapes=True, with_stack=True)
+  - name: the code has a switch of its own
+    before: |
+      from torch.profiler import profile
+      profile(with_stack=config.stacks)
+    status: refused
+    message: config.stacks

@@ -1,0 +1,86 @@
+#include "base/arena.h"
+
+#include <stdalign.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+// Under a sanitizer every allocation has a block of its own, so that overruns are caught.
+#ifdef SANITIZED
+enum { LARGEST_SHARED = 0 };
+#else
+enum { LARGEST_SHARED = 8 * 1024 };
+#endif
+enum { SHARED_BLOCK_SIZE = 64 * 1024 };
+
+typedef struct ArenaBlock {
+    struct ArenaBlock *next, *previous;
+    alignas(max_align_t) char data[];
+} ArenaBlock;
+
+void *allocated(void *pointer) {
+    if (!pointer) {
+        fputs("patch-executor: error: out of memory\n", stderr);
+        _Exit(1);
+    }
+    return pointer;
+}
+
+/** Makes the neighbours of a new or moved block point at it. */
+static void *link_block(Arena *arena, ArenaBlock *block) {
+    *(block->previous ? &block->previous->next : &arena->blocks) = block;
+    if (block->next) {
+        block->next->previous = block;
+    }
+    return block->data;
+}
+
+static void *add_block(Arena *arena, size_t size) {
+    ArenaBlock *block = allocated(malloc(sizeof *block + size));
+    block->previous = NULL;
+    block->next = arena->blocks;
+    return link_block(arena, block);
+}
+
+void *arena_reserve(Arena *arena, size_t size) {
+    if (size >= LARGEST_SHARED + (size_t)1 || size == 0) {
+        return add_block(arena, size);
+    }
+    size = (size + alignof(void *) - 1) & ~(alignof(void *) - 1);
+    if (size > arena->left) {
+        arena->next = add_block(arena, SHARED_BLOCK_SIZE);
+        arena->left = SHARED_BLOCK_SIZE;
+    }
+    void *data = arena->next;
+    arena->next += size;
+    arena->left -= size;
+    return data;
+}
+
+void *arena_alloc(Arena *arena, size_t size) {
+    return memset(arena_reserve(arena, size), 0, size);
+}
+
+void *arena_grow(Arena *arena, void *data, size_t size, size_t new_size) {
+    if (size > LARGEST_SHARED) {
+        ArenaBlock *block = (ArenaBlock *)((char *)data - offsetof(ArenaBlock, data));
+        return link_block(arena, allocated(realloc(block, sizeof *block + new_size)));
+    }
+    void *grown = arena_reserve(arena, new_size);
+    return data ? memcpy(grown, data, size) : grown;
+}
+
+void arena_free(Arena *arena) {
+    for (ArenaBlock *block = arena->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    *arena = (Arena){0};
+}
+
+void vec_sort(void *items, size_t count, size_t item_size,
+              int (*compare)(const void *, const void *)) {
+    if (count > 1) {
+        qsort(items, count, item_size, compare);
+    }
+}

@@ -1,0 +1,59 @@
+#include "base/edit.h"
+
+void edit_list_replace(Arena *arena, EditList *edits, Span span, Str text) {
+    Edit edit = {span, text, edits->count};
+    VEC_PUSH(arena, *edits, edit);
+}
+
+void edit_list_insert(Arena *arena, EditList *edits, size_t offset, const char *text) {
+    edit_list_replace(arena, edits, (Span){offset, offset}, str(text));
+}
+
+static int compare_edits(const void *left, const void *right) {
+    const Edit *a = left, *b = right;
+    if (a->span.start != b->span.start) {
+        return COMPARE(a->span.start, b->span.start);
+    }
+    return a->span.end != b->span.end ? COMPARE(a->span.end, b->span.end)
+                                      : COMPARE(a->serial, b->serial);
+}
+
+const Edit *edit_list_sort(EditList *edits) {
+    VEC_SORT(*edits, compare_edits);
+    for (size_t i = 1; i < edits->count; i++) {
+        if (edits->items[i].span.start < edits->items[i - 1].span.end) {
+            return &edits->items[i];
+        }
+    }
+    return NULL;
+}
+
+Str edit_list_apply(Arena *arena, EditList edits, Str text) {
+    Buffer result = {.arena = arena};
+    size_t most = text.len;
+    VEC_EACH (edit, edits) {
+        most += edit->text.len;
+    }
+    buffer_reserve(&result, most);
+    size_t copied = 0;
+    VEC_EACH (edit, edits) {
+        buffer_add(&result, str_slice(text, (Span){copied, edit->span.start}));
+        buffer_add(&result, edit->text);
+        copied = edit->span.end;
+    }
+    buffer_add(&result, str_from(text, copied));
+    return buffer_str(&result);
+}
+
+EditList edit_list_invert(Arena *arena, EditList edits, Str text) {
+    EditList inverse = {0};
+    size_t added = 0, removed = 0;
+    VEC_EACH (edit, edits) {
+        size_t start = edit->span.start + added - removed;
+        Str old = str_slice(text, edit->span);
+        edit_list_replace(arena, &inverse, (Span){start, start + edit->text.len}, old);
+        added += edit->text.len;
+        removed += old.len;
+    }
+    return inverse;
+}

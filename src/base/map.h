@@ -1,0 +1,26 @@
+/** A hash table that numbers strings in the order they arrive: 0, 1, 2... */
+#pragma once
+
+#include "base/str.h"
+
+/** Set `arena` and leave the rest zero. Keys are borrowed. */
+typedef struct {
+    Arena *arena;
+    VEC(Str) keys;   ///< By number.
+    uint32_t *slots; ///< A key's number plus one; 0 is free.
+    size_t slot_count;
+} Map;
+
+/** The number of `key`, or NOT_FOUND. */
+size_t map_find(const Map *map, Str key);
+
+/** The number of `key`, which is added if it is new. */
+size_t map_add(Map *map, Str key);
+
+/** As map_add, but a new key is copied, with a NUL after it. */
+size_t map_add_copy(Map *map, Str key);
+
+/** Whether `key` was added. */
+static inline bool map_has(const Map *map, Str key) {
+    return map_find(map, key) != NOT_FOUND;
+}

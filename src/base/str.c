@@ -1,0 +1,222 @@
+#include "base/str.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+bool str_ends(Str text, const char *suffix) {
+    size_t len = strlen(suffix);
+    return text.len >= len && str_is(str_from(text, text.len - len), suffix);
+}
+
+bool str_take(Str *text, const char *prefix) {
+    if (!str_starts(*text, prefix)) {
+        return false;
+    }
+    *text = str_from(*text, strlen(prefix));
+    return true;
+}
+
+bool str_take_number(Str *text, int64_t *number) {
+    size_t digits = 0;
+    int64_t value = 0;
+    for (; digits < text->len && isdigit((unsigned char)text->data[digits]); digits++) {
+        if (digits == 18) {
+            return false;
+        }
+        value = value * 10 + (text->data[digits] - '0');
+    }
+    *text = str_from(*text, digits);
+    *number = value;
+    return digits > 0;
+}
+
+bool str_to_int(Str text, int64_t *number) {
+    bool negative = str_take(&text, "-");
+    if (!str_take_number(&text, number) || text.len) {
+        return false;
+    }
+    *number *= negative ? -1 : 1;
+    return true;
+}
+
+Str str_cut(Str *text, char separator) {
+    const char *found = memchr(text->data, separator, text->len);
+    Str head = {text->data, found ? (size_t)(found - text->data) : text->len};
+    *text = str_from(*text, head.len + (found ? 1 : 0));
+    return head;
+}
+
+Str str_trim(Str text) {
+    while (text.len && isspace((unsigned char)text.data[0])) {
+        text = str_from(text, 1);
+    }
+    while (text.len && isspace((unsigned char)text.data[text.len - 1])) {
+        text.len--;
+    }
+    return text;
+}
+
+typedef char Bytes16 __attribute__((vector_size(16)));
+typedef uint64_t Halves __attribute__((vector_size(16)));
+
+// Tests sixteen places at once for the needle's first and last byte. On source code that is
+// several times faster than glibc's memmem, and most of a run is such searches.
+size_t str_find(Str text, size_t from, Str needle) {
+    if (needle.len == 0 || needle.len > text.len) {
+        return needle.len == 0 ? from : NOT_FOUND;
+    }
+    size_t last = needle.len - 1;
+    size_t limit = text.len - last;
+    for (size_t at = from; at < limit;) {
+        for (; at + sizeof(Bytes16) <= limit; at += sizeof(Bytes16)) {
+            Bytes16 firsts, lasts;
+            memcpy(&firsts, text.data + at, sizeof firsts);
+            memcpy(&lasts, text.data + at + last, sizeof lasts);
+            Halves hits = (Halves)((firsts == needle.data[0]) & (lasts == needle.data[last]));
+            if (hits[0] | hits[1]) {
+                break;
+            }
+        }
+        for (size_t stop = at + sizeof(Bytes16); at < stop && at < limit; at++) {
+            if (text.data[at] == needle.data[0] && text.data[at + last] == needle.data[last] &&
+                memcmp(text.data + at, needle.data, last) == 0) {
+                return at;
+            }
+        }
+    }
+    return NOT_FOUND;
+}
+
+bool str_contains(Str text, const char *needle) {
+    return str_find(text, 0, str(needle)) != NOT_FOUND;
+}
+
+bool str_among(Str word, const char *words) {
+    for (Str rest = str(words); rest.len;) {
+        if (str_equal(str_cut(&rest, ' '), word)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+char *str_copy(Arena *arena, Str text) {
+    Buffer copy = {.arena = arena};
+    buffer_add(&copy, text);
+    buffer_str(&copy);
+    return copy.data;
+}
+
+void buffer_vformat(Buffer *buffer, const char *pattern, va_list arguments) {
+    va_list measured;
+    va_copy(measured, arguments);
+    int len = vsnprintf(NULL, 0, pattern, measured);
+    va_end(measured);
+    size_t size = len > 0 ? (size_t)len : 0;
+    vsnprintf(buffer_reserve(buffer, size), size + 1, pattern, arguments);
+    buffer->len += size;
+}
+
+char *format(Arena *arena, const char *pattern, ...) {
+    Buffer text = {.arena = arena};
+    va_list arguments;
+    va_start(arguments, pattern);
+    buffer_vformat(&text, pattern, arguments);
+    va_end(arguments);
+    return text.data;
+}
+
+bool strings_contain(Strings strings, Str text) {
+    VEC_EACH (item, strings) {
+        if (str_is(text, *item)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+const char *strings_join(Arena *arena, Strings strings, const char *separator) {
+    Buffer joined = {.arena = arena};
+    VEC_EACH (item, strings) {
+        buffer_format(&joined, "%s%s", item == strings.items ? "" : separator, *item);
+    }
+    return buffer_str(&joined).data;
+}
+
+static int compare_strings(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void strings_sort(Strings *strings) {
+    VEC_SORT(*strings, compare_strings);
+}
+
+enum { LONGEST_SUGGESTED = 64 };
+
+/** Levenshtein distance; `b` is shorter than LONGEST_SUGGESTED. */
+static size_t edit_distance(Str a, Str b) {
+    size_t row[LONGEST_SUGGESTED] = {0};
+    for (size_t j = 0; j <= b.len; j++) {
+        row[j] = j;
+    }
+    for (size_t i = 0; i < a.len; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b.len; j++) {
+            size_t changed = diagonal + (tolower((unsigned char)a.data[i]) !=
+                                         tolower((unsigned char)b.data[j - 1]));
+            size_t skipped = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = changed < skipped ? changed : skipped;
+        }
+    }
+    return row[b.len];
+}
+
+const char *strings_nearest(Strings candidates, const char *word) {
+    if (strlen(word) >= LONGEST_SUGGESTED) {
+        return NULL;
+    }
+    const char *nearest = NULL;
+    size_t best = strlen(word) < 4 ? 2 : 3;
+    VEC_EACH (candidate, candidates) {
+        size_t distance = edit_distance(str(*candidate), str(word));
+        if (distance < best) {
+            best = distance;
+            nearest = *candidate;
+        }
+    }
+    return nearest;
+}
+
+char *buffer_reserve(Buffer *buffer, size_t extra) {
+    size_t needed = buffer->len + extra + 1;
+    if (!buffer->data || needed > buffer->capacity) {
+        size_t capacity = needed > 2 * buffer->capacity ? needed : 2 * buffer->capacity;
+        buffer->data = arena_grow(buffer->arena, buffer->data, buffer->capacity, capacity);
+        buffer->capacity = capacity;
+    }
+    return buffer->data + buffer->len;
+}
+
+void buffer_add(Buffer *buffer, Str text) {
+    if (text.len) {
+        memcpy(buffer_reserve(buffer, text.len), text.data, text.len);
+        buffer->len += text.len;
+    }
+}
+
+void buffer_add_char(Buffer *buffer, char byte) {
+    buffer_add(buffer, (Str){&byte, 1});
+}
+
+void buffer_format(Buffer *buffer, const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    buffer_vformat(buffer, pattern, arguments);
+    va_end(arguments);
+}
+
+Str buffer_str(Buffer *buffer) {
+    *buffer_reserve(buffer, 0) = '\0';
+    return (Str){buffer->data, buffer->len};
+}

@@ -1,0 +1,123 @@
+#include "cli/json.h"
+
+#include "base/text.h"
+#include "cli/terminal.h"
+
+#include <yajl/yajl_gen.h>
+
+struct Json {
+    yajl_gen generator;
+    Buffer text;
+    VEC(bool) open; ///< For each open container, whether it is an object.
+};
+
+static void collect(void *context, const char *text, size_t len) {
+    buffer_add(context, (Str){text, len});
+}
+
+Json *json_open(Arena *arena) {
+    Json *json = NEW(arena, Json);
+    *json = (Json){allocated(yajl_gen_alloc(NULL)), {.arena = arena}};
+    yajl_gen_config(json->generator, yajl_gen_print_callback, collect, &json->text);
+    return json;
+}
+
+Str json_close(Json *json) {
+    while (json->open.count) {
+        json_end(json);
+    }
+    yajl_gen_free(json->generator);
+    buffer_add_char(&json->text, '\n');
+    return buffer_str(&json->text);
+}
+
+Json *json_open_report(Arena *arena) {
+    Json *json = json_open(arena);
+    json_object(json, NULL);
+    json_int(json, "format", REPORT_FORMAT, true);
+    return json;
+}
+
+void json_print_report(Json *json, const Error *error) {
+    if (error) {
+        json_error(json, "error", error);
+    }
+    print_bytes(json_close(json));
+}
+
+static yajl_gen after_key(Json *json, const char *key) {
+    if (key) {
+        json_str(json, NULL, str(key));
+    }
+    return json->generator;
+}
+
+void json_object(Json *json, const char *key) {
+    yajl_gen_map_open(after_key(json, key));
+    VEC_PUSH(json->text.arena, json->open, true);
+}
+
+void json_array(Json *json, const char *key) {
+    yajl_gen_array_open(after_key(json, key));
+    VEC_PUSH(json->text.arena, json->open, false);
+}
+
+void json_end(Json *json) {
+    (json->open.items[--json->open.count] ? yajl_gen_map_close
+                                          : yajl_gen_array_close)(json->generator);
+}
+
+void json_str(Json *json, const char *key, Str text) {
+    AUTO_ARENA scratch = {0};
+    if (!utf8_valid(text)) {
+        Buffer valid = {.arena = &scratch};
+        for (size_t len; text.len; text = str_from(text, len ? len : 1)) {
+            len = utf8_decode(text, &(uint32_t){0});
+            buffer_add(&valid, len ? (Str){text.data, len} : str("\xEF\xBF\xBD"));
+        }
+        text = buffer_str(&valid);
+    }
+    yajl_gen_string(after_key(json, key), (const unsigned char *)text.data, text.len);
+}
+
+void json_string(Json *json, const char *key, const char *text) {
+    if (text) {
+        json_str(json, key, str(text));
+    } else {
+        yajl_gen_null(after_key(json, key));
+    }
+}
+
+void json_strings(Json *json, const char *key, Strings texts) {
+    json_array(json, key);
+    VEC_EACH (text, texts) {
+        json_string(json, NULL, *text);
+    }
+    json_end(json);
+}
+
+void json_int(Json *json, const char *key, int64_t number, bool known) {
+    if (known) {
+        yajl_gen_integer(after_key(json, key), number);
+    } else {
+        yajl_gen_null(after_key(json, key));
+    }
+}
+
+void json_double(Json *json, const char *key, double number) {
+    yajl_gen_double(after_key(json, key), number);
+}
+
+void json_bool(Json *json, const char *key, bool value) {
+    yajl_gen_bool(after_key(json, key), value);
+}
+
+void json_error(Json *json, const char *key, const Error *error) {
+    json_object(json, key);
+    json_string(json, "file", error->file[0] ? error->file : NULL);
+    json_int(json, "line", (int64_t)error->line, error->line);
+    json_int(json, "column", (int64_t)error->column, error->line);
+    json_string(json, "message", error->message);
+    json_string(json, "help", error->help);
+    json_end(json);
+}

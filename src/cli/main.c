@@ -1,0 +1,85 @@
+/*
+ * patch-executor makes small, verified edits to Python code.
+ *
+ *   read -> outline -> parse the anchored statements -> run steps -> verify -> write | diff
+ *
+ * Each folder includes only those above it in this list:
+ *
+ *   base/     memory, text, errors, edits
+ *   fs/       reading, safe writing
+ *   python/   the outline, tree-sitter, names and scopes
+ *   ops/      the operations that a recipe's steps are made of
+ *   recipe/   loading recipes, and filling in their parameters
+ *   patch/    running steps, verification, receipts, diffs
+ *   cli/      one file a command; the only code that prints or exits
+ */
+#include "cli/help.h"
+#include "cli/json.h"
+#include "cli/terminal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+const Command *const COMMANDS[] = {&APPLY_COMMAND, &REVERT_COMMAND, NULL};
+
+/** Fills closed standard descriptors, or a file that we open would take the place of one. */
+static bool secure_descriptors(void) {
+    bool has_output = true;
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0) {
+            has_output &= fd != STDOUT_FILENO;
+            open("/", O_RDONLY);
+        }
+    }
+    return has_output;
+}
+
+static Exit fail_output(int code) {
+    Error error;
+    errno = code;
+    error_from_errno(&error, "write to standard output", "");
+    print_error(&error);
+    return EXIT_FAILED;
+}
+
+static Exit dispatch(Invocation *invocation, Strings words) {
+    Error error;
+    bool parsed = invocation_parse(invocation, words, &error);
+    terminal_configure(invocation);
+    if (option_value(invocation, "help")) {
+        help_print(invocation->arena, invocation->command);
+        return EXIT_DONE;
+    }
+    if (option_value(invocation, "version")) {
+        print_line("patch-executor " VERSION);
+        return EXIT_DONE;
+    }
+    if (parsed) {
+        return invocation->command->run(invocation);
+    }
+    print_error(&error);
+    if (option_is(invocation, "format", "json")) {
+        json_print_report(json_open_report(invocation->arena), &error);
+    }
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv) {
+    // As errors, these leave time to clean up and to say what happened.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    if (!secure_descriptors()) {
+        return fail_output(EBADF);
+    }
+    AUTO_ARENA arena = {0};
+    Strings words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0};
+    Exit exit = dispatch(&(Invocation){&arena}, words);
+    bool failed_earlier = ferror(stdout);
+    if (fclose(stdout) != 0 || failed_earlier) {
+        return fail_output(errno);
+    }
+    return exit;
+}

@@ -1,0 +1,117 @@
+#include "cli/terminal.h"
+
+#include "base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define BOLD "\x1b[1m"
+#define RED "\x1b[31m"
+#define GREEN "\x1b[32m"
+#define YELLOW "\x1b[33m"
+#define CYAN "\x1b[36m"
+#define PLAIN "\x1b[0m"
+
+static const char *color_choice;
+static bool quiet;
+
+void terminal_configure(const Invocation *invocation) {
+    color_choice = option_value(invocation, "color");
+    quiet = option_value(invocation, "quiet");
+}
+
+static bool uses_color(FILE *stream) {
+    if (color_choice && !same(color_choice, "auto")) {
+        return same(color_choice, "always");
+    }
+    const char *disabled = getenv("NO_COLOR"), *terminal = getenv("TERM");
+    return !(disabled && disabled[0]) && !(terminal && same(terminal, "dumb")) &&
+           isatty(fileno(stream));
+}
+
+static void print_escaped(FILE *stream, const char *pattern, va_list arguments) {
+    AUTO_ARENA arena = {0};
+    Buffer line = {.arena = &arena};
+    buffer_vformat(&line, pattern, arguments);
+    fprintf(stream, "%s\n", text_printable(&arena, buffer_str(&line), ""));
+}
+
+void print_line(const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    print_escaped(stdout, pattern, arguments);
+    va_end(arguments);
+}
+
+void print_remark(const char *pattern, ...) {
+    va_list arguments;
+    va_start(arguments, pattern);
+    if (!quiet) {
+        print_escaped(stderr, pattern, arguments);
+    }
+    va_end(arguments);
+}
+
+static void add_excerpt(Buffer *out, const Error *error) {
+    const char *before = text_printable(out->arena, (Str){error->excerpt, error->caret}, "\t");
+    buffer_format(out, "%5zu | %s\n      | ", error->line,
+                  text_printable(out->arena, str(error->excerpt), "\t"));
+    for (; *before; before++) {
+        if ((*before & 0xC0) != 0x80) {
+            buffer_add_char(out, *before == '\t' ? '\t' : ' ');
+        }
+    }
+    buffer_add(out, str("^\n"));
+}
+
+static void print_diagnostic(const Error *error, const char *label, const char *color) {
+    AUTO_ARENA arena = {0};
+    Buffer out = {.arena = &arena};
+    bool colored = uses_color(stderr);
+    buffer_add(&out, str(error->file[0] ? text_printable(&arena, str(error->file), "")
+                                        : "patch-executor"));
+    if (error->line) {
+        buffer_format(&out, ":%zu:%zu", error->line, error->column);
+    }
+    buffer_format(&out, ": %s%s:%s %s\n", colored ? color : "", label, colored ? PLAIN : "",
+                  text_printable(&arena, str(error->message), ""));
+    if (error->excerpt[0]) {
+        add_excerpt(&out, error);
+    }
+    if (error->help[0]) {
+        buffer_format(&out, "help: %s\n", text_printable(&arena, str_trim(str(error->help)), ""));
+    }
+    fputs(buffer_str(&out).data, stderr);
+}
+
+void print_error(const Error *error) {
+    print_diagnostic(error, "error", BOLD RED);
+}
+
+void print_warning(const Error *error) {
+    print_diagnostic(error, "warning", BOLD YELLOW);
+}
+
+void print_bytes(Str bytes) {
+    fwrite(bytes.data, 1, bytes.len, stdout);
+}
+
+void print_diff(Str diff) {
+    if (!uses_color(stdout)) {
+        print_bytes(diff);
+        return;
+    }
+    for (size_t number = 0; diff.len; number++) {
+        Str line = str_cut(&diff, '\n');
+        char mark = line.data[0];
+        fputs(number < 2    ? BOLD
+              : mark == '-' ? RED
+              : mark == '+' ? GREEN
+              : mark == '@' ? CYAN
+                            : "",
+              stdout);
+        print_bytes(line);
+        puts(PLAIN);
+    }
+}

@@ -1,0 +1,25 @@
+/** Text for people. Whatever came from a file is printed with its control characters escaped. */
+#pragma once
+
+#include "cli/command.h"
+
+/** Reads --color and --quiet. */
+void terminal_configure(const Invocation *invocation);
+
+/** Prints a line on standard output. */
+PRINTF(1) void print_line(const char *pattern, ...);
+
+/** Prints a line on standard error, unless --quiet was given. */
+PRINTF(1) void print_remark(const char *pattern, ...);
+
+/** Prints an error with its place, the line at fault and the way out. */
+void print_error(const Error *error);
+
+/** Prints an error that does not end the run. */
+void print_warning(const Error *error);
+
+/** Prints bytes on standard output as they are. */
+void print_bytes(Str bytes);
+
+/** Prints a unified diff on standard output. */
+void print_diff(Str diff);

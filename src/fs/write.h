@@ -1,0 +1,23 @@
+/** Writes files so that each is whole, old or new, whatever happens. */
+#pragma once
+
+#include "base/error.h"
+
+typedef enum {
+    WRITE_NOT_DONE,
+    WRITE_UP_TO_DATE,
+    WRITE_RENAMED,
+    WRITE_THROUGH, ///< Overwritten where it is, which a kill could have left half done.
+    WRITE_STREAMED,
+} WriteOutcome;
+
+typedef struct {
+    const char *path;  ///< Resolved.
+    const char *alias; ///< A link to it, whose bytecode goes too; may be NULL.
+    Str content;
+    const Str *replaces; ///< If not NULL, fail should the file hold neither this nor `content`.
+    WriteOutcome outcome;
+} Write;
+
+/** Stages every file, then puts each in place. After a failure, `outcome` tells which were. */
+bool write_files(Write *writes, size_t count, Error *error);

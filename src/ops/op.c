@@ -1,0 +1,51 @@
+#include "ops/op.h"
+
+#include <stdio.h>
+
+enum { MOST_NOTES = 8 };
+
+const Operation *const OPERATIONS[] = {&ENSURE_KEYWORD, &ENSURE_CONDITION, NULL};
+
+const char *status_name(Status status) {
+    static const char *const NAMES[] = {"missing", "skipped", "already", "applied", "refused"};
+    return NAMES[status];
+}
+
+bool status_fails(Status status) {
+    return status == STATUS_MISSING || status == STATUS_REFUSED;
+}
+
+void op_site(OpRun *run, Status status, size_t offset, const char *pattern, ...) {
+    if (status > run->status) {
+        va_list arguments;
+        va_start(arguments, pattern);
+        vsnprintf(run->detail.message, sizeof run->detail.message, pattern, arguments);
+        va_end(arguments);
+        error_locate(&run->detail, run->document->text, offset);
+        run->status = status;
+        run->sites = 0;
+    }
+    run->sites += status == run->status;
+}
+
+void op_note(OpRun *run, const char *pattern, ...) {
+    char note[sizeof run->detail.message];
+    va_list arguments;
+    va_start(arguments, pattern);
+    vsnprintf(note, sizeof note, pattern, arguments);
+    va_end(arguments);
+    if (run->notes.count < MOST_NOTES && !strings_contain(run->notes, str(note))) {
+        VEC_PUSH(run->arena, run->notes, str_copy(run->arena, str(note)));
+    }
+}
+
+void op_insert(OpRun *run, size_t offset, const char *text) {
+    edit_list_insert(run->arena, &run->edits, offset, text);
+}
+
+bool op_refuse_at(OpRun *run, size_t offset) {
+    if (!run->detail.line) {
+        error_locate(&run->detail, run->document->text, offset);
+    }
+    return false;
+}

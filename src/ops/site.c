@@ -1,0 +1,162 @@
+#include "ops/site.h"
+
+#include "base/text.h"
+#include "python/bindings.h"
+#include "python/calls.h"
+#include "python/expression.h"
+#include "python/words.h"
+
+static const Node *inside_bool(const Document *document, const Node *node) {
+    for (;;) {
+        node = node_ungroup(node);
+        if (node->kind != NODE_CALL || !str_is(node_text(document, node->child), "bool")) {
+            return node;
+        }
+        const Node *arguments = node->child->next, *only = arguments->child;
+        if (arguments->kind != NODE_ARGUMENT_LIST || !only || only->next ||
+            only->kind == NODE_KEYWORD_ARGUMENT || document->text.data[only->start] == '*') {
+            return node;
+        }
+        node = only;
+    }
+}
+
+void collect_operands(Document *document, const Node *node, Operands *operands) {
+    node = inside_bool(document, node);
+    if (node_is_and(document, node)) {
+        collect_operands(document, node->child, operands);
+        collect_operands(document, node->child->next, operands);
+    } else {
+        VEC_PUSH(&document->arena, *operands, node);
+    }
+}
+
+void site_add_condition(OpRun *run, const Site *site, const char *condition) {
+    bool bracket = node_precedence(run->document, site->value) < BINDS_AS_AND;
+    if (bracket) {
+        op_insert(run, site->value->start, "(");
+    }
+    op_insert(run, site->value->end,
+              format(run->arena, "%s and %s", bracket ? ")" : "", condition));
+    op_site(run, STATUS_APPLIED, site->value->end, "added `and %s` to %s%.*s", condition,
+            site->is_if ? "the if" : "", site->is_if ? 0 : (int)site->flag.len, site->flag.data);
+}
+
+/** All that gives `target` a value, in source order. */
+static bool find_bindings(OpRun *run, const char *target, Bindings *found) {
+    Document *document = run->document;
+    StatementIds mentions =
+        document_mentions(document, (Span){0, document->text.len}, dotted_last(str(target)));
+    VEC_EACH (id, mentions) {
+        Bindings bindings = {0};
+        bool may_assign = str_contains(statement_code(document, *id), "=") ||
+                          statement_get(document, *id)->kind == STATEMENT_DEF ||
+                          statement_get(document, *id)->kind == STATEMENT_FOR ||
+                          statement_get(document, *id)->kind == STATEMENT_WITH;
+        if (may_assign && !bindings_of(document, *id, &bindings, &run->detail)) {
+            return false;
+        }
+        VEC_EACH (binding, bindings) {
+            const char *name = node_dotted(document, binding->target);
+            if (name && same(name, target) && binding->value) {
+                VEC_PUSH(run->arena, *found, *binding);
+            }
+        }
+    }
+    return true;
+}
+
+bool sites_of_assignment(OpRun *run, const char *target, Sites *sites) {
+    Document *document = run->document;
+    Bindings bindings = {0};
+    if (!find_bindings(run, target, &bindings)) {
+        return false;
+    }
+    const Binding *in_module = NULL;
+    VEC_EACH (binding, bindings) {
+        StatementId id = binding->statement, function = statement_outer_function(document, id);
+        const Binding *other = function == MODULE ? in_module : NULL;
+        if (function && binding > bindings.items &&
+            statement_encloses(document, function, binding[-1].statement)) {
+            other = binding - 1;
+        }
+        in_module = function == MODULE ? binding : in_module;
+        bool wanted = statement_is_in(document, id, run->within);
+        if (other && (wanted || statement_is_in(document, other->statement, run->within))) {
+            return REFUSE(run, binding->target->start, "assign it once, or edit it by hand",
+                          "%s is assigned more than once in %s: here and on line %zu", target,
+                          definition_path(document, function),
+                          text_line_of(document->text, other->target->start));
+        }
+        if (wanted &&
+            (binding->kind != BINDING_ASSIGNMENT || binding->value->kind == NODE_EXPRESSION_LIST)) {
+            return REFUSE(run, binding->target->start, "give it a plain assignment of its own",
+                          "%s is set by a chained, tuple or other compound assignment", target);
+        }
+        if (wanted) {
+            VEC_PUSH(run->arena, *sites,
+                     (Site){id, function, inside_bool(document, binding->value),
+                            dotted_last(str(target))});
+        }
+    }
+    return true;
+}
+
+/** The `if` or `elif` around statement `id` in its own scope; MODULE if there is none. */
+static StatementId enclosing_if(const Document *document, StatementId id, Str flag) {
+    StatementId scope = statement_scope(document, id);
+    while ((id = statement_get(document, id)->parent) != scope) {
+        StatementKind kind = statement_get(document, id)->kind;
+        if ((kind == STATEMENT_IF || kind == STATEMENT_ELIF) &&
+            (!flag.len || word_find(statement_code(document, id), 0, flag) != NOT_FOUND)) {
+            return id;
+        }
+    }
+    return MODULE;
+}
+
+static int compare_sites(const void *a, const void *b) {
+    return COMPARE(((const Site *)a)->statement, ((const Site *)b)->statement);
+}
+
+/** Several calls can share an `if`. */
+static void drop_repeats(Sites *sites) {
+    VEC_SORT(*sites, compare_sites);
+    size_t kept = 0;
+    VEC_EACH (site, *sites) {
+        if (kept == 0 || sites->items[kept - 1].statement != site->statement) {
+            sites->items[kept++] = *site;
+        }
+    }
+    sites->count = kept;
+}
+
+bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites) {
+    Document *document = run->document;
+    Str flag = dotted_last(str(tested ? tested : ""));
+    Calls found;
+    if (!calls_find(document, callees, run->within, &found, &run->detail)) {
+        return false;
+    }
+    VEC_EACH (call, found.calls) {
+        StatementId id = enclosing_if(document, call->statement, flag);
+        if (id == MODULE) {
+            continue;
+        }
+        const Node *header = document_parse(document, id, &run->detail);
+        if (!header) {
+            return false;
+        }
+        if (statement_continuation(document, id)) {
+            return REFUSE(run, header->start, "edit it by hand",
+                          "this if has an else, which a new condition would make run more often");
+        }
+        const Node *holder = call->node->parent;
+        VEC_PUSH(run->arena, *sites,
+                 (Site){id, statement_outer_function(document, id),
+                        inside_bool(document, node_part(header, ROLE_CONDITION)), flag,
+                        holder->kind == NODE_ASSIGNMENT ? holder->child : NULL, .is_if = true});
+    }
+    drop_repeats(sites);
+    return true;
+}

@@ -1,0 +1,140 @@
+#include "patch/draft.h"
+
+#include "base/text.h"
+
+void draft_close(Draft *draft) {
+    document_close(&draft->document);
+}
+
+static bool parse_edited(Document *edited, EditList edits, Str before, Error *error) {
+    EditList inverse = edit_list_invert(&edited->arena, edits, before);
+    VEC_EACH (undo, inverse) {
+        if (!document_parse_span(edited, undo->span, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Error *error) {
+    Str before = draft->document->text;
+    const Edit *overlap = edit_list_sort(&edits);
+    if (overlap) {
+        return FAIL_AT(error, before, overlap->span.start, "make the step match less",
+                       "two of the step's edits overlap here");
+    }
+    AUTO_DOCUMENT *edited = document_edit(draft->document, edits, error);
+    if (!edited || !parse_edited(edited, edits, before, error)) {
+        error_prefix(error, "the result would not be valid: ");
+        error_help(error, "check the recipe and its parameters; the line is shown as it would be");
+        return false;
+    }
+    layer_add_step(draft->arena, layer, step, edits, before, edited->text);
+    Document *old = draft->document;
+    draft->document = edited;
+    edited = old;
+    return true;
+}
+
+static bool value_is_ascii(const Value *value) {
+    bool ascii = !value->text || text_is_ascii(str(value->text));
+    VEC_EACH (item, value->items) {
+        ascii = ascii && value_is_ascii(item);
+    }
+    return ascii;
+}
+
+/** A recipe's text is UTF-8, and would mean something else in a file that is not. */
+static bool check_encoding(OpRun *run) {
+    if (run->document->outline.encoding == ENCODING_UTF8 || value_is_ascii(run->arguments)) {
+        return true;
+    }
+    VEC_EACH (edit, run->edits) {
+        if (!text_is_ascii(edit->text)) {
+            return REFUSE(run, edit->span.start, "use escapes such as \\u00e9",
+                          "the new code is not ASCII, and this file is not UTF-8");
+        }
+    }
+    return true;
+}
+
+static void explain_missing(const Step *step, OpRun *run, Strings causes) {
+    Document *document = run->document;
+    error_set(&run->detail, run->detail.help, "%s", strings_join(run->arena, causes, "; "));
+    VEC_EACH (hint, step->hints) {
+        const char *word = value_text(hint, "mentions");
+        if (!word || document_mentions(document, (Span){0, document->text.len}, str(word)).count) {
+            error_help(&run->detail, "%s", value_text(hint, "help"));
+            break;
+        }
+    }
+    run->status = step->optional ? STATUS_SKIPPED : STATUS_MISSING;
+}
+
+/** Runs the first alternative that finds a place. */
+static void propose(Draft *draft, const Job *job, const Step *step, bool force, OpRun *run) {
+    *run = (OpRun){draft->document, draft->arena, .status = STATUS_SKIPPED};
+    if (!step->enabled) {
+        error_set(&run->detail, "", "turned off by a parameter");
+        return;
+    }
+    Strings causes = {0};
+    VEC_EACH (alternative, step->alternatives) {
+        const char *within = alternative->within;
+        *run = (OpRun){draft->document, draft->arena,      alternative->arguments,
+                       within,          job->recipe->name, force};
+        if (!alternative->operation->run(run) || !check_encoding(run)) {
+            run->status = STATUS_REFUSED;
+        }
+        if (run->status != STATUS_MISSING) {
+            return;
+        }
+        VEC_PUSH(draft->arena, causes,
+                 format(draft->arena, "%s%s%s", run->detail.message, within ? " in " : "",
+                        within ? within : ""));
+    }
+    explain_missing(step, run, causes);
+}
+
+static void report(const Job *job, const Step *step, const OpRun *run, PatchResult *result) {
+    StepReport entry = {job->recipe->name, step->id, 0, run->status, run->detail};
+    if (run->sites > 1 && run->status != STATUS_REFUSED) {
+        error_prefix(&entry.detail, "%zu places; the first: ", run->sites);
+    }
+    VEC_PUSH(run->arena, result->steps, entry);
+    VEC_EACH (note, run->notes) {
+        if (run->status != STATUS_REFUSED && !strings_contain(result->notes, str(*note))) {
+            VEC_PUSH(run->arena, result->notes, *note);
+        }
+    }
+}
+
+bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result) {
+    Layer layer = layer_start(draft->arena, job, force);
+    bool ok = true;
+    VEC_EACH (step, job->steps) {
+        OpRun run;
+        propose(draft, job, step, force, &run);
+        if (run.status == STATUS_APPLIED &&
+            !draft_edit(draft, &layer, step->id, run.edits, &run.detail)) {
+            run.status = STATUS_REFUSED;
+        }
+        report(job, step, &run, result);
+        ok = ok && !status_fails(run.status);
+    }
+    if (layer.batches.count) {
+        VEC_PUSH(draft->arena, draft->layers, layer);
+    }
+    return ok;
+}
+
+bool draft_is_done(Draft *draft, const Job *job, PatchResult *result) {
+    bool done = true;
+    VEC_EACH (step, job->steps) {
+        OpRun run;
+        propose(draft, job, step, false, &run);
+        report(job, step, &run, result);
+        done = done && (run.status == STATUS_ALREADY || run.status == STATUS_SKIPPED);
+    }
+    return done;
+}

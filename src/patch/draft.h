@@ -1,0 +1,24 @@
+/** A file on its way to being patched: its latest version, and the layers that led there. */
+#pragma once
+
+#include "patch/receipt.h"
+#include "patch/result.h"
+
+typedef struct {
+    Arena *arena;
+    Document *document;
+    Layers layers;
+} Draft;
+
+/** Frees the draft's document. */
+void draft_close(Draft *draft);
+#define AUTO_DRAFT CLEANUP(draft_close) Draft
+
+/** Makes edits, which need not be sorted, if the statements they touch still parse. */
+bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Error *error);
+
+/** Runs a job and reports on each step, even after one has failed. True if none did. */
+bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result);
+
+/** As draft_run, but makes no edit. True if no step failed and none wanted an edit. */
+bool draft_is_done(Draft *draft, const Job *job, PatchResult *result);

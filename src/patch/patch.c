@@ -1,0 +1,175 @@
+#include "patch/patch.h"
+
+#include "base/text.h"
+#include "patch/redo.h"
+
+static Document *open_source(Str source, Error *error) {
+    Str content = source;
+    str_take(&content, UTF8_BOM);
+    if (!str_trim(content).len) {
+        error_set(error, "check the step that made this file", "the file is empty");
+        return NULL;
+    }
+    return document_open(source, error);
+}
+
+static bool require_known_format(const Receipt *receipt, Str source, Error *error) {
+    return receipt->state != RECEIPT_NEWER ||
+           FAIL_AT(error, source, receipt->offset, "upgrade patch-executor",
+                   "this receipt is in a format that this release does not know");
+}
+
+static const Layer *earlier_run(const Draft *draft, const Job *job) {
+    VEC_EACH (layer, draft->layers) {
+        if (layer_has_identity(layer, job)) {
+            return layer;
+        }
+    }
+    return NULL;
+}
+
+static bool run_job(Draft *draft, Str original, Plan plan, const Job *job, bool force,
+                    PatchResult *result) {
+    const Layer *earlier = earlier_run(draft, job);
+    if (!earlier) {
+        return draft_run(draft, job, force, result);
+    }
+    PatchResult before = *result;
+    if (layer_has_settings(earlier, job) && draft_is_done(draft, job, result)) {
+        return true;
+    }
+    result->steps.count = before.steps.count;
+    result->notes.count = before.notes.count;
+    AUTO_DRAFT fresh = {0};
+    if (!redo_layers(draft, original, plan, job, force, &fresh, result)) {
+        return false;
+    }
+    if (str_equal(fresh.document->text, draft->document->text)) {
+        // Other parameters gave the same code, or a later layer overrode it: the code decides.
+        result->steps.count = before.steps.count;
+        return draft_run(draft, job, force, result);
+    }
+    VEC_PUSH(draft->arena, result->notes,
+             format(draft->arena, "this replaces the earlier edits of %s", job->recipe->name));
+    Draft old = *draft;
+    *draft = fresh;
+    fresh = old;
+    // A later layer may have overridden it, and what is asked for now wins.
+    draft_run(draft, job, force, &(PatchResult){0});
+    return true;
+}
+
+/** Checks that a second run would change nothing. */
+static bool verify(Draft *draft, Plan plan, Error *error) {
+    PatchResult again = {0};
+    VEC_EACH (job, plan) {
+        draft_is_done(draft, job, &again);
+    }
+    VEC_EACH (step, again.steps) {
+        if (step->status != STATUS_ALREADY && step->status != STATUS_SKIPPED) {
+            *error = step->detail;
+            error_prefix(error,
+                         "%s: a second run would not leave step %s alone (%s): ", step->recipe,
+                         step->id, status_name(step->status));
+            error_help(error,
+                       "look for steps that undo each other, or one that cannot tell when it "
+                       "is done");
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchResult *result) {
+    bool ok = true;
+    for (size_t i = 0; i < plan.count; i++) {
+        size_t reported = result->steps.count;
+        ok &= run_job(draft, original, plan, &plan.items[i], force, result);
+        for (; reported < result->steps.count; reported++) {
+            result->steps.items[reported].job = i;
+        }
+    }
+    VEC_EACH (step, result->steps) {
+        if (status_fails(step->status)) {
+            result->error = step->detail;
+            error_prefix(&result->error, "%s: ", step->recipe);
+            return false;
+        }
+    }
+    return ok;
+}
+
+static bool finish(const Draft *draft, Str original, bool no_receipt, PatchResult *result) {
+    Str body = draft->document->text;
+    Str receipt = draft->layers.count && !no_receipt
+                      ? receipt_write(draft->arena, draft->layers, original, body)
+                      : str("");
+    size_t steps = 0;
+    VEC_EACH (layer, draft->layers) {
+        steps += layer->batches.count;
+    }
+    // Either would make a file that we could not read again.
+    if (body.len + receipt.len > LARGEST_SOURCE || (receipt.len && steps > MOST_RECEIPT_STEPS)) {
+        return FAIL(&result->error, "use --no-receipt, or make fewer edits",
+                    "the result would have more than %d MiB, or its receipt more than %d steps",
+                    LARGEST_SOURCE >> 20, MOST_RECEIPT_STEPS);
+    }
+    EditList ending = {0};
+    edit_list_replace(draft->arena, &ending, (Span){body.len, body.len}, receipt);
+    result->text = edit_list_apply(draft->arena, ending, body);
+    return true;
+}
+
+bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, PatchResult *result) {
+    *result = (PatchResult){.text = source};
+    Error *error = &result->error;
+    AUTO_DRAFT draft = {arena, open_source(source, error)};
+    if (!draft.document ||
+        (options.strict && !document_parse_span(draft.document, (Span){0, source.len}, error))) {
+        return false;
+    }
+    Receipt receipt = receipt_read(arena, draft.document);
+    if (receipt.state == RECEIPT_VALID) {
+        document_close(&draft.document);
+        Str body = {str_copy(arena, receipt.body), receipt.body.len};
+        draft = (Draft){arena, document_open(body, error), receipt.layers};
+    }
+    if (!draft.document || !require_known_format(&receipt, source, error) ||
+        !run_plan(&draft, receipt.original, plan, options.force, result)) {
+        return false;
+    }
+    result->changed = !str_equal(draft.document->text, receipt.body);
+    if (receipt.state == RECEIPT_STALE) {
+        VEC_PUSH(arena, result->notes,
+                 "the file was edited after its receipt was written, so the edits that it lists "
+                 "can no longer be reverted or replaced");
+    }
+    return !result->changed || (verify(&draft, plan, error) &&
+                                finish(&draft, receipt.original, options.no_receipt, result));
+}
+
+bool patch_revert(Arena *arena, Str source, PatchResult *result) {
+    *result = (PatchResult){.text = source};
+    AUTO_DOCUMENT *document = open_source(source, &result->error);
+    if (!document) {
+        return false;
+    }
+    Receipt receipt = receipt_read(arena, document);
+    if (receipt.state == RECEIPT_STALE) {
+        return FAIL_AT(&result->error, source, receipt.offset,
+                       "undo the later edit, or reinstall the package",
+                       "the file was edited after this receipt was written");
+    }
+    if (receipt.state == RECEIPT_NONE) {
+        VEC_PUSH(arena, result->notes, "the file has no receipt, so there is nothing to revert");
+    }
+    VEC_EACH (layer, receipt.layers) {
+        VEC_EACH (id, layer->steps) {
+            VEC_PUSH(arena, result->steps,
+                     (StepReport){layer->recipe, *id, 0, STATUS_APPLIED, {.message = "reverted"}});
+        }
+    }
+    result->text = receipt.original;
+    result->changed = receipt.state == RECEIPT_VALID;
+    return require_known_format(&receipt, source, &result->error);
+}

@@ -1,0 +1,288 @@
+// The format is in docs/receipts.md. Every later release must go on reading version 1.
+#include "patch/receipt.h"
+
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+#define HEADER "# patch-executor receipt "
+#define ORIGINAL "# original sha256 "
+#define ADDED_NEWLINE "# added the last newline"
+
+enum {
+    RECEIPT_FORMAT = 1,
+    LONGEST_SHOWN = 100, // A longer new text is in the file anyway, so its hash stands for it.
+    SHORT_HASH = 16,
+};
+
+static void add_quoted(Buffer *out, Str text) {
+    buffer_add_char(out, '"');
+    for (size_t i = 0; i < text.len; i++) {
+        uint8_t byte = (uint8_t)text.data[i];
+        if (byte == '"' || byte == '\\') {
+            buffer_format(out, "\\%c", byte);
+        } else if (byte < ' ' || byte > '~') {
+            buffer_format(out, "\\x%02x", byte);
+        } else {
+            buffer_add_char(out, (char)byte);
+        }
+    }
+    buffer_add_char(out, '"');
+}
+
+static bool take_quoted(Arena *arena, Str *rest, Str *text) {
+    Buffer out = {.arena = arena};
+    if (!str_take(rest, "\"")) {
+        return false;
+    }
+    while (rest->len && rest->data[0] != '"') {
+        if (str_take(rest, "\\x")) {
+            if (rest->len < 2 || !isxdigit((uint8_t)rest->data[0]) ||
+                !isxdigit((uint8_t)rest->data[1])) {
+                return false;
+            }
+            buffer_add_char(&out,
+                            (char)strtol((char[]){rest->data[0], rest->data[1], 0}, NULL, 16));
+            *rest = str_from(*rest, 2);
+        } else if (!str_take(rest, "\\") || rest->len) {
+            buffer_add_char(&out, rest->data[0]);
+            *rest = str_from(*rest, 1);
+        }
+    }
+    *text = buffer_str(&out);
+    return str_take(rest, "\"");
+}
+
+Layer layer_start(Arena *arena, const Job *job, bool forced) {
+    Layer layer = {job->recipe->name, job->recipe->builtin, forced};
+    VEC_EACH (param, job->params) {
+        if (param->text) {
+            VEC_PUSH(arena, layer.settings, (Setting){param->name, param->text});
+        }
+    }
+    return layer;
+}
+
+void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, Str before,
+                    Str after) {
+    AUTO_ARENA scratch = {0};
+    VEC_PUSH(arena, layer->batches, edits);
+    VEC_PUSH(arena, layer->steps, id);
+    VEC_PUSH(arena, layer->lines, format(arena, "#   step %s", id));
+    EditList inverse = edit_list_invert(&scratch, edits, before);
+    Cursor cursor = {0};
+    VEC_EACH (undo, inverse) {
+        Buffer line = {.arena = &scratch};
+        Str added = str_slice(after, undo->span);
+        size_t number = cursor_advance(&cursor, after, undo->span.start);
+        buffer_format(&line, "#     %zu:%zu ", number, cursor.offset - cursor.line_start + 1);
+        add_quoted(&line, undo->text);
+        buffer_add(&line, str(" -> "));
+        if (added.len <= LONGEST_SHOWN) {
+            add_quoted(&line, added);
+        } else {
+            Sha256 hash = sha256_of(added);
+            buffer_format(&line, "%zu bytes, sha256 %.*s", added.len, SHORT_HASH, hash.hex);
+        }
+        VEC_PUSH(arena, layer->lines, str_copy(arena, buffer_str(&line)));
+    }
+}
+
+Str receipt_write(Arena *arena, Layers layers, Str original, Str body) {
+    const char *ending = text_line_ending(body);
+    bool open = text_ends_open(body);
+    Sha256 hash = sha256_of(original);
+    Buffer out = {.arena = arena};
+    buffer_format(&out, "%s" HEADER "%d: `patch-executor revert` undoes these edits%s",
+                  open ? ending : "", RECEIPT_FORMAT, ending);
+    buffer_format(&out, ORIGINAL "%s%s", hash.hex, ending);
+    if (open) {
+        buffer_format(&out, ADDED_NEWLINE "%s", ending);
+    }
+    VEC_EACH (layer, layers) {
+        buffer_format(&out, "# %s %s%s", layer->builtin ? "recipe" : "recipe-file", layer->recipe,
+                      layer->forced ? " --force" : "");
+        VEC_EACH (setting, layer->settings) {
+            buffer_format(&out, " %s=", setting->key);
+            add_quoted(&out, str(setting->value));
+        }
+        buffer_add(&out, str(ending));
+        VEC_EACH (line, layer->lines) {
+            buffer_format(&out, "%s%s", *line, ending);
+        }
+    }
+    return buffer_str(&out);
+}
+
+size_t receipt_find(const Document *document) {
+    size_t found = NOT_FOUND;
+    for (size_t at = 0; (at = str_find(document->text, at, str(HEADER))) != NOT_FOUND; at++) {
+        // Only a real line break is still one in the outline: in a string it is a blank.
+        if (at > 0 && document->outline.code.data[at - 1] == '\n') {
+            found = at;
+        }
+    }
+    return found;
+}
+
+/** An edit as the receipt has it: placed in the text after its step. */
+typedef struct {
+    int64_t line, column, len;
+    Str old;
+    Str added; ///< The new text, or the start of its hash.
+    bool hashed;
+} Record;
+
+typedef VEC(Record) Records;
+
+typedef struct {
+    Arena *arena;
+    Receipt *receipt;
+    Str hash;
+    bool added_newline;
+    VEC(Records) steps; ///< Of all layers.
+} Reader;
+
+static bool read_layer(Reader *reader, Str rest, bool builtin) {
+    Arena *arena = reader->arena;
+    Layer layer = {str_copy(arena, str_cut(&rest, ' ')), builtin};
+    layer.forced =
+        str_take(&rest, "--force ") || (str_is(rest, "--force") && str_take(&rest, "--force"));
+    while (rest.len) {
+        Str key = str_cut(&rest, '='), value;
+        if (!take_quoted(arena, &rest, &value) || (rest.len && !str_take(&rest, " "))) {
+            return false;
+        }
+        VEC_PUSH(arena, layer.settings, (Setting){str_copy(arena, key), value.data});
+    }
+    VEC_PUSH(arena, reader->receipt->layers, layer);
+    return true;
+}
+
+static bool read_record(Reader *reader, Str rest) {
+    Record record = {0};
+    if (!str_take_number(&rest, &record.line) || !str_take(&rest, ":") ||
+        !str_take_number(&rest, &record.column) || !str_take(&rest, " ") ||
+        !take_quoted(reader->arena, &rest, &record.old) || !str_take(&rest, " -> ")) {
+        return false;
+    }
+    record.hashed = !str_starts(rest, "\"");
+    bool valid = record.hashed
+                     ? str_take_number(&rest, &record.len) && str_take(&rest, " bytes, sha256 ")
+                     : take_quoted(reader->arena, &rest, &record.added) && !rest.len;
+    record.added = record.hashed ? rest : record.added;
+    record.len = record.hashed ? record.len : (int64_t)record.added.len;
+    VEC_PUSH(reader->arena, *VEC_LAST(reader->steps), record);
+    return valid && record.column > 0;
+}
+
+static bool read_line(Reader *reader, Str line) {
+    Layers *layers = &reader->receipt->layers;
+    Str rest = line;
+    if (str_take(&rest, ORIGINAL)) {
+        reader->hash = rest;
+        return true;
+    }
+    if (str_is(line, ADDED_NEWLINE)) {
+        return reader->added_newline = true;
+    }
+    bool builtin = str_take(&rest, "# recipe ");
+    if (builtin || str_take(&rest, "# recipe-file ")) {
+        return read_layer(reader, rest, builtin);
+    }
+    if (!layers->count) {
+        return false;
+    }
+    Layer *layer = VEC_LAST(*layers);
+    VEC_PUSH(reader->arena, layer->lines, str_copy(reader->arena, line));
+    if (str_take(&rest, "#   step ")) {
+        VEC_PUSH(reader->arena, reader->steps, (Records){0});
+        VEC_PUSH(reader->arena, layer->batches, (EditList){0});
+        VEC_PUSH(reader->arena, layer->steps, str_copy(reader->arena, rest));
+        return reader->steps.count <= MOST_RECEIPT_STEPS;
+    }
+    return layer->batches.count && str_take(&rest, "#     ") && read_record(reader, rest);
+}
+
+/** Turns one step's records into the edits that undo it, if `text` still has what they added. */
+static bool locate(Arena *arena, Records records, Str text, EditList *undo) {
+    size_t start = 0, done = 0;
+    int64_t line = 1;
+    VEC_EACH (record, records) {
+        for (; line < record->line && start < text.len; line++) {
+            start = line_next(text, start);
+        }
+        Span span = {start + (size_t)record->column - 1, 0};
+        span.end = span.start + (size_t)record->len;
+        if (line != record->line || span.start < done || span.end > text.len) {
+            return false;
+        }
+        Str found = str_slice(text, span);
+        Sha256 hash = record->hashed ? sha256_of(found) : (Sha256){0};
+        if (!str_equal(record->added, record->hashed ? (Str){hash.hex, SHORT_HASH} : found)) {
+            return false;
+        }
+        edit_list_replace(arena, undo, span, record->old);
+        done = span.end;
+    }
+    return true;
+}
+
+/** Undoes all steps, last first, and gives each layer its edits. */
+static bool rewind_steps(Reader *reader, Str *text) {
+    AUTO_ARENA latest = {0};
+    size_t step = reader->steps.count;
+    for (size_t i = reader->receipt->layers.count; i-- > 0;) {
+        Layer *layer = &reader->receipt->layers.items[i];
+        for (size_t j = layer->batches.count; j-- > 0;) {
+            EditList undo = {0};
+            if (!locate(&latest, reader->steps.items[--step], *text, &undo)) {
+                return false;
+            }
+            layer->batches.items[j] = edit_list_invert(reader->arena, undo, *text);
+            VEC_EACH (edit, layer->batches.items[j]) {
+                edit->text.data = str_copy(reader->arena, edit->text);
+            }
+            Arena earlier = {0};
+            *text = edit_list_apply(step ? &earlier : reader->arena, undo, *text);
+            arena_free(&latest);
+            latest = earlier;
+        }
+    }
+    return true;
+}
+
+static ReceiptState read_all(Arena *arena, Str text, Receipt *receipt) {
+    Reader reader = {arena, receipt, .hash = str("")};
+    Str header = str_from(text, receipt->offset + strlen(HEADER));
+    int64_t version;
+    if (!str_take_number(&header, &version) || version != RECEIPT_FORMAT) {
+        return header.len && header.data[0] == ':' ? RECEIPT_NEWER : RECEIPT_STALE;
+    }
+    for (size_t at = line_next(text, receipt->offset); at < text.len; at = line_next(text, at)) {
+        if (!read_line(&reader, str_slice(text, (Span){at, line_end(text, at)}))) {
+            return RECEIPT_STALE;
+        }
+    }
+    receipt->body = (Str){text.data, receipt->offset};
+    receipt->body.len -= reader.added_newline ? strlen(text_line_ending(receipt->body)) : 0;
+    receipt->original = receipt->body;
+    if (!rewind_steps(&reader, &receipt->original)) {
+        return RECEIPT_STALE;
+    }
+    Sha256 hash = sha256_of(receipt->original);
+    return str_is(reader.hash, hash.hex) ? RECEIPT_VALID : RECEIPT_STALE;
+}
+
+Receipt receipt_read(Arena *arena, const Document *document) {
+    Receipt receipt = {.offset = receipt_find(document)};
+    if (receipt.offset != NOT_FOUND) {
+        receipt.state = read_all(arena, document->text, &receipt);
+    }
+    if (receipt.state != RECEIPT_VALID) {
+        receipt.body = receipt.original = document->text;
+        receipt.layers = (Layers){0};
+    }
+    return receipt;
+}

@@ -1,0 +1,51 @@
+/** The comment lines that end a patched file, from which its original can be rebuilt. */
+#pragma once
+
+#include "base/sha256.h"
+#include "python/document.h"
+#include "recipe/plan.h"
+
+enum { MOST_RECEIPT_STEPS = 512 };
+
+/** What one job did to the file. */
+typedef struct {
+    const char *recipe;
+    bool builtin, forced;
+    Settings settings;
+    VEC(EditList) batches; ///< One for each step, made on the result of the one before.
+    Strings steps;         ///< Their ids.
+    Strings lines;         ///< The steps and edits as the receipt shows them.
+} Layer;
+
+typedef VEC(Layer) Layers;
+
+typedef enum {
+    RECEIPT_NONE,
+    RECEIPT_VALID,
+    RECEIPT_STALE, ///< The file or the receipt was edited since.
+    RECEIPT_NEWER, ///< In a format that this release does not know.
+} ReceiptState;
+
+typedef struct {
+    ReceiptState state;
+    size_t offset; ///< Where it starts, unless there is none.
+    /** Without a valid receipt these are both the whole file, and there are no layers. */
+    Str body, original;
+    Layers layers;
+} Receipt;
+
+/** The offset of the document's receipt, or NOT_FOUND. */
+size_t receipt_find(const Document *document);
+
+/** Reads the receipt, and checks it by undoing its edits. */
+Receipt receipt_read(Arena *arena, const Document *document);
+
+/** Starts the layer of a job. */
+Layer layer_start(Arena *arena, const Job *job, bool forced);
+
+/** Records sorted edits, whose texts must live in `arena`, that turn `before` into `after`. */
+void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, Str before,
+                    Str after);
+
+/** The text to append to `body`, which the layers make from `original`. */
+Str receipt_write(Arena *arena, Layers layers, Str original, Str body);

@@ -1,0 +1,20 @@
+/** What patching one text gives. */
+#pragma once
+
+#include "ops/op.h"
+
+typedef struct {
+    const char *recipe;
+    const char *id;
+    size_t job; ///< Its job's index in the plan.
+    Status status;
+    Error detail; ///< The message and the place; for a failure, the way out too.
+} StepReport;
+
+typedef struct {
+    VEC(StepReport) steps;
+    Strings notes;
+    Str text; ///< The result; only on success.
+    bool changed;
+    Error error; ///< On failure: the first failed step's, or one that is no step's.
+} PatchResult;

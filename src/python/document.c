@@ -1,0 +1,184 @@
+#include "python/document.h"
+
+#include "python/validate.h"
+#include "python/words.h"
+
+#include <stdlib.h>
+
+enum { NODES_PER_PAGE = 64 };
+
+static Document *finish_opening(Document *document, Error *error) {
+    if (!outline_build(&document->arena, document->text, &document->outline, error)) {
+        document_close(&document);
+        return NULL;
+    }
+    size_t pages = document->outline.statements.count / NODES_PER_PAGE + 1;
+    document->node_pages = NEW_ARRAY(&document->arena, const Node **, pages);
+    return document;
+}
+
+Document *document_open(Str text, Error *error) {
+    Document *document = allocated(calloc(1, sizeof *document));
+    document->text = text;
+    return finish_opening(document, error);
+}
+
+Document *document_edit(const Document *document, EditList edits, Error *error) {
+    Document *edited = allocated(calloc(1, sizeof *edited));
+    edited->text = edit_list_apply(&edited->arena, edits, document->text);
+    return finish_opening(edited, error);
+}
+
+void document_close(Document **document) {
+    if (*document) {
+        parser_free(&(*document)->parser);
+        arena_free(&(*document)->arena);
+        free(*document);
+        *document = NULL;
+    }
+}
+
+const Node *document_parse(Document *document, StatementId id, Error *error) {
+    const Node ***page = &document->node_pages[id / NODES_PER_PAGE];
+    if (!*page) {
+        *page = NEW_ARRAY(&document->arena, const Node *, NODES_PER_PAGE);
+    }
+    const Node **tree = &(*page)[id % NODES_PER_PAGE];
+    if (!*tree) {
+        const Node *parsed = parser_parse_statement(&document->parser, &document->arena,
+                                                    document->text, &document->outline, id, error);
+        if (parsed && validate_statement(document->text, document->outline.code, parsed, error)) {
+            *tree = parsed;
+        }
+    }
+    return *tree;
+}
+
+bool document_parse_span(Document *document, Span span, Error *error) {
+    StatementId last = statement_at(document, span.end);
+    for (StatementId id = statement_at(document, span.start); id <= last; id++) {
+        Span own = statement_span(document, id);
+        bool touched = id != MODULE && own.end >= span.start;
+        if (touched && !document_parse(document, id, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+Span statement_span(const Document *document, StatementId id) {
+    return (Span){statement_get(document, id)->start, statement_get(document, id)->end};
+}
+
+Span statement_extent(const Document *document, StatementId id) {
+    const Statement *statement = statement_get(document, id);
+    return (Span){statement->start, id == MODULE
+                                        ? document->text.len
+                                        : statement_get(document, statement->after - 1)->end};
+}
+
+Str statement_code(const Document *document, StatementId id) {
+    return str_slice(document->outline.code, statement_span(document, id));
+}
+
+Str statement_keyword(const Document *document, StatementId id) {
+    return word_leading(statement_code(document, id));
+}
+
+StatementId statement_at(const Document *document, size_t offset) {
+    StatementId low = MODULE, high = (StatementId)document->outline.statements.count;
+    while (high - low > 1) {
+        StatementId middle = low + (high - low) / 2;
+        *(statement_get(document, middle)->start <= offset ? &low : &high) = middle;
+    }
+    return low;
+}
+
+bool statement_encloses(const Document *document, StatementId outer, StatementId inner) {
+    return outer < inner && inner < statement_get(document, outer)->after;
+}
+
+StatementId statement_continuation(const Document *document, StatementId id) {
+    StatementId next = statement_get(document, id)->after;
+    if (next == document->outline.statements.count ||
+        statement_get(document, next)->parent != statement_get(document, id)->parent) {
+        return MODULE;
+    }
+    StatementKind kind = statement_get(document, next)->kind;
+    bool continues = kind == STATEMENT_ELIF || kind == STATEMENT_ELSE || kind == STATEMENT_EXCEPT ||
+                     kind == STATEMENT_FINALLY;
+    return continues ? next : MODULE;
+}
+
+StatementId statement_enclosing(const Document *document, StatementId id, StatementKind kind) {
+    do {
+        id = statement_get(document, id)->parent;
+    } while (id != MODULE && statement_get(document, id)->kind != kind);
+    return id;
+}
+
+StatementId statement_scope(const Document *document, StatementId id) {
+    StatementId function = statement_enclosing(document, id, STATEMENT_DEF);
+    StatementId class = statement_enclosing(document, id, STATEMENT_CLASS);
+    return function > class ? function : class;
+}
+
+StatementId statement_outer_function(const Document *document, StatementId id) {
+    StatementId outermost = MODULE;
+    while ((id = statement_enclosing(document, id, STATEMENT_DEF)) != MODULE) {
+        outermost = id;
+    }
+    return outermost;
+}
+
+Str definition_name(const Document *document, StatementId id) {
+    Str rest = statement_code(document, id);
+    Str word = word_take(&rest);
+    while (str_among(word, "async def class")) {
+        word = word_take(&rest);
+    }
+    return (Str){document->text.data + (word.data - document->outline.code.data), word.len};
+}
+
+const char *definition_path(Document *document, StatementId id) {
+    if (id == MODULE) {
+        return "<module>";
+    }
+    StatementId scope = statement_scope(document, id);
+    return format(&document->arena, "%s%s%.*s", scope ? definition_path(document, scope) : "",
+                  scope ? "." : "", STR_ARG(definition_name(document, id)));
+}
+
+bool definition_is(const Document *document, StatementId id, const char *name) {
+    for (Str rest = str(name); id != MODULE; id = statement_scope(document, id)) {
+        Str last = dotted_last(rest);
+        if (!str_equal(last, definition_name(document, id))) {
+            return false;
+        }
+        if (last.len == rest.len) {
+            return true;
+        }
+        rest.len -= last.len + 1;
+    }
+    return false;
+}
+
+bool statement_is_in(const Document *document, StatementId id, const char *name) {
+    while (name && (id = statement_scope(document, id)) != MODULE) {
+        if (definition_is(document, id, name)) {
+            return true;
+        }
+    }
+    return !name;
+}
+
+StatementIds document_mentions(Document *document, Span span, Str word) {
+    StatementIds ids = {0};
+    Str code = {document->outline.code.data, span.end};
+    for (size_t at = span.start; (at = word_find(code, at, word)) != NOT_FOUND;) {
+        StatementId id = statement_at(document, at);
+        VEC_PUSH(&document->arena, ids, id);
+        at = statement_get(document, id)->end;
+    }
+    return ids;
+}

@@ -1,0 +1,81 @@
+/** One version of a Python file: outlined at once, and parsed a statement at a time on demand. */
+#pragma once
+
+#include "base/edit.h"
+#include "python/parser.h"
+
+typedef struct {
+    Arena arena; ///< For whatever should live as long as this version.
+    Str text;
+    Outline outline;
+    Parser parser;
+    const Node ***node_pages; ///< The trees parsed so far, by statement.
+} Document;
+
+/** Outlines `text`, which is borrowed. NULL on failure. */
+Document *document_open(Str text, Error *error);
+
+/** Outlines the result of sorted `edits`, which the new document owns. NULL on failure. */
+Document *document_edit(const Document *document, EditList edits, Error *error);
+
+/** Frees the document, if there is one, with its trees and all else in its arena. */
+void document_close(Document **document);
+#define AUTO_DOCUMENT CLEANUP(document_close) Document
+
+/** The tree of a statement, without its body. NULL if it is not valid Python. */
+const Node *document_parse(Document *document, StatementId id, Error *error);
+
+/** Parses each statement that `span` touches. */
+bool document_parse_span(Document *document, Span span, Error *error);
+
+/** The statement with this index. */
+static inline const Statement *statement_get(const Document *document, StatementId id) {
+    return &document->outline.statements.items[id];
+}
+
+/** The bytes of a statement without its body. */
+Span statement_span(const Document *document, StatementId id);
+
+/** The bytes of a statement with its body; for MODULE, the file. */
+Span statement_extent(const Document *document, StatementId id);
+
+/** A statement's code, without its body, comments and string text. */
+Str statement_code(const Document *document, StatementId id);
+
+/** The first word of a statement. */
+Str statement_keyword(const Document *document, StatementId id);
+
+/** The last statement that starts at or before `offset`; MODULE if none does. */
+StatementId statement_at(const Document *document, size_t offset);
+
+/** Whether `inner` is somewhere in the body of `outer`. */
+bool statement_encloses(const Document *document, StatementId outer, StatementId inner);
+
+/** The `elif`, `else`, `except` or `finally` that continues a clause; MODULE if none does. */
+StatementId statement_continuation(const Document *document, StatementId id);
+
+/** The def or class that holds the statement, else MODULE. */
+StatementId statement_scope(const Document *document, StatementId id);
+
+/** The innermost statement of this kind that holds the statement, else MODULE. */
+StatementId statement_enclosing(const Document *document, StatementId id, StatementKind kind);
+
+/** The outermost def that holds the statement, else MODULE. */
+StatementId statement_outer_function(const Document *document, StatementId id);
+
+/** The name of a def or class. */
+Str definition_name(const Document *document, StatementId id);
+
+/** `Class.method.inner` for a def or class; `<module>` for MODULE. */
+const char *definition_path(Document *document, StatementId id);
+
+/** Whether the path of a def or class ends with the dotted `name`. */
+bool definition_is(const Document *document, StatementId id, const char *name);
+
+/** Whether a def or class called `name` holds the statement; true if `name` is NULL. */
+bool statement_is_in(const Document *document, StatementId id, const char *name);
+
+typedef VEC(StatementId) StatementIds;
+
+/** The statements in `span` whose code has `word` as a whole word. */
+StatementIds document_mentions(Document *document, Span span, Str word);

@@ -1,0 +1,223 @@
+#include "python/lexer.h"
+
+#include "base/text.h"
+
+enum { MOST_OPEN_BRACKETS = 200 }; // CPython's limit
+
+/** Bytes that mean nothing to the lexer: those of names, numbers and most operators. */
+static const char PLAIN[256] = "00000000010010000000000000000000" // control: tab, form feed
+                               "11000110001111111111111111001110" //  !"#$%&'()*+,-./0-9:;<=>?
+                               "11111111111111111111111111100011" // @A-Z[\]^_
+                               "01111111111111111111111111101010" // `a-z{|}~
+                               "11111111111111111111111111111111"
+                               "11111111111111111111111111111111"
+                               "11111111111111111111111111111111"
+                               "11111111111111111111111111111111";
+
+typedef struct {
+    size_t start;
+    char mark;
+    bool triple, raw, formatted;
+} Quote;
+
+static bool scan_code(Lexer *lexer, int depth);
+
+static void blank(Lexer *lexer, size_t count) {
+    memset(lexer->code + lexer->at, ' ', count);
+    lexer->at += count;
+}
+
+static size_t line_break_length(const char *code) {
+    return code[0] == '\r' && code[1] == '\n' ? 2 : is_line_break(code[0]);
+}
+
+void lexer_skip_comment(Lexer *lexer) {
+    blank(lexer, strcspn(lexer->code + lexer->at, "\r\n"));
+}
+
+bool lexer_skip_continuation(Lexer *lexer) {
+    size_t len = line_break_length(lexer->code + lexer->at + 1);
+    if (len == 0 || lexer->code[lexer->at + 1 + len] == '\0') {
+        return FAIL_HERE(lexer, lexer->at, "a backslash that does not continue a line");
+    }
+    blank(lexer, 1 + len);
+    return true;
+}
+
+bool lexer_check_conflict(Lexer *lexer) {
+    const char *line = lexer->code + lexer->at;
+    char mark = line[0];
+    if ((mark == '<' || mark == '=' || mark == '>' || mark == '|') &&
+        strspn(line, (char[]){mark, '\0'}) >= 7) {
+        return FAIL_AT(lexer->error, lexer->text, lexer->at, "resolve the merge first",
+                       "a merge conflict marker");
+    }
+    return true;
+}
+
+static Quote open_quote(Lexer *lexer) {
+    const char *code = lexer->code;
+    size_t at = lexer->at;
+    Quote quote = {.start = at, .mark = code[at]};
+    quote.triple = code[at + 1] == quote.mark && code[at + 2] == quote.mark;
+    lexer->at += quote.triple ? 3 : 1;
+
+    char prefix[4] = {0}; // Backwards and in lower case; three letters are no prefix.
+    for (size_t i = 0; i < 3 && i < at && is_word_byte(code[at - 1 - i]); i++) {
+        prefix[i] = (char)(code[at - 1 - i] | 0x20);
+    }
+    quote.formatted = prefix[0] && str_among(str(prefix), "f fr rf t tr rt");
+    quote.raw = quote.formatted && prefix[1];
+    return quote;
+}
+
+static void skip_escape(Lexer *lexer, Quote quote) {
+    const char *next = lexer->code + lexer->at + 1;
+    size_t len = is_line_break(*next) ? line_break_length(next) : *next != '\0';
+    if (quote.formatted && (*next == '{' || *next == '}')) {
+        len = 0;
+    } else if (quote.formatted && !quote.raw && next[0] == 'N' && next[1] == '{') {
+        len = strcspn(next, "}\r\n'\"");
+        len += next[len] == '}';
+    }
+    blank(lexer, 1 + len);
+}
+
+static bool enter_bracket(Lexer *lexer, int depth) {
+    if (depth >= MOST_OPEN_BRACKETS) {
+        return FAIL_HERE(lexer, lexer->at, "more than %d open brackets", MOST_OPEN_BRACKETS);
+    }
+    lexer->at++;
+    return true;
+}
+
+/** Scans `{expression:spec}` in an f-string. As in Python 3.12, the expression is any code. */
+static bool scan_field(Lexer *lexer, Quote quote, int depth) {
+    size_t start = lexer->at;
+    if (!enter_bracket(lexer, depth) || !scan_code(lexer, depth + 1)) {
+        return false;
+    }
+    bool in_spec = lexer->code[lexer->at] == ':';
+    lexer->at += in_spec;
+    for (char byte; (byte = lexer->code[lexer->at]) != '}';) {
+        if (!in_spec || byte == '\0' || (byte == quote.mark && !quote.triple)) {
+            return FAIL_HERE(lexer, start, "this '{' in an f-string is never closed");
+        }
+        if (byte == '\\') {
+            skip_escape(lexer, quote);
+        } else if (byte != '{') {
+            blank(lexer, 1);
+        } else if (!scan_field(lexer, quote, depth + 1)) {
+            return false;
+        }
+    }
+    lexer->at++;
+    return true;
+}
+
+static bool scan_string(Lexer *lexer, int depth) {
+    Quote quote = open_quote(lexer);
+    char stops[] = {quote.mark, '\\', '\r', '\n', quote.formatted ? '{' : '\0', '}', '\0'};
+    for (;;) {
+        blank(lexer, strcspn(lexer->code + lexer->at, stops));
+        const char *here = lexer->code + lexer->at;
+        if (*here == quote.mark && (!quote.triple || (here[1] == *here && here[2] == *here))) {
+            lexer->at += quote.triple ? 3 : 1;
+            return true;
+        }
+        if (*here == '\0' || (is_line_break(*here) && !quote.triple)) {
+            return FAIL_HERE(lexer, quote.start, "this string is never closed");
+        }
+        if (*here == '\\') {
+            skip_escape(lexer, quote);
+        } else if (*here != '{' && *here != '}') {
+            blank(lexer, 1);
+        } else if (here[1] == *here) {
+            blank(lexer, 2);
+        } else if (*here == '}') {
+            return FAIL_HERE(lexer, lexer->at, "a single '}' in an f-string");
+        } else if (!scan_field(lexer, quote, depth)) {
+            return false;
+        }
+    }
+}
+
+static bool scan_brackets(Lexer *lexer, int depth) {
+    size_t start = lexer->at;
+    char opener = lexer->code[start];
+    char closer = opener == '(' ? ')' : opener == '[' ? ']' : '}';
+    if (!enter_bracket(lexer, depth)) {
+        return false;
+    }
+    while (scan_code(lexer, depth + 1)) {
+        char stop = lexer->code[lexer->at];
+        if (stop == '\0' || stop == ';') {
+            return FAIL_HERE(lexer, start, "this '%c' is never closed", opener);
+        }
+        if (stop != ':' && stop != closer) {
+            return FAIL_HERE(lexer, lexer->at, "this '%c' does not close the '%c' on line %zu",
+                             stop, opener, text_line_of(lexer->text, start));
+        }
+        lexer->at++;
+        if (stop == closer) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Advances to a `:`, `;`, closing bracket or the end; outside brackets, to a line break too. */
+static bool scan_code(Lexer *lexer, int depth) {
+    for (bool ok = true; ok;) {
+        const char *here = lexer->code + lexer->at;
+        while (PLAIN[(uint8_t)*here] == '1') {
+            here++;
+        }
+        lexer->at = (size_t)(here - lexer->code);
+        switch (*here) {
+        case '\0':
+        case ':':
+        case ';':
+        case ')':
+        case ']':
+        case '}':
+            return true;
+        case '\r':
+        case '\n':
+            if (depth == 0) {
+                return true;
+            }
+            blank(lexer, 1);
+            ok = lexer_check_conflict(lexer);
+            break;
+        case '(':
+        case '[':
+        case '{':
+            ok = scan_brackets(lexer, depth);
+            break;
+        case '"':
+        case '\'':
+            ok = scan_string(lexer, depth);
+            break;
+        case '#':
+            lexer_skip_comment(lexer);
+            break;
+        case '\\':
+            ok = lexer_skip_continuation(lexer);
+            break;
+        default:
+            return FAIL_AT(lexer->error, lexer->text, lexer->at, "name a Python source file",
+                           "a character that Python does not allow (0x%02x)", (uint8_t)*here);
+        }
+    }
+    return false;
+}
+
+bool lexer_scan(Lexer *lexer) {
+    if (!scan_code(lexer, 0)) {
+        return false;
+    }
+    char stop = lexer->code[lexer->at];
+    return (stop != ')' && stop != ']' && stop != '}') ||
+           FAIL_HERE(lexer, lexer->at, "this '%c' closes nothing", stop);
+}

@@ -1,0 +1,37 @@
+/**
+ * Finds where statements end, by following strings, comments and brackets. As it goes it blanks,
+ * in a copy of the source, all that is not code: comments, the text of strings, and line breaks
+ * inside a statement. That copy is what gets searched, and what tree-sitter gets to see.
+ */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct {
+    Str text;   ///< The source, for errors.
+    char *code; ///< The copy, followed by a NUL.
+    size_t at;
+    Error *error;
+} Lexer;
+
+#define MEND_SOURCE "Python cannot run this file either; mend it, or restore it from the package"
+#define FAIL_HERE(lexer, offset, ...)                                                              \
+    FAIL_AT((lexer)->error, (lexer)->text, offset, MEND_SOURCE, __VA_ARGS__)
+
+/** Whether `byte` can be part of a name or a number. */
+static inline bool is_word_byte(char byte) {
+    unsigned char c = (unsigned char)byte;
+    return (unsigned)((c | 0x20) - 'a') < 26 || (unsigned)(c - '0') < 10 || c == '_' || c >= 0x80;
+}
+
+/** Advances to the next `:`, `;`, line break or end of file that is outside all brackets. */
+bool lexer_scan(Lexer *lexer);
+
+/** Blanks the comment at the current place, up to its line break. */
+void lexer_skip_comment(Lexer *lexer);
+
+/** Blanks the backslash at the current place, and the line break that must follow it. */
+bool lexer_skip_continuation(Lexer *lexer);
+
+/** Fails if the line that starts at the current place is a merge conflict marker. */
+bool lexer_check_conflict(Lexer *lexer);

@@ -1,0 +1,38 @@
+/** Which bindings a name can refer to at a statement, by Python's scope rules. */
+#pragma once
+
+#include "base/map.h"
+#include "python/bindings.h"
+#include "python/expression.h"
+
+/** Answers questions on one document, and remembers what it has read. */
+typedef struct {
+    Document *document;
+    Strings known_paths; ///< Dotted paths known to exist, so that a `*` import provides them.
+    Bindings star_imports;
+    Map scope_keys;
+    VEC(struct ScopeName *) scope_names; ///< By the number of the key.
+} Names;
+
+/** What a name refers to. */
+typedef struct {
+    VEC(const Binding *) bindings; ///< Those whose value it may hold.
+    bool is_local; ///< A function binds it, so with no bindings it has no value yet.
+    bool is_global;
+} Resolution;
+
+/** Starts asking about `document`. */
+Names names_open(Document *document, Strings known_paths);
+
+/** Resolves `name` as statement `id` sees it. An `id` past the last is the end of the module. */
+bool names_resolve(Names *names, StatementId id, Str name, Resolution *resolution, Error *error);
+
+/** All that binds `name` directly in `scope`, in source order. */
+bool names_in_scope(Names *names, StatementId scope, Str name, Bindings *bindings, Error *error);
+
+/**
+ * Fails unless each variable of `expression` would have a value at statement `id`. The names in
+ * `given` count as having one.
+ */
+bool names_require_defined(Names *names, StatementId id, Expression expression, Strings given,
+                           Error *error);

@@ -1,0 +1,305 @@
+#include "python/outline.h"
+
+#include "base/text.h"
+#include "python/lexer.h"
+
+enum { MOST_INDENT_LEVELS = 100 }; // CPython's limit, which counts the module as one
+
+/** As in CPython, two indents must compare the same whether a tab is 8 columns or 1. */
+typedef struct {
+    uint32_t wide, narrow;
+} Indent;
+
+typedef struct {
+    Indent indent;
+    StatementId header;
+    StatementId last; ///< The latest statement directly in this block; MODULE if none.
+} Block;
+
+typedef struct {
+    Lexer lexer;
+    Arena *arena;
+    Outline *outline;
+    Block blocks[MOST_INDENT_LEVELS];
+    size_t level;
+    StatementId awaiting_body; ///< A header that ended its line; else MODULE.
+} Builder;
+
+static Statement *statement(const Builder *builder, StatementId id) {
+    return &builder->outline->statements.items[id];
+}
+
+static bool is_blank(char byte) {
+    return byte == ' ' || byte == '\t' || byte == '\f';
+}
+
+static inline bool starts_with_word(const char *code, const char *word) {
+    for (; *word; word++, code++) {
+        if (*code != *word) {
+            return false;
+        }
+    }
+    return !is_word_byte(*code);
+}
+
+static StatementKind classify(const char *code) {
+#define KEYWORD(word, kind) starts_with_word(code, word) ? STATEMENT_##kind:
+    // clang-format off
+    switch (code[0]) {
+    case '@': return STATEMENT_DECORATOR;
+    case 'c': return KEYWORD("class", CLASS) STATEMENT_SIMPLE;
+    case 'd': return KEYWORD("def", DEF) STATEMENT_SIMPLE;
+    case 'e': return KEYWORD("else", ELSE) KEYWORD("elif", ELIF) KEYWORD("except", EXCEPT)
+                     STATEMENT_SIMPLE;
+    case 'f': return KEYWORD("for", FOR) KEYWORD("from", IMPORT) KEYWORD("finally", FINALLY)
+                     STATEMENT_SIMPLE;
+    case 'i': return KEYWORD("if", IF) KEYWORD("import", IMPORT) STATEMENT_SIMPLE;
+    case 't': return KEYWORD("try", TRY) STATEMENT_SIMPLE;
+    case 'w': return KEYWORD("with", WITH) KEYWORD("while", WHILE) STATEMENT_SIMPLE;
+    default: return STATEMENT_SIMPLE;
+    }
+    // clang-format on
+#undef KEYWORD
+}
+
+static StatementKind classify_in(const char *code, StatementKind parent) {
+    if (parent == STATEMENT_MATCH && starts_with_word(code, "case")) {
+        return STATEMENT_CASE;
+    }
+    if (starts_with_word(code, "async")) {
+        code += strlen("async");
+        code += strspn(code, " \t\f\\\r\n");
+    }
+    return classify(code);
+}
+
+/** Whether the colon that ends `header` belongs to a lambda in it. */
+static bool ends_in_lambda(Str header) {
+    int depth = 0, open_lambdas = 0;
+    for (size_t i = 1; i < header.len; i++) {
+        char byte = header.data[i];
+        depth += (byte == '(' || byte == '[' || byte == '{') -
+                 (byte == ')' || byte == ']' || byte == '}');
+        if (depth == 0 && !is_word_byte(header.data[i - 1]) &&
+            starts_with_word(header.data + i, "lambda")) {
+            open_lambdas++;
+        } else if (depth == 0 && byte == ':' && header.data[i + 1] != '=') {
+            open_lambdas--;
+        }
+    }
+    return open_lambdas >= 0;
+}
+
+/** Advances to the end of the statement, which for a header is after its colon. */
+static bool scan_statement(Lexer *lexer, bool header) {
+    size_t start = lexer->at;
+    while (lexer_scan(lexer)) {
+        if (lexer->code[lexer->at] != ':') {
+            return !header || FAIL_HERE(lexer, start, "this statement lacks its ':'");
+        }
+        char next = lexer->code[++lexer->at];
+        Str so_far = {lexer->code + start, lexer->at - start};
+        if (header && (is_line_break(next) || (next != '=' && !ends_in_lambda(so_far)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Checks that `next` may follow `last` in a block; STATEMENT_MODULE stands for the block's end. */
+static bool check_order(Builder *builder, StatementId last, StatementKind next, size_t offset) {
+    StatementKind kind = statement(builder, last)->kind;
+    bool after_if = kind == STATEMENT_IF || kind == STATEMENT_ELIF;
+    bool handler = next == STATEMENT_EXCEPT || next == STATEMENT_FINALLY;
+    bool after_try = kind == STATEMENT_TRY || kind == STATEMENT_EXCEPT;
+    if ((kind == STATEMENT_TRY && !handler) ||
+        (kind == STATEMENT_DECORATOR && (next < STATEMENT_DECORATOR || next > STATEMENT_CLASS))) {
+        return FAIL_HERE(&builder->lexer, statement(builder, last)->start, "%s",
+                         kind == STATEMENT_TRY ? "this try has no except or finally"
+                                               : "this decorator has no def or class");
+    }
+    if ((next == STATEMENT_ELIF && !after_if) ||
+        (next == STATEMENT_ELSE && !after_if && kind != STATEMENT_FOR && kind != STATEMENT_WHILE &&
+         kind != STATEMENT_EXCEPT) ||
+        (handler && !after_try && !(next == STATEMENT_FINALLY && kind == STATEMENT_ELSE))) {
+        return FAIL_HERE(&builder->lexer, offset, "this clause continues no statement");
+    }
+    return true;
+}
+
+static bool add_statement(Builder *builder, Block *block) {
+    Lexer *lexer = &builder->lexer;
+    size_t start = lexer->at;
+    StatementKind kind = classify_in(lexer->code + start, statement(builder, block->header)->kind);
+    if (!scan_statement(lexer, kind >= STATEMENT_DEF)) {
+        return false;
+    }
+    size_t end = lexer->at;
+    while (end > start && is_blank(lexer->code[end - 1])) {
+        end--;
+    }
+    if (end == start || (kind < STATEMENT_DEF && lexer->code[end - 1] == ':')) {
+        if (!starts_with_word(lexer->code + start, "match")) {
+            return FAIL_HERE(lexer, start, "this is not a Python statement");
+        }
+        kind = STATEMENT_MATCH;
+    }
+    if (!check_order(builder, block->last, kind, start)) {
+        return false;
+    }
+    block->last = (StatementId)builder->outline->statements.count;
+    VEC_PUSH(builder->arena, builder->outline->statements,
+             (Statement){(uint32_t)start, (uint32_t)end, block->header, block->last + 1, kind});
+    return true;
+}
+
+/** Skips blanks, continuations and a comment. */
+static bool skip_trivia(Lexer *lexer) {
+    for (;;) {
+        char byte = lexer->code[lexer->at];
+        if (is_blank(byte)) {
+            lexer->at++;
+        } else if (byte == '#') {
+            lexer_skip_comment(lexer);
+        } else if (byte != '\\') {
+            return true;
+        } else if (!lexer_skip_continuation(lexer)) {
+            return false;
+        }
+    }
+}
+
+static bool at_line_end(const Lexer *lexer) {
+    return is_line_break(lexer->code[lexer->at]) || lexer->code[lexer->at] == '\0';
+}
+
+static bool close_block(Builder *builder, const Block *block) {
+    statement(builder, block->header)->after = (StatementId)builder->outline->statements.count;
+    return check_order(builder, block->last, STATEMENT_MODULE, 0);
+}
+
+/** Adds the statements of one logical line, such as `if a: b; c`. */
+static bool add_line(Builder *builder) {
+    Lexer *lexer = &builder->lexer;
+    Block *block = &builder->blocks[builder->level];
+    Block inline_body = {0};
+    for (bool first = true; !at_line_end(lexer); first = false) {
+        if (!add_statement(builder, block)) {
+            return false;
+        }
+        const Statement *added = statement(builder, block->last);
+        if (added->kind >= STATEMENT_DECORATOR && !first) {
+            return FAIL_HERE(lexer, added->start, "this statement must start its line");
+        }
+        if (added->kind >= STATEMENT_DEF) {
+            inline_body.header = block->last;
+            block = &inline_body;
+        } else {
+            lexer->at += lexer->code[lexer->at] == ';';
+        }
+        if (!skip_trivia(lexer)) {
+            return false;
+        }
+    }
+    builder->awaiting_body = inline_body.last ? MODULE : inline_body.header;
+    return !inline_body.last || close_block(builder, &inline_body);
+}
+
+static bool require_no_open_header(Builder *builder) {
+    return !builder->awaiting_body ||
+           FAIL_HERE(&builder->lexer, statement(builder, builder->awaiting_body)->start,
+                     "no indented block follows this statement");
+}
+
+static bool enter_indent(Builder *builder, Indent indent) {
+    Lexer *lexer = &builder->lexer;
+    Indent current = builder->blocks[builder->level].indent;
+    bool consistent;
+    if (indent.wide > current.wide) {
+        if (!builder->awaiting_body) {
+            return FAIL_HERE(lexer, lexer->at, "unexpected indentation");
+        }
+        if (++builder->level == MOST_INDENT_LEVELS) {
+            return FAIL_HERE(lexer, lexer->at, "more than %d indentation levels",
+                             MOST_INDENT_LEVELS);
+        }
+        builder->blocks[builder->level] = (Block){indent, builder->awaiting_body, MODULE};
+        consistent = indent.narrow > current.narrow;
+    } else {
+        bool ok = require_no_open_header(builder);
+        while (ok && indent.wide < current.wide) {
+            ok = close_block(builder, &builder->blocks[builder->level]);
+            current = builder->blocks[--builder->level].indent;
+        }
+        if (!ok) {
+            return false;
+        }
+        if (indent.wide != current.wide) {
+            return FAIL_HERE(lexer, lexer->at, "this indentation matches no outer level");
+        }
+        consistent = indent.narrow == current.narrow;
+    }
+    return consistent || FAIL_HERE(lexer, lexer->at, "inconsistent tabs and spaces in indentation");
+}
+
+static bool read_indent(Lexer *lexer, Indent *indent) {
+    for (*indent = (Indent){0};;) {
+        uint32_t spaces = (uint32_t)strspn(lexer->code + lexer->at, " ");
+        *indent = (Indent){indent->wide + spaces, indent->narrow + spaces};
+        lexer->at += spaces;
+        char byte = lexer->code[lexer->at];
+        if (byte == '\t') {
+            *indent = (Indent){(indent->wide / 8 + 1) * 8, indent->narrow + 1};
+            lexer->at++;
+        } else if (byte == '\f') {
+            *indent = (Indent){0};
+            lexer->at++;
+        } else if (byte == '\\' && indent->wide == 0) {
+            // CPython takes the indentation from the first joined line that has any.
+            if (!lexer_skip_continuation(lexer)) {
+                return false;
+            }
+        } else {
+            return skip_trivia(lexer);
+        }
+    }
+}
+
+static bool add_lines(Builder *builder) {
+    Lexer *lexer = &builder->lexer;
+    while (lexer->at < lexer->text.len) {
+        Indent indent;
+        if (!lexer_check_conflict(lexer) || !read_indent(lexer, &indent) ||
+            (!at_line_end(lexer) && !(enter_indent(builder, indent) && add_line(builder)))) {
+            return false;
+        }
+        if (lexer->at < lexer->text.len) {
+            lexer->code[lexer->at++] = '\n'; // tree-sitter does not take a lone CR for one
+        }
+    }
+    bool ok = require_no_open_header(builder);
+    for (size_t level = builder->level + 1; ok && level-- > 0;) {
+        ok = close_block(builder, &builder->blocks[level]);
+    }
+    return ok;
+}
+
+bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
+    *outline = (Outline){0};
+    if (text.len > LARGEST_SOURCE) {
+        return FAIL(error, "name a Python source file", "the text is larger than %d MiB",
+                    LARGEST_SOURCE >> 20);
+    }
+    if (!encoding_detect(text, &outline->encoding, error)) {
+        return false;
+    }
+    char *code = str_copy(arena, text);
+    outline->code = (Str){code, text.len};
+    encoding_mask_trail_bytes(outline->encoding, code, text.len);
+    if (str_starts(text, UTF8_BOM)) {
+        memset(code, '\n', strlen(UTF8_BOM));
+    }
+    VEC_PUSH(arena, outline->statements, (Statement){.kind = STATEMENT_MODULE});
+    Builder builder = {.lexer = {text, code, 0, error}, .arena = arena, .outline = outline};
+    return add_lines(&builder);
+}

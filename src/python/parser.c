@@ -1,0 +1,247 @@
+#include "python/parser.h"
+
+#include "python/lexer.h"
+
+enum {
+    LARGEST_STATEMENT = 1 << 20, // tree-sitter takes up to 200 bytes of memory for each byte
+    DEEPEST_TREE = 4000,         // keeps recursion over a tree off the end of the stack
+};
+
+#define AS_NAME(name, grammar_name) #grammar_name,
+static const char *const KIND_NAMES[] = {"", NODE_KINDS(AS_NAME)};
+static const char *const ROLE_NAMES[] = {"", NODE_ROLES(AS_NAME)};
+
+/** What goes around a statement to make a whole program of it. */
+static const struct {
+    const char *before, *after;
+} CONTEXTS[] = {
+    [STATEMENT_MODULE] = {"", ""},
+    [STATEMENT_SIMPLE] = {"", "\n"},
+    [STATEMENT_IMPORT] = {"", "\n"},
+    [STATEMENT_DECORATOR] = {"", "\nclass _:\n"},
+    [STATEMENT_DEF] = {"", "\n"},
+    [STATEMENT_CLASS] = {"", "\n"},
+    [STATEMENT_IF] = {"", "\n"},
+    [STATEMENT_ELIF] = {"if 0:0\n", "\n"},
+    [STATEMENT_ELSE] = {"if 0:0\n", "\n"},
+    [STATEMENT_WHILE] = {"", "\n"},
+    [STATEMENT_FOR] = {"", "\n"},
+    [STATEMENT_WITH] = {"", "\n"},
+    [STATEMENT_TRY] = {"", "\n"},
+    [STATEMENT_EXCEPT] = {"try:0\n", "\n"},
+    [STATEMENT_FINALLY] = {"try:0\n", "\n"},
+    [STATEMENT_MATCH] = {"", "\n"},
+    [STATEMENT_CASE] = {"match 0:\n ", "\n"},
+};
+
+void parser_free(Parser *parser) {
+    ts_parser_delete(parser->tree_sitter);
+    parser->tree_sitter = NULL;
+}
+
+void tree_delete(TSTree **tree) {
+    ts_tree_delete(*tree);
+}
+
+/** Rewrites, in place and at the same length, what the grammar would misread. */
+static void mask_hazards(char *code, size_t len) {
+    for (size_t at = 0; at < len; at++) {
+        if (code[at] & 0x80) {
+            code[at] = '_'; // Part of a name, in whatever encoding.
+        }
+    }
+    // The grammar takes `print >> x` and `exec x` for Python 2, and `type(x).y = z` for an alias.
+    for (size_t at = 0, end; at < len; at = end + 1) {
+        for (end = at; end < len && is_word_byte(code[end]);) {
+            end++;
+        }
+        Str word = {code + at, end - at};
+        if (str_is(word, "print") || str_is(word, "exec") ||
+            (str_is(word, "type") && !is_word_byte(code[end + strspn(code + end, " \t")]))) {
+            code[at] = '_';
+        }
+    }
+}
+
+static const char *read_chunk(void *payload, uint32_t offset, TSPoint point, uint32_t *len) {
+    (void)point;
+    const Str *text = payload;
+    *len = offset < text->len ? (uint32_t)(text->len - offset) : 0;
+    return *len ? text->data + offset : "";
+}
+
+// Recovering from errors can take quadratic time, and a statement with one is of no use.
+static bool stop_at_error(TSParseState *state) {
+    return state->has_error;
+}
+
+static TSTree *parse(Parser *parser, Str text, TSParseOptions options) {
+    if (!parser->tree_sitter) {
+        parser->tree_sitter = ts_parser_new();
+        ts_parser_set_language(parser->tree_sitter, tree_sitter_python());
+    }
+    TSInput input = {&text, read_chunk, TSInputEncodingUTF8, NULL};
+    TSTree *tree = ts_parser_parse_with_options(parser->tree_sitter, NULL, input, options);
+    if (!tree) {
+        parser_free(parser); // A stopped parser would resume, and it remembers the error.
+    }
+    return tree;
+}
+
+TSTree *parser_parse_span(Parser *parser, const Outline *outline, Span span) {
+    AUTO_ARENA scratch = {0};
+    Str code = str_slice(outline->code, span);
+    char *copy = str_copy(&scratch, code);
+    mask_hazards(copy, code.len);
+    return allocated(parse(parser, (Str){copy, code.len}, (TSParseOptions){0}));
+}
+
+static uint8_t number_of(const char *name, const char *const *names, size_t count) {
+    for (size_t i = 1; name && i < count; i++) {
+        if (same(name, names[i])) {
+            return (uint8_t)i;
+        }
+    }
+    return 0;
+}
+
+typedef struct {
+    Parser *parser;
+    Arena *arena;
+    TSTreeCursor cursor;
+    Span statement; ///< In the parsed program.
+    size_t origin;  ///< Where the statement starts in the file.
+    bool too_deep;
+} Converter;
+
+static NodeKind kind_of(Parser *parser, TSNode node) {
+    uint8_t *known = &parser->kinds[ts_node_symbol(node)];
+    if (!*known) {
+        *known = number_of(ts_node_type(node), KIND_NAMES, COUNT_OF(KIND_NAMES)) + 1;
+    }
+    return *known - 1;
+}
+
+static NodeRole role_of(Parser *parser, const TSTreeCursor *cursor) {
+    uint8_t *known = &parser->roles[ts_tree_cursor_current_field_id(cursor)];
+    if (!*known) {
+        const char *name = ts_tree_cursor_current_field_name(cursor);
+        *known = number_of(name, ROLE_NAMES, COUNT_OF(ROLE_NAMES)) + 1;
+    }
+    return *known - 1;
+}
+
+/** Copies the children of the cursor's node that are in the statement. Returns the first. */
+static Node *convert_children(Converter *converter, Node *parent, int depth) {
+    Node *first = NULL, **link = &first;
+    converter->too_deep |= depth > DEEPEST_TREE;
+    if (converter->too_deep || !ts_tree_cursor_goto_first_child(&converter->cursor)) {
+        return NULL;
+    }
+    do {
+        TSNode source = ts_tree_cursor_current_node(&converter->cursor);
+        Span span = {ts_node_start_byte(source), ts_node_end_byte(source)};
+        Span wanted = converter->statement;
+        if (!ts_node_is_named(source) || span.end <= wanted.start || span.start >= wanted.end) {
+            continue;
+        }
+        NodeKind kind = kind_of(converter->parser, source);
+        if (span.start < wanted.start || kind == NODE_BLOCK || kind == NODE_DECORATED) {
+            first = convert_children(converter, parent, depth + 1); // Only context.
+            break;
+        }
+        if (parent && parent->kind == NODE_STRING && kind != NODE_INTERPOLATION) {
+            continue;
+        }
+        span.end = span.end < wanted.end ? span.end : wanted.end;
+        Node *node = *link = NEW(converter->arena, Node);
+        *node = (Node){.start = (uint32_t)(span.start - wanted.start + converter->origin),
+                       .end = (uint32_t)(span.end - wanted.start + converter->origin),
+                       .kind = kind,
+                       .role = role_of(converter->parser, &converter->cursor),
+                       .symbol = ts_node_symbol(source),
+                       .parent = parent};
+        node->child = convert_children(converter, node, depth + 1);
+        link = &node->next;
+    } while (ts_tree_cursor_goto_next_sibling(&converter->cursor));
+    ts_tree_cursor_goto_parent(&converter->cursor);
+    return first;
+}
+
+static size_t first_error_offset(TSNode root) {
+    TSTreeCursor cursor = ts_tree_cursor_new(root);
+    TSNode node = root;
+    while (!ts_node_is_error(node) && ts_tree_cursor_goto_first_child(&cursor)) {
+        while (!ts_node_has_error(node = ts_tree_cursor_current_node(&cursor)) &&
+               ts_tree_cursor_goto_next_sibling(&cursor)) {
+        }
+    }
+    ts_tree_cursor_delete(&cursor);
+    return ts_node_start_byte(node);
+}
+
+/** Parses `program`. On a syntax error, `*fault` becomes its offset there if that is known. */
+static Node *convert(Converter *converter, Str program, size_t *fault) {
+    CLEANUP(tree_delete)
+    TSTree *tree =
+        parse(converter->parser, program, (TSParseOptions){.progress_callback = stop_at_error});
+    if (!tree) {
+        return NULL;
+    }
+    TSNode root = ts_tree_root_node(tree);
+    if (ts_node_has_error(root)) {
+        *fault = first_error_offset(root);
+        return NULL;
+    }
+    converter->cursor = ts_tree_cursor_new(root);
+    Node *node = convert_children(converter, NULL, 0);
+    ts_tree_cursor_delete(&converter->cursor);
+    return node && !node->next ? node : NULL;
+}
+
+/** Turns each `*` that unpacks a bracket or a string into `+`. Returns whether there was one. */
+static bool mask_unpacking(char *code, size_t len) {
+    bool masked = false;
+    for (size_t at = 0; at < len; at++) {
+        bool single = code[at] == '*' && (at == 0 || code[at - 1] != '*');
+        if (single && strchr("([{'\"", code[at + 1 + strspn(code + at + 1, " \t")])) {
+            code[at] = '+';
+            masked = true;
+        }
+    }
+    return masked;
+}
+
+Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outline *outline,
+                             StatementId id, Error *error) {
+    const Statement *statement = &outline->statements.items[id];
+    Str code = str_slice(outline->code, (Span){statement->start, statement->end});
+    if (code.len > LARGEST_STATEMENT) {
+        error_set(error, "split the statement", "this statement is larger than %d MiB",
+                  LARGEST_STATEMENT >> 20);
+        error_locate(error, text, statement->start);
+        return NULL;
+    }
+    AUTO_ARENA scratch = {0};
+    const char *before = CONTEXTS[statement->kind].before;
+    char *program =
+        format(&scratch, "%s%.*s%s", before, STR_ARG(code), CONTEXTS[statement->kind].after);
+    Span span = {strlen(before), strlen(before) + code.len};
+    mask_hazards(program + span.start, code.len);
+
+    Converter converter = {parser, arena, .statement = span, .origin = statement->start};
+    size_t fault = span.start;
+    Node *node = convert(&converter, str(program), &fault);
+    // Outside brackets the grammar can unpack only a name, so it fails on `return *[a] * 3, b`.
+    if (!node && mask_unpacking(program + span.start, code.len)) {
+        node = convert(&converter, str(program), &(size_t){0});
+    }
+    if (node && !converter.too_deep) {
+        return node;
+    }
+    error_set(error, "mend the statement; if Python accepts it, write it in a simpler way", "%s",
+              converter.too_deep ? "this statement is nested too deeply" : "invalid syntax");
+    bool inside = fault >= span.start && fault <= span.end;
+    error_locate(error, text, statement->start + (inside ? fault - span.start : 0));
+    return NULL;
+}

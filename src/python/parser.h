@@ -1,0 +1,30 @@
+/** Runs tree-sitter on a statement or a block of an outlined file. */
+#pragma once
+
+#include "python/node.h"
+#include "python/outline.h"
+
+#include <tree_sitter/api.h>
+
+/** Zeroed, it is ready to use. */
+typedef struct {
+    TSParser *tree_sitter;
+    uint8_t kinds[512]; ///< By grammar symbol: a NodeKind plus one, once looked up.
+    uint8_t roles[64];  ///< Likewise by grammar field.
+} Parser;
+
+/** The grammar. */
+const TSLanguage *tree_sitter_python(void);
+
+/** Frees what the parser holds. */
+void parser_free(Parser *parser);
+
+/** Parses one statement of `text`, without its body. NULL on a syntax error. */
+Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outline *outline,
+                             StatementId id, Error *error);
+
+/** Parses whole lines. Offsets in the tree, which may hold errors, count from `span.start`. */
+TSTree *parser_parse_span(Parser *parser, const Outline *outline, Span span);
+
+/** Deletes a tree, for CLEANUP. */
+void tree_delete(TSTree **tree);

@@ -1,0 +1,96 @@
+#include "python/words.h"
+
+#include "base/text.h"
+#include "python/lexer.h"
+
+#include <ctype.h>
+
+const char PYTHON_BUILTINS[] =
+    "abs all any ascii bin bool bytearray bytes callable chr classmethod compile complex delattr "
+    "dict dir divmod enumerate eval exec filter float format frozenset getattr globals hasattr "
+    "hash hex id input int isinstance issubclass iter len list locals map max memoryview min next "
+    "object oct open ord pow print property range repr reversed round set setattr slice sorted "
+    "staticmethod str sum super tuple type vars zip __import__ AttributeError BaseException "
+    "Exception FileExistsError FileNotFoundError ImportError IndexError KeyError OSError "
+    "RuntimeError StopIteration TypeError ValueError";
+
+static const char KEYWORDS[] =
+    "False None True and as assert async await break class continue def del elif else except "
+    "finally for from global if import in is lambda nonlocal not or pass raise return try while "
+    "with yield __debug__";
+
+size_t word_find(Str code, size_t from, Str word) {
+    for (size_t at = from; word.len && (at = str_find(code, at, word)) != NOT_FOUND; at++) {
+        size_t end = at + word.len;
+        if ((at == 0 || !is_word_byte(code.data[at - 1])) &&
+            (end == code.len || !is_word_byte(code.data[end]))) {
+            return at;
+        }
+    }
+    return NOT_FOUND;
+}
+
+Str word_leading(Str code) {
+    size_t len = 0;
+    while (len < code.len && is_word_byte(code.data[len])) {
+        len++;
+    }
+    return (Str){code.data, len};
+}
+
+Str word_take(Str *code) {
+    while (code->len && !is_word_byte(code->data[0])) {
+        *code = str_from(*code, 1);
+    }
+    Str word = word_leading(*code);
+    *code = str_from(*code, word.len);
+    return word;
+}
+
+bool words_mentioned(const Map *words, Str code) {
+    while (code.len) {
+        if (map_has(words, word_take(&code))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+char code_byte_after(Str code, size_t offset) {
+    Str rest = str_trim(str_from(code, offset));
+    return rest.len ? rest.data[0] : '\0';
+}
+
+char code_byte_before(Str code, size_t offset) {
+    while (offset > 0 && isspace((unsigned char)code.data[offset - 1])) {
+        offset--;
+    }
+    return offset ? code.data[offset - 1] : '\0';
+}
+
+Str dotted_first(Str name) {
+    return str_cut(&name, '.');
+}
+
+Str dotted_last(Str name) {
+    const char *dot = memrchr(name.data, '.', name.len);
+    return dot ? str_from(name, (size_t)(dot + 1 - name.data)) : name;
+}
+
+bool dotted_starts(Str name, Str prefix) {
+    return name.len >= prefix.len && str_equal((Str){name.data, prefix.len}, prefix) &&
+           (name.len == prefix.len || name.data[prefix.len] == '.');
+}
+
+bool is_identifier(Str text) {
+    return text.len && word_leading(text).len == text.len &&
+           !isdigit((unsigned char)text.data[0]) && utf8_valid(text) && !str_among(text, KEYWORDS);
+}
+
+bool is_dotted_name(Str text) {
+    bool valid = text.len && !str_ends(text, ".");
+    while (valid && text.len) {
+        valid = is_identifier(str_cut(&text, '.'));
+    }
+    return valid;
+}

@@ -1,0 +1,21 @@
+/** The files of patches/, compiled into the program. */
+#pragma once
+
+#include "base/str.h"
+
+typedef struct {
+    const char *name; ///< With its extension.
+    Str content;
+} BuiltinFile;
+
+/** Sorted by name, and ended by a zeroed one. The build generates it. */
+extern const BuiltinFile BUILTIN_FILES[];
+
+/** The file of this name, or NULL. */
+const BuiltinFile *builtin_file(const char *name);
+
+/** The file of the recipe of this name, or NULL. */
+const BuiltinFile *builtin_recipe(const char *name);
+
+/** The names of all built-in recipes. */
+Strings builtin_recipe_names(Arena *arena);

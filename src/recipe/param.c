@@ -1,0 +1,168 @@
+#include "recipe/param.h"
+
+#include "base/ranks.h"
+#include "python/expression.h"
+#include "python/words.h"
+#include "recipe/label.h"
+
+static const char *const TYPE_NAMES[] = {"int",   "bool",   "ranks", "name",
+                                         "names", "string", "label", "expr"};
+
+static bool set_int(Arena *arena, Param *param, const char *text, Error *error) {
+    const char *least = value_text(param->definition, "min");
+    int64_t number, minimum;
+    if (!str_to_int(str_trim(str(text)), &number)) {
+        return FAIL(error, "write a whole number", "'%s' is not an int", text);
+    }
+    if (least && str_to_int(str(least), &minimum) && number < minimum) {
+        return FAIL(error, "use a larger number", "%s is less than %s", text, least);
+    }
+    param->text = param->python = format(arena, "%lld", (long long)number);
+    return true;
+}
+
+static bool set_names(Arena *arena, Param *param, const char *text, Error *error) {
+    Strings names = {0};
+    Str rest = str(text);
+    do {
+        Str name = str_trim(str_cut(&rest, param->type == PARAM_NAMES ? ',' : '\0'));
+        if (!is_dotted_name(name)) {
+            return FAIL(error, "write a name such as Engine.step", "'%.*s' is not a Python name",
+                        STR_ARG(name));
+        }
+        VEC_PUSH(arena, names, str_copy(arena, name));
+    } while (rest.len);
+    param->text = param->python = strings_join(arena, names, ",");
+    if (param->type == PARAM_NAMES) {
+        param->python = format(arena, "[%s]", strings_join(arena, names, ", "));
+    }
+    return true;
+}
+
+static bool set_typed(Arena *arena, Param *param, const char *text, Error *error) {
+    bool truth;
+    Ranks ranks;
+    param->text = text;
+    switch (param->type) {
+    case PARAM_INT:
+        return set_int(arena, param, text, error);
+    case PARAM_BOOL:
+        if (!parse_bool(text, &truth)) {
+            return FAIL(error, "write true or false", "'%s' is not a bool", text);
+        }
+        param->text = truth ? "true" : "false";
+        param->python = truth ? "True" : "False";
+        return true;
+    case PARAM_RANKS:
+        if (!ranks_parse(arena, text, &ranks, error)) {
+            return false;
+        }
+        param->text = ranks_format(arena, ranks);
+        param->python = ranks_to_python(arena, ranks);
+        return true;
+    case PARAM_NAME:
+    case PARAM_NAMES:
+        return set_names(arena, param, text, error);
+    case PARAM_STRING:
+        param->python = python_string(arena, str(text));
+        return true;
+    case PARAM_LABEL:
+        return label_to_python(arena, str(text), &param->python, error);
+    default:
+        param->text = param->python = str_copy(arena, str_trim(str(text)));
+        return expression_check(text, error);
+    }
+}
+
+bool param_set(Arena *arena, Param *param, const char *text, Error *error) {
+    Strings choices = value_strings(arena, param->definition, "choices");
+    bool ok = set_typed(arena, param, text, error);
+    if (ok && choices.count && !strings_contain(choices, str(param->text))) {
+        ok = FAIL(error, "", "'%s' is not one of its choices", text);
+        error_suggest(error, text, choices);
+    }
+    if (!ok) {
+        error_prefix(error, "parameter %s: ", param->name);
+    }
+    return ok;
+}
+
+static bool read_type(Arena *arena, Param *param, Error *error) {
+    const Value *type = value_get(param->definition, "type");
+    Strings known = {0};
+    for (size_t i = 0; i < COUNT_OF(TYPE_NAMES); i++) {
+        if (same(type->text, TYPE_NAMES[i])) {
+            param->type = (ParamType)i;
+            return true;
+        }
+        VEC_PUSH(arena, known, TYPE_NAMES[i]);
+    }
+    error_set(error, "", "unknown type '%s'", type->text);
+    error_at_value(error, type);
+    error_suggest(error, type->text, known);
+    return false;
+}
+
+static bool read_default(Arena *arena, Param *param, const Value *fallback, Error *error) {
+    Strings parts = value_strings(arena, param->definition, "default");
+    if (parts.count == 1 && !parts.items[0]) {
+        return true;
+    }
+    bool plain = parts.count == 1 || param->type == PARAM_NAMES || param->type == PARAM_RANKS;
+    VEC_EACH (part, parts) {
+        plain = plain && *part;
+    }
+    if (!plain) {
+        return FAIL_VALUE(error, fallback, "if this is Python, put it in quotes",
+                          "the default of %s must be one value", param->name);
+    }
+    if (!param_set(arena, param, strings_join(arena, parts, ","), error)) {
+        error_at_value(error, fallback);
+        return false;
+    }
+    return true;
+}
+
+bool param_define(Arena *arena, const Value *definition, Param *param, Error *error) {
+    const Value *fallback = value_get(definition, "default");
+    const Value *least = value_get(definition, "min");
+    *param = (Param){definition->key, .definition = definition, .required = !fallback};
+    if (!param->name[0] || param->name[strspn(param->name, PLAIN_NAME_BYTES)]) {
+        return FAIL_VALUE(error, definition, "use letters, digits, - and _",
+                          "'%s' cannot name a parameter", param->name);
+    }
+    if (!read_type(arena, param, error)) {
+        return false;
+    }
+    if (least && (param->type != PARAM_INT || !str_to_int(str(least->text), &(int64_t){0}))) {
+        return FAIL_VALUE(error, least, "take it out", "min must be a whole number, on an int");
+    }
+    return !fallback || read_default(arena, param, fallback, error);
+}
+
+void param_set_example(Arena *arena, Param *param) {
+    Strings choices = value_strings(arena, param->definition, "choices");
+    const char *least = value_text(param->definition, "min");
+    const char *example = param->type <= PARAM_RANKS ? "1" : "x";
+    if (!param->text) {
+        example = choices.count ? choices.items[0] : least ? least : example;
+        set_typed(arena, param, example, &(Error){0});
+    }
+}
+
+Param *params_find(Params params, Str name) {
+    VEC_EACH (param, params) {
+        if (str_is(name, param->name)) {
+            return param;
+        }
+    }
+    return NULL;
+}
+
+void params_list_names(Arena *arena, Params params, Strings *names) {
+    VEC_EACH (param, params) {
+        if (!strings_contain(*names, str(param->name))) {
+            VEC_PUSH(arena, *names, param->name);
+        }
+    }
+}

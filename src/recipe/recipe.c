@@ -1,0 +1,264 @@
+#include "recipe/recipe.h"
+
+#include "base/map.h"
+#include "base/text.h"
+#include "fs/file.h"
+#include "fs/path.h"
+#include "recipe/builtin.h"
+#include "recipe/shape.h"
+#include "recipe/steps.h"
+#include "recipe/template.h"
+#include "recipe/yaml_tree.h"
+
+enum { MOST_LOADED = 256, MOST_PARAMS = 256 };
+
+typedef struct {
+    Arena *arena;
+    Strings chain; ///< The recipes being loaded, outermost first.
+    size_t loaded;
+    Error *error;
+} Loader;
+
+static const Recipe *load(Loader *loader, const char *reference);
+
+bool recipe_is_file(const char *reference) {
+    return strpbrk(reference, "/.") || (!builtin_recipe(reference) && path_is_file(reference));
+}
+
+bool recipe_blame(const Recipe *recipe, Error *error) {
+    if (error->file[0]) {
+        return false;
+    }
+    size_t line = error->line, column = error->column, at = 0;
+    for (size_t passed = 1; passed < line && at < recipe->source.len; passed++) {
+        at = line_next(recipe->source, at);
+    }
+    if (line && !error->excerpt[0] && utf8_valid(recipe->source)) {
+        at += at == 0 && str_starts(recipe->source, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
+        for (size_t end = line_end(recipe->source, at); column > 1 && at < end; column--) {
+            at += utf8_decode(str_from(recipe->source, at), &(uint32_t){0});
+        }
+        error_locate(error, recipe->source, at);
+    }
+    error_in_file(error, recipe->origin);
+    return false;
+}
+
+static const char *beside(Arena *arena, const Recipe *recipe, const char *name) {
+    bool relative = name[0] != '/' && strchr(recipe->origin, '/');
+    return relative ? path_join(arena, path_folder(arena, recipe->origin), name) : name;
+}
+
+/** Makes an error about a whole other file one about the line that names that file. */
+static bool blame_reference(const Value *reference, Error *error) {
+    if (!error->line) {
+        if (error->file[0]) {
+            error_prefix(error, "%s: ", reference->text);
+        }
+        error->file[0] = '\0';
+        error_at_value(error, reference);
+    }
+    return false;
+}
+
+static bool read_carried_file(Loader *loader, const Recipe *recipe, Value *value) {
+    const BuiltinFile *builtin = recipe->builtin ? builtin_file(value->text) : NULL;
+    Str content = builtin ? builtin->content : str("");
+    const char *path = beside(loader->arena, recipe, value->text);
+    if (!builtin && !path_is_file(path)) {
+        return FAIL_VALUE(loader->error, value, "its path counts from the recipe's folder",
+                          "there is no file %s", path);
+    }
+    if (!builtin && !file_read(loader->arena, path, LARGEST_RECIPE, &content, loader->error)) {
+        return blame_reference(value, loader->error);
+    }
+    if (strlen(content.data) != content.len) {
+        return FAIL_VALUE(loader->error, value, "save it as UTF-8", "%s has NUL bytes", path);
+    }
+    value->text = content.data;
+    return true;
+}
+
+static bool read_carried_files(Loader *loader, const Recipe *recipe, Value *value,
+                               const Field *fields) {
+    VEC_EACH (item, value->items) {
+        const Field *field = value->kind == VALUE_MAP ? field_find(fields, item->key) : NULL;
+        if (field && field->type == FIELD_FILE && !read_carried_file(loader, recipe, item)) {
+            return false;
+        }
+        bool nested = !field || (field->type == FIELD_MAP && !(field->flags & FIELD_TABLE));
+        if (nested && !read_carried_files(loader, recipe, item, field ? field->fields : fields)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool check_name(const Value *name, Error *error) {
+    return (name->text[0] && !name->text[strspn(name->text, PLAIN_NAME_BYTES)]) ||
+           FAIL_VALUE(error, name, "use letters, digits, - and _", "'%s' cannot be the %s",
+                      name->text, name->key);
+}
+
+static bool require_param(Arena *arena, Params params, const Value *at, const char *name,
+                          Error *error) {
+    if (params_find(params, str(name))) {
+        return true;
+    }
+    Strings known = {0};
+    params_list_names(arena, params, &known);
+    error_set(error, "declare it under params", "unknown parameter '%s'", name);
+    error_at_value(error, at);
+    error_suggest(error, name, known);
+    return false;
+}
+
+static bool read_params(Loader *loader, Recipe *recipe) {
+    VEC_EACH (definition, value_items(&recipe->root, "params")) {
+        Param param;
+        if (recipe->params.count == MOST_PARAMS) {
+            return FAIL_VALUE(loader->error, definition, "split the recipe",
+                              "more than %d parameters", MOST_PARAMS);
+        }
+        if (!param_define(loader->arena, definition, &param, loader->error)) {
+            return false;
+        }
+        VEC_PUSH(loader->arena, recipe->params, param);
+    }
+    VEC_EACH (name, value_items(&recipe->root, "identity")) {
+        if (!require_param(loader->arena, recipe->params, name, name->text, loader->error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_uses(Loader *loader, Recipe *recipe) {
+    Arena *arena = loader->arena;
+    VEC_EACH (use, value_items(&recipe->root, "use")) {
+        const Value *reference = value_get(use, "recipe");
+        const char *name = reference->text;
+        const Recipe *used = load(loader, strpbrk(name, "/.") ? beside(arena, recipe, name) : name);
+        if (!used) {
+            return blame_reference(reference, loader->error);
+        }
+        VEC_EACH (setting, value_items(use, "set")) {
+            if (!require_param(arena, used->params, setting, setting->key, loader->error) ||
+                !template_fill_text(arena, setting, FIELD_TEXT, recipe->params, &(const char *){0},
+                                    loader->error)) {
+                return false;
+            }
+        }
+        VEC_PUSH(arena, recipe->used, used);
+    }
+    return true;
+}
+
+static bool check_steps(Loader *loader, const Recipe *recipe) {
+    Map ids = {.arena = loader->arena};
+    VEC_EACH (step, value_items(&recipe->root, "steps")) {
+        const Value *id = value_get(step, "id");
+        size_t known = ids.keys.count;
+        if (!check_name(id, loader->error)) {
+            return false;
+        }
+        if (map_add(&ids, str(id->text)) < known) {
+            return FAIL_VALUE(loader->error, id, "rename one", "two steps have the id %s",
+                              id->text);
+        }
+    }
+    if ((ids.keys.count || recipe->used.count) == !!value_get(&recipe->root, "needs-no-patch")) {
+        return FAIL_VALUE(loader->error, &recipe->root, "see `patch-executor show with-stack`",
+                          "a recipe needs either steps or use, or else needs-no-patch");
+    }
+    if (recipe->builtin) {
+        return true; // Their tests check them, which spares every run the time.
+    }
+    Params examples = {0};
+    VEC_EACH (param, recipe->params) {
+        VEC_PUSH(loader->arena, examples, *param);
+        param_set_example(loader->arena, VEC_LAST(examples));
+    }
+    return steps_build(loader->arena, recipe, examples, &(Steps){0}, loader->error);
+}
+
+static bool check_format(const Value *root, Error *error) {
+    if (root->kind != VALUE_MAP) {
+        return FAIL_VALUE(error, root, "see `patch-executor show with-stack` for an example",
+                          "a recipe must be a YAML mapping");
+    }
+    // Before the keys are checked: a later format may have others.
+    const Value *version = value_get(root, "format");
+    int64_t number;
+    return !version || !version->text ||
+           (str_to_int(str(version->text), &number) && number == RECIPE_FORMAT) ||
+           FAIL_VALUE(error, version, "write `format: 1`, or upgrade patch-executor",
+                      "this release cannot read recipe format %s", version->text);
+}
+
+static const Recipe *parse(Loader *loader, Recipe *recipe) {
+    Arena *arena = loader->arena;
+    const Field *fields = shape_of_recipe(arena);
+    recipe->step_fields = field_find(fields, "steps")->fields;
+    Value tree;
+    bool ok = yaml_read(arena, recipe->source, &tree, loader->error) &&
+              check_format(&tree, loader->error) &&
+              shape_check(arena, &tree, fields, &recipe->root, loader->error) &&
+              check_name(value_get(&recipe->root, "name"), loader->error) &&
+              read_carried_files(loader, recipe, &recipe->root, fields) &&
+              read_params(loader, recipe) && read_uses(loader, recipe) &&
+              check_steps(loader, recipe);
+    recipe->name = value_text(&recipe->root, "name");
+    return ok || recipe_blame(recipe, loader->error) ? recipe : NULL;
+}
+
+static bool read_source(Loader *loader, const char *reference, Recipe *recipe) {
+    if (recipe_is_file(reference)) {
+        recipe->origin = reference;
+        return file_read(loader->arena, reference, LARGEST_RECIPE, &recipe->source, loader->error);
+    }
+    const BuiltinFile *file = builtin_recipe(reference);
+    if (!file) {
+        error_set(loader->error, "", "there is no built-in recipe '%s'", reference);
+        error_suggest(loader->error, reference, builtin_recipe_names(loader->arena));
+        return false;
+    }
+    *recipe = (Recipe){.origin = file->name, .source = file->content, .builtin = true};
+    return true;
+}
+
+static const Recipe *load(Loader *loader, const char *reference) {
+    Arena *arena = loader->arena;
+    Recipe *recipe = NEW(arena, Recipe);
+    if (!read_source(loader, reference, recipe)) {
+        return NULL;
+    }
+    const char *identity =
+        recipe->builtin ? reference : path_resolve(arena, NULL, reference, loader->error);
+    if (!identity) {
+        return NULL;
+    }
+    if (strings_contain(loader->chain, str(identity))) {
+        error_set(loader->error, "take one `use` out", "a cycle: %s ends up using itself",
+                  reference);
+        return NULL;
+    }
+    if (++loader->loaded > MOST_LOADED) {
+        error_set(loader->error, "use fewer", "more than %d recipes are used", MOST_LOADED);
+        return NULL;
+    }
+    VEC_PUSH(arena, loader->chain, identity);
+    const Recipe *loaded = parse(loader, recipe);
+    loader->chain.count--;
+    return loaded;
+}
+
+const Recipe *recipe_load(Arena *arena, const char *reference, Error *error) {
+    return load(&(Loader){arena, .error = error}, reference);
+}
+
+const Recipe *recipe_parse(Arena *arena, const char *origin, Str source, Error *error) {
+    Recipe *recipe = NEW(arena, Recipe);
+    *recipe = (Recipe){.origin = origin, .source = source};
+    return parse(&(Loader){arena, .error = error}, recipe);
+}

@@ -1,0 +1,25 @@
+/** A recipe's steps with their parameters filled in, ready to run. */
+#pragma once
+
+#include "ops/op.h"
+#include "recipe/recipe.h"
+
+/** One way to carry out a step. */
+typedef struct {
+    const Operation *operation;
+    const Value *arguments;
+    const char *within; ///< NULL for the whole file.
+} Alternative;
+
+typedef struct {
+    const char *id;
+    bool optional;
+    bool enabled;
+    Values hints; ///< The items of `if-missing`.
+    VEC(Alternative) alternatives;
+} Step;
+
+typedef VEC(Step) Steps;
+
+/** Builds the recipe's own steps for these values of its parameters. */
+bool steps_build(Arena *arena, const Recipe *recipe, Params params, Steps *steps, Error *error);

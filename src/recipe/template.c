@@ -1,0 +1,202 @@
+#include "recipe/template.h"
+
+#include "base/ranks.h"
+#include "python/expression.h"
+#include "python/words.h"
+
+enum { LARGEST_FILLED = 1 << 20 };
+
+typedef struct {
+    Span span;
+    const Param *param; ///< NULL for `$${`, which stands for `${`.
+} Placeholder;
+
+typedef VEC(Placeholder) Placeholders;
+
+static bool find_placeholders(Arena *arena, Str text, Params params, Placeholders *found,
+                              Error *error) {
+    for (size_t at = 0; (at = str_find(text, at, str("${"))) != NOT_FOUND; at += 2) {
+        if (at > 0 && text.data[at - 1] == '$') {
+            VEC_PUSH(arena, *found, (Placeholder){{at - 1, at}, NULL});
+            continue;
+        }
+        Str name = {text.data + at + 2, strspn(text.data + at + 2, PLAIN_NAME_BYTES)};
+        if (name.data[name.len] != '}') {
+            return FAIL(error, "write ${name}, or $${ for the characters themselves",
+                        "this ${ is not closed");
+        }
+        const Param *param = params_find(params, name);
+        if (!param) {
+            Strings known = {0};
+            params_list_names(arena, params, &known);
+            error_set(error, "declare it under params", "unknown parameter '%.*s'", STR_ARG(name));
+            error_suggest(error, str_copy(arena, name), known);
+            return false;
+        }
+        VEC_PUSH(arena, *found, (Placeholder){{at, at + name.len + 3}, param});
+    }
+    return true;
+}
+
+/** Inside a string or a comment, or after a prefix such as `f`, a value's quotes mean otherwise. */
+static bool check_python_places(Arena *arena, Str text, Placeholders placeholders, Error *error) {
+    // In brackets, so that the layout of the lines does not matter.
+    char *probe = format(arena, "(%.*s\n)", STR_ARG(text));
+    VEC_EACH (placeholder, placeholders) {
+        Span span = placeholder->span;
+        memset(probe + 1 + span.start, '_', span.end - span.start + (placeholder->param ? 0 : 1));
+    }
+    Outline outline;
+    if (!outline_build(arena, str(probe), &outline, error)) {
+        return false;
+    }
+    VEC_EACH (placeholder, placeholders) {
+        const Param *param = placeholder->param;
+        const char *code = outline.code.data + 1;
+        Span span = placeholder->span;
+        if (!param || param->type == PARAM_NAME || param->type == PARAM_INT) {
+            continue;
+        }
+        if (code[span.start] != '_' || word_leading(str(code + span.start - 1)).len ||
+            word_leading(str(code + span.end)).len) {
+            return FAIL(error, "let it stand alone; a string parameter brings its own quotes",
+                        "${%s} is inside a string, a comment or a name", param->name);
+        }
+    }
+    return true;
+}
+
+static bool check_filled(Arena *arena, FieldType type, const char *text, Error *error) {
+    switch (type) {
+    case FIELD_BOOL:
+        return parse_bool(text, &(bool){0}) ||
+               FAIL(error, "write true or false", "'%s' is not a bool", text);
+    case FIELD_NAME:
+        return is_dotted_name(str(text)) ||
+               FAIL(error, "write a name such as Engine.step", "'%s' is not a Python name", text);
+    case FIELD_RANKS:
+        return ranks_parse(arena, text, &(Ranks){0}, error);
+    case FIELD_EXPR:
+        return expression_check(text, error);
+    default:
+        return true;
+    }
+}
+
+static bool add_value(Buffer *out, FieldType type, const Param *param, Str after, Error *error) {
+    if (type == FIELD_QUERY && param->type != PARAM_NAME && param->type != PARAM_INT) {
+        return FAIL(error, "make it a name or an int", "${%s} cannot stand in a query",
+                    param->name);
+    }
+    if (type == FIELD_EXPR || type == FIELD_CODE) {
+        const char *python = param->python ? param->python : "None";
+        bool bracket =
+            param->type != PARAM_NAME && expression_needs_brackets(python, buffer_str(out), after);
+        buffer_format(out, bracket ? "(%s)" : "%s", python);
+    } else {
+        buffer_add(out, str(param->text ? param->text : ""));
+    }
+    return true;
+}
+
+static bool fill(Arena *arena, Str text, FieldType type, Params params, const char **filled,
+                 Error *error) {
+    bool python = type == FIELD_EXPR || type == FIELD_CODE;
+    Placeholders placeholders = {0};
+    if (!find_placeholders(arena, text, params, &placeholders, error) ||
+        (python && placeholders.count && !check_python_places(arena, text, placeholders, error))) {
+        return false;
+    }
+    Buffer out = {.arena = arena};
+    size_t copied = 0;
+    VEC_EACH (placeholder, placeholders) {
+        buffer_add(&out, str_slice(text, (Span){copied, placeholder->span.start}));
+        copied = placeholder->span.end;
+        if (placeholder->param &&
+            !add_value(&out, type, placeholder->param, str_from(text, copied), error)) {
+            return false;
+        }
+        if (out.len > LARGEST_FILLED) {
+            return FAIL(error, "use shorter values", "the text grows past 1 MiB");
+        }
+    }
+    buffer_add(&out, str_from(text, copied));
+    *filled = buffer_str(&out).data;
+    return check_filled(arena, type, *filled, error);
+}
+
+bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
+                        const char **text, Error *error) {
+    *text = value->text;
+    if (type <= FIELD_PLAIN) {
+        return true;
+    }
+    Str source = str(value->text);
+    source = type == FIELD_TEXT ? source : str(str_copy(arena, str_trim(source)));
+    if (!fill(arena, source, type, params, text, error)) {
+        error_at_value(error, value);
+        return false;
+    }
+    return true;
+}
+
+/** The parameter, if the value is `${parameter}` and no more. */
+static const Param *sole_param(const Value *value, const Field *field, Params params) {
+    Str name = str(value->text && field->type > FIELD_PLAIN ? value->text : "");
+    return str_take(&name, "${") && str_ends(name, "}")
+               ? params_find(params, (Str){name.data, name.len - 1})
+               : NULL;
+}
+
+/** Appends the filled-in `item` to `parent`: not at all, once, or once for each of its names. */
+static bool fill_item(Arena *arena, const Value *item, const Field *field, Params params,
+                      Value *parent, Error *error) {
+    const Param *param = sole_param(item, field, params);
+    Value copy = *item;
+    if (param && !param->text) {
+        return !(field->flags & FIELD_REQUIRED) ||
+               FAIL_VALUE(error, item, "give it with --set", "%s needs a value for ${%s}",
+                          field->key, param->name);
+    }
+    if (param && param->type == PARAM_NAMES && field->type == FIELD_NAME &&
+        parent->kind == VALUE_LIST) {
+        for (Str rest = str(param->text); rest.len;) {
+            copy.text = str_copy(arena, str_cut(&rest, ','));
+            VEC_PUSH(arena, parent->items, copy);
+        }
+        return true;
+    }
+    if (!(field->type == FIELD_MAP
+              ? template_fill(arena, item, field->fields, params, &copy, error)
+              : template_fill_text(arena, item, field->type, params, &copy.text, error))) {
+        return false;
+    }
+    VEC_PUSH(arena, parent->items, copy);
+    return true;
+}
+
+static Value emptied(const Value *value) {
+    return (Value){value->kind, value->key, .line = value->line, .column = value->column};
+}
+
+bool template_fill(Arena *arena, const Value *map, const Field *fields, Params params, Value *copy,
+                   Error *error) {
+    *copy = emptied(map);
+    VEC_EACH (entry, map->items) {
+        const Field *field = field_find(fields, entry->key);
+        if (!(field->flags & (FIELD_LIST | FIELD_TABLE))) {
+            if (!fill_item(arena, entry, field, params, copy, error)) {
+                return false;
+            }
+            continue;
+        }
+        Value group = emptied(entry);
+        VEC_EACH (item, entry->items) {
+            if (!fill_item(arena, item, field, params, &group, error)) {
+                return false;
+            }
+        }
+        VEC_PUSH(arena, copy->items, group);
+    }
+    return true;
+}

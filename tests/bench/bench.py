@@ -1,0 +1,29 @@
+"""Measure time and memory. Compare only figures from one run."""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import patching
+
+SECTIONS = {
+    "patch": patching.side_by_side,
+    "growth": patching.growth,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section")
+    parser.add_argument("--script", help="make_trtllm_py_executor_override.py, to compare with")
+    parser.add_argument("--executor", help="a real py_executor.py, in place of a generated one")
+    options = parser.parse_args()
+    if not options.script:
+        print("The replaced script is left out; give its path with --script.")
+    for name in options.only or SECTIONS:
+        with tempfile.TemporaryDirectory() as work:
+            SECTIONS[name](options, Path(work))
+
+
+if __name__ == "__main__":
+    main()

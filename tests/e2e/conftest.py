@@ -1,0 +1,22 @@
+import os
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def scratch(tmp_path, monkeypatch):
+    """Every test works in an empty folder, away from the user's settings."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    ambient = ("GIT_AUTHOR", "GIT_COMMITTER", "GIT_DIR", "XDG_", "PATCH_EXECUTOR_", "EMAIL",
+               "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NO_COLOR", "RANK")
+    for name in [name for name in os.environ if name.startswith(ambient)]:
+        monkeypatch.delenv(name)
+
+
+def pytest_sessionfinish(session):
+    skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
+    if skipped and os.environ.get("CI"):
+        print("\nin CI, a skipped test is a failure")
+        session.exitstatus = 1

@@ -1,0 +1,44 @@
+#include "python/document.h"
+
+#include <criterion/criterion.h>
+
+/** Each statement's code after the index of its parent. */
+static void expect_outline(const char *source, const char *expected) {
+    Error error;
+    AUTO_DOCUMENT *document = document_open(str(source), &error);
+    cr_assert_not_null(document, "%s: %s", source, error.message);
+    Buffer shown = {.arena = &document->arena};
+    for (StatementId id = 1; id < document->outline.statements.count; id++) {
+        buffer_format(&shown, "%u<%.*s>", statement_get(document, id)->parent,
+                      STR_ARG(statement_code(document, id)));
+        cr_assert_not_null(document_parse(document, id, &error), "%s", source);
+    }
+    cr_assert_str_eq(buffer_str(&shown).data, expected);
+}
+
+Test(outline, splits_lines_into_statements) {
+    expect_outline("if a: b; c;\nelse:\n\td # e\n", "0<if a:>1<b>1<c>0<else:>4<d>");
+    expect_outline("if lambda: x: y\n", "0<if lambda: x:>1<y>");
+    expect_outline("while x := f(): y: int\n", "0<while x := f():>1<y: int>");
+    expect_outline("@a\nasync def f(x: int) -> T: ...", "0<@a>0<async def f(x: int) -> T:>2<...>");
+}
+
+Test(outline, tells_soft_keywords_from_names) {
+    expect_outline("match x:\n case [a]: b\nmatch: int\ncase = 1\n",
+                   "0<match x:>1<case [a]:>2<b>0<match: int>0<case = 1>");
+}
+
+Test(outline, blanks_what_is_not_code) {
+    expect_outline("f(a, # b\r'c\\'', \\\n d)", "0<f(a,     '   ',    d)>");
+    expect_outline("f'a{b['c']!r:>{d}}{{'", "0<f' {b[' ']!r: {d}}  '>");
+    expect_outline("f'\\N{DASH}{x:=.2f}' rf'\\N{y}'", "0<f'        {x:    }' rf'  {y}'>");
+    expect_outline("1 if'{'else 2", "0<1 if' 'else 2>");
+}
+
+Test(outline, a_trail_byte_is_no_backslash) {
+    expect_outline("# coding: shift_jis\nx = '\x95\\'\n", "0<x = '  '>");
+}
+
+Test(outline, a_joined_line_gives_the_indent) {
+    expect_outline("if a:\n\\\n\\\n  b\n  c\n", "0<if a:>1<b>1<c>");
+}
