@@ -35,11 +35,14 @@ static void *link_block(Arena *arena, ArenaBlock *block) {
     return block->data;
 }
 
-static void *add_block(Arena *arena, size_t size) {
-    ArenaBlock *block = allocated(malloc(sizeof *block + size));
+static void *prepend_block(Arena *arena, ArenaBlock *block) {
     block->previous = NULL;
     block->next = arena->blocks;
     return link_block(arena, block);
+}
+
+static void *add_block(Arena *arena, size_t size) {
+    return prepend_block(arena, allocated(malloc(sizeof(ArenaBlock) + size)));
 }
 
 void *arena_reserve(Arena *arena, size_t size) {
@@ -76,6 +79,14 @@ void arena_free(Arena *arena) {
         free(block);
     }
     *arena = (Arena){0};
+}
+
+void arena_adopt(Arena *arena, Arena *other) {
+    for (ArenaBlock *block = other->blocks, *next; block; block = next) {
+        next = block->next;
+        prepend_block(arena, block);
+    }
+    *other = (Arena){0};
 }
 
 void vec_sort(void *items, size_t count, size_t item_size,

@@ -18,6 +18,9 @@ typedef struct Arena {
 void arena_free(Arena *arena);
 #define AUTO_ARENA CLEANUP(arena_free) Arena
 
+/** Moves everything from `other`, which is left empty. */
+void arena_adopt(Arena *arena, Arena *other);
+
 /** Returns `size` bytes of undefined content. */
 __attribute__((returns_nonnull)) void *arena_reserve(Arena *arena, size_t size);
 

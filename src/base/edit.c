@@ -57,3 +57,43 @@ EditList edit_list_invert(Arena *arena, EditList edits, Str text) {
     }
     return inverse;
 }
+
+static ptrdiff_t growth_of(const Edit *edit) {
+    return (ptrdiff_t)edit->text.len - (ptrdiff_t)(edit->span.end - edit->span.start);
+}
+
+/** Moves the unchanged bytes that follow edit `index`. */
+static void move_kept(EditList edits, size_t index, Buffer *text, ptrdiff_t shift) {
+    size_t start = edits.items[index].span.end;
+    size_t end = index + 1 < edits.count ? edits.items[index + 1].span.start : text->len;
+    memmove(text->data + start + shift, text->data + start, end - start);
+}
+
+void edit_list_apply_in_place(EditList edits, Buffer *text) {
+    // What moves left goes first, in order; then what moves right, in reverse.
+    ptrdiff_t shift = 0;
+    for (size_t i = 0; i < edits.count; i++) {
+        if ((shift += growth_of(&edits.items[i])) < 0) {
+            move_kept(edits, i, text, shift);
+        }
+    }
+    size_t len = (size_t)((ptrdiff_t)text->len + shift);
+    buffer_reserve(text, shift > 0 ? (size_t)shift : 0);
+    for (size_t i = edits.count; i-- > 0;) {
+        if (shift > 0) {
+            move_kept(edits, i, text, shift);
+        }
+        shift -= growth_of(&edits.items[i]);
+    }
+    VEC_EACH (edit, edits) {
+        memcpy(text->data + edit->span.start + shift, edit->text.data, edit->text.len);
+        shift += growth_of(edit);
+    }
+    text->len = len;
+}
+
+void edit_list_copy_texts(Arena *arena, EditList edits) {
+    VEC_EACH (edit, edits) {
+        edit->text.data = str_copy(arena, edit->text);
+    }
+}

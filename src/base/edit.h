@@ -25,3 +25,9 @@ Str edit_list_apply(Arena *arena, EditList edits, Str text);
 
 /** The edits that turn the result of `edits` back into `text`, into which they point. */
 EditList edit_list_invert(Arena *arena, EditList edits, Str text);
+
+/** Makes sorted edits in the buffer itself. Their texts must lie elsewhere. */
+void edit_list_apply_in_place(EditList edits, Buffer *text);
+
+/** Gives each edit a copy of its text. */
+void edit_list_copy_texts(Arena *arena, EditList edits);

@@ -1,5 +1,7 @@
 #include "base/str.h"
 
+#include "base/lanes.h"
+
 #include <ctype.h>
 #include <stdio.h>
 
@@ -56,32 +58,31 @@ Str str_trim(Str text) {
     return text;
 }
 
-typedef char Bytes16 __attribute__((vector_size(16)));
-typedef uint64_t Halves __attribute__((vector_size(16)));
-
-// Tests sixteen places at once for the needle's first and last byte. On source code that is
-// several times faster than glibc's memmem, and most of a run is such searches.
+// Tests sixteen places at once for three of the needle's bytes. On source code that is several
+// times faster than glibc's memmem, and much of a run is such searches.
 size_t str_find(Str text, size_t from, Str needle) {
     if (needle.len == 0 || needle.len > text.len) {
         return needle.len == 0 ? from : NOT_FOUND;
     }
-    size_t last = needle.len - 1;
-    size_t limit = text.len - last;
-    for (size_t at = from; at < limit;) {
-        for (; at + sizeof(Bytes16) <= limit; at += sizeof(Bytes16)) {
-            Bytes16 firsts, lasts;
-            memcpy(&firsts, text.data + at, sizeof firsts);
-            memcpy(&lasts, text.data + at + last, sizeof lasts);
-            Halves hits = (Halves)((firsts == needle.data[0]) & (lasts == needle.data[last]));
-            if (hits[0] | hits[1]) {
-                break;
+    size_t last = needle.len - 1, middle = last / 2, limit = text.len - last, at = from;
+    const uint8_t *wanted = (const uint8_t *)needle.data;
+    Lanes firsts = wanted[0] + (Lanes){0}, middles = wanted[middle] + (Lanes){0};
+    Lanes lasts = wanted[last] + (Lanes){0};
+    for (; at + LANES <= limit; at += LANES) {
+        const char *here = text.data + at;
+        unsigned hits = lanes_mask((Lanes)((lanes_load(here) == firsts) &
+                                           (lanes_load(here + middle) == middles) &
+                                           (lanes_load(here + last) == lasts)));
+        for (; __builtin_expect(hits, 0); hits &= hits - 1) {
+            if (memcmp(here + __builtin_ctz(hits), needle.data, last) == 0) {
+                return at + (size_t)__builtin_ctz(hits);
             }
         }
-        for (size_t stop = at + sizeof(Bytes16); at < stop && at < limit; at++) {
-            if (text.data[at] == needle.data[0] && text.data[at + last] == needle.data[last] &&
-                memcmp(text.data + at, needle.data, last) == 0) {
-                return at;
-            }
+    }
+    for (; at < limit; at++) {
+        if (text.data[at] == needle.data[0] &&
+            memcmp(text.data + at, needle.data, needle.len) == 0) {
+            return at;
         }
     }
     return NOT_FOUND;

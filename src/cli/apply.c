@@ -56,7 +56,7 @@ static bool check_output_usage(const Invocation *invocation, const Target *targe
         return FAIL(error, "give --output a path",
                     "standard output cannot take the result with --format or --check");
     }
-    if (mounts && (!target_has_override(target) || same(target->source, "-"))) {
+    if (mounts && (!target->output || !target_has_override(target) || same(target->source, "-"))) {
         return FAIL(error, "give an input file, and --output another",
                     "--format mounts needs an override and the file that it stands for");
     }

@@ -63,7 +63,9 @@ static const char *layout_within(OpRun *run, const Node *node) {
             buffer_format(&layout, "  %.*s", STR_ARG(str_slice(text, (Span){at, end})));
         } else if (is_line_break(text.data[at])) {
             end = line_next(text, at);
-            end += strspn(text.data + end, " \t");
+            while (end < node->end && strchr(" \t", text.data[end])) {
+                end++;
+            }
             buffer_add(&layout, str_slice(text, (Span){at, end}));
         }
         at = end;

@@ -6,33 +6,31 @@ void draft_close(Draft *draft) {
     document_close(&draft->document);
 }
 
-static bool parse_edited(Document *edited, EditList edits, Str before, Error *error) {
-    EditList inverse = edit_list_invert(&edited->arena, edits, before);
-    VEC_EACH (undo, inverse) {
-        if (!document_parse_span(edited, undo->span, error)) {
-            return false;
-        }
+static bool edit_and_parse(Document *document, EditList edits, EditList undo, Error *error) {
+    bool ok = document_edit(document, edits, error);
+    VEC_EACH (edit, undo) {
+        ok = ok && document_parse_span(document, edit->span, error);
     }
-    return true;
+    return ok;
 }
 
 bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Error *error) {
-    Str before = draft->document->text;
+    Document *document = draft->document;
     const Edit *overlap = edit_list_sort(&edits);
     if (overlap) {
-        return FAIL_AT(error, before, overlap->span.start, "make the step match less",
+        return FAIL_AT(error, document->text, overlap->span.start, "make the step match less",
                        "two of the step's edits overlap here");
     }
-    AUTO_DOCUMENT *edited = document_edit(draft->document, edits, error);
-    if (!edited || !parse_edited(edited, edits, before, error)) {
+    AUTO_ARENA scratch = {0};
+    EditList undo = edit_list_invert(&scratch, edits, document->text);
+    edit_list_copy_texts(&scratch, undo);
+    if (!edit_and_parse(document, edits, undo, error)) {
         error_prefix(error, "the result would not be valid: ");
         error_help(error, "check the recipe and its parameters; the line is shown as it would be");
+        document_edit(document, undo, &(Error){0});
         return false;
     }
-    layer_add_step(draft->arena, layer, step, edits, before, edited->text);
-    Document *old = draft->document;
-    draft->document = edited;
-    edited = old;
+    layer_add_step(draft->arena, layer, step, edits, undo, document->text);
     return true;
 }
 

@@ -114,10 +114,15 @@ static bool finish(const Draft *draft, Str original, bool no_receipt, PatchResul
                     "the result would have more than %d MiB, or its receipt more than %d steps",
                     LARGEST_SOURCE >> 20, MOST_RECEIPT_STEPS);
     }
-    EditList ending = {0};
-    edit_list_replace(draft->arena, &ending, (Span){body.len, body.len}, receipt);
-    result->text = edit_list_apply(draft->arena, ending, body);
+    result->text = document_release_text(draft->document, draft->arena, receipt);
     return true;
+}
+
+static bool cut_receipt(Draft *draft, const Receipt *receipt, Error *error) {
+    EditList cut = {0};
+    edit_list_replace(draft->arena, &cut, (Span){receipt->body.len, draft->document->text.len},
+                      str(""));
+    return document_edit(draft->document, cut, error);
 }
 
 bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, PatchResult *result) {
@@ -130,11 +135,12 @@ bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, Patc
     }
     Receipt receipt = receipt_read(arena, draft.document);
     if (receipt.state == RECEIPT_VALID) {
-        document_close(&draft.document);
-        Str body = {str_copy(arena, receipt.body), receipt.body.len};
-        draft = (Draft){arena, document_open(body, error), receipt.layers};
+        draft.layers = receipt.layers;
+        if (!cut_receipt(&draft, &receipt, error)) {
+            return false;
+        }
     }
-    if (!draft.document || !require_known_format(&receipt, source, error) ||
+    if (!require_known_format(&receipt, source, error) ||
         !run_plan(&draft, receipt.original, plan, options.force, result)) {
         return false;
     }

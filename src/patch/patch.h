@@ -10,7 +10,7 @@ typedef struct {
     bool no_receipt;
 } PatchOptions;
 
-/** Runs the plan on `source`, which must be followed by a NUL, and verifies the result. */
+/** Runs the plan on `source`, and verifies the result. */
 bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, PatchResult *result);
 
 /** Gives the original that the receipt of `source` describes; `source` itself if it has none. */

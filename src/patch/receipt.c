@@ -64,13 +64,12 @@ Layer layer_start(Arena *arena, const Job *job, bool forced) {
     return layer;
 }
 
-void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, Str before,
+void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, EditList inverse,
                     Str after) {
     AUTO_ARENA scratch = {0};
     VEC_PUSH(arena, layer->batches, edits);
     VEC_PUSH(arena, layer->steps, id);
     VEC_PUSH(arena, layer->lines, format(arena, "#   step %s", id));
-    EditList inverse = edit_list_invert(&scratch, edits, before);
     Cursor cursor = {0};
     VEC_EACH (undo, inverse) {
         Buffer line = {.arena = &scratch};
@@ -241,9 +240,7 @@ static bool rewind_steps(Reader *reader, Str *text) {
                 return false;
             }
             layer->batches.items[j] = edit_list_invert(reader->arena, undo, *text);
-            VEC_EACH (edit, layer->batches.items[j]) {
-                edit->text.data = str_copy(reader->arena, edit->text);
-            }
+            edit_list_copy_texts(reader->arena, layer->batches.items[j]);
             Arena earlier = {0};
             *text = edit_list_apply(step ? &earlier : reader->arena, undo, *text);
             arena_free(&latest);

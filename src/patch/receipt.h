@@ -43,8 +43,8 @@ Receipt receipt_read(Arena *arena, const Document *document);
 /** Starts the layer of a job. */
 Layer layer_start(Arena *arena, const Job *job, bool forced);
 
-/** Records sorted edits, whose texts must live in `arena`, that turn `before` into `after`. */
-void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, Str before,
+/** Records sorted edits, whose texts must live in `arena`, that gave `after`; and their inverse. */
+void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, EditList inverse,
                     Str after);
 
 /** The text to append to `body`, which the layers make from `original`. */

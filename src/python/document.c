@@ -7,32 +7,52 @@
 
 enum { NODES_PER_PAGE = 64 };
 
-static Document *finish_opening(Document *document, Error *error) {
-    if (!outline_build(&document->arena, document->text, &document->outline, error)) {
-        document_close(&document);
-        return NULL;
-    }
+static void forget_trees(Document *document) {
+    arena_free(&document->arena);
     size_t pages = document->outline.statements.count / NODES_PER_PAGE + 1;
     document->node_pages = NEW_ARRAY(&document->arena, const Node **, pages);
-    return document;
 }
 
 Document *document_open(Str text, Error *error) {
     Document *document = allocated(calloc(1, sizeof *document));
     document->text = text;
-    return finish_opening(document, error);
+    document->edited.arena = &document->lasting;
+    if (outline_build(&document->lasting, text, &document->outline, error)) {
+        forget_trees(document);
+    } else {
+        document_close(&document);
+    }
+    return document;
 }
 
-Document *document_edit(const Document *document, EditList edits, Error *error) {
-    Document *edited = allocated(calloc(1, sizeof *edited));
-    edited->text = edit_list_apply(&edited->arena, edits, document->text);
-    return finish_opening(edited, error);
+static Buffer *own_text(Document *document) {
+    if (!document->edited.data) {
+        buffer_reserve(&document->edited, document->text.len + document->text.len / 16);
+        buffer_add(&document->edited, document->text);
+    }
+    return &document->edited;
+}
+
+bool document_edit(Document *document, EditList edits, Error *error) {
+    edit_list_apply_in_place(edits, own_text(document));
+    document->text = buffer_str(&document->edited);
+    bool ok = outline_update(&document->outline, document->text, edits, error);
+    forget_trees(document);
+    return ok;
+}
+
+Str document_release_text(Document *document, Arena *arena, Str ending) {
+    buffer_add(own_text(document), ending);
+    Str text = buffer_str(&document->edited);
+    arena_adopt(arena, &document->lasting);
+    return text;
 }
 
 void document_close(Document **document) {
     if (*document) {
         parser_free(&(*document)->parser);
         arena_free(&(*document)->arena);
+        arena_free(&(*document)->lasting);
         free(*document);
         *document = NULL;
     }

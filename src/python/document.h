@@ -1,12 +1,14 @@
-/** One version of a Python file: outlined at once, and parsed a statement at a time on demand. */
+/** A Python file: outlined at once, and parsed a statement at a time on demand. */
 #pragma once
 
 #include "base/edit.h"
 #include "python/parser.h"
 
 typedef struct {
-    Arena arena; ///< For whatever should live as long as this version.
+    Arena arena;   ///< For trees and whatever else is of use until the next edit.
+    Arena lasting; ///< For the outline and the edited text.
     Str text;
+    Buffer edited; ///< Holds `text`, from the first edit on.
     Outline outline;
     Parser parser;
     const Node ***node_pages; ///< The trees parsed so far, by statement.
@@ -15,8 +17,11 @@ typedef struct {
 /** Outlines `text`, which is borrowed. NULL on failure. */
 Document *document_open(Str text, Error *error);
 
-/** Outlines the result of sorted `edits`, which the new document owns. NULL on failure. */
-Document *document_edit(const Document *document, EditList edits, Error *error);
+/** Makes sorted edits, and empties the arena. After a failure, it can only be edited again. */
+bool document_edit(Document *document, EditList edits, Error *error);
+
+/** Gives the text, with `ending` added, to `arena`. The document can then only be closed. */
+Str document_release_text(Document *document, Arena *arena, Str ending);
 
 /** Frees the document, if there is one, with its trees and all else in its arena. */
 void document_close(Document **document);

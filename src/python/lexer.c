@@ -1,18 +1,9 @@
 #include "python/lexer.h"
 
+#include "base/lanes.h"
 #include "base/text.h"
 
 enum { MOST_OPEN_BRACKETS = 200 }; // CPython's limit
-
-/** Bytes that mean nothing to the lexer: those of names, numbers and most operators. */
-static const char PLAIN[256] = "00000000010010000000000000000000" // control: tab, form feed
-                               "11000110001111111111111111001110" //  !"#$%&'()*+,-./0-9:;<=>?
-                               "11111111111111111111111111100011" // @A-Z[\]^_
-                               "01111111111111111111111111101010" // `a-z{|}~
-                               "11111111111111111111111111111111"
-                               "11111111111111111111111111111111"
-                               "11111111111111111111111111111111"
-                               "11111111111111111111111111111111";
 
 typedef struct {
     size_t start;
@@ -166,13 +157,25 @@ static bool scan_brackets(Lexer *lexer, int depth) {
     return false;
 }
 
+/** Skips what means nothing to the lexer: spaces, names, numbers and most operators. */
+static const char *skip_plain(const char *code) {
+    for (;; code += LANES) {
+        Lanes bytes = lanes_load(code), folded = bytes | 0x20;
+        unsigned special =
+            lanes_mask((Lanes)((bytes < ' ') | ((Lanes)(bytes - '"') <= '$' - '"') |
+                               ((Lanes)(bytes - '\'') <= ')' - '\'') | ((bytes | 1) == ';') |
+                               (bytes == '?') | (bytes == '`') | (bytes == 0x7F) | (folded == '{') |
+                               (folded == '}') | (bytes == '\\')));
+        if (special) {
+            return code + __builtin_ctz(special);
+        }
+    }
+}
+
 /** Advances to a `:`, `;`, closing bracket or the end; outside brackets, to a line break too. */
 static bool scan_code(Lexer *lexer, int depth) {
     for (bool ok = true; ok;) {
-        const char *here = lexer->code + lexer->at;
-        while (PLAIN[(uint8_t)*here] == '1') {
-            here++;
-        }
+        const char *here = skip_plain(lexer->code + lexer->at);
         lexer->at = (size_t)(here - lexer->code);
         switch (*here) {
         case '\0':
@@ -187,8 +190,8 @@ static bool scan_code(Lexer *lexer, int depth) {
             if (depth == 0) {
                 return true;
             }
-            blank(lexer, 1);
-            ok = lexer_check_conflict(lexer);
+            lexer->code[lexer->at++] = ' ';
+            ok = lexer->code[lexer->at] == ' ' || lexer_check_conflict(lexer);
             break;
         case '(':
         case '[':
@@ -198,6 +201,10 @@ static bool scan_code(Lexer *lexer, int depth) {
         case '"':
         case '\'':
             ok = scan_string(lexer, depth);
+            break;
+        case '\t':
+        case '\f':
+            lexer->at++;
             break;
         case '#':
             lexer_skip_comment(lexer);

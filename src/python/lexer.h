@@ -9,7 +9,7 @@
 
 typedef struct {
     Str text;   ///< The source, for errors.
-    char *code; ///< The copy, followed by a NUL.
+    char *code; ///< The copy, followed by at least LANES NULs.
     size_t at;
     Error *error;
 } Lexer;

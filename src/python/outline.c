@@ -1,5 +1,6 @@
 #include "python/outline.h"
 
+#include "base/lanes.h"
 #include "base/text.h"
 #include "python/lexer.h"
 
@@ -18,7 +19,6 @@ typedef struct {
 
 typedef struct {
     Lexer lexer;
-    Arena *arena;
     Outline *outline;
     Block blocks[MOST_INDENT_LEVELS];
     size_t level;
@@ -109,6 +109,9 @@ static bool scan_statement(Lexer *lexer, bool header) {
 /** Checks that `next` may follow `last` in a block; STATEMENT_MODULE stands for the block's end. */
 static bool check_order(Builder *builder, StatementId last, StatementKind next, size_t offset) {
     StatementKind kind = statement(builder, last)->kind;
+    if (kind == STATEMENT_SIMPLE && next == STATEMENT_SIMPLE) {
+        return true;
+    }
     bool after_if = kind == STATEMENT_IF || kind == STATEMENT_ELIF;
     bool handler = next == STATEMENT_EXCEPT || next == STATEMENT_FINALLY;
     bool after_try = kind == STATEMENT_TRY || kind == STATEMENT_EXCEPT;
@@ -127,10 +130,11 @@ static bool check_order(Builder *builder, StatementId last, StatementKind next, 
     return true;
 }
 
-static bool add_statement(Builder *builder, Block *block) {
+/** Reads the statement at the current place, whose `parent` is set. */
+static bool read_statement(Builder *builder, Statement *read) {
     Lexer *lexer = &builder->lexer;
     size_t start = lexer->at;
-    StatementKind kind = classify_in(lexer->code + start, statement(builder, block->header)->kind);
+    StatementKind kind = classify_in(lexer->code + start, statement(builder, read->parent)->kind);
     if (!scan_statement(lexer, kind >= STATEMENT_DEF)) {
         return false;
     }
@@ -144,12 +148,19 @@ static bool add_statement(Builder *builder, Block *block) {
         }
         kind = STATEMENT_MATCH;
     }
-    if (!check_order(builder, block->last, kind, start)) {
+    *read = (Statement){(uint32_t)start, (uint32_t)end, read->parent, read->after, kind};
+    return true;
+}
+
+static bool add_statement(Builder *builder, Block *block) {
+    StatementId id = (StatementId)builder->outline->statements.count;
+    Statement added = {.parent = block->header, .after = id + 1};
+    if (!read_statement(builder, &added) ||
+        !check_order(builder, block->last, added.kind, added.start)) {
         return false;
     }
-    block->last = (StatementId)builder->outline->statements.count;
-    VEC_PUSH(builder->arena, builder->outline->statements,
-             (Statement){(uint32_t)start, (uint32_t)end, block->header, block->last + 1, kind});
+    block->last = id;
+    VEC_PUSH(builder->outline->storage.arena, builder->outline->statements, added);
     return true;
 }
 
@@ -244,7 +255,8 @@ static bool enter_indent(Builder *builder, Indent indent) {
 
 static bool read_indent(Lexer *lexer, Indent *indent) {
     for (*indent = (Indent){0};;) {
-        uint32_t spaces = (uint32_t)strspn(lexer->code + lexer->at, " ");
+        unsigned others = lanes_mask((Lanes)(lanes_load(lexer->code + lexer->at) != ' '));
+        uint32_t spaces = (uint32_t)__builtin_ctz(others | 1U << LANES);
         *indent = (Indent){indent->wide + spaces, indent->narrow + spaces};
         lexer->at += spaces;
         char byte = lexer->code[lexer->at];
@@ -259,7 +271,7 @@ static bool read_indent(Lexer *lexer, Indent *indent) {
             if (!lexer_skip_continuation(lexer)) {
                 return false;
             }
-        } else {
+        } else if (byte != ' ') {
             return skip_trivia(lexer);
         }
     }
@@ -284,8 +296,15 @@ static bool add_lines(Builder *builder) {
     return ok;
 }
 
-bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
-    *outline = (Outline){0};
+/** Pads the storage for the lexer, and makes it the outline's code. */
+static Builder start_building(Outline *outline, Str text, Error *error) {
+    memset(buffer_reserve(&outline->storage, LANES), 0, LANES);
+    outline->code = buffer_str(&outline->storage);
+    return (Builder){.lexer = {text, outline->storage.data, 0, error}, .outline = outline};
+}
+
+static bool rebuild(Outline *outline, Str text, Error *error) {
+    outline->statements.count = outline->storage.len = 0;
     if (text.len > LARGEST_SOURCE) {
         return FAIL(error, "name a Python source file", "the text is larger than %d MiB",
                     LARGEST_SOURCE >> 20);
@@ -293,13 +312,62 @@ bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
     if (!encoding_detect(text, &outline->encoding, error)) {
         return false;
     }
-    char *code = str_copy(arena, text);
-    outline->code = (Str){code, text.len};
-    encoding_mask_trail_bytes(outline->encoding, code, text.len);
+    buffer_reserve(&outline->storage, text.len + text.len / 16 + LANES); // With room for edits.
+    buffer_add(&outline->storage, text);
+    Builder builder = start_building(outline, text, error);
+    encoding_mask_trail_bytes(outline->encoding, builder.lexer.code, text.len);
     if (str_starts(text, UTF8_BOM)) {
-        memset(code, '\n', strlen(UTF8_BOM));
+        memset(builder.lexer.code, '\n', strlen(UTF8_BOM));
     }
-    VEC_PUSH(arena, outline->statements, (Statement){.kind = STATEMENT_MODULE});
-    Builder builder = {.lexer = {text, code, 0, error}, .arena = arena, .outline = outline};
-    return add_lines(&builder);
+    VEC_PUSH(outline->storage.arena, outline->statements, (Statement){.kind = STATEMENT_MODULE});
+    bool ok = add_lines(&builder);
+    outline->statements.count *= ok;
+    return ok;
+}
+
+bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
+    *outline = (Outline){.storage = {.arena = arena}};
+    return rebuild(outline, text, error);
+}
+
+/** Whether the edited statement is still one of its kind that ends where it should. */
+static bool reads_the_same(Builder *builder, Statement expected) {
+    Lexer *lexer = &builder->lexer;
+    size_t len = expected.end - expected.start;
+    lexer->at = expected.start;
+    memcpy(lexer->code + lexer->at, lexer->text.data + lexer->at, len);
+    encoding_mask_trail_bytes(builder->outline->encoding, lexer->code + lexer->at, len);
+    Statement found = expected;
+    return read_statement(builder, &found) && found.end == expected.end &&
+           found.kind == expected.kind;
+}
+
+static bool update_statements(Outline *outline, Str text, EditList edits) {
+    edit_list_apply_in_place(edits, &outline->storage);
+    Builder builder = start_building(outline, text, &(Error){0});
+    size_t next = 0;
+    uint32_t shift = 0; // Modular, so it can stand for a negative number.
+    for (StatementId id = 1; id < outline->statements.count; id++) {
+        Statement *moved = statement(&builder, id);
+        Statement old = *moved;
+        size_t first = next;
+        moved->start += shift;
+        for (; next < edits.count && edits.items[next].span.start <= old.end; next++) {
+            Span span = edits.items[next].span;
+            if (span.start <= old.start || span.end > old.end) {
+                return false;
+            }
+            shift += (uint32_t)(edits.items[next].text.len - (span.end - span.start));
+        }
+        moved->end += shift;
+        if (next > first && !reads_the_same(&builder, *moved)) {
+            return false;
+        }
+    }
+    return next == edits.count;
+}
+
+bool outline_update(Outline *outline, Str text, EditList edits, Error *error) {
+    bool intact = outline->statements.count && text.len <= LARGEST_SOURCE;
+    return (intact && update_statements(outline, text, edits)) || rebuild(outline, text, error);
 }

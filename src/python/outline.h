@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/edit.h"
 #include "python/encoding.h"
 
 enum { LARGEST_SOURCE = 16 << 20 };
@@ -44,9 +45,16 @@ typedef struct {
 typedef struct {
     /** As long as the source. Comments, string text and a statement's line breaks are spaces. */
     Str code;
+    Buffer storage; ///< Holds `code`.
     Encoding encoding;
     VEC(Statement) statements;
 } Outline;
 
 /** Outlines `text`, or says why Python could not run it. */
 bool outline_build(Arena *arena, Str text, Outline *outline, Error *error);
+
+/**
+ * Updates the outline for `text`, the result of sorted `edits`. Where each stays inside one
+ * statement, only those are read again. After a failure the outline can only be updated again.
+ */
+bool outline_update(Outline *outline, Str text, EditList edits, Error *error);

@@ -1,4 +1,5 @@
 #include "python/document.h"
+#include "random.h"
 
 #include <criterion/criterion.h>
 
@@ -41,4 +42,36 @@ Test(outline, a_trail_byte_is_no_backslash) {
 
 Test(outline, a_joined_line_gives_the_indent) {
     expect_outline("if a:\n\\\n\\\n  b\n  c\n", "0<if a:>1<b>1<c>");
+}
+
+static bool outlines_equal(const Outline *a, const Outline *b) {
+    size_t count = a->statements.count;
+    return str_equal(a->code, b->code) && count == b->statements.count &&
+           memcmp(a->statements.items, b->statements.items, count * sizeof(Statement)) == 0;
+}
+
+Test(outline, an_update_gives_what_a_fresh_outline_gives) {
+    static const char *const PIECES[] = {"",  "a",       ", b=1", "(",   ")",   "'", "#",
+                                         ":", ";",       "\n",    "\r",  "\\",  " ", "f",
+                                         "{", "lambda ", "=",     "'''", "\n  "};
+    Str source =
+        str("if a(b): c; d # e\nelse:\r  f(g, # h\r\n 'i') \nmatch j:\n case k: l = f'{m}'");
+    uint64_t seed = 3;
+    for (int round = 0; round < 20000; round++) {
+        AUTO_ARENA arena = {0};
+        EditList edits = {0};
+        for (size_t at = random_below(&seed, 80); at + 2 <= source.len;
+             at += 2 + random_below(&seed, 90)) {
+            edit_list_replace(&arena, &edits, (Span){at, at + random_below(&seed, 3)},
+                              str(PIECES[random_below(&seed, COUNT_OF(PIECES))]));
+        }
+        Error error;
+        Str text = edit_list_apply(&arena, edits, source);
+        AUTO_DOCUMENT *fresh = document_open(text, &error);
+        AUTO_DOCUMENT *updated = document_open(source, &error);
+        bool valid = document_edit(updated, edits, &error);
+        cr_assert(str_equal(updated->text, text) && valid == (fresh != NULL) &&
+                      (!fresh || outlines_equal(&fresh->outline, &updated->outline)),
+                  "%s", text.data);
+    }
 }
