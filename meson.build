@@ -15,8 +15,15 @@ add_project_arguments(
   language: 'c',
 )
 
+compiler = meson.get_compiler('c')
+
 subdir('grammars')
 subdir('patches')
 subdir('src')
-patch_executor = executable('patch-executor', cli_sources, dependencies: core, install: true)
+patch_executor = executable('patch-executor', cli_sources,
+  dependencies: core,
+  link_with: git,
+  link_args: get_option('static') ? ['-static', '-s', '-Wl,--gc-sections'] : [],
+  install: true,
+)
 subdir('tests')

@@ -11,6 +11,11 @@ const Option COMMON_OPTIONS[] = {
     {0},
 };
 
+const Option FORMAT_OPTIONS[] = {
+    {"format", "text|json", "Print lines of text, or a JSON report"},
+    {0},
+};
+
 Options command_options(Arena *arena, const Command *command) {
     Options options = {0};
     const Option *tables[] = {command->options[0], command->options[1], COMMON_OPTIONS};
@@ -22,12 +27,19 @@ Options command_options(Arena *arena, const Command *command) {
     return options;
 }
 
-const char *option_value(const Invocation *invocation, const char *name) {
-    const char *value = NULL;
+Strings option_values(const Invocation *invocation, const char *name) {
+    Strings values = {0};
     VEC_EACH (given, invocation->options) {
-        value = same(given->name, name) ? given->value : value;
+        if (same(given->name, name)) {
+            VEC_PUSH(invocation->arena, values, given->value);
+        }
     }
-    return value;
+    return values;
+}
+
+const char *option_value(const Invocation *invocation, const char *name) {
+    Strings values = option_values(invocation, name);
+    return values.count ? *VEC_LAST(values) : NULL;
 }
 
 const char *option_path(const Invocation *invocation, const char *name) {

@@ -44,7 +44,10 @@ typedef struct Command {
 /** Options of every command. */
 extern const Option COMMON_OPTIONS[];
 
-extern const Command APPLY_COMMAND, REVERT_COMMAND;
+/** --format, for commands that print text or JSON. */
+extern const Option FORMAT_OPTIONS[];
+
+extern const Command APPLY_COMMAND, REVERT_COMMAND, SCAN_COMMAND;
 
 /** All commands, the default first, then NULL. */
 extern const Command *const COMMANDS[];
@@ -59,6 +62,9 @@ bool invocation_parse(Invocation *invocation, Strings words, Error *error);
 
 /** The last value of an option, or NULL if it was not given. */
 const char *option_value(const Invocation *invocation, const char *name);
+
+/** All values of an option, in order. */
+Strings option_values(const Invocation *invocation, const char *name);
 
 /** The value of an option that is a path, with `~` expanded. */
 const char *option_path(const Invocation *invocation, const char *name);

@@ -1,5 +1,6 @@
 #include "cli/deliver.h"
 
+#include "cli/committing.h"
 #include "fs/file.h"
 #include "fs/path.h"
 
@@ -36,7 +37,7 @@ static Exit check(Run *run) {
     return exit;
 }
 
-static void record_outcomes(Run *run, const Write *writes, bool ok) {
+static void record_outcomes(Run *run, const Write *writes) {
     for (size_t i = 0; i < run->targets.count; i++) {
         Target *target = &run->targets.items[i];
         target->outcome = writes[i].outcome;
@@ -47,9 +48,6 @@ static void record_outcomes(Run *run, const Write *writes, bool ok) {
                             "user's file), so it was written through, which is not safe against "
                             "a kill",
                             target->output));
-        }
-        if (!ok && target->outcome > WRITE_UP_TO_DATE) {
-            error_prefix(&run->error, "after writing %s: ", target->output);
         }
     }
 }
@@ -62,8 +60,23 @@ static bool write_targets(Run *run) {
                             target_has_override(target) ? NULL : &target->text};
     }
     bool ok = write_files(writes, run->targets.count, &run->error);
-    record_outcomes(run, writes, ok);
+    record_outcomes(run, writes);
     return ok;
+}
+
+static bool write_and_commit(Run *run) {
+    bool commits = option_value(run->invocation, "commit");
+    CLEANUP(commit_close) Commit *commit = commits ? committing_prepare(run) : NULL;
+    if ((!commits || commit) && write_targets(run) &&
+        (!commits || committing_finish(run, commit))) {
+        return true;
+    }
+    VEC_EACH (target, run->targets) {
+        if (target_was_written(target)) {
+            error_prefix(&run->error, "after writing %s: ", target->output);
+        }
+    }
+    return false;
 }
 
 Exit deliver(Run *run) {
@@ -74,5 +87,5 @@ Exit deliver(Run *run) {
         same(run->targets.items[0].output, "-")) {
         return EXIT_DONE; // The report prints these.
     }
-    return write_targets(run) ? EXIT_DONE : EXIT_FAILED;
+    return write_and_commit(run) ? EXIT_DONE : EXIT_FAILED;
 }

@@ -1,16 +1,18 @@
 /*
  * patch-executor makes small, verified edits to Python code.
  *
- *   read -> outline -> parse the anchored statements -> run steps -> verify -> write | diff
+ *   read -> outline -> parse the anchored statements -> run steps -> verify -> write | diff ->
+ * commit
  *
  * Each folder includes only those above it in this list:
  *
  *   base/     memory, text, errors, edits
- *   fs/       reading, safe writing
+ *   fs/       reading, safe writing, walking, finding packages
  *   python/   the outline, tree-sitter, names and scopes
  *   ops/      the operations that a recipe's steps are made of
  *   recipe/   loading recipes, and filling in their parameters
  *   patch/    running steps, verification, receipts, diffs
+ *   git/      the commit; the only code that sees libgit2
  *   cli/      one file a command; the only code that prints or exits
  */
 #include "cli/help.h"
@@ -23,7 +25,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
-const Command *const COMMANDS[] = {&APPLY_COMMAND, &REVERT_COMMAND, NULL};
+const Command *const COMMANDS[] = {&APPLY_COMMAND, &REVERT_COMMAND, &SCAN_COMMAND, NULL};
 
 /** Fills closed standard descriptors, or a file that we open would take the place of one. */
 static bool secure_descriptors(void) {

@@ -13,10 +13,6 @@ static Str diff_of(Arena *arena, const Target *target) {
     return diff_unified(arena, relative ? relative : name, target->text, target->result.text);
 }
 
-static bool was_written(const Target *target) {
-    return target->outcome > WRITE_UP_TO_DATE;
-}
-
 static void summarize_step(Arena *arena, const Target *target, const StepReport *step) {
     const char *line = step->detail.line ? format(arena, ":%zu", step->detail.line) : "";
     bool named = !same(step->id, step->recipe), failed = status_fails(step->status);
@@ -43,7 +39,7 @@ static void print_errors(const Run *run) {
                 printed = true;
             }
         }
-        written |= was_written(target);
+        written |= target_was_written(target);
     }
     if (!printed) {
         print_error(&run->error);
@@ -77,7 +73,7 @@ static void add_target(Json *json, const Run *run, const Target *target) {
     json_string(json, "output", target->output);
     add_hash(json, "source_sha256", target->text, target->text.data);
     add_hash(json, "output_sha256", target->result.text, target->patched);
-    json_bool(json, "written", was_written(target));
+    json_bool(json, "written", target_was_written(target));
     json_array(json, "steps");
     VEC_EACH (step, target->result.steps) {
         add_step(json, step);
@@ -94,7 +90,7 @@ static void print_json(const Run *run, bool failed) {
     Json *json = json_open_report(run->arena);
     bool changed = false;
     VEC_EACH (target, run->targets) {
-        changed |= target->result.changed && (!failed || was_written(target));
+        changed |= target->result.changed && (!failed || target_was_written(target));
     }
     json_bool(json, "changed", changed);
     json_array(json, "files");
@@ -102,6 +98,14 @@ static void print_json(const Run *run, bool failed) {
         add_target(json, run, target);
     }
     json_end(json);
+    if (option_value(run->invocation, "package")) {
+        json_object(json, "package");
+        json_string(json, "name", option_value(run->invocation, "package"));
+        json_string(json, "version", run->version);
+        json_string(json, "capture", run->capture);
+        json_end(json);
+    }
+    json_string(json, "commit", run->commit);
     json_strings(json, "notes", run->notes);
     json_print_report(json, failed ? &run->error : NULL);
 }
@@ -119,6 +123,10 @@ static void print_target(const Run *run, const Target *target) {
 
 void report_print(const Run *run, Exit exit) {
     bool failed = exit == EXIT_FAILED || exit == EXIT_USAGE;
+    const char *package = option_value(run->invocation, "package");
+    if (package && (run->version || run->targets.count)) {
+        print_remark("%s %s", package, run->version ? run->version : "(version unknown)");
+    }
     VEC_EACH (target, run->targets) {
         VEC_EACH (step, target->result.steps) {
             summarize_step(run->arena, target, step);
@@ -128,6 +136,8 @@ void report_print(const Run *run, Exit exit) {
     print_notes(run->notes);
     if (failed) {
         print_errors(run);
+    } else if (run->capture) {
+        print_remark("to capture: %s", run->capture);
     }
     if (option_is(run->invocation, "format", "json")) {
         print_json(run, failed);

@@ -12,6 +12,7 @@ bool target_read(Run *run, Target *target) {
 }
 
 void target_transform(Run *run, Target *target, Plan plan) {
+    target->plan = plan;
     target->patched =
         run->reverting ? patch_revert(run->arena, target->text, &target->result)
                        : patch_apply(run->arena, target->text, plan, run->options, &target->result);
@@ -20,4 +21,8 @@ void target_transform(Run *run, Target *target, Plan plan) {
 
 bool target_has_override(const Target *target) {
     return target->output && (same(target->output, "-") || !same(target->output, target->source));
+}
+
+bool target_was_written(const Target *target) {
+    return target->outcome > WRITE_UP_TO_DATE;
 }

@@ -12,6 +12,7 @@ typedef struct {
     const char *output;    ///< Resolved; "-" for standard output; NULL if there is none.
     const char *alias;     ///< The output as it was named, which may be a link.
     Str text;              ///< Its data is NULL until it is read.
+    Plan plan;             ///< The jobs that were run on it.
     PatchResult result;
     bool patched; ///< All its steps succeeded.
     WriteOutcome outcome;
@@ -24,6 +25,9 @@ typedef struct {
     Plan plan;
     PatchOptions options;
     VEC(Target) targets;
+    const char *version; ///< Of the package, if known.
+    const char *capture; ///< What to set for a capture, if the recipe says.
+    const char *commit;  ///< Its id, if one was made.
     Strings notes;
     Error error;
 } Run;
@@ -36,3 +40,6 @@ void target_transform(Run *run, Target *target, Plan plan);
 
 /** Whether the output is a stream or a file other than the source. */
 bool target_has_override(const Target *target);
+
+/** Whether this run changed the output. */
+bool target_was_written(const Target *target);

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 #define BOLD "\x1b[1m"
@@ -11,10 +12,11 @@
 #define GREEN "\x1b[32m"
 #define YELLOW "\x1b[33m"
 #define CYAN "\x1b[36m"
+#define CLEAR_LINE "\x1b[K"
 #define PLAIN "\x1b[0m"
 
 static const char *color_choice;
-static bool quiet;
+static bool quiet, progress_visible;
 
 void terminal_configure(const Invocation *invocation) {
     color_choice = option_value(invocation, "color");
@@ -114,4 +116,30 @@ void print_diff(Str diff) {
         print_bytes(line);
         puts(PLAIN);
     }
+}
+
+void progress_show(const char *pattern, ...) {
+    static int64_t next_ms;
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (quiet || now_ms < next_ms) {
+        return;
+    }
+    next_ms = now_ms + 100;
+    if (isatty(STDERR_FILENO)) {
+        va_list arguments;
+        va_start(arguments, pattern);
+        vfprintf(stderr, pattern, arguments);
+        va_end(arguments);
+        fputs(CLEAR_LINE "\r", stderr);
+        progress_visible = true;
+    }
+}
+
+void progress_end(void) {
+    if (progress_visible) {
+        fputs(CLEAR_LINE, stderr);
+    }
+    progress_visible = false;
 }

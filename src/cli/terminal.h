@@ -23,3 +23,9 @@ void print_bytes(Str bytes);
 
 /** Prints a unified diff on standard output. */
 void print_diff(Str diff);
+
+/** Shows how far the work is, a few times a second, if standard error is a terminal. */
+PRINTF(1) void progress_show(const char *pattern, ...);
+
+/** Wipes the progress line. */
+void progress_end(void);

@@ -262,3 +262,12 @@ const Recipe *recipe_parse(Arena *arena, const char *origin, Str source, Error *
     *recipe = (Recipe){.origin = origin, .source = source};
     return parse(&(Loader){arena, .error = error}, recipe);
 }
+
+bool recipe_require_steps(const Recipe *recipe, Error *error) {
+    const char *instead = value_text(&recipe->root, "needs-no-patch");
+    bool ok = !instead || FAIL(error, instead, "%s needs no patch", recipe->name);
+    VEC_EACH (used, recipe->used) {
+        ok = ok && recipe_require_steps(*used, error);
+    }
+    return ok;
+}

@@ -25,5 +25,8 @@ const Recipe *recipe_load(Arena *arena, const char *reference, Error *error);
 /** Loads a recipe from memory, as if it were the file `origin`. NULL on failure. */
 const Recipe *recipe_parse(Arena *arena, const char *origin, Str source, Error *error);
 
+/** Fails, naming the way out, if the recipe only says that no patch is needed. */
+bool recipe_require_steps(const Recipe *recipe, Error *error);
+
 /** Says that the error, which has a line and a column, is in this recipe. Returns false. */
 bool recipe_blame(const Recipe *recipe, Error *error);

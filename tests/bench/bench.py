@@ -5,10 +5,12 @@ import tempfile
 from pathlib import Path
 
 import patching
+import scanning
 
 SECTIONS = {
     "patch": patching.side_by_side,
     "growth": patching.growth,
+    "scan": scanning.beside_ripgrep,
 }
 
 
@@ -17,6 +19,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section")
     parser.add_argument("--script", help="make_trtllm_py_executor_override.py, to compare with")
     parser.add_argument("--executor", help="a real py_executor.py, in place of a generated one")
+    parser.add_argument("--python", help="a Python with PyTorch; ./dev gives its own")
     options = parser.parse_args()
     if not options.script:
         print("The replaced script is left out; give its path with --script.")

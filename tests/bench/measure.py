@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = ROOT / "build/patch-executor"
+STATIC = ROOT / "build-static/patch-executor"
 Command = Sequence[object]
 
 

@@ -5,14 +5,15 @@ import sys
 from pathlib import Path
 
 import executors
-from measure import PROGRAM, Command, measure, print_costs
+from measure import PROGRAM, STATIC, Command, measure, print_costs
 
 SIZES = {"112 KB": 112_000, "450 KB": 450_000, "4.5 MB": 4_500_000}
 
 
 def contenders(options: argparse.Namespace, source: Path, output: Path) -> dict[str, Command]:
     files = ["--source", source, "--output", output]
-    commands: dict[str, Command] = {"default build": [PROGRAM, *files]}
+    commands: dict[str, Command] = {"static build": [STATIC, *files],
+                                    "default build": [PROGRAM, *files]}
     if options.script:
         commands["replaced script"] = [sys.executable, options.script, *files]
     return commands
@@ -25,7 +26,7 @@ def side_by_side(options: argparse.Namespace, work: Path) -> None:
         source.write_text(executors.ordinary(size, real))
         costs = measure({**contenders(options, source, output), "cp": ["cp", source, output]},
                         prepare=["rm", "-f", output])
-        print_costs(f"Patching an executor of {label}", costs, "default build")
+        print_costs(f"Patching an executor of {label}", costs, "static build")
 
 
 def growth(options: argparse.Namespace, work: Path) -> None:

@@ -21,6 +21,7 @@ RECEIPT = b"# patch-executor receipt"
 
 # A sanitizer's report must not pass for an ordinary failure.
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=99"
+os.environ["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions={ROOT}/tests/e2e/leaks.supp"
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="no PyTorch")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -108,3 +109,13 @@ def run_ranks(script, ranks=(0, 1), env=None, arguments=()):
 def git(*arguments, cwd="."):
     return subprocess.run(["git", *map(str, arguments)], cwd=cwd, check=True, text=True,
                           stdout=subprocess.PIPE).stdout
+
+
+def fault(call, effect, when=1):
+    """Words to put before the program, so that a system call fails or the process is killed."""
+    return ("env", "ASAN_OPTIONS=detect_leaks=0:exitcode=99", "strace", "-qq", "-o", "/dev/null",
+            "-e", f"inject={call}:{effect}:when={when}")
+
+
+# Root passes permission checks only through its capabilities.
+POWERLESS = ("setpriv", "--bounding-set=-all") if os.geteuid() == 0 else ()

@@ -1,10 +1,9 @@
-import os
 import random
 import sys
 from pathlib import Path
 
 import pytest
-from support import OPTIMISED, SAMPLE, check_case, check_failure, run, write
+from support import OPTIMISED, POWERLESS, SAMPLE, check_case, check_failure, run, write
 
 GOOD = SAMPLE.read_bytes()
 CALL = "torch.profiler.profile(«with_stack=True»)\n"
@@ -89,8 +88,7 @@ def test_absent_folder_and_unreadable():
     assert "No such file" in run("--source", "absent.py", "--dry-run", code=1).err
     assert "folder" in run("--source", ".", "--dry-run", code=1).err
     write("in.py", GOOD).chmod(0)
-    powerless = ("setpriv", "--bounding-set=-all") if os.geteuid() == 0 else ()
-    assert "denied" in run("--source", "in.py", "--dry-run", before=powerless, code=1).err
+    assert "denied" in run("--source", "in.py", "--dry-run", before=POWERLESS, code=1).err
 
 
 @pytest.mark.parametrize("unit, count, words", [

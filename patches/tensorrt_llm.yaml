@@ -1,0 +1,22 @@
+format: 1
+name: tensorrt_llm
+summary: TensorRT-LLM, with-stack and rank-guard wherever the release keeps its profiler.
+package:
+  name: tensorrt_llm
+  files:
+    - _torch/pyexecutor/py_executor.py
+    - _torch/pyexecutor/profiling.py
+  also:
+    - _torch/visual_gen/profiler.py
+  capture: set TLLM_TORCH_PROFILE_TRACE=/path/trace.json and TLLM_PROFILE_START_STOP=10-20
+use: [with-stack, rank-guard]
+tests:
+  - set: {ranks: 1}
+    before: |
+      def profiler(ctx):
+          enable_torch_trace = bool(path)
+          log(ctx.svc.dist.rank, torch.profiler.profile())
+    after: |
+      def profiler(ctx):
+          enable_torch_trace = bool(path and ctx.svc.dist.rank == 1)
+          log(ctx.svc.dist.rank, torch.profiler.profile(with_stack=True))

@@ -1,0 +1,190 @@
+#include "fs/package.h"
+
+#include "fs/file.h"
+#include "fs/path.h"
+#include "fs/sites.h"
+
+#include <ctype.h>
+
+enum { LARGEST_METADATA = 4 << 20 };
+
+typedef VEC(Install) Installs;
+
+typedef struct {
+    Arena *arena;
+    const char *name;
+    const char *root;
+    SiteFolder site;
+    Installs regular;
+    Installs bare; ///< Without `__init__.py`: as in Python, they count only if no other does.
+} Finder;
+
+const char *install_file(Arena *arena, const Install *install, const char *file, Error *error) {
+    return path_resolve(arena, install->root, path_join(arena, install->folder, file), error);
+}
+
+const char *install_inner_path(const Install *install, const char *path) {
+    const char *below = path_below(path, install->root);
+    return below ? below - 1 : "/";
+}
+
+static const char *real_path(const Finder *finder, const char *folder, const char *name) {
+    const char *path =
+        install_file(finder->arena, &(Install){finder->root, folder}, name, &(Error){0});
+    return path ? path : "";
+}
+
+/** The file's content; empty if it cannot be read. */
+static Str read_in(const Finder *finder, const char *folder, const char *name) {
+    const char *path = real_path(finder, folder, name);
+    Str content = str("");
+    if (path_is_file(path)) {
+        file_read(finder->arena, path, LARGEST_METADATA, &content, &(Error){0});
+    }
+    return content;
+}
+
+static Strings list_site(const Finder *finder, const char *pattern) {
+    return path_list(finder->arena, real_path(finder, finder->site.path, "."), pattern);
+}
+
+/** Drops the distribution's name from `entry`, if it is the package's in any spelling. */
+static bool take_own_name(const Finder *finder, Str *entry) {
+    const char *name = finder->name;
+    for (; *name && entry->len; name++, *entry = str_from(*entry, 1)) {
+        int byte = entry->data[0] == '-' ? '_' : tolower((unsigned char)entry->data[0]);
+        if (byte != tolower((unsigned char)*name)) {
+            return false;
+        }
+    }
+    return !*name && (str_starts(*entry, ".") || (str_take(entry, "-") && entry->len &&
+                                                  isdigit((unsigned char)entry->data[0])));
+}
+
+static const char *version_in(const Finder *finder, const char *folder) {
+    Strings entries = path_list(finder->arena, real_path(finder, folder, "."), "*.*-info");
+    VEC_EACH (entry, entries) {
+        Str rest = str(*entry);
+        if (!take_own_name(finder, &rest)) {
+            continue;
+        }
+        const char *file = str_ends(rest, ".dist-info") ? "METADATA" : "PKG-INFO";
+        for (Str text = read_in(finder, path_join(finder->arena, folder, *entry), file);
+             text.len;) {
+            Str line = str_cut(&text, '\n');
+            if (str_take(&line, "Version:")) {
+                return str_copy(finder->arena, str_trim(line));
+            }
+        }
+        if (rest.data[0] != '.') {
+            rest.len = (size_t)(strrchr(rest.data, '.') - rest.data);
+            return str_copy(finder->arena, str_cut(&rest, '-'));
+        }
+    }
+    return NULL;
+}
+
+static bool add_in(Finder *finder, const char *root, const char *folder) {
+    Arena *arena = finder->arena;
+    const char *real = path_resolve(arena, root, folder, &(Error){0});
+    if (!real || !path_is_folder(real)) {
+        return false;
+    }
+    Install install = {root, NULL, version_in(finder, finder->site.path)};
+    install.folder = install_inner_path(&install, real);
+    if (!install.version) {
+        install.version = version_in(finder, path_folder(arena, folder));
+    }
+    bool regular = path_list(arena, real, "__init__.*").count;
+    Installs *installs = regular ? &finder->regular : &finder->bare;
+    VEC_EACH (other, *installs) {
+        if (same(other->root, root) && same(other->folder, install.folder)) {
+            other->version = other->version ? other->version : install.version;
+            return true;
+        }
+    }
+    VEC_PUSH(arena, *installs, install);
+    return true;
+}
+
+/** An environment's editable installs point at this machine; an image's, into the image. */
+static void add_editable(Finder *finder, const char *folder) {
+    bool absolute = folder[0] == '/';
+    folder = absolute ? folder : path_join(finder->arena, finder->site.path, folder);
+    if (!add_in(finder, finder->root, folder) && !finder->site.in_image) {
+        add_in(finder, "/", absolute ? folder : path_join(finder->arena, finder->root, folder));
+    }
+}
+
+static void read_path_files(Finder *finder, const char *pattern) {
+    Strings files = list_site(finder, pattern);
+    VEC_EACH (file, files) {
+        for (Str text = read_in(finder, finder->site.path, *file); text.len;) {
+            Str line = str_trim(str_cut(&text, '\n'));
+            if (line.len && !str_starts(line, "#") && !str_starts(line, "import ")) {
+                add_editable(finder, format(finder->arena, "%.*s/%s", STR_ARG(line), finder->name));
+            }
+        }
+    }
+}
+
+/** setuptools writes a module with a line `MAPPING = {'name': '/folder'}`. */
+static void read_import_hooks(Finder *finder) {
+    Strings files = list_site(finder, "__editable__*finder.py");
+    Str key = str(format(finder->arena, "'%s': '", finder->name));
+    VEC_EACH (file, files) {
+        for (Str text = read_in(finder, finder->site.path, *file); text.len;) {
+            Str line = str_cut(&text, '\n');
+            size_t at = str_starts(line, "MAPPING") ? str_find(line, 0, key) : NOT_FOUND;
+            if (at != NOT_FOUND) {
+                line = str_from(line, at + key.len);
+                add_editable(finder, str_copy(finder->arena, str_cut(&line, '\'')));
+            }
+        }
+    }
+}
+
+static bool fail_several(const Finder *finder, Installs installs, Error *error) {
+    Strings places = {0};
+    VEC_EACH (install, installs) {
+        VEC_PUSH(finder->arena, places,
+                 format(finder->arena, "%s%s (%s)", same(install->root, "/") ? "" : install->root,
+                        install->folder, install->version ? install->version : "version unknown"));
+    }
+    return FAIL(error, "choose one: give --root the folder that holds it",
+                "%s is installed %zu times: %s", finder->name, installs.count,
+                strings_join(finder->arena, places, ", "));
+}
+
+bool package_find(Arena *arena, const char *name, const char *root, Install *install,
+                  Error *error) {
+    Finder finder = {arena, name, root ? path_resolve(arena, NULL, root, error) : "/"};
+    if (!finder.root) {
+        return false;
+    }
+    if (!path_is_folder(finder.root)) {
+        return FAIL_IN(error, finder.root, "check --root", "this is not a folder");
+    }
+    SiteFolders sites = root ? sites_in_root(arena, finder.root) : sites_of_machine(arena);
+    Strings searched = {0};
+    VEC_EACH (site, sites) {
+        finder.site = *site;
+        add_in(&finder, finder.root, path_join(arena, site->path, name));
+        read_path_files(&finder, "*.pth");
+        read_path_files(&finder, "*.egg-link");
+        read_import_hooks(&finder);
+        const char *real = real_path(&finder, site->path, ".");
+        if (!strings_contain(searched, str(real))) {
+            VEC_PUSH(arena, searched, real);
+        }
+    }
+    Installs installs = finder.regular.count ? finder.regular : finder.bare;
+    if (!installs.count) {
+        return FAIL(error,
+                    "install it first, or give --root its environment or site-packages folder",
+                    "the package %s is not installed; looked in %s", name,
+                    searched.count ? strings_join(arena, searched, ", ") : "the usual places");
+    }
+    *install = installs.items[0];
+    return installs.count == 1 || fail_several(&finder, installs, error);
+}

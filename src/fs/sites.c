@@ -1,0 +1,100 @@
+#include "fs/sites.h"
+
+#include "fs/path.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    Arena *arena;
+    const char *root;
+    bool in_image;
+    SiteFolders found;
+} Search;
+
+/** Adds the folders below `folder` that match a shell pattern of several parts. */
+static void add_matches(Search *search, const char *folder, Str pattern) {
+    Arena *arena = search->arena;
+    const char *real = path_resolve(arena, search->root, folder, &(Error){0});
+    if (!real || !path_is_folder(real)) {
+        return;
+    }
+    if (!pattern.len) {
+        VEC_PUSH(arena, search->found, (SiteFolder){folder, search->in_image});
+        return;
+    }
+    Strings names = path_list(arena, real, str_copy(arena, str_cut(&pattern, '/')));
+    VEC_EACH (name, names) {
+        add_matches(search, path_join(arena, folder, *name), pattern);
+    }
+}
+
+static void add_prefix(Search *search, const char *folder, const char *pattern) {
+    add_matches(search, folder, str(format(search->arena, "%slib*/python3*/*-packages", pattern)));
+}
+
+SiteFolders sites_in_root(Arena *arena, const char *root) {
+    static const char *const IMAGE_PREFIXES[] = {
+        "usr/",
+        "usr/local/",
+        "opt/*/",
+        "opt/*/envs/*/",
+        "*venv*/",
+        ".venv/",
+        "*/.venv/",
+        "*/venv/",
+        "root/.local/",
+        "home/*/.local/",
+        "*conda*/",
+        "root/*conda*/",
+        "root/*conda*/envs/*/",
+    };
+    Search search = {arena, root};
+    search.in_image = path_is_folder(path_join(arena, root, "usr"));
+    add_matches(&search, "/", str(""));
+    add_prefix(&search, "/", "");
+    search.in_image = true;
+    for (size_t i = 0; i < COUNT_OF(IMAGE_PREFIXES); i++) {
+        add_prefix(&search, "/", IMAGE_PREFIXES[i]);
+    }
+    return search.found;
+}
+
+static const char *absolute(Arena *arena, const char *path) {
+    return path && path[0] ? path_resolve(arena, NULL, path, &(Error){0}) : NULL;
+}
+
+/** The prefix of the `python3` on PATH, which is how many images choose their environment. */
+static const char *prefix_on_path(Arena *arena) {
+    const char *path = getenv("PATH");
+    for (Str rest = str(path ? path : ""); rest.len;) {
+        const char *folder = str_copy(arena, str_cut(&rest, ':'));
+        if (path_is_file(path_join(arena, folder, "python3"))) {
+            return path_join(arena, folder, "..");
+        }
+    }
+    return NULL;
+}
+
+SiteFolders sites_of_machine(Arena *arena) {
+    Search search = {arena, "/", true};
+    const char *python_path = getenv("PYTHONPATH"), *user = getenv("PYTHONUSERBASE");
+    for (Str rest = str(python_path ? python_path : ""); rest.len;) {
+        const char *folder = absolute(arena, str_copy(arena, str_cut(&rest, ':')));
+        if (folder) {
+            add_matches(&search, folder, str(""));
+        }
+    }
+    const char *prefixes[] = {getenv("VIRTUAL_ENV"),
+                              getenv("CONDA_PREFIX"),
+                              user ? user : path_expand_home(arena, "~/.local"),
+                              prefix_on_path(arena),
+                              "/usr/local",
+                              "/usr"};
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        const char *prefix = absolute(arena, prefixes[i]);
+        if (prefix) {
+            add_prefix(&search, prefix, "");
+        }
+    }
+    return search.found;
+}

@@ -1,0 +1,110 @@
+#include "fs/walk.h"
+
+#include "fs/path.h"
+
+#include <dirent.h>
+#include <pthread.h>
+#include <sched.h>
+#include <sys/stat.h>
+
+enum { MOST_THREADS = 64 };
+
+typedef struct {
+    const char *path;
+    bool is_folder;
+} Entry;
+
+typedef VEC(Entry) Entries;
+
+typedef struct {
+    const Visitor *visitor;
+    pthread_mutex_t lock; ///< For all below.
+    pthread_cond_t changed;
+    Arena *arena;
+    Entries waiting;
+    size_t listing; ///< Threads that may still add entries.
+} Walk;
+
+static bool is_real_folder(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+static Entries list(Arena *arena, const Visitor *visitor, const char *folder) {
+    Entries entries = {0};
+    DIR *listing = opendir(folder);
+    if (!listing) {
+        Error error;
+        error_from_errno(&error, "read the folder", folder);
+        visitor->warn(visitor->context, &error);
+        return entries;
+    }
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        bool may_be_folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
+        bool wanted = visitor->wants(entry->d_name);
+        if ((!may_be_folder && !wanted) || same(entry->d_name, ".") || same(entry->d_name, "..")) {
+            continue;
+        }
+        const char *path = same(folder, ".") ? str_copy(arena, str(entry->d_name))
+                                             : path_join(arena, folder, entry->d_name);
+        bool is_folder = entry->d_type == DT_DIR || (may_be_folder && is_real_folder(path));
+        // Opening a FIFO would wait for ever.
+        if (is_folder || (wanted && (entry->d_type == DT_REG || path_is_file(path)))) {
+            VEC_PUSH(arena, entries, (Entry){path, is_folder});
+        }
+    }
+    closedir(listing);
+    return entries;
+}
+
+static void *work(void *shared) {
+    Walk *walk = shared;
+    AUTO_ARENA arena = {0};
+    pthread_mutex_lock(&walk->lock);
+    while (walk->waiting.count || walk->listing) {
+        if (!walk->waiting.count) {
+            pthread_cond_wait(&walk->changed, &walk->lock);
+            continue;
+        }
+        Entry entry = walk->waiting.items[--walk->waiting.count];
+        walk->listing += entry.is_folder;
+        pthread_mutex_unlock(&walk->lock);
+        Entries found = {0};
+        if (entry.is_folder) {
+            found = list(&arena, walk->visitor, entry.path);
+        } else {
+            walk->visitor->visit(walk->visitor->context, entry.path);
+        }
+        pthread_mutex_lock(&walk->lock);
+        VEC_EACH (inner, found) {
+            VEC_PUSH(walk->arena, walk->waiting, *inner);
+        }
+        if (entry.is_folder) {
+            walk->listing--;
+            pthread_cond_broadcast(&walk->changed);
+        }
+    }
+    arena_adopt(walk->arena, &arena); // Other threads may still be using its paths.
+    pthread_mutex_unlock(&walk->lock);
+    return NULL;
+}
+
+void walk(Strings paths, const Visitor *visitor) {
+    AUTO_ARENA arena = {0};
+    Walk shared = {visitor, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, &arena};
+    VEC_EACH (path, paths) {
+        VEC_PUSH(&arena, shared.waiting, (Entry){*path, path_is_folder(*path)});
+    }
+    cpu_set_t cores;
+    int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+    pthread_t threads[MOST_THREADS];
+    int started = 0;
+    while (started + 1 < wanted && started < MOST_THREADS &&
+           pthread_create(&threads[started], NULL, work, &shared) == 0) {
+        started++;
+    }
+    work(&shared);
+    while (started) {
+        pthread_join(threads[--started], NULL);
+    }
+}

@@ -1,0 +1,28 @@
+/** Committing written files, and nothing else, to the repository that holds them. */
+#pragma once
+
+#include "base/error.h"
+
+typedef struct Commit Commit;
+
+typedef struct {
+    const char *path; ///< Resolved; it need not exist yet.
+    /** Whether `present`, which differs from `committed` (NULL if untracked), holds only our edits.
+     */
+    bool (*is_ours)(const void *context, const Str *committed, Str present);
+    const void *context;
+} CommitFile;
+
+typedef VEC(CommitFile) CommitFiles;
+
+/** Checks, before anything is written, all that could stop the commit. NULL on failure. */
+Commit *commit_prepare(Arena *arena, CommitFiles files, Error *error);
+
+/** Commits HEAD plus the files as they are now. `*id` is NULL if that is no change. */
+bool commit_make(Commit *commit, const char *message, const char **id, Error *error);
+
+/** The hooks that `git commit` would have run. */
+Strings commit_hooks(const Commit *commit);
+
+/** Frees the commit, if there is one. */
+void commit_close(Commit **commit);

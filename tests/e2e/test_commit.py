@@ -1,0 +1,147 @@
+import hashlib
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import SAMPLE, git, needs_root, patched, report, run, write
+
+SOURCE = SAMPLE.read_bytes()
+COMMIT = ("--source", "r/a.py", "--in-place", "--commit")
+
+
+def r(*arguments):
+    return git(*arguments, cwd="r").strip()
+
+
+@pytest.fixture(autouse=True)
+def repository(scratch):
+    write(".gitconfig", "[user]\nname = Config Name\nemail = config@example.com\n")
+    write("r/a.py", SOURCE).chmod(0o755)
+    write("r/other.txt", "one\n")
+    r("init", "-q", "-b", "main")
+    r("add", ".")
+    r("commit", "-qm", "First")
+
+
+def assert_committed(folder="r", name="a.py"):
+    assert git("show", "--format=", "--name-only", cwd=folder).split() == [name]
+    assert git("show", f"HEAD:{name}", cwd=folder).encode() == patched(SOURCE)
+    assert git("status", "--porcelain", name, cwd=folder) == ""
+    git("fsck", "--strict", cwd=folder)
+
+
+def test_only_our_file_is_committed_and_only_once():
+    write("r/other.txt", "staged\n")
+    write("r/new.txt", "staged\n")
+    r("add", ".")
+    write("r/other.txt", "dirty\n")
+    status = r("status", "--porcelain")
+    commit = report(*COMMIT)["commit"]
+    assert_committed()
+    assert r("status", "--porcelain") == status and r("show", ":other.txt") == "staged"
+    assert r("ls-tree", "HEAD", "a.py").startswith("100755")
+    message = r("log", "-1", "--format=%an <%ce>%n%B")
+    assert message.startswith("Config Name <config@example.com>\nApply with-stack, rank-guard\n")
+    assert hashlib.sha256(SOURCE).hexdigest() in message
+    assert report(*COMMIT)["commit"] is None and r("rev-parse", "HEAD") == commit
+
+
+@pytest.mark.parametrize("date", ["@1700000000 +0530", "1700000000 -0800", "2024-02-29T10:00:00Z",
+                                  "2024-02-29 10:00:00 -03:30", "2024-07-01T10:00:00",
+                                  "Thu, 07 Apr 2005 22:13:13 +0200"])
+def test_it_is_the_commit_that_git_would_make(date, monkeypatch):
+    for name, value in dict(AUTHOR_NAME="A", AUTHOR_EMAIL="a@example.com", AUTHOR_DATE=date,
+                            COMMITTER_NAME="C", COMMITTER_DATE="@1800000000 +0000").items():
+        monkeypatch.setenv(f"GIT_{name}", value)
+    monkeypatch.setenv("TZ", "EST5EDT")
+    ours = report(*COMMIT, "--message", "Mine")["commit"]
+    assert ours == r("commit-tree", "-p", "HEAD~", "-m", "Mine", "HEAD^{tree}")
+
+
+@pytest.mark.parametrize("setup", [
+    "git init -q w && cp r/a.py w",
+    "git clone -q r w && git -C w checkout -q --detach",
+    "git -C r worktree add -q ../w",
+    "git -C r commit -q --allow-empty -m Second && git clone -q --depth 1 file://$PWD/r w",
+])
+def test_forms_of_repository(setup):
+    subprocess.run(setup, shell=True, check=True)
+    head = r("rev-parse", "main")
+    run("--source", "w/a.py", "--in-place", "--commit")
+    assert_committed("w")
+    assert r("rev-parse", "main") == head
+
+
+def test_an_override_in_a_new_folder_and_its_update():
+    arguments = ("--source", "a.py", "--output", "r/new/b.py", "--commit")
+    write("a.py", SOURCE + b"older = 1\n")
+    run(*arguments)
+    write("a.py", SOURCE)
+    run(*arguments)
+    assert_committed(name="new/b.py")
+
+
+@pytest.mark.parametrize("options", [[], ["--no-receipt"]])
+def test_our_own_earlier_edits_are_committed(options):
+    run(*COMMIT[:-1], "--patch", "with-stack", *options)
+    run(*COMMIT, *options)
+    assert r("status", "--porcelain") == "" and "rank == 0" in r("show")
+
+
+def test_revert_commits_too():
+    run(*COMMIT)
+    run("revert", *COMMIT)
+    assert r("diff", "HEAD~2") == "" and r("log", "-1", "--format=%s").startswith("Revert")
+
+
+def test_line_ending_conversion():
+    r("config", "core.autocrlf", "true")
+    os.remove("r/a.py")
+    r("checkout", "a.py")
+    run(*COMMIT)
+    assert r("status", "--porcelain") == "" and "i/lf    w/crlf" in r("ls-files", "--eol", "a.py")
+
+
+def test_hooks_are_named_and_not_run():
+    write("r/.git/hooks/pre-commit", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    assert "hooks were not run: pre-commit" in run(*COMMIT).err
+
+
+DIVERGE = ("git checkout -qb side && echo b >other.txt && git commit -qam b && "
+           "git checkout -q main && echo c >other.txt && git commit -qam c && ! git ")
+
+
+def snapshot():
+    return {path: path.read_bytes() for path in Path("r").rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("setup, words", [
+    ("rm -rf .git", "not in a git repository"),
+    ("rm ../.gitconfig", "no identity"),
+    (DIVERGE + "merge side", "under way"),
+    (DIVERGE + "rebase side", "under way"),
+    ("touch .git/index.lock", "locked"),
+    ("touch .git/refs/heads/main.lock", "locked"),
+    ("git rm -q --cached a.py && echo a.py >.gitignore", "ignored"),
+    ("echo theirs=1 >>a.py", "not ours"),
+    ("echo theirs=1 >>a.py && git add a.py", "not ours"),
+    ("echo theirs=1 >>a.py && git add a.py && git show HEAD:a.py >a.py", "staged"),
+    ("git config commit.gpgsign true", "gpgsign"),
+    ("echo '*.py filter=x' >.gitattributes && git config filter.x.clean cat", "filter x"),
+    ("git config core.repositoryformatversion 1 && git config extensions.novel 1", "cannot open"),
+    ("git update-index --split-index", "index"),
+    pytest.param("chown -R 123 .", "safe.directory", marks=needs_root),
+])
+def test_refused_before_anything_is_written(setup, words):
+    subprocess.run(setup, shell=True, check=True, cwd="r", capture_output=True)
+    before = snapshot()
+    assert words in run(*COMMIT, code=1).err
+    assert snapshot() == before
+
+
+def test_foreign_edits_under_ours_are_not_ours():
+    write("r/a.py", patched(SOURCE + b"theirs = 1\n"))
+    assert "not ours" in run(*COMMIT, code=1).err
+    write("r/untracked.py", "theirs = 1\n")
+    assert "not ours" in run("--source", SAMPLE, "-o", "r/untracked.py", "--commit", code=1).err

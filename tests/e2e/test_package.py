@@ -1,0 +1,205 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from support import RECEIPT, ROOT, SAMPLE, SAMPLES, needs_root, patched, report, run, write
+
+SITE = "usr/local/lib/python3.12/dist-packages"
+EXECUTOR = "tensorrt_llm/_torch/pyexecutor/py_executor.py"
+MANAGER = "tensorrt_llm/_torch/pyexecutor/profiling.py"
+VISUAL = "tensorrt_llm/_torch/visual_gen/profiler.py"
+TRTLLM = ("--package", "tensorrt_llm")
+LMDEPLOY = "from torch.profiler import profile\nprofile()\n"
+
+
+def shape(name):
+    return (SAMPLES / f"shapes/{name}.py").read_bytes()
+
+
+def install(site, files=None, version="1.2.0"):
+    files = files or {EXECUTOR: SAMPLE.read_bytes()}
+    name = next(iter(files)).split("/")[0]
+    write(f"{site}/{name}/__init__.py", "raise SystemExit('never imported')\n")
+    write(f"{site}/{name}-{version}.dist-info/METADATA", f"Name: {name}\nVersion: {version}\n")
+    return [write(f"{site}/{path}", content) for path, content in files.items()][0]
+
+
+def patched_files():
+    return sorted(str(path) for path in Path().rglob("*.py") if RECEIPT in path.read_bytes())
+
+
+@pytest.mark.parametrize("site", ["r", "r/lib/python3.10/site-packages", f"r/{SITE}",
+                                  "r/opt/conda/lib/python3.11/site-packages"])
+def test_kinds_of_root(site):
+    file = install(site)
+    write(f"{site}/tensorrt_llm_extra-9.dist-info/METADATA", "Version: 9\n")
+    done = run(*TRTLLM, "--root", "r", "--in-place")
+    assert done.out == f"{file.resolve()}\n" and file.read_bytes() == patched(SAMPLE.read_bytes())
+    assert "tensorrt_llm 1.2.0" in done.err and "TLLM_PROFILE_START_STOP" in done.err
+    run("revert", *TRTLLM, "--root", "r", "--in-place")
+    assert file.read_bytes() == SAMPLE.read_bytes()
+
+
+@pytest.mark.parametrize("prefix, env", [
+    ("v", {"VIRTUAL_ENV": "v"}), ("v", {"CONDA_PREFIX": "v"}), (".local", {}),
+    ("v", {"PYTHONPATH": "x:v/lib/python3.12/site-packages", "VIRTUAL_ENV": "v"}),
+])
+def test_without_a_root(prefix, env):
+    install(f"{prefix}/lib/python3.12/site-packages")
+    Path(f"{prefix}/lib64").symlink_to("lib")
+    assert report(*TRTLLM, "--in-place", env=env)["package"]["version"] == "1.2.0"
+    assert len(patched_files()) == 1
+
+
+@pytest.mark.parametrize("name, content", [
+    ("__editable__.tensorrt_llm-1.pth", "# note\nimport x\n{}\n"),
+    ("tensorrt-llm.egg-link", "{}\n."),
+    ("__editable___tensorrt_llm_1_finder.py",
+     "MAPPING: dict[str, str] = {{'a': '/a', 'tensorrt_llm': '{}/tensorrt_llm'}}\n"),
+])
+def test_editable_installs(tmp_path, name, content):
+    install("image/checkout")
+    write(f"v/lib/python3.12/site-packages/{name}", content.format(tmp_path / "image/checkout"))
+    write(f"image/{SITE}/{name}", content.format("/checkout"))
+    for root in ("v", "image"):
+        (file,) = report(*TRTLLM, "--root", root, "--dry-run")["files"]
+        assert file["source"] == f"{tmp_path}/image/checkout/{EXECUTOR}"
+
+
+def test_none_or_several():
+    Path("r").mkdir()
+    assert "not installed" in run(*TRTLLM, "--root", "r", "--in-place", code=1).err
+    install(f"r/{SITE}")
+    install("r/usr/lib/python3/dist-packages", version="0.9")
+    error = run(*TRTLLM, "--root", "r", "--in-place", code=1).err
+    assert "(1.2.0)" in error and "(0.9)" in error and not patched_files()
+
+
+def test_links_resolve_inside_the_root(tmp_path):
+    outside = install("store")
+    inside = install(f"r{tmp_path}/store")
+    Path(f"r/{SITE}").mkdir(parents=True)
+    Path(f"r/{SITE}/tensorrt_llm").symlink_to(tmp_path / "store/tensorrt_llm")
+    inside.rename("r/real.py")
+    inside.symlink_to("../" * 30 + "real.py")
+    run(*TRTLLM, "--root", "r", "--in-place")
+    assert outside.read_bytes() == SAMPLE.read_bytes() and RECEIPT in Path("r/real.py").read_bytes()
+
+
+def test_follows_the_profiler_and_gives_mounts(tmp_path):
+    install(f"r/{SITE}", {EXECUTOR: shape("delegating"), MANAGER: shape("lazy_manager"),
+                          VISUAL: shape("visual_gen")})
+    done = run(*TRTLLM, "--root", "r", "--output", "o", "--format", "mounts")
+    assert done.out.splitlines() == [f"{tmp_path}/o/{f}:/{SITE}/{f}:ro" for f in (MANAGER, VISUAL)]
+    assert patched_files() == [f"o/{MANAGER}", f"o/{VISUAL}"]
+    assert Path(f"o/{MANAGER}").read_bytes() == patched(shape("lazy_manager"))
+
+
+@pytest.mark.parametrize("newer", [
+    {EXECUTOR: SAMPLE.read_bytes() + b"newer = 1\n"},
+    {EXECUTOR: shape("delegating"), MANAGER: shape("lazy_manager")},
+])
+def test_check_catches_a_stale_override(newer):
+    arguments = (*TRTLLM, "--root", "r", "--output", "o")
+    install("r")
+    run(*arguments)
+    run(*arguments, "--check")
+    install("r", newer)
+    assert "stale" in run(*arguments, "--check", code=3).err
+    run(*arguments)
+    run(*arguments, "--check")
+    assert Path(f"o/{EXECUTOR}").read_bytes() != patched(SAMPLE.read_bytes())
+
+
+@pytest.mark.parametrize("files, words", [
+    ({EXECUTOR: shape("cuda_only"), VISUAL: shape("visual_gen")}, "--patch window"),
+    ({EXECUTOR: SAMPLE.read_bytes(), VISUAL: "torch.profiler.profile(with_stack=a)"}, "run time"),
+    ({"tensorrt_llm/moved.py": SAMPLE.read_bytes()}, "--file"),
+])
+def test_a_release_that_does_not_fit_fails_with_nothing_written(files, words):
+    install("r", files)
+    assert words in run(*TRTLLM, "--root", "r", "--in-place", code=1).err
+    assert not patched_files()
+
+
+@pytest.mark.parametrize("file", ["model_agent.py", "model_agent/profiler.py"])
+def test_lmdeploy(file):
+    path = install("r", {f"lmdeploy/pytorch/engine/{file}": LMDEPLOY})
+    assert "LMDEPLOY_PROFILE" in run("--package", "lmdeploy", "--root", "r", "--in-place").err
+    assert "profile(with_stack=True)" in path.read_text()
+
+
+@pytest.mark.parametrize("file, switch", [
+    ("vllm/profiler/wrapper.py", "VLLM_TORCH_PROFILER_WITH_STACK"),
+    ("sglang/srt/managers/scheduler_profiler_mixin.py", "SGLANG_PROFILE_WITH_STACK"),
+    ("vllm_ascend/profiler/torch_npu_profiler.py", "with_modules"),
+])
+def test_packages_that_need_no_patch(file, switch):
+    install("r", {file: LMDEPLOY})
+    arguments = ("--package", file.split("/")[0], "--root", "r", "--in-place")
+    assert switch in run(*arguments, code=1).err
+    run(*arguments, "--patch", "with-stack")
+    assert patched_files() == [f"r/{file}"]
+
+
+def test_any_file_of_any_package():
+    install("r", {"other/a/b.py": LMDEPLOY})
+    arguments = ("--package", "other", "--root", "r", "--in-place", "--patch", "with-stack")
+    run(*arguments, code=2)
+    run(*arguments, "--file", "../other/a/b.py", code=1)
+    run(*arguments, "--file", "a/b.py", "--file", "absent.py", code=1)
+    run(*arguments, "--file", "a/b.py")
+    assert patched_files() == ["r/other/a/b.py"]
+
+
+STATIC = ROOT / "build-static/patch-executor"
+
+
+def in_chroot(command):
+    file = install(f"r/{SITE}")
+    Path("r/usr/local/bin").mkdir()
+    shutil.copy(STATIC, "r/usr/local/bin")
+    subprocess.run([shutil.which("chroot"), "r", *command], env={"PATH": "/usr/local/bin"}, check=True)
+    return file
+
+
+@needs_root
+def test_the_dockerfiles_line_in_an_empty_chroot():
+    line = (SAMPLES / "deploy/Dockerfile").read_text().splitlines()[-1]
+    assert in_chroot(line.split()[1:]).read_bytes() == patched(SAMPLE.read_bytes())
+
+
+@needs_root
+def test_the_init_container_writes_what_the_server_mounts():
+    pod = yaml.safe_load((SAMPLES / "deploy/kubernetes.yaml").read_text())["spec"]
+    file = in_chroot(pod["initContainers"][0]["command"])
+    mount = pod["containers"][0]["volumeMounts"][-1]
+    assert Path("r" + mount["mountPath"]) == file
+    assert Path("r/overrides", mount["subPath"]).read_bytes() == patched(SAMPLE.read_bytes())
+
+
+def test_the_slurm_job_mounts_what_it_wrote(tmp_path):
+    file = install("site")
+    shutil.copy(STATIC, ".")
+    write("bin/srun", '#!/bin/bash\necho "$*" >>calls\nwhile [[ $1 = --* ]]; do shift; done\n"$@"\n'
+          ).chmod(0o755)
+    subprocess.run(["bash", SAMPLES / "deploy/slurm.sbatch", "image", "true"], check=True,
+                   env={"PATH": "bin:" + os.environ["PATH"], "PYTHONPATH": "site"})
+    assert f",{tmp_path}/overrides/{EXECUTOR}:{file.resolve()}:ro true" in Path("calls").read_text()
+
+
+def test_the_static_builds():
+    arm = ROOT / ("build-static" if os.uname().machine == "aarch64" else "build-static-aarch64")
+    for before, program in [((), STATIC), (("qemu-aarch64",), arm / "patch-executor")]:
+        assert program.stat().st_size < 5_000_000
+        assert b"INTERP" not in subprocess.check_output(["readelf", "-l", program])
+        file = install("r")
+        arguments = (*TRTLLM, "--root", "r", "--in-place")
+        refusal = run(*arguments, "--commit", before=before, program=program, code=1).err
+        assert "without libgit2" in refusal and not patched_files()
+        run(*arguments, before=before, program=program)
+        assert file.read_bytes() == patched(SAMPLE.read_bytes())
+        assert "stacks on" in run("scan", "r", before=before, program=program).out
