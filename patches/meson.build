@@ -1,9 +1,15 @@
 builtin_files = files(
+  'keyword.yaml',
   'lmdeploy.yaml',
+  'memory.yaml',
+  'nvtx.py',
+  'nvtx.yaml',
   'rank-guard.yaml',
   'sglang.yaml',
   'tensorrt_llm.yaml',
   'vllm.yaml',
   'vllm_ascend.yaml',
+  'window.py',
+  'window.yaml',
   'with-stack.yaml',
 )

@@ -34,19 +34,20 @@ core = declare_dependency(
     'fs/bytecode.c', 'fs/file.c', 'fs/package.c', 'fs/path.c', 'fs/sites.c', 'fs/walk.c',
     'fs/write.c',
     'python/arguments.c', 'python/bindings.c', 'python/calls.c', 'python/document.c',
-    'python/encoding.c', 'python/expression.c', 'python/flow.c', 'python/lexer.c', 'python/names.c',
-    'python/node.c', 'python/outline.c', 'python/parser.c', 'python/validate.c', 'python/words.c',
-    'ops/ensure_condition.c', 'ops/ensure_keyword.c', 'ops/hazards.c', 'ops/op.c',
-    'ops/rank_guard.c', 'ops/site.c',
+    'python/encoding.c', 'python/expression.c', 'python/flow.c', 'python/function.c',
+    'python/import_time.c', 'python/lexer.c', 'python/names.c', 'python/node.c', 'python/outline.c',
+    'python/parser.c', 'python/query.c', 'python/validate.c', 'python/words.c',
+    'ops/ensure_condition.c', 'ops/ensure_keyword.c', 'ops/hazards.c', 'ops/helper.c', 'ops/op.c',
+    'ops/rank_guard.c', 'ops/replace.c', 'ops/site.c', 'ops/wrap_function.c',
     'recipe/builtin.c', 'recipe/label.c', 'recipe/param.c', 'recipe/plan.c', 'recipe/recipe.c',
     'recipe/shape.c', 'recipe/steps.c', 'recipe/template.c', 'recipe/yaml_tree.c',
     'patch/diff.c', 'patch/draft.c', 'patch/patch.c', 'patch/receipt.c', 'patch/redo.c',
-    'patch/survey.c',
+    'patch/survey.c', 'patch/trial.c',
   )),
 )
 
 cli_sources = files(
   'cli/apply.c', 'cli/command.c', 'cli/committing.c', 'cli/deliver.c', 'cli/help.c', 'cli/json.c',
-  'cli/main.c', 'cli/packages.c', 'cli/report.c', 'cli/requests.c', 'cli/run.c', 'cli/scan.c',
-  'cli/terminal.c',
+  'cli/list.c', 'cli/main.c', 'cli/packages.c', 'cli/report.c', 'cli/requests.c', 'cli/run.c',
+  'cli/scan.c', 'cli/schema.c', 'cli/show.c', 'cli/terminal.c', 'cli/test.c',
 )

@@ -37,6 +37,17 @@ bool text_ends_open(Str text) {
     return text.len && !is_line_break(text.data[text.len - 1]);
 }
 
+Str text_reflow(Arena *arena, Str text, const char *ending, Str indent) {
+    Buffer out = {.arena = arena};
+    for (size_t at = 0; at < text.len; at = line_next(text, at)) {
+        size_t end = line_end(text, at);
+        buffer_add(&out, at > 0 && end > at ? indent : str(""));
+        buffer_add(&out, str_slice(text, (Span){at, end}));
+        buffer_add(&out, str(end < text.len ? ending : ""));
+    }
+    return buffer_str(&out);
+}
+
 static size_t count_byte(Str text, char byte) {
     size_t count = 0;
     // Blocks of a fixed, small size let the compiler count in vector lanes.

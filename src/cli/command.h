@@ -47,7 +47,8 @@ extern const Option COMMON_OPTIONS[];
 /** --format, for commands that print text or JSON. */
 extern const Option FORMAT_OPTIONS[];
 
-extern const Command APPLY_COMMAND, REVERT_COMMAND, SCAN_COMMAND;
+extern const Command APPLY_COMMAND, REVERT_COMMAND, SCAN_COMMAND, LIST_COMMAND, SHOW_COMMAND,
+    TEST_COMMAND, SCHEMA_COMMAND;
 
 /** All commands, the default first, then NULL. */
 extern const Command *const COMMANDS[];

@@ -39,6 +39,9 @@ Json *json_open_report(Arena *arena) {
 }
 
 void json_print_report(Json *json, const Error *error) {
+    while (json->open.count > 1) {
+        json_end(json);
+    }
     if (error) {
         json_error(json, "error", error);
     }

@@ -25,7 +25,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-const Command *const COMMANDS[] = {&APPLY_COMMAND, &REVERT_COMMAND, &SCAN_COMMAND, NULL};
+const Command *const COMMANDS[] = {&APPLY_COMMAND, &REVERT_COMMAND, &SCAN_COMMAND,   &LIST_COMMAND,
+                                   &SHOW_COMMAND,  &TEST_COMMAND,   &SCHEMA_COMMAND, NULL};
 
 /** Fills closed standard descriptors, or a file that we open would take the place of one. */
 static bool secure_descriptors(void) {

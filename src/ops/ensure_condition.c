@@ -14,17 +14,11 @@ static const Field FIELDS[] = {
     {0},
 };
 
-static bool require_one_of(const Value *arguments, const char *a, const char *b, Error *error) {
-    return !value_get(arguments, a) != !value_get(arguments, b) ||
-           FAIL_VALUE(error, arguments, "see `patch-executor show rank-guard` for an example",
-                      "ensure-condition needs exactly one of %s and %s", a, b);
-}
-
 static bool check(const Value *arguments, Error *error) {
-    return require_one_of(arguments, "assignment", "if-calls", error) &&
-           require_one_of(arguments, "condition", "rank", error) &&
+    return op_require_one_of(arguments, "assignment", "if-calls", error) &&
+           op_require_one_of(arguments, "condition", "rank", error) &&
            (!value_get(arguments, "if-tests") ||
-            require_one_of(arguments, "assignment", "if-tests", error));
+            op_require_one_of(arguments, "assignment", "if-tests", error));
 }
 
 static bool includes(Document *document, const Node *value, Expression condition) {

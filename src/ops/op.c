@@ -4,7 +4,8 @@
 
 enum { MOST_NOTES = 8 };
 
-const Operation *const OPERATIONS[] = {&ENSURE_KEYWORD, &ENSURE_CONDITION, NULL};
+const Operation *const OPERATIONS[] = {&ENSURE_KEYWORD, &ENSURE_CONDITION, &WRAP_FUNCTION, &REPLACE,
+                                       NULL};
 
 const char *status_name(Status status) {
     static const char *const NAMES[] = {"missing", "skipped", "already", "applied", "refused"};
@@ -13,6 +14,12 @@ const char *status_name(Status status) {
 
 bool status_fails(Status status) {
     return status == STATUS_MISSING || status == STATUS_REFUSED;
+}
+
+bool op_require_one_of(const Value *arguments, const char *a, const char *b, Error *error) {
+    return !value_get(arguments, a) != !value_get(arguments, b) ||
+           FAIL_VALUE(error, arguments, "give one, and not the other",
+                      "%s needs exactly one of %s and %s", arguments->key, a, b);
 }
 
 void op_site(OpRun *run, Status status, size_t offset, const char *pattern, ...) {

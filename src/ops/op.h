@@ -39,7 +39,7 @@ typedef struct {
     bool (*run)(OpRun *run);
 } Operation;
 
-extern const Operation ENSURE_KEYWORD, ENSURE_CONDITION;
+extern const Operation ENSURE_KEYWORD, ENSURE_CONDITION, WRAP_FUNCTION, REPLACE;
 
 /** All operations, then NULL. */
 extern const Operation *const OPERATIONS[];
@@ -49,6 +49,9 @@ const char *status_name(Status status);
 
 /** Whether a step with this status fails the run. */
 bool status_fails(Status status);
+
+/** For `check`: fails unless exactly one of two keys is there. */
+bool op_require_one_of(const Value *arguments, const char *a, const char *b, Error *error);
 
 /** Reports one site that is not refused. */
 PRINTF(4) void op_site(OpRun *run, Status status, size_t offset, const char *pattern, ...);

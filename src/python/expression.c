@@ -99,15 +99,21 @@ static bool opens_a_place(Str before) {
            str_among(before, "return if elif while assert");
 }
 
-bool expression_needs_brackets(const char *text, Str before, Str after) {
+bool expression_needs_brackets(Str text, Str before, Str after) {
+    after.len = line_end(after, 0);
     char next = code_byte_after(after, 0);
-    if (opens_a_place(before) && strchr(")]},:", next)) {
+    if (opens_a_place(str_from(before, line_start(before, before.len))) && strchr(")]},:", next)) {
         return false;
     }
-    AUTO_EXPRESSION expression = {0};
-    return expression_open(text, &expression, &(Error){0}) &&
-           (node_precedence(expression.document, expression.node) < BINDS_AS_ATOM ||
-            (expression.node->kind == NODE_INTEGER && next == '.'));
+    // In brackets, since a piece of a statement may span lines.
+    AUTO_ARENA arena = {0};
+    AUTO_DOCUMENT *document =
+        document_open(str(format(&arena, "(%.*s)", STR_ARG(text))), &(Error){0});
+    const Node *statement = document ? document_parse(document, 1, &(Error){0}) : NULL;
+    const Node *group = statement ? statement->child : NULL;
+    return group && group->kind == NODE_PARENTHESIZED && group->end == document->text.len &&
+           (node_precedence(document, group->child) < BINDS_AS_ATOM ||
+            (group->child->kind == NODE_INTEGER && next == '.'));
 }
 
 Str node_text(const Document *document, const Node *node) {

@@ -23,7 +23,7 @@ bool expression_check(const char *text, Error *error);
 bool expression_equal(Expression a, Expression b);
 
 /** Whether `text`, if it is an expression, needs brackets to stay one between this other code. */
-bool expression_needs_brackets(const char *text, Str before, Str after);
+bool expression_needs_brackets(Str text, Str before, Str after);
 
 /** The source of a node. */
 Str node_text(const Document *document, const Node *node);

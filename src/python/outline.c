@@ -330,6 +330,21 @@ bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
     return rebuild(outline, text, error);
 }
 
+bool outline_fragment(Arena *arena, Str text, Str *code, Error *error) {
+    Buffer padded = {.arena = arena};
+    buffer_format(&padded, " %.*s\n", STR_ARG(text));
+    memset(buffer_reserve(&padded, LANES), 0, LANES);
+    Lexer lexer = {str(str_copy(arena, buffer_str(&padded))), padded.data, 0, error};
+    *code = (Str){padded.data + 1, text.len};
+    for (; lexer.at < padded.len; lexer.at++) {
+        if (!lexer_scan(&lexer)) {
+            error_help(error, "mend the Python in the recipe");
+            return false;
+        }
+    }
+    return true;
+}
+
 /** Whether the edited statement is still one of its kind that ends where it should. */
 static bool reads_the_same(Builder *builder, Statement expected) {
     Lexer *lexer = &builder->lexer;

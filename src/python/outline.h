@@ -58,3 +58,7 @@ bool outline_build(Arena *arena, Str text, Outline *outline, Error *error);
  * statement, only those are read again. After a failure the outline can only be updated again.
  */
 bool outline_update(Outline *outline, Str text, EditList edits, Error *error);
+
+/** Gives the code of a piece of Python, whose lines may have any layout. A blank byte lies on each
+ * side. */
+bool outline_fragment(Arena *arena, Str text, Str *code, Error *error);

@@ -143,7 +143,7 @@ bool param_define(Arena *arena, const Value *definition, Param *param, Error *er
 void param_set_example(Arena *arena, Param *param) {
     Strings choices = value_strings(arena, param->definition, "choices");
     const char *least = value_text(param->definition, "min");
-    const char *example = param->type <= PARAM_RANKS ? "1" : "x";
+    const char *example = param->type == PARAM_NAME || param->type == PARAM_NAMES ? "x" : "1";
     if (!param->text) {
         example = choices.count ? choices.items[0] : least ? least : example;
         set_typed(arena, param, example, &(Error){0});

@@ -40,19 +40,18 @@ static bool find_placeholders(Arena *arena, Str text, Params params, Placeholder
 
 /** Inside a string or a comment, or after a prefix such as `f`, a value's quotes mean otherwise. */
 static bool check_python_places(Arena *arena, Str text, Placeholders placeholders, Error *error) {
-    // In brackets, so that the layout of the lines does not matter.
-    char *probe = format(arena, "(%.*s\n)", STR_ARG(text));
+    char *probe = str_copy(arena, text);
     VEC_EACH (placeholder, placeholders) {
         Span span = placeholder->span;
-        memset(probe + 1 + span.start, '_', span.end - span.start + (placeholder->param ? 0 : 1));
+        memset(probe + span.start, '_', span.end - span.start + (placeholder->param ? 0 : 1));
     }
-    Outline outline;
-    if (!outline_build(arena, str(probe), &outline, error)) {
+    Str masked;
+    if (!outline_fragment(arena, str(probe), &masked, error)) {
         return false;
     }
     VEC_EACH (placeholder, placeholders) {
         const Param *param = placeholder->param;
-        const char *code = outline.code.data + 1;
+        const char *code = masked.data;
         Span span = placeholder->span;
         if (!param || param->type == PARAM_NAME || param->type == PARAM_INT) {
             continue;
@@ -90,8 +89,8 @@ static bool add_value(Buffer *out, FieldType type, const Param *param, Str after
     }
     if (type == FIELD_EXPR || type == FIELD_CODE) {
         const char *python = param->python ? param->python : "None";
-        bool bracket =
-            param->type != PARAM_NAME && expression_needs_brackets(python, buffer_str(out), after);
+        bool bracket = param->type != PARAM_NAME &&
+                       expression_needs_brackets(str(python), buffer_str(out), after);
         buffer_format(out, bracket ? "(%s)" : "%s", python);
     } else {
         buffer_add(out, str(param->text ? param->text : ""));

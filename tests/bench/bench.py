@@ -6,11 +6,13 @@ from pathlib import Path
 
 import patching
 import scanning
+import windowing
 
 SECTIONS = {
     "patch": patching.side_by_side,
     "growth": patching.growth,
     "scan": scanning.beside_ripgrep,
+    "window": windowing.outside,
 }
 
 

@@ -1,5 +1,6 @@
 """Running the program, and the notation of the cases."""
 
+import gzip
 import importlib.util
 import json
 import os
@@ -119,3 +120,23 @@ def fault(call, effect, when=1):
 
 # Root passes permission checks only through its capabilities.
 POWERLESS = ("setpriv", "--bounding-set=-all") if os.geteuid() == 0 else ()
+
+
+def follow(page):
+    """Runs the `sh` blocks of a page of the manual, and returns what they print."""
+    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
+    path = os.pathsep.join([str(PROGRAM.parent), os.path.dirname(sys.executable), os.environ["PATH"]])
+    return subprocess.run(["bash", "-ec", script], env={**os.environ, "PATH": path}, check=True,
+                          text=True, stdout=subprocess.PIPE).stdout
+
+
+def wrap_and_run(source, *options, env=None):
+    """Patches a program and runs it; returns what it printed."""
+    write("main.py", patched(source, *options))
+    return run_ranks("main.py", [""], env)[0]
+
+
+def read_trace(path):
+    content = Path(path).read_bytes()
+    trace = json.loads(gzip.decompress(content) if str(path).endswith(".gz") else content)
+    return trace["traceEvents"] if isinstance(trace, dict) else trace

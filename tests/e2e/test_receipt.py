@@ -84,6 +84,10 @@ def test_edits_that_lean_on_the_replaced_ones_need_their_recipe():
 def random_request(rng):
     return rng.choice([
         ["--patch=with-stack"],
+        ["--patch=memory"],
+        ["--patch=keyword", f"--set=name={rng.choice('jk')}", f"--set=value={rng.randrange(200)}"],
+        ["--patch=window", "--set=function=PyExecutor.step", f"--set=steps={rng.randrange(20)}"],
+        ["--patch=nvtx", "--set=function=PyExecutor.step", "--set=label=" + rng.choice("aé")],
         ["--patch=rank-guard", "--ranks=" + rng.choice(["0", "3", "0,2-4", "all"])],
         ["--patch=rank-guard", "--set=rank=self.global_rank"],
         ["--patch=mine.yaml", f"--set=value={rng.randrange(200)}"],
@@ -95,10 +99,11 @@ def test_revert_undoes_any_sequence(seed):
     rng = random.Random(seed)
     write("mine.yaml", RECIPE.format(call="torch.autograd.profiler.profile", name="depth"))
     text = source = b"\n".join([executor(seed)[0], b"torch.autograd.profiler.profile()"])
-    for number in range(6):
+    for number in range(8):
         request = random_request(rng) if number else []
         done = run("--source=-", "--output=-", *request, stdin=text, code=None)
         assert done.returncode == 0 or "give that recipe" in done.err
         text = done.stdout or text
         assert RECEIPT in text or text == source
         assert reverted(text) == source
+        compile(text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), "result", "exec")

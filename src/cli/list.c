@@ -1,0 +1,39 @@
+// The command list: the built-in recipes.
+#include "cli/json.h"
+#include "cli/terminal.h"
+#include "recipe/builtin.h"
+#include "recipe/recipe.h"
+
+static Exit run_list(const Invocation *invocation) {
+    Arena *arena = invocation->arena;
+    VEC(const Recipe *) recipes = {0};
+    Strings names = builtin_recipe_names(arena);
+    VEC_EACH (name, names) {
+        Error error;
+        VEC_PUSH(arena, recipes, recipe_load(arena, *name, &error));
+        if (!*VEC_LAST(recipes)) {
+            print_error(&error);
+            return EXIT_FAILED;
+        }
+    }
+    if (!option_is(invocation, "format", "json")) {
+        VEC_EACH (recipe, recipes) {
+            print_line("%-14s%s", (*recipe)->name, value_text(&(*recipe)->root, "summary"));
+        }
+        return EXIT_DONE;
+    }
+    Json *json = json_open_report(arena);
+    json_array(json, "recipes");
+    VEC_EACH (recipe, recipes) {
+        json_object(json, NULL);
+        json_string(json, "name", (*recipe)->name);
+        json_string(json, "summary", value_text(&(*recipe)->root, "summary"));
+        json_end(json);
+    }
+    json_print_report(json, NULL);
+    return EXIT_DONE;
+}
+
+const Command LIST_COMMAND = {
+    "list", "List the built-in recipes", "[OPTION]...", "list", {FORMAT_OPTIONS}, .run = run_list,
+};

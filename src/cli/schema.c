@@ -1,0 +1,80 @@
+// The command schema: a JSON Schema for recipes, made from the tables that the loader checks by.
+#include "cli/json.h"
+#include "cli/terminal.h"
+#include "recipe/shape.h"
+
+static void add_object(Json *json, Arena *arena, const Field *fields);
+
+static void add_types(Json *json, const char *names) {
+    json_array(json, "type");
+    for (Str rest = str(names); rest.len;) {
+        json_str(json, NULL, str_cut(&rest, ' '));
+    }
+    json_end(json);
+}
+
+/** Adds the keywords for one value of the field, or one item if it has several. */
+static void add_item(Json *json, Arena *arena, const Field *field, bool nullable) {
+    // The loader takes any scalar as its text.
+    const char *types = field->type != FIELD_MAP     ? "string number boolean"
+                        : field->flags & FIELD_SHORT ? "object string"
+                                                     : "object";
+    add_types(json,
+              format(arena, "%s%s", types, nullable || field->type == FIELD_SCALAR ? " null" : ""));
+    if (field->type == FIELD_MAP) {
+        add_object(json, arena, field->fields);
+    }
+}
+
+static void add_field(Json *json, Arena *arena, const Field *field) {
+    bool nullable = !(field->flags & FIELD_REQUIRED);
+    json_object(json, field->key);
+    json_string(json, "description", field->help);
+    if (field->flags & (FIELD_LIST | FIELD_TABLE)) {
+        bool is_list = field->flags & FIELD_LIST;
+        const char *lone = field->type != FIELD_MAP     ? " string number boolean"
+                           : field->flags & FIELD_SHORT ? " string"
+                                                        : "";
+        add_types(json, format(arena, "%s%s%s", is_list ? "array" : "object", is_list ? lone : "",
+                               nullable ? " null" : ""));
+        json_object(json, is_list ? "items" : "additionalProperties");
+        add_item(json, arena, field, false);
+        json_end(json);
+    } else {
+        add_item(json, arena, field, nullable);
+    }
+    json_end(json);
+}
+
+static void add_object(Json *json, Arena *arena, const Field *fields) {
+    Strings required = {0};
+    json_object(json, "properties");
+    for (const Field *field = fields; field->key; field++) {
+        add_field(json, arena, field);
+        if (field->flags & FIELD_REQUIRED) {
+            VEC_PUSH(arena, required, field->key);
+        }
+    }
+    json_end(json);
+    json_strings(json, "required", required);
+    json_bool(json, "additionalProperties", false);
+}
+
+static Exit run_schema(const Invocation *invocation) {
+    Json *json = json_open(invocation->arena);
+    json_object(json, NULL);
+    json_string(json, "$schema", "http://json-schema.org/draft-07/schema#");
+    json_string(json, "title", "A patch-executor recipe");
+    json_string(json, "type", "object");
+    add_object(json, invocation->arena, shape_of_recipe(invocation->arena));
+    print_bytes(json_close(json));
+    return EXIT_DONE;
+}
+
+const Command SCHEMA_COMMAND = {
+    "schema",
+    "Print the JSON Schema of recipes, for editors",
+    "",
+    "schema > recipe.schema.json",
+    .run = run_schema,
+};

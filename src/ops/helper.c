@@ -1,0 +1,128 @@
+#include "ops/helper.h"
+
+#include "base/text.h"
+#include "python/words.h"
+
+#define ENTRY "wrap"
+
+static Document *open_helper(const char *source, Error *error) {
+    Str text = str(source);
+    str_take(&text, UTF8_BOM);
+    return document_open(text, error);
+}
+
+static bool check_statements(Document *helper, Error *error) {
+    bool has_entry = false;
+    for (StatementId id = 1; id < helper->outline.statements.count; id++) {
+        Str code = statement_code(helper, id);
+        if (str_is(word_leading(code), "global") ||
+            (statement_get(helper, id)->kind == STATEMENT_IMPORT &&
+             (str_ends(code, "*") || str_contains(code, "__future__")))) {
+            return FAIL_AT(error, helper->text, statement_get(helper, id)->start,
+                           "keep state in an object, and import names one by one",
+                           "`global`, `import *` and `__future__` do not work in a helper");
+        }
+        has_entry |= statement_get(helper, id)->kind == STATEMENT_DEF &&
+                     same(definition_path(helper, id), ENTRY);
+    }
+    return document_parse_span(helper, (Span){0, helper->text.len}, error) &&
+           (has_entry || FAIL(error, "add `def " ENTRY "(function, name, is_async, ...)`",
+                              "it defines no function " ENTRY));
+}
+
+bool helper_check(const char *source, Error *error) {
+    AUTO_DOCUMENT *helper = open_helper(source, error);
+    if (helper && check_statements(helper, error)) {
+        return true;
+    }
+    error_prefix(error, error->line ? "in the helper, line %zu: " : "in the helper: ", error->line);
+    return false;
+}
+
+static bool take_recipe(const char *recipe, Str *name) {
+    bool matches = str_take(name, HELPER_PREFIX);
+    for (; matches && *recipe; recipe++) {
+        matches = str_take(name, (char[]){*recipe == '-' ? '_' : *recipe, '\0'});
+    }
+    return matches;
+}
+
+bool helper_is_of(const char *recipe, Str name) {
+    return take_recipe(recipe, &name) &&
+           (!name.len || (str_take(&name, "_v") && str_to_int(name, &(int64_t){0})));
+}
+
+/** The built-ins that the helper uses and the module has given another meaning, such as `open`. */
+static bool find_shadowed(OpRun *run, Names *names, const Document *helper, Strings *shadowed) {
+    for (Str rest = str(PYTHON_BUILTINS); rest.len;) {
+        Str name = str_cut(&rest, ' ');
+        Bindings bindings = {0};
+        if (word_find(helper->outline.code, 0, name) == NOT_FOUND) {
+            continue;
+        }
+        if (!names_in_scope(names, MODULE, name, &bindings, &run->detail)) {
+            return false;
+        }
+        if (bindings.count || names->star_imports.count) {
+            VEC_PUSH(run->arena, *shadowed, str_copy(run->arena, name));
+        }
+    }
+    return true;
+}
+
+/** Whether `offset` is inside a string, where indenting a line would change its text. */
+static bool is_in_string(Document *helper, size_t offset) {
+    StatementId id = statement_at(helper, offset);
+    bool inside = id != MODULE && offset < statement_get(helper, id)->end;
+    const Node *root = inside ? document_parse(helper, id, &(Error){0}) : NULL;
+    NODE_EACH_WITHIN (node, root) {
+        if (node->kind == NODE_STRING && node->start < offset && offset < node->end) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *indented_body(Arena *arena, Document *helper, Strings shadowed) {
+    Buffer body = {.arena = arena};
+    if (shadowed.count) {
+        buffer_format(&body, "    from builtins import %s\n", strings_join(arena, shadowed, ", "));
+    }
+    for (size_t at = 0; at < helper->text.len; at = line_next(helper->text, at)) {
+        Str line = str_slice(helper->text, (Span){at, line_end(helper->text, at)});
+        buffer_format(&body, "%s%.*s\n", line.len && !is_in_string(helper, at) ? "    " : "",
+                      STR_ARG(line));
+    }
+    return buffer_str(&body).data;
+}
+
+const char *helper_provide(OpRun *run, Names *names, const char *source, StatementId until,
+                           Buffer *code) {
+    Document *document = run->document;
+    AUTO_DOCUMENT *helper = open_helper(source, &run->detail);
+    Strings shadowed = {0};
+    if (!helper || !find_shadowed(run, names, helper, &shadowed)) {
+        return NULL;
+    }
+    const char *body = indented_body(run->arena, helper, shadowed);
+    char *stem = format(run->arena, HELPER_PREFIX "%s", run->recipe);
+    for (char *dash; (dash = strchr(stem, '-'));) {
+        *dash = '_';
+    }
+    // Another release's helper, or another step's, may have the name.
+    for (int version = 1;; version++) {
+        const char *name = version == 1 ? stem : format(run->arena, "%s_v%d", stem, version);
+        Str block = str(format(run->arena, "def %s():\n%s\n    return " ENTRY "\n\n\n%s = %s()\n",
+                               name, body, name, name));
+        if (word_find(document->outline.code, 0, str(name)) == NOT_FOUND) {
+            buffer_format(code, "\n\n%s", block.data);
+            return name;
+        }
+        size_t at =
+            str_find(document->text, 0,
+                     text_reflow(run->arena, block, text_line_ending(document->text), str("")));
+        if (at != NOT_FOUND && statement_at(document, at) < until) {
+            return name;
+        }
+    }
+}

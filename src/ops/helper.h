@@ -1,0 +1,21 @@
+/** A recipe's Python helper, carried into the patched file inside a function of its own. */
+#pragma once
+
+#include "ops/op.h"
+#include "python/names.h"
+
+/** Every name that we add to a module starts with this. */
+#define HELPER_PREFIX "_patch_executor_"
+
+/** Checks that the source is a module that defines `wrap`, and can be moved into a function. */
+bool helper_check(const char *source, Error *error);
+
+/** Whether `name` is that of a helper of the recipe. */
+bool helper_is_of(const char *recipe, Str name);
+
+/**
+ * Returns the name under which the helper's `wrap` is known at statement `until`. Unless the file
+ * has that helper by then, its definition is appended to `code`, with LF endings. NULL on failure.
+ */
+const char *helper_provide(OpRun *run, Names *names, const char *source, StatementId until,
+                           Buffer *code);

@@ -1,0 +1,296 @@
+// wrap-function: `Class.method = helper(Class.method, ...)` runs once the module has defined it.
+#include "ops/helper.h"
+
+#include "base/text.h"
+#include "python/function.h"
+#include "python/import_time.h"
+#include "python/words.h"
+
+#define CALL_NUMBER "_call"
+
+static const Field FIELDS[] = {
+    {"function", FIELD_NAME, FIELD_REQUIRED, "The function, or Class.method."},
+    {"helper", FIELD_PLAIN, 0, "Python that defines wrap(function, name, is_async, ...)."},
+    {"helper-file", FIELD_FILE, 0, "In place of helper: a file beside the recipe."},
+    {"args", FIELD_EXPR, FIELD_TABLE, "Keyword arguments for wrap."},
+    {"per-call", FIELD_EXPR, FIELD_TABLE,
+     "More of them, each passed as a function of _call and the wrapped function's parameters."},
+    {0},
+};
+
+static const Value *helper_of(const Value *arguments) {
+    const Value *file = value_get(arguments, "helper-file");
+    return file ? file : value_get(arguments, "helper");
+}
+
+static bool check_keywords(Values keywords, const Value *others, Error *error) {
+    VEC_EACH (keyword, keywords) {
+        if (!is_identifier(str(keyword->key)) || value_get(others, keyword->key)) {
+            return FAIL_VALUE(error, keyword, "give each argument a Python name of its own",
+                              "'%s' cannot name this argument", keyword->key);
+        }
+    }
+    return true;
+}
+
+static bool check(const Value *arguments, Error *error) {
+    if (!op_require_one_of(arguments, "helper", "helper-file", error)) {
+        return false;
+    }
+    if (!helper_check(helper_of(arguments)->text, error)) {
+        error_at_value(error, helper_of(arguments));
+        return false;
+    }
+    return check_keywords(value_items(arguments, "args"), NULL, error) &&
+           check_keywords(value_items(arguments, "per-call"), value_get(arguments, "args"), error);
+}
+
+typedef struct {
+    OpRun *run;
+    Names names;
+    const char *name;
+    Function function;
+    StatementId until; ///< The wrapping goes before this statement, which may be past the last.
+} Wrapping;
+
+static bool is_main_guard(Document *document, StatementId id) {
+    Str code = statement_code(document, id);
+    bool likely =
+        statement_get(document, id)->kind == STATEMENT_IF && str_contains(code, "__name__");
+    const Node *header = likely ? document_parse(document, id, &(Error){0}) : NULL;
+    NODE_EACH_WITHIN (node, header) {
+        Str value;
+        if (node_string_value(document, node, &value) && str_is(value, "__main__")) {
+            return !str_contains(code, "!=") && word_find(code, 0, str("not")) == NOT_FOUND;
+        }
+    }
+    return false;
+}
+
+static StatementId find_place(Document *document, StatementId def) {
+    StatementId id = 1;
+    while (id < document->outline.statements.count && (id < def || !is_main_guard(document, id))) {
+        id = statement_get(document, id)->after;
+    }
+    return id;
+}
+
+/** Whether the expression names no more than the module has, and the names in `given`. */
+static bool check_names(Wrapping *wrapping, const char *text, Strings given) {
+    Error *error = &wrapping->run->detail;
+    // Only a lambda's body is read later, when the module has run to its end.
+    StatementId place = given.count ? (StatementId)wrapping->run->document->outline.statements.count
+                                    : wrapping->until;
+    AUTO_EXPRESSION expression = {0};
+    return expression_open(text, &expression, error) &&
+           names_require_defined(&wrapping->names, place, expression, given, error);
+}
+
+/** A default for the lambda's copy of a parameter. It is evaluated anew, so it must be harmless. */
+static bool default_for(Wrapping *wrapping, const Node *parameter, Str code, const char **text) {
+    Document *document = wrapping->run->document;
+    const Node *value = node_part(parameter, ROLE_VALUE);
+    Str name = node_text(document, parameter_name(parameter)), source = node_text(document, value);
+    *text = "None";
+    if (word_find(code, 0, name) == NOT_FOUND) {
+        return true;
+    }
+    *text = str_copy(wrapping->run->arena, source);
+    const Node *root = node_chain_root(value);
+    Resolution resolution = {0};
+    if (root && !names_resolve(&wrapping->names, wrapping->function.statement,
+                               node_text(document, root), &resolution, &wrapping->run->detail)) {
+        return false;
+    }
+    return ((resolution.is_global || node_is_literal(value)) &&
+            line_end(source, 0) == source.len) ||
+           REFUSE(wrapping->run, value->start, "leave that parameter out of the expression",
+                  "the default of %.*s is neither a literal nor a global name", STR_ARG(name));
+}
+
+static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
+    OpRun *run = wrapping->run;
+    const Node *def = document_parse(run->document, wrapping->function.statement, &run->detail);
+    AUTO_DOCUMENT *parsed = def ? document_open(str(body), &run->detail) : NULL;
+    if (!parsed) {
+        return false;
+    }
+    Strings given = {0};
+    VEC_PUSH(run->arena, given, CALL_NUMBER);
+    buffer_add(out, str("lambda " CALL_NUMBER));
+    NODE_EACH_CHILD (parameter, node_part(def, ROLE_PARAMETERS)) {
+        const Node *name = parameter_name(parameter);
+        Span bare = {parameter->start, name ? name->end : parameter->end};
+        const char *fallback = NULL;
+        if (name && node_part(parameter, ROLE_VALUE) &&
+            !default_for(wrapping, parameter, parsed->outline.code, &fallback)) {
+            return false;
+        }
+        buffer_format(out, ", %.*s%s%s", STR_ARG(str_slice(run->document->text, bare)),
+                      fallback ? "=" : "", fallback ? fallback : "");
+        if (name) {
+            VEC_PUSH(run->arena, given, str_copy(run->arena, node_text(run->document, name)));
+        }
+    }
+    buffer_format(out, ": %s", body);
+    return check_names(wrapping, body, given);
+}
+
+/** Writes what goes between the brackets of the helper's call. */
+static bool write_arguments(Wrapping *wrapping, Buffer *out) {
+    const Function *function = &wrapping->function;
+    buffer_format(out, "%s%s, %s, %s", function->reference,
+                  function->kind == FUNCTION_CLASS ? ".__func__" : "",
+                  python_string(out->arena, str(wrapping->name)),
+                  function->is_async ? "True" : "False");
+    bool ok = true;
+    VEC_EACH (argument, value_items(wrapping->run->arguments, "args")) {
+        buffer_format(out, ", %s=%s", argument->key, argument->text);
+        ok = ok && check_names(wrapping, argument->text, (Strings){0});
+    }
+    VEC_EACH (argument, value_items(wrapping->run->arguments, "per-call")) {
+        buffer_format(out, ", %s=", argument->key);
+        ok = ok && add_lambda(wrapping, argument->text, out);
+    }
+    return ok;
+}
+
+static const char *wrapped_value(const Wrapping *wrapping, Str helper, Str arguments) {
+    static const char *const FORMS[] = {"%.*s(%.*s)", "staticmethod(%.*s(%.*s))",
+                                        "classmethod(%.*s(%.*s))"};
+    return format(wrapping->run->arena, FORMS[wrapping->function.kind], STR_ARG(helper),
+                  STR_ARG(arguments));
+}
+
+/** Finds the value of the statement by which this recipe wraps the function; NULL if none does. */
+static bool find_earlier(Wrapping *wrapping, const Node **value, Str *helper) {
+    Document *document = wrapping->run->document;
+    for (StatementId id = 1; id < document->outline.statements.count;
+         id = statement_get(document, id)->after) {
+        Str code = statement_code(document, id);
+        size_t at = str_find(code, 0, str(HELPER_PREFIX));
+        Bindings bindings = {0};
+        if (at == NOT_FOUND) {
+            continue;
+        }
+        *helper = word_leading(str_from(code, at));
+        if (helper_is_of(wrapping->run->recipe, *helper) &&
+            !bindings_of(document, id, &bindings, &wrapping->run->detail)) {
+            return false;
+        }
+        const char *target =
+            bindings.count ? node_dotted(document, bindings.items[0].target) : NULL;
+        if (target && same(target, wrapping->function.reference)) {
+            *value = bindings.items[0].value;
+            break;
+        }
+    }
+    return true;
+}
+
+static bool judge_earlier(Wrapping *wrapping, const Node *value, Str helper, Str arguments) {
+    OpRun *run = wrapping->run;
+    AUTO_EXPRESSION wanted = {0};
+    if (!expression_open(wrapped_value(wrapping, helper, arguments), &wanted, &run->detail)) {
+        return false;
+    }
+    if (!expression_equal((Expression){run->document, value}, wanted)) {
+        return REFUSE(run, value->start, "start from the unpatched file",
+                      "it is wrapped with other settings, and no receipt shows that those are ours "
+                      "to replace");
+    }
+    op_site(run, STATUS_ALREADY, statement_get(run->document, wrapping->function.statement)->start,
+            "%s is wrapped", wrapping->name);
+    return true;
+}
+
+static bool insert(Wrapping *wrapping, Str arguments) {
+    OpRun *run = wrapping->run;
+    Document *document = run->document;
+    const Node *use = NULL;
+    if (!import_time_use(&wrapping->names, wrapping->function.statement, wrapping->until,
+                         HELPER_PREFIX, &use, &run->detail)) {
+        return false;
+    }
+    if (use) {
+        return REFUSE(run, use->start, "choose a function that it calls",
+                      "code that runs at import uses it here, and would keep the unwrapped one");
+    }
+    bool at_end = wrapping->until == document->outline.statements.count;
+    size_t offset =
+        at_end ? document->text.len
+               : line_start(document->text, statement_get(document, wrapping->until)->start);
+    Buffer code = {.arena = run->arena};
+    buffer_add(&code, str(at_end && text_ends_open(document->text) ? "\n" : ""));
+    const char *helper = helper_provide(run, &wrapping->names, helper_of(run->arguments)->text,
+                                        wrapping->until, &code);
+    if (!helper) {
+        return false;
+    }
+    buffer_format(&code, "%s = %s\n", wrapping->function.reference,
+                  wrapped_value(wrapping, str(helper), arguments));
+    op_insert(
+        run, offset,
+        text_reflow(run->arena, buffer_str(&code), text_line_ending(document->text), str("")).data);
+    if (!at_end) {
+        op_note(run, "the lines from `if __name__ == \"__main__\"` on have moved down");
+    }
+    op_site(run, STATUS_APPLIED, statement_get(document, wrapping->function.statement)->start,
+            "wrapped %s", wrapping->name);
+    return true;
+}
+
+static bool wrap(OpRun *run, StatementId def) {
+    Wrapping wrapping = {run, names_open(run->document, (Strings){0}),
+                         definition_path(run->document, def),
+                         .until = find_place(run->document, def)};
+    Buffer arguments = {.arena = run->arena};
+    const Node *earlier = NULL;
+    Str helper;
+    if (function_describe(&wrapping.names, def, HELPER_PREFIX, &wrapping.function, &run->detail) &&
+        write_arguments(&wrapping, &arguments) && find_earlier(&wrapping, &earlier, &helper) &&
+        (earlier ? judge_earlier(&wrapping, earlier, helper, buffer_str(&arguments))
+                 : insert(&wrapping, buffer_str(&arguments)))) {
+        return true;
+    }
+    error_prefix(&run->detail, "cannot wrap %s: ", wrapping.name);
+    return op_refuse_at(run, statement_get(run->document, def)->start);
+}
+
+static bool report_missing(OpRun *run, const char *name, StatementId near) {
+    Document *document = run->document;
+    error_set(&run->detail, "name a function of this file, or Class.method", "found no def of %s",
+              name);
+    Strings paths = {0};
+    for (StatementId id = 1; id < document->outline.statements.count; id++) {
+        if (statement_get(document, id)->kind == STATEMENT_DEF) {
+            VEC_PUSH(run->arena, paths, definition_path(document, id));
+        }
+    }
+    const char *nearest = near ? definition_path(document, near) : strings_nearest(paths, name);
+    if (nearest) {
+        error_help(&run->detail, "did you mean %s?", nearest);
+    }
+    return true;
+}
+
+static bool wrap_function(OpRun *run) {
+    const char *name = value_text(run->arguments, "function");
+    StatementId near = MODULE;
+    StatementIds defs = function_find(run->document, name);
+    VEC_EACH (def, defs) {
+        if (statement_is_in(run->document, *def, run->within)) {
+            if (run->within || same(definition_path(run->document, *def), name)) {
+                return wrap(run, *def);
+            }
+            near = near ? near : *def;
+        }
+    }
+    bool nested = near && statement_outer_function(run->document, near);
+    return nested ? wrap(run, near) : report_missing(run, name, near);
+}
+
+const Operation WRAP_FUNCTION = {
+    "wrap-function", "A function or method is wrapped by a Python helper.", FIELDS, check,
+    wrap_function,
+};

@@ -1,0 +1,23 @@
+/** A function as code at the top of its module can reach it. */
+#pragma once
+
+#include "python/names.h"
+
+typedef enum { FUNCTION_PLAIN, FUNCTION_STATIC, FUNCTION_CLASS } FunctionKind;
+
+typedef struct {
+    StatementId statement;
+    FunctionKind kind;
+    bool is_async;
+    const char *reference; ///< `Class.method`, with private names mangled.
+} Function;
+
+/** The defs whose path ends with the dotted `name`, but for `@overload` stubs. */
+StatementIds function_find(Document *document, const char *name);
+
+/**
+ * Describes a def. Fails unless it can be replaced from outside: it is neither nested, conditional,
+ * a generator nor a property, and only statements that mention `ours` bind its name again.
+ */
+bool function_describe(Names *names, StatementId id, const char *ours, Function *function,
+                       Error *error);

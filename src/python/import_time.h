@@ -1,0 +1,12 @@
+/** What a module does with one of its functions while it is being imported. */
+#pragma once
+
+#include "python/names.h"
+
+/**
+ * Sets `*use` to where the def is used by code that runs between it and statement `until`, or to
+ * NULL. Calls of the file's own functions are followed, methods by their name alone. Statements
+ * that mention `ours` are passed over.
+ */
+bool import_time_use(Names *names, StatementId def, StatementId until, const char *ours,
+                     const Node **use, Error *error);

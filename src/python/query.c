@@ -1,0 +1,234 @@
+#include "python/query.h"
+
+#include "base/text.h"
+
+#include <regex.h>
+
+#define PREDICATES "#eq?, #match? and #any-of?, each also as #not-..."
+
+enum { DEEPEST_QUERY = 64, LONGEST_QUERY = 8192 }; // tree-sitter compiles by recursion, and slowly
+
+typedef struct {
+    uint32_t pattern;
+    const TSQueryPredicateStep *steps; ///< The name, the capture, then the operands.
+    size_t count;
+    bool negated;
+    regex_t *regex; ///< For #match?; else it compares with each operand.
+} Predicate;
+
+typedef struct {
+    Arena arena;
+    TSQuery *handle;
+    VEC(Predicate) predicates;
+} Query;
+
+static void query_close(Query *query) {
+    VEC_EACH (predicate, query->predicates) {
+        if (predicate->regex) {
+            regfree(predicate->regex);
+        }
+    }
+    ts_query_delete(query->handle);
+    arena_free(&query->arena);
+}
+
+static Str step_text(const Query *query, TSQueryPredicateStep step) {
+    uint32_t len = 0;
+    const char *text = step.type == TSQueryPredicateStepTypeCapture
+                           ? ts_query_capture_name_for_id(query->handle, step.value_id, &len)
+                           : ts_query_string_value_for_id(query->handle, step.value_id, &len);
+    return (Str){text, len};
+}
+
+static bool add_predicate(Query *query, Predicate predicate, Error *error) {
+    Str whole = step_text(query, predicate.steps[0]), name = whole;
+    predicate.negated = str_take(&name, "not-");
+    bool is_regex = str_is(name, "match?");
+    if (!str_among(name, "eq? match? any-of?") || predicate.count < 3 ||
+        (predicate.count > 3 && !str_is(name, "any-of?")) ||
+        predicate.steps[1].type != TSQueryPredicateStepTypeCapture ||
+        (is_regex && predicate.steps[2].type != TSQueryPredicateStepTypeString)) {
+        return FAIL(error, "there are " PREDICATES ", with a capture first",
+                    "the query cannot use #%.*s this way", STR_ARG(whole));
+    }
+    if (is_regex) {
+        const char *pattern = str_copy(&query->arena, step_text(query, predicate.steps[2]));
+        predicate.regex = NEW(&query->arena, regex_t);
+        // POSIX has no \d, and glibc would take it for a d.
+        if (strstr(pattern, "\\d") || regcomp(predicate.regex, pattern, REG_EXTENDED | REG_NOSUB)) {
+            return FAIL(error, "write a POSIX extended expression, with [0-9] for a digit",
+                        "'%s' is not a regular expression", pattern);
+        }
+    }
+    VEC_PUSH(&query->arena, query->predicates, predicate);
+    return true;
+}
+
+static bool read_predicates(Query *query, Error *error) {
+    for (uint32_t pattern = 0; pattern < ts_query_pattern_count(query->handle); pattern++) {
+        uint32_t count = 0;
+        const TSQueryPredicateStep *steps =
+            ts_query_predicates_for_pattern(query->handle, pattern, &count);
+        for (uint32_t first = 0, at = 0; at < count; at++) {
+            if (steps[at].type == TSQueryPredicateStepTypeDone) {
+                if (!add_predicate(query, (Predicate){pattern, steps + first, at - first}, error)) {
+                    return false;
+                }
+                first = at + 1;
+            }
+        }
+    }
+    return true;
+}
+
+static bool query_open(Query *query, const char *source, Error *error) {
+    static const char *const CAUSES[] = {"",
+                                         "a syntax error",
+                                         "an unknown node type",
+                                         "an unknown field",
+                                         "an unknown capture",
+                                         "a shape that Python cannot have",
+                                         "another language"};
+    int depth = 0;
+    for (const char *at = source; *at && depth <= DEEPEST_QUERY; at++) {
+        depth += (*at == '(' || *at == '[') - (depth > 0 && (*at == ')' || *at == ']'));
+    }
+    if (depth > DEEPEST_QUERY || strlen(source) > LONGEST_QUERY) {
+        return FAIL(error, "split the step", "the query is too long or too deep");
+    }
+    uint32_t offset = 0;
+    TSQueryError cause = TSQueryErrorNone;
+    query->handle =
+        ts_query_new(tree_sitter_python(), source, (uint32_t)strlen(source), &offset, &cause);
+    if (!query->handle) {
+        Str rest = str_from(str(source), offset < strlen(source) ? offset : strlen(source));
+        return FAIL(error, "the node types and fields are those of tree-sitter-python 0.25",
+                    "the query has %s at `%.*s`", CAUSES[cause], (int)line_end(rest, 0), rest.data);
+    }
+    return read_predicates(query, error);
+}
+
+static Str capture_name(const Query *query, uint32_t id) {
+    return step_text(query, (TSQueryPredicateStep){TSQueryPredicateStepTypeCapture, id});
+}
+
+bool query_check(const char *source, Strings captures, Error *error) {
+    CLEANUP(query_close) Query query = {0};
+    if (!query_open(&query, source, error)) {
+        return false;
+    }
+    Strings known = {0};
+    for (uint32_t id = 0; id < ts_query_capture_count(query.handle); id++) {
+        VEC_PUSH(&query.arena, known, str_copy(&query.arena, capture_name(&query, id)));
+    }
+    VEC_EACH (name, captures) {
+        if (!strings_contain(known, str(*name))) {
+            return FAIL(error, "put it after a node in the query", "the query has no capture @%s",
+                        *name);
+        }
+    }
+    return true;
+}
+
+const Capture *match_capture(const Match *match, Str name) {
+    VEC_EACH (capture, match->captures) {
+        if (str_equal(capture->name, name)) {
+            return capture;
+        }
+    }
+    return NULL;
+}
+
+static Str operand_text(const Query *query, const Match *match, Str text,
+                        TSQueryPredicateStep step) {
+    if (step.type != TSQueryPredicateStepTypeCapture) {
+        return step_text(query, step);
+    }
+    const Capture *capture = match_capture(match, step_text(query, step));
+    return capture ? str_slice(text, capture->span) : str("");
+}
+
+static bool holds(const Query *query, const Predicate *predicate, const Match *match, Str text) {
+    Str subject = operand_text(query, match, text, predicate->steps[1]);
+    AUTO_ARENA scratch = {0};
+    bool found =
+        predicate->regex && regexec(predicate->regex, str_copy(&scratch, subject), 0, NULL, 0) == 0;
+    for (size_t i = 2; !predicate->regex && i < predicate->count; i++) {
+        found |= str_equal(subject, operand_text(query, match, text, predicate->steps[i]));
+    }
+    return found != predicate->negated;
+}
+
+static Match convert_match(Arena *arena, const Query *query, const TSQueryMatch *found,
+                           size_t origin) {
+    Match match = {0};
+    for (uint16_t i = 0; i < found->capture_count; i++) {
+        TSNode node = found->captures[i].node;
+        Capture capture = {capture_name(query, found->captures[i].index),
+                           {origin + ts_node_start_byte(node), origin + ts_node_end_byte(node)}};
+        Capture *earlier = (Capture *)match_capture(&match, capture.name);
+        match.has_error |= ts_node_has_error(node);
+        if (earlier) {
+            earlier->span.end =
+                capture.span.end > earlier->span.end ? capture.span.end : earlier->span.end;
+        } else {
+            capture.name.data = str_copy(arena, capture.name);
+            VEC_PUSH(arena, match.captures, capture);
+        }
+    }
+    return match;
+}
+
+static void collect(Document *document, const Query *query, const TSTree *tree, size_t origin,
+                    Matches *matches) {
+    TSQueryCursor *cursor = ts_query_cursor_new();
+    ts_query_cursor_exec(cursor, query->handle, ts_tree_root_node(tree));
+    for (TSQueryMatch found; ts_query_cursor_next_match(cursor, &found);) {
+        Match match = convert_match(&document->arena, query, &found, origin);
+        bool ok = true;
+        VEC_EACH (predicate, query->predicates) {
+            ok = ok && (predicate->pattern != found.pattern_index ||
+                        holds(query, predicate, &match, document->text));
+        }
+        if (ok) {
+            VEC_PUSH(&document->arena, *matches, match);
+        }
+    }
+    ts_query_cursor_delete(cursor);
+}
+
+/** The next def or class called `within`, from `id` on; past the last statement if there is none.
+ */
+static StatementId next_scope(const Document *document, StatementId id, const char *within) {
+    for (; within && id < document->outline.statements.count; id++) {
+        StatementKind kind = statement_get(document, id)->kind;
+        if ((kind == STATEMENT_DEF || kind == STATEMENT_CLASS) &&
+            definition_is(document, id, within)) {
+            break;
+        }
+    }
+    return id;
+}
+
+bool query_run(Document *document, const char *within, const char *const *sources, Matches *matches,
+               size_t count, Error *error) {
+    Query *queries = NEW_ARRAY(&document->arena, Query, count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = query_open(&queries[i], sources[i], error);
+    }
+    for (StatementId id = MODULE;
+         ok && (id = next_scope(document, id, within)) < document->outline.statements.count;
+         id = statement_get(document, id)->after) {
+        Span span = statement_extent(document, id);
+        CLEANUP(tree_delete)
+        TSTree *tree = parser_parse_span(&document->parser, &document->outline, span);
+        for (size_t i = 0; i < count; i++) {
+            collect(document, &queries[i], tree, span.start, &matches[i]);
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        query_close(&queries[i]);
+    }
+    return ok;
+}
