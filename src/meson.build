@@ -5,7 +5,9 @@ builtin_table = custom_target('builtin-table',
 )
 
 libraries = [tree_sitter, dependency('threads')]
-foreach name, library : {'yaml-0.1': 'yaml', 'nettle': 'nettle', 'yajl': 'yajl_s'}
+foreach name, library : {
+  'yaml-0.1': 'yaml', 'nettle': 'nettle', 'yajl': 'yajl_s', 'sqlite3': 'sqlite3', 'zlib': 'z',
+}
   # Debian's yajl has a static archive under a name that its pkg-config file does not know.
   if get_option('static')
     libraries += compiler.find_library(library, static: true,
@@ -14,6 +16,9 @@ foreach name, library : {'yaml-0.1': 'yaml', 'nettle': 'nettle', 'yajl': 'yajl_s
     libraries += dependency(name)
   endif
 endforeach
+if get_option('static')
+  libraries += compiler.find_library('m') # For SQLite.
+endif
 
 libgit2 = dependency('libgit2', version: ['>= 1.5', '< 2'],
   required: get_option('git').disable_auto_if(get_option('static')))
@@ -43,11 +48,14 @@ core = declare_dependency(
     'recipe/shape.c', 'recipe/steps.c', 'recipe/template.c', 'recipe/yaml_tree.c',
     'patch/diff.c', 'patch/draft.c', 'patch/patch.c', 'patch/receipt.c', 'patch/redo.c',
     'patch/survey.c', 'patch/trial.c',
+    'trace/check.c', 'trace/chrome.c', 'trace/export.c', 'trace/kernel_name.c', 'trace/kernels.c',
+    'trace/layers.c', 'trace/ranges.c', 'trace/scrub.c',
   )),
 )
 
 cli_sources = files(
   'cli/apply.c', 'cli/command.c', 'cli/committing.c', 'cli/deliver.c', 'cli/help.c', 'cli/json.c',
   'cli/list.c', 'cli/main.c', 'cli/packages.c', 'cli/report.c', 'cli/requests.c', 'cli/run.c',
-  'cli/scan.c', 'cli/schema.c', 'cli/show.c', 'cli/terminal.c', 'cli/test.c',
+  'cli/scan.c', 'cli/schema.c', 'cli/show.c', 'cli/terminal.c', 'cli/test.c', 'cli/trace_check.c',
+  'cli/trace_layers.c',
 )

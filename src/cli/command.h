@@ -48,7 +48,7 @@ extern const Option COMMON_OPTIONS[];
 extern const Option FORMAT_OPTIONS[];
 
 extern const Command APPLY_COMMAND, REVERT_COMMAND, SCAN_COMMAND, LIST_COMMAND, SHOW_COMMAND,
-    TEST_COMMAND, SCHEMA_COMMAND;
+    TEST_COMMAND, SCHEMA_COMMAND, TRACE_CHECK_COMMAND, TRACE_LAYERS_COMMAND;
 
 /** All commands, the default first, then NULL. */
 extern const Command *const COMMANDS[];

@@ -11,8 +11,19 @@ struct Json {
     VEC(bool) open; ///< For each open container, whether it is an object.
 };
 
+/** Escapes DEL and the C1 controls too, which JSON allows raw and a terminal may obey. */
 static void collect(void *context, const char *text, size_t len) {
-    buffer_add(context, (Str){text, len});
+    size_t copied = 0;
+    for (size_t at = 0; at < len; at++) {
+        bool is_c1 = text[at] == '\xC2' && at + 1 < len && (uint8_t)text[at + 1] < 0xA0;
+        if (is_c1 || text[at] == '\x7F') {
+            buffer_add(context, (Str){text + copied, at - copied});
+            at += is_c1;
+            buffer_format(context, "\\u%04x", (uint8_t)text[at]);
+            copied = at + 1;
+        }
+    }
+    buffer_add(context, (Str){text + copied, len - copied});
 }
 
 Json *json_open(Arena *arena) {

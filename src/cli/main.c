@@ -13,6 +13,7 @@
  *   recipe/   loading recipes, and filling in their parameters
  *   patch/    running steps, verification, receipts, diffs
  *   git/      the commit; the only code that sees libgit2
+ *   trace/    reading captured traces; the patcher never includes it
  *   cli/      one file a command; the only code that prints or exits
  */
 #include "cli/help.h"
@@ -25,8 +26,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-const Command *const COMMANDS[] = {&APPLY_COMMAND, &REVERT_COMMAND, &SCAN_COMMAND,   &LIST_COMMAND,
-                                   &SHOW_COMMAND,  &TEST_COMMAND,   &SCHEMA_COMMAND, NULL};
+const Command *const COMMANDS[] = {
+    &APPLY_COMMAND, &REVERT_COMMAND, &SCAN_COMMAND,        &LIST_COMMAND,         &SHOW_COMMAND,
+    &TEST_COMMAND,  &SCHEMA_COMMAND, &TRACE_CHECK_COMMAND, &TRACE_LAYERS_COMMAND, NULL};
 
 /** Fills closed standard descriptors, or a file that we open would take the place of one. */
 static bool secure_descriptors(void) {

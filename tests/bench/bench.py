@@ -6,6 +6,7 @@ from pathlib import Path
 
 import patching
 import scanning
+import tracing
 import windowing
 
 SECTIONS = {
@@ -13,6 +14,8 @@ SECTIONS = {
     "growth": patching.growth,
     "scan": scanning.beside_ripgrep,
     "window": windowing.outside,
+    "check": tracing.check,
+    "layers": tracing.layers,
 }
 
 

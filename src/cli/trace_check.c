@@ -1,0 +1,117 @@
+// The command trace check: whether a capture gave what the patch was for.
+#include "cli/json.h"
+#include "cli/terminal.h"
+#include "fs/path.h"
+#include "trace/check.h"
+
+#define ODD_BYTES "some names have control bytes or invalid UTF-8, which strict JSON readers reject"
+
+static const Option OPTIONS[] = {
+    {"ranks", "LIST", "Fail unless the traces are of exactly these ranks: 0, 0,3-5 or all"},
+    {0},
+};
+
+static void show_progress(size_t bytes) {
+    progress_show("read %zu MB", bytes / 1000000);
+}
+
+static void print_text(Arena *arena, const TraceCheck *check) {
+    const ChromeSummary *summary = &check->summary;
+    if (!summary->events) {
+        return;
+    }
+    print_line("%s: %s", check->path, check->ok ? "ok" : "failed");
+    print_line("  rank %s; %zu events, %zu GPU kernels, %zu Python frames; %.3f ms",
+               summary->rank == UNKNOWN ? "unknown"
+                                        : format(arena, "%lld", (long long)summary->rank),
+               summary->events, summary->kernels, summary->frames, summary->span_us / 1000);
+    VEC_EACH (source, summary->files) {
+        print_line("  %10zu  %s", source->frames, source->file);
+    }
+}
+
+static void add_check(Json *json, const TraceCheck *check) {
+    const ChromeSummary *summary = &check->summary;
+    json_object(json, NULL);
+    json_string(json, "path", check->path);
+    json_bool(json, "ok", check->ok);
+    json_int(json, "rank", summary->rank, summary->rank != UNKNOWN);
+    json_int(json, "events", (int64_t)summary->events, true);
+    json_int(json, "kernels", (int64_t)summary->kernels, true);
+    json_int(json, "python_frames", (int64_t)summary->frames, true);
+    json_double(json, "span_us", summary->span_us);
+    json_array(json, "top_files");
+    VEC_EACH (source, summary->files) {
+        json_object(json, NULL);
+        json_string(json, "file", source->file);
+        json_int(json, "frames", (int64_t)source->frames, true);
+        json_end(json);
+    }
+    json_end(json);
+    json_strings(json, "warnings", (Strings){&(const char *){ODD_BYTES}, summary->has_odd_bytes});
+    if (!check->ok) {
+        json_error(json, "error", &check->error);
+    }
+    json_end(json);
+}
+
+static Exit check_all(const Invocation *invocation, TraceChecks *checks, Error *error) {
+    Arena *arena = invocation->arena;
+    const char *list = option_value(invocation, "ranks");
+    Ranks wanted;
+    if (list && !ranks_parse(arena, list, &wanted, error)) {
+        return EXIT_USAGE;
+    }
+    bool ok = true;
+    VEC_EACH (path, invocation->operands) {
+        ok &= check_path(arena, path_expand_home(arena, *path), show_progress, checks,
+                         ok ? error : &(Error){0});
+    }
+    progress_end();
+    return ok && (!list || check_ranks(arena, *checks, wanted, error)) ? EXIT_DONE : EXIT_FAILED;
+}
+
+static Exit run_check(const Invocation *invocation) {
+    bool as_json = option_is(invocation, "format", "json");
+    TraceChecks checks = {0};
+    Error error;
+    Exit exit = check_all(invocation, &checks, &error);
+    const Error *first_error = exit == EXIT_DONE ? NULL : &error;
+    VEC_EACH (check, checks) {
+        if (!as_json) {
+            print_text(invocation->arena, check);
+        }
+        if (check->summary.has_odd_bytes && !check->summary.is_other) {
+            print_remark("%s: warning: " ODD_BYTES, check->path);
+        }
+        if (!check->ok) {
+            print_error(&check->error);
+            first_error = first_error ? first_error : &check->error;
+        }
+    }
+    if (exit != EXIT_DONE) {
+        print_error(&error);
+    }
+    if (as_json) {
+        Json *json = json_open_report(invocation->arena);
+        json_bool(json, "ok", !first_error);
+        json_array(json, "traces");
+        VEC_EACH (check, checks) {
+            add_check(json, check);
+        }
+        json_print_report(json, first_error);
+    }
+    return exit == EXIT_DONE && first_error ? EXIT_FAILED : exit;
+}
+
+const Command TRACE_CHECK_COMMAND = {
+    "trace check",
+    "Check that Chrome traces are whole and have Python frames",
+    "PATH... [OPTION]...",
+    "trace check trace.json --ranks 0\n"
+    "trace check traces/ --format json",
+    {OPTIONS, FORMAT_OPTIONS},
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .run = run_check,
+};

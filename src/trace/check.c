@@ -1,0 +1,146 @@
+#include "trace/check.h"
+
+#include "fs/path.h"
+#include "fs/walk.h"
+
+#include <pthread.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { CHUNK_SIZE = 128 * 1024, FILES_KEPT = 5 };
+
+static bool read_stream(gzFile file, ChromeReader *reader, CheckProgress *progress, Error *error) {
+    char chunk[CHUNK_SIZE];
+    size_t total = 0;
+    for (int got; (got = gzread(file, chunk, sizeof chunk)) > 0;) {
+        if (!chrome_feed(reader, chunk, (size_t)got, error)) {
+            return false;
+        }
+        progress(total += (size_t)got);
+    }
+    int code;
+    gzerror(file, &code);
+    return code == Z_OK          ? chrome_finish(reader, error)
+           : code == Z_ERRNO     ? FAIL_ERRNO(error, "read the file", "")
+           : code == Z_BUF_ERROR ? chrome_fail_cut_short(error)
+                                 : chrome_fail_damaged(total, error);
+}
+
+static int64_t rank_in_name(Str name) {
+    for (size_t at = 0; (at = str_find(name, at, str("rank"))) != NOT_FOUND; at++) {
+        Str rest = str_from(name, at + strlen("rank"));
+        int64_t rank;
+        str_take(&rest, "-");
+        if (str_take_number(&rest, &rank)) {
+            return rank;
+        }
+    }
+    return UNKNOWN;
+}
+
+static TraceCheck check_file(Arena *arena, const char *path, CheckProgress *progress) {
+    AUTO_ARENA scratch = {0};
+    TraceCheck check = {path};
+    ChromeSummary *summary = &check.summary;
+    ChromeReader *reader = chrome_open(&scratch, summary);
+    // zlib passes a file that is not gzip through as it is.
+    gzFile file = same(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
+    check.ok = file ? read_stream(file, reader, progress, &check.error)
+                    : FAIL_ERRNO(&check.error, "open the file", path);
+    gzclose(file);
+    chrome_close(reader);
+    if (check.ok && !summary->frames) {
+        check.ok = FAIL(&check.error,
+                        "patch with with-stack and capture again; with_modules alone gives none",
+                        "the trace has no Python frames: it was taken with no stacks");
+    }
+    error_in_file(&check.error, path);
+    summary->rank = summary->rank == UNKNOWN ? rank_in_name(str(path_name(path))) : summary->rank;
+
+    ChromeSummary whole = *summary;
+    summary->files = (__typeof__(summary->files)){0};
+    for (size_t i = 0; i < whole.files.count && i < FILES_KEPT; i++) {
+        SourceFile source = whole.files.items[i];
+        VEC_PUSH(arena, summary->files,
+                 (SourceFile){str_copy(arena, str(source.file)), source.frames});
+    }
+    return check;
+}
+
+typedef struct {
+    pthread_mutex_t lock;
+    Arena *arena;
+    Strings paths;
+    Error *error;
+    bool failed;
+} Listing;
+
+static bool may_be_trace(const char *name) {
+    return name[0] != '.' && (str_ends(str(name), ".json") || str_ends(str(name), ".json.gz"));
+}
+
+static void add_path(void *context, const char *path) {
+    Listing *listing = context;
+    pthread_mutex_lock(&listing->lock);
+    VEC_PUSH(listing->arena, listing->paths, str_copy(listing->arena, str(path)));
+    pthread_mutex_unlock(&listing->lock);
+}
+
+static void keep_error(void *context, const Error *error) {
+    Listing *listing = context;
+    pthread_mutex_lock(&listing->lock);
+    *listing->error = *error;
+    listing->failed = true;
+    pthread_mutex_unlock(&listing->lock);
+}
+
+bool check_path(Arena *arena, const char *path, CheckProgress *progress, TraceChecks *checks,
+                Error *error) {
+    if (!path_is_folder(path)) {
+        VEC_PUSH(arena, *checks, check_file(arena, path, progress));
+        return true;
+    }
+    Listing listing = {PTHREAD_MUTEX_INITIALIZER, arena, .error = error};
+    walk((Strings){&path, 1}, &(Visitor){may_be_trace, add_path, keep_error, &listing});
+    strings_sort(&listing.paths);
+    size_t before = checks->count;
+    VEC_EACH (file, listing.paths) {
+        TraceCheck check = check_file(arena, *file, progress);
+        // Profilers leave other JSON beside their traces.
+        if (!check.summary.is_other || str_contains(str(path_name(*file)), "trace")) {
+            VEC_PUSH(arena, *checks, check);
+        }
+    }
+    return !listing.failed &&
+           (checks->count > before ||
+            FAIL_IN(error, path, "check that the capture ran, and where it wrote",
+                    "there is no trace (*.json or *.json.gz) in this folder"));
+}
+
+bool check_ranks(Arena *arena, TraceChecks checks, Ranks wanted, Error *error) {
+    Ranks found = {0};
+    size_t unknown = 0;
+    int64_t world_size = UNKNOWN;
+    VEC_EACH (check, checks) {
+        unknown += check->summary.rank == UNKNOWN;
+        if (check->summary.rank != UNKNOWN) {
+            VEC_PUSH(arena, found.numbers, check->summary.rank);
+        }
+        world_size =
+            check->summary.world_size > world_size ? check->summary.world_size : world_size;
+    }
+    ranks_normalize(&found);
+    // Where no trace tells the world's size, all ranks are those up to the highest.
+    int64_t count = (int64_t)found.numbers.count;
+    bool complete = count && *VEC_LAST(found.numbers) == count - 1 && count >= world_size;
+    bool lone = checks.count == 1 && unknown &&
+                (wanted.numbers.count == 1 || (wanted.all && world_size <= 1));
+    if (lone || (!unknown && (wanted.all ? complete : ranks_equal(found, wanted)))) {
+        return true;
+    }
+    return FAIL(error, "check the ranks that the patch was made for, and each rank's log",
+                "expected ranks %s%s, but found %s%s", ranks_format(arena, wanted),
+                wanted.all && world_size > 0 ? format(arena, " (%lld)", (long long)world_size) : "",
+                count ? ranks_format(arena, found) : "none",
+                unknown ? format(arena, ", and %zu of unknown rank", unknown) : "");
+}

@@ -1,0 +1,210 @@
+#include "trace/layers.h"
+
+#include "trace/kernels.h"
+
+typedef struct {
+    const char *path;
+    Marks marks;
+    Launches launches;
+} Trace;
+
+typedef struct {
+    Arena *arena;
+    const LayersRequest *request;
+    Timeline *timeline;
+    Error *error;
+    Arena kernel_arena; ///< Holds the kernels of one trace at a time.
+    Map names;
+    Trace eager, graph;
+    Ranges layers; ///< Those of the eager trace's first iteration.
+    Span *spans;   ///< For each layer, the indices of its kernels.
+} Builder;
+
+static bool read_trace(Builder *builder, const char *path, Selection *selection, Trace *trace) {
+    Arena *arena = builder->arena;
+    CLEANUP(export_close) Export export = {0};
+    arena_free(&builder->kernel_arena);
+    if (!export_open(arena, path, &export, builder->error) ||
+        !kernels_require_tables(&export, builder->error) ||
+        !ranges_read(&export, selection, &trace->marks, builder->error) ||
+        !kernels_read(&builder->kernel_arena, &export, &trace->marks, &builder->names,
+                      &trace->launches, builder->error)) {
+        return false;
+    }
+    const Marks *marks = &trace->marks;
+    trace->path = export.path;
+    VEC_PUSH(arena, builder->timeline->inputs, path);
+    VEC_PUSH(arena, builder->timeline->inputs, export.path);
+    VEC_PUSH(arena, builder->timeline->notes,
+             format(arena, "%s: process %lld%s%s; iterations %s; %zu kernels in each", path,
+                    (long long)pid_of(marks->process), marks->pids.count > 1 ? " of " : "",
+                    marks->pids.count > 1 ? strings_join(arena, marks->pids, ", ") : "",
+                    ranges_list(arena, marks->iterations), trace->launches.names.count));
+    return true;
+}
+
+static bool read_layers(Builder *builder) {
+    Arena *arena = builder->arena;
+    Ranges iterations = builder->eager.marks.iterations;
+    Ranges *by_iteration = NEW_ARRAY(arena, Ranges, iterations.count);
+    VEC_EACH (layer, builder->eager.marks.layers) {
+        size_t index = ranges_find(iterations, layer->start, layer->end);
+        if (index != NOT_FOUND) {
+            VEC_PUSH(arena, by_iteration[index], *layer);
+        }
+    }
+    builder->layers = by_iteration[0];
+    for (size_t i = 1; i < iterations.count; i++) {
+        if (!ranges_match(by_iteration[0], by_iteration[i])) {
+            return FAIL_IN(
+                builder->error, builder->eager.path, "choose iterations that do the same work",
+                "the layers differ: iteration %lld has %s, and iteration %lld has %s",
+                (long long)iterations.items[0].number, ranges_list(arena, by_iteration[0]),
+                (long long)iterations.items[i].number, ranges_list(arena, by_iteration[i]));
+        }
+    }
+    return builder->layers.count ||
+           FAIL_IN(builder->error, builder->eager.path,
+                   "the eager trace must be taken without CUDA graphs. The nvtx recipe adds the "
+                   "ranges: "
+                   "--set 'label=layer_wise_benchmarks layer_idx {self.layer_idx}'",
+                   "there are no layer ranges in iterations %s", ranges_list(arena, iterations));
+}
+
+static void extend(Span *span, size_t index) {
+    *span = (Span){span->end ? span->start : index, index + 1};
+}
+
+static void place_eager_kernels(Builder *builder) {
+    Kernels kernels = builder->eager.launches.iterations[0];
+    builder->spans = NEW_ARRAY(builder->arena, Span, builder->layers.count);
+    for (size_t i = 0; i < kernels.count; i++) {
+        size_t layer =
+            ranges_find(builder->layers, kernels.items[i].launch, kernels.items[i].launch);
+        if (layer != NOT_FOUND) {
+            extend(&builder->spans[layer], i);
+        }
+    }
+}
+
+/** Turns the layers' spans from kernels of the eager trace into kernels of the graph trace. */
+static void place_graph_kernels(Builder *builder) {
+    Sequence eager = builder->eager.launches.names, graph = builder->graph.launches.names;
+    const size_t *partners = lcs_align(builder->arena, graph, eager);
+    Span *spans = NEW_ARRAY(builder->arena, Span, builder->layers.count);
+    size_t layer = 0, next_paired = 0, between = 0;
+    for (size_t i = 0; i < graph.count; i++) {
+        while (next_paired < graph.count &&
+               (next_paired < i || partners[next_paired] == NOT_FOUND)) {
+            next_paired++;
+        }
+        // In a gap the eager kernels come first, so an unpaired one stands just before the next
+        // pair.
+        size_t place = next_paired < graph.count ? partners[next_paired] : eager.count;
+        while (layer < builder->layers.count && builder->spans[layer].end <= place) {
+            layer++;
+        }
+        if (layer < builder->layers.count &&
+            builder->spans[layer].start + (next_paired != i) <= place) {
+            extend(&spans[layer], i);
+        } else {
+            between++;
+        }
+    }
+    builder->spans = spans;
+    VEC_PUSH(builder->arena, builder->timeline->notes,
+             format(builder->arena, "layers %s; %zu of the %zu timed kernels fall between layers",
+                    ranges_list(builder->arena, builder->layers), between, graph.count));
+}
+
+/** Sets `*first` to the first kernel of the chosen layers. */
+static bool check_chosen(const Builder *builder, size_t *first) {
+    *first = NOT_FOUND;
+    VEC_EACH (number, builder->request->layers) {
+        bool known = false, filled = false;
+        for (size_t i = 0; i < builder->layers.count; i++) {
+            Span span = builder->spans[i];
+            bool chosen = builder->layers.items[i].number == *number;
+            known |= chosen;
+            filled |= chosen && span.end;
+            *first = chosen && span.end && span.start < *first ? span.start : *first;
+        }
+        if (!filled) {
+            return FAIL_IN(builder->error, known ? builder->graph.path : builder->eager.path,
+                           "choose others with --layer-indices", "layer %lld %s; the layers are %s",
+                           (long long)*number, known ? "is empty: it has no kernels" : "is unknown",
+                           ranges_list(builder->arena, builder->layers));
+        }
+    }
+    return true;
+}
+
+static TimelineEntry average(const Builder *builder, size_t kernel, size_t first) {
+    const Trace *graph = &builder->graph;
+    long double duration = 0, end = 0; // Times since 1970 in ns need more than a double's digits.
+    size_t count = graph->marks.iterations.count;
+    for (size_t i = 0; i < count; i++) {
+        const Kernel *kernels = graph->launches.iterations[i].items;
+        duration += (long double)kernels[kernel].end - kernels[kernel].start;
+        end += (long double)kernels[kernel].end - kernels[first].start;
+    }
+    return (TimelineEntry){builder->names.keys.items[graph->launches.names.items[kernel]].data,
+                           .duration = (double)duration / (double)count,
+                           .end = (double)end / (double)count};
+}
+
+static bool read_graph(Builder *builder, Selection selection) {
+    const LayersRequest *request = builder->request;
+    if (!request->graph) {
+        builder->graph = builder->eager;
+        return true;
+    }
+    selection.pid_is_loose = request->graph_pid == UNSET && !same(request->graph, request->eager);
+    selection.pid = request->graph_pid == UNSET ? selection.pid : request->graph_pid;
+    if (!read_trace(builder, request->graph, &selection, &builder->graph)) {
+        return false;
+    }
+    Ranges eager = builder->eager.marks.iterations, graph = builder->graph.marks.iterations;
+    return ranges_match(eager, graph) ||
+           FAIL_IN(builder->error, builder->graph.path, "capture the same iterations in both",
+                   "the iterations differ: the eager trace has %s, and this has %s",
+                   ranges_list(builder->arena, eager), ranges_list(builder->arena, graph));
+}
+
+static bool build(Builder *builder) {
+    const LayersRequest *request = builder->request;
+    Selection selection = request->selection;
+    if (!read_trace(builder, request->eager, &selection, &builder->eager) ||
+        !read_layers(builder)) {
+        return false;
+    }
+    place_eager_kernels(builder);
+    if (!read_graph(builder, selection)) {
+        return false;
+    }
+    place_graph_kernels(builder);
+    size_t first;
+    if (!check_chosen(builder, &first)) {
+        return false;
+    }
+    for (size_t chosen = 0; chosen < request->layers.count; chosen++) {
+        for (size_t i = 0; i < builder->layers.count; i++) {
+            bool wanted = builder->layers.items[i].number == request->layers.items[chosen];
+            for (size_t kernel = builder->spans[i].start; wanted && kernel < builder->spans[i].end;
+                 kernel++) {
+                VEC_PUSH(builder->arena, builder->timeline->entries,
+                         average(builder, kernel, first));
+                VEC_LAST(builder->timeline->entries)->layer = chosen;
+            }
+        }
+    }
+    return true;
+}
+
+bool layers_build(Arena *arena, const LayersRequest *request, Timeline *timeline, Error *error) {
+    Builder builder = {arena, request, timeline, error, .names = {arena}};
+    *timeline = (Timeline){0};
+    bool ok = build(&builder);
+    arena_free(&builder.kernel_arena);
+    return ok;
+}

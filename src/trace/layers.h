@@ -1,0 +1,28 @@
+/** The kernel timeline of chosen layers: an eager trace gives the layers, a graph trace the times.
+ */
+#pragma once
+
+#include "trace/ranges.h"
+
+typedef struct {
+    const char *eager;
+    const char *graph; ///< NULL to take the times from the eager trace too.
+    VEC(int64_t) layers;
+    Selection selection;
+    int64_t graph_pid; ///< UNSET to go by the selection's.
+} LayersRequest;
+
+typedef struct {
+    const char *name;
+    size_t layer;         ///< An index into the request's layers.
+    double duration, end; ///< Means in ns; `end` counts from the start of the first chosen kernel.
+} TimelineEntry;
+
+typedef struct {
+    VEC(TimelineEntry) entries;
+    Strings notes;  ///< What was chosen on the way.
+    Strings inputs; ///< The files that were read.
+} Timeline;
+
+/** Builds the timeline. */
+bool layers_build(Arena *arena, const LayersRequest *request, Timeline *timeline, Error *error);

@@ -1,0 +1,207 @@
+#include "trace/ranges.h"
+
+#define ITERATION_LABEL "[Executor] _forward_step "
+#define LAYER_LABEL "layer_wise_benchmarks layer_idx "
+
+enum { MOST_LISTED = 12, MOST_EXAMPLES = 3 };
+
+typedef struct {
+    Arena *arena;
+    const char *label;
+    Ranges iterations, layers;
+    size_t others;
+    Strings examples; ///< Of the others' labels.
+} Reader;
+
+/** `N: C ctx reqs, [T ctx tokens, ]G gen reqs` */
+static bool read_executor_label(Str text, Range *range) {
+    return str_take(&text, ITERATION_LABEL) && str_take_number(&text, &range->number) &&
+           str_take(&text, ": ") && str_take_number(&text, &range->context_requests) &&
+           str_take(&text, " ctx reqs, ") && str_take_number(&text, &range->generation_requests) &&
+           (!str_take(&text, " ctx tokens, ") ||
+            str_take_number(&text, &range->generation_requests)) &&
+           str_starts(text, " gen reqs");
+}
+
+static bool read_numbered(Str text, const char *prefix, Range *range) {
+    if (!str_take(&text, prefix)) {
+        return false;
+    }
+    text = str_trim(text);
+    return str_take_number(&text, &range->number) && !text.len;
+}
+
+static void add_range(void *context, sqlite3_stmt *row) {
+    Reader *reader = context;
+    Range range = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
+                   process_of(sqlite3_column_int64(row, 2))};
+    Str text = row_text(row, 3);
+    if (reader->label ? read_numbered(text, reader->label, &range)
+                      : read_executor_label(text, &range)) {
+        VEC_PUSH(reader->arena, reader->iterations, range);
+    } else if (read_numbered(text, LAYER_LABEL, &range)) {
+        VEC_PUSH(reader->arena, reader->layers, range);
+    } else if (reader->others++ < MOST_EXAMPLES) {
+        VEC_PUSH(reader->arena, reader->examples, format(reader->arena, "'%.60s'", text.data));
+    }
+}
+
+static bool read_all(const Export *export, Reader *reader, Error *error) {
+    if (export_has(export, "NVTX_EVENTS")) {
+        const char *sql =
+            format(export->arena,
+                   "SELECT start, end, globalTid, coalesce(%s, (SELECT value FROM StringIds WHERE "
+                   "id = %s)) "
+                   "FROM NVTX_EVENTS WHERE end IS NOT NULL AND eventType = "
+                   "(SELECT id FROM ENUM_NSYS_EVENT_TYPE WHERE name = 'NvtxPushPopRange')",
+                   export_column(export, "NVTX_EVENTS", "text"),
+                   export_column(export, "NVTX_EVENTS", "textId"));
+        if (!export_query(export, sql, add_range, reader, error)) {
+            return false;
+        }
+    }
+    return reader->iterations.count ||
+           FAIL_IN(error, export->path,
+                   "capture with `nsys profile -t cuda,nvtx`. The nvtx recipe adds the ranges: "
+                   "--patch nvtx --set function=Engine.step --set 'label=step {_call}', then "
+                   "--iteration-label step",
+                   "there are no iteration ranges labelled '%sN'; it has %zu layer ranges and %zu "
+                   "other "
+                   "NVTX ranges%s%s",
+                   reader->label ? reader->label : ITERATION_LABEL, reader->layers.count,
+                   reader->others, reader->others ? ", such as " : "",
+                   strings_join(export->arena, reader->examples, ", "));
+}
+
+static int compare_ranges(const void *left, const void *right) {
+    const Range *a = left, *b = right;
+    if (a->process != b->process) {
+        return pid_of(a->process) != pid_of(b->process)
+                   ? COMPARE(pid_of(a->process), pid_of(b->process))
+                   : COMPARE(a->process, b->process);
+    }
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
+}
+
+/** The part of sorted `ranges` that is in `process`. */
+static Ranges in_process(Ranges ranges, int64_t process) {
+    Ranges part = {0};
+    VEC_EACH (range, ranges) {
+        if (range->process == process && part.count++ == 0) {
+            part.items = range;
+        }
+    }
+    return part;
+}
+
+static bool choose_process(const Export *export, Ranges iterations, const Selection *selection,
+                           Marks *marks, Error *error) {
+    bool found = selection->pid == UNSET;
+    marks->process = iterations.items[0].process;
+    VEC_EACH (range, iterations) {
+        if (range == iterations.items || range[-1].process != range->process) {
+            VEC_PUSH(export->arena, marks->pids,
+                     format(export->arena, "%lld", (long long)pid_of(range->process)));
+        }
+        if (!found && pid_of(range->process) == selection->pid) {
+            marks->process = range->process;
+            found = true;
+        }
+    }
+    return found || (selection->pid_is_loose && marks->pids.count == 1) ||
+           FAIL_IN(error, export->path,
+                   "choose one with --pid, or with --graph-pid for the graph trace",
+                   "process %lld has no iterations; these have: %s", (long long)selection->pid,
+                   strings_join(export->arena, marks->pids, ", "));
+}
+
+static bool fail_none_left(const Export *export, Ranges all, const Selection *selection,
+                           size_t matching, Error *error) {
+    Arena *arena = export->arena;
+    Strings kinds = {0};
+    VEC_EACH (range, all) {
+        const char *kind =
+            format(arena, "%lld ctx and %lld gen", (long long)range->context_requests,
+                   (long long)range->generation_requests);
+        if (!selection->label && kinds.count < MOST_LISTED && !strings_contain(kinds, str(kind))) {
+            VEC_PUSH(arena, kinds, kind);
+        }
+    }
+    return FAIL_IN(error, export->path,
+                   matching ? "lower --warmup-times, or capture more iterations"
+                            : "set --target-ctx-reqs and --target-gen-reqs to requests that it has",
+                   "no iteration is left: %zu of %zu match, and the first %lld are warm-up%s%s",
+                   matching, all.count, (long long)selection->warmup,
+                   kinds.count ? "; their requests are " : "", strings_join(arena, kinds, ", "));
+}
+
+static bool select_iterations(const Export *export, Ranges all, Selection *selection,
+                              Ranges *chosen, Error *error) {
+    if (selection->generation_requests == UNSET && selection->context_requests != 0) {
+        selection->generation_requests = 0;
+    }
+    size_t matching = 0;
+    VEC_EACH (range, all) {
+        if (selection->generation_requests == UNSET && range->context_requests == 0) {
+            selection->generation_requests = range->generation_requests;
+        }
+        bool matches =
+            selection->label || (range->context_requests == selection->context_requests &&
+                                 range->generation_requests == selection->generation_requests);
+        if (matches && (int64_t)matching++ >= selection->warmup) {
+            VEC_PUSH(export->arena, *chosen, *range);
+        }
+    }
+    return chosen->count || fail_none_left(export, all, selection, matching, error);
+}
+
+bool ranges_read(const Export *export, Selection *selection, Marks *marks, Error *error) {
+    Reader reader = {export->arena, selection->label};
+    *marks = (Marks){0};
+    if (!read_all(export, &reader, error)) {
+        return false;
+    }
+    VEC_SORT(reader.iterations, compare_ranges);
+    VEC_SORT(reader.layers, compare_ranges);
+    if (!choose_process(export, reader.iterations, selection, marks, error)) {
+        return false;
+    }
+    marks->layers = in_process(reader.layers, marks->process);
+    return select_iterations(export, in_process(reader.iterations, marks->process), selection,
+                             &marks->iterations, error);
+}
+
+size_t ranges_find(Ranges ranges, int64_t start, int64_t end) {
+    size_t low = 0, high = ranges.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges.items[middle].start <= start) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low && end <= ranges.items[low - 1].end ? low - 1 : NOT_FOUND;
+}
+
+const char *ranges_list(Arena *arena, Ranges ranges) {
+    Buffer list = {.arena = arena};
+    for (size_t i = 0; i < ranges.count; i++) {
+        if (i < MOST_LISTED || i + 1 == ranges.count) {
+            buffer_format(&list, "%s%lld",
+                          i == 0            ? ""
+                          : i > MOST_LISTED ? " ... "
+                                            : " ",
+                          (long long)ranges.items[i].number);
+        }
+    }
+    return ranges.count ? buffer_str(&list).data : "none";
+}
+
+bool ranges_match(Ranges a, Ranges b) {
+    bool matches = a.count == b.count;
+    for (size_t i = 0; matches && i < a.count; i++) {
+        matches = a.items[i].number == b.items[i].number;
+    }
+    return matches;
+}

@@ -1,0 +1,54 @@
+/** The iterations and layers that an export's NVTX ranges mark. */
+#pragma once
+
+#include "trace/export.h"
+
+enum { UNSET = -1 };
+
+typedef struct {
+    int64_t start, end;
+    int64_t process; ///< A `globalPid`.
+    int64_t number;  ///< Of the iteration or the layer.
+    int64_t context_requests, generation_requests;
+} Range;
+
+typedef VEC(Range) Ranges;
+
+/** Which iterations to take. */
+typedef struct {
+    const char *label; ///< What precedes their number; NULL for TensorRT-LLM's labels.
+    int64_t context_requests;
+    int64_t generation_requests; ///< If UNSET, it is chosen and set.
+    int64_t warmup;
+    int64_t pid;       ///< UNSET for the lowest that has iterations.
+    bool pid_is_loose; ///< A file with one process need not have that pid.
+} Selection;
+
+typedef struct {
+    int64_t process;
+    Strings pids;      ///< Of all processes that have iterations.
+    Ranges iterations; ///< By time.
+    Ranges layers;     ///< By time, in that process.
+} Marks;
+
+/** Reads the ranges, and selects the iterations of one process. */
+bool ranges_read(const Export *export, Selection *selection, Marks *marks, Error *error);
+
+/** The index of the range that holds the time from `start` to `end`, or NOT_FOUND. */
+size_t ranges_find(Ranges ranges, int64_t start, int64_t end);
+
+/** The ranges' numbers, for a message. */
+const char *ranges_list(Arena *arena, Ranges ranges);
+
+/** Whether the two have the same numbers in the same order. */
+bool ranges_match(Ranges a, Ranges b);
+
+/** The operating system's id in a `globalPid`. */
+static inline int64_t pid_of(int64_t process) {
+    return process >> 24 & 0xFFFFFF;
+}
+
+/** The `globalPid` in a `globalTid`. */
+static inline int64_t process_of(int64_t thread) {
+    return thread & ~(int64_t)0xFFFFFF;
+}

@@ -1,0 +1,117 @@
+import gzip
+import json
+import os
+import random
+from pathlib import Path
+
+import pytest
+from support import (ROOT, SAMPLE, follow, needs_torch, patched, read_trace, report, run, run_ranks,
+                     write)
+
+FRAME = {"ph": "X", "cat": "python_function", "name": "a/b.py(3): f", "ts": 10, "dur": 5.5}
+
+
+def trace(*events, **top):
+    return json.dumps({**top, "traceEvents": events or [FRAME]}).encode()
+
+
+def check(*arguments, **options):
+    return report("trace", "check", *arguments, **options)["traces"]
+
+
+def capture(script):
+    env = {"TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "2-5"}
+    run_ranks(script, [0], env)
+    return Path("t.json").read_bytes()
+
+
+@needs_torch
+def test_real_traces():
+    unpatched = capture(SAMPLE)
+    assert "with-stack" in run("trace", "check", "t.json", code=1).err
+    whole = capture(write("py_executor.py", patched(SAMPLE.read_bytes())))
+    events = read_trace("t.json")
+    timed = [event for event in events if event["ph"] != "M"]
+    span = max(e["ts"] + e.get("dur", 0) for e in timed) - min(e["ts"] for e in timed)
+    for content in (whole, gzip.compress(whole)):
+        (found,) = check(write("t.json", content), "--ranks=0")
+        assert (found["events"], found["kernels"]) == (len(events), 0)
+        assert found["python_frames"] == sum(e.get("cat") == "python_function" for e in events) > 0
+        assert found["span_us"] == pytest.approx(span, abs=0.1)
+        assert any(top["file"].endswith("py_executor.py") for top in found["top_files"])
+        for size in (40, len(content) // 2, len(content) - 3):
+            assert "cut short" in run("trace", "check", write("t.json", content[:size]), code=1).err
+    # What two writers on one path leave, as their writes and truncations fall.
+    for mixed in (unpatched + whole[len(unpatched):], unpatched[:4097] + whole[4097:], whole + whole,
+                  bytes(4096) + whole[4096:]):
+        assert "several ranks" in run("trace", "check", write("t.json", mixed), code=1).err
+
+
+@needs_torch
+def test_two_real_ranks_on_one_path():
+    # PyTorch may win or lose the race, so here both exports are sure to land in the one file.
+    write("main.py", SAMPLE.read_text().replace("torch_profiler.export_chrome_trace(trace_path)", (
+        "torch_profiler.export_chrome_trace(f'{self.dist.rank}.json'); "
+        "os.write(os.open(trace_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), "
+        "open(f'{self.dist.rank}.json', 'rb').read())")).encode())
+    run_ranks("main.py", env={"TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "2-5"})
+    assert "several ranks" in run("trace", "check", "t.json", code=1).err
+
+
+@needs_torch
+def test_the_walkthrough():
+    os.symlink(ROOT / "samples", "samples")
+    output = follow((ROOT / "docs/walkthrough.md").read_text())
+    assert "out/trace.json: ok" in output and output.count(".json.gz: ok") == 2
+
+
+def test_torch_npu_and_tensorplay():
+    npu = [{**FRAME, "ts": "1700000000000000.500"},
+           {"ph": "X", "name": "MatMul", "ts": "1700000000000100", "args": {"Task Type": "AI_CORE"}}]
+    (found,) = check(write("trace_view.json", json.dumps(npu)))
+    assert (found["python_frames"], found["kernels"], found["span_us"]) == (1, 1, 99.5)
+    play = trace({"name": "mm", "cat": "cpu_op", "ph": "X", "args": {"Call site": "m.py:7 (f)"}},
+                 {"name": "m.py:9 (g)", "cat": "python_function", "ph": "i"},
+                 {"name": "k", "cat": "kernel", "ph": "X", "args": {"cat": "python_function"}})
+    (found,) = check(write("t.json", play))
+    assert found["top_files"] == [{"file": "m.py", "frames": 2}] and found["kernels"] == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_odd_bytes_are_a_warning_and_never_reach_the_terminal(seed):
+    rng = random.Random(seed)
+    pieces = [b"\x1b[2J", b"\n", b"\0", b"\xff", b"\xc2\x9b", b'\\"', b"\\\\", b"\\u001b", b"plain" * 5]
+    names = [b"".join(rng.choices(pieces, k=6)) for _ in range(3000)]
+    events = b",\n".join(b'{"ph":"X","cat":"python_function","name":"%s(1): f"}' % n for n in names)
+    done = run("trace", "check", write("t.json", b"[" + events + b"]"))
+    assert "3000 Python frames" in done.out and "warning" in done.err
+    assert done.stdout.decode().replace("\n", "").isprintable()
+
+
+def test_ranks_and_folders():
+    write("d/a.rank-7.json", trace(distributedInfo={"rank": 0, "world_size": 3}))
+    write("d/deep/b.rank1.host.json.gz", gzip.compress(trace()))
+    write("d/profiler_info.json", "{}")
+    assert [found["rank"] for found in check("d", "--ranks=0-1")] == [0, 1]
+    for ranks in ("0", "0-2", "all"):
+        assert "found 0-1" in run("trace", "check", "d", "--ranks", ranks, code=1).err
+    write("d/c-rank-2.json", trace())
+    check("d", "--ranks=all")
+    lone = write("lone.json", trace())
+    assert check(lone, "--ranks=3")[0]["rank"] is None
+    check(lone, "--ranks=0,1", code=1)
+    check(lone, "d", "--ranks=0-2", code=1)
+    write("d/broken.json", trace()[:-9])
+    assert [found["ok"] for found in check("d", code=1)] == [True, False, True, True]
+    Path("empty").mkdir()
+    assert "no trace" in run("trace", "check", "empty", code=1).err
+
+
+@pytest.mark.parametrize("content, words", [
+    (b"", "cut short"), (b"SQLite format 3\0", "not a Chrome trace"), (b"[1, 2]", "not a Chrome trace"),
+    (b'{"a": [{"ph": "X"}]}', "not a Chrome trace"), (b"12", "not a Chrome trace"),
+    (b"[" * 1000000, "128 deep"), (b'["' + b"a" * (9 << 20), "4 MiB"),
+    (gzip.compress(trace())[:-8] + bytes(8), "damaged"), (trace() + b' "', "damaged"),
+], ids=lambda value: value if isinstance(value, str) else "")
+def test_bad_input(content, words):
+    assert words in run("trace", "check", write("t.json", content), code=1).err
