@@ -12,6 +12,7 @@ add_project_arguments(
   # Fields left out of an initializer are zero, and the code relies on it.
   '-Wno-missing-field-initializers',
   get_option('b_sanitize') != 'none' ? ['-DSANITIZED', '-fno-sanitize-recover=all'] : [],
+  get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
   language: 'c',
 )
 

@@ -5,7 +5,9 @@ identity: [call, name]
 params:
   call:
     type: names
-    default: [torch.profiler.profile, torch_npu.profiler.profile, tensorplay.profiler.profile]
+    default:
+      [torch.profiler.profile, torch.profiler.profiler.profile, torch_npu.profiler.profile,
+       tensorplay.profiler.profile]
     help: The functions, separated by commas.
   name:
     type: name

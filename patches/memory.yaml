@@ -6,7 +6,8 @@ steps:
   - id: record-shapes
     ensure-keyword:
       call: &profilers
-        [torch.profiler.profile, torch_npu.profiler.profile, tensorplay.profiler.profile]
+        [torch.profiler.profile, torch.profiler.profiler.profile, torch_npu.profiler.profile,
+         tensorplay.profiler.profile]
       name: record_shapes
       value: "True"
       position: keyword-only

@@ -6,6 +6,7 @@ import importlib
 import itertools
 import logging
 import re
+import sys
 import threading
 from typing import Any, Callable, Iterator, Optional
 from urllib.parse import quote
@@ -30,6 +31,12 @@ def libraries(backend: str) -> tuple[Any, Any]:
     return record_function, marker
 
 
+def is_compiling() -> bool:
+    """torch.compile cannot trace a range."""
+    compiler: Any = sys.modules.get("torch.compiler")
+    return hasattr(compiler, "is_compiling") and compiler.is_compiling()
+
+
 def open_ranges(ranges: contextlib.ExitStack, backend: str, text: str, is_async: bool) -> None:
     record_function, marker = libraries(backend)
     # A torch trace has "unknown" for any name that is not printable ASCII.
@@ -47,6 +54,9 @@ def open_ranges(ranges: contextlib.ExitStack, backend: str, text: str, is_async:
 
 def wrap(function: Any, name: str, is_async: bool, backend: str,
          label: Optional[Callable[..., str]] = None) -> Any:
+    if hasattr(function, "wrap_inside"):  # A window.
+        function.wrap_inside(lambda inner: wrap(inner, name, is_async, backend, label))
+        return function
     calls, faults = itertools.count(), itertools.count()
 
     @contextlib.contextmanager
@@ -71,6 +81,8 @@ def wrap(function: Any, name: str, is_async: bool, backend: str,
                 ranges.close()
 
     def plain(*args: Any, **kwargs: Any) -> Any:
+        if is_compiling():
+            return function(*args, **kwargs)
         with marked(args, kwargs):
             return function(*args, **kwargs)
 
@@ -78,4 +90,7 @@ def wrap(function: Any, name: str, is_async: bool, backend: str,
         with marked(args, kwargs):
             return await function(*args, **kwargs)
 
-    return functools.wraps(function)(awaited if is_async else plain)
+    wrapper = functools.wraps(function)(awaited if is_async else plain)
+    for attribute in set(dir(function)) - set(dir(wrapper)):  # Such as cache_clear.
+        setattr(wrapper, attribute, getattr(function, attribute, None))
+    return wrapper

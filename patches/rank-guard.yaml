@@ -37,7 +37,9 @@ steps:
              tp_allgather, pp_allgather, cp_allgather, tp_cp_allgather, mpi_allgather, Allgather,
              gather_object, tp_gather, pp_gather, scatter_object_list, all_to_all,
              all_to_all_single, alltoall, broadcast, broadcast_object_list, tp_broadcast,
-             pp_broadcast, cp_broadcast, tp_cp_broadcast, mpi_broadcast, bcast, Bcast]
+             pp_broadcast, cp_broadcast, tp_cp_broadcast, mpi_broadcast, bcast, Bcast,
+             distributed.gather, distributed.reduce, distributed.scatter, dist.gather, dist.reduce,
+             dist.scatter, comm.gather, comm.reduce, comm.scatter, Gather, Reduce, Scatter]
       # The lazy manager. A guard on env_enable_torch_trace would miss HTTP /start_profile.
       - ensure-condition:
           if-calls: [torch.profiler.profile]
@@ -46,7 +48,9 @@ steps:
           collectives: *collectives
     if-missing:
       - mentions: PyExecutorProfileManager
-        help: this release keeps its profiler in tensorrt_llm/_torch/pyexecutor/profiling.py
+        help: >-
+          releases with the profile manager build the profiler in
+          tensorrt_llm/_torch/pyexecutor/profiling.py; if this is that file, its shape is a new one
       - >-
         rank-guard is for TensorRT-LLM's executor; for other code use --patch with-stack alone, or
         --patch window

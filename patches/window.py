@@ -9,6 +9,7 @@ import os
 import sys
 import threading
 import time
+import weakref
 from typing import Any, Callable, Container, Optional
 
 log = logging.getLogger("patch_executor.window")
@@ -95,14 +96,15 @@ class Window:
         self.name, self.compress, self.with_stack = name, compress, with_stack
         self.backend, self.own_profiler = backend, profiler
         self.finished = itertools.count(1)
-        self.owner: Optional[tuple[int, threading.Thread]] = None
+        self.owner: Optional[tuple[int, int]] = None
         self.due = False
+        self.local = threading.local()
 
     def say(self, news: str, fault: bool = False) -> None:
         log.warning("patch-executor: window on %s: %s", self.name, news, exc_info=fault)
 
     def is_ours(self) -> bool:
-        return self.owner == (os.getpid(), threading.current_thread())
+        return self.owner == (os.getpid(), threading.get_ident())
 
     def open(self, number: int, args: Any, kwargs: Any) -> None:
         self.rank = current_rank()
@@ -119,8 +121,11 @@ class Window:
                 self.profiler = module.profile(activities=list(module.supported_activities()),
                                                with_stack=self.with_stack)
             (getattr(self.profiler, "start", None) or self.profiler.__enter__)()
-            self.owner = (os.getpid(), threading.current_thread())
+            self.owner = (os.getpid(), threading.get_ident())
             atexit.register(self.at_exit)
+            # A profiler that outlives its thread crashes. The thread drops its locals as it ends.
+            self.local.token = token = threading.Event()
+            weakref.finalize(token, self.stop).atexit = False
         finally:
             if not self.owner:
                 profiling.release()
@@ -190,6 +195,13 @@ def wrap(function: Any, name: str, is_async: bool, **settings: Any) -> Any:
         finally:
             window.leave()
 
+    def wrap_inside(decorate: Callable[[Any], Any]) -> None:
+        """For ranges, which the first call of the window would miss if they were around it."""
+        nonlocal function
+        function = decorate(function)
+
     wrapper: Any = functools.wraps(function)(awaited if is_async else plain)
-    wrapper.stop_profiler = window.stop
+    for attribute in set(dir(function)) - set(dir(wrapper)):  # Such as cache_clear.
+        setattr(wrapper, attribute, getattr(function, attribute, None))
+    wrapper.stop_profiler, wrapper.wrap_inside = window.stop, wrap_inside
     return wrapper

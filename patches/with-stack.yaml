@@ -6,6 +6,7 @@ steps:
     ensure-keyword:
       call:
         - torch.profiler.profile
+        - torch.profiler.profiler.profile # The same class, in the module that defines it.
         - torch_npu.profiler.profile
         - tensorplay.profiler.profile
       name: with_stack
@@ -16,8 +17,8 @@ steps:
     if-missing:
       - mentions: PyExecutorProfileManager
         help: >-
-          this release keeps its profiler in tensorrt_llm/_torch/pyexecutor/profiling.py: patch
-          that file, or use --package tensorrt_llm
+          releases with the profile manager build the profiler in
+          tensorrt_llm/_torch/pyexecutor/profiling.py, which --package tensorrt_llm finds
       - mentions: AgentProfiler
         help: >-
           this release keeps its profiler in lmdeploy/pytorch/engine/model_agent/profiler.py: patch

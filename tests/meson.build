@@ -1,11 +1,17 @@
+executable('parse-agreement', 'tools/parse_agreement.c', dependencies: core,
+  build_by_default: get_option('tests').enabled())
+
+foreach name : ['patch', 'receipt', 'recipe', 'trace']
+  executable(name + '-fuzzer', 'fuzz/@0@_fuzzer.c'.format(name),
+    get_option('fuzz') ? [] : 'fuzz/replay.c',
+    link_args: get_option('fuzz') ? ['-fsanitize=fuzzer'] : [],
+    dependencies: core,
+    build_by_default: get_option('fuzz') or get_option('tests').enabled())
+endforeach
+
 criterion = dependency('criterion', required: get_option('tests'))
-if not criterion.found()
-  subdir_done()
+if criterion.found()
+  test('unit', executable('unit-tests',
+    'unit/expression_test.c', 'unit/lcs_test.c', 'unit/outline_test.c', 'unit/text_test.c',
+    dependencies: [core, criterion]))
 endif
-
-test('unit', executable('unit-tests',
-  'unit/lcs_test.c', 'unit/outline_test.c', 'unit/text_test.c', 'unit/expression_test.c',
-  dependencies: [core, criterion],
-))
-
-executable('parse-agreement', 'tools/parse_agreement.c', dependencies: core)

@@ -95,3 +95,16 @@ void vec_sort(void *items, size_t count, size_t item_size,
         qsort(items, count, item_size, compare);
     }
 }
+
+size_t vec_sort_unique(void *items, size_t count, size_t item_size,
+                       int (*compare)(const void *, const void *)) {
+    vec_sort(items, count, item_size, compare);
+    char *bytes = items;
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || compare(bytes + (kept - 1) * item_size, bytes + i * item_size) != 0) {
+            memmove(bytes + kept++ * item_size, bytes + i * item_size, item_size);
+        }
+    }
+    return kept;
+}

@@ -58,6 +58,10 @@ __attribute__((returns_nonnull)) void *allocated(void *pointer);
 #define VEC_LAST(vec) (&(vec).items[(vec).count - 1])
 #define VEC_SORT(vec, compare) vec_sort((vec).items, (vec).count, sizeof *(vec).items, compare)
 
+/** Sorts, and keeps one of each run of items that compare equal. */
+#define VEC_SORT_UNIQUE(vec, compare)                                                              \
+    ((vec).count = vec_sort_unique((vec).items, (vec).count, sizeof *(vec).items, compare))
+
 /** Orders two numbers as a comparison function must. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
@@ -75,3 +79,7 @@ vec_make_room(Arena *arena, void *items, size_t count, size_t *capacity, size_t 
 /** Serves VEC_SORT: qsort, which an empty vector's NULL must not reach. */
 void vec_sort(void *items, size_t count, size_t item_size,
               int (*compare)(const void *, const void *));
+
+/** Serves VEC_SORT_UNIQUE; returns the new count. */
+size_t vec_sort_unique(void *items, size_t count, size_t item_size,
+                       int (*compare)(const void *, const void *));

@@ -33,14 +33,7 @@ static int compare_ranks(const void *a, const void *b) {
 }
 
 void ranks_normalize(Ranks *ranks) {
-    VEC_SORT(ranks->numbers, compare_ranks);
-    size_t kept = 0;
-    VEC_EACH (rank, ranks->numbers) {
-        if (kept == 0 || ranks->numbers.items[kept - 1] != *rank) {
-            ranks->numbers.items[kept++] = *rank;
-        }
-    }
-    ranks->numbers.count = kept;
+    VEC_SORT_UNIQUE(ranks->numbers, compare_ranks);
 }
 
 bool ranks_equal(Ranks a, Ranks b) {

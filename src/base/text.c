@@ -37,11 +37,10 @@ bool text_ends_open(Str text) {
     return text.len && !is_line_break(text.data[text.len - 1]);
 }
 
-Str text_reflow(Arena *arena, Str text, const char *ending, Str indent) {
+Str text_reflow(Arena *arena, Str text, const char *ending) {
     Buffer out = {.arena = arena};
     for (size_t at = 0; at < text.len; at = line_next(text, at)) {
         size_t end = line_end(text, at);
-        buffer_add(&out, at > 0 && end > at ? indent : str(""));
         buffer_add(&out, str_slice(text, (Span){at, end}));
         buffer_add(&out, str(end < text.len ? ending : ""));
     }

@@ -28,8 +28,8 @@ const char *text_line_ending(Str text);
 /** Whether the last line of `text` lacks an ending. */
 bool text_ends_open(Str text);
 
-/** Copies `text` with this line ending, and `indent` before each later line that is not empty. */
-Str text_reflow(Arena *arena, Str text, const char *ending, Str indent);
+/** Copies `text` with this line ending. */
+Str text_reflow(Arena *arena, Str text, const char *ending);
 
 /** A place in a text, for counting lines in one sweep. Zeroed, it is at the start. */
 typedef struct {

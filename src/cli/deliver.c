@@ -81,6 +81,8 @@ static bool write_and_commit(Run *run) {
 
 Exit deliver(Run *run) {
     if (option_value(run->invocation, "check")) {
+        VEC_PUSH(run->arena, run->notes,
+                 "--check writes nothing; the steps are those that a run would take");
         return check(run);
     }
     if (option_value(run->invocation, "dry-run") || !run->targets.count ||

@@ -37,18 +37,32 @@ static bool job_is_missing(const Target *target, size_t job) {
     return missing && !found;
 }
 
+/** In a required file, the jobs of one --patch stand or fall together: no stacks without a guard.
+ */
+static bool job_belongs(const Target *target, size_t job, bool required) {
+    bool belongs = false;
+    for (size_t i = 0; i < target->plan.count; i++) {
+        bool related = i == job || (required && target->plan.items[i].request ==
+                                                    target->plan.items[job].request);
+        belongs |= related && !job_is_missing(target, i);
+    }
+    return belongs;
+}
+
 /** Narrows the plan to the jobs that have a place in the target. False if none has. */
 static bool fit_plan(Package *package, Target *target, bool required) {
     Run *run = package->run;
     Plan fitting = {0};
     for (size_t i = 0; i < run->plan.count; i++) {
-        if (!job_is_missing(target, i)) {
+        if (job_belongs(target, i, required)) {
             VEC_PUSH(run->arena, fitting, run->plan.items[i]);
             package->placed[i] |= required;
         }
     }
     if (fitting.count && fitting.count < run->plan.count) {
         target_transform(run, target, fitting);
+        VEC_PUSH(run->arena, run->notes,
+                 format(run->arena, "%s has a place for only some of the recipes", target->name));
     }
     return fitting.count;
 }

@@ -104,13 +104,13 @@ static bool scan_paths(Scan *scan, Strings operands, Error *error) {
         const char *path = path_expand_home(scan->arena, *operand);
         if (!same(path, "-") && access(path, F_OK) != 0) {
             ok = ok && FAIL_ERRNO(error, "scan it", path);
-        } else if (!strings_contain(paths, str(path))) {
+        } else {
             VEC_PUSH(scan->arena, paths, path);
         }
     }
     walk(paths, &(Visitor){is_python, visit, warn, scan});
     progress_end();
-    VEC_SORT(scan->findings, compare_findings);
+    VEC_SORT_UNIQUE(scan->findings, compare_findings); // The paths may overlap.
     VEC_SORT(scan->warnings, compare_warnings);
     return ok;
 }

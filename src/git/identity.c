@@ -1,12 +1,34 @@
 #include "git/identity.h"
 
+#include "base/value.h"
+
 #include <ctype.h>
 #include <stdlib.h>
+#include <strings.h>
 #include <time.h>
 
 const char *config_text(const git_config *config, const char *key) {
-    const char *value = NULL;
+    AUTO_ARENA arena = {0};
+    const char *count = getenv("GIT_CONFIG_COUNT"), *value = NULL;
+    int64_t left = 0;
+    for (bool given = count && str_to_int(str(count), &left); given && left-- > 0;) {
+        const char *name = getenv(format(&arena, "GIT_CONFIG_KEY_%lld", (long long)left));
+        given = name;
+        if (name && strcasecmp(name, key) == 0) {
+            return getenv(format(&arena, "GIT_CONFIG_VALUE_%lld", (long long)left));
+        }
+    }
     return git.config_get_string(&value, config, key) == 0 ? value : NULL;
+}
+
+bool config_flag(const git_config *config, const char *key, bool fallback) {
+    const char *text = config_text(config, key);
+    bool value = fallback;
+    int stored = 0;
+    // A key with no value has no text to read, and is true.
+    return text && parse_bool(text, &value)                 ? value
+           : git.config_get_bool(&stored, config, key) == 0 ? stored
+                                                            : fallback;
 }
 
 static const char *variable(Arena *arena, const char *role, const char *part) {

@@ -23,7 +23,7 @@
     X(repository_config) X(repository_free) X(repository_hashfile) X(repository_index) \
     X(repository_open_ext) X(repository_path) X(repository_state) X(repository_workdir) \
     X(signature_free) X(signature_new) X(tree_create_updated) X(tree_entry_bypath) \
-    X(tree_entry_free) X(tree_entry_id) X(tree_free) X(tree_id) X(tree_lookup)
+    X(tree_entry_filemode) X(tree_entry_free) X(tree_entry_id) X(tree_free) X(tree_id) X(tree_lookup)
 // clang-format on
 
 #define AS_POINTER(name) __typeof__(git_##name) *(name);

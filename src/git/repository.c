@@ -5,6 +5,7 @@
 #include "git/identity.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { LARGEST_COMPARED = 64 << 20 };
@@ -99,13 +100,13 @@ static const char *head_file(const Repository *repository) {
 }
 
 bool repository_check(const Repository *repository, Error *error) {
-    int state = git.repository_state(repository->handle), signs = 0;
+    int state = git.repository_state(repository->handle);
     if ((state != GIT_REPOSITORY_STATE_NONE && state != GIT_REPOSITORY_STATE_BISECT) ||
         git.index_has_conflicts(repository->index)) {
         return FAIL_IN(error, repository->worktree, "finish it or abort it first",
                        "a merge, a rebase or the like is under way");
     }
-    if (git.config_get_bool(&signs, repository->config, "commit.gpgsign") == 0 && signs) {
+    if (config_flag(repository->config, "commit.gpgsign", false)) {
         return FAIL_IN(error, repository->worktree, USE_GIT,
                        "commit.gpgsign is set, and we cannot sign");
     }
@@ -200,6 +201,14 @@ bool repository_check_file(const Repository *repository, const CommitFile *file,
     if (ok && repository->tree) {
         int code = git.tree_entry_bypath(&entry, repository->tree, name);
         ok = code == GIT_ENOTFOUND || git_succeeded(code, "read HEAD's tree", error);
+    }
+    struct stat status;
+    if (ok && entry && stat(file->path, &status) == 0 &&
+        config_flag(repository->config, "core.filemode", true) &&
+        !(status.st_mode & S_IXUSR) ==
+            (git.tree_entry_filemode(entry) == GIT_FILEMODE_BLOB_EXECUTABLE)) {
+        ok = FAIL(error, "commit or undo it first",
+                  "the file has an uncommitted change of mode that is not ours");
     }
     ok = ok && check_edits(repository, file, name, entry ? git.tree_entry_id(entry) : NULL, error);
     git.tree_entry_free(entry);

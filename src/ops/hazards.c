@@ -12,14 +12,25 @@ static Map last_names(Arena *arena, Strings names) {
     return map;
 }
 
-/** The name by which the node calls one of `functions`; NULL if it does not. */
-static const Node *called_name(const Document *document, const Node *node, const Map *functions) {
+/** The entry of `functions` that the node calls: one that its dotted callee ends with. */
+static const char *called_name(Document *document, const Node *node, Strings functions) {
     if (node->kind != NODE_CALL) {
         return NULL;
     }
-    const Node *name = node_ungroup(node->child);
-    name = name->kind == NODE_ATTRIBUTE ? node_part(name, ROLE_ATTRIBUTE) : name;
-    return map_has(functions, node_text(document, name)) ? name : NULL;
+    const Node *callee = node_ungroup(node->child);
+    const char *dotted = node_dotted(document, callee);
+    Str name = dotted ? str(dotted)
+               : callee->kind == NODE_ATTRIBUTE
+                   ? node_text(document, node_part(callee, ROLE_ATTRIBUTE))
+                   : str("");
+    VEC_EACH (function, functions) {
+        size_t len = strlen(*function);
+        if (str_ends(name, *function) &&
+            (name.len == len || name.data[name.len - len - 1] == '.')) {
+            return *function;
+        }
+    }
+    return NULL;
 }
 
 static StatementIds mentions_in(Document *document, StatementId region, const Map *words) {
@@ -52,13 +63,13 @@ bool hazard_check_collectives(OpRun *run, const Site *site, Strings collectives)
         }
         const Node *root = document_parse(document, *id, &run->detail);
         NODE_EACH_WITHIN (node, root) {
-            const Node *name = called_name(document, node, &functions);
+            const char *name = called_name(document, node, collectives);
             if (name && (guarded || flow_is_conditional_on(document, node, &flags))) {
                 return REFUSE(run, node->start,
                               "move the collective out of the guarded code, or leave the guard out",
                               "only some ranks would reach the collective `%s`, and the job would "
                               "hang",
-                              node_summary(document, name));
+                              name);
             }
         }
         if (!root) {
@@ -106,12 +117,12 @@ Paths hazard_read_paths(OpRun *run, const Site *site, Strings writers, Map *rank
     if (!mentions.count) {
         return PATHS_NONE;
     }
-    flow_spread_values(document, region, rank_names);
+    flow_spread(document, region, SPREAD_VALUES, rank_names);
     Paths paths = PATHS_NONE;
     VEC_EACH (id, mentions) {
         const Node *root = document_parse(document, *id, &(Error){0});
         NODE_EACH_WITHIN (node, root) {
-            if (called_name(document, node, &functions)) {
+            if (called_name(document, node, writers)) {
                 if (!flow_value_uses(document, node_part(node, ROLE_ARGUMENTS), rank_names)) {
                     return PATHS_SHARED;
                 }

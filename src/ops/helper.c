@@ -118,9 +118,8 @@ const char *helper_provide(OpRun *run, Names *names, const char *source, Stateme
             buffer_format(code, "\n\n%s", block.data);
             return name;
         }
-        size_t at =
-            str_find(document->text, 0,
-                     text_reflow(run->arena, block, text_line_ending(document->text), str("")));
+        size_t at = str_find(document->text, 0,
+                             text_reflow(run->arena, block, text_line_ending(document->text)));
         if (at != NOT_FOUND && statement_at(document, at) < until) {
             return name;
         }

@@ -2,6 +2,7 @@
 
 #include "base/ranks.h"
 #include "ops/hazards.h"
+#include "python/flow.h"
 #include "python/words.h"
 
 static const Field CANDIDATE_FIELDS[] = {
@@ -71,12 +72,10 @@ static bool is_rank(const Guard *guard, const Node *node) {
     return is_given_rank(guard, node);
 }
 
-static bool uses_rank(const Guard *guard, const Node *operand) {
-    Map names = rank_names(guard);
+static bool uses_rank(const Guard *guard, const Map *names, const Node *operand) {
     NODE_EACH_WITHIN (node, operand) {
-        if (is_given_rank(guard, node) ||
-            (node->kind == NODE_IDENTIFIER &&
-             map_has(&names, node_text(guard->run->document, node)))) {
+        if (is_given_rank(guard, node) || (node->kind == NODE_IDENTIFIER &&
+                                           map_has(names, node_text(guard->run->document, node)))) {
             return true;
         }
     }
@@ -120,6 +119,8 @@ static bool read_test(const Guard *guard, const Node *test, Ranks *ranks) {
 /** Sets `*found` to the operand that is the wanted guard. Refuses any other use of the rank. */
 static bool find_guard(const Guard *guard, const Node **found) {
     OpRun *run = guard->run;
+    Map names = rank_names(guard);
+    flow_spread(run->document, guard->site->function, SPREAD_RESTATED, &names);
     Operands operands = {0};
     collect_operands(run->document, guard->site->value, &operands);
     VEC_EACH (operand, operands) {
@@ -127,7 +128,7 @@ static bool find_guard(const Guard *guard, const Node **found) {
         bool is_test = read_test(guard, *operand, &ranks);
         if (is_test && ranks_equal(ranks, guard->keep)) {
             *found = *operand;
-        } else if (is_test || uses_rank(guard, *operand)) {
+        } else if (is_test || uses_rank(guard, &names, *operand)) {
             return REFUSE(run, (*operand)->start,
                           "start from the unpatched file, or edit this test by hand",
                           "`%s` %s, and no receipt shows that it is ours to replace",
@@ -135,7 +136,12 @@ static bool find_guard(const Guard *guard, const Node **found) {
                           is_test ? "guards for other ranks" : "already uses the rank");
         }
     }
-    return true;
+    StatementId test =
+        *found ? MODULE : flow_enclosing_test(run->document, guard->site->statement, &names);
+    return !test || REFUSE(run, statement_get(run->document, test)->start,
+                           "edit this test by hand, or leave the guard out",
+                           "this test around the place already uses the rank, so a guard might let "
+                           "no rank through");
 }
 
 /** Whether the code in `region` has the chain `dotted`, and not as the tail of a longer one. */

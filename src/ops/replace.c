@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "python/expression.h"
 #include "python/query.h"
+#include "python/words.h"
 
 #define TARGET "target"
 
@@ -55,25 +56,68 @@ static void add_in_place(Buffer *out, Str code, Str before, Str after) {
     buffer_format(out, bracket ? "(%.*s)" : "%.*s", STR_ARG(code));
 }
 
-static bool expand(OpRun *run, const Match *match, Span target, Str *expanded) {
+/** The template with the file's line ending, and each later statement indented as the target is. */
+static bool lay_out(OpRun *run, Span target, Str *template, Str *code) {
     Document *document = run->document;
-    const char *ending = text_line_ending(document->text);
-    Str template = text_reflow(run->arena, str(value_text(run->arguments, "with")), ending,
-                               line_indent(document->text, target.start));
-    Str code;
-    if (!outline_fragment(&document->arena, template, &code, &run->detail)) {
+    Str text = text_reflow(run->arena, str(value_text(run->arguments, "with")),
+                           text_line_ending(document->text));
+    if (!outline_fragment(&document->arena, text, code, &run->detail)) {
         return false;
     }
-    Buffer filled = {.arena = run->arena}, placed = {.arena = run->arena};
+    EditList indents = {0};
+    for (size_t at = 1; at < text.len; at++) {
+        if (is_line_break(code->data[at - 1]) && !is_line_break(text.data[at])) {
+            edit_list_replace(&document->arena, &indents, (Span){at, at},
+                              line_indent(document->text, target.start));
+        }
+    }
+    *template = edit_list_apply(&document->arena, indents, text);
+    *code = edit_list_apply(&document->arena, indents, *code);
+    return true;
+}
+
+/** In `if a: old()` or `old(); b()`, several lines or a block would change what runs when. */
+static bool fits_its_line(const Document *document, Span target, Str code) {
+    bool is_block = line_end(code, 0) < code.len ||
+                    str_among(word_leading(code), "if for while with try def class async");
+    Str whole = document->outline.code;
+    Span before = {line_start(whole, target.start), target.start};
+    return !is_block ||
+           (!str_trim(str_slice(whole, before)).len &&
+            !str_trim(str_slice(whole, (Span){target.end, line_end(whole, target.end)})).len);
+}
+
+static bool fill_captures(OpRun *run, const Match *match, Str template, Str code, Buffer *filled) {
     size_t copied = 0;
     for (Span at; (at = next_reference(code, copied)).start != NOT_FOUND; copied = at.end) {
         const Capture *capture = match_capture(match, referenced_name(template, at));
-        buffer_add(&filled, str_slice(template, (Span){copied, at.start}));
-        add_in_place(&filled, capture ? str_slice(document->text, capture->span) : str(""),
-                     buffer_str(&filled), str_from(template, at.end));
+        if (capture && capture->is_argument &&
+            !(strchr("(,", code_byte_before(code, at.start)) &&
+              strchr("),", code_byte_after(code, at.end)))) {
+            return REFUSE(run, capture->span.start, "make the query capture only expressions",
+                          "@%.*s is an argument, and cannot stand where the template has it",
+                          STR_ARG(capture->name));
+        }
+        buffer_add(filled, str_slice(template, (Span){copied, at.start}));
+        add_in_place(filled, capture ? str_slice(run->document->text, capture->span) : str(""),
+                     buffer_str(filled), str_from(template, at.end));
     }
-    buffer_add(&filled, str_from(template, copied));
+    buffer_add(filled, str_from(template, copied));
+    return true;
+}
 
+static bool expand(OpRun *run, const Match *match, Span target, Str *expanded) {
+    Document *document = run->document;
+    Buffer filled = {.arena = run->arena}, placed = {.arena = run->arena};
+    Str template, code;
+    if (!lay_out(run, target, &template, &code) ||
+        !fill_captures(run, match, template, code, &filled)) {
+        return false;
+    }
+    if (!fits_its_line(document, target, code)) {
+        return REFUSE(run, target.start, "give the match a line of its own in the source",
+                      "several statements cannot replace a part of a line");
+    }
     Span statement = statement_span(document, statement_at(document, target.start));
     statement.end = target.end > statement.end ? target.end : statement.end;
     add_in_place(&placed, buffer_str(&filled),
@@ -104,6 +148,12 @@ static bool replace_one(OpRun *run, const Match *match) {
     if (!expand(run, match, target, &text)) {
         return false;
     }
+    const Edit *last = run->edits.count ? VEC_LAST(run->edits) : NULL;
+    if (last && last->span.start == target.start && last->span.end == target.end) {
+        return str_equal(last->text, text) ||
+               REFUSE(run, target.start, "pin the captures down with anchors (.)",
+                      "the query matches here in several ways, with different results");
+    }
     if (text_line_of(text, text.len) != text_line_of(old, old.len)) {
         op_note(run, "a replacement has another number of lines, so the lines after it have moved");
     }
@@ -126,7 +176,6 @@ static bool replace(OpRun *run) {
         op_site(run, STATUS_ALREADY, target_of(done.items).start, "the code is as it should be");
     }
     size_t next_done = 0, done_until = 0;
-    Span previous = {NOT_FOUND, NOT_FOUND};
     VEC_EACH (match, wanted) {
         Span target = target_of(match);
         for (; next_done < done.count && target_of(&done.items[next_done]).start <= target.start;
@@ -134,12 +183,9 @@ static bool replace(OpRun *run) {
             size_t end = target_of(&done.items[next_done]).end;
             done_until = end > done_until ? end : done_until;
         }
-        bool repeated = target.start == previous.start && target.end == previous.end;
-        if (target.start != NOT_FOUND && !repeated && target.end > done_until &&
-            !replace_one(run, match)) {
+        if (target.start != NOT_FOUND && target.end > done_until && !replace_one(run, match)) {
             return false;
         }
-        previous = target;
     }
     return run->sites ||
            MISSING(run, "check the query against the file", "the query matches nothing");

@@ -119,18 +119,6 @@ static int compare_sites(const void *a, const void *b) {
     return COMPARE(((const Site *)a)->statement, ((const Site *)b)->statement);
 }
 
-/** Several calls can share an `if`. */
-static void drop_repeats(Sites *sites) {
-    VEC_SORT(*sites, compare_sites);
-    size_t kept = 0;
-    VEC_EACH (site, *sites) {
-        if (kept == 0 || sites->items[kept - 1].statement != site->statement) {
-            sites->items[kept++] = *site;
-        }
-    }
-    sites->count = kept;
-}
-
 bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites) {
     Document *document = run->document;
     Str flag = dotted_last(str(tested ? tested : ""));
@@ -157,6 +145,6 @@ bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites) 
                         inside_bool(document, node_part(header, ROLE_CONDITION)), flag,
                         holder->kind == NODE_ASSIGNMENT ? holder->child : NULL, .is_if = true});
     }
-    drop_repeats(sites);
+    VEC_SORT_UNIQUE(*sites, compare_sites); // Several calls can share an `if`.
     return true;
 }

@@ -108,6 +108,21 @@ static bool default_for(Wrapping *wrapping, const Node *parameter, Str code, con
                   "the default of %.*s is neither a literal nor a global name", STR_ARG(name));
 }
 
+/** The lambda stands outside the class, where private attributes have their longer names. */
+static void add_mangled(Wrapping *wrapping, const Document *body, Buffer *out) {
+    size_t copied = 0;
+    for (Str rest = body->outline.code, word; (word = word_take(&rest)).len;) {
+        Span span = {(size_t)(word.data - body->outline.code.data), body->text.len - rest.len};
+        if (code_byte_before(body->outline.code, span.start) == '.') {
+            buffer_add(out, str_slice(body->text, (Span){copied, span.start}));
+            buffer_add(out, str(function_mangle(wrapping->run->document,
+                                                wrapping->function.statement, word)));
+            copied = span.end;
+        }
+    }
+    buffer_add(out, str_from(body->text, copied));
+}
+
 static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
     OpRun *run = wrapping->run;
     const Node *def = document_parse(run->document, wrapping->function.statement, &run->detail);
@@ -122,6 +137,10 @@ static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
         const Node *name = parameter_name(parameter);
         Span bare = {parameter->start, name ? name->end : parameter->end};
         const char *fallback = NULL;
+        if (name && str_is(node_text(run->document, name), CALL_NUMBER)) {
+            return REFUSE(run, name->start, "leave the expression out",
+                          "it has a parameter " CALL_NUMBER " of its own");
+        }
         if (name && node_part(parameter, ROLE_VALUE) &&
             !default_for(wrapping, parameter, parsed->outline.code, &fallback)) {
             return false;
@@ -132,7 +151,8 @@ static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
             VEC_PUSH(run->arena, given, str_copy(run->arena, node_text(run->document, name)));
         }
     }
-    buffer_format(out, ": %s", body);
+    buffer_add(out, str(": "));
+    add_mangled(wrapping, parsed, out);
     return check_names(wrapping, body, given);
 }
 
@@ -229,9 +249,8 @@ static bool insert(Wrapping *wrapping, Str arguments) {
     }
     buffer_format(&code, "%s = %s\n", wrapping->function.reference,
                   wrapped_value(wrapping, str(helper), arguments));
-    op_insert(
-        run, offset,
-        text_reflow(run->arena, buffer_str(&code), text_line_ending(document->text), str("")).data);
+    op_insert(run, offset,
+              text_reflow(run->arena, buffer_str(&code), text_line_ending(document->text)).data);
     if (!at_end) {
         op_note(run, "the lines from `if __name__ == \"__main__\"` on have moved down");
     }

@@ -162,9 +162,10 @@ bool patch_revert(Arena *arena, Str source, PatchResult *result) {
     }
     Receipt receipt = receipt_read(arena, document);
     if (receipt.state == RECEIPT_STALE) {
-        return FAIL_AT(&result->error, source, receipt.offset,
-                       "undo the later edit, or reinstall the package",
-                       "the file was edited after this receipt was written");
+        return FAIL_AT(
+            &result->error, source, receipt.offset,
+            "undo the later edit (a change of line endings counts), or reinstall the package",
+            "the file was edited after this receipt was written");
     }
     if (receipt.state == RECEIPT_NONE) {
         VEC_PUSH(arena, result->notes, "the file has no receipt, so there is nothing to revert");

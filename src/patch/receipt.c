@@ -268,8 +268,8 @@ static ReceiptState read_all(Arena *arena, Str text, Receipt *receipt) {
     if (!rewind_steps(&reader, &receipt->original)) {
         return RECEIPT_STALE;
     }
-    Sha256 hash = sha256_of(receipt->original);
-    return str_is(reader.hash, hash.hex) ? RECEIPT_VALID : RECEIPT_STALE;
+    receipt->undone_hash = sha256_of(receipt->original);
+    return str_is(reader.hash, receipt->undone_hash.hex) ? RECEIPT_VALID : RECEIPT_STALE;
 }
 
 Receipt receipt_read(Arena *arena, const Document *document) {

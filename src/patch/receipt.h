@@ -32,6 +32,7 @@ typedef struct {
     /** Without a valid receipt these are both the whole file, and there are no layers. */
     Str body, original;
     Layers layers;
+    Sha256 undone_hash; ///< Of what undoing the edits gave; empty if they could not be undone.
 } Receipt;
 
 /** The offset of the document's receipt, or NOT_FOUND. */

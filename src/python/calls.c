@@ -169,10 +169,9 @@ bool calls_find(Document *document, Strings callees, const char *within, Calls *
             VEC_PUSH(arena, candidates, *id);
         }
     }
-    VEC_SORT(candidates, compare_ids);
+    VEC_SORT_UNIQUE(candidates, compare_ids);
     VEC_EACH (id, candidates) {
-        bool repeated = id > candidates.items && id[-1] == *id;
-        if (!repeated && statement_get(document, *id)->kind != STATEMENT_IMPORT &&
+        if (statement_get(document, *id)->kind != STATEMENT_IMPORT &&
             words_mentioned(&finder.firsts, statement_code(document, *id)) &&
             statement_is_in(document, *id, within) &&
             !search_statement(&finder, *id, found, error)) {

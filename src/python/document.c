@@ -58,6 +58,20 @@ void document_close(Document **document) {
     }
 }
 
+static bool check_place(const Document *document, StatementId id, Error *error) {
+    Str keyword = statement_keyword(document, id);
+    bool returns = str_is(keyword, "return");
+    if (!returns && !str_is(keyword, "break") && !str_is(keyword, "continue")) {
+        return true;
+    }
+    StatementId scope = statement_scope(document, id);
+    return (returns ? statement_get(document, scope)->kind == STATEMENT_DEF
+                    : statement_loop(document, id) != MODULE) ||
+           FAIL_AT(error, document->text, statement_get(document, id)->start,
+                   "mend the statement; Python rejects it too", "'%.*s' outside a %s",
+                   STR_ARG(keyword), returns ? "function" : "loop");
+}
+
 const Node *document_parse(Document *document, StatementId id, Error *error) {
     const Node ***page = &document->node_pages[id / NODES_PER_PAGE];
     if (!*page) {
@@ -67,7 +81,8 @@ const Node *document_parse(Document *document, StatementId id, Error *error) {
     if (!*tree) {
         const Node *parsed = parser_parse_statement(&document->parser, &document->arena,
                                                     document->text, &document->outline, id, error);
-        if (parsed && validate_statement(document->text, document->outline.code, parsed, error)) {
+        if (parsed && validate_statement(document->text, document->outline.code, parsed, error) &&
+            check_place(document, id, error)) {
             *tree = parsed;
         }
     }
@@ -141,6 +156,13 @@ StatementId statement_scope(const Document *document, StatementId id) {
     StatementId function = statement_enclosing(document, id, STATEMENT_DEF);
     StatementId class = statement_enclosing(document, id, STATEMENT_CLASS);
     return function > class ? function : class;
+}
+
+StatementId statement_loop(const Document *document, StatementId id) {
+    StatementId for_loop = statement_enclosing(document, id, STATEMENT_FOR);
+    StatementId while_loop = statement_enclosing(document, id, STATEMENT_WHILE);
+    StatementId loop = for_loop > while_loop ? for_loop : while_loop;
+    return loop > statement_scope(document, id) ? loop : MODULE;
 }
 
 StatementId statement_outer_function(const Document *document, StatementId id) {

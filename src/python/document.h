@@ -65,6 +65,9 @@ StatementId statement_scope(const Document *document, StatementId id);
 /** The innermost statement of this kind that holds the statement, else MODULE. */
 StatementId statement_enclosing(const Document *document, StatementId id, StatementKind kind);
 
+/** The innermost loop of its own scope that holds the statement, else MODULE. */
+StatementId statement_loop(const Document *document, StatementId id);
+
 /** The outermost def that holds the statement, else MODULE. */
 StatementId statement_outer_function(const Document *document, StatementId id);
 

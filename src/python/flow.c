@@ -23,10 +23,12 @@ typedef struct {
     Document *document;
     StatementId region;
     bool *controlled;
+    bool grew;
 } Control;
 
 static void mark(Control *control, StatementId from, StatementId to) {
     for (StatementId id = from; id < to; id++) {
+        control->grew |= !control->controlled[id - control->region];
         control->controlled[id - control->region] = true;
     }
 }
@@ -40,17 +42,24 @@ static void mark_branches(Control *control, StatementId header) {
     mark(control, header + 1, statement_get(control->document, last)->after);
 }
 
-/** What statement `id` leaves early: its function or its loop. False if it leaves nothing. */
-static bool leaves(const Document *document, StatementId id, StatementId *left) {
+/** What an early exit at `id` can keep from running; empty if the statement is no such exit. */
+static Span skipped_by(const Document *document, StatementId id) {
     Str keyword = statement_keyword(document, id);
-    *left = statement_enclosing(document, id, STATEMENT_DEF);
-    if (!str_among(keyword, "break continue")) {
-        return str_among(keyword, "return raise");
+    StatementId loop = statement_loop(document, id);
+    if (str_among(keyword, "break continue")) {
+        // After `break`, the loop's earlier statements run less often too.
+        return (Span){loop && str_is(keyword, "break") ? loop + 1 : id,
+                      statement_get(document, loop)->after};
     }
-    StatementId for_loop = statement_enclosing(document, id, STATEMENT_FOR);
-    StatementId while_loop = statement_enclosing(document, id, STATEMENT_WHILE);
-    *left = for_loop > while_loop ? for_loop : while_loop;
-    return true;
+    if (!str_among(keyword, "return raise")) {
+        return (Span){id, id};
+    }
+    Span skipped = {
+        id, statement_get(document, statement_enclosing(document, id, STATEMENT_DEF))->after};
+    for (; loop; loop = statement_loop(document, loop)) {
+        skipped.start = loop + 1;
+    }
+    return skipped;
 }
 
 static bool is_branch(StatementKind kind) {
@@ -60,18 +69,18 @@ static bool is_branch(StatementKind kind) {
 
 static void control_pass(Control *control, Map *names) {
     Document *document = control->document;
-    StatementId skipped_until = MODULE;
+    Span marked = {0};
     for (StatementId id = control->region + 1; id < statement_get(document, control->region)->after;
          id++) {
-        bool *controlled = &control->controlled[id - control->region];
-        *controlled |= id < skipped_until;
+        const bool *controlled = &control->controlled[id - control->region];
         bool mentions = words_mentioned(names, statement_code(document, id));
-        StatementId left;
+        Span skipped = *controlled ? skipped_by(document, id) : (Span){0};
         if (mentions && !*controlled && is_branch(statement_get(document, id)->kind)) {
             mark_branches(control, id);
-        } else if (*controlled && leaves(document, id, &left)) {
-            StatementId end = statement_get(document, left)->after;
-            skipped_until = end > skipped_until ? end : skipped_until;
+        } else if (skipped.end > skipped.start &&
+                   (skipped.start < marked.start || skipped.end > marked.end)) {
+            mark(control, (StatementId)skipped.start, (StatementId)skipped.end);
+            marked = skipped;
         }
         if (mentions || *controlled) {
             Bindings assignments = assignments_of(document, id);
@@ -90,11 +99,33 @@ bool *flow_controlled_by(Document *document, StatementId region, Map *names, Sta
     if (seed != MODULE) {
         mark_branches(&control, seed);
     }
-    for (size_t known = NOT_FOUND; known != names->keys.count;) {
+    for (size_t known = NOT_FOUND; known != names->keys.count || control.grew;) {
         known = names->keys.count;
+        control.grew = false;
         control_pass(&control, names);
     }
     return control.controlled;
+}
+
+StatementId flow_enclosing_test(const Document *document, StatementId id, const Map *names) {
+    while ((id = statement_get(document, id)->parent) != MODULE) {
+        StatementKind kind = statement_get(document, id)->kind;
+        // An `elif` or `else` depends on the tests of the clauses before it too.
+        for (StatementId clause = id; is_branch(kind) || kind == STATEMENT_ELSE;) {
+            if (kind != STATEMENT_FOR && words_mentioned(names, statement_code(document, clause))) {
+                return clause;
+            }
+            if (kind != STATEMENT_ELIF && kind != STATEMENT_ELSE) {
+                break;
+            }
+            for (clause--;
+                 statement_get(document, clause)->parent != statement_get(document, id)->parent;) {
+                clause = statement_get(document, clause)->parent;
+            }
+            kind = statement_get(document, clause)->kind;
+        }
+    }
+    return MODULE;
 }
 
 bool flow_value_uses(const Document *document, const Node *node, const Map *names) {
@@ -113,16 +144,37 @@ bool flow_value_uses(const Document *document, const Node *node, const Map *name
     return false;
 }
 
-void flow_spread_values(Document *document, StatementId region, Map *names) {
+/** Whether the value is a copy or a test of one of `names`, and not text or an object built on it.
+ */
+static bool restates(const Document *document, const Node *value, const Map *names) {
+    NODE_EACH_WITHIN (node, value) {
+        if (node->kind == NODE_STRING || node->kind == NODE_SUBSCRIPT ||
+            (node->kind == NODE_CALL && !str_among(node_text(document, node->child), "bool int"))) {
+            return false;
+        }
+    }
+    return words_mentioned(names, str_slice(document->outline.code, node_span(value)));
+}
+
+void flow_spread(Document *document, StatementId region, Spread spread, Map *names) {
+    Map seeds = {.arena = &document->arena};
+    VEC_EACH (name, names->keys) {
+        map_add(&seeds, *name);
+    }
     for (size_t known = NOT_FOUND; known != names->keys.count;) {
         known = names->keys.count;
         for (StatementId id = region + 1; id < statement_get(document, region)->after; id++) {
-            if (!words_mentioned(names, statement_code(document, id))) {
+            Str code = statement_code(document, id);
+            // Without this, each log line that names the rank would cost a parse.
+            bool assigns = str_contains(str_cut(&(Str){code.data, code.len}, '('), "=");
+            if (!assigns || !words_mentioned(names, code) ||
+                (spread == SPREAD_VALUES && flow_enclosing_test(document, id, &seeds))) {
                 continue;
             }
             Bindings assignments = assignments_of(document, id);
             VEC_EACH (assignment, assignments) {
-                if (assignment->value && flow_value_uses(document, assignment->value, names)) {
+                if (assignment->value && (spread == SPREAD_VALUES ? flow_value_uses : restates)(
+                                             document, assignment->value, names)) {
                     map_add(names, last_name(document, assignment->target));
                 }
             }

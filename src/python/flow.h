@@ -14,8 +14,16 @@
  */
 bool *flow_controlled_by(Document *document, StatementId region, Map *names, StatementId seed);
 
-/** Adds to `names` each variable of `region` whose value is built from one of theirs. */
-void flow_spread_values(Document *document, StatementId region, Map *names);
+typedef enum {
+    SPREAD_VALUES,   ///< Variables built from one, as a path is; not those set under a test of one.
+    SPREAD_RESTATED, ///< Variables that are a copy or a test of one.
+} Spread;
+
+/** Adds to `names` the variables of `region` that come from them. */
+void flow_spread(Document *document, StatementId region, Spread spread, Map *names);
+
+/** A clause whose test of one of `names` decides whether statement `id` runs; else MODULE. */
+StatementId flow_enclosing_test(const Document *document, StatementId id, const Map *names);
 
 /** Whether the value of `node` is built from one of `names`; comparing with one does not count. */
 bool flow_value_uses(const Document *document, const Node *node, const Map *names);

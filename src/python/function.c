@@ -107,18 +107,20 @@ static bool require_settled(Names *names, StatementId id, const char *ours, Erro
     return scope == MODULE || require_settled(names, scope, ours, error);
 }
 
-static const char *reference_to(Document *document, StatementId id) {
+const char *function_mangle(Document *document, StatementId id, Str name) {
     StatementId class = statement_scope(document, id);
-    Str name = definition_name(document, id);
-    if (class == MODULE) {
-        return str_copy(&document->arena, name);
-    }
-    Str owner = definition_name(document, class);
+    Str owner = class ? definition_name(document, class) : str("");
     while (str_take(&owner, "_")) {
     }
-    bool mangled = str_starts(name, "__") && !str_ends(name, "__") && owner.len;
-    return format(&document->arena, "%s.%s%.*s%.*s", reference_to(document, class),
-                  mangled ? "_" : "", mangled ? (int)owner.len : 0, owner.data, STR_ARG(name));
+    return str_starts(name, "__") && !str_ends(name, "__") && owner.len
+               ? format(&document->arena, "_%.*s%.*s", STR_ARG(owner), STR_ARG(name))
+               : str_copy(&document->arena, name);
+}
+
+static const char *reference_to(Document *document, StatementId id) {
+    StatementId class = statement_scope(document, id);
+    const char *name = function_mangle(document, id, definition_name(document, id));
+    return class ? format(&document->arena, "%s.%s", reference_to(document, class), name) : name;
 }
 
 bool function_describe(Names *names, StatementId id, const char *ours, Function *function,

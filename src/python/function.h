@@ -21,3 +21,6 @@ StatementIds function_find(Document *document, const char *name);
  */
 bool function_describe(Names *names, StatementId id, const char *ours, Function *function,
                        Error *error);
+
+/** `name` as the definition `id` means it: in `class A`, `__b` is `_A__b`. */
+const char *function_mangle(Document *document, StatementId id, Str name);

@@ -9,7 +9,7 @@ typedef struct {
     Map defined;               ///< The names of all defs and classes.
     VEC(StatementIds) by_name; ///< Their statements, by the number of the name.
     bool *reached;             ///< By statement.
-    StatementIds pending;      ///< Reached defs whose bodies are still to be read.
+    StatementIds pending;      ///< Reached defs and classes that are still to be read.
     const Node *use;
     Error *error;
 } Search;
@@ -29,20 +29,30 @@ static void index_definitions(Search *search) {
 }
 
 static void reach(Search *search, StatementId id) {
+    if (!search->reached[id]) {
+        search->reached[id] = true;
+        VEC_PUSH(&search->document->arena, search->pending, id);
+    }
+}
+
+/** Reaches what making an instance runs: the class's constructors, and those of its bases. */
+static void construct(Search *search, StatementId class) {
     Document *document = search->document;
-    if (search->reached[id]) {
-        return;
-    }
-    search->reached[id] = true;
-    if (statement_get(document, id)->kind == STATEMENT_DEF) {
-        VEC_PUSH(&document->arena, search->pending, id);
-        return;
-    }
-    for (StatementId member = id + 1; member < statement_get(document, id)->after;
+    for (StatementId member = class + 1; member < statement_get(document, class)->after;
          member = statement_get(document, member)->after) {
         if (statement_get(document, member)->kind == STATEMENT_DEF &&
             str_among(definition_name(document, member), "__new__ __init__ __post_init__")) {
             reach(search, member);
+        }
+    }
+    Str bases = statement_code(document, class);
+    for (str_cut(&bases, '('); bases.len;) {
+        size_t number = map_find(&search->defined, word_take(&bases));
+        for (size_t i = 0; number != NOT_FOUND && i < search->by_name.items[number].count; i++) {
+            StatementId base = search->by_name.items[number].items[i];
+            if (statement_get(document, base)->kind == STATEMENT_CLASS) {
+                reach(search, base);
+            }
         }
     }
 }
@@ -61,34 +71,62 @@ static void meet(Search *search, StatementId id, const Node *node, StatementId d
     }
 }
 
+/** Whether the name holds something that none of this file's classes made, such as a dict. */
+static bool is_foreign(const Search *search, const Binding *binding) {
+    const Node *value = binding->kind == BINDING_ASSIGNMENT ? binding->value : NULL;
+    return (value &&
+            (node_is_literal(value) ? value->kind != NODE_NONE : value->kind == NODE_CALL) &&
+            !words_mentioned(&search->defined,
+                             str_slice(search->document->outline.code, node_span(value))));
+}
+
+static void follow_member(Search *search, StatementId id, const Node *node, Resolution object,
+                          StatementIds named) {
+    const Document *document = search->document;
+    const Binding *only = object.bindings.count == 1 ? object.bindings.items[0] : NULL;
+    bool direct = node->child->kind == NODE_IDENTIFIER;
+    if (only && (only->kind == BINDING_IMPORT || (direct && is_foreign(search, only)))) {
+        return;
+    }
+    VEC_EACH (member, named) {
+        if (only && direct && only->kind == BINDING_DEFINITION &&
+            statement_scope(document, *member) == only->statement) {
+            meet(search, id, node, *member); // `Class.method`, and the class has its own.
+            return;
+        }
+    }
+    VEC_EACH (member, named) {
+        if (statement_get(document, statement_scope(document, *member))->kind == STATEMENT_CLASS) {
+            meet(search, id, node, *member);
+        }
+    }
+}
+
 /** Meets the definitions that a name or an attribute may stand for. */
 static bool follow(Search *search, StatementId id, const Node *node) {
     Document *document = search->document;
     bool is_member = node->kind == NODE_ATTRIBUTE;
-    const Node *name = is_member ? node_part(node, ROLE_ATTRIBUTE) : node;
+    Str name = node_text(document, is_member ? node_part(node, ROLE_ATTRIBUTE) : node);
     const Node *root = node_chain_root(node);
-    size_t number = map_find(&search->defined, node_text(document, name));
+    size_t number = map_find(&search->defined, name);
     Resolution resolution = {0};
-    if (number == NOT_FOUND || (root && !is_bound_in_expression(document, root) &&
-                                !names_resolve(search->names, id, node_text(document, root),
-                                               &resolution, search->error))) {
-        return number == NOT_FOUND;
+    if (number == NOT_FOUND) {
+        return true;
     }
-    bool foreign = false;
-    VEC_EACH (binding, resolution.bindings) {
-        foreign |= (*binding)->kind == BINDING_IMPORT;
-        // Inside a function, our own earlier wrapping hides the def from the resolution.
-        bool is_wrapped =
-            resolution.is_global && statement_scope(document, search->def) == MODULE &&
-            str_equal(node_text(document, name), definition_name(document, search->def));
-        if (!is_member && ((*binding)->kind == BINDING_DEFINITION || is_wrapped)) {
-            meet(search, id, node, is_wrapped ? search->def : (*binding)->statement);
-        }
+    if (root && !is_bound_in_expression(document, root) &&
+        !names_resolve(search->names, id, node_text(document, root), &resolution, search->error)) {
+        return false;
     }
-    VEC_EACH (member, search->by_name.items[number]) {
-        if (is_member && !foreign &&
-            statement_get(document, statement_scope(document, *member))->kind == STATEMENT_CLASS) {
-            meet(search, id, node, *member);
+    if (is_member) {
+        follow_member(search, id, node, resolution, search->by_name.items[number]);
+    } else if (resolution.is_global && statement_scope(document, search->def) == MODULE &&
+               str_equal(name, definition_name(document, search->def))) {
+        search->use = node; // The binding may be our own earlier wrapping, and not the def.
+    } else {
+        VEC_EACH (binding, resolution.bindings) {
+            if ((*binding)->kind == BINDING_DEFINITION) {
+                meet(search, id, node, (*binding)->statement);
+            }
         }
     }
     return true;
@@ -140,7 +178,11 @@ bool import_time_use(Names *names, StatementId def, StatementId until, const cha
     bool ok = read_statements(&search, statement_get(document, def)->after, until, ours);
     while (ok && search.pending.count) {
         StatementId id = search.pending.items[--search.pending.count];
-        ok = read_statements(&search, id + 1, statement_get(document, id)->after, ours);
+        if (statement_get(document, id)->kind == STATEMENT_CLASS) {
+            construct(&search, id);
+        } else {
+            ok = read_statements(&search, id + 1, statement_get(document, id)->after, ours);
+        }
     }
     *use = search.use;
     return ok;

@@ -164,8 +164,10 @@ static Match convert_match(Arena *arena, const Query *query, const TSQueryMatch 
     Match match = {0};
     for (uint16_t i = 0; i < found->capture_count; i++) {
         TSNode node = found->captures[i].node;
-        Capture capture = {capture_name(query, found->captures[i].index),
-                           {origin + ts_node_start_byte(node), origin + ts_node_end_byte(node)}};
+        Capture capture = {
+            capture_name(query, found->captures[i].index),
+            {origin + ts_node_start_byte(node), origin + ts_node_end_byte(node)},
+            str_among(str(ts_node_type(node)), "keyword_argument list_splat dictionary_splat")};
         Capture *earlier = (Capture *)match_capture(&match, capture.name);
         match.has_error |= ts_node_has_error(node);
         if (earlier) {

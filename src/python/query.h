@@ -5,7 +5,8 @@
 
 typedef struct {
     Str name;
-    Span span; ///< From the first to the last node, where a capture has several.
+    Span span;        ///< From the first to the last node, where a capture has several.
+    bool is_argument; ///< `a=1`, `*a` or `**a`, which are not expressions.
 } Capture;
 
 typedef struct {

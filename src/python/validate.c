@@ -1,5 +1,6 @@
 #include "python/validate.h"
 
+#include "base/text.h"
 #include "python/words.h"
 
 #include <ctype.h>
@@ -39,6 +40,11 @@ static bool is_old_integer(Str digits) {
            isdigit((unsigned char)digits.data[digits.len - 1]);
 }
 
+static bool is_wide_bytes(Str literal) {
+    Str prefix = word_leading(literal);
+    return (str_contains(prefix, "b") || str_contains(prefix, "B")) && !text_is_ascii(literal);
+}
+
 /** Whether the node is in an expression, with no `with` or `except` whose `as` it could be. */
 static bool is_stray_as(Str code, const Node *node) {
     while (node->parent && node->kind != NODE_ARGUMENT_LIST) {
@@ -59,6 +65,13 @@ static const char *fault_of(Str text, Str code, const Node **at) {
         return node->kind == NODE_ARGUMENT_LIST ? argument_fault(text, at) : NULL;
     case NODE_INTEGER:
         return is_old_integer(str_slice(code, node_span(node))) ? "not a Python 3 number" : NULL;
+    case NODE_COMPARISON:
+        return str_contains(str_slice(code, (Span){node->child->end, node->child->next->start}),
+                            "<>")
+                   ? "'<>' is Python 2"
+                   : NULL;
+    case NODE_STRING:
+        return is_wide_bytes(str_slice(text, node_span(node))) ? "bytes can hold only ASCII" : NULL;
     case NODE_AS_PATTERN:
         return is_stray_as(code, node) ? "a misplaced 'as'" : NULL;
     case NODE_NAMED_EXPRESSION:

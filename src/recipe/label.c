@@ -24,30 +24,45 @@ static size_t expression_length(Str field) {
     return field.len;
 }
 
-static bool take_field(Str *rest, Buffer *pattern, Strings *fields, Error *error) {
-    Str source = {rest->data, expression_length(*rest)};
+/** Moves the `x=` of `{x=}` into the pattern as text. */
+static bool take_equals(Str source, Str *code, Buffer *pattern) {
+    if (!str_ends(*code, "=")) {
+        return false;
+    }
+    code->len--;
+    for (size_t i = 0; i < source.len; i++) {
+        bool brace = source.data[i] == '{' || source.data[i] == '}';
+        buffer_format(pattern, "%c%.*s", source.data[i], brace, source.data + i);
+    }
+    return true;
+}
+
+/** Takes a field, from after its `{`. As in Python, only an outer one may have fields in it. */
+static bool take_field(Str *rest, bool outer, Buffer *pattern, Strings *fields, Error *error) {
+    Str source = {rest->data, expression_length(*rest)}, code = str_trim(source);
     *rest = str_from(*rest, source.len);
-    bool closed = str_contains(*rest, "}");
-    Str spec = str_cut(rest, '}');
-    Str conversion = spec;
-    conversion = str_cut(&conversion, ':');
-    if (!closed || str_contains(spec, "{") ||
-        (conversion.len && !str_among(conversion, "!r !s !a"))) {
-        return FAIL(error, BRACE_HELP, "the field {%.*s is not closed, or has a bad format",
-                    STR_ARG(source));
-    }
-    Str code = str_trim(source);
-    if (str_ends(code, "=")) {
-        code.len--;
-        for (size_t i = 0; i < source.len; i++) {
-            bool brace = source.data[i] == '{' || source.data[i] == '}';
-            buffer_format(pattern, "%c%.*s", source.data[i], brace, source.data + i);
-        }
-        spec = spec.len ? spec : str("!r");
-    }
-    buffer_format(pattern, "{%.*s}", STR_ARG(spec));
+    bool shows_source = take_equals(source, &code, pattern);
     VEC_PUSH(pattern->arena, *fields, str_copy(pattern->arena, str_trim(code)));
-    return expression_check(*VEC_LAST(*fields), error);
+    if (!expression_check(*VEC_LAST(*fields), error)) {
+        return false;
+    }
+    const char *start = rest->data;
+    (void)(str_take(rest, "!r") || str_take(rest, "!s") || str_take(rest, "!a"));
+    bool has_spec = str_take(rest, ":");
+    buffer_format(pattern, "{%.*s%s", (int)(rest->data - start), start,
+                  shows_source && rest->data == start ? "!r" : "");
+    while (has_spec && rest->len && rest->data[0] != '}' && (outer || rest->data[0] != '{')) {
+        if (!str_take(rest, "{")) {
+            buffer_add_char(pattern, rest->data[0]);
+            *rest = str_from(*rest, 1);
+        } else if (!take_field(rest, false, pattern, fields, error)) {
+            return false;
+        }
+    }
+    buffer_add_char(pattern, '}');
+    return str_take(rest, "}") ||
+           FAIL(error, BRACE_HELP, "the field {%.*s is not closed, or has a bad format",
+                STR_ARG(source));
 }
 
 bool label_to_python(Arena *arena, Str label, const char **python, Error *error) {
@@ -62,7 +77,7 @@ bool label_to_python(Arena *arena, Str label, const char **python, Error *error)
         } else if (!str_take(&label, "{")) {
             buffer_add_char(&pattern, byte);
             label = str_from(label, 1);
-        } else if (!take_field(&label, &pattern, &fields, error)) {
+        } else if (!take_field(&label, true, &pattern, &fields, error)) {
             return false;
         }
         buffer_add_char(&plain, byte);

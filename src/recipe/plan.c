@@ -106,9 +106,13 @@ bool plan_build(Arena *arena, Requests requests, Settings shared, Plan *plan, Er
         return false;
     }
     VEC_EACH (request, requests) {
+        size_t first = plan->count;
         if (!add_jobs(arena, request->recipe, joined(arena, shared, request->settings), plan,
                       error)) {
             return false;
+        }
+        while (first < plan->count) {
+            plan->items[first++].request = (size_t)(request - requests.items);
         }
     }
     return true;

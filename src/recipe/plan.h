@@ -24,6 +24,7 @@ typedef struct {
     const Recipe *recipe;
     Params params;
     Steps steps;
+    size_t request; ///< The index of the request that it comes from.
 } Job;
 
 typedef VEC(Job) Plan;

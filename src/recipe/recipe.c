@@ -215,6 +215,11 @@ static const Recipe *parse(Loader *loader, Recipe *recipe) {
 static bool read_source(Loader *loader, const char *reference, Recipe *recipe) {
     if (recipe_is_file(reference)) {
         recipe->origin = reference;
+        // A recipe may name any path, and reading a FIFO or a terminal would wait for ever.
+        if (loader->chain.count && !path_is_file(reference)) {
+            return FAIL(loader->error, "its path counts from the recipe's folder",
+                        "there is no file %s", reference);
+        }
         return file_read(loader->arena, reference, LARGEST_RECIPE, &recipe->source, loader->error);
     }
     const BuiltinFile *file = builtin_recipe(reference);
@@ -260,7 +265,9 @@ const Recipe *recipe_load(Arena *arena, const char *reference, Error *error) {
 const Recipe *recipe_parse(Arena *arena, const char *origin, Str source, Error *error) {
     Recipe *recipe = NEW(arena, Recipe);
     *recipe = (Recipe){.origin = origin, .source = source};
-    return parse(&(Loader){arena, .error = error}, recipe);
+    Loader loader = {arena, .error = error};
+    VEC_PUSH(arena, loader.chain, origin);
+    return parse(&loader, recipe);
 }
 
 bool recipe_require_steps(const Recipe *recipe, Error *error) {

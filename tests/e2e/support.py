@@ -22,7 +22,7 @@ RECEIPT = b"# patch-executor receipt"
 
 # A sanitizer's report must not pass for an ordinary failure.
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=99"
-os.environ["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions={ROOT}/tests/e2e/leaks.supp"
+os.environ["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions={ROOT}/tests/leaks.supp"
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="no PyTorch")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

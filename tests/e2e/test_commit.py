@@ -127,6 +127,7 @@ def snapshot():
     ("echo theirs=1 >>a.py", "not ours"),
     ("echo theirs=1 >>a.py && git add a.py", "not ours"),
     ("echo theirs=1 >>a.py && git add a.py && git show HEAD:a.py >a.py", "staged"),
+    ("chmod -x a.py", "mode"),
     ("git config commit.gpgsign true", "gpgsign"),
     ("echo '*.py filter=x' >.gitattributes && git config filter.x.clean cat", "filter x"),
     ("git config core.repositoryformatversion 1 && git config extensions.novel 1", "cannot open"),
@@ -145,3 +146,11 @@ def test_foreign_edits_under_ours_are_not_ours():
     assert "not ours" in run(*COMMIT, code=1).err
     write("r/untracked.py", "theirs = 1\n")
     assert "not ours" in run("--source", SAMPLE, "-o", "r/untracked.py", "--commit", code=1).err
+
+
+def test_configuration_from_the_environment():
+    env = dict(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="commit.gpgSign", GIT_CONFIG_VALUE_0="true")
+    assert "gpgsign" in run(*COMMIT, env=env, code=1).err
+    write("other", "[user]\nname = Other\nemail = other@example.com\n")
+    run(*COMMIT, env={"GIT_CONFIG_GLOBAL": "other"})
+    assert r("log", "-1", "--format=%an") == "Other"

@@ -117,6 +117,7 @@ def test_check_catches_a_stale_override(newer):
 @pytest.mark.parametrize("files, words", [
     ({EXECUTOR: shape("cuda_only"), VISUAL: shape("visual_gen")}, "--patch window"),
     ({EXECUTOR: SAMPLE.read_bytes(), VISUAL: "torch.profiler.profile(with_stack=a)"}, "run time"),
+    ({EXECUTOR: shape("visual_gen"), MANAGER: shape("lazy_manager")}, "rank-guard: missing"),
     ({"tensorrt_llm/moved.py": SAMPLE.read_bytes()}, "--file"),
 ])
 def test_a_release_that_does_not_fit_fails_with_nothing_written(files, words):

@@ -36,6 +36,8 @@ def method(body, owner="PyExecutor"):
     "FLAG = a§\nfor x in y:\n    if FLAG: break\nbarrier()",
     "FLAG = a§\nif FLAG:\n    log('barrier()')  # barrier()",
     "FLAG = a§\nbarrier() and FLAG",
+    "FLAG = a§\nif FLAG: torch.gather(x)",
+    "FLAG = a§\nwhile b:\n    barrier()\n    if FLAG: continue",
 ])
 def test_guards(body):
     check_case(method(body), *GUARD)
@@ -46,6 +48,12 @@ def test_guards(body):
     ("FLAG = a or self.dist.rank == 0", "uses the rank"),
     ("FLAG = not (a and self.dist.rank == 0)", "uses the rank"),
     ("FLAG = a and self.global_rank < 2", "uses the rank"),
+    ("mine = self.dist.rank\nFLAG = a and mine == 1", "uses the rank"),
+    ("second = self.dist.rank == 1\nFLAG = a and second", "uses the rank"),
+    ("if self.dist.rank == 0: pass\nelif b: pass\nelse: FLAG = a", "no rank through"),
+    ("FLAG = a\nif FLAG: torch.distributed.gather(x)", "hang"),
+    ("FLAG = a\nwhile b:\n    barrier()\n    if FLAG: break", "hang"),
+    ("FLAG = a\nwhile b:\n    barrier()\n    for c in d:\n        if FLAG: return", "hang"),
     ("FLAG = b = a", "chained"),
     ("b = FLAG = a", "chained"),
     ("FLAG, b = a", "tuple"),
@@ -106,7 +114,8 @@ def test_the_error_reads_as_designed():
 
 
 @pytest.mark.parametrize("ranks", ["0,1", "all"])
-@pytest.mark.parametrize("path", ["path", "path if self.dist.rank else path"])
+@pytest.mark.parametrize("path", ["path", "path if self.dist.rank else path",
+                                  "path\nif self.dist.rank: name = path + str(self.dist.rank)"])
 def test_several_ranks_on_one_path(ranks, path):
     source = method(f"FLAG = a\nlog(self.dist.rank)\nname = {path}\np.export_chrome_trace(name)")
     done = check_failure(source, "refused", "window", *GUARD, "--ranks", ranks)

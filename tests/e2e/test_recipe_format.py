@@ -110,7 +110,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x]\n" + "".join(
     (param("{type: string}", "f${p}"), 10, "inside a string, a comment or a name"),
     (param("{type: string}", "g('${p}')"), 10, "inside a string"),
     (HEAD + "use: [with_stack]\n", 3, "did you mean with-stack?"),
-    (HEAD + "use: [absent.yaml]\n", 3, "No such file"),
+    (HEAD + "use: [absent.yaml]\n", 3, "no file absent.yaml"),
     (HEAD + "use: [./mine.yaml]\n", 3, "cycle"),
     (HEAD + "use:\n  - recipe: rank-guard\n    set: {rnks: 1}\n", 5, "did you mean ranks?"),
     (HEAD + "steps:\n  - id: a\n    ensure-condition: {condition: x}\n", 5, "assignment and if-calls"),
@@ -185,6 +185,8 @@ def test_keyword_identity():
 
 
 POWER = '((call function: (_) @f arguments: (_ . (_) @x .)) @target (#any-of? @f "square" "sq"))'
+OLD = '((call function: (_) @f arguments: (_ (_) @a)) @target (#eq? @f "old"))'
+NEW = '((call function: (_) @f) @target (#eq? @f "new"))'
 SQUARED = '((binary_operator operator: "**" right: (_) @n) @target (#match? @n "^2$"))'
 
 
@@ -206,3 +208,21 @@ def test_replace_with_lines_inside_one_function():
     result = check_case("class A:\r\n  def f():\r\n    «return|if a:\r\n        b\r\n    raise c»\r\n"
                         "def f(): return\r\n", "--patch=mine.yaml")
     assert "moved" in result["files"][0]["notes"][0]
+
+
+@pytest.mark.parametrize("source, template, words", [
+    ("if a: old(1)", "new()\nnew()", "part of a line"),
+    ("old(1); b()", "if x: new()", "part of a line"),
+    ("old(1, 2)", "new(@{a})", "several ways"),
+    ("x = old(a=1)", "@{a} * new()", "is an argument"),
+    ("x = old(*a)", "@{a} * new()", "is an argument"),
+    ("old(1)", "return new()", "outside a function"),
+])
+def test_replace_refuses_what_would_change_meaning(source, template, words):
+    write("mine.yaml", replace(OLD, template, NEW))
+    check_failure(source, "refused", words, "--patch=mine.yaml")
+
+
+def test_replace_leaves_the_text_of_strings_alone():
+    write("mine.yaml", replace(OLD, 'new("""a\nb""", @{a})', NEW))
+    check_case('if x:\n    «old(k=1)|new("""a\nb""", k=1)»\n', "--patch=mine.yaml")

@@ -20,7 +20,7 @@ def test_lines():
                 p(with_stack=False)
     """)
     write("t/notes.txt", "torch.profiler.profile()")
-    assert run("scan", "t").out.splitlines() == [
+    assert run("scan", "t", "t/z.py").out.splitlines() == [
         "t/a/b.py:4: torch_npu.profiler.profile in A.f: stacks decided at run time, no receipt",
         "t/a/b.py:4: torch_npu.profiler.profile in A.f: stacks decided at run time, no receipt",
         "t/a/b.py:5: torch_npu.profiler.profile in A.f: stacks off, no receipt",

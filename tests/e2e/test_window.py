@@ -179,6 +179,8 @@ async def serve():
     pytest.param(THREAD + "    go_on.set(), thread.join()", 3, [[0, 1, 2]], "wrote", id="daemon"),
     pytest.param(THREAD + "    Engine.step.stop_profiler(), go_on.set(), thread.join()", 0, [[0, 1]],
                  "wrote", id="daemon, stopped from outside"),
+    pytest.param(THREAD + "    go_on.set(), thread.join()", 9, [[0, 1, 2]], "wrote",
+                 id="the thread ends first"),
     pytest.param(THREAD, 0, [], "lost", id="daemon, open at exit"),
     pytest.param(f"with torch.profiler.profile():\n    {LOOP}", 2, [], "another profiler is running",
                  id="second profiler"),
@@ -219,3 +221,27 @@ def test_memory_records_shapes_allocations_and_stacks():
     assert any([8, 64] in event.get("args", {}).get("Input Dims", []) for event in events)
     assert any(event["name"] == "[memory]" for event in events)
     assert any(event.get("cat") == "python_function" for event in events)
+
+
+def test_wrappers_keep_a_decorated_function_usable():
+    more = """
+class Layer(torch.nn.Module):
+    __width = 3
+    def forward(self, x): return x + 1
+@functools.lru_cache
+def cached(n): return n
+"""
+    output = wrap_and_run("import functools" + program("""
+        cached(1), cached.cache_clear()
+        assert torch.compile(Layer(), backend="eager", fullgraph=True)(torch.ones(1)) == 2
+        with torch.profiler.profile() as profiler: Layer()(torch.ones(1))
+        print([event.name for event in profiler.events()])
+    """, more), "--patch=nvtx", "--set=function=Layer.forward", "--set=label={7:0{self.__width}}",
+        "--patch=nvtx", "--set=function=cached", *window("start=9", function="cached"))
+    assert "'007'" in output
+
+
+def test_a_range_added_after_a_window_is_in_its_first_call():
+    wrap_and_run(program(LOOP), *window("start=1", "steps=2"),
+                 "--patch=nvtx", "--set=function=Engine.step", "--set=label=call 10{_call}")
+    assert list(map(calls, traces())) == [[1, 2, 101, 102]]

@@ -59,6 +59,7 @@ MATCHES = [
     "from torch import profiler\nprofiler.profile(§)",
     "from torch.profiler import (schedule,\n    profile as p)\np(§)",
     "from torch.profiler import *\nprofile(§)",
+    "from torch.profiler.profiler import profile\nprofile(§)",
     "from torch import *\nprofiler.profile(§)",
     "def f():\n    from torch.profiler import profile\n    def g(): profile(§)\nprofile()",
     "if x:\n    from torch.profiler import profile\nprofile(§)",

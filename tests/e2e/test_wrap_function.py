@@ -29,6 +29,8 @@ def nvtx(function, *more):
     ("class A:\n    def f(self): pass\n    __call__ = f\n", "A.f", "at import"),
     ("class A:\n    def f(self): pass\nSTEP = A().f\n", "A.f", "at import"),
     ("def f(): pass\ndef main(): f()\nmain()\n", "f", "at import"),
+    ("class A:\n    def __init__(s): s.f\n    def f(s): pass\nclass B(A): pass\nB()\n", "A.f",
+     "at import"),
     ("class A:\n    def __init__(self): self.g = self.f\n    def f(self): pass\nA()\n", "A.f",
      "at import"),
 ])
@@ -38,6 +40,8 @@ def test_refuses(source, function, words):
 
 @pytest.mark.parametrize("source, function", [
     ("def f():\n    def g(): yield\n", "f"),
+    ("class A:\n    def update(self): pass\nCONFIG = {}\nCONFIG.update(a=1)\n", "A.update"),
+    ("class A:\n    def f(self): pass\nclass B:\n    def f(self): pass\nB.g = B.f\n", "A.f"),
     ("@overload\ndef f(a): ...\ndef f(a=1): pass\n__all__ = ['f']\nLATER = lambda: f()", "f"),
     ("def f(): pass\ndef g(f=1): return f\ng()\nclass A:\n    f = 1\n    h = f\n", "f"),
     ("import os\nclass A:\n    def getcwd(self): self.getcwd()\nos.getcwd()\n", "A.getcwd"),
@@ -95,6 +99,7 @@ def test_a_helper_is_apart_from_its_module():
 
 def test_fields_may_use_only_what_can_be_had():
     check_failure("def f(a=g()): pass\n", "refused", "default of a", *nvtx("f", "--set=label={a}"))
+    check_failure("def f(_call): pass\n", "refused", "of its own", *nvtx("f", "--set=label=x"))
     check_failure("def f(a): pass\n", "refused", "'b' has no value", *nvtx("f", "--set=label={b}"))
 
 

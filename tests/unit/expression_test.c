@@ -40,6 +40,8 @@ Test(expression, is_exactly_one) {
                          "await a",
                          "(a as b)",
                          "007",
+                         "1 <> 2",
+                         "b'\xc3\xa9'",
                          "a or lambda: 1",
                          "f(a=1, 2)",
                          "f(x for x in y, 1)"};
