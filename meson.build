@@ -28,3 +28,11 @@ patch_executor = executable('patch-executor', cli_sources,
   install: true,
 )
 subdir('tests')
+
+install_man('docs/man/patch-executor.1', 'docs/man/patch-executor-recipe.5')
+share = get_option('datadir')
+install_data('docs/recipe.schema.json', install_dir: share / 'patch-executor')
+install_data('completions/patch-executor.bash',
+  rename: 'patch-executor', install_dir: share / 'bash-completion/completions')
+install_data('completions/_patch-executor', install_dir: share / 'zsh/site-functions')
+install_data('completions/patch-executor.fish', install_dir: share / 'fish/vendor_completions.d')

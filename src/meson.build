@@ -25,7 +25,7 @@ libgit2 = dependency('libgit2', version: ['>= 1.5', '< 2'],
 if libgit2.found()
   git = static_library('git', 'git/commit.c', 'git/identity.c', 'git/library.c', 'git/repository.c',
     c_args: '-DLIBGIT2_FOLDER="@0@"'.format(libgit2.get_variable('libdir')),
-    dependencies: [libgit2.partial_dependency(compile_args: true), dependency('dl', required: false)])
+    dependencies: [libgit2.partial_dependency(compile_args: true), compiler.find_library('dl', required: false)])
 else
   git = static_library('git', 'git/absent.c')
 endif
@@ -40,8 +40,8 @@ core = declare_dependency(
     'fs/write.c',
     'python/arguments.c', 'python/bindings.c', 'python/calls.c', 'python/document.c',
     'python/encoding.c', 'python/expression.c', 'python/flow.c', 'python/function.c',
-    'python/import_time.c', 'python/lexer.c', 'python/names.c', 'python/node.c', 'python/outline.c',
-    'python/parser.c', 'python/query.c', 'python/validate.c', 'python/words.c',
+    'python/import_time.c', 'python/lexer.c', 'python/mask.c', 'python/names.c', 'python/node.c',
+    'python/outline.c', 'python/parser.c', 'python/query.c', 'python/validate.c', 'python/words.c',
     'ops/ensure_condition.c', 'ops/ensure_keyword.c', 'ops/hazards.c', 'ops/helper.c', 'ops/op.c',
     'ops/rank_guard.c', 'ops/replace.c', 'ops/site.c', 'ops/wrap_function.c',
     'recipe/builtin.c', 'recipe/label.c', 'recipe/param.c', 'recipe/plan.c', 'recipe/recipe.c',

@@ -24,6 +24,12 @@ static inline bool is_word_byte(char byte) {
     return (unsigned)((c | 0x20) - 'a') < 26 || (unsigned)(c - '0') < 10 || c == '_' || c >= 0x80;
 }
 
+/** 1 for an opening bracket, -1 for a closing one, else 0. */
+static inline int bracket_step(char byte) {
+    return (byte == '(' || byte == '[' || byte == '{') -
+           (byte == ')' || byte == ']' || byte == '}');
+}
+
 /** Advances to the next `:`, `;`, line break or end of file that is outside all brackets. */
 bool lexer_scan(Lexer *lexer);
 

@@ -78,8 +78,7 @@ static bool ends_in_lambda(Str header) {
     int depth = 0, open_lambdas = 0;
     for (size_t i = 1; i < header.len; i++) {
         char byte = header.data[i];
-        depth += (byte == '(' || byte == '[' || byte == '{') -
-                 (byte == ')' || byte == ']' || byte == '}');
+        depth += bracket_step(byte);
         if (depth == 0 && !is_word_byte(header.data[i - 1]) &&
             starts_with_word(header.data + i, "lambda")) {
             open_lambdas++;

@@ -1,6 +1,6 @@
 #include "python/parser.h"
 
-#include "python/lexer.h"
+#include "python/mask.h"
 
 enum {
     LARGEST_STATEMENT = 1 << 20, // tree-sitter takes up to 200 bytes of memory for each byte
@@ -41,26 +41,6 @@ void parser_free(Parser *parser) {
 
 void tree_delete(TSTree **tree) {
     ts_tree_delete(*tree);
-}
-
-/** Rewrites, in place and at the same length, what the grammar would misread. */
-static void mask_hazards(char *code, size_t len) {
-    for (size_t at = 0; at < len; at++) {
-        if (code[at] & 0x80) {
-            code[at] = '_'; // Part of a name, in whatever encoding.
-        }
-    }
-    // The grammar takes `print >> x` and `exec x` for Python 2, and `type(x).y = z` for an alias.
-    for (size_t at = 0, end; at < len; at = end + 1) {
-        for (end = at; end < len && is_word_byte(code[end]);) {
-            end++;
-        }
-        Str word = {code + at, end - at};
-        if (str_is(word, "print") || str_is(word, "exec") ||
-            (str_is(word, "type") && !is_word_byte(code[end + strspn(code + end, " \t")]))) {
-            code[at] = '_';
-        }
-    }
 }
 
 static const char *read_chunk(void *payload, uint32_t offset, TSPoint point, uint32_t *len) {
@@ -199,19 +179,6 @@ static Node *convert(Converter *converter, Str program, size_t *fault) {
     return node && !node->next ? node : NULL;
 }
 
-/** Turns each `*` that unpacks a bracket or a string into `+`. Returns whether there was one. */
-static bool mask_unpacking(char *code, size_t len) {
-    bool masked = false;
-    for (size_t at = 0; at < len; at++) {
-        bool single = code[at] == '*' && (at == 0 || code[at - 1] != '*');
-        if (single && strchr("([{'\"", code[at + 1 + strspn(code + at + 1, " \t")])) {
-            code[at] = '+';
-            masked = true;
-        }
-    }
-    return masked;
-}
-
 Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outline *outline,
                              StatementId id, Error *error) {
     const Statement *statement = &outline->statements.items[id];
@@ -232,8 +199,8 @@ Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outli
     Converter converter = {parser, arena, .statement = span, .origin = statement->start};
     size_t fault = span.start;
     Node *node = convert(&converter, str(program), &fault);
-    // Outside brackets the grammar can unpack only a name, so it fails on `return *[a] * 3, b`.
-    if (!node && mask_unpacking(program + span.start, code.len)) {
+    // Such as `for a in *[b], c:` and `a[*(b)]`.
+    if (!node && mask_all_unpacking(program + span.start, code.len)) {
         node = convert(&converter, str(program), &(size_t){0});
     }
     if (node && !converter.too_deep) {

@@ -1,6 +1,7 @@
 #include "recipe/label.h"
 
 #include "python/expression.h"
+#include "python/lexer.h"
 
 #define BRACE_HELP "write {expression} for a field, and {{ or }} for a brace"
 
@@ -18,7 +19,7 @@ static size_t expression_length(Str field) {
         } else if (depth == 0 && strchr("}:!", byte) && !str_starts(str_from(field, at), "!=")) {
             return at;
         } else {
-            depth += !!strchr("([{", byte) - !!strchr(")]}", byte);
+            depth += bracket_step(byte);
         }
     }
     return field.len;

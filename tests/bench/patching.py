@@ -1,12 +1,15 @@
 """The main job, beside other ways to do it."""
 
 import argparse
+import ast
+import subprocess
 import sys
 from pathlib import Path
 
 import executors
 from measure import PROGRAM, STATIC, Command, measure, print_costs
 
+HERE = Path(__file__).parent
 SIZES = {"112 KB": 112_000, "450 KB": 450_000, "4.5 MB": 4_500_000}
 
 
@@ -16,16 +19,35 @@ def contenders(options: argparse.Namespace, source: Path, output: Path) -> dict[
                                     "default build": [PROGRAM, *files]}
     if options.script:
         commands["replaced script"] = [sys.executable, options.script, *files]
+    ast_grep, python = Path(options.peers, "ast-grep"), Path(options.peers, "python")
+    if ast_grep.exists():
+        commands["ast-grep"] = [ast_grep, "scan", "--rule", HERE / "rewrite.yml", "--update-all",
+                                source]
+        commands["LibCST"] = [python, HERE / "codemod.py", source, output]
     return commands
 
 
+def require_same_result(commands: dict[str, Command], reset: Command, files: list[Path]) -> None:
+    """A tool that made other edits, or none, would not be a fair one to time."""
+    trees = set()
+    for command in commands.values():
+        for words in (reset, command):
+            subprocess.run(list(map(str, words)), check=True, capture_output=True)
+        trees.add(ast.dump(ast.parse(next(file for file in files if file.exists()).read_text())))
+    if len(trees) != 1:
+        raise SystemExit("the tools do not give the same syntax tree")
+
+
 def side_by_side(options: argparse.Namespace, work: Path) -> None:
-    source, output = work / "source.py", work / "output.py"
+    original, source, output = work / "original.py", work / "source.py", work / "output.py"
     real = Path(options.executor).read_text() if options.executor else ""
+    commands = contenders(options, source, output)
+    reset = ["sh", "-c", 'cp "$0" "$1" && rm -f "$2" && sync "$1"', original, source, output]
     for label, size in SIZES.items():
-        source.write_text(executors.ordinary(size, real))
-        costs = measure({**contenders(options, source, output), "cp": ["cp", source, output]},
-                        prepare=["rm", "-f", output])
+        original.write_text(executors.ordinary(size, real))
+        if size == min(SIZES.values()):
+            require_same_result(commands, reset, [output, source])
+        costs = measure({**commands, "cp": ["cp", source, output]}, prepare=reset)
         print_costs(f"Patching an executor of {label}", costs, "static build")
 
 

@@ -140,3 +140,10 @@ def read_trace(path):
     content = Path(path).read_bytes()
     trace = json.loads(gzip.decompress(content) if str(path).endswith(".gz") else content)
     return trace["traceEvents"] if isinstance(trace, dict) else trace
+
+
+def keys_of(schema):
+    for key, inner in schema.get("properties", {}).items():
+        yield key
+        for part in (inner, inner.get("items"), inner.get("additionalProperties")):
+            yield from keys_of(part or {})

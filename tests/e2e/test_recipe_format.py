@@ -6,7 +6,8 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
-from support import (FIXTURES, ROOT, check_case, check_failure, follow, patched, report, run, write)
+from support import (FIXTURES, ROOT, check_case, check_failure, follow, keys_of, patched, report,
+                     run, write)
 
 EVERY_KEY = FIXTURES / "recipe-v1.yaml"
 BUILT_IN = sorted(ROOT.glob("patches/*.yaml"))
@@ -30,13 +31,6 @@ def test_recipes_pass_their_tests_as_files_and_fit_the_schema(path):
 
 def test_built_in_recipes_pass_by_name():
     assert run("test", *(path.stem for path in BUILT_IN)).out.count("ok  ") > len(BUILT_IN)
-
-
-def keys_of(schema):
-    for key, inner in schema.get("properties", {}).items():
-        yield key
-        for part in (inner, inner.get("items"), inner.get("additionalProperties")):
-            yield from keys_of(part or {})
 
 
 def test_the_shipped_schema_and_the_manual_are_the_loaders():

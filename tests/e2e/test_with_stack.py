@@ -47,6 +47,7 @@ MATCHES = [
     "def f():\n    return torch.profiler.profile(§)\nimport torch",
     "stack.enter_context(torch.profiler.profile(§)).step()",
     "x = [*torch.profiler.profile(§)]",
+    "for x in *[torch.profiler.profile(§)], y: a, *b = c, *[torch.profiler.profile(§)]",
     "(torch . profiler).profile(§)",
     "@use(torch.profiler.profile(§))\ndef f(torch, p=torch.profiler.profile(§)): pass",
     "if a: pass\nelif torch.profiler.profile(§): pass",

@@ -1,0 +1,40 @@
+# Made by completions/generate.py.
+_patch_executor() {
+    local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+    local command=${COMP_WORDS[1]} words=
+    [[ $command = -* ]] && command=apply
+    [[ $command = trace ]] && command+=" ${COMP_WORDS[2]}"
+    case "$command $previous" in
+    *' trace') words='check layers' ;;
+    'show '* | 'test '*) words='keyword lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
+    'apply --format') words='text json mounts' ;;
+    'apply --patch') words='keyword lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
+    'apply --color') words='auto always never' ;;
+    'revert --format') words='text json mounts' ;;
+    'revert --color') words='auto always never' ;;
+    'scan --format') words='text json' ;;
+    'scan --color') words='auto always never' ;;
+    'list --format') words='text json' ;;
+    'list --color') words='auto always never' ;;
+    'show --color') words='auto always never' ;;
+    'test --color') words='auto always never' ;;
+    'schema --color') words='auto always never' ;;
+    'trace check --format') words='text json' ;;
+    'trace check --color') words='auto always never' ;;
+    'trace layers --color') words='auto always never' ;;
+    esac
+    [[ $COMP_CWORD = 1 ]] && words='apply revert scan list show test schema trace'
+    [[ $current = -* ]] && case $command in
+    'apply') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
+    'revert') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --color --quiet --help --version' ;;
+    'scan') words='--format --color --quiet --help --version' ;;
+    'list') words='--format --color --quiet --help --version' ;;
+    'show') words='--color --quiet --help --version' ;;
+    'test') words='--color --quiet --help --version' ;;
+    'schema') words='--color --quiet --help --version' ;;
+    'trace check') words='--ranks --format --color --quiet --help --version' ;;
+    'trace layers') words='--eager-trace --graph-trace --layer-indices --target-ctx-reqs --target-gen-reqs --iteration-label --warmup-times --pid --graph-pid --error-on-unknown-kernel --no-error-on-unknown-kernel --output --color --quiet --help --version' ;;
+    esac
+    mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+complete -o default -F _patch_executor patch-executor

@@ -1,0 +1,73 @@
+#include "python/mask.h"
+
+#include "python/lexer.h"
+#include "python/words.h"
+
+/** The grammar takes `print >> x` and `exec x` for Python 2, and `type(x).y = z` for an alias. */
+static void mask_soft_keywords(char *code, size_t len) {
+    for (size_t at = 0; at < len; at++) {
+        Str word = word_leading((Str){code + at, len - at});
+        if (str_is(word, "print") || str_is(word, "exec") ||
+            (str_is(word, "type") && !is_word_byte(code[at + 4 + strspn(code + at + 4, " \t")]))) {
+            code[at] = '_';
+        }
+        at += word.len;
+    }
+}
+
+/** Advances to the next byte of `stops` outside brackets, or to `len`. */
+static size_t next_outside_brackets(const char *code, size_t at, size_t len, const char *stops) {
+    for (int depth = 0; at < len && (depth || !strchr(stops, code[at])); at++) {
+        depth += bracket_step(code[at]);
+    }
+    return at;
+}
+
+/**
+ * Outside brackets the grammar knows `*` only as part of a target. So in a value it rejects
+ * `a, *[b]`, and reads `a, *b[1:]` in either of two ways. `+` gives the right shape.
+ */
+static void mask_unpacking_in_values(char *code, size_t len) {
+    for (size_t start = 0, end; start < len; start = end + 1) {
+        end = next_outside_brackets(code, start, len, "=:;\n");
+        Str part = str_trim((Str){code + start, end - start});
+        Str keyword = word_leading(part);
+        bool returned = str_is(keyword, "return") || str_is(keyword, "yield");
+        bool assigned =
+            start > 0 && code[start - 1] == '=' && (end == len || strchr(";\n", code[end]));
+        if ((!returned && !assigned) || str_contains(part, "lambda")) {
+            continue;
+        }
+        for (size_t at = (size_t)(part.data - code) + (returned ? keyword.len : 0); at < end;
+             at = next_outside_brackets(code, at, end, ",") + 1) {
+            at += strspn(code + at, " \t");
+            if (at < end && code[at] == '*' && code[at + 1] != '*') {
+                code[at] = '+';
+            }
+        }
+    }
+}
+
+void mask_hazards(char *code, size_t len) {
+    for (size_t at = 0; at < len; at++) {
+        if (code[at] & 0x80) {
+            code[at] = '_'; // Part of a name, in whatever encoding.
+        }
+    }
+    mask_soft_keywords(code, len);
+    if (memchr(code, '*', len)) {
+        mask_unpacking_in_values(code, len);
+    }
+}
+
+bool mask_all_unpacking(char *code, size_t len) {
+    bool masked = false;
+    for (size_t at = 0; at < len; at++) {
+        bool single = code[at] == '*' && (at == 0 || code[at - 1] != '*');
+        if (single && strchr("([{'\"", code[at + 1 + strspn(code + at + 1, " \t")])) {
+            code[at] = '+';
+            masked = true;
+        }
+    }
+    return masked;
+}

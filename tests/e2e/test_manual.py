@@ -1,0 +1,116 @@
+"""--help, the man pages, the completions and the docs tell one story."""
+
+import json
+import os
+import pty
+import re
+import select
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import OPTIMISED, ROOT, keys_of, run, write
+
+COMMANDS = ["apply", "revert", "scan", "list", "show", "test", "schema", "trace check", "trace layers"]
+COMPLETIONS = ROOT / "completions"
+
+
+def options_of(command):
+    text = run(*command.split(), "--help").out.split("Options:\n")[1].split("\n\n")[0]
+    return set(re.findall(r"(?m)^  (?:-\w, )?(--\S+)", text))
+
+
+def test_every_command_is_listed():
+    listed = run("--help").out.split("of its own:\n")[1].split("\n\n")[0].splitlines()
+    assert [row.strip().split("  ")[0] for row in listed] == COMMANDS
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_examples_are_valid_usage(command):
+    examples = re.findall(r"(?m)^  patch-executor ([^>\n]*)", run(*command.split(), "--help").out)
+    assert examples
+    for example in examples:
+        run(*example.split(), code=None)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_man_page_and_the_docs_have_each_option(command):
+    page = (ROOT / "docs/man/patch-executor.1").read_text()
+    sections = {part.split("\n")[0]: part for part in re.split(r"\n\.S[SH] ", page)}
+    text = sections[command] + sections["OPTIONS"] + sections["revert"] * (command == "apply")
+    assert set(re.findall(r"(?m)^\.B[IR]? (--\S+)", text)) == options_of(command)
+    docs = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("command-line", "traces"))
+    assert options_of(command) <= set(re.findall(r"--[\w-]+", docs))
+
+
+def test_the_recipe_man_page_has_each_key_and_a_working_example():
+    page = (ROOT / "docs/man/patch-executor-recipe.5").read_text()
+    bold = re.findall(r"\\fB(.*?)\\fR", page) + " ".join(re.findall(r"(?m)^\.BR? (.*)", page)).split()
+    assert set(keys_of(json.loads(run("schema").out))) <= set(bold)
+    run("test", write("a.yaml", page.split(".nf\n")[1].split(".fi")[0]))
+
+
+def test_man_pages_format_without_warnings():
+    for page in ROOT.glob("docs/man/*"):
+        assert subprocess.run(["groff", "-man", "-ww", "-z", "-Tascii", page], capture_output=True,
+                              check=True).stderr == b""
+
+
+def test_completions_are_those_of_the_help():
+    subprocess.run([sys.executable, COMPLETIONS / "generate.py", OPTIMISED, "."], check=True)
+    assert len(os.listdir()) == 3
+    for name in os.listdir():
+        assert Path(name).read_text() == (COMPLETIONS / name).read_text(), "run ./dev format"
+
+
+def bash(line):
+    script = (f'. {COMPLETIONS}/patch-executor.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+              '_patch_executor; echo "${COMPREPLY[@]}"')
+    return subprocess.check_output(["bash", "-c", script, "bash", *line.split()], text=True)
+
+
+def fish(line):
+    script = f"source {COMPLETIONS}/patch-executor.fish; complete -C '{line}'"
+    return subprocess.check_output(["fish", "--no-config", "-c", script], text=True)
+
+
+def zsh(line):
+    write(".zshrc", f"fpath=({COMPLETIONS} $fpath); autoload compinit; compinit -uD\n"
+          "patch-executor() { echo \"$@\" >completed; exit }; PS1=ready\n")
+    ours, theirs = pty.openpty()
+    shell = subprocess.Popen(["zsh", "-di"], stdin=theirs, stdout=theirs, stderr=theirs,
+                             start_new_session=True)
+    seen = b""
+    while b"ready" not in seen and select.select([ours], [], [], 30)[0]:
+        seen += os.read(ours, 4096)
+    os.write(ours, f"{line}\t\n".encode())
+    shell.wait(timeout=30)
+    return Path("completed").read_text()
+
+
+@pytest.mark.parametrize("shell", [bash, fish, zsh])
+@pytest.mark.parametrize("typed, completed", [
+    ("rev", "revert"), ("--in-p", "--in-place"), ("--patch rank-", "rank-guard"),
+    ("trace lay", "layers"), ("trace layers --warm", "--warmup-times"), ("scan --format j", "json"),
+])
+def test_completions_work(shell, typed, completed):
+    assert completed in shell(f"patch-executor {typed}")
+
+
+def test_links_lead_somewhere_and_the_readme_lists_each_page():
+    pages = sorted(ROOT.glob("docs/*.md"))
+    for page in [ROOT / "README.md", *pages]:
+        for file, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text())
+            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
+    assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
+
+
+def test_includes_point_one_way():
+    order = re.findall(r"(?m)^ \*   (\w+)/ ", (ROOT / "src/cli/main.c").read_text())
+    assert sorted(order) == sorted(path.name for path in ROOT.glob("src/*/") if path.is_dir())
+    for path in ROOT.glob("src/*/*.[ch]"):
+        folder = path.parent.name
+        allowed = ["base", "fs", folder] if folder in ("git", "trace") else order[:order.index(folder) + 1]
+        assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= set(allowed), path
