@@ -32,7 +32,7 @@ subdir('tests')
 install_man('docs/man/patch-executor.1', 'docs/man/patch-executor-recipe.5')
 share = get_option('datadir')
 install_data('docs/recipe.schema.json', install_dir: share / 'patch-executor')
-install_data('completions/patch-executor.bash',
+install_data('src/cli/completions/patch-executor.bash',
   rename: 'patch-executor', install_dir: share / 'bash-completion/completions')
-install_data('completions/_patch-executor', install_dir: share / 'zsh/site-functions')
-install_data('completions/patch-executor.fish', install_dir: share / 'fish/vendor_completions.d')
+install_data('src/cli/completions/_patch-executor', install_dir: share / 'zsh/site-functions')
+install_data('src/cli/completions/patch-executor.fish', install_dir: share / 'fish/vendor_completions.d')

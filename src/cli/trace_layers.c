@@ -67,43 +67,47 @@ static bool check_names(const Invocation *invocation, const Timeline *timeline, 
         fatal =
             str_ends(str(given->name), "error-on-unknown-kernel") ? given->name[0] == 'e' : fatal;
     }
-    Map seen = {.arena = invocation->arena};
-    VEC_EACH (entry, timeline->entries) {
-        bool known;
-        kernel_short_name(str(entry->name), &known);
-        if (!known && !map_has(&seen, str(entry->name))) {
-            map_add(&seen, str(entry->name));
-            error_set(error,
-                      fatal ? "--no-error-on-unknown-kernel goes on with its generic name" : "",
-                      "unknown kernel: %s", entry->name);
-            if (fatal) {
-                return false;
+    Map unknown = {.arena = invocation->arena};
+    VEC_EACH (layer, timeline->layers) {
+        VEC_EACH (entry, layer->kernels) {
+            bool known;
+            kernel_short_name(str(entry->name), &known);
+            if (!known) {
+                map_add(&unknown, str(entry->name));
             }
-            print_warning(error);
         }
+    }
+    VEC_EACH (name, unknown.keys) {
+        error_set(error, fatal ? "--no-error-on-unknown-kernel goes on with its generic name" : "",
+                  "unknown kernel: %s", name->data);
+        if (fatal) {
+            return false;
+        }
+        print_warning(error);
     }
     return true;
 }
 
-static void print_table(Arena *arena, const LayersRequest *request, const Timeline *timeline) {
-    double *totals = NEW_ARRAY(arena, double, request->layers.count), largest = 0;
+static void print_table(const Timeline *timeline) {
+    double largest = 0;
     print_line("%5s  %-*s %13s %10s", "Layer", NAME_WIDTH, "Kernel", "Duration (us)", "End (us)");
-    VEC_EACH (entry, timeline->entries) {
-        Str name = kernel_short_name(str(entry->name), &(bool){0});
-        print_line("%5lld  %-*.*s %13.1f %10.1f", (long long)request->layers.items[entry->layer],
-                   NAME_WIDTH, name.len < NAME_WIDTH ? (int)name.len : NAME_WIDTH, name.data,
-                   entry->duration / 1000, entry->end / 1000);
-        totals[entry->layer] += entry->duration;
-        largest = totals[entry->layer] > largest ? totals[entry->layer] : largest;
+    VEC_EACH (layer, timeline->layers) {
+        VEC_EACH (entry, layer->kernels) {
+            Str name = kernel_short_name(str(entry->name), &(bool){0});
+            print_line("%5lld  %-*.*s %13.1f %10.1f", (long long)layer->number, NAME_WIDTH,
+                       name.len < NAME_WIDTH ? (int)name.len : NAME_WIDTH, name.data,
+                       entry->duration / 1000, entry->end / 1000);
+        }
+        largest = layer->total > largest ? layer->total : largest;
     }
     print_line("%s", "");
     print_line("%5s  %10s", "Layer", "Total (us)");
     char bar[BAR_WIDTH];
     memset(bar, '#', sizeof bar);
-    for (size_t i = 0; i < request->layers.count; i++) {
-        int width = totals[i] > 0 ? (int)(totals[i] / largest * BAR_WIDTH + 0.5) : 0;
-        print_line("%5lld  %10.1f  %.*s", (long long)request->layers.items[i], totals[i] / 1000,
-                   width, bar);
+    VEC_EACH (layer, timeline->layers) {
+        int width = layer->total > 0 ? (int)((2 * BAR_WIDTH * layer->total / largest + 1) / 2) : 0;
+        print_line("%5lld  %10.1f  %.*s", (long long)layer->number, layer->total / 1000, width,
+                   bar);
     }
 }
 
@@ -114,12 +118,14 @@ static Str to_json(Arena *arena, const Timeline *timeline) {
     json_object(json, NULL);
     json_string(json, "name", "parse_e2e");
     json_array(json, "timeline");
-    VEC_EACH (entry, timeline->entries) {
-        json_object(json, NULL);
-        json_string(json, "name", entry->name);
-        json_double(json, "duration", entry->duration);
-        json_double(json, "end", entry->end);
-        json_end(json);
+    VEC_EACH (layer, timeline->layers) {
+        VEC_EACH (entry, layer->kernels) {
+            json_object(json, NULL);
+            json_string(json, "name", entry->name);
+            json_double(json, "duration", entry->duration);
+            json_double(json, "end", entry->end);
+            json_end(json);
+        }
     }
     return json_close(json);
 }
@@ -159,7 +165,7 @@ static Exit run_layers(const Invocation *invocation) {
     if (printed) {
         print_bytes(to_json(arena, &timeline));
     } else {
-        print_table(arena, &request, &timeline);
+        print_table(&timeline);
     }
     return EXIT_DONE;
 }

@@ -13,9 +13,9 @@
 
 // clang-format off
 #define GIT_FUNCTIONS(X) \
-    X(attr_get) X(attr_value) X(blob_filter) X(blob_free) X(blob_lookup) X(buf_dispose) X(commit_create) \
-    X(commit_free) X(commit_lookup) X(commit_tree) X(config_add_file_ondisk) X(config_free) \
-    X(config_get_bool) X(config_get_string) X(config_snapshot) X(error_last) \
+    X(attr_get) X(attr_value) X(blob_filter) X(blob_free) X(blob_lookup) X(buf_dispose) \
+    X(commit_create) X(commit_free) X(commit_lookup) X(commit_tree) X(config_add_file_ondisk) \
+    X(config_free) X(config_get_bool) X(config_get_string) X(config_snapshot) X(error_last) \
     X(ignore_path_is_ignored) X(index_add_bypath) X(index_free) X(index_get_bypath) \
     X(index_has_conflicts) X(index_path) X(index_read) X(index_write) X(libgit2_init) \
     X(libgit2_shutdown) X(oid_equal) X(oid_tostr_s) X(reference_free) X(reference_lookup) \
@@ -23,7 +23,8 @@
     X(repository_config) X(repository_free) X(repository_hashfile) X(repository_index) \
     X(repository_open_ext) X(repository_path) X(repository_state) X(repository_workdir) \
     X(signature_free) X(signature_new) X(tree_create_updated) X(tree_entry_bypath) \
-    X(tree_entry_filemode) X(tree_entry_free) X(tree_entry_id) X(tree_free) X(tree_id) X(tree_lookup)
+    X(tree_entry_filemode) X(tree_entry_free) X(tree_entry_id) X(tree_free) X(tree_id) \
+    X(tree_lookup)
 // clang-format on
 
 #define AS_POINTER(name) __typeof__(git_##name) *(name);

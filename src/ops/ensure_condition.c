@@ -68,9 +68,11 @@ static bool ensure_condition(OpRun *run) {
         return false;
     }
     Names names = names_open(run->document, (Strings){0});
+    if (rank && !rank_guard_ensure(run, &names, sites, rank)) {
+        return false;
+    }
     VEC_EACH (site, sites) {
-        if (!(rank ? rank_guard_ensure(run, &names, site, rank)
-                   : ensure_plain(run, &names, site))) {
+        if (!rank && !ensure_plain(run, &names, site)) {
             return false;
         }
     }

@@ -45,7 +45,8 @@ static StatementIds mentions_in(Document *document, StatementId region, const Ma
 
 bool hazard_check_collectives(OpRun *run, const Site *site, Strings collectives) {
     Document *document = run->document;
-    Map functions = last_names(run->arena, collectives);
+    AUTO_ARENA scratch = {0};
+    Map functions = last_names(&scratch, collectives);
     StatementIds mentions = mentions_in(document, site->function, &functions);
     if (!mentions.count) {
         return true;
@@ -105,15 +106,9 @@ bool hazard_check_unbuilt(OpRun *run, const Site *site) {
     return true;
 }
 
-Paths hazard_read_paths(OpRun *run, const Site *site, Strings writers, Map *rank_names) {
-    Document *document = run->document;
-    Map functions = last_names(run->arena, writers);
-    StatementId region = site->function;
+Paths hazard_read_paths(Document *document, StatementId region, Strings writers, Map *rank_names) {
+    Map functions = last_names(&document->arena, writers);
     StatementIds mentions = mentions_in(document, region, &functions);
-    if (!mentions.count) {
-        region = MODULE;
-        mentions = mentions_in(document, region, &functions);
-    }
     if (!mentions.count) {
         return PATHS_NONE;
     }

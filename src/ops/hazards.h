@@ -10,7 +10,8 @@ bool hazard_check_collectives(OpRun *run, const Site *site, Strings collectives)
 /** Refuses if what a guarded `if` builds is used elsewhere without a test that it exists. */
 bool hazard_check_unbuilt(OpRun *run, const Site *site);
 
-typedef enum { PATHS_NONE, PATHS_SHARED, PATHS_SEPARATE } Paths;
+typedef enum { PATHS_UNREAD, PATHS_NONE, PATHS_SHARED, PATHS_SEPARATE } Paths;
 
-/** Whether the paths given to `writers` are built from one of `rank_names`, which grows. */
-Paths hazard_read_paths(OpRun *run, const Site *site, Strings writers, Map *rank_names);
+/** Whether the paths given to `writers` in `region` are built from one of `rank_names`, which
+ * grows. */
+Paths hazard_read_paths(Document *document, StatementId region, Strings writers, Map *rank_names);

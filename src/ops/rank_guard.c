@@ -33,6 +33,12 @@ typedef struct {
     Values candidates;
     Expression given; ///< Its node is NULL if there is none.
     Ranks keep;
+    Strings collectives;
+    // What holds for a whole class or file is worked out once, or many sites would take quadratic
+    // time.
+    Map asked;         ///< A region and a candidate.
+    VEC(bool) answers; ///< Whether the one uses the other.
+    Paths module_paths;
 } Guard;
 
 static const char *text_or(const Guard *guard, const char *key, const char *fallback) {
@@ -42,7 +48,7 @@ static const char *text_or(const Guard *guard, const char *key, const char *fall
 
 /** The last names of all that stands for the rank: `rank` for `self.dist.rank`. */
 static Map rank_names(const Guard *guard) {
-    Map names = {.arena = guard->run->arena};
+    Map names = {.arena = &guard->run->document->arena};
     VEC_EACH (candidate, guard->candidates) {
         map_add(&names, dotted_last(str(value_text(candidate, "name"))));
     }
@@ -165,16 +171,24 @@ static bool region_uses(const Document *document, StatementId region, const char
     return false;
 }
 
-static bool candidate_is_used(const Guard *guard, const Value *candidate) {
+static bool candidate_is_used(Guard *guard, const Value *candidate) {
     const Document *document = guard->run->document;
     StatementId class = statement_enclosing(document, guard->site->statement, STATEMENT_CLASS);
     StatementId function = guard->site->function;
     StatementId region = class && (class < function || !function) ? class : function;
-    const char *holder = value_text(candidate, "or-uses");
+    const char *name = value_text(candidate, "name"), *holder = value_text(candidate, "or-uses");
     const char *owner = value_text(candidate, "or-class");
-    return (owner && definition_is(document, class, owner)) ||
-           region_uses(document, region, value_text(candidate, "name")) ||
-           (holder && region_uses(document, region, holder));
+    if (owner && definition_is(document, class, owner)) {
+        return true;
+    }
+    size_t number = map_add(
+        &guard->asked, str(format(guard->run->arena, "%u %p", region, (const void *)candidate)));
+    if (number == guard->answers.count) {
+        VEC_PUSH(guard->run->arena, guard->answers,
+                 region_uses(document, region, name) ||
+                     (holder && region_uses(document, region, holder)));
+    }
+    return guard->answers.items[number];
 }
 
 /** Whether `__init__` sets some part of `dotted` only after the site. */
@@ -194,7 +208,7 @@ static bool is_set_too_late(const Guard *guard, const char *dotted) {
     return false;
 }
 
-static bool choose_rank(const Guard *guard, const char **rank) {
+static bool choose_rank(Guard *guard, const char **rank) {
     OpRun *run = guard->run;
     StatementId id = guard->site->statement;
     if (guard->given.node) {
@@ -222,11 +236,20 @@ static bool choose_rank(const Guard *guard, const char **rank) {
                   definition_path(run->document, statement_scope(run->document, id)));
 }
 
-static bool check_paths(const Guard *guard) {
-    OpRun *run = guard->run;
+static Paths read_paths(const Guard *guard, StatementId region) {
     Map names = rank_names(guard);
-    Strings writers = value_strings(run->arena, guard->settings, "writers");
-    Paths paths = hazard_read_paths(run, guard->site, writers, &names);
+    Strings writers = value_strings(&guard->run->document->arena, guard->settings, "writers");
+    return hazard_read_paths(guard->run->document, region, writers, &names);
+}
+
+static bool check_paths(Guard *guard) {
+    OpRun *run = guard->run;
+    Paths paths = read_paths(guard, guard->site->function);
+    if (paths == PATHS_NONE) {
+        guard->module_paths =
+            guard->module_paths == PATHS_UNREAD ? read_paths(guard, MODULE) : guard->module_paths;
+        paths = guard->module_paths;
+    }
     if (paths == PATHS_SHARED && guard->keep.numbers.count != 1) {
         return REFUSE(run, statement_get(run->document, guard->site->statement)->start,
                       text_or(guard, "if-shared", "keep one rank"),
@@ -240,7 +263,7 @@ static bool check_paths(const Guard *guard) {
     return true;
 }
 
-static bool ensure_guard(const Guard *guard) {
+static bool ensure_guard(Guard *guard) {
     OpRun *run = guard->run;
     const Node *found = NULL;
     const char *rank = NULL;
@@ -251,8 +274,7 @@ static bool ensure_guard(const Guard *guard) {
         op_site(run, STATUS_SKIPPED, guard->site->value->start, "all ranks are kept: no guard");
         return true;
     }
-    Strings collectives = value_strings(run->arena, run->arguments, "collectives");
-    if (!hazard_check_collectives(run, guard->site, collectives) ||
+    if (!hazard_check_collectives(run, guard->site, guard->collectives) ||
         (!found && (!choose_rank(guard, &rank) || !hazard_check_unbuilt(run, guard->site)))) {
         return false;
     }
@@ -271,12 +293,18 @@ static bool ensure_guard(const Guard *guard) {
     return true;
 }
 
-bool rank_guard_ensure(OpRun *run, Names *names, const Site *site, const Value *rank) {
+bool rank_guard_ensure(OpRun *run, Names *names, Sites sites, const Value *rank) {
     const char *expression = value_text(rank, "expression");
     AUTO_EXPRESSION given = {0};
-    Ranks keep;
-    return ranks_parse(run->arena, value_text(rank, "keep"), &keep, &run->detail) &&
-           (!expression || expression_open(expression, &given, &run->detail)) &&
-           ensure_guard(
-               &(Guard){run, names, site, rank, value_items(rank, "candidates"), given, keep});
+    Guard guard = {run, names, .settings = rank, .candidates = value_items(rank, "candidates"),
+                   .asked = {run->arena}};
+    bool ok = ranks_parse(run->arena, value_text(rank, "keep"), &guard.keep, &run->detail) &&
+              (!expression || expression_open(expression, &given, &run->detail));
+    guard.given = given;
+    guard.collectives = value_strings(run->arena, run->arguments, "collectives");
+    VEC_EACH (site, sites) {
+        guard.site = site;
+        ok = ok && ensure_guard(&guard);
+    }
+    return ok;
 }

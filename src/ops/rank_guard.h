@@ -7,5 +7,5 @@
 /** The keys under `rank`. */
 extern const Field RANK_FIELDS[];
 
-/** Makes sure that the site is guarded as `rank` says. */
-bool rank_guard_ensure(OpRun *run, Names *names, const Site *site, const Value *rank);
+/** Makes sure that each site is guarded as `rank` says. */
+bool rank_guard_ensure(OpRun *run, Names *names, Sites sites, const Value *rank);

@@ -28,6 +28,12 @@ static void index_definitions(Search *search) {
     }
 }
 
+/** The defs and classes of this name. */
+static StatementIds defined_as(const Search *search, Str name) {
+    size_t number = map_find(&search->defined, name);
+    return number < search->by_name.count ? search->by_name.items[number] : (StatementIds){0};
+}
+
 static void reach(Search *search, StatementId id) {
     if (!search->reached[id]) {
         search->reached[id] = true;
@@ -47,11 +53,10 @@ static void construct(Search *search, StatementId class) {
     }
     Str bases = statement_code(document, class);
     for (str_cut(&bases, '('); bases.len;) {
-        size_t number = map_find(&search->defined, word_take(&bases));
-        for (size_t i = 0; number != NOT_FOUND && i < search->by_name.items[number].count; i++) {
-            StatementId base = search->by_name.items[number].items[i];
-            if (statement_get(document, base)->kind == STATEMENT_CLASS) {
-                reach(search, base);
+        StatementIds named = defined_as(search, word_take(&bases));
+        VEC_EACH (base, named) {
+            if (statement_get(document, *base)->kind == STATEMENT_CLASS) {
+                reach(search, *base);
             }
         }
     }
@@ -108,9 +113,9 @@ static bool follow(Search *search, StatementId id, const Node *node) {
     bool is_member = node->kind == NODE_ATTRIBUTE;
     Str name = node_text(document, is_member ? node_part(node, ROLE_ATTRIBUTE) : node);
     const Node *root = node_chain_root(node);
-    size_t number = map_find(&search->defined, name);
+    StatementIds named = defined_as(search, name);
     Resolution resolution = {0};
-    if (number == NOT_FOUND) {
+    if (!named.count) {
         return true;
     }
     if (root && !is_bound_in_expression(document, root) &&
@@ -118,7 +123,7 @@ static bool follow(Search *search, StatementId id, const Node *node) {
         return false;
     }
     if (is_member) {
-        follow_member(search, id, node, resolution, search->by_name.items[number]);
+        follow_member(search, id, node, resolution, named);
     } else if (resolution.is_global && statement_scope(document, search->def) == MODULE &&
                str_equal(name, definition_name(document, search->def))) {
         search->use = node; // The binding may be our own earlier wrapping, and not the def.

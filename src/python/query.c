@@ -6,7 +6,8 @@
 
 #define PREDICATES "#eq?, #match? and #any-of?, each also as #not-..."
 
-enum { DEEPEST_QUERY = 64, LONGEST_QUERY = 8192 }; // tree-sitter compiles by recursion, and slowly
+// tree-sitter compiles a query by recursion, and compares all pending matches with each other.
+enum { DEEPEST_QUERY = 64, LONGEST_QUERY = 8192, MOST_PENDING_MATCHES = 1024 };
 
 typedef struct {
     uint32_t pattern;
@@ -181,9 +182,10 @@ static Match convert_match(Arena *arena, const Query *query, const TSQueryMatch 
     return match;
 }
 
-static void collect(Document *document, const Query *query, const TSTree *tree, size_t origin,
-                    Matches *matches) {
+static bool collect(Document *document, const Query *query, const TSTree *tree, size_t origin,
+                    Matches *matches, Error *error) {
     TSQueryCursor *cursor = ts_query_cursor_new();
+    ts_query_cursor_set_match_limit(cursor, MOST_PENDING_MATCHES);
     ts_query_cursor_exec(cursor, query->handle, ts_tree_root_node(tree));
     for (TSQueryMatch found; ts_query_cursor_next_match(cursor, &found);) {
         Match match = convert_match(&document->arena, query, &found, origin);
@@ -196,7 +198,11 @@ static void collect(Document *document, const Query *query, const TSTree *tree, 
             VEC_PUSH(&document->arena, *matches, match);
         }
     }
+    // Past the limit, tree-sitter drops matches without a word.
+    bool complete = !ts_query_cursor_did_exceed_match_limit(cursor);
     ts_query_cursor_delete(cursor);
+    return complete || FAIL(error, "pin its captures down with anchors (.) or fields",
+                            "the query matches in too many ways at once");
 }
 
 /** The next def or class called `within`, from `id` on; past the last statement if there is none.
@@ -225,8 +231,8 @@ bool query_run(Document *document, const char *within, const char *const *source
         Span span = statement_extent(document, id);
         CLEANUP(tree_delete)
         TSTree *tree = parser_parse_span(&document->parser, &document->outline, span);
-        for (size_t i = 0; i < count; i++) {
-            collect(document, &queries[i], tree, span.start, &matches[i]);
+        for (size_t i = 0; ok && i < count; i++) {
+            ok = collect(document, &queries[i], tree, span.start, &matches[i], error);
         }
     }
     for (size_t i = 0; i < count; i++) {

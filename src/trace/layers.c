@@ -153,6 +153,18 @@ static TimelineEntry average(const Builder *builder, size_t kernel, size_t first
                            .end = (double)end / (double)count};
 }
 
+static TimelineLayer time_layer(const Builder *builder, int64_t number, size_t first) {
+    TimelineLayer layer = {number};
+    for (size_t i = 0; i < builder->layers.count; i++) {
+        Span span = builder->layers.items[i].number == number ? builder->spans[i] : (Span){0};
+        for (size_t kernel = span.start; kernel < span.end; kernel++) {
+            VEC_PUSH(builder->arena, layer.kernels, average(builder, kernel, first));
+            layer.total += VEC_LAST(layer.kernels)->duration;
+        }
+    }
+    return layer;
+}
+
 static bool read_graph(Builder *builder, Selection selection) {
     const LayersRequest *request = builder->request;
     if (!request->graph) {
@@ -187,16 +199,8 @@ static bool build(Builder *builder) {
     if (!check_chosen(builder, &first)) {
         return false;
     }
-    for (size_t chosen = 0; chosen < request->layers.count; chosen++) {
-        for (size_t i = 0; i < builder->layers.count; i++) {
-            bool wanted = builder->layers.items[i].number == request->layers.items[chosen];
-            for (size_t kernel = builder->spans[i].start; wanted && kernel < builder->spans[i].end;
-                 kernel++) {
-                VEC_PUSH(builder->arena, builder->timeline->entries,
-                         average(builder, kernel, first));
-                VEC_LAST(builder->timeline->entries)->layer = chosen;
-            }
-        }
+    VEC_EACH (number, request->layers) {
+        VEC_PUSH(builder->arena, builder->timeline->layers, time_layer(builder, *number, first));
     }
     return true;
 }

@@ -14,14 +14,19 @@ typedef struct {
 
 typedef struct {
     const char *name;
-    size_t layer;         ///< An index into the request's layers.
     double duration, end; ///< Means in ns; `end` counts from the start of the first chosen kernel.
 } TimelineEntry;
 
 typedef struct {
-    VEC(TimelineEntry) entries;
-    Strings notes;  ///< What was chosen on the way.
-    Strings inputs; ///< The files that were read.
+    int64_t number;
+    double total; ///< Of its kernels' durations, in ns.
+    VEC(TimelineEntry) kernels;
+} TimelineLayer;
+
+typedef struct {
+    VEC(TimelineLayer) layers; ///< In the order asked for.
+    Strings notes;             ///< What was chosen on the way.
+    Strings inputs;            ///< The files that were read.
 } Timeline;
 
 /** Builds the timeline. */

@@ -1,6 +1,6 @@
 """Executors of any size."""
 
-PROFILER = '''\
+PROFILER = """\
 import os
 
 import torch
@@ -15,7 +15,7 @@ class PyExecutor:
             torch_profiler = torch.profiler.profile(record_shapes=True,
                                                     with_modules=True)
             torch_profiler.export_chrome_trace(torch_trace_path)
-'''
+"""
 METHOD = '''
     def _schedule_N(self, requests: list[int], budget: int = 0) -> dict[str, int]:
         """Choose the requests for one step.
@@ -49,8 +49,10 @@ def ordinary(size: int, real: str = "") -> str:
 
 
 def many_matches(size: int) -> str:
-    unit = PROFILER[PROFILER.index("    def") :].replace("_profiler(", "_profiler_N(")
-    return repeat(PROFILER, unit, size)
+    """The hard kind: the rank and the trace's path are elsewhere in the class."""
+    head = PROFILER.replace("PyExecutor", "Engine") + "        log(self.global_rank)\n"
+    unit = PROFILER[PROFILER.index("    def") : PROFILER.index("            torch_profiler.export")]
+    return repeat(head, unit.replace("_profiler(", "_profiler_N("), size)
 
 
 def one_function(size: int) -> str:

@@ -32,17 +32,32 @@ def measure(commands: dict[str, Command], prepare: Command = ("true",)) -> dict[
     with tempfile.NamedTemporaryFile("r") as result:
         for name, command in commands.items():
             subprocess.run(list(map(str, prepare)), check=True)
-            subprocess.run(["/usr/bin/time", "-o", result.name, "-f", "%M", *map(str, command)],
-                           check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+            subprocess.run(
+                ["/usr/bin/time", "-o", result.name, "-f", "%M", *map(str, command)],
+                check=True,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+            )
             peaks[name] = int(Path(result.name).read_text()) / 1024
         for _ in range(5):
             for name, command in commands.items():
                 if sum(times[name]) > 15:
                     continue
                 runs = max(1, min(40, int(0.4 / times[name][0]))) if times[name] else 1
-                subprocess.run(["hyperfine", "-N", f"--runs={runs}", "--export-json", result.name,
-                                "--prepare", shell_words(prepare), shell_words(command)],
-                               check=True, capture_output=True)
+                subprocess.run(
+                    [
+                        "hyperfine",
+                        "-N",
+                        f"--runs={runs}",
+                        "--export-json",
+                        result.name,
+                        "--prepare",
+                        shell_words(prepare),
+                        shell_words(command),
+                    ],
+                    check=True,
+                    capture_output=True,
+                )
                 times[name] += json.loads(Path(result.name).read_text())["results"][0]["times"]
     return {name: Cost(statistics.median(times[name]) * 1000, peaks[name]) for name in commands}
 
@@ -51,4 +66,6 @@ def print_costs(title: str, costs: dict[str, Cost], baseline: str) -> None:
     print(f"\n{title}\n{'':<24}{'ms':>10}{'MB':>8}  time / {baseline}")
     for name, cost in costs.items():
         ratio = cost.milliseconds / costs[baseline].milliseconds
-        print(f"{name:<24}{cost.milliseconds:>10.1f}{cost.megabytes:>8.1f}{ratio:>10.2f}", flush=True)
+        print(
+            f"{name:<24}{cost.milliseconds:>10.1f}{cost.megabytes:>8.1f}{ratio:>10.2f}", flush=True
+        )

@@ -4,6 +4,7 @@ import argparse
 import ast
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import executors
@@ -15,14 +16,22 @@ SIZES = {"112 KB": 112_000, "450 KB": 450_000, "4.5 MB": 4_500_000}
 
 def contenders(options: argparse.Namespace, source: Path, output: Path) -> dict[str, Command]:
     files = ["--source", source, "--output", output]
-    commands: dict[str, Command] = {"static build": [STATIC, *files],
-                                    "default build": [PROGRAM, *files]}
+    commands: dict[str, Command] = {
+        "static build": [STATIC, *files],
+        "default build": [PROGRAM, *files],
+    }
     if options.script:
         commands["replaced script"] = [sys.executable, options.script, *files]
     ast_grep, python = Path(options.peers, "ast-grep"), Path(options.peers, "python")
     if ast_grep.exists():
-        commands["ast-grep"] = [ast_grep, "scan", "--rule", HERE / "rewrite.yml", "--update-all",
-                                source]
+        commands["ast-grep"] = [
+            ast_grep,
+            "scan",
+            "--rule",
+            HERE / "rewrite.yml",
+            "--update-all",
+            source,
+        ]
         commands["LibCST"] = [python, HERE / "codemod.py", source, output]
     return commands
 
@@ -53,11 +62,16 @@ def side_by_side(options: argparse.Namespace, work: Path) -> None:
 
 def growth(options: argparse.Namespace, work: Path) -> None:
     output = work / "output.py"
-    for shape in (executors.ordinary, executors.many_matches, executors.one_function):
+    shapes: list[Callable[[int], str]]
+    shapes = [executors.ordinary, executors.many_matches, executors.one_function]
+    for shape in shapes:
         commands: dict[str, Command] = {}
         for label in ("450 KB", "4.5 MB"):
             source = work / f"{label}.py"
             source.write_text(shape(SIZES[label]))
             commands[label] = [PROGRAM, "--source", source, "--output", output]
-        print_costs(f"Ten times the size: {shape.__name__.replace('_', ' ')}",
-                    measure(commands, prepare=["rm", "-f", output]), "450 KB")
+        print_costs(
+            f"Ten times the size: {shape.__name__.replace('_', ' ')}",
+            measure(commands, prepare=["rm", "-f", output]),
+            "450 KB",
+        )

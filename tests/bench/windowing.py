@@ -20,9 +20,22 @@ if __name__ == "__main__":
 def outside(options: argparse.Namespace, work: Path) -> None:
     engine = work / "engine.py"
     engine.write_text(ENGINE)
-    subprocess.run([PROGRAM, "-q", "--source", engine, "--in-place", "--patch=window",
-                    "--set=function=Engine.step", "--set=start=1000000000"],
-                   check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [
+            PROGRAM,
+            "-q",
+            "--source",
+            engine,
+            "--in-place",
+            "--patch=window",
+            "--set=function=Engine.step",
+            "--set=start=1000000000",
+        ],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     bare, wrapped = map(float, subprocess.check_output([options.python, engine]).split())
-    print(f"\nA call outside the window: {wrapped:.0f} ns against {bare:.0f} ns bare, "
-          f"{wrapped - bare:.0f} ns more ({wrapped / bare:.1f} times an empty call)")
+    print(
+        f"\nA call outside the window: {wrapped:.0f} ns against {bare:.0f} ns bare, "
+        f"{wrapped - bare:.0f} ns more ({wrapped / bare:.1f} times an empty call)"
+    )

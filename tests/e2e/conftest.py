@@ -9,8 +9,19 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
-    ambient = ("GIT_AUTHOR", "GIT_COMMITTER", "GIT_DIR", "XDG_", "PATCH_EXECUTOR_", "EMAIL",
-               "VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "NO_COLOR", "RANK")
+    ambient = (
+        "GIT_AUTHOR",
+        "GIT_COMMITTER",
+        "GIT_DIR",
+        "XDG_",
+        "PATCH_EXECUTOR_",
+        "EMAIL",
+        "VIRTUAL_ENV",
+        "CONDA_PREFIX",
+        "PYTHONPATH",
+        "NO_COLOR",
+        "RANK",
+    )
     for name in [name for name in os.environ if name.startswith(ambient)]:
         monkeypatch.delenv(name)
 

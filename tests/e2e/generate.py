@@ -36,15 +36,24 @@ NOISE = [
     "torch.autograd.profiler.profile()",
 ]
 COMMENTS = ["# é", "# it's (", '# """', "# \\", "# with_stack=True"]
-ENCODINGS = [("utf-8", "é"), ("utf-8-sig", "é"), ("latin-1", "é"), ("cp1251", "ж"),
-             ("shift_jis", "表"), ("gbk", "乗"), ("euc-kr", "한")]
+ENCODINGS = [
+    ("utf-8", "é"),
+    ("utf-8-sig", "é"),
+    ("latin-1", "é"),
+    ("cp1251", "ж"),
+    ("shift_jis", "表"),
+    ("gbk", "乗"),
+    ("euc-kr", "한"),
+]
 
 
 def spread(rng, code):
     """Turns the spaces inside brackets into any layout."""
+
     def gap():
         breaks = ["\n", "\n\t  ", f"  {rng.choice(COMMENTS)}\n", " \\\n ", " \f"]
         return rng.choice([" "] * 5 + breaks)
+
     return "".join(gap() if character == " " else character for character in code)
 
 
@@ -56,20 +65,31 @@ def executor(seed):
     value, patched_value = rng.choice(VALUES)
     unit = rng.choice(["    ", "\t", " ", "  \t"])
     local = "*" not in statement and rng.random() < 0.3
-    rows = [(0, "pass" if local else statement), (0, rng.choice(NOISE)), (0, "class PyExecutor:"),
-            (1, rng.choice(["def", "async def"]) + " step(self):"),
-            (2, statement if local else "pass"), (2, rng.choice(NOISE)),
-            (2, "enable_torch_trace" + rng.choice([" = ", ": bool = ", "=\\\n"]) + "VALUE"),
-            (2, "if enable_torch_trace:"), (3, rng.choice(POSITIONS)), (2, rng.choice(NOISE))]
+    rows = [
+        (0, "pass" if local else statement),
+        (0, rng.choice(NOISE)),
+        (0, "class PyExecutor:"),
+        (1, rng.choice(["def", "async def"]) + " step(self):"),
+        (2, statement if local else "pass"),
+        (2, rng.choice(NOISE)),
+        (2, "enable_torch_trace" + rng.choice([" = ", ": bool = ", "=\\\n"]) + "VALUE"),
+        (2, "if enable_torch_trace:"),
+        (3, rng.choice(POSITIONS)),
+        (2, rng.choice(NOISE)),
+    ]
     template = ""
     for depth, row in rows:
         template += rng.choice(["", "", "\n", "\f\n", f"  {rng.choice(COMMENTS)}\n"])
-        template += unit * depth + row + rng.choice(["", "", " ", " " + rng.choice(COMMENTS)]) + "\n"
+        template += (
+            unit * depth + row + rng.choice(["", "", " ", " " + rng.choice(COMMENTS)]) + "\n"
+        )
     encoding, letter = rng.choice(ENCODINGS)
     expected = template.replace("CALL", f"{callee}({patched_arguments})").replace(
-        "VALUE", patched_value.replace("RANK", "self.dist.rank == 0"))
+        "VALUE", patched_value.replace("RANK", "self.dist.rank == 0")
+    )
     text = template.replace("CALL", callee + spread(rng, f"( {arguments} )")).replace(
-        "VALUE", spread(rng, value))
+        "VALUE", spread(rng, value)
+    )
     if not encoding.startswith("utf-8"):
         text = f"# -*- coding: {encoding} -*-\n{text}"
     if rng.random() < 0.3:

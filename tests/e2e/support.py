@@ -32,7 +32,11 @@ def run(*arguments, code=0, stdin=b"", env=None, before=(), program=PROGRAM, **o
     """Runs the program, after the words in `before`, and checks its exit code."""
     done = subprocess.run(
         [*map(str, before), program, *map(str, arguments)],
-        input=stdin, capture_output=True, timeout=120, env={**os.environ, **(env or {})}, **options,
+        input=stdin,
+        capture_output=True,
+        timeout=120,
+        env={**os.environ, **(env or {})},
+        **options,
     )
     done.out = done.stdout.decode(errors="replace")
     done.err = done.stderr.decode(errors="replace")
@@ -97,8 +101,11 @@ def run_ranks(script, ranks=(0, 1), env=None, arguments=()):
     """Starts the script once for each rank, all at once, and returns what each printed."""
     processes = [
         subprocess.Popen(
-            [sys.executable, script, *arguments], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
-            text=True, env={**os.environ, "RANK": str(rank), **(env or {})},
+            [sys.executable, script, *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            env={**os.environ, "RANK": str(rank), **(env or {})},
         )
         for rank in ranks
     ]
@@ -108,14 +115,23 @@ def run_ranks(script, ranks=(0, 1), env=None, arguments=()):
 
 
 def git(*arguments, cwd="."):
-    return subprocess.run(["git", *map(str, arguments)], cwd=cwd, check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+    return subprocess.run(
+        ["git", *map(str, arguments)], cwd=cwd, check=True, text=True, stdout=subprocess.PIPE
+    ).stdout
 
 
 def fault(call, effect, when=1):
     """Words to put before the program, so that a system call fails or the process is killed."""
-    return ("env", "ASAN_OPTIONS=detect_leaks=0:exitcode=99", "strace", "-qq", "-o", "/dev/null",
-            "-e", f"inject={call}:{effect}:when={when}")
+    return (
+        "env",
+        "ASAN_OPTIONS=detect_leaks=0:exitcode=99",
+        "strace",
+        "-qq",
+        "-o",
+        "/dev/null",
+        "-e",
+        f"inject={call}:{effect}:when={when}",
+    )
 
 
 # Root passes permission checks only through its capabilities.
@@ -125,9 +141,16 @@ POWERLESS = ("setpriv", "--bounding-set=-all") if os.geteuid() == 0 else ()
 def follow(page):
     """Runs the `sh` blocks of a page of the manual, and returns what they print."""
     script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S))
-    path = os.pathsep.join([str(PROGRAM.parent), os.path.dirname(sys.executable), os.environ["PATH"]])
-    return subprocess.run(["bash", "-ec", script], env={**os.environ, "PATH": path}, check=True,
-                          text=True, stdout=subprocess.PIPE).stdout
+    path = os.pathsep.join(
+        [str(PROGRAM.parent), os.path.dirname(sys.executable), os.environ["PATH"]]
+    )
+    return subprocess.run(
+        ["bash", "-ec", script],
+        env={**os.environ, "PATH": path},
+        check=True,
+        text=True,
+        stdout=subprocess.PIPE,
+    ).stdout
 
 
 def wrap_and_run(source, *options, env=None):

@@ -56,7 +56,7 @@ def stand_ins(scratch):
     write("torch/profiler.py", RECORD_FUNCTION)
     write("torch_npu/__init__.py", "from . import npu")
     write("torch_npu/npu/__init__.py", "from . import mstx")
-    write("torch_npu/npu/mstx.py", NVTX[NVTX.index("def range_start"):])
+    write("torch_npu/npu/mstx.py", NVTX[NVTX.index("def range_start") :])
     write("torch_npu/profiler.py", NPU_PROFILER)
     write("tensorplay/profiler.py", TENSORPLAY_PROFILER + RECORD_FUNCTION)
     for package in ("torch", "tensorplay"):
@@ -70,20 +70,38 @@ def test_window(backend, device):
     assert read_trace(trace) == [["CPU", device], True, "start", "stop"]
 
 
-@pytest.mark.parametrize("backend, expected", [
-    ("torch", "record step|push step|step|pop|record 1|push 1|record 2|start 2|pop|end 2|"),
-    ("tensorplay", "record step|push step|step|pop|record 1|push 1|record 2|start 2|pop|end 2|"),
-    ("torch_npu", "record step|start step|step|end step|record 1|start 1|record 2|start 2|end 1|end 2|"),
-])
+@pytest.mark.parametrize(
+    "backend, expected",
+    [
+        ("torch", "record step|push step|step|pop|record 1|push 1|record 2|start 2|pop|end 2|"),
+        (
+            "tensorplay",
+            "record step|push step|step|pop|record 1|push 1|record 2|start 2|pop|end 2|",
+        ),
+        (
+            "torch_npu",
+            "record step|start step|step|end step|record 1|start 1|record 2|start 2|end 1|end 2|",
+        ),
+    ],
+)
 def test_nvtx(backend, expected):
-    output = wrap_and_run(PROGRAM, f"--set=backend={backend}", "--patch=nvtx", "--set=function=step",
-                          "--patch=nvtx", "--set=function=later", "--set=label={n}")
+    output = wrap_and_run(
+        PROGRAM,
+        f"--set=backend={backend}",
+        "--patch=nvtx",
+        "--set=function=step",
+        "--patch=nvtx",
+        "--set=function=later",
+        "--set=label={n}",
+    )
     assert output.replace("\n", "|").endswith(expected)
 
 
 def test_a_backend_that_is_not_installed_does_not_stop_the_program():
     Path("torch_npu/profiler.py").unlink()
-    output = wrap_and_run(PROGRAM, "--patch=window", "--set=function=step", "--set=backend=torch_npu")
+    output = wrap_and_run(
+        PROGRAM, "--patch=window", "--set=function=step", "--set=backend=torch_npu"
+    )
     assert "could not start" in output and "\nstep\n" in output
 
 

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import (FIXTURES, PROGRAM, ROOT, SAMPLE, git, patched, report, run, statuses, write)
+from support import FIXTURES, PROGRAM, ROOT, SAMPLE, git, patched, report, run, statuses, write
 
 SOURCE = SAMPLE.read_bytes()
 
@@ -18,7 +18,9 @@ def test_drop_in(tmp_path):
     done = run("--source", "~/a.py", "--output=~/link/new/b.py")
     assert done.out == f"{tmp_path}/real/new/b.py\n"
     assert [line.split(": ")[1:3] for line in done.err.splitlines()] == [
-        ["with-stack", "applied"], ["rank-guard", "applied"]]
+        ["with-stack", "applied"],
+        ["rank-guard", "applied"],
+    ]
     assert Path("a.py").read_bytes() == SOURCE
     run("--source", "real/new/b.py", "--output", "c.py")
     run("apply", "--source", "a.py", "--output", "a.py")
@@ -47,15 +49,19 @@ def test_check():
 
 
 @pytest.mark.parametrize("tool", [["git", "apply"], ["patch", "-p1"]])
-@pytest.mark.parametrize("name, content", [
-    ("pkg/a.py", SOURCE),
-    ("crlf.py", SOURCE.replace(b"\n", b"\r\n")),
-    ("cr.py", SOURCE.replace(b"\n", b"\r")),
-    ("open.py", SOURCE.rstrip()),
-    ("crlf-open.py", SOURCE.replace(b"\n", b"\r\n").rstrip()),
-    ("a b/é.py", b"\xef\xbb\xbf" + SOURCE),
-    ('q"\t.py', SOURCE),
-], ids=lambda value: value if isinstance(value, str) else "")
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("pkg/a.py", SOURCE),
+        ("crlf.py", SOURCE.replace(b"\n", b"\r\n")),
+        ("cr.py", SOURCE.replace(b"\n", b"\r")),
+        ("open.py", SOURCE.rstrip()),
+        ("crlf-open.py", SOURCE.replace(b"\n", b"\r\n").rstrip()),
+        ("a b/é.py", b"\xef\xbb\xbf" + SOURCE),
+        ('q"\t.py', SOURCE),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
 def test_the_diff_applies(tool, name, content):
     git("init", "-q")
     source = write(name, content)
@@ -68,17 +74,27 @@ def test_the_diff_applies(tool, name, content):
 
 def test_the_diff_of_a_file_elsewhere_has_its_base_name():
     assert run("--source", SAMPLE, "--dry-run").out.startswith(
-        "--- a/py_executor.py\n+++ b/py_executor.py\n")
+        "--- a/py_executor.py\n+++ b/py_executor.py\n"
+    )
 
 
-@pytest.mark.parametrize("options, env, colored", [
-    ([], {}, True), ([], {"NO_COLOR": "1"}, False), (["--color", "never"], {}, False),
-    (["--color"], {"NO_COLOR": "1"}, True),
-])
+@pytest.mark.parametrize(
+    "options, env, colored",
+    [
+        ([], {}, True),
+        ([], {"NO_COLOR": "1"}, False),
+        (["--color", "never"], {}, False),
+        (["--color"], {"NO_COLOR": "1"}, True),
+    ],
+)
 def test_colour_on_a_terminal(options, env, colored):
     ours, theirs = pty.openpty()
-    subprocess.run([PROGRAM, "--source", SAMPLE, "--dry-run", *options], stdout=theirs, check=True,
-                   env={**os.environ, "TERM": "xterm", **env})
+    subprocess.run(
+        [PROGRAM, "--source", SAMPLE, "--dry-run", *options],
+        stdout=theirs,
+        check=True,
+        env={**os.environ, "TERM": "xterm", **env},
+    )
     assert (b"\x1b[" in os.read(ours, 4096)) == colored
 
 
@@ -115,25 +131,28 @@ def test_a_report_keeps_every_field_of_version_1():
     assert includes(result, json.loads((FIXTURES / "report-v1.json").read_text()))
 
 
-@pytest.mark.parametrize("arguments, words", [
-    ("", "no input"),
-    ("--source a.py", "no destination"),
-    ("--source a.py --in-place --output b.py", "exclude"),
-    ("--source - --in-place", "standard input"),
-    ("--source --in-place", "takes FILE"),
-    ("--source a.py --output - --format json", "standard output"),
-    ("--source a.py --dry-run=yes", "no value"),
-    ("--source a.py --dry-run --format yaml", "text|json"),
-    ("--source a.py --dryrun", "did you mean --dry-run?"),
-    ("a.py", "--source a.py"),
-    ("--source a.py --dry-run b.py", "unexpected argument"),
-    ("--source a.py --dry-run --patch with_stack", "did you mean with-stack?"),
-    ("--source a.py --dry-run --set ranks", "KEY=VALUE"),
-    ("--source a.py --dry-run --set ramks=1", "did you mean ranks?"),
-    ("--source a.py --dry-run --ranks 2-1", "not a list of ranks"),
-    ("--source a.py --dry-run --set rank=a;b", "not one Python expression"),
-    ("--source a.py --dry-run --patch rank-guard --patch with-stack --ranks 1", "no parameter"),
-])
+@pytest.mark.parametrize(
+    "arguments, words",
+    [
+        ("", "no input"),
+        ("--source a.py", "no destination"),
+        ("--source a.py --in-place --output b.py", "exclude"),
+        ("--source - --in-place", "standard input"),
+        ("--source --in-place", "takes FILE"),
+        ("--source a.py --output - --format json", "standard output"),
+        ("--source a.py --dry-run=yes", "no value"),
+        ("--source a.py --dry-run --format yaml", "text|json"),
+        ("--source a.py --dryrun", "did you mean --dry-run?"),
+        ("a.py", "--source a.py"),
+        ("--source a.py --dry-run b.py", "unexpected argument"),
+        ("--source a.py --dry-run --patch with_stack", "did you mean with-stack?"),
+        ("--source a.py --dry-run --set ranks", "KEY=VALUE"),
+        ("--source a.py --dry-run --set ramks=1", "did you mean ranks?"),
+        ("--source a.py --dry-run --ranks 2-1", "not a list of ranks"),
+        ("--source a.py --dry-run --set rank=a;b", "not one Python expression"),
+        ("--source a.py --dry-run --patch rank-guard --patch with-stack --ranks 1", "no parameter"),
+    ],
+)
 def test_wrong_usage(arguments, words):
     write("a.py", SOURCE)
     assert words in run(*arguments.split(), code=2).err

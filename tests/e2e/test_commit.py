@@ -47,24 +47,40 @@ def test_only_our_file_is_committed_and_only_once():
     assert report(*COMMIT)["commit"] is None and r("rev-parse", "HEAD") == commit
 
 
-@pytest.mark.parametrize("date", ["@1700000000 +0530", "1700000000 -0800", "2024-02-29T10:00:00Z",
-                                  "2024-02-29 10:00:00 -03:30", "2024-07-01T10:00:00",
-                                  "Thu, 07 Apr 2005 22:13:13 +0200"])
+@pytest.mark.parametrize(
+    "date",
+    [
+        "@1700000000 +0530",
+        "1700000000 -0800",
+        "2024-02-29T10:00:00Z",
+        "2024-02-29 10:00:00 -03:30",
+        "2024-07-01T10:00:00",
+        "Thu, 07 Apr 2005 22:13:13 +0200",
+    ],
+)
 def test_it_is_the_commit_that_git_would_make(date, monkeypatch):
-    for name, value in dict(AUTHOR_NAME="A", AUTHOR_EMAIL="a@example.com", AUTHOR_DATE=date,
-                            COMMITTER_NAME="C", COMMITTER_DATE="@1800000000 +0000").items():
+    for name, value in dict(
+        AUTHOR_NAME="A",
+        AUTHOR_EMAIL="a@example.com",
+        AUTHOR_DATE=date,
+        COMMITTER_NAME="C",
+        COMMITTER_DATE="@1800000000 +0000",
+    ).items():
         monkeypatch.setenv(f"GIT_{name}", value)
     monkeypatch.setenv("TZ", "EST5EDT")
     ours = report(*COMMIT, "--message", "Mine")["commit"]
     assert ours == r("commit-tree", "-p", "HEAD~", "-m", "Mine", "HEAD^{tree}")
 
 
-@pytest.mark.parametrize("setup", [
-    "git init -q w && cp r/a.py w",
-    "git clone -q r w && git -C w checkout -q --detach",
-    "git -C r worktree add -q ../w",
-    "git -C r commit -q --allow-empty -m Second && git clone -q --depth 1 file://$PWD/r w",
-])
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "git init -q w && cp r/a.py w",
+        "git clone -q r w && git -C w checkout -q --detach",
+        "git -C r worktree add -q ../w",
+        "git -C r commit -q --allow-empty -m Second && git clone -q --depth 1 file://$PWD/r w",
+    ],
+)
 def test_forms_of_repository(setup):
     subprocess.run(setup, shell=True, check=True)
     head = r("rev-parse", "main")
@@ -108,32 +124,40 @@ def test_hooks_are_named_and_not_run():
     assert "hooks were not run: pre-commit" in run(*COMMIT).err
 
 
-DIVERGE = ("git checkout -qb side && echo b >other.txt && git commit -qam b && "
-           "git checkout -q main && echo c >other.txt && git commit -qam c && ! git ")
+DIVERGE = (
+    "git checkout -qb side && echo b >other.txt && git commit -qam b && "
+    "git checkout -q main && echo c >other.txt && git commit -qam c && ! git "
+)
 
 
 def snapshot():
     return {path: path.read_bytes() for path in Path("r").rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize("setup, words", [
-    ("rm -rf .git", "not in a git repository"),
-    ("rm ../.gitconfig", "no identity"),
-    (DIVERGE + "merge side", "under way"),
-    (DIVERGE + "rebase side", "under way"),
-    ("touch .git/index.lock", "locked"),
-    ("touch .git/refs/heads/main.lock", "locked"),
-    ("git rm -q --cached a.py && echo a.py >.gitignore", "ignored"),
-    ("echo theirs=1 >>a.py", "not ours"),
-    ("echo theirs=1 >>a.py && git add a.py", "not ours"),
-    ("echo theirs=1 >>a.py && git add a.py && git show HEAD:a.py >a.py", "staged"),
-    ("chmod -x a.py", "mode"),
-    ("git config commit.gpgsign true", "gpgsign"),
-    ("echo '*.py filter=x' >.gitattributes && git config filter.x.clean cat", "filter x"),
-    ("git config core.repositoryformatversion 1 && git config extensions.novel 1", "cannot open"),
-    ("git update-index --split-index", "index"),
-    pytest.param("chown -R 123 .", "safe.directory", marks=needs_root),
-])
+@pytest.mark.parametrize(
+    "setup, words",
+    [
+        ("rm -rf .git", "not in a git repository"),
+        ("rm ../.gitconfig", "no identity"),
+        (DIVERGE + "merge side", "under way"),
+        (DIVERGE + "rebase side", "under way"),
+        ("touch .git/index.lock", "locked"),
+        ("touch .git/refs/heads/main.lock", "locked"),
+        ("git rm -q --cached a.py && echo a.py >.gitignore", "ignored"),
+        ("echo theirs=1 >>a.py", "not ours"),
+        ("echo theirs=1 >>a.py && git add a.py", "not ours"),
+        ("echo theirs=1 >>a.py && git add a.py && git show HEAD:a.py >a.py", "staged"),
+        ("chmod -x a.py", "mode"),
+        ("git config commit.gpgsign true", "gpgsign"),
+        ("echo '*.py filter=x' >.gitattributes && git config filter.x.clean cat", "filter x"),
+        (
+            "git config core.repositoryformatversion 1 && git config extensions.novel 1",
+            "cannot open",
+        ),
+        ("git update-index --split-index", "index"),
+        pytest.param("chown -R 123 .", "safe.directory", marks=needs_root),
+    ],
+)
 def test_refused_before_anything_is_written(setup, words):
     subprocess.run(setup, shell=True, check=True, cwd="r", capture_output=True)
     before = snapshot()

@@ -12,8 +12,18 @@ from pathlib import Path
 import pytest
 from support import OPTIMISED, ROOT, keys_of, run, write
 
-COMMANDS = ["apply", "revert", "scan", "list", "show", "test", "schema", "trace check", "trace layers"]
-COMPLETIONS = ROOT / "completions"
+COMMANDS = [
+    "apply",
+    "revert",
+    "scan",
+    "list",
+    "show",
+    "test",
+    "schema",
+    "trace check",
+    "trace layers",
+]
+COMPLETIONS = ROOT / "src/cli/completions"
 
 
 def options_of(command):
@@ -46,15 +56,21 @@ def test_the_man_page_and_the_docs_have_each_option(command):
 
 def test_the_recipe_man_page_has_each_key_and_a_working_example():
     page = (ROOT / "docs/man/patch-executor-recipe.5").read_text()
-    bold = re.findall(r"\\fB(.*?)\\fR", page) + " ".join(re.findall(r"(?m)^\.BR? (.*)", page)).split()
+    bold = (
+        re.findall(r"\\fB(.*?)\\fR", page) + " ".join(re.findall(r"(?m)^\.BR? (.*)", page)).split()
+    )
     assert set(keys_of(json.loads(run("schema").out))) <= set(bold)
     run("test", write("a.yaml", page.split(".nf\n")[1].split(".fi")[0]))
 
 
 def test_man_pages_format_without_warnings():
     for page in ROOT.glob("docs/man/*"):
-        assert subprocess.run(["groff", "-man", "-ww", "-z", "-Tascii", page], capture_output=True,
-                              check=True).stderr == b""
+        assert (
+            subprocess.run(
+                ["groff", "-man", "-ww", "-z", "-Tascii", page], capture_output=True, check=True
+            ).stderr
+            == b""
+        )
 
 
 def test_completions_are_those_of_the_help():
@@ -65,8 +81,10 @@ def test_completions_are_those_of_the_help():
 
 
 def bash(line):
-    script = (f'. {COMPLETIONS}/patch-executor.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
-              '_patch_executor; echo "${COMPREPLY[@]}"')
+    script = (
+        f'. {COMPLETIONS}/patch-executor.bash; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); '
+        '_patch_executor; echo "${COMPREPLY[@]}"'
+    )
     return subprocess.check_output(["bash", "-c", script, "bash", *line.split()], text=True)
 
 
@@ -76,11 +94,15 @@ def fish(line):
 
 
 def zsh(line):
-    write(".zshrc", f"fpath=({COMPLETIONS} $fpath); autoload compinit; compinit -uD\n"
-          "patch-executor() { echo \"$@\" >completed; exit }; PS1=ready\n")
+    write(
+        ".zshrc",
+        f"fpath=({COMPLETIONS} $fpath); autoload compinit; compinit -uD\n"
+        'patch-executor() { echo "$@" >completed; exit }; PS1=ready\n',
+    )
     ours, theirs = pty.openpty()
-    shell = subprocess.Popen(["zsh", "-di"], stdin=theirs, stdout=theirs, stderr=theirs,
-                             start_new_session=True)
+    shell = subprocess.Popen(
+        ["zsh", "-di"], stdin=theirs, stdout=theirs, stderr=theirs, start_new_session=True
+    )
     seen = b""
     while b"ready" not in seen and select.select([ours], [], [], 30)[0]:
         seen += os.read(ours, 4096)
@@ -90,10 +112,17 @@ def zsh(line):
 
 
 @pytest.mark.parametrize("shell", [bash, fish, zsh])
-@pytest.mark.parametrize("typed, completed", [
-    ("rev", "revert"), ("--in-p", "--in-place"), ("--patch rank-", "rank-guard"),
-    ("trace lay", "layers"), ("trace layers --warm", "--warmup-times"), ("scan --format j", "json"),
-])
+@pytest.mark.parametrize(
+    "typed, completed",
+    [
+        ("rev", "revert"),
+        ("--in-p", "--in-place"),
+        ("--patch rank-", "rank-guard"),
+        ("trace lay", "layers"),
+        ("trace layers --warm", "--warmup-times"),
+        ("scan --format j", "json"),
+    ],
+)
 def test_completions_work(shell, typed, completed):
     assert completed in shell(f"patch-executor {typed}")
 
@@ -112,5 +141,9 @@ def test_includes_point_one_way():
     assert sorted(order) == sorted(path.name for path in ROOT.glob("src/*/") if path.is_dir())
     for path in ROOT.glob("src/*/*.[ch]"):
         folder = path.parent.name
-        allowed = ["base", "fs", folder] if folder in ("git", "trace") else order[:order.index(folder) + 1]
+        allowed = (
+            ["base", "fs", folder]
+            if folder in ("git", "trace")
+            else order[: order.index(folder) + 1]
+        )
         assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= set(allowed), path

@@ -31,8 +31,15 @@ def patched_files():
     return sorted(str(path) for path in Path().rglob("*.py") if RECEIPT in path.read_bytes())
 
 
-@pytest.mark.parametrize("site", ["r", "r/lib/python3.10/site-packages", f"r/{SITE}",
-                                  "r/opt/conda/lib/python3.11/site-packages"])
+@pytest.mark.parametrize(
+    "site",
+    [
+        "r",
+        "r/lib/python3.10/site-packages",
+        f"r/{SITE}",
+        "r/opt/conda/lib/python3.11/site-packages",
+    ],
+)
 def test_kinds_of_root(site):
     file = install(site)
     write(f"{site}/tensorrt_llm_extra-9.dist-info/METADATA", "Version: 9\n")
@@ -43,10 +50,15 @@ def test_kinds_of_root(site):
     assert file.read_bytes() == SAMPLE.read_bytes()
 
 
-@pytest.mark.parametrize("prefix, env", [
-    ("v", {"VIRTUAL_ENV": "v"}), ("v", {"CONDA_PREFIX": "v"}), (".local", {}),
-    ("v", {"PYTHONPATH": "x:v/lib/python3.12/site-packages", "VIRTUAL_ENV": "v"}),
-])
+@pytest.mark.parametrize(
+    "prefix, env",
+    [
+        ("v", {"VIRTUAL_ENV": "v"}),
+        ("v", {"CONDA_PREFIX": "v"}),
+        (".local", {}),
+        ("v", {"PYTHONPATH": "x:v/lib/python3.12/site-packages", "VIRTUAL_ENV": "v"}),
+    ],
+)
 def test_without_a_root(prefix, env):
     install(f"{prefix}/lib/python3.12/site-packages")
     Path(f"{prefix}/lib64").symlink_to("lib")
@@ -54,12 +66,17 @@ def test_without_a_root(prefix, env):
     assert len(patched_files()) == 1
 
 
-@pytest.mark.parametrize("name, content", [
-    ("__editable__.tensorrt_llm-1.pth", "# note\nimport x\n{}\n"),
-    ("tensorrt-llm.egg-link", "{}\n."),
-    ("__editable___tensorrt_llm_1_finder.py",
-     "MAPPING: dict[str, str] = {{'a': '/a', 'tensorrt_llm': '{}/tensorrt_llm'}}\n"),
-])
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("__editable__.tensorrt_llm-1.pth", "# note\nimport x\n{}\n"),
+        ("tensorrt-llm.egg-link", "{}\n."),
+        (
+            "__editable___tensorrt_llm_1_finder.py",
+            "MAPPING: dict[str, str] = {{'a': '/a', 'tensorrt_llm': '{}/tensorrt_llm'}}\n",
+        ),
+    ],
+)
 def test_editable_installs(tmp_path, name, content):
     install("image/checkout")
     write(f"v/lib/python3.12/site-packages/{name}", content.format(tmp_path / "image/checkout"))
@@ -90,18 +107,27 @@ def test_links_resolve_inside_the_root(tmp_path):
 
 
 def test_follows_the_profiler_and_gives_mounts(tmp_path):
-    install(f"r/{SITE}", {EXECUTOR: shape("delegating"), MANAGER: shape("lazy_manager"),
-                          VISUAL: shape("visual_gen")})
+    install(
+        f"r/{SITE}",
+        {
+            EXECUTOR: shape("delegating"),
+            MANAGER: shape("lazy_manager"),
+            VISUAL: shape("visual_gen"),
+        },
+    )
     done = run(*TRTLLM, "--root", "r", "--output", "o", "--format", "mounts")
     assert done.out.splitlines() == [f"{tmp_path}/o/{f}:/{SITE}/{f}:ro" for f in (MANAGER, VISUAL)]
     assert patched_files() == [f"o/{MANAGER}", f"o/{VISUAL}"]
     assert Path(f"o/{MANAGER}").read_bytes() == patched(shape("lazy_manager"))
 
 
-@pytest.mark.parametrize("newer", [
-    {EXECUTOR: SAMPLE.read_bytes() + b"newer = 1\n"},
-    {EXECUTOR: shape("delegating"), MANAGER: shape("lazy_manager")},
-])
+@pytest.mark.parametrize(
+    "newer",
+    [
+        {EXECUTOR: SAMPLE.read_bytes() + b"newer = 1\n"},
+        {EXECUTOR: shape("delegating"), MANAGER: shape("lazy_manager")},
+    ],
+)
 def test_check_catches_a_stale_override(newer):
     arguments = (*TRTLLM, "--root", "r", "--output", "o")
     install("r")
@@ -114,12 +140,18 @@ def test_check_catches_a_stale_override(newer):
     assert Path(f"o/{EXECUTOR}").read_bytes() != patched(SAMPLE.read_bytes())
 
 
-@pytest.mark.parametrize("files, words", [
-    ({EXECUTOR: shape("cuda_only"), VISUAL: shape("visual_gen")}, "--patch window"),
-    ({EXECUTOR: SAMPLE.read_bytes(), VISUAL: "torch.profiler.profile(with_stack=a)"}, "run time"),
-    ({EXECUTOR: shape("visual_gen"), MANAGER: shape("lazy_manager")}, "rank-guard: missing"),
-    ({"tensorrt_llm/moved.py": SAMPLE.read_bytes()}, "--file"),
-])
+@pytest.mark.parametrize(
+    "files, words",
+    [
+        ({EXECUTOR: shape("cuda_only"), VISUAL: shape("visual_gen")}, "--patch window"),
+        (
+            {EXECUTOR: SAMPLE.read_bytes(), VISUAL: "torch.profiler.profile(with_stack=a)"},
+            "run time",
+        ),
+        ({EXECUTOR: shape("visual_gen"), MANAGER: shape("lazy_manager")}, "rank-guard: missing"),
+        ({"tensorrt_llm/moved.py": SAMPLE.read_bytes()}, "--file"),
+    ],
+)
 def test_a_release_that_does_not_fit_fails_with_nothing_written(files, words):
     install("r", files)
     assert words in run(*TRTLLM, "--root", "r", "--in-place", code=1).err
@@ -133,11 +165,14 @@ def test_lmdeploy(file):
     assert "profile(with_stack=True)" in path.read_text()
 
 
-@pytest.mark.parametrize("file, switch", [
-    ("vllm/profiler/wrapper.py", "VLLM_TORCH_PROFILER_WITH_STACK"),
-    ("sglang/srt/managers/scheduler_profiler_mixin.py", "SGLANG_PROFILE_WITH_STACK"),
-    ("vllm_ascend/profiler/torch_npu_profiler.py", "with_modules"),
-])
+@pytest.mark.parametrize(
+    "file, switch",
+    [
+        ("vllm/profiler/wrapper.py", "VLLM_TORCH_PROFILER_WITH_STACK"),
+        ("sglang/srt/managers/scheduler_profiler_mixin.py", "SGLANG_PROFILE_WITH_STACK"),
+        ("vllm_ascend/profiler/torch_npu_profiler.py", "with_modules"),
+    ],
+)
 def test_packages_that_need_no_patch(file, switch):
     install("r", {file: LMDEPLOY})
     arguments = ("--package", file.split("/")[0], "--root", "r", "--in-place")
@@ -163,7 +198,9 @@ def in_chroot(command):
     file = install(f"r/{SITE}")
     Path("r/usr/local/bin").mkdir()
     shutil.copy(STATIC, "r/usr/local/bin")
-    subprocess.run([shutil.which("chroot"), "r", *command], env={"PATH": "/usr/local/bin"}, check=True)
+    subprocess.run(
+        [shutil.which("chroot"), "r", *command], env={"PATH": "/usr/local/bin"}, check=True
+    )
     return file
 
 
@@ -185,10 +222,14 @@ def test_the_init_container_writes_what_the_server_mounts():
 def test_the_slurm_job_mounts_what_it_wrote(tmp_path):
     file = install("site")
     shutil.copy(STATIC, ".")
-    write("bin/srun", '#!/bin/bash\necho "$*" >>calls\nwhile [[ $1 = --* ]]; do shift; done\n"$@"\n'
-          ).chmod(0o755)
-    subprocess.run(["bash", SAMPLES / "deploy/slurm.sbatch", "image", "true"], check=True,
-                   env={"PATH": "bin:" + os.environ["PATH"], "PYTHONPATH": "site"})
+    write(
+        "bin/srun", '#!/bin/bash\necho "$*" >>calls\nwhile [[ $1 = --* ]]; do shift; done\n"$@"\n'
+    ).chmod(0o755)
+    subprocess.run(
+        ["bash", SAMPLES / "deploy/slurm.sbatch", "image", "true"],
+        check=True,
+        env={"PATH": "bin:" + os.environ["PATH"], "PYTHONPATH": "site"},
+    )
     assert f",{tmp_path}/overrides/{EXECUTOR}:{file.resolve()}:ro true" in Path("calls").read_text()
 
 

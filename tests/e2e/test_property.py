@@ -21,16 +21,26 @@ def test_cpython_confirms_the_result(seed):
     assert tree(result) == tree(expected)
     assert patched(result) == result
     assert reverted(result) == source
-    before, after = source.splitlines(), result[:result.index(RECEIPT)].splitlines()
+    before, after = source.splitlines(), result[: result.index(RECEIPT)].splitlines()
     assert len(before) == len(after)
     assert 1 <= sum(old != new for old, new in zip(before, after)) <= 4
 
 
 def test_scoped_and_whole_file_parses_agree():
     files = [write(f"{seed}.py", executor(seed)[0]) for seed in range(200)]
-    files.append(write("stars.py", "if a:\n    b, *c.d = e, *f[1:]\n    g = lambda h, *i: h\n"
-                                   "def j(): return k, *([None] * 4)\n"))
+    files.append(
+        write(
+            "stars.py",
+            "if a:\n    b, *c.d = e, *f[1:]\n    g = lambda h, *i: h\n"
+            "def j(): return k, *([None] * 4)\n",
+        )
+    )
     files += ROOT.glob("samples/**/*.py")
-    answers = subprocess.run([ROOT / "build-test/tests/parse-agreement"], text=True, check=True,
-                             input="".join(f"{file}\n" for file in files), capture_output=True)
+    answers = subprocess.run(
+        [ROOT / "build-test/tests/parse-agreement"],
+        text=True,
+        check=True,
+        input="".join(f"{file}\n" for file in files),
+        capture_output=True,
+    )
     assert [line.split()[0] for line in answers.stdout.splitlines()] == ["agree"] * len(files)

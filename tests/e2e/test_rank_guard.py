@@ -12,97 +12,121 @@ def method(body, owner="PyExecutor"):
     return f"class {owner}:\n    def _profiler(self):\n{textwrap.indent(body, ' ' * 8)}\n"
 
 
-@pytest.mark.parametrize("body", [
-    "FLAG = bool(a and b§)",
-    "FLAG = bool(\n    a  # one\n    and b§,  # two\n)",
-    "FLAG: bool = (bool((a§)))",
-    "FLAG: bool\nFLAG = a is not None§",
-    "FLAG = not a§; b = 1",
-    "with a:\n    if b: FLAG = bool(c§)",
-    "def inner():\n    FLAG = a \\\n      and b§",
-    "FLAG = bool(«(»a or b«) and self.dist.rank == 0»)",
-    "FLAG = «(»a if b else c«) and self.dist.rank == 0»",
-    "FLAG = bool(«(»a := b«) and self.dist.rank == 0»)",
-    "FLAG = bool(a and (b or c)§)",
-    "FLAG = bool(a) and b§\nf(FLAG=1)\nself.FLAG = FLAG",
-    # Guards that are there already.
-    "FLAG = bool(a and self.dist.rank == 0)",
-    "FLAG = 0 == self.global_rank and a",
-    "FLAG = bool(a and bool((not self.dist.rank) and b))",
-    "FLAG = bool(a) and self . dist.rank in [0]",
-    # Collectives that every rank reaches.
-    "FLAG = a§\nif FLAG:\n    p = start()\nself.dist.barrier()",
-    "FLAG = a§\ndef f():\n    if not FLAG: return\nbarrier()",
-    "FLAG = a§\nfor x in y:\n    if FLAG: break\nbarrier()",
-    "FLAG = a§\nif FLAG:\n    log('barrier()')  # barrier()",
-    "FLAG = a§\nbarrier() and FLAG",
-    "FLAG = a§\nif FLAG: torch.gather(x)",
-    "FLAG = a§\nwhile b:\n    barrier()\n    if FLAG: continue",
-])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "FLAG = bool(a and b§)",
+        "FLAG = bool(\n    a  # one\n    and b§,  # two\n)",
+        "FLAG: bool = (bool((a§)))",
+        "FLAG: bool\nFLAG = a is not None§",
+        "FLAG = not a§; b = 1",
+        "with a:\n    if b: FLAG = bool(c§)",
+        "def inner():\n    FLAG = a \\\n      and b§",
+        "FLAG = bool(«(»a or b«) and self.dist.rank == 0»)",
+        "FLAG = «(»a if b else c«) and self.dist.rank == 0»",
+        "FLAG = bool(«(»a := b«) and self.dist.rank == 0»)",
+        "FLAG = bool(a and (b or c)§)",
+        "FLAG = bool(a) and b§\nf(FLAG=1)\nself.FLAG = FLAG",
+        # Guards that are there already.
+        "FLAG = bool(a and self.dist.rank == 0)",
+        "FLAG = 0 == self.global_rank and a",
+        "FLAG = bool(a and bool((not self.dist.rank) and b))",
+        "FLAG = bool(a) and self . dist.rank in [0]",
+        # Collectives that every rank reaches.
+        "FLAG = a§\nif FLAG:\n    p = start()\nself.dist.barrier()",
+        "FLAG = a§\ndef f():\n    if not FLAG: return\nbarrier()",
+        "FLAG = a§\nfor x in y:\n    if FLAG: break\nbarrier()",
+        "FLAG = a§\nif FLAG:\n    log('barrier()')  # barrier()",
+        "FLAG = a§\nbarrier() and FLAG",
+        "FLAG = a§\nif FLAG: torch.gather(x)",
+        "FLAG = a§\nwhile b:\n    barrier()\n    if FLAG: continue",
+    ],
+)
 def test_guards(body):
     check_case(method(body), *GUARD)
 
 
-@pytest.mark.parametrize("body, words", [
-    ("FLAG = a and self.dist.rank == 1", "other ranks"),
-    ("FLAG = a or self.dist.rank == 0", "uses the rank"),
-    ("FLAG = not (a and self.dist.rank == 0)", "uses the rank"),
-    ("FLAG = a and self.global_rank < 2", "uses the rank"),
-    ("mine = self.dist.rank\nFLAG = a and mine == 1", "uses the rank"),
-    ("second = self.dist.rank == 1\nFLAG = a and second", "uses the rank"),
-    ("if self.dist.rank == 0: pass\nelif b: pass\nelse: FLAG = a", "no rank through"),
-    ("FLAG = a\nif FLAG: torch.distributed.gather(x)", "hang"),
-    ("FLAG = a\nwhile b:\n    barrier()\n    if FLAG: break", "hang"),
-    ("FLAG = a\nwhile b:\n    barrier()\n    for c in d:\n        if FLAG: return", "hang"),
-    ("FLAG = b = a", "chained"),
-    ("b = FLAG = a", "chained"),
-    ("FLAG, b = a", "tuple"),
-    ("FLAG = a\nFLAG = b", "more than once"),
-    ("FLAG = a\nFLAG |= b", "more than once"),
-    ("FLAG = a\ndef f():\n    nonlocal FLAG\n    FLAG = b", "more than once"),
-    ("FLAG = a\nif FLAG:\n    self.dist.barrier()", "`barrier`"),
-    ("FLAG = a\nif FLAG: pass\nelse: dist.all_reduce(x)", "`all_reduce`"),
-    ("FLAG = a\nif b: pass\nelif FLAG:\n    with c: self.dist.tp_allgather(x)", "hang"),
-    ("FLAG = a\ndef f():\n    if b and FLAG: broadcast(x)", "hang"),
-    ("FLAG = a\nif not FLAG:\n    return\nbarrier()", "hang"),
-    ("FLAG = a\nfor x in y:\n    if not FLAG: continue\n    barrier()", "hang"),
-    ("FLAG = a\ndef f():\n    if p is not None: barrier()\nif FLAG: p = start()", "hang"),
-    ("FLAG = a\np = start() if FLAG else None\nwhile p: barrier()", "hang"),
-    ("FLAG = a\nFLAG and barrier()", "hang"),
-    ("FLAG = a\nx = barrier() if FLAG else None", "hang"),
-    ("if active_FLAG:\n    p = torch.profiler.profile()\nelse:\n    pass", "else"),
-    ("if active_FLAG:\n    p = torch.profiler.profile()\n    barrier()", "hang"),
-    ("if active_FLAG:\n    p = torch.profiler.profile()\nif active_FLAG: p.stop()", "None"),
-])
+@pytest.mark.parametrize(
+    "body, words",
+    [
+        ("FLAG = a and self.dist.rank == 1", "other ranks"),
+        ("FLAG = a or self.dist.rank == 0", "uses the rank"),
+        ("FLAG = not (a and self.dist.rank == 0)", "uses the rank"),
+        ("FLAG = a and self.global_rank < 2", "uses the rank"),
+        ("mine = self.dist.rank\nFLAG = a and mine == 1", "uses the rank"),
+        ("second = self.dist.rank == 1\nFLAG = a and second", "uses the rank"),
+        ("if self.dist.rank == 0: pass\nelif b: pass\nelse: FLAG = a", "no rank through"),
+        ("FLAG = a\nif FLAG: torch.distributed.gather(x)", "hang"),
+        ("FLAG = a\nwhile b:\n    barrier()\n    if FLAG: break", "hang"),
+        ("FLAG = a\nwhile b:\n    barrier()\n    for c in d:\n        if FLAG: return", "hang"),
+        ("FLAG = b = a", "chained"),
+        ("b = FLAG = a", "chained"),
+        ("FLAG, b = a", "tuple"),
+        ("FLAG = a\nFLAG = b", "more than once"),
+        ("FLAG = a\nFLAG |= b", "more than once"),
+        ("FLAG = a\ndef f():\n    nonlocal FLAG\n    FLAG = b", "more than once"),
+        ("FLAG = a\nif FLAG:\n    self.dist.barrier()", "`barrier`"),
+        ("FLAG = a\nif FLAG: pass\nelse: dist.all_reduce(x)", "`all_reduce`"),
+        ("FLAG = a\nif b: pass\nelif FLAG:\n    with c: self.dist.tp_allgather(x)", "hang"),
+        ("FLAG = a\ndef f():\n    if b and FLAG: broadcast(x)", "hang"),
+        ("FLAG = a\nif not FLAG:\n    return\nbarrier()", "hang"),
+        ("FLAG = a\nfor x in y:\n    if not FLAG: continue\n    barrier()", "hang"),
+        ("FLAG = a\ndef f():\n    if p is not None: barrier()\nif FLAG: p = start()", "hang"),
+        ("FLAG = a\np = start() if FLAG else None\nwhile p: barrier()", "hang"),
+        ("FLAG = a\nFLAG and barrier()", "hang"),
+        ("FLAG = a\nx = barrier() if FLAG else None", "hang"),
+        ("if active_FLAG:\n    p = torch.profiler.profile()\nelse:\n    pass", "else"),
+        ("if active_FLAG:\n    p = torch.profiler.profile()\n    barrier()", "hang"),
+        ("if active_FLAG:\n    p = torch.profiler.profile()\nif active_FLAG: p.stop()", "None"),
+    ],
+)
 def test_refuses(body, words):
     check_failure(method(body), "refused", words, *GUARD)
 
 
-@pytest.mark.parametrize("other, rank", [
-    ("self.dist.barrier()", "self.dist.rank"),
-    ("log(self.global_rank, self.dist.rank)", "self.dist.rank"),
-    ("log(self.global_rank, self.distance, other.self.dist)", "self.global_rank"),
-])
+@pytest.mark.parametrize(
+    "other, rank",
+    [
+        ("self.dist.barrier()", "self.dist.rank"),
+        ("log(self.global_rank, self.dist.rank)", "self.dist.rank"),
+        ("log(self.global_rank, self.distance, other.self.dist)", "self.global_rank"),
+    ],
+)
 def test_takes_the_first_rank_that_the_class_uses(other, rank):
     check_case(method(f"FLAG = a« and {rank} == 0»", "A") + f"    def f(self): {other}\n", *GUARD)
 
 
-@pytest.mark.parametrize("source", [
-    method("FLAG = a  # self.dist.rank", "Other"),
-    method("FLAG = a", "Other") + "    def f(self, executor): executor.dist.rank\n",
-    method("FLAG = a\nexecutor = b\nexecutor.dist.rank", "Other"),
-    method("FLAG = a").replace("(self)", "()"),
-    method("FLAG = a\nself.dist = b").replace("_profiler", "__init__"),
-])
+@pytest.mark.parametrize(
+    "source",
+    [
+        method("FLAG = a  # self.dist.rank", "Other"),
+        method("FLAG = a", "Other") + "    def f(self, executor): executor.dist.rank\n",
+        method("FLAG = a\nexecutor = b\nexecutor.dist.rank", "Other"),
+        method("FLAG = a").replace("(self)", "()"),
+        method("FLAG = a\nself.dist = b").replace("_profiler", "__init__"),
+    ],
+)
 def test_no_rank_in_scope(source):
     check_failure(source, "refused", "--set rank=EXPR", *GUARD)
 
 
 def test_a_given_rank():
-    check_case("def f(a, b):\n    enable_torch_trace = a« and (a or b) in (0, 3)»\n",
-               *GUARD, "--set", "rank=a or b", "--ranks", "3,0")
-    check_failure(method("FLAG = a"), "refused", "'dist' has no value",
-                  *GUARD, "--set", "rank=dist.get_rank()")
+    check_case(
+        "def f(a, b):\n    enable_torch_trace = a« and (a or b) in (0, 3)»\n",
+        *GUARD,
+        "--set",
+        "rank=a or b",
+        "--ranks",
+        "3,0",
+    )
+    check_failure(
+        method("FLAG = a"),
+        "refused",
+        "'dist' has no value",
+        *GUARD,
+        "--set",
+        "rank=dist.get_rank()",
+    )
 
 
 def test_the_error_reads_as_designed():
@@ -114,37 +138,56 @@ def test_the_error_reads_as_designed():
 
 
 @pytest.mark.parametrize("ranks", ["0,1", "all"])
-@pytest.mark.parametrize("path", ["path", "path if self.dist.rank else path",
-                                  "path\nif self.dist.rank: name = path + str(self.dist.rank)"])
+@pytest.mark.parametrize(
+    "path",
+    [
+        "path",
+        "path if self.dist.rank else path",
+        "path\nif self.dist.rank: name = path + str(self.dist.rank)",
+    ],
+)
 def test_several_ranks_on_one_path(ranks, path):
     source = method(f"FLAG = a\nlog(self.dist.rank)\nname = {path}\np.export_chrome_trace(name)")
     done = check_failure(source, "refused", "window", *GUARD, "--ranks", ranks)
     assert "--patch with-stack" in done.err
 
 
-@pytest.mark.parametrize("shape, line", [
-    ("path_per_rank", 'START_STOP") and self.global_rank == 0)'),
-    ("lazy_manager", "if active_enable_torch_trace and executor.dist.rank == 0:"),
-    ("coroutine", "bool(wanted and ctx.svc.dist.rank == 0)"),
-])
+@pytest.mark.parametrize(
+    "shape, line",
+    [
+        ("path_per_rank", 'START_STOP") and self.global_rank == 0)'),
+        ("lazy_manager", "if active_enable_torch_trace and executor.dist.rank == 0:"),
+        ("coroutine", "bool(wanted and ctx.svc.dist.rank == 0)"),
+    ],
+)
 def test_shapes_with_a_file_for_each_rank(shape, line):
     source = SAMPLES / f"shapes/{shape}.py"
     done = run("--source", source, "--output", "-")
     assert line in done.out and "--ranks all" in done.err
-    assert statuses(report("--source", source, "--dry-run", "--ranks=all")) == ["applied", "skipped"]
+    assert statuses(report("--source", source, "--dry-run", "--ranks=all")) == [
+        "applied",
+        "skipped",
+    ]
     assert patched(done.stdout, "--ranks=all") == patched(source.read_bytes(), "--ranks=all")
 
 
-@pytest.mark.parametrize("shape, words", [
-    ("cuda_only", "--patch window"),
-    ("delegating", "pyexecutor/profiling.py"),
-    ("visual_gen", "--patch with-stack"),
-])
+@pytest.mark.parametrize(
+    "shape, words",
+    [
+        ("cuda_only", "--patch window"),
+        ("delegating", "pyexecutor/profiling.py"),
+        ("visual_gen", "--patch with-stack"),
+    ],
+)
 def test_shapes_with_nothing_to_guard(shape, words):
     check_failure((SAMPLES / f"shapes/{shape}.py").read_bytes(), "missing", words)
 
 
 def test_only_a_receipt_makes_a_guard_ours():
     source = method("FLAG = a")
-    assert patched(patched(source, *GUARD), *GUARD, "--ranks=2") == patched(source, *GUARD, "--ranks=2")
-    check_failure(patched(source, *GUARD, "--no-receipt"), "refused", "receipt", *GUARD, "--ranks=2")
+    assert patched(patched(source, *GUARD), *GUARD, "--ranks=2") == patched(
+        source, *GUARD, "--ranks=2"
+    )
+    check_failure(
+        patched(source, *GUARD, "--no-receipt"), "refused", "receipt", *GUARD, "--ranks=2"
+    )

@@ -17,17 +17,24 @@ def test_a_version_1_receipt_still_opens():
 def test_it_is_ascii_reproducible_and_in_the_files_own_ending():
     source = "torch.profiler.profile(with_stack='é')\r\nx = 1".encode()
     result = patched(source, "--patch", "with-stack")
-    receipt = result[result.index(RECEIPT):]
+    receipt = result[result.index(RECEIPT) :]
     assert receipt.isascii() and receipt.count(b"\n") == receipt.count(b"\r\n")
     assert b"added the last newline" in receipt and reverted(result) == source
     write("elsewhere/b.py", source)
     assert run("--source=elsewhere/b.py", "--output=-", "--patch=with-stack").stdout == result
 
 
-@pytest.mark.parametrize("old, new", [
-    (b"import os", b"import os, sys"), (b"rank == 0)", b"rank == 1)"), (b"sha256 ", b"sha256 0"),
-    (b'rank == 0"\n', b'rank == 0"\nlater = 1\n'), (b"\n", b"\r\n"), (b"#     2", b"#     99992"),
-])
+@pytest.mark.parametrize(
+    "old, new",
+    [
+        (b"import os", b"import os, sys"),
+        (b"rank == 0)", b"rank == 1)"),
+        (b"sha256 ", b"sha256 0"),
+        (b'rank == 0"\n', b'rank == 0"\nlater = 1\n'),
+        (b"\n", b"\r\n"),
+        (b"#     2", b"#     99992"),
+    ],
+)
 def test_revert_refuses_a_file_edited_since(old, new):
     edited = write("a.py", patched(SOURCE).replace(old, new)).read_bytes()
     assert "edited after" in run("revert", "--source", "a.py", "--in-place", code=1).err
@@ -41,8 +48,10 @@ def test_after_a_foreign_edit_the_code_decides_and_nothing_is_lost():
 
 
 def test_without_a_receipt_revert_passes_the_file_through():
-    for source in (patched(SOURCE, "--no-receipt"), b"s = '''\n" + patched(b"torch.profiler.profile()",
-                                                                         "--patch=with-stack") + b"'''"):
+    for source in (
+        patched(SOURCE, "--no-receipt"),
+        b"s = '''\n" + patched(b"torch.profiler.profile()", "--patch=with-stack") + b"'''",
+    ):
         done = run("revert", "--source=-", "--output=-", stdin=source)
         assert done.stdout == source and "no receipt" in done.err
 
@@ -66,8 +75,10 @@ RECIPE = """
 
 def test_new_parameters_keep_the_edits_of_a_recipe_that_is_gone():
     recipe = write("mine.yaml", RECIPE.format(call="torch.randn", name="seed"))
-    first, expected = (patched(SOURCE, "--patch=rank-guard", ranks, "--patch", recipe)
-                       for ranks in ("--ranks=0", "--ranks=12"))
+    first, expected = (
+        patched(SOURCE, "--patch=rank-guard", ranks, "--patch", recipe)
+        for ranks in ("--ranks=0", "--ranks=12")
+    )
     recipe.unlink()
     assert patched(first, "--patch=rank-guard", "--ranks=12") == expected
 
@@ -82,16 +93,26 @@ def test_edits_that_lean_on_the_replaced_ones_need_their_recipe():
 
 
 def random_request(rng):
-    return rng.choice([
-        ["--patch=with-stack"],
-        ["--patch=memory"],
-        ["--patch=keyword", f"--set=name={rng.choice('jk')}", f"--set=value={rng.randrange(200)}"],
-        ["--patch=window", "--set=function=PyExecutor.step", f"--set=steps={rng.randrange(20)}"],
-        ["--patch=nvtx", "--set=function=PyExecutor.step", "--set=label=" + rng.choice("aé")],
-        ["--patch=rank-guard", "--ranks=" + rng.choice(["0", "3", "0,2-4", "all"])],
-        ["--patch=rank-guard", "--set=rank=self.global_rank"],
-        ["--patch=mine.yaml", f"--set=value={rng.randrange(200)}"],
-    ])
+    return rng.choice(
+        [
+            ["--patch=with-stack"],
+            ["--patch=memory"],
+            [
+                "--patch=keyword",
+                f"--set=name={rng.choice('jk')}",
+                f"--set=value={rng.randrange(200)}",
+            ],
+            [
+                "--patch=window",
+                "--set=function=PyExecutor.step",
+                f"--set=steps={rng.randrange(20)}",
+            ],
+            ["--patch=nvtx", "--set=function=PyExecutor.step", "--set=label=" + rng.choice("aé")],
+            ["--patch=rank-guard", "--ranks=" + rng.choice(["0", "3", "0,2-4", "all"])],
+            ["--patch=rank-guard", "--set=rank=self.global_rank"],
+            ["--patch=mine.yaml", f"--set=value={rng.randrange(200)}"],
+        ]
+    )
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -12,13 +12,16 @@ PROFILERS = [f"{package}.profiler.profile" for package in ("torch", "torch_npu",
 
 def test_lines():
     write("t/z.py", patched("torch.profiler.profile()\n", "--patch", "with-stack"))
-    write("t/a/b.py", """
+    write(
+        "t/a/b.py",
+        """
         from torch_npu.profiler import profile as p
         class A:
             def f(self):
                 p(with_stack=x), p(**y)
                 p(with_stack=False)
-    """)
+    """,
+    )
     write("t/notes.txt", "torch.profiler.profile()")
     assert run("scan", "t", "t/z.py").out.splitlines() == [
         "t/a/b.py:4: torch_npu.profiler.profile in A.f: stacks decided at run time, no receipt",
@@ -27,8 +30,15 @@ def test_lines():
         "t/z.py:1: torch.profiler.profile in <module>: stacks on, has a receipt",
     ]
     assert report("scan", "t/notes.txt")["calls"] == [
-        {"file": "t/notes.txt", "line": 1, "callee": "torch.profiler.profile",
-         "function": "<module>", "stacks": "off", "receipt": False}]
+        {
+            "file": "t/notes.txt",
+            "line": 1,
+            "callee": "torch.profiler.profile",
+            "function": "<module>",
+            "stacks": "off",
+            "receipt": False,
+        }
+    ]
 
 
 def test_trouble_is_a_warning():

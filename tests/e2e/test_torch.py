@@ -28,8 +28,11 @@ def test_patched_rank_0_alone_exports_frames_with_the_original_line_numbers():
     run("--source", SAMPLE, "--output", "py_executor.py")
     first, second = run_ranks("py_executor.py", env=CAPTURE)
     assert "saved" in first and "saved" not in second
-    (line,) = [node.lineno for node in ast.walk(ast.parse(SAMPLE.read_text()))
-               if getattr(node, "name", "") == "_forward_step"]
+    (line,) = [
+        node.lineno
+        for node in ast.walk(ast.parse(SAMPLE.read_text()))
+        if getattr(node, "name", "") == "_forward_step"
+    ]
     steps = [name for name in frames("trace.json") if name.endswith(": _forward_step")]
     assert len(steps) == 3
     assert all(name.endswith(f"py_executor.py({line}): _forward_step") for name in steps)
@@ -39,9 +42,14 @@ def test_two_ranks_are_refused_on_one_path():
     assert "corrupt" in run("--source", SAMPLE, "--dry-run", "--ranks", "0,1", code=1).err
 
 
-@pytest.mark.parametrize("shape, option, ranks", [
-    ("path_per_rank", "0,1", [0, 1]), ("lazy_manager", "0", [0]), ("coroutine", "1", [1]),
-])
+@pytest.mark.parametrize(
+    "shape, option, ranks",
+    [
+        ("path_per_rank", "0,1", [0, 1]),
+        ("lazy_manager", "0", [0]),
+        ("coroutine", "1", [1]),
+    ],
+)
 def test_the_chosen_ranks_write_a_trace_each(shape, option, ranks):
     run("--source", SAMPLES / f"shapes/{shape}.py", "--output", "main.py", "--ranks", option)
     run_ranks("main.py", env=CAPTURE)

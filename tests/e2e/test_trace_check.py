@@ -5,8 +5,18 @@ import random
 from pathlib import Path
 
 import pytest
-from support import (ROOT, SAMPLE, follow, needs_torch, patched, read_trace, report, run, run_ranks,
-                     write)
+from support import (
+    ROOT,
+    SAMPLE,
+    follow,
+    needs_torch,
+    patched,
+    read_trace,
+    report,
+    run,
+    run_ranks,
+    write,
+)
 
 FRAME = {"ph": "X", "cat": "python_function", "name": "a/b.py(3): f", "ts": 10, "dur": 5.5}
 
@@ -42,19 +52,34 @@ def test_real_traces():
         for size in (40, len(content) // 2, len(content) - 3):
             assert "cut short" in run("trace", "check", write("t.json", content[:size]), code=1).err
     # What two writers on one path leave, as their writes and truncations fall.
-    for mixed in (unpatched + whole[len(unpatched):], unpatched[:4097] + whole[4097:], whole + whole,
-                  bytes(4096) + whole[4096:]):
+    for mixed in (
+        unpatched + whole[len(unpatched) :],
+        unpatched[:4097] + whole[4097:],
+        whole + whole,
+        bytes(4096) + whole[4096:],
+    ):
         assert "several ranks" in run("trace", "check", write("t.json", mixed), code=1).err
 
 
 @needs_torch
 def test_two_real_ranks_on_one_path():
     # PyTorch may win or lose the race, so here both exports are sure to land in the one file.
-    write("main.py", SAMPLE.read_text().replace("torch_profiler.export_chrome_trace(trace_path)", (
-        "torch_profiler.export_chrome_trace(f'{self.dist.rank}.json'); "
-        "os.write(os.open(trace_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), "
-        "open(f'{self.dist.rank}.json', 'rb').read())")).encode())
-    run_ranks("main.py", env={"TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "2-5"})
+    write(
+        "main.py",
+        SAMPLE.read_text()
+        .replace(
+            "torch_profiler.export_chrome_trace(trace_path)",
+            (
+                "torch_profiler.export_chrome_trace(f'{self.dist.rank}.json'); "
+                "os.write(os.open(trace_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), "
+                "open(f'{self.dist.rank}.json', 'rb').read())"
+            ),
+        )
+        .encode(),
+    )
+    run_ranks(
+        "main.py", env={"TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "2-5"}
+    )
     assert "several ranks" in run("trace", "check", "t.json", code=1).err
 
 
@@ -66,13 +91,17 @@ def test_the_walkthrough():
 
 
 def test_torch_npu_and_tensorplay():
-    npu = [{**FRAME, "ts": "1700000000000000.500"},
-           {"ph": "X", "name": "MatMul", "ts": "1700000000000100", "args": {"Task Type": "AI_CORE"}}]
+    npu = [
+        {**FRAME, "ts": "1700000000000000.500"},
+        {"ph": "X", "name": "MatMul", "ts": "1700000000000100", "args": {"Task Type": "AI_CORE"}},
+    ]
     (found,) = check(write("trace_view.json", json.dumps(npu)))
     assert (found["python_frames"], found["kernels"], found["span_us"]) == (1, 1, 99.5)
-    play = trace({"name": "mm", "cat": "cpu_op", "ph": "X", "args": {"Call site": "m.py:7 (f)"}},
-                 {"name": "m.py:9 (g)", "cat": "python_function", "ph": "i"},
-                 {"name": "k", "cat": "kernel", "ph": "X", "args": {"cat": "python_function"}})
+    play = trace(
+        {"name": "mm", "cat": "cpu_op", "ph": "X", "args": {"Call site": "m.py:7 (f)"}},
+        {"name": "m.py:9 (g)", "cat": "python_function", "ph": "i"},
+        {"name": "k", "cat": "kernel", "ph": "X", "args": {"cat": "python_function"}},
+    )
     (found,) = check(write("t.json", play))
     assert found["top_files"] == [{"file": "m.py", "frames": 2}] and found["kernels"] == 1
 
@@ -80,7 +109,17 @@ def test_torch_npu_and_tensorplay():
 @pytest.mark.parametrize("seed", range(10))
 def test_odd_bytes_are_a_warning_and_never_reach_the_terminal(seed):
     rng = random.Random(seed)
-    pieces = [b"\x1b[2J", b"\n", b"\0", b"\xff", b"\xc2\x9b", b'\\"', b"\\\\", b"\\u001b", b"plain" * 5]
+    pieces = [
+        b"\x1b[2J",
+        b"\n",
+        b"\0",
+        b"\xff",
+        b"\xc2\x9b",
+        b'\\"',
+        b"\\\\",
+        b"\\u001b",
+        b"plain" * 5,
+    ]
     names = [b"".join(rng.choices(pieces, k=6)) for _ in range(3000)]
     events = b",\n".join(b'{"ph":"X","cat":"python_function","name":"%s(1): f"}' % n for n in names)
     done = run("trace", "check", write("t.json", b"[" + events + b"]"))
@@ -107,11 +146,20 @@ def test_ranks_and_folders():
     assert "no trace" in run("trace", "check", "empty", code=1).err
 
 
-@pytest.mark.parametrize("content, words", [
-    (b"", "cut short"), (b"SQLite format 3\0", "not a Chrome trace"), (b"[1, 2]", "not a Chrome trace"),
-    (b'{"a": [{"ph": "X"}]}', "not a Chrome trace"), (b"12", "not a Chrome trace"),
-    (b"[" * 1000000, "128 deep"), (b'["' + b"a" * (9 << 20), "4 MiB"),
-    (gzip.compress(trace())[:-8] + bytes(8), "damaged"), (trace() + b' "', "damaged"),
-], ids=lambda value: value if isinstance(value, str) else "")
+@pytest.mark.parametrize(
+    "content, words",
+    [
+        (b"", "cut short"),
+        (b"SQLite format 3\0", "not a Chrome trace"),
+        (b"[1, 2]", "not a Chrome trace"),
+        (b'{"a": [{"ph": "X"}]}', "not a Chrome trace"),
+        (b"12", "not a Chrome trace"),
+        (b"[" * 1000000, "128 deep"),
+        (b'["' + b"a" * (9 << 20), "4 MiB"),
+        (gzip.compress(trace())[:-8] + bytes(8), "damaged"),
+        (trace() + b' "', "damaged"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
 def test_bad_input(content, words):
     assert words in run("trace", "check", write("t.json", content), code=1).err

@@ -7,15 +7,20 @@ import pytest
 from nsight import START_END, Export
 from support import run, write
 
-EAGER = [(None, ["embed"]), (5, ["norm", "qkv", "attention"]), (6, ["norm", "Memcpy", "moe", "Memset"]),
-         (7, ["norm", "mlp"]), (None, ["sample"])]
+EAGER = [
+    (None, ["embed"]),
+    (5, ["norm", "qkv", "attention"]),
+    (6, ["norm", "Memcpy", "moe", "Memset"]),
+    (7, ["norm", "mlp"]),
+    (None, ["sample"]),
+]
 LABEL = "[Executor] _forward_step {}: 0 ctx reqs, 4 gen reqs"
 
 
 def make(name="a.sqlite", parts=EAGER, label=LABEL, graph=False, script="", count=7, **options):
     """After five of warm-up come two iterations with scales 100 and 201: a mean of 150.5."""
     export = Export(Path(name), **options)
-    for number, scale in enumerate([9000] * 5 + [100, 201][:count - 5]):
+    for number, scale in enumerate([9000] * 5 + [100, 201][: count - 5]):
         export.iteration(label.format(number), parts, scale, graph)
     export.close(script)
 
@@ -30,7 +35,9 @@ def expected(names, chosen=None, scale=150.5):
 
 
 def layers(indices, *options, eager="a.sqlite", **more):
-    return run("trace", "layers", "--eager-trace", eager, "--layer-indices", indices, *options, **more)
+    return run(
+        "trace", "layers", "--eager-trace", eager, "--layer-indices", indices, *options, **more
+    )
 
 
 def timeline(*arguments, **more):
@@ -41,15 +48,23 @@ def timeline(*arguments, **more):
 
 
 @pytest.mark.parametrize("string_ids", [False, True])
-@pytest.mark.parametrize("label, options", [
-    (LABEL, []), (LABEL.replace("reqs, ", "reqs, 512 ctx tokens, "), []),
-    ("step {}", ["--iteration-label=step"]), ("it-{}", ["--iteration-label=it-"]),
-])
+@pytest.mark.parametrize(
+    "label, options",
+    [
+        (LABEL, []),
+        (LABEL.replace("reqs, ", "reqs, 512 ctx tokens, "), []),
+        ("step {}", ["--iteration-label=step"]),
+        ("it-{}", ["--iteration-label=it-"]),
+    ],
+)
 def test_eager_only(label, options, string_ids):
     make(label=label, string_ids=string_ids)
     before = Path("a.sqlite").read_bytes()
     assert timeline("6,7", *options) == expected(["norm", "Memcpy", "moe", "Memset", "norm", "mlp"])
-    assert Path("a.sqlite").read_bytes() == before and sorted(os.listdir()) == ["a.sqlite", "out.json"]
+    assert Path("a.sqlite").read_bytes() == before and sorted(os.listdir()) == [
+        "a.sqlite",
+        "out.json",
+    ]
 
 
 def test_layers_come_in_the_order_given_and_ends_count_from_the_first_launched():
@@ -60,8 +75,21 @@ def test_layers_come_in_the_order_given_and_ends_count_from_the_first_launched()
 
 def test_eager_with_graph():
     make()
-    graph = ["embed", "copy_in", "norm", "pad", "qkv", "attention", "sync", "norm", "moe", "Memset",
-             "norm", "fused_mlp", "sample"]
+    graph = [
+        "embed",
+        "copy_in",
+        "norm",
+        "pad",
+        "qkv",
+        "attention",
+        "sync",
+        "norm",
+        "moe",
+        "Memset",
+        "norm",
+        "fused_mlp",
+        "sample",
+    ]
     make("b.sqlite", [(None, graph)], graph=True)
     both = ("--graph-trace", "b.sqlite")
     # fused_mlp follows the unmatched mlp, which ends layer 7.
@@ -82,12 +110,18 @@ def test_targets_and_other_ranges():
         label = f"[Executor] _forward_step {number}: {context} ctx reqs, {generation} gen reqs"
         export.iteration(label, [(0, [f"k{context}{generation}"])], 10)
     export.mark(0, LABEL.format(9), START_END)
-    export.close("DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY; DROP TABLE CUPTI_ACTIVITY_KIND_MEMSET;"
-                 # The driver's call inside the runtime's.
-                 "INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME SELECT start + 1, end, globalTid, "
-                 "correlationId, 1 FROM CUPTI_ACTIVITY_KIND_RUNTIME")
-    for options, name in [([], "k08"), (["--target-gen-reqs=4"], "k04"), (["--target-ctx-reqs=2"], "k20"),
-                          (["--target-ctx-reqs=2", "--target-gen-reqs=1"], "k21")]:
+    export.close(
+        "DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY; DROP TABLE CUPTI_ACTIVITY_KIND_MEMSET;"
+        # The driver's call inside the runtime's.
+        "INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME SELECT start + 1, end, globalTid, "
+        "correlationId, 1 FROM CUPTI_ACTIVITY_KIND_RUNTIME"
+    )
+    for options, name in [
+        ([], "k08"),
+        (["--target-gen-reqs=4"], "k04"),
+        (["--target-ctx-reqs=2"], "k20"),
+        (["--target-ctx-reqs=2", "--target-gen-reqs=1"], "k21"),
+    ]:
         assert timeline("0", "--warmup-times=0", *options) == expected([name], scale=10)
 
 
@@ -101,13 +135,16 @@ def test_two_processes_with_colliding_correlation_ids():
     export.close()
     assert timeline("0", "--warmup-times=0") == expected(["low", "common"], scale=200)
     assert timeline("0", "--warmup-times=0", "--pid=300") == expected(["high", "common"], scale=300)
-    assert timeline("0", "--warmup-times=0", "--graph-trace=a.sqlite", "--graph-pid=300") == expected(
-        ["high", "common"], scale=300)
+    assert timeline(
+        "0", "--warmup-times=0", "--graph-trace=a.sqlite", "--graph-pid=300"
+    ) == expected(["high", "common"], scale=300)
     assert "process 200 of 200, 300" in layers("0", "--warmup-times=0").err
     assert "these have: 200, 300" in layers("0", "--pid=100", code=1).err
 
 
-NATIVE = "void at::native::vectorized_elementwise_kernel<(int)4, {}, std::array<char *, 2>>(int, T2)"
+NATIVE = (
+    "void at::native::vectorized_elementwise_kernel<(int)4, {}, std::array<char *, 2>>(int, T2)"
+)
 
 
 def test_the_table():
@@ -115,9 +152,13 @@ def test_the_table():
         "void flash::(anonymous namespace)::fwd<cute::Tuple<int>, (bool)1>(Params<int>)": "fwd",
         "std::enable_if<!T7, void>::type internal::gemvx::kernel<int>(T13)": "kernel",
         "sm90_gemm_128x64": "sm90_gemm_128x64",
-        NATIVE.format("at::native::AUnaryFunctor<long, at::native::x::MulFunctor<long>>"): "MulFunctor",
+        NATIVE.format(
+            "at::native::AUnaryFunctor<long, at::native::x::MulFunctor<long>>"
+        ): "MulFunctor",
         NATIVE.format("at::native::CUDAFunctor_add<float>"): "CUDAFunctor_add",
-        NATIVE.format("at::native::<unnamed>::silu_kernel(at::It &)::[lambda() (instance 1)]"): "silu_kernel",
+        NATIVE.format(
+            "at::native::<unnamed>::silu_kernel(at::It &)::[lambda() (instance 1)]"
+        ): "silu_kernel",
         NATIVE.format("Mystery<float>"): "vectorized_elementwise_kernel",
         "evil\x1b[2J\x9b": "evil\\x1b[2J\\xc2\\x9b",
     }
@@ -133,21 +174,24 @@ def test_the_table():
     assert layers("0", "--output=-").stdout.isascii()
 
 
-@pytest.mark.parametrize("script, options, words", [
-    ("DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL", [], "no kernel table"),
-    ("DROP TABLE NVTX_EVENTS", [], "nvtx recipe"),
-    ("", ["--iteration-label=step"], "such as '[Executor]"),
-    ("DELETE FROM NVTX_EVENTS WHERE text LIKE 'layer%'", [], "no layer ranges"),
-    ("", ["--warmup-times=7"], "no iteration is left"),
-    ("", ["--target-gen-reqs=5"], "0 ctx and 4 gen"),
-    ("", ["--layer-indices=0"], "layer 0 is unknown; the layers are 5 6 7"),
-    ("DELETE FROM NVTX_EVENTS WHERE rowid = 27", [], "the layers differ"),
-    ("DELETE FROM CUPTI_ACTIVITY_KIND_MEMSET WHERE rowid = 7", [], "is Memset in one and norm"),
-    ("DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME", [], "no kernel was launched"),
-    ("DELETE FROM StringIds", [], "damaged"),
-    ("", ["--graph-trace=b.sqlite"], "has 5 6, and this has 5"),
-    ("", ["-o", "a.sqlite"], "is an input"),
-])
+@pytest.mark.parametrize(
+    "script, options, words",
+    [
+        ("DROP TABLE CUPTI_ACTIVITY_KIND_KERNEL", [], "no kernel table"),
+        ("DROP TABLE NVTX_EVENTS", [], "nvtx recipe"),
+        ("", ["--iteration-label=step"], "such as '[Executor]"),
+        ("DELETE FROM NVTX_EVENTS WHERE text LIKE 'layer%'", [], "no layer ranges"),
+        ("", ["--warmup-times=7"], "no iteration is left"),
+        ("", ["--target-gen-reqs=5"], "0 ctx and 4 gen"),
+        ("", ["--layer-indices=0"], "layer 0 is unknown; the layers are 5 6 7"),
+        ("DELETE FROM NVTX_EVENTS WHERE rowid = 27", [], "the layers differ"),
+        ("DELETE FROM CUPTI_ACTIVITY_KIND_MEMSET WHERE rowid = 7", [], "is Memset in one and norm"),
+        ("DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME", [], "no kernel was launched"),
+        ("DELETE FROM StringIds", [], "damaged"),
+        ("", ["--graph-trace=b.sqlite"], "has 5 6, and this has 5"),
+        ("", ["-o", "a.sqlite"], "is an input"),
+    ],
+)
 def test_what_cannot_be_answered(script, options, words):
     make(script=script)
     make("b.sqlite", count=6)
@@ -158,8 +202,12 @@ def test_other_files():
     make("odd ?#%.sqlite")
     layers("5", eager="odd ?#%.sqlite")
     whole = Path("odd ?#%.sqlite").read_bytes()
-    for content, words in [(whole[:len(whole) // 2], "damaged"), (b"{}" * 99, "not an Nsight"),
-                           (whole[:8192] + b"\xff" * (len(whole) - 8192), "damaged"), (b"", "none")]:
+    for content, words in [
+        (whole[: len(whole) // 2], "damaged"),
+        (b"{}" * 99, "not an Nsight"),
+        (whole[:8192] + b"\xff" * (len(whole) - 8192), "damaged"),
+        (b"", "none"),
+    ]:
         assert words in layers("5", eager=write("a.sqlite", content), code=1).err
     layers("5", eager=".", code=1)
     layers("5", eager="absent.sqlite", code=1)
@@ -170,11 +218,14 @@ def test_reports_are_exported_when_needed():
     make("ready.sqlite")
     report = write("a b;c.nsys-rep", "report")
     assert "cannot run nsys" in layers("5", eager=report, env={"PATH": "bin"}, code=1).err
-    write("bin/nsys", f"""
+    write(
+        "bin/nsys",
+        f"""
         #!/bin/sh
         [ "$1 $2 $3 $5 $7" = "export --type sqlite --output {report}" ] || exit 1
         echo ran | {shutil.which("tee")} -a log && {shutil.which("cp")} ready.sqlite "$6"
-    """).chmod(0o755)
+    """,
+    ).chmod(0o755)
     for age, runs in [(None, 1), (None, 1), ((1, 1), 2)]:
         if age:
             os.utime("a b;c.sqlite", age)

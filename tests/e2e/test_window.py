@@ -40,33 +40,46 @@ def traces(folder="traces"):
 
 
 def calls(path):
-    return sorted(int(event["name"][5:]) for event in read_trace(path)
-                  if event.get("cat") == "user_annotation" and event["name"].startswith("call "))
+    return sorted(
+        int(event["name"][5:])
+        for event in read_trace(path)
+        if event.get("cat") == "user_annotation" and event["name"].startswith("call ")
+    )
 
 
 def has_frames(path):
-    return any(event.get("cat") == "python_function" and event["name"].endswith(": work")
-               for event in read_trace(path))
+    return any(
+        event.get("cat") == "python_function" and event["name"].endswith(": work")
+        for event in read_trace(path)
+    )
 
 
 LOOP = "for n in range(9): assert Engine().step(n) == n + 1"
 
 
 def test_the_chosen_calls_and_the_moment_of_writing():
-    output = wrap_and_run(program("""
+    output = wrap_and_run(
+        program("""
         for n in range(9):
             Engine().step(n)
             assert os.path.exists("traces") == (n >= 4)
-    """), *window("start=2", "steps=3"))
+    """),
+        *window("start=2", "steps=3"),
+    )
     (trace,) = traces()
     assert calls(trace) == [2, 3, 4] and has_frames(trace) and trace.name in output
-    assert re.fullmatch(r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\.rank0\..+\.pt\.trace\.json\.gz", trace.name)
+    assert re.fullmatch(
+        r"\d{4}-\d\d-\d\d_\d\d-\d\d-\d\d\.rank0\..+\.pt\.trace\.json\.gz", trace.name
+    )
 
 
 @pytest.mark.parametrize("ranks, expected", [("1", ["rank1"]), ("all", ["rank0", "rank1"])])
 def test_ranks_joined_by_gloo(ranks, expected):
     # RANK is made wrong, to show that the process group decides.
-    write("main.py", patched(program("""
+    write(
+        "main.py",
+        patched(
+            program("""
         rank, os.environ["RANK"] = int(os.environ["RANK"]), "7"
         torch.distributed.init_process_group(
             "gloo", init_method=f"file://{os.getcwd()}/store", rank=rank, world_size=2)
@@ -74,7 +87,10 @@ def test_ranks_joined_by_gloo(ranks, expected):
             Engine().step(n + 10 * rank)
             torch.distributed.barrier()
         torch.distributed.destroy_process_group()
-    """), *window("start=1", "steps=2", f"ranks={ranks}")))
+    """),
+            *window("start=1", "steps=2", f"ranks={ranks}"),
+        ),
+    )
     run_ranks("main.py", env={"GLOO_SOCKET_IFNAME": "lo"})
     found = {trace.name.split(".")[1]: calls(trace) for trace in traces() if has_frames(trace)}
     assert found == {rank: {"rank0": [1, 2], "rank1": [11, 12]}[rank] for rank in expected}
@@ -82,8 +98,13 @@ def test_ranks_joined_by_gloo(ranks, expected):
 
 @pytest.mark.parametrize("variable", ["RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"])
 def test_ranks_without_a_process_group(variable):
-    write("main.py", patched(program(f"os.environ['{variable}'] = os.environ.pop('RANK')\n{LOOP}"),
-                             *window("ranks=1")))
+    write(
+        "main.py",
+        patched(
+            program(f"os.environ['{variable}'] = os.environ.pop('RANK')\n{LOOP}"),
+            *window("ranks=1"),
+        ),
+    )
     run_ranks("main.py")
     (trace,) = traces()
     assert ".rank1." in trace.name and calls(trace) == [0, 1, 2, 3, 4] and has_frames(trace)
@@ -106,21 +127,30 @@ class Sub(Engine): pass
 def plain(n, /, *, m=0): return work(n)
 """
     names = ["static", "klass", "decorated", "later", "__private", "Inner.deep"]
-    options = [word for name in [f"Engine.{name}" for name in names] + ["plain"]
-               for word in window("start=1", "steps=1", function=name)]
-    wrap_and_run(program("""
+    options = [
+        word
+        for name in [f"Engine.{name}" for name in names] + ["plain"]
+        for word in window("start=1", "steps=1", function=name)
+    ]
+    wrap_and_run(
+        program(
+            """
         e = Sub()
         for k, f in enumerate([e.static, e.klass, e.decorated, lambda n: asyncio.run(e.later(n)),
                                e._Engine__private, e.Inner().deep, plain]):
             assert [f(n) for n in range(10 * k, 10 * k + 3)] == [10 * k + 1, 10 * k + 2, 10 * k + 3]
         assert str(inspect.signature(plain)) == "(n, /, *, m=0)" and e.klass.__name__ == "klass"
         assert inspect.iscoroutinefunction(e.later)
-    """, kinds), *options)
+    """,
+            kinds,
+        ),
+        *options,
+    )
     assert sorted(map(calls, traces())) == [[10 * k + 1] for k in range(7)]
 
 
 def test_parameters():
-    folder = "it's \"a\"\\b\né{x}"
+    folder = 'it\'s "a"\\b\né{x}'
     wrap_and_run(program(LOOP), *window(f"dir={folder}", "gzip=false", "with_stack=false"))
     (trace,) = traces(folder)
     assert trace.suffix == ".json" and calls(trace) == [0, 1, 2, 3, 4] and not has_frames(trace)
@@ -133,12 +163,15 @@ def test_variables():
     assert not traces("elsewhere")
     wrap_and_run(source, *options, env={**variables, "PATCH_EXECUTOR_WINDOW": "6:2"})
     assert list(map(calls, traces("elsewhere"))) == [[6, 7]]
-    output = wrap_and_run(source, *options, env={"PATCH_EXECUTOR_WINDOW": "6", "PATCH_EXECUTOR_RANKS": "all"})
+    output = wrap_and_run(
+        source, *options, env={"PATCH_EXECUTOR_WINDOW": "6", "PATCH_EXECUTOR_RANKS": "all"}
+    )
     assert "ignoring PATCH_EXECUTOR_WINDOW" in output and calls(traces()[0]) == [0, 1, 2, 3, 4]
 
 
 def test_a_profiler_of_ones_own():
-    own = "    mine = torch.profiler.profile(on_trace_ready=lambda p: p.export_chrome_trace('m.json'))"
+    handler = "lambda profiler: profiler.export_chrome_trace('m.json')"
+    own = f"    mine = torch.profiler.profile(on_trace_ready={handler})"
     wrap_and_run(program(LOOP, own), *window("profiler=self.mine", "steps=2"))
     assert calls("m.json") == [0, 1] and not traces()
 
@@ -166,30 +199,71 @@ async def serve():
 """
 
 
-@pytest.mark.parametrize("main, steps, expected, words", [
-    pytest.param("""
+@pytest.mark.parametrize(
+    "main, steps, expected, words",
+    [
+        pytest.param(
+            """
         Engine().step(0)
         try: Engine().step(1, fail=True)
         except KeyError: Engine().step(2)
         else: exit(1)
-     """, 2, [[0, 1]], "wrote", id="exception"),
-    pytest.param(LOOP, 0, [list(range(9))], "wrote", id="open at exit"),
-    pytest.param("Engine().step(0); Engine.step.stop_profiler(); Engine().step(1)", 0, [[0]], "wrote",
-                 id="stopped"),
-    pytest.param(THREAD + "    go_on.set(), thread.join()", 3, [[0, 1, 2]], "wrote", id="daemon"),
-    pytest.param(THREAD + "    Engine.step.stop_profiler(), go_on.set(), thread.join()", 0, [[0, 1]],
-                 "wrote", id="daemon, stopped from outside"),
-    pytest.param(THREAD + "    go_on.set(), thread.join()", 9, [[0, 1, 2]], "wrote",
-                 id="the thread ends first"),
-    pytest.param(THREAD, 0, [], "lost", id="daemon, open at exit"),
-    pytest.param(f"with torch.profiler.profile():\n    {LOOP}", 2, [], "another profiler is running",
-                 id="second profiler"),
-    pytest.param(f"Engine().step(0)\nwith torch.profiler.profile(): pass\n{LOOP}", 2, [], "took over",
-                 id="second profiler inside"),
-    pytest.param(f"open('traces', 'w')\n{LOOP}", 2, [], "could not write", id="no folder"),
-    pytest.param(f"torch.profiler.profile.export_chrome_trace = print\n{LOOP}", 2, [],
-                 "wrote no file", id="silent export failure"),
-])
+     """,
+            2,
+            [[0, 1]],
+            "wrote",
+            id="exception",
+        ),
+        pytest.param(LOOP, 0, [list(range(9))], "wrote", id="open at exit"),
+        pytest.param(
+            "Engine().step(0); Engine.step.stop_profiler(); Engine().step(1)",
+            0,
+            [[0]],
+            "wrote",
+            id="stopped",
+        ),
+        pytest.param(
+            THREAD + "    go_on.set(), thread.join()", 3, [[0, 1, 2]], "wrote", id="daemon"
+        ),
+        pytest.param(
+            THREAD + "    Engine.step.stop_profiler(), go_on.set(), thread.join()",
+            0,
+            [[0, 1]],
+            "wrote",
+            id="daemon, stopped from outside",
+        ),
+        pytest.param(
+            THREAD + "    go_on.set(), thread.join()",
+            9,
+            [[0, 1, 2]],
+            "wrote",
+            id="the thread ends first",
+        ),
+        pytest.param(THREAD, 0, [], "lost", id="daemon, open at exit"),
+        pytest.param(
+            f"with torch.profiler.profile():\n    {LOOP}",
+            2,
+            [],
+            "another profiler is running",
+            id="second profiler",
+        ),
+        pytest.param(
+            f"Engine().step(0)\nwith torch.profiler.profile(): pass\n{LOOP}",
+            2,
+            [],
+            "took over",
+            id="second profiler inside",
+        ),
+        pytest.param(f"open('traces', 'w')\n{LOOP}", 2, [], "could not write", id="no folder"),
+        pytest.param(
+            f"torch.profiler.profile.export_chrome_trace = print\n{LOOP}",
+            2,
+            [],
+            "wrote no file",
+            id="silent export failure",
+        ),
+    ],
+)
 def test_life_of_a_window(main, steps, expected, words):
     output = wrap_and_run(program(main), *window(f"steps={steps}"))
     assert list(map(calls, traces())) == expected and words in output
@@ -204,10 +278,19 @@ def test_nvtx_labels_are_in_a_torch_trace():
     label = "it's \\ é {{{_call}}} {n:02} {fail!r} {n=} {'a:}'}"
     output = wrap_and_run(
         program("Engine().step(7), Engine().step(n=8, fail=0), Engine.step.stop_profiler()"),
-        "--patch=nvtx", "--set=function=Engine.step", f"--set=label={label}",
-        "--patch=nvtx", "--set=function=work", "--set=label={n.absent}", *window("steps=0"))
-    names = [event["name"].replace("/", "\\") for event in read_trace(traces()[0])
-             if event.get("cat") == "user_annotation"]
+        "--patch=nvtx",
+        "--set=function=Engine.step",
+        f"--set=label={label}",
+        "--patch=nvtx",
+        "--set=function=work",
+        "--set=label={n.absent}",
+        *window("steps=0"),
+    )
+    names = [
+        event["name"].replace("/", "\\")
+        for event in read_trace(traces()[0])
+        if event.get("cat") == "user_annotation"
+    ]
     assert "it's \\ %C3%A9 {0} 07 False n=7 a:}" in names
     assert "it's \\ %C3%A9 {1} 08 0 n=8 a:}" in names
     assert names.count("work") == 2 and output.count("the range on work failed") == 1
@@ -215,8 +298,11 @@ def test_nvtx_labels_are_in_a_torch_trace():
 
 def test_memory_records_shapes_allocations_and_stacks():
     source = SAMPLE.read_bytes().replace(b"record_shapes=True", b"")
-    wrap_and_run(source, "--patch=memory", env={
-        "RANK": "0", "TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "1-3"})
+    wrap_and_run(
+        source,
+        "--patch=memory",
+        env={"RANK": "0", "TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "1-3"},
+    )
     events = read_trace("t.json")
     assert any([8, 64] in event.get("args", {}).get("Input Dims", []) for event in events)
     assert any(event["name"] == "[memory]" for event in events)
@@ -231,17 +317,33 @@ class Layer(torch.nn.Module):
 @functools.lru_cache
 def cached(n): return n
 """
-    output = wrap_and_run("import functools" + program("""
+    output = wrap_and_run(
+        "import functools"
+        + program(
+            """
         cached(1), cached.cache_clear()
         assert torch.compile(Layer(), backend="eager", fullgraph=True)(torch.ones(1)) == 2
         with torch.profiler.profile() as profiler: Layer()(torch.ones(1))
         print([event.name for event in profiler.events()])
-    """, more), "--patch=nvtx", "--set=function=Layer.forward", "--set=label={7:0{self.__width}}",
-        "--patch=nvtx", "--set=function=cached", *window("start=9", function="cached"))
+    """,
+            more,
+        ),
+        "--patch=nvtx",
+        "--set=function=Layer.forward",
+        "--set=label={7:0{self.__width}}",
+        "--patch=nvtx",
+        "--set=function=cached",
+        *window("start=9", function="cached"),
+    )
     assert "'007'" in output
 
 
 def test_a_range_added_after_a_window_is_in_its_first_call():
-    wrap_and_run(program(LOOP), *window("start=1", "steps=2"),
-                 "--patch=nvtx", "--set=function=Engine.step", "--set=label=call 10{_call}")
+    wrap_and_run(
+        program(LOOP),
+        *window("start=1", "steps=2"),
+        "--patch=nvtx",
+        "--set=function=Engine.step",
+        "--set=label=call 10{_call}",
+    )
     assert list(map(calls, traces())) == [[1, 2, 101, 102]]

@@ -112,15 +112,21 @@ def test_is_no_match(source):
     check_failure(source, "missing", "found no call", *STACK)
 
 
-@pytest.mark.parametrize("source, words", [
-    ("torch.profiler.profile(with_stack=config.stacks)", "`config.stacks`"),
-    ("torch.profiler.profile(**{'with_stack': flag})", "`flag`"),
-    ("torch.profiler.profile(**a, **b)", "several **"),
-    ("f'{torch.profiler.profile()=}'", "f-string"),
-    ("f'{torch.profiler.profile(**a)}'", "f-string"),
-    ("if a: from torch.profiler import profile\nelse: from x import profile\nprofile()", "line 2"),
-    ("from torch.profiler import profile\nwhile a:\n    profile()\n    profile = b", "line 4"),
-])
+@pytest.mark.parametrize(
+    "source, words",
+    [
+        ("torch.profiler.profile(with_stack=config.stacks)", "`config.stacks`"),
+        ("torch.profiler.profile(**{'with_stack': flag})", "`flag`"),
+        ("torch.profiler.profile(**a, **b)", "several **"),
+        ("f'{torch.profiler.profile()=}'", "f-string"),
+        ("f'{torch.profiler.profile(**a)}'", "f-string"),
+        (
+            "if a: from torch.profiler import profile\nelse: from x import profile\nprofile()",
+            "line 2",
+        ),
+        ("from torch.profiler import profile\nwhile a:\n    profile()\n    profile = b", "line 4"),
+    ],
+)
 def test_refuses(source, words):
     check_failure(source, "refused", words, *STACK)
 
@@ -135,6 +141,8 @@ def test_says_what_the_value_was():
 
 
 def test_notes():
-    result = check_case(f"torch_npu.profiler.profile({ADDED})\nf = torch.profiler.profile\n", *STACK)
+    result = check_case(
+        f"torch_npu.profiler.profile({ADDED})\nf = torch.profiler.profile\n", *STACK
+    )
     growth, unseen = result["files"][0]["notes"]
     assert "severalfold" in growth and "line 2" in unseen

@@ -14,39 +14,51 @@ def nvtx(function, *more):
     return ("--patch=nvtx", f"--set=function={function}", *more)
 
 
-@pytest.mark.parametrize("source, function, words", [
-    ("def f():\n    if a: x = yield\n", "f", "generator"),
-    ("async def f(): yield\n", "f", "generator"),
-    ("class A:\n    @functools.cached_property\n    def f(self): pass\n", "A.f", "property"),
-    ("class A:\n    @odd\n    @staticmethod\n    def f(): pass\n", "A.f", "decorators"),
-    ("def g():\n    def f(): pass\n", "f", "nested"),
-    ("def g():\n    class A:\n        def f(self): pass\n", "g.A.f", "nested"),
-    ("if a:\n    def f(): pass\n", "f", "inside a block"),
-    ("def f(): pass\ndef f(): pass\n", "f", "bound again"),
-    ("class A:\n    def f(self): pass\ndel A\n", "A.f", "bound again"),
-    ("def f(): pass\nHANDLERS = {'a': f}\n", "f", "at import"),
-    ("def f(): pass\ndef g(step=f): pass\n", "f", "at import"),
-    ("class A:\n    def f(self): pass\n    __call__ = f\n", "A.f", "at import"),
-    ("class A:\n    def f(self): pass\nSTEP = A().f\n", "A.f", "at import"),
-    ("def f(): pass\ndef main(): f()\nmain()\n", "f", "at import"),
-    ("class A:\n    def __init__(s): s.f\n    def f(s): pass\nclass B(A): pass\nB()\n", "A.f",
-     "at import"),
-    ("class A:\n    def __init__(self): self.g = self.f\n    def f(self): pass\nA()\n", "A.f",
-     "at import"),
-])
+@pytest.mark.parametrize(
+    "source, function, words",
+    [
+        ("def f():\n    if a: x = yield\n", "f", "generator"),
+        ("async def f(): yield\n", "f", "generator"),
+        ("class A:\n    @functools.cached_property\n    def f(self): pass\n", "A.f", "property"),
+        ("class A:\n    @odd\n    @staticmethod\n    def f(): pass\n", "A.f", "decorators"),
+        ("def g():\n    def f(): pass\n", "f", "nested"),
+        ("def g():\n    class A:\n        def f(self): pass\n", "g.A.f", "nested"),
+        ("if a:\n    def f(): pass\n", "f", "inside a block"),
+        ("def f(): pass\ndef f(): pass\n", "f", "bound again"),
+        ("class A:\n    def f(self): pass\ndel A\n", "A.f", "bound again"),
+        ("def f(): pass\nHANDLERS = {'a': f}\n", "f", "at import"),
+        ("def f(): pass\ndef g(step=f): pass\n", "f", "at import"),
+        ("class A:\n    def f(self): pass\n    __call__ = f\n", "A.f", "at import"),
+        ("class A:\n    def f(self): pass\nSTEP = A().f\n", "A.f", "at import"),
+        ("def f(): pass\ndef main(): f()\nmain()\n", "f", "at import"),
+        (
+            "class A:\n    def __init__(s): s.f\n    def f(s): pass\nclass B(A): pass\nB()\n",
+            "A.f",
+            "at import",
+        ),
+        (
+            "class A:\n    def __init__(self): self.g = self.f\n    def f(self): pass\nA()\n",
+            "A.f",
+            "at import",
+        ),
+    ],
+)
 def test_refuses(source, function, words):
     check_failure(source, "refused", words, *window(function))
 
 
-@pytest.mark.parametrize("source, function", [
-    ("def f():\n    def g(): yield\n", "f"),
-    ("class A:\n    def update(self): pass\nCONFIG = {}\nCONFIG.update(a=1)\n", "A.update"),
-    ("class A:\n    def f(self): pass\nclass B:\n    def f(self): pass\nB.g = B.f\n", "A.f"),
-    ("@overload\ndef f(a): ...\ndef f(a=1): pass\n__all__ = ['f']\nLATER = lambda: f()", "f"),
-    ("def f(): pass\ndef g(f=1): return f\ng()\nclass A:\n    f = 1\n    h = f\n", "f"),
-    ("import os\nclass A:\n    def getcwd(self): self.getcwd()\nos.getcwd()\n", "A.getcwd"),
-    ("class A:\r\n\tdef f(self): pass  # open end", "A.f"),
-])
+@pytest.mark.parametrize(
+    "source, function",
+    [
+        ("def f():\n    def g(): yield\n", "f"),
+        ("class A:\n    def update(self): pass\nCONFIG = {}\nCONFIG.update(a=1)\n", "A.update"),
+        ("class A:\n    def f(self): pass\nclass B:\n    def f(self): pass\nB.g = B.f\n", "A.f"),
+        ("@overload\ndef f(a): ...\ndef f(a=1): pass\n__all__ = ['f']\nLATER = lambda: f()", "f"),
+        ("def f(): pass\ndef g(f=1): return f\ng()\nclass A:\n    f = 1\n    h = f\n", "f"),
+        ("import os\nclass A:\n    def getcwd(self): self.getcwd()\nos.getcwd()\n", "A.getcwd"),
+        ("class A:\r\n\tdef f(self): pass  # open end", "A.f"),
+    ],
+)
 def test_accepts_and_moves_no_line(source, function):
     result = patched(source, *window(function))
     compile(result, "result", "exec")
@@ -57,15 +69,19 @@ def test_accepts_and_moves_no_line(source, function):
 
 def test_missing_names_the_near_miss():
     for name in ("step", "Engine.stpe"):
-        check_failure("class Engine:\n    def step(self): pass\n", "missing",
-                      "did you mean Engine.step?", *window(name))
+        check_failure(
+            "class Engine:\n    def step(self): pass\n",
+            "missing",
+            "did you mean Engine.step?",
+            *window(name),
+        )
 
 
 def test_wrappers_combine_and_are_replaced():
     source = b"def f(): pass\ndef g(): pass\nif __name__ == '__main__':\n    f()\n"
     both = patched(patched(source, *nvtx("f")), *window("f"), *nvtx("g"))
     assert both.count(b"def _patch_executor_nvtx()") == 1
-    assert both[:both.index(RECEIPT)].endswith(b")\nif __name__ == '__main__':\n    f()\n")
+    assert both[: both.index(RECEIPT)].endswith(b")\nif __name__ == '__main__':\n    f()\n")
     again = patched(both, *nvtx("f", "--set=label=x"))
     assert again == patched(source, *nvtx("f", "--set=label=x"), *window("f"), *nvtx("g"))
     assert reverted(again) == source
@@ -73,13 +89,17 @@ def test_wrappers_combine_and_are_replaced():
 
 
 def test_another_version_of_a_helper_gets_another_name():
-    old = patched("def f(): pass\ndef g(): pass\n", *nvtx("f"), "--no-receipt").replace(b"Added", b"Old")
+    old = patched("def f(): pass\ndef g(): pass\n", *nvtx("f"), "--no-receipt").replace(
+        b"Added", b"Old"
+    )
     assert b"\ng = _patch_executor_nvtx_v2(g," in patched(old, *nvtx("g"))
     assert patched(old, *nvtx("f")) == old
 
 
 def test_a_helper_is_apart_from_its_module():
-    write("mine.yaml", '''
+    write(
+        "mine.yaml",
+        '''
         format: 1
         name: mine
         steps:
@@ -92,7 +112,8 @@ def test_a_helper_is_apart_from_its_module():
                 b"""
                 def wrap(function, name, is_async):
                     return lambda: (len(TEXT), TEXT)
-    ''')
+    ''',
+    )
     source = "len = os = None\ndef f(): pass\nif __name__ == '__main__': print(f(), os)\n"
     assert wrap_and_run(source, "--patch=mine.yaml") == "(3, 'a\\nb') None\n"
 

@@ -9,8 +9,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import (OPTIMISED, POWERLESS, PROGRAM, SAMPLE, SAMPLES, fault, needs_root, patched,
-                     run, write)
+from support import (
+    OPTIMISED,
+    POWERLESS,
+    PROGRAM,
+    SAMPLE,
+    SAMPLES,
+    fault,
+    needs_root,
+    patched,
+    run,
+    write,
+)
 
 OLD = SAMPLE.read_bytes()
 IN_PLACE = ("--source", "d/a.py", "--in-place")
@@ -41,7 +51,9 @@ def test_another_users_file_keeps_its_owner(target, new):
     os.chown(target, 123, 456)
     target.chmod(0o666)
     assert "written through" in run(*IN_PLACE, before=POWERLESS).err
-    assert target.stat().st_uid == 123 and target.read_bytes() == new and os.listdir("d") == ["a.py"]
+    assert (
+        target.stat().st_uid == 123 and target.read_bytes() == new and os.listdir("d") == ["a.py"]
+    )
 
 
 @pytest.mark.parametrize("umask", [0o022, 0o077])
@@ -119,8 +131,11 @@ def test_stale_bytecode_cannot_hide_the_edit():
     Path("d/__pycache__").chmod(0o755)
     run(*IN_PLACE, "--patch=with-stack")
     assert [name.split(".")[0] for name in os.listdir("d/__pycache__")] == ["ab"]
-    subprocess.run([sys.executable, "-c", "import a; assert ('with_stack',) in a.f.__code__.co_consts"],
-                   cwd="d", check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import a; assert ('with_stack',) in a.f.__code__.co_consts"],
+        cwd="d",
+        check=True,
+    )
 
 
 @pytest.mark.parametrize("redirection", [">&-", ">/dev/full"])
@@ -156,29 +171,38 @@ def test_a_fault_at_each_step_leaves_the_target_whole(target, new, effect):
     for name, count in calls:
         subprocess.run(["rm", "-r", "d"], check=True)
         write(target, OLD)
-        code = codes[name] = subprocess.run([*fault(name, effect, count), OPTIMISED, *IN_PLACE],
-                                            capture_output=True).returncode
+        code = codes[name] = subprocess.run(
+            [*fault(name, effect, count), OPTIMISED, *IN_PLACE], capture_output=True
+        ).returncode
         assert target.read_bytes() in {0: [new], 1: [OLD]}.get(code, [OLD, new]), name
         assert effect == "signal=KILL" or os.listdir("d") == ["a.py"], name
     assert codes["write"] and codes["fsync"] and codes[calls[-1][0]]
 
 
-@pytest.mark.parametrize("arguments, folder_mode", [
-    (IN_PLACE, 0o755), (IN_PLACE, 0o555), (("--source", SAMPLE, "--output", "d/a.py"), 0o755),
-])
+@pytest.mark.parametrize(
+    "arguments, folder_mode",
+    [
+        (IN_PLACE, 0o755),
+        (IN_PLACE, 0o555),
+        (("--source", SAMPLE, "--output", "d/a.py"), 0o755),
+    ],
+)
 def test_sixteen_at_once(target, new, arguments, folder_mode):
     Path("d").chmod(folder_mode)
     for _ in range(5):
         write(target, OLD)
-        runs = [subprocess.Popen([*POWERLESS, OPTIMISED, "-q", *arguments], stdout=subprocess.DEVNULL)
-                for _ in range(16)]
+        runs = [
+            subprocess.Popen([*POWERLESS, OPTIMISED, "-q", *arguments], stdout=subprocess.DEVNULL)
+            for _ in range(16)
+        ]
         assert [process.wait() for process in runs] == [0] * 16
         assert target.read_bytes() == new and os.listdir("d") == ["a.py"]
 
 
 def test_an_edit_made_meanwhile_is_not_lost(target):
-    stopped = subprocess.Popen([*fault("fsync", "delay_enter=1000000"), OPTIMISED, *IN_PLACE],
-                               stderr=subprocess.PIPE)
+    stopped = subprocess.Popen(
+        [*fault("fsync", "delay_enter=1000000"), OPTIMISED, *IN_PLACE], stderr=subprocess.PIPE
+    )
     while len(os.listdir("d")) == 1 and stopped.poll() is None:
         pass
     target.write_bytes(OLD + b"theirs = 1\n")
@@ -188,7 +212,10 @@ def test_an_edit_made_meanwhile_is_not_lost(target):
 
 def test_several_files_are_staged_first_and_a_late_failure_names_what_was_written(new):
     first = write("tensorrt_llm/_torch/pyexecutor/py_executor.py", OLD)
-    write("tensorrt_llm/_torch/visual_gen/profiler.py", (SAMPLES / "shapes/visual_gen.py").read_bytes())
+    write(
+        "tensorrt_llm/_torch/visual_gen/profiler.py",
+        (SAMPLES / "shapes/visual_gen.py").read_bytes(),
+    )
     arguments = ("--package", "tensorrt_llm", "--root", ".", "--in-place")
     run(*arguments, before=fault("fsync", "error=ENOSPC", 2), code=1)
     assert first.read_bytes() == OLD

@@ -24,8 +24,11 @@ def add_keyword(call: ast.Call) -> None:
     """Makes in the tree the edit that the manual promises."""
     key, value = ast.Constant(KEYWORD), ast.Constant(1)
     mappings = [keyword for keyword in call.keywords if keyword.arg is None]
-    if not any(not isinstance(mapping.value, ast.Dict) or not all(
-            isinstance(known, ast.Constant) for known in mapping.value.keys) for mapping in mappings):
+    if not any(
+        not isinstance(mapping.value, ast.Dict)
+        or not all(isinstance(known, ast.Constant) for known in mapping.value.keys)
+        for mapping in mappings
+    ):
         call.keywords.append(ast.keyword(KEYWORD, value))
     elif isinstance(mappings[0].value, ast.Dict):
         mappings[0].value.keys.append(key)
@@ -36,10 +39,17 @@ def add_keyword(call: ast.Call) -> None:
 
 def check_keyword(source: bytes, tree: ast.Module, callees: list[str]) -> tuple[str, int]:
     calls = [call for call, _ in oracle.calls(tree, callees)]
-    done = program(source, "--patch=keyword", f"--set=call={','.join(callees)}",
-                   f"--set=name={KEYWORD}", "--set=value=1")
+    done = program(
+        source,
+        "--patch=keyword",
+        f"--set=call={','.join(callees)}",
+        f"--set=name={KEYWORD}",
+        "--set=value=1",
+    )
     if b": refused" in done.stderr:
-        return "refused: " + done.stderr.decode(errors="replace").split("keyword: ")[2].split("\n")[0], 0
+        return "refused: " + done.stderr.decode(errors="replace").split("keyword: ")[2].split("\n")[
+            0
+        ], 0
     if done.returncode != (0 if calls else 1):
         return "wrong status", 0
     if not calls:
@@ -49,13 +59,17 @@ def check_keyword(source: bytes, tree: ast.Module, callees: list[str]) -> tuple[
     result = oracle.parse(done.stdout)
     if not result or ast.dump(result) != ast.dump(tree):
         return "wrong tree", 0
-    return "exact" if program(done.stdout, "revert").stdout == source else "wrong revert", len(calls)
+    return "exact" if program(done.stdout, "revert").stdout == source else "wrong revert", len(
+        calls
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev crosscheck", description=__doc__)
     parser.add_argument("trees", nargs="+", type=Path)
-    parser.add_argument("--call", default="torch.empty,os.path.join", help="dotted names, with commas")
+    parser.add_argument(
+        "--call", default="torch.empty,os.path.join", help="dotted names, with commas"
+    )
     options = parser.parse_args()
     callees = options.call.split(",")
     sys.setrecursionlimit(20000)
@@ -67,7 +81,9 @@ def main() -> int:
             print(f"{path}: {outcome}", flush=True)
 
     compiled = []
-    for path in sorted(path for tree in options.trees for path in tree.rglob("*.py") if path.is_file()):
+    for path in sorted(
+        path for tree in options.trees for path in tree.rglob("*.py") if path.is_file()
+    ):
         source = path.read_bytes()
         tree = oracle.parse(source)
         counts["files that CPython compiles" if tree else "files that it does not"] += 1
@@ -77,8 +93,13 @@ def main() -> int:
             outcome, edited = check_keyword(source, tree, callees)
             tally(path, outcome)
             counts["calls edited"] += edited
-    answers = subprocess.run([BUILD / "tests/parse-agreement"], check=True, text=True,
-                             input="".join(f"{path}\n" for path in compiled), stdout=subprocess.PIPE)
+    answers = subprocess.run(
+        [BUILD / "tests/parse-agreement"],
+        check=True,
+        text=True,
+        input="".join(f"{path}\n" for path in compiled),
+        stdout=subprocess.PIPE,
+    )
     for path, answer in zip(compiled, answers.stdout.splitlines()):
         outcome, line, statements = answer.split()
         tally(f"{path}:{line}", outcome)

@@ -54,8 +54,11 @@ class Export:
     def mark(self, start: int, label: str, kind: int = PUSH_POP) -> None:
         self.cpu += 1
         text, text_id = (None, self.string(label)) if self.string_ids else (label, None)
-        self.insert("NVTX_EVENTS", "start end eventType text textId globalTid",
-                    [(start, self.cpu - 1, kind, text, text_id, self.thread)])
+        self.insert(
+            "NVTX_EVENTS",
+            "start end eventType text textId globalTid",
+            [(start, self.cpu - 1, kind, text, text_id, self.thread)],
+        )
 
     def iteration(self, label: str, parts: Sequence[Part], scale: int, graph: bool = False) -> None:
         start = self.cpu
@@ -73,8 +76,15 @@ class Export:
                 node += 1
                 end = gpu + scale * len(name)
                 work[name.upper() if name in ("Memcpy", "Memset") else "KERNEL"].append(
-                    (gpu, end, self.correlation, self.global_pid, node if graph else None,
-                     self.string(name)))
+                    (
+                        gpu,
+                        end,
+                        self.correlation,
+                        self.global_pid,
+                        node if graph else None,
+                        self.string(name),
+                    )
+                )
                 gpu = end + 10
             if layer is not None and not graph:
                 self.mark(layer_start, f"layer_wise_benchmarks layer_idx {layer}")
@@ -82,8 +92,11 @@ class Export:
         self.insert("CUPTI_ACTIVITY_KIND_RUNTIME", "start end globalTid correlationId", launches)
         for table, rows in work.items():
             last = "demangledName" if table == "KERNEL" else "bytes"
-            self.insert(f"CUPTI_ACTIVITY_KIND_{table}",
-                        f"start end correlationId globalPid graphNodeId {last}", reversed(rows))
+            self.insert(
+                f"CUPTI_ACTIVITY_KIND_{table}",
+                f"start end correlationId globalPid graphNodeId {last}",
+                reversed(rows),
+            )
 
     def close(self, script: str = "") -> None:
         self.insert("StringIds", "value id", self.strings.items())

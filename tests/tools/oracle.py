@@ -83,7 +83,8 @@ def calls(tree: ast.Module, callees: Collection[str]) -> list[tuple[ast.Call, st
             continue
         root, attributes = node.func, ""
         while isinstance(root, ast.Attribute):
-            root, attributes = root.value, f".{root.attr}{attributes}"
+            attributes = f".{root.attr}{attributes}"
+            root = root.value
         paths = scope.look_up(root.id) if isinstance(root, ast.Name) else set()
         named = [path + attributes for path in paths if path and path + attributes in callees]
         found += [(node, name) for name in named[:1]]

@@ -75,3 +75,20 @@ Test(outline, an_update_gives_what_a_fresh_outline_gives) {
                   "%s", text.data);
     }
 }
+
+Test(grammar, has_the_names_and_the_size_that_the_parser_assumes) {
+    const TSLanguage *python = tree_sitter_python();
+    Parser parser;
+    cr_assert_leq(ts_language_symbol_count(python), sizeof parser.kinds);
+    cr_assert_lt(ts_language_field_count(python), sizeof parser.roles);
+#define QUOTED(name, grammar_name) #grammar_name,
+    const char *kinds[] = {NODE_KINDS(QUOTED)}, *roles[] = {NODE_ROLES(QUOTED)};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        cr_assert(ts_language_symbol_for_name(python, kinds[i], strlen(kinds[i]), true), "%s",
+                  kinds[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        cr_assert(ts_language_field_id_for_name(python, roles[i], strlen(roles[i])), "%s",
+                  roles[i]);
+    }
+}

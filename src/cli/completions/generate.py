@@ -7,7 +7,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-HEADER = "# Made by completions/generate.py.\n"
+HEADER = "# Made by generate.py; ./dev format runs it.\n"
 
 
 class Option(NamedTuple):
@@ -47,8 +47,11 @@ def bash(interface: Interface) -> str:
     for command in interface.commands:
         own = interface.options(command)
         options += f"    '{command}') words='{' '.join('--' + o.name for o in own)}' ;;\n"
-        values += "".join(f"    '{command} --{o.name}') words='{interface.words(o)}' ;;\n"
-                          for o in own if interface.words(o))
+        values += "".join(
+            f"    '{command} --{o.name}') words='{interface.words(o)}' ;;\n"
+            for o in own
+            if interface.words(o)
+        )
     return f"""{HEADER}_patch_executor() {{
     local current=${{COMP_WORDS[COMP_CWORD]}} previous=${{COMP_WORDS[COMP_CWORD - 1]}}
     local command=${{COMP_WORDS[1]}} words=
@@ -56,8 +59,8 @@ def bash(interface: Interface) -> str:
     [[ $command = trace ]] && command+=" ${{COMP_WORDS[2]}}"
     case "$command $previous" in
     *' trace') words='{interface.trace_words}' ;;
-    'show '* | 'test '*) words='{interface.recipes}' ;;
-{values}    esac
+{values}    'show '* | 'test '*) words='{interface.recipes}' ;;
+    esac
     [[ $COMP_CWORD = 1 ]] && words='{interface.first_words}'
     [[ $current = -* ]] && case $command in
 {options}    esac
@@ -73,8 +76,15 @@ def zsh(interface: Interface) -> str:
         cases += f"'{command}')\n    _arguments"
         for option in interface.options(command):
             words, meaning = interface.words(option), option.help.replace(":", "\\:")
-            action = ("_patch_executor_recipes" if option.value == "RECIPE" else f"({words})"
-                      if words else "_files" if takes_files(option) else " ")
+            action = (
+                "_patch_executor_recipes"
+                if option.value == "RECIPE"
+                else f"({words})"
+                if words
+                else "_files"
+                if takes_files(option)
+                else " "
+            )
             spec = f"=[{meaning}]:{option.value}:{action}" if option.value else f"[{meaning}]"
             cases += " \\\n        " + shlex.quote(f"*--{option.name}{spec}")
         operands = "_patch_executor_recipes" if command in ("show", "test") else "_files"
@@ -116,8 +126,10 @@ end
         for option in interface.options(command):
             value = " -rF" if takes_files(option) else " -x" if option.value else ""
             words = f" -a '{interface.words(option)}'" if interface.words(option) else ""
-            text += (f"{start} '__patch_executor_is {command}' -l {option.name}{value}{words} "
-                     f"-d {shlex.quote(option.help)}\n")
+            text += (
+                f"{start} '__patch_executor_is {command}' -l {option.name}{value}{words} "
+                f"-d {shlex.quote(option.help)}\n"
+            )
     return text
 
 

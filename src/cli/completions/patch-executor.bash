@@ -1,4 +1,4 @@
-# Made by completions/generate.py.
+# Made by generate.py; ./dev format runs it.
 _patch_executor() {
     local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
     local command=${COMP_WORDS[1]} words=
@@ -6,7 +6,6 @@ _patch_executor() {
     [[ $command = trace ]] && command+=" ${COMP_WORDS[2]}"
     case "$command $previous" in
     *' trace') words='check layers' ;;
-    'show '* | 'test '*) words='keyword lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
     'apply --format') words='text json mounts' ;;
     'apply --patch') words='keyword lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
     'apply --color') words='auto always never' ;;
@@ -22,6 +21,7 @@ _patch_executor() {
     'trace check --format') words='text json' ;;
     'trace check --color') words='auto always never' ;;
     'trace layers --color') words='auto always never' ;;
+    'show '* | 'test '*) words='keyword lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
     esac
     [[ $COMP_CWORD = 1 ]] && words='apply revert scan list show test schema trace'
     [[ $current = -* ]] && case $command in

@@ -1,4 +1,4 @@
-# Made by completions/generate.py.
+# Made by generate.py; ./dev format runs it.
 function __patch_executor_is
     set -l words (commandline -opc)[2..]
     string match -qr -- '^[a-z]' "$words"; or set words apply
