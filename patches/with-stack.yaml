@@ -24,8 +24,8 @@ steps:
           this release keeps its profiler in lmdeploy/pytorch/engine/model_agent/profiler.py: patch
           that file, or use --package lmdeploy
       - >-
-        this file builds no torch profiler; `scan` finds the files that do, and the window recipe
-        adds one: --patch window --set function=Class.method
+        `scan` finds the files that call the profiler by its name, and the window recipe adds a
+        profiler to any function: --patch window --set function=Class.method
 tests:
   - before: |
       import torch

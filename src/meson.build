@@ -49,7 +49,7 @@ core = declare_dependency(
     'patch/diff.c', 'patch/draft.c', 'patch/patch.c', 'patch/receipt.c', 'patch/redo.c',
     'patch/survey.c', 'patch/trial.c',
     'trace/check.c', 'trace/chrome.c', 'trace/export.c', 'trace/kernel_name.c', 'trace/kernels.c',
-    'trace/layers.c', 'trace/ranges.c', 'trace/scrub.c',
+    'trace/layers.c', 'trace/ranges.c', 'trace/scrub.c', 'trace/stream.c',
   )),
 )
 

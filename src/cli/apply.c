@@ -16,7 +16,7 @@ static const Option FILE_OPTIONS[] = {
     {"output", "PATH", "Write here; - is standard output; with --package, a folder", 'o'},
     {"in-place", NULL, "Replace the source"},
     {"dry-run", NULL, "Print the diff, and write nothing"},
-    {"check", NULL, "Write nothing; exit 3 if edits are needed or --output is stale"},
+    {"check", NULL, "Write nothing; exit 3 if the source would change, or --output is stale"},
     {"commit", NULL, "Commit what was written, and nothing else"},
     {"message", "TEXT", "The commit's message", 'm'},
     {"format", "text|json|mounts", "Print paths, a JSON report, or OVERRIDE:INSTALLED:ro lines"},

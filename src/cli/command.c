@@ -70,8 +70,19 @@ static size_t find_command(Invocation *invocation, Strings words, Error *error) 
         }
         VEC_PUSH(invocation->arena, names, (*command)->name);
     }
+    Strings longer = {0};
+    VEC_EACH (name, names) {
+        if (str_starts(str(*name), format(invocation->arena, "%s ", words.items[0]))) {
+            VEC_PUSH(invocation->arena, longer, *name);
+        }
+    }
+    if (longer.count) {
+        error_set(error, "", "%s needs a second word", words.items[0]);
+        error_suggest(error, pair, longer);
+        return NOT_FOUND;
+    }
     error_set(error, "", "unknown command '%s'", words.items[0]);
-    error_suggest(error, strings_nearest(names, pair) ? pair : words.items[0], names);
+    error_suggest(error, words.items[0], names);
     if (strpbrk(words.items[0], "./")) {
         error_help(error, "to patch a file, write --source %s", words.items[0]);
     }

@@ -23,7 +23,7 @@ static Exit check(Run *run) {
         const char *note = NULL;
         if (!target_has_override(target)) {
             note =
-                target->result.changed ? format(run->arena, "%s needs edits", target->name) : NULL;
+                target->result.changed ? format(run->arena, "%s would change", target->name) : NULL;
         } else if (!file_holds(target->output, target->result.text)) {
             note = format(run->arena, "%s is %s", target->output,
                           path_is_file(target->output) ? "stale: this source gives another"

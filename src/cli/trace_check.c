@@ -82,7 +82,10 @@ static Exit run_check(const Invocation *invocation) {
             print_text(invocation->arena, check);
         }
         if (check->summary.has_odd_bytes && !check->summary.is_other) {
-            print_remark("%s: warning: " ODD_BYTES, check->path);
+            Error warning;
+            error_set(&warning, "", ODD_BYTES);
+            error_in_file(&warning, check->path);
+            print_warning(&warning);
         }
         if (!check->ok) {
             print_error(&check->error);

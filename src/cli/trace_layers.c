@@ -7,7 +7,7 @@
 #include "trace/kernel_name.h"
 #include "trace/layers.h"
 
-enum { NAME_WIDTH = 40, BAR_WIDTH = 30 };
+enum { WIDEST_NAME = 120, BAR_WIDTH = 30 };
 
 static const Option OPTIONS[] = {
     {"eager-trace", "FILE", "An .sqlite or .nsys-rep with layer ranges"},
@@ -53,6 +53,9 @@ static bool read_request(const Invocation *invocation, LayersRequest *request, E
             return false;
         }
     }
+    if (!request->graph && option_value(invocation, "graph-pid")) {
+        return FAIL(error, "give both", "--graph-pid needs --graph-trace");
+    }
     Selection *selection = &request->selection;
     return read_count(invocation, "target-ctx-reqs", &selection->context_requests, error) &&
            read_count(invocation, "target-gen-reqs", &selection->generation_requests, error) &&
@@ -88,15 +91,26 @@ static bool check_names(const Invocation *invocation, const Timeline *timeline, 
     return true;
 }
 
+static int name_width(const Timeline *timeline) {
+    size_t widest = strlen("Kernel");
+    VEC_EACH (layer, timeline->layers) {
+        VEC_EACH (entry, layer->kernels) {
+            size_t len = kernel_short_name(str(entry->name), &(bool){0}).len;
+            widest = len > widest ? len : widest;
+        }
+    }
+    return widest < WIDEST_NAME ? (int)widest : WIDEST_NAME;
+}
+
 static void print_table(const Timeline *timeline) {
     double largest = 0;
-    print_line("%5s  %-*s %13s %10s", "Layer", NAME_WIDTH, "Kernel", "Duration (us)", "End (us)");
+    int column = name_width(timeline);
+    print_line("%5s  %-*s %13s %10s", "Layer", column, "Kernel", "Duration (us)", "End (us)");
     VEC_EACH (layer, timeline->layers) {
         VEC_EACH (entry, layer->kernels) {
             Str name = kernel_short_name(str(entry->name), &(bool){0});
-            print_line("%5lld  %-*.*s %13.1f %10.1f", (long long)layer->number, NAME_WIDTH,
-                       name.len < NAME_WIDTH ? (int)name.len : NAME_WIDTH, name.data,
-                       entry->duration / 1000, entry->end / 1000);
+            print_line("%5lld  %-*.*s %13.1f %10.1f", (long long)layer->number, column,
+                       STR_ARG(name), entry->duration / 1000, entry->end / 1000);
         }
         largest = layer->total > largest ? layer->total : largest;
     }

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MOST_THREADS = 64 };
 
@@ -48,8 +49,9 @@ static Entries list(Arena *arena, const Visitor *visitor, const char *folder) {
         const char *path = same(folder, ".") ? str_copy(arena, str(entry->d_name))
                                              : path_join(arena, folder, entry->d_name);
         bool is_folder = entry->d_type == DT_DIR || (may_be_folder && is_real_folder(path));
-        // Opening a FIFO would wait for ever.
-        if (is_folder || (wanted && (entry->d_type == DT_REG || path_is_file(path)))) {
+        // Opening a FIFO would wait for ever. A dangling link is for the visitor to report.
+        if (is_folder || (wanted && (entry->d_type == DT_REG || path_is_file(path) ||
+                                     access(path, F_OK) != 0))) {
             VEC_PUSH(arena, entries, (Entry){path, is_folder});
         }
     }

@@ -253,7 +253,7 @@ static bool check_paths(Guard *guard) {
     if (paths == PATHS_SHARED && guard->keep.numbers.count != 1) {
         return REFUSE(run, statement_get(run->document, guard->site->statement)->start,
                       text_or(guard, "if-shared", "keep one rank"),
-                      "the ranks share one trace path, so ranks %s would corrupt the file",
+                      "the ranks share one trace path, so keeping %s would corrupt the file",
                       ranks_format(run->arena, guard->keep));
     }
     const char *note = value_text(guard->settings, "if-separate");

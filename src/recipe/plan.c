@@ -82,8 +82,10 @@ static void list_settable(Arena *arena, const Recipe *recipe, Strings *names) {
 static bool require_known(Settings settings, Strings known, const char *owner, Error *error) {
     VEC_EACH (setting, settings) {
         if (!strings_contain(known, str(setting->key))) {
-            error_set(error, "--set belongs to the --patch before it", "%s has no parameter '%s'",
-                      owner, setting->key);
+            error_set(error,
+                      "a setting goes to the --patch before it: move it after its own, or before "
+                      "every --patch",
+                      "%s has no parameter '%s'", owner, setting->key);
             error_suggest(error, setting->key, known);
             return false;
         }

@@ -66,8 +66,12 @@ static bool read_carried_file(Loader *loader, const Recipe *recipe, Value *value
     Str content = builtin ? builtin->content : str("");
     const char *path = beside(loader->arena, recipe, value->text);
     if (!builtin && !path_is_file(path)) {
-        return FAIL_VALUE(loader->error, value, "its path counts from the recipe's folder",
-                          "there is no file %s", path);
+        const char *help =
+            builtin_file(value->text)
+                ? format(loader->arena, "for the built-in one: patch-executor show %s > %s",
+                         value->text, path)
+                : "its path counts from the recipe's folder";
+        return FAIL_VALUE(loader->error, value, help, "there is no file %s", path);
     }
     if (!builtin && !file_read(loader->arena, path, LARGEST_RECIPE, &content, loader->error)) {
         return blame_reference(value, loader->error);

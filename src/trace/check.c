@@ -1,29 +1,43 @@
 #include "trace/check.h"
 
+#include "fs/file.h"
 #include "fs/path.h"
 #include "fs/walk.h"
+#include "trace/stream.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
-#include <zlib.h>
 
-enum { CHUNK_SIZE = 128 * 1024, FILES_KEPT = 5 };
+enum { FILES_KEPT = 5 };
 
-static bool read_stream(gzFile file, ChromeReader *reader, CheckProgress *progress, Error *error) {
-    char chunk[CHUNK_SIZE];
-    size_t total = 0;
-    for (int got; (got = gzread(file, chunk, sizeof chunk)) > 0;) {
-        if (!chrome_feed(reader, chunk, (size_t)got, error)) {
-            return false;
-        }
-        progress(total += (size_t)got);
+typedef struct {
+    ChromeReader *reader;
+    CheckProgress *progress;
+    size_t total;
+    Error *error;
+} Feed;
+
+static bool feed_reader(void *context, char *bytes, size_t len) {
+    Feed *feed = context;
+    feed->progress(feed->total += len);
+    return chrome_feed(feed->reader, bytes, len, feed->error);
+}
+
+static bool read_trace(const char *path, Feed feed) {
+    AUTO_FD fd = same(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    switch (fd < 0 ? STREAM_UNREADABLE : stream_read(fd, feed_reader, &feed)) {
+    case STREAM_WHOLE:
+        return chrome_finish(feed.reader, feed.error);
+    case STREAM_UNREADABLE:
+        return FAIL_ERRNO(feed.error, "read the file", path);
+    case STREAM_CUT_SHORT:
+        return chrome_fail_cut_short(feed.error);
+    case STREAM_DAMAGED:
+        return chrome_fail_damaged(feed.total, feed.error);
+    default:
+        return false;
     }
-    int code;
-    gzerror(file, &code);
-    return code == Z_OK          ? chrome_finish(reader, error)
-           : code == Z_ERRNO     ? FAIL_ERRNO(error, "read the file", "")
-           : code == Z_BUF_ERROR ? chrome_fail_cut_short(error)
-                                 : chrome_fail_damaged(total, error);
 }
 
 static int64_t rank_in_name(Str name) {
@@ -43,11 +57,7 @@ static TraceCheck check_file(Arena *arena, const char *path, CheckProgress *prog
     TraceCheck check = {path};
     ChromeSummary *summary = &check.summary;
     ChromeReader *reader = chrome_open(&scratch, summary);
-    // zlib passes a file that is not gzip through as it is.
-    gzFile file = same(path, "-") ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
-    check.ok = file ? read_stream(file, reader, progress, &check.error)
-                    : FAIL_ERRNO(&check.error, "open the file", path);
-    gzclose(file);
+    check.ok = read_trace(path, (Feed){reader, progress, 0, &check.error});
     chrome_close(reader);
     if (check.ok && !summary->frames) {
         check.ok = FAIL(&check.error,
@@ -76,7 +86,7 @@ typedef struct {
 } Listing;
 
 static bool may_be_trace(const char *name) {
-    return name[0] != '.' && (str_ends(str(name), ".json") || str_ends(str(name), ".json.gz"));
+    return name[0] != '.' && (str_ends(str(name), ".json") || str_ends(str(name), ".gz"));
 }
 
 static void add_path(void *context, const char *path) {
@@ -106,15 +116,16 @@ bool check_path(Arena *arena, const char *path, CheckProgress *progress, TraceCh
     size_t before = checks->count;
     VEC_EACH (file, listing.paths) {
         TraceCheck check = check_file(arena, *file, progress);
-        // Profilers leave other JSON beside their traces.
-        if (!check.summary.is_other || str_contains(str(path_name(*file)), "trace")) {
+        // Profilers leave other files beside their traces, but one named like a trace must be one.
+        if (!check.summary.is_other || check.summary.rank != UNKNOWN ||
+            str_contains(str(path_name(*file)), "trace")) {
             VEC_PUSH(arena, *checks, check);
         }
     }
     return !listing.failed &&
            (checks->count > before ||
             FAIL_IN(error, path, "check that the capture ran, and where it wrote",
-                    "there is no trace (*.json or *.json.gz) in this folder"));
+                    "there is no trace (*.json or *.gz) in this folder"));
 }
 
 bool check_ranks(Arena *arena, TraceChecks checks, Ranks wanted, Error *error) {

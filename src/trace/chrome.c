@@ -107,7 +107,7 @@ static void count_frame(ChromeReader *reader) {
 
 static void finish_event(ChromeReader *reader) {
     const Event *event = &reader->event;
-    reader->is_trace |= event->phase != '\0';
+    reader->is_trace |= event->phase || event->is_frame || event->is_kernel;
     reader->summary->kernels += event->is_kernel;
     if (event->is_frame || event->has_call_site) {
         count_frame(reader);
@@ -313,15 +313,17 @@ ChromeReader *chrome_open(Arena *arena, ChromeSummary *summary) {
 }
 
 bool chrome_feed(ChromeReader *reader, char *bytes, size_t len, Error *error) {
+    if (len == 0) {
+        return true;
+    }
     if (reader->offset == 0 && str_starts((Str){bytes, len}, UTF8_BOM)) {
         memset(bytes, ' ', strlen(UTF8_BOM));
     }
     reader->error = error;
     scrub(&reader->scrubber, bytes, len);
     if (yajl_parse(reader->parser, (const unsigned char *)bytes, len) != yajl_status_ok) {
-        // A rank that truncates the file under another leaves a hole of NULs.
-        bool starts_in_hole = reader->offset == 0 && len >= 64 &&
-                              str_equal((Str){bytes, 64}, (Str){(char[64]){0}, 64});
+        Str hole = {(char[SHORTEST_HOLE]){0}, SHORTEST_HOLE};
+        bool starts_in_hole = reader->offset == 0 && str_find((Str){bytes, len}, 0, hole) == 0;
         size_t offset = reader->offset + yajl_get_bytes_consumed(reader->parser);
         return !reader->failed &&
                (reader->is_trace || starts_in_hole ? chrome_fail_damaged(offset, error)

@@ -16,7 +16,7 @@ static Str identifier_at(Str text, size_t at) {
 /** The last name outside all brackets that comes before the parameter list. */
 static Str function_name(Str name) {
     Str last = name;
-    int depth = 0;
+    int depth = 0, parentheses = 0;
     for (size_t at = 0; at < name.len; at++) {
         Str word = identifier_at(name, at);
         char byte = name.data[at];
@@ -26,8 +26,10 @@ static Str function_name(Str name) {
         } else if (depth == 0 && byte == '(' && !str_starts(str_from(name, at), "(anonymous")) {
             break;
         } else {
-            depth += (byte == '<' || byte == '(' || byte == '[') -
-                     (byte == '>' || byte == ')' || byte == ']');
+            parentheses += (byte == '(') - (byte == ')');
+            // In `<(a > b)>` the first `>` closes nothing.
+            depth +=
+                (byte == '(') - (byte == ')') + (parentheses ? 0 : (byte == '<') - (byte == '>'));
         }
     }
     return last;

@@ -16,8 +16,9 @@ typedef struct {
     Arena kernel_arena; ///< Holds the kernels of one trace at a time.
     Map names;
     Trace eager, graph;
-    Ranges layers; ///< Those of the eager trace's first iteration.
-    Span *spans;   ///< For each layer, the indices of its kernels.
+    Ranges *by_iteration; ///< The layers of each iteration of the eager trace.
+    Ranges layers;        ///< Those of the eager trace's first iteration.
+    Span *spans;          ///< For each layer, the indices of its kernels.
 } Builder;
 
 static bool read_trace(Builder *builder, const char *path, Selection *selection, Trace *trace) {
@@ -53,8 +54,11 @@ static bool read_layers(Builder *builder) {
             VEC_PUSH(arena, by_iteration[index], *layer);
         }
     }
-    builder->layers = by_iteration[0];
-    for (size_t i = 1; i < iterations.count; i++) {
+    builder->by_iteration = by_iteration;
+    for (size_t i = 0; i < iterations.count; i++) {
+        if (!ranges_untangle(&by_iteration[i], "layers", builder->eager.path, builder->error)) {
+            return false;
+        }
         if (!ranges_match(by_iteration[0], by_iteration[i])) {
             return FAIL_IN(
                 builder->error, builder->eager.path, "choose iterations that do the same work",
@@ -63,6 +67,7 @@ static bool read_layers(Builder *builder) {
                 (long long)iterations.items[i].number, ranges_list(arena, by_iteration[i]));
         }
     }
+    builder->layers = by_iteration[0];
     return builder->layers.count ||
            FAIL_IN(builder->error, builder->eager.path,
                    "the eager trace must be taken without CUDA graphs. The nvtx recipe adds the "
@@ -75,16 +80,32 @@ static void extend(Span *span, size_t index) {
     *span = (Span){span->end ? span->start : index, index + 1};
 }
 
-static void place_eager_kernels(Builder *builder) {
-    Kernels kernels = builder->eager.launches.iterations[0];
-    builder->spans = NEW_ARRAY(builder->arena, Span, builder->layers.count);
+static Span *spans_in(const Builder *builder, size_t iteration) {
+    Kernels kernels = builder->eager.launches.iterations[iteration];
+    Span *spans = NEW_ARRAY(builder->arena, Span, builder->layers.count);
     for (size_t i = 0; i < kernels.count; i++) {
-        size_t layer =
-            ranges_find(builder->layers, kernels.items[i].launch, kernels.items[i].launch);
+        int64_t launch = kernels.items[i].launch;
+        size_t layer = ranges_find(builder->by_iteration[iteration], launch, launch);
         if (layer != NOT_FOUND) {
-            extend(&builder->spans[layer], i);
+            extend(&spans[layer], i);
         }
     }
+    return spans;
+}
+
+static bool place_eager_kernels(Builder *builder) {
+    Ranges iterations = builder->eager.marks.iterations;
+    builder->spans = spans_in(builder, 0);
+    for (size_t i = 1; i < iterations.count; i++) {
+        if (memcmp(builder->spans, spans_in(builder, i), builder->layers.count * sizeof(Span)) !=
+            0) {
+            return FAIL_IN(
+                builder->error, builder->eager.path, "choose iterations that do the same work",
+                "the layers hold different kernels in iterations %lld and %lld",
+                (long long)iterations.items[0].number, (long long)iterations.items[i].number);
+        }
+    }
+    return true;
 }
 
 /** Turns the layers' spans from kernels of the eager trace into kernels of the graph trace. */
@@ -187,11 +208,7 @@ static bool build(Builder *builder) {
     const LayersRequest *request = builder->request;
     Selection selection = request->selection;
     if (!read_trace(builder, request->eager, &selection, &builder->eager) ||
-        !read_layers(builder)) {
-        return false;
-    }
-    place_eager_kernels(builder);
-    if (!read_graph(builder, selection)) {
+        !read_layers(builder) || !place_eager_kernels(builder) || !read_graph(builder, selection)) {
         return false;
     }
     place_graph_kernels(builder);

@@ -62,10 +62,13 @@ static bool read_all(const Export *export, Reader *reader, Error *error) {
     }
     return reader->iterations.count ||
            FAIL_IN(error, export->path,
-                   "capture with `nsys profile -t cuda,nvtx`. The nvtx recipe adds the ranges: "
-                   "--patch nvtx --set function=Engine.step --set 'label=step {_call}', then "
-                   "--iteration-label step",
-                   "there are no iteration ranges labelled '%sN'; it has %zu layer ranges and %zu "
+                   reader->label ? "give --iteration-label the text before the number, or leave it "
+                                   "out for TensorRT-LLM's own ranges; the nvtx recipe adds ranges"
+                                 : "capture with `nsys profile -t cuda,nvtx`. The nvtx recipe adds "
+                                   "the ranges: --patch nvtx --set function=Engine.step --set "
+                                   "'label=step {_call}', then --iteration-label step",
+                   "there are no iteration ranges labelled '%s' and a number; it has %zu layer "
+                   "ranges and %zu "
                    "other "
                    "NVTX ranges%s%s",
                    reader->label ? reader->label : ITERATION_LABEL, reader->layers.count,
@@ -80,7 +83,7 @@ static int compare_ranges(const void *left, const void *right) {
                    ? COMPARE(pid_of(a->process), pid_of(b->process))
                    : COMPARE(a->process, b->process);
     }
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->end, b->end);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->end, a->end);
 }
 
 /** The part of sorted `ranges` that is in `process`. */
@@ -167,8 +170,25 @@ bool ranges_read(const Export *export, Selection *selection, Marks *marks, Error
         return false;
     }
     marks->layers = in_process(reader.layers, marks->process);
-    return select_iterations(export, in_process(reader.iterations, marks->process), selection,
-                             &marks->iterations, error);
+    Ranges all = in_process(reader.iterations, marks->process);
+    return ranges_untangle(&all, "iterations", export->path, error) &&
+           select_iterations(export, all, selection, &marks->iterations, error);
+}
+
+bool ranges_untangle(Ranges *ranges, const char *what, const char *path, Error *error) {
+    size_t kept = 0;
+    VEC_EACH (range, *ranges) {
+        const Range *last = kept ? &ranges->items[kept - 1] : NULL;
+        if (!last || range->start >= last->end) {
+            ranges->items[kept++] = *range;
+        } else if (range->number != last->number || range->end > last->end) {
+            return FAIL_IN(error, path, "put the ranges on calls that follow one another",
+                           "the ranges of %s %lld and %lld overlap", what, (long long)last->number,
+                           (long long)range->number);
+        }
+    }
+    ranges->count = kept;
+    return true;
 }
 
 size_t ranges_find(Ranges ranges, int64_t start, int64_t end) {

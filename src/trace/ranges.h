@@ -34,6 +34,9 @@ typedef struct {
 /** Reads the ranges, and selects the iterations of one process. */
 bool ranges_read(const Export *export, Selection *selection, Marks *marks, Error *error);
 
+/** Drops each of the sorted ranges that repeats the one around it. Fails on any other overlap. */
+bool ranges_untangle(Ranges *ranges, const char *what, const char *path, Error *error);
+
 /** The index of the range that holds the time from `start` to `end`, or NOT_FOUND. */
 size_t ranges_find(Ranges ranges, int64_t start, int64_t end);
 

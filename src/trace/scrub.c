@@ -6,8 +6,11 @@ static void scrub_bytewise(Scrubber *scrubber, char *bytes, size_t len) {
     for (size_t i = 0; i < len; i++) {
         uint8_t byte = (uint8_t)bytes[i];
         scrubber->saw_high_bytes |= byte >= 0x80;
-        if (scrubber->in_string && byte < ' ') {
-            bytes[i] = '?';
+        scrubber->zeros = byte ? 0 : scrubber->zeros + 1;
+        bool bad_escape = scrubber->escaped && (!byte || !strchr("\"\\/bfnrtu", byte));
+        if ((bad_escape || (scrubber->in_string && byte < ' ')) &&
+            scrubber->zeros < SHORTEST_HOLE) {
+            bytes[i] = bad_escape ? '\\' : '?';
             scrubber->replaced++;
         }
         scrubber->in_string ^= byte == '"' && !scrubber->escaped;
@@ -29,6 +32,7 @@ void scrub(Scrubber *scrubber, char *bytes, size_t len) {
             scrub_bytewise(scrubber, bytes + at, LANES);
         } else {
             scrubber->in_string = inside >> (LANES - 1) & 1;
+            scrubber->zeros = 0;
         }
     }
     scrub_bytewise(scrubber, bytes + at, len - at);

@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -118,6 +119,7 @@ def test_odd_bytes_are_a_warning_and_never_reach_the_terminal(seed):
         b'\\"',
         b"\\\\",
         b"\\u001b",
+        b"\\\x01",
         b"plain" * 5,
     ]
     names = [b"".join(rng.choices(pieces, k=6)) for _ in range(3000)]
@@ -163,3 +165,21 @@ def test_ranks_and_folders():
 )
 def test_bad_input(content, words):
     assert words in run("trace", "check", write("t.json", content), code=1).err
+
+
+def test_what_a_second_writer_leaves_is_never_ok():
+    whole = trace(*[FRAME] * 500)
+    short, long = gzip.compress(trace()), gzip.compress(whole, 0)
+    names = [found.end() for found in re.finditer(b"a/b", whole)]
+    hole = whole[: names[3]] + bytes(names[9] - names[3]) + whole[names[9] :]
+    for content in (short + long[len(short) :], hole):
+        assert "several ranks" in run("trace", "check", write("t.json", content), code=1).err
+    members = gzip.compress(whole[:999]) + gzip.compress(whole[999:])
+    assert check("-", stdin=members)[0]["events"] == 500
+
+
+def test_a_ranks_file_in_a_folder_is_never_passed_over():
+    write("d/rank0.json", trace())
+    write("d/rank1.json", "[]")
+    Path("d/rank2.gz").symlink_to("absent")
+    assert [found["ok"] for found in check("d", code=1)] == [True, False, False]

@@ -151,7 +151,8 @@ def test_the_table():
     names = {
         "void flash::(anonymous namespace)::fwd<cute::Tuple<int>, (bool)1>(Params<int>)": "fwd",
         "std::enable_if<!T7, void>::type internal::gemvx::kernel<int>(T13)": "kernel",
-        "sm90_gemm_128x64": "sm90_gemm_128x64",
+        "std::enable_if<(T1 > 3), void>::type ns::mine<(bool)(3>2)>(float *)": "mine",
+        "sm90_gemm_128x64" * 3: "sm90_gemm_128x64" * 3,
         NATIVE.format(
             "at::native::AUnaryFunctor<long, at::native::x::MulFunctor<long>>"
         ): "MulFunctor",
@@ -165,8 +166,8 @@ def test_the_table():
     make(parts=[(0, list(names)), (1, ["twenty_letters_long_"])])
     done = layers("0,1")
     rows = [line.split() for line in done.out.splitlines()]
-    assert [row[1] for row in rows[1:9]] == list(names.values())
-    assert rows[9][:3] == ["1", "twenty_letters_long_", "3.0"]
+    assert [row[1] for row in rows[1:10]] == list(names.values())
+    assert rows[10][:3] == ["1", "twenty_letters_long_", "3.0"]
     assert rows[-2][2] == "#" * 30 and rows[-1] == ["1", "3.0", "#"]
     assert done.err.count("unknown kernel") == 1
     assert "Mystery" in layers("0", "--error-on-unknown-kernel", code=1).err
@@ -187,6 +188,8 @@ def test_the_table():
         ("DELETE FROM NVTX_EVENTS WHERE rowid = 27", [], "the layers differ"),
         ("DELETE FROM CUPTI_ACTIVITY_KIND_MEMSET WHERE rowid = 7", [], "is Memset in one and norm"),
         ("DELETE FROM CUPTI_ACTIVITY_KIND_RUNTIME", [], "no kernel was launched"),
+        ("UPDATE NVTX_EVENTS SET end = end + 9 WHERE rowid = 25", [], "layers 5 and 6 overlap"),
+        ("UPDATE NVTX_EVENTS SET end = end - 6 WHERE rowid = 25", [], "different kernels"),
         ("DELETE FROM StringIds", [], "damaged"),
         ("", ["--graph-trace=b.sqlite"], "has 5 6, and this has 5"),
         ("", ["-o", "a.sqlite"], "is an input"),
@@ -231,3 +234,9 @@ def test_reports_are_exported_when_needed():
             os.utime("a b;c.sqlite", age)
         assert layers("5", eager=report, env={"PATH": "bin"}).out.startswith("Layer")
         assert Path("log").read_text().count("ran") == runs
+
+
+def test_a_range_inside_one_with_the_same_label_changes_nothing():
+    columns = "start + 1, start + 2, eventType, text, globalTid, textId, domainId"
+    make(script=f"INSERT INTO NVTX_EVENTS SELECT {columns} FROM NVTX_EVENTS")
+    assert timeline("5") == expected(["norm", "qkv", "attention"])
