@@ -14,8 +14,12 @@ static uint32_t *slot_of(const Map *map, Str key) {
     }
 }
 
+static uint64_t shape_bit(Str key) {
+    return (uint64_t)1 << (key.len ? (key.len * 7 + (uint8_t)key.data[0]) % 64 : 0);
+}
+
 size_t map_find(const Map *map, Str key) {
-    uint32_t slot = map->keys.count ? *slot_of(map, key) : 0;
+    uint32_t slot = map->shapes & shape_bit(key) ? *slot_of(map, key) : 0;
     return slot ? slot - 1 : NOT_FOUND;
 }
 
@@ -30,6 +34,7 @@ size_t map_add(Map *map, Str key) {
     uint32_t *slot = slot_of(map, key);
     if (*slot == 0) {
         VEC_PUSH(map->arena, map->keys, key);
+        map->shapes |= shape_bit(key);
         *slot = (uint32_t)map->keys.count;
     }
     return *slot - 1;

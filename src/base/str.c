@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 bool str_ends(Str text, const char *suffix) {
     size_t len = strlen(suffix);
@@ -197,6 +198,19 @@ char *buffer_reserve(Buffer *buffer, size_t extra) {
         buffer->capacity = capacity;
     }
     return buffer->data + buffer->len;
+}
+
+void buffer_expect(Buffer *buffer, size_t extra) {
+    char *start = buffer_reserve(buffer, extra);
+#ifdef MADV_POPULATE_WRITE
+    enum { PAGE = 4096, WORTH_A_CALL = 16 * PAGE };
+    size_t lead = -(uintptr_t)start % PAGE;
+    if (extra >= WORTH_A_CALL) {
+        madvise(start + lead, extra - lead, MADV_POPULATE_WRITE);
+    }
+#else
+    (void)start;
+#endif
 }
 
 void buffer_add(Buffer *buffer, Str text) {

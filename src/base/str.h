@@ -118,6 +118,9 @@ typedef struct {
 /** Makes room for `extra` more bytes and a NUL; returns where they go. */
 char *buffer_reserve(Buffer *buffer, size_t extra);
 
+/** Makes room that is about to be filled. Mapping its pages in one call beats a fault for each. */
+void buffer_expect(Buffer *buffer, size_t extra);
+
 /** Appends bytes. */
 void buffer_add(Buffer *buffer, Str text);
 

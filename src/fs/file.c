@@ -34,8 +34,9 @@ bool fd_read_all(Arena *arena, int fd, size_t limit, Str *content) {
     struct stat status;
     size_t expected = fstat(fd, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
     Buffer buffer = {.arena = arena};
-    for (size_t wanted = expected + 1; expected <= limit && buffer.len <= limit; wanted = 1) {
-        buffer_reserve(&buffer, wanted);
+    buffer_expect(&buffer, expected <= limit ? expected + 1 : 0);
+    while (expected <= limit && buffer.len <= limit) {
+        buffer_reserve(&buffer, 1);
         ssize_t got = read(fd, buffer.data + buffer.len, buffer.capacity - buffer.len - 1);
         if (got == 0) {
             *content = buffer_str(&buffer);

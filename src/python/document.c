@@ -27,7 +27,7 @@ Document *document_open(Str text, Error *error) {
 
 static Buffer *own_text(Document *document) {
     if (!document->edited.data) {
-        buffer_reserve(&document->edited, document->text.len + document->text.len / 16);
+        buffer_expect(&document->edited, document->text.len + document->text.len / 64);
         buffer_add(&document->edited, document->text);
     }
     return &document->edited;

@@ -311,7 +311,7 @@ static bool rebuild(Outline *outline, Str text, Error *error) {
     if (!encoding_detect(text, &outline->encoding, error)) {
         return false;
     }
-    buffer_reserve(&outline->storage, text.len + text.len / 16 + LANES); // With room for edits.
+    buffer_expect(&outline->storage, text.len + text.len / 64 + LANES); // With room for edits.
     buffer_add(&outline->storage, text);
     Builder builder = start_building(outline, text, error);
     encoding_mask_trail_bytes(outline->encoding, builder.lexer.code, text.len);
