@@ -21,7 +21,12 @@ def contenders(options: argparse.Namespace, source: Path, output: Path) -> dict[
         "default build": [PROGRAM, *files],
     }
     if options.script:
-        commands["replaced script"] = [sys.executable, options.script, *files]
+        commands["script, system Python"] = [sys.executable, options.script, *files]
+        # Asked for its path, so that the time of a version manager's shim is not counted.
+        ask = ["python3", "-c", "import sys; print(sys.executable)"]
+        usual = subprocess.check_output(ask, text=True).strip()
+        if not Path(usual).samefile(sys.executable):
+            commands["script, python3 on PATH"] = [usual, options.script, *files]
     ast_grep, python = Path(options.peers, "ast-grep"), Path(options.peers, "python")
     if ast_grep.exists():
         commands["ast-grep"] = [
