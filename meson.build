@@ -35,4 +35,5 @@ install_data('docs/recipe.schema.json', install_dir: share / 'patch-executor')
 install_data('src/cli/completions/patch-executor.bash',
   rename: 'patch-executor', install_dir: share / 'bash-completion/completions')
 install_data('src/cli/completions/_patch-executor', install_dir: share / 'zsh/site-functions')
-install_data('src/cli/completions/patch-executor.fish', install_dir: share / 'fish/vendor_completions.d')
+install_data('src/cli/completions/patch-executor.fish',
+  install_dir: share / 'fish/vendor_completions.d')

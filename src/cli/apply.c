@@ -10,7 +10,7 @@ static const char *const DEFAULT_RECIPES[] = {"with-stack", "rank-guard"};
 
 static const Option FILE_OPTIONS[] = {
     {"source", "FILE", "Read this file; - is standard input"},
-    {"package", "NAME", "Read this installed package, such as tensorrt_llm"},
+    {"package", "NAME", "Read this installed package; `list` shows those with a recipe"},
     {"root", "DIR", "Look for it in this environment, site-packages or unpacked image"},
     {"file", "PATH", "Read this file of the package, in place of the usual ones"},
     {"output", "PATH", "Write here; - is standard output; with --package, a folder", 'o'},
@@ -57,7 +57,7 @@ static bool check_usage(const Invocation *invocation, Error *error) {
                     "there is no input");
     }
     if (package && !is_identifier(str(package))) {
-        return FAIL(error, "write it as Python imports it, such as tensorrt_llm",
+        return FAIL(error, "write it as Python imports it, with _ and not -",
                     "'%s' is not a package's name", package);
     }
     if (package && option_is(invocation, "output", "-")) {
@@ -197,8 +197,8 @@ const Command APPLY_COMMAND = {
     "INPUT DESTINATION [--patch RECIPE]... [--set KEY=VALUE]... [OPTION]...",
     "--source py_executor.py --output override.py\n"
     "--source py_executor.py --dry-run --ranks 1\n"
-    "--package tensorrt_llm --in-place\n"
-    "--package tensorrt_llm --root rootfs --output overrides --format mounts",
+    "--package NAME --in-place\n"
+    "--package NAME --root rootfs --output overrides --format mounts",
     {FILE_OPTIONS, RECIPE_OPTIONS},
     .run = run_command,
 };

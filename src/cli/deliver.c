@@ -57,7 +57,7 @@ static bool write_targets(Run *run) {
     for (size_t i = 0; i < run->targets.count; i++) {
         const Target *target = &run->targets.items[i];
         writes[i] = (Write){target->output, target->alias, target->result.text,
-                            target_has_override(target) ? NULL : &target->text};
+                            target_has_override(target) ? NULL : &target->text, run->root};
     }
     bool ok = write_files(writes, run->targets.count, &run->error);
     record_outcomes(run, writes);

@@ -143,6 +143,7 @@ Exit package_transform(Run *run, const Recipe *recipe) {
                       &run->error)) {
         return EXIT_FAILED;
     }
+    run->root = package.install.root;
     run->version = package.install.version;
     for (size_t i = 0; i < files.count + optional.count; i++) {
         bool required = i < files.count;

@@ -25,6 +25,7 @@ typedef struct {
     Plan plan;
     PatchOptions options;
     VEC(Target) targets;
+    const char *root;    ///< That the package is in.
     const char *version; ///< Of the package, if known.
     const char *capture; ///< What to set for a capture, if the recipe says.
     const char *commit;  ///< Its id, if one was made.

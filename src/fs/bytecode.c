@@ -14,7 +14,7 @@ static bool is_unchecked(const char *path) {
     return fd >= 0 && read(fd, header, sizeof header) == sizeof header && (header[4] & 3) == 1;
 }
 
-bool bytecode_remove(const char *source, bool only_unchecked, Error *error) {
+bool bytecode_remove(const char *root, const char *source, bool only_unchecked, Error *error) {
     AUTO_ARENA arena = {0};
     Str name = str(path_name(source));
     if (!str_ends(name, ".py")) {
@@ -23,6 +23,11 @@ bool bytecode_remove(const char *source, bool only_unchecked, Error *error) {
     name.len -= strlen("py");
     const char *stem = str_copy(&arena, name);
     const char *cache = path_join(&arena, path_folder(&arena, source), "__pycache__");
+    const char *inner = root ? path_below(cache, root) : NULL;
+    cache = inner ? path_resolve(&arena, root, inner, error) : cache;
+    if (!cache) {
+        return false;
+    }
     Strings cached = path_list(&arena, cache, "*.*.pyc");
     VEC_EACH (entry, cached) {
         if (!str_starts(str(*entry), stem)) {

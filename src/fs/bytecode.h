@@ -6,5 +6,6 @@
 /**
  * Removes `__pycache__/NAME.*.pyc` for the file `NAME.py`. Fails only if one stays that Python
  * would load without looking at the source. With `only_unchecked`, just those are removed.
+ * If `source` is below `root`, which may be NULL, links resolve inside that.
  */
-bool bytecode_remove(const char *source, bool only_unchecked, Error *error);
+bool bytecode_remove(const char *root, const char *source, bool only_unchecked, Error *error);

@@ -182,8 +182,8 @@ static bool remove_bytecode(const Staged *staged, Error *error) {
     const Write *write = staged->write;
     bool untouched = staged->plan == WRITE_UP_TO_DATE;
     return staged->plan == WRITE_STREAMED ||
-           (bytecode_remove(write->path, untouched, error) &&
-            (!write->alias || bytecode_remove(write->alias, untouched, error)));
+           (bytecode_remove(write->root, write->path, untouched, error) &&
+            (!write->alias || bytecode_remove(write->root, write->alias, untouched, error)));
 }
 
 static bool put_in_place(Staged *staged, Error *error) {

@@ -16,6 +16,7 @@ typedef struct {
     const char *alias; ///< A link to it, whose bytecode goes too; may be NULL.
     Str content;
     const Str *replaces; ///< If not NULL, fail should the file hold neither this nor `content`.
+    const char *root;    ///< The unpacked image that it may be in; may be NULL.
     WriteOutcome outcome;
 } Write;
 

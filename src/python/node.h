@@ -5,7 +5,6 @@
 
 /** The kinds that some code tells apart, with the grammar's names for them. */
 #define NODE_KINDS(X)                                                                              \
-    X(ALIASED_IMPORT, aliased_import)                                                              \
     X(ARGUMENT_LIST, argument_list)                                                                \
     X(AS_PATTERN, as_pattern)                                                                      \
     X(AS_TARGET, as_pattern_target)                                                                \
@@ -62,7 +61,6 @@
     X(SUBSCRIPT, subscript)                                                                        \
     X(TRUE, true)                                                                                  \
     X(TUPLE, tuple)                                                                                \
-    X(TYPE, type)                                                                                  \
     X(UNARY, unary_operator)                                                                       \
     X(WILDCARD_IMPORT, wildcard_import)                                                            \
     X(YIELD, yield)
@@ -75,11 +73,9 @@
     X(BODY, body)                                                                                  \
     X(CONDITION, condition)                                                                        \
     X(FUNCTION, function)                                                                          \
-    X(KEY, key)                                                                                    \
     X(LEFT, left)                                                                                  \
     X(MODULE_NAME, module_name)                                                                    \
     X(NAME, name)                                                                                  \
-    X(OBJECT, object)                                                                              \
     X(PARAMETERS, parameters)                                                                      \
     X(RIGHT, right)                                                                                \
     X(VALUE, value)

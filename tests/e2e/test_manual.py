@@ -41,7 +41,7 @@ def test_examples_are_valid_usage(command):
     examples = re.findall(r"(?m)^  patch-executor ([^>\n]*)", run(*command.split(), "--help").out)
     assert examples
     for example in examples:
-        run(*example.split(), code=None)
+        run(*example.replace("NAME", "lmdeploy").split(), code=None)
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -245,3 +245,12 @@ def test_the_static_builds():
         run(*arguments, before=before, program=program)
         assert file.read_bytes() == patched(SAMPLE.read_bytes())
         assert "stacks on" in run("scan", "r", before=before, program=program).out
+
+
+def test_bytecode_is_removed_inside_the_root_only(tmp_path):
+    file = install(f"r/{SITE}")
+    name = "cache/py_executor.cpython-312.pyc"
+    outside, inside = write(name, "old"), write(f"r{tmp_path}/{name}", "old")
+    (file.parent / "__pycache__").symlink_to(tmp_path / "cache")
+    run(*TRTLLM, "--root", "r", "--in-place")
+    assert outside.exists() and not inside.exists()
