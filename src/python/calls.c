@@ -159,6 +159,9 @@ bool calls_find(Document *document, Strings callees, const char *within, Calls *
     Arena *arena = &document->arena;
     Finder finder = {document, callees, names_open(document, callees), {arena}, {arena}};
     *found = (Calls){0};
+    if (!calls_may_occur(document->outline.code, callees)) {
+        return true;
+    }
     if (!collect_aliases(&finder, error)) {
         return false;
     }

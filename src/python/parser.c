@@ -3,8 +3,8 @@
 #include "python/mask.h"
 
 enum {
-    LARGEST_STATEMENT = 1 << 20, // tree-sitter takes up to 200 bytes of memory for each byte
-    DEEPEST_TREE = 4000,         // keeps recursion over a tree off the end of the stack
+    LARGEST_STATEMENT = 256 << 10, // keeps one that is full of errors under a second
+    DEEPEST_TREE = 4000,           // keeps recursion over a tree off the end of the stack
 };
 
 #define AS_NAME(name, grammar_name) #grammar_name,
@@ -184,8 +184,8 @@ Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outli
     const Statement *statement = &outline->statements.items[id];
     Str code = str_slice(outline->code, (Span){statement->start, statement->end});
     if (code.len > LARGEST_STATEMENT) {
-        error_set(error, "split the statement", "this statement is larger than %d MiB",
-                  LARGEST_STATEMENT >> 20);
+        error_set(error, "split the statement", "this statement is larger than %d KiB",
+                  LARGEST_STATEMENT >> 10);
         error_locate(error, text, statement->start);
         return NULL;
     }

@@ -109,8 +109,9 @@ def test_absent_folder_and_unreadable():
         (b"a\n", 8 << 20, "found no call"),
         (b"(", 16 << 20, "200 open"),
         (b"f'{", 5 << 20, "200 open"),
-        (b"torch.profiler.profile ", 40000, "invalid syntax"),
-        (b"torch.profiler.profile,", 400000, "1 MiB"),
+        (b"torch.profiler.profile ", 11000, "invalid syntax"),
+        (b"torch.profiler.profile,", 400000, "256 KiB"),
+        (b"import torch\n", 1200000, "found no call"),
     ],
 )
 def test_huge_input_fails_in_bounded_memory(unit, count, words):

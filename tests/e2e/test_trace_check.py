@@ -55,7 +55,7 @@ def test_real_traces():
     # What two writers on one path leave, as their writes and truncations fall.
     for mixed in (
         unpatched + whole[len(unpatched) :],
-        unpatched[:4097] + whole[4097:],
+        unpatched[: unpatched.index(b'"ph"', 4096)] + whole[whole.index(b"{\n", 4096) :],
         whole + whole,
         bytes(4096) + whole[4096:],
     ):
