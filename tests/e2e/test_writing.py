@@ -24,6 +24,7 @@ from support import (
 
 OLD = SAMPLE.read_bytes()
 IN_PLACE = ("--source", "d/a.py", "--in-place")
+UNSHARE = ("unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []))
 
 
 @pytest.fixture
@@ -82,10 +83,10 @@ def test_a_hard_link_is_broken(target, new):
 
 def bind_mounted(options="rw"):
     script = f'mount --bind -o {options} host.py d/a.py && exec "$@"'
-    return ("unshare", "--mount", "sh", "-c", script, "sh")
+    return (*UNSHARE, "sh", "-c", script, "sh")
 
 
-@needs_root
+@pytest.mark.skipif(subprocess.call([*UNSHARE, "true"]) != 0, reason="needs a mount namespace")
 def test_a_bind_mount_is_written_through(target, new):
     host = write("host.py", OLD)
     assert "Read-only" in run(*IN_PLACE, before=bind_mounted("ro"), code=1).err
