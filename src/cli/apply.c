@@ -93,9 +93,10 @@ static bool check_output_usage(const Invocation *invocation, const Target *targe
 static Exit add_default_requests(Run *run, const Recipe *package, Requests *requests) {
     if (package) {
         VEC_PUSH(run->arena, *requests, (Request){package});
+        return EXIT_DONE;
     }
     Exit exit = EXIT_DONE;
-    for (size_t i = 0; !package && exit == EXIT_DONE && i < COUNT_OF(DEFAULT_RECIPES); i++) {
+    for (size_t i = 0; exit == EXIT_DONE && i < COUNT_OF(DEFAULT_RECIPES); i++) {
         VEC_PUSH(run->arena, *requests, (Request){0});
         exit = requests_load(run->arena, DEFAULT_RECIPES[i], &VEC_LAST(*requests)->recipe,
                              &run->error);

@@ -1,8 +1,7 @@
 /*
  * patch-executor makes small, verified edits to Python code.
  *
- *   read -> outline -> parse the anchored statements -> run steps -> verify -> write | diff ->
- * commit
+ *   read -> outline -> parse anchored statements -> run steps -> verify -> write | diff -> commit
  *
  * Each folder includes only those above it in this list:
  *

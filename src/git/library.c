@@ -24,6 +24,6 @@ bool git_library_open(Error *error) {
 
 bool git_succeeded(int code, const char *action, Error *error) {
     const git_error *reason = code < 0 ? git.error_last() : NULL;
-    return code >= 0 || FAIL(error, "leave --commit out, and commit with git", "cannot %s: %s",
-                             action, reason ? reason->message : "unknown error");
+    return code >= 0 || FAIL(error, USE_GIT, "cannot %s: %s", action,
+                             reason ? reason->message : "unknown error");
 }

@@ -11,6 +11,9 @@
 #include <git2/sys/errors.h>
 #endif
 
+/** The way out of most failures. */
+#define USE_GIT "leave --commit out, and commit with git"
+
 // clang-format off
 #define GIT_FUNCTIONS(X) \
     X(attr_get) X(attr_value) X(blob_filter) X(blob_free) X(blob_lookup) X(buf_dispose) \

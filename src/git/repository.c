@@ -10,8 +10,6 @@
 
 enum { LARGEST_COMPARED = 64 << 20 };
 
-#define USE_GIT "leave --commit out, and commit with git"
-
 /** The nearest folder above `path` with a `.git`. libgit2 1.5 calls another user's "not found". */
 static const char *find_worktree(Arena *arena, const char *path) {
     while (!same(path, "/")) {

@@ -57,6 +57,15 @@ static bool ensure_plain(OpRun *run, Names *names, const Site *site) {
     return true;
 }
 
+static bool ensure_each_plain(OpRun *run, Names *names, Sites sites) {
+    VEC_EACH (site, sites) {
+        if (!ensure_plain(run, names, site)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool ensure_condition(OpRun *run) {
     const char *target = value_text(run->arguments, "assignment");
     const char *tested = value_text(run->arguments, "if-tests");
@@ -68,13 +77,9 @@ static bool ensure_condition(OpRun *run) {
         return false;
     }
     Names names = names_open(run->document, (Strings){0});
-    if (rank && !rank_guard_ensure(run, &names, sites, rank)) {
+    if (!(rank ? rank_guard_ensure(run, &names, sites, rank)
+               : ensure_each_plain(run, &names, sites))) {
         return false;
-    }
-    VEC_EACH (site, sites) {
-        if (!rank && !ensure_plain(run, &names, site)) {
-            return false;
-        }
     }
     const char *help = "check that this is the right file";
     if (sites.count) {

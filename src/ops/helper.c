@@ -39,16 +39,16 @@ bool helper_check(const char *source, Error *error) {
     return false;
 }
 
-static bool take_recipe(const char *recipe, Str *name) {
-    bool matches = str_take(name, HELPER_PREFIX);
-    for (; matches && *recipe; recipe++) {
-        matches = str_take(name, (char[]){*recipe == '-' ? '_' : *recipe, '\0'});
+static const char *stem_of(const OpRun *run) {
+    char *stem = format(run->arena, HELPER_PREFIX "%s", run->recipe);
+    for (char *dash; (dash = strchr(stem, '-'));) {
+        *dash = '_';
     }
-    return matches;
+    return stem;
 }
 
-bool helper_is_of(const char *recipe, Str name) {
-    return take_recipe(recipe, &name) &&
+bool helper_is_of(const OpRun *run, Str name) {
+    return str_take(&name, stem_of(run)) &&
            (!name.len || (str_take(&name, "_v") && str_to_int(name, &(int64_t){0})));
 }
 
@@ -105,10 +105,7 @@ const char *helper_provide(OpRun *run, Names *names, const char *source, Stateme
         return NULL;
     }
     const char *body = indented_body(run->arena, helper, shadowed);
-    char *stem = format(run->arena, HELPER_PREFIX "%s", run->recipe);
-    for (char *dash; (dash = strchr(stem, '-'));) {
-        *dash = '_';
-    }
+    const char *stem = stem_of(run);
     // Another release's helper, or another step's, may have the name.
     for (int version = 1;; version++) {
         const char *name = version == 1 ? stem : format(run->arena, "%s_v%d", stem, version);

@@ -10,8 +10,8 @@
 /** Checks that the source is a module that defines `wrap`, and can be moved into a function. */
 bool helper_check(const char *source, Error *error);
 
-/** Whether `name` is that of a helper of the recipe. */
-bool helper_is_of(const char *recipe, Str name);
+/** Whether `name` is that of a helper of the run's recipe. */
+bool helper_is_of(const OpRun *run, Str name);
 
 /**
  * Returns the name under which the helper's `wrap` is known at statement `until`. Unless the file

@@ -194,7 +194,7 @@ static bool find_earlier(Wrapping *wrapping, const Node **value, Str *helper) {
             continue;
         }
         *helper = word_leading(str_from(code, at));
-        if (helper_is_of(wrapping->run->recipe, *helper) &&
+        if (helper_is_of(wrapping->run, *helper) &&
             !bindings_of(document, id, &bindings, &wrapping->run->detail)) {
             return false;
         }

@@ -38,6 +38,12 @@ static inline const Statement *statement_get(const Document *document, Statement
     return &document->outline.statements.items[id];
 }
 
+/** Whether the statement is a def or a class. */
+static inline bool statement_is_definition(const Document *document, StatementId id) {
+    StatementKind kind = statement_get(document, id)->kind;
+    return kind == STATEMENT_DEF || kind == STATEMENT_CLASS;
+}
+
 /** The bytes of a statement without its body. */
 Span statement_span(const Document *document, StatementId id);
 

@@ -17,8 +17,7 @@ typedef struct {
 static void index_definitions(Search *search) {
     Document *document = search->document;
     for (StatementId id = 1; id < document->outline.statements.count; id++) {
-        StatementKind kind = statement_get(document, id)->kind;
-        if (kind == STATEMENT_DEF || kind == STATEMENT_CLASS) {
+        if (statement_is_definition(document, id)) {
             size_t number = map_add(&search->defined, definition_name(document, id));
             if (number == search->by_name.count) {
                 VEC_PUSH(&document->arena, search->by_name, (StatementIds){0});

@@ -25,8 +25,8 @@ Names names_open(Document *document, Strings known_paths) {
 static bool may_bind(const Document *document, StatementId id, Str name) {
     Str code = statement_code(document, id);
     StatementKind kind = statement_get(document, id)->kind;
-    if (kind == STATEMENT_IMPORT || ((kind == STATEMENT_DEF || kind == STATEMENT_CLASS) &&
-                                     str_equal(definition_name(document, id), name))) {
+    if (kind == STATEMENT_IMPORT ||
+        (statement_is_definition(document, id) && str_equal(definition_name(document, id), name))) {
         return true;
     }
     if (kind == STATEMENT_SIMPLE && !str_contains(code, "=") && !str_contains(code, ":") &&

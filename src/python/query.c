@@ -209,9 +209,7 @@ static bool collect(Document *document, const Query *query, const TSTree *tree, 
  */
 static StatementId next_scope(const Document *document, StatementId id, const char *within) {
     for (; within && id < document->outline.statements.count; id++) {
-        StatementKind kind = statement_get(document, id)->kind;
-        if ((kind == STATEMENT_DEF || kind == STATEMENT_CLASS) &&
-            definition_is(document, id, within)) {
+        if (statement_is_definition(document, id) && definition_is(document, id, within)) {
             break;
         }
     }

@@ -158,8 +158,7 @@ static bool require_same(Namer *namer, const Marks *marks, const Launches *launc
            FAIL_IN(error, namer->export->path,
                    "raise --warmup-times, or choose iterations that do the same work",
                    "the kernels differ between iterations %lld (%zu kernels) and %lld (%zu): "
-                   "number %zu "
-                   "is %.200s in one and %.200s in the other",
+                   "number %zu is %.200s in one and %.200s in the other",
                    (long long)marks->iterations.items[0].number, first.count,
                    (long long)marks->iterations.items[iteration].number, other.count, at + 1,
                    at < first.count ? names[launches->names.items[at]].data : "absent",

@@ -71,8 +71,7 @@ static bool read_layers(Builder *builder) {
     return builder->layers.count ||
            FAIL_IN(builder->error, builder->eager.path,
                    "the eager trace must be taken without CUDA graphs. The nvtx recipe adds the "
-                   "ranges: "
-                   "--set 'label=layer_wise_benchmarks layer_idx {self.layer_idx}'",
+                   "ranges: --set 'label=layer_wise_benchmarks layer_idx {self.layer_idx}'",
                    "there are no layer ranges in iterations %s", ranges_list(arena, iterations));
 }
 

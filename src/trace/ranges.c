@@ -68,9 +68,7 @@ static bool read_all(const Export *export, Reader *reader, Error *error) {
                                    "the ranges: --patch nvtx --set function=Engine.step --set "
                                    "'label=step {_call}', then --iteration-label step",
                    "there are no iteration ranges labelled '%s' and a number; it has %zu layer "
-                   "ranges and %zu "
-                   "other "
-                   "NVTX ranges%s%s",
+                   "ranges and %zu other NVTX ranges%s%s",
                    reader->label ? reader->label : ITERATION_LABEL, reader->layers.count,
                    reader->others, reader->others ? ", such as " : "",
                    strings_join(export->arena, reader->examples, ", "));

@@ -11,8 +11,13 @@ enum { CHUNK_SIZE = 128 * 1024, GZIP_ONLY = 16 };
 /** Fills the chunk, unless the file ends first. Negative on failure. */
 static ssize_t read_chunk(int fd, char *chunk) {
     ssize_t len = 0;
-    for (ssize_t got = 1; got && len<CHUNK_SIZE; len += got> 0 ? got : 0) {
-        if ((got = read(fd, chunk + len, (size_t)(CHUNK_SIZE - len))) < 0 && errno != EINTR) {
+    while (len < CHUNK_SIZE) {
+        ssize_t got = read(fd, chunk + len, (size_t)(CHUNK_SIZE - len));
+        if (got > 0) {
+            len += got;
+        } else if (got == 0) {
+            break;
+        } else if (errno != EINTR) {
             return -1;
         }
     }

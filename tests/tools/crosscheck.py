@@ -47,9 +47,8 @@ def check_keyword(source: bytes, tree: ast.Module, callees: list[str]) -> tuple[
         "--set=value=1",
     )
     if b": refused" in done.stderr:
-        return "refused: " + done.stderr.decode(errors="replace").split("keyword: ")[2].split("\n")[
-            0
-        ], 0
+        reason = done.stderr.decode(errors="replace").split("keyword: ")[2].split("\n")[0]
+        return f"refused: {reason}", 0
     if done.returncode != (0 if calls else 1):
         return "wrong status", 0
     if not calls:
@@ -59,9 +58,8 @@ def check_keyword(source: bytes, tree: ast.Module, callees: list[str]) -> tuple[
     result = oracle.parse(done.stdout)
     if not result or ast.dump(result) != ast.dump(tree):
         return "wrong tree", 0
-    return "exact" if program(done.stdout, "revert").stdout == source else "wrong revert", len(
-        calls
-    )
+    reverts = program(done.stdout, "revert").stdout == source
+    return "exact" if reverts else "wrong revert", len(calls)
 
 
 def main() -> int:
