@@ -1,0 +1,12 @@
+core_sources += files(
+  'arena.c',
+  'edit.c',
+  'error.c',
+  'lcs.c',
+  'map.c',
+  'ranks.c',
+  'sha256.c',
+  'str.c',
+  'text.c',
+  'value.c',
+)

@@ -1,0 +1,11 @@
+core_sources += files(
+  'check.c',
+  'chrome.c',
+  'export.c',
+  'kernel_name.c',
+  'kernels.c',
+  'layers.c',
+  'ranges.c',
+  'scrub.c',
+  'stream.c',
+)
