@@ -14,6 +14,12 @@ typedef struct {
     size_t caret;        ///< The offset of the column in `excerpt`.
 } Error;
 
+/**
+ * Pass this where no error is wanted. That is safe only if the caller acts on the failure itself,
+ * or if the call cannot fail; never to carry on as if it had worked.
+ */
+#define IGNORE_ERROR (&(Error){0})
+
 /** Starts a new error. The arguments may point into the old one. */
 PRINTF(3) void error_set(Error *error, const char *help, const char *pattern, ...);
 

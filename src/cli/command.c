@@ -163,7 +163,7 @@ bool invocation_parse(Invocation *invocation, Strings words, Error *error) {
             VEC_PUSH(invocation->arena, invocation->operands, word);
         } else if (same(word, "--")) {
             only_operands = true;
-        } else if (!read_option(invocation, words, &index, ok ? error : &(Error){0})) {
+        } else if (!read_option(invocation, words, &index, ok ? error : IGNORE_ERROR)) {
             ok = false;
         }
     }

@@ -16,7 +16,7 @@ const Recipe *package_recipe(Arena *arena, const char *name, Requests requests) 
             return request->recipe;
         }
     }
-    const Recipe *builtin = builtin_recipe(name) ? recipe_load(arena, name, &(Error){0}) : NULL;
+    const Recipe *builtin = builtin_recipe(name) ? recipe_load(arena, name, IGNORE_ERROR) : NULL;
     return describes(builtin, name) ? builtin : NULL;
 }
 

@@ -7,7 +7,7 @@
 #include "patch/diff.h"
 
 static Str diff_of(Arena *arena, const Target *target) {
-    const char *here = path_resolve(arena, NULL, ".", &(Error){0});
+    const char *here = path_resolve(arena, NULL, ".", IGNORE_ERROR);
     const char *relative = here ? path_below(target->source, here) : NULL;
     const char *name = same(target->source, "-") ? "stdin" : path_name(target->source);
     return diff_unified(arena, relative ? relative : name, target->text, target->result.text);

@@ -65,7 +65,7 @@ static Exit check_all(const Invocation *invocation, TraceChecks *checks, Error *
     bool ok = true;
     VEC_EACH (path, invocation->operands) {
         ok &= check_path(arena, path_expand_home(arena, *path), show_progress, checks,
-                         ok ? error : &(Error){0});
+                         ok ? error : IGNORE_ERROR);
     }
     progress_end();
     return ok && (!list || check_ranks(arena, *checks, wanted, error)) ? EXIT_DONE : EXIT_FAILED;

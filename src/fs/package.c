@@ -30,7 +30,7 @@ const char *install_inner_path(const Install *install, const char *path) {
 
 static const char *real_path(const Finder *finder, const char *folder, const char *name) {
     const char *path =
-        install_file(finder->arena, &(Install){finder->root, folder}, name, &(Error){0});
+        install_file(finder->arena, &(Install){finder->root, folder}, name, IGNORE_ERROR);
     return path ? path : "";
 }
 
@@ -39,7 +39,7 @@ static Str read_in(const Finder *finder, const char *folder, const char *name) {
     const char *path = real_path(finder, folder, name);
     Str content = str("");
     if (path_is_file(path)) {
-        file_read(finder->arena, path, LARGEST_METADATA, &content, &(Error){0});
+        file_read(finder->arena, path, LARGEST_METADATA, &content, IGNORE_ERROR);
     }
     return content;
 }
@@ -86,7 +86,7 @@ static const char *version_in(const Finder *finder, const char *folder) {
 
 static bool add_in(Finder *finder, const char *root, const char *folder) {
     Arena *arena = finder->arena;
-    const char *real = path_resolve(arena, root, folder, &(Error){0});
+    const char *real = path_resolve(arena, root, folder, IGNORE_ERROR);
     if (!real || !path_is_folder(real)) {
         return false;
     }

@@ -14,7 +14,7 @@ typedef struct {
 /** Adds the folders below `folder` that match a shell pattern of several parts. */
 static void add_matches(Search *search, const char *folder, Str pattern) {
     Arena *arena = search->arena;
-    const char *real = path_resolve(arena, search->root, folder, &(Error){0});
+    const char *real = path_resolve(arena, search->root, folder, IGNORE_ERROR);
     if (!real || !path_is_folder(real)) {
         return;
     }
@@ -60,7 +60,7 @@ SiteFolders sites_in_root(Arena *arena, const char *root) {
 }
 
 static const char *absolute(Arena *arena, const char *path) {
-    return path && path[0] ? path_resolve(arena, NULL, path, &(Error){0}) : NULL;
+    return path && path[0] ? path_resolve(arena, NULL, path, IGNORE_ERROR) : NULL;
 }
 
 /** The prefix of the `python3` on PATH, which is how many images choose their environment. */

@@ -115,7 +115,7 @@ Paths hazard_read_paths(Document *document, StatementId region, Strings writers,
     flow_spread(document, region, SPREAD_VALUES, rank_names);
     Paths paths = PATHS_NONE;
     VEC_EACH (id, mentions) {
-        const Node *root = document_parse(document, *id, &(Error){0});
+        const Node *root = document_parse(document, *id, IGNORE_ERROR);
         NODE_EACH_WITHIN (node, root) {
             if (called_name(document, node, writers)) {
                 if (!flow_value_uses(document, node_part(node, ROLE_ARGUMENTS), rank_names)) {

@@ -74,7 +74,7 @@ static bool find_shadowed(OpRun *run, Names *names, const Document *helper, Stri
 static bool is_in_string(Document *helper, size_t offset) {
     StatementId id = statement_at(helper, offset);
     bool inside = id != MODULE && offset < statement_get(helper, id)->end;
-    const Node *root = inside ? document_parse(helper, id, &(Error){0}) : NULL;
+    const Node *root = inside ? document_parse(helper, id, IGNORE_ERROR) : NULL;
     NODE_EACH_WITHIN (node, root) {
         if (node->kind == NODE_STRING && node->start < offset && offset < node->end) {
             return true;

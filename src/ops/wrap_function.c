@@ -57,7 +57,7 @@ static bool is_main_guard(Document *document, StatementId id) {
     Str code = statement_code(document, id);
     bool likely =
         statement_get(document, id)->kind == STATEMENT_IF && str_contains(code, "__name__");
-    const Node *header = likely ? document_parse(document, id, &(Error){0}) : NULL;
+    const Node *header = likely ? document_parse(document, id, IGNORE_ERROR) : NULL;
     NODE_EACH_WITHIN (node, header) {
         Str value;
         if (node_string_value(document, node, &value) && str_is(value, "__main__")) {

@@ -27,7 +27,7 @@ bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Er
     if (!edit_and_parse(document, edits, undo, error)) {
         error_prefix(error, "the result would not be valid: ");
         error_help(error, "check the recipe and its parameters; the line is shown as it would be");
-        document_edit(document, undo, &(Error){0});
+        document_edit(document, undo, IGNORE_ERROR);
         return false;
     }
     layer_add_step(draft->arena, layer, step, edits, undo, document->text);

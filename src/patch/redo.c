@@ -82,7 +82,7 @@ static const Recipe *recipe_of(Arena *arena, const Layer *layer, Plan plan) {
         }
     }
     return layer->builtin && !recipe_is_file(layer->recipe)
-               ? recipe_load(arena, layer->recipe, &(Error){0})
+               ? recipe_load(arena, layer->recipe, IGNORE_ERROR)
                : NULL;
 }
 

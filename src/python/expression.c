@@ -108,8 +108,8 @@ bool expression_needs_brackets(Str text, Str before, Str after) {
     // In brackets, since a piece of a statement may span lines.
     AUTO_ARENA arena = {0};
     AUTO_DOCUMENT *document =
-        document_open(str(format(&arena, "(%.*s)", STR_ARG(text))), &(Error){0});
-    const Node *statement = document ? document_parse(document, 1, &(Error){0}) : NULL;
+        document_open(str(format(&arena, "(%.*s)", STR_ARG(text))), IGNORE_ERROR);
+    const Node *statement = document ? document_parse(document, 1, IGNORE_ERROR) : NULL;
     const Node *group = statement ? statement->child : NULL;
     return group && group->kind == NODE_PARENTHESIZED && group->end == document->text.len &&
            (node_precedence(document, group->child) < BINDS_AS_ATOM ||

@@ -14,7 +14,7 @@ static Bindings assignments_of(Document *document, StatementId id) {
     Bindings bindings = {0};
     if (str_contains(statement_code(document, id), "=") ||
         statement_get(document, id)->kind == STATEMENT_WITH) {
-        bindings_of(document, id, &bindings, &(Error){0});
+        bindings_of(document, id, &bindings, IGNORE_ERROR);
     }
     return bindings;
 }

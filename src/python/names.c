@@ -15,7 +15,7 @@ Names names_open(Document *document, Strings known_paths) {
         if (statement_get(document, id)->kind == STATEMENT_IMPORT &&
             str_ends(statement_code(document, id), "*")) {
             // One that does not parse imports nothing.
-            bindings_of(document, id, &names.star_imports, &(Error){0});
+            bindings_of(document, id, &names.star_imports, IGNORE_ERROR);
         }
     }
     return names;

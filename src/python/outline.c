@@ -358,7 +358,7 @@ static bool reads_the_same(Builder *builder, Statement expected) {
 
 static bool update_statements(Outline *outline, Str text, EditList edits) {
     edit_list_apply_in_place(edits, &outline->storage);
-    Builder builder = start_building(outline, text, &(Error){0});
+    Builder builder = start_building(outline, text, IGNORE_ERROR);
     size_t next = 0;
     uint32_t shift = 0; // Modular, so it can stand for a negative number.
     for (StatementId id = 1; id < outline->statements.count; id++) {

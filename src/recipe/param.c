@@ -146,7 +146,7 @@ void param_set_example(Arena *arena, Param *param) {
     const char *example = param->type == PARAM_NAME || param->type == PARAM_NAMES ? "x" : "1";
     if (!param->text) {
         example = choices.count ? choices.items[0] : least ? least : example;
-        set_typed(arena, param, example, &(Error){0});
+        set_typed(arena, param, example, IGNORE_ERROR);
     }
 }
 

@@ -4,7 +4,7 @@
 
 /** Puts the right hash in the receipt, which a fuzzer could not guess, so that it gets past it. */
 static Str with_right_hash(Arena *arena, Str text) {
-    AUTO_DOCUMENT *document = document_open(text, &(Error){0});
+    AUTO_DOCUMENT *document = document_open(text, IGNORE_ERROR);
     Receipt receipt = document ? receipt_read(arena, document) : (Receipt){0};
     char *mended = str_copy(arena, text);
     size_t at =

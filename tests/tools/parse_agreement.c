@@ -46,7 +46,7 @@ static const char *compare(Document *document, size_t *offset) {
     TSNode root = ts_tree_root_node(tree);
     bool comparable = !ts_node_has_error(root);
     for (StatementId id = 1; id < document->outline.statements.count; id++) {
-        const Node *node = document_parse(document, id, &(Error){0});
+        const Node *node = document_parse(document, id, IGNORE_ERROR);
         *offset = statement_get(document, id)->start;
         if (!node || (comparable && !statement_agrees(root, node))) {
             return node ? "differ" : "statement-rejected";
