@@ -15,9 +15,9 @@
  *   trace/    reading captured traces; the patcher never includes it
  *   cli/      one file a command; the only code that prints or exits
  */
-#include "cli/help.h"
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/help.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 
 #include <errno.h>
 #include <fcntl.h>

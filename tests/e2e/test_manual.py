@@ -139,8 +139,8 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
 def test_includes_point_one_way():
     order = re.findall(r"(?m)^ \*   (\w+)/ ", (ROOT / "src/cli/main.c").read_text())
     assert sorted(order) == sorted(path.name for path in ROOT.glob("src/*/") if path.is_dir())
-    for path in ROOT.glob("src/*/*.[ch]"):
-        folder = path.parent.name
+    for path in ROOT.glob("src/*/**/*.[ch]"):
+        folder = path.relative_to(ROOT / "src").parts[0]
         allowed = (
             ["base", "fs", folder]
             if folder in ("git", "trace")

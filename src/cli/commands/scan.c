@@ -1,6 +1,6 @@
 // The command scan: every profiler call in some trees.
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 #include "fs/file.h"
 #include "fs/path.h"
 #include "fs/walk.h"

@@ -1,7 +1,7 @@
 // The commands apply and revert, which differ only in what they do between reading and writing.
 #include "cli/deliver.h"
 #include "cli/packages.h"
-#include "cli/report.h"
+#include "cli/print/report.h"
 #include "cli/requests.h"
 #include "fs/path.h"
 #include "python/words.h"

@@ -1,6 +1,6 @@
 // The command trace check: whether a capture gave what the patch was for.
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "trace/check.h"
 

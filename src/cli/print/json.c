@@ -1,7 +1,7 @@
-#include "cli/json.h"
+#include "cli/print/json.h"
 
 #include "base/text.h"
-#include "cli/terminal.h"
+#include "cli/print/terminal.h"
 
 #include <yajl/yajl_gen.h>
 

@@ -1,6 +1,6 @@
 // The command schema: a JSON Schema for recipes, made from the tables that the loader checks by.
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 #include "recipe/shape.h"
 
 static void add_object(Json *json, Arena *arena, const Field *fields);

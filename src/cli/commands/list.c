@@ -1,6 +1,6 @@
 // The command list: the built-in recipes.
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 #include "recipe/builtin.h"
 #include "recipe/recipe.h"
 

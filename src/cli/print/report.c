@@ -1,8 +1,8 @@
-#include "cli/report.h"
+#include "cli/print/report.h"
 
 #include "base/sha256.h"
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "patch/diff.h"
 

@@ -1,6 +1,6 @@
 // The command test: the examples that recipes carry.
+#include "cli/print/terminal.h"
 #include "cli/requests.h"
-#include "cli/terminal.h"
 #include "patch/trial.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 // The command trace layers: the kernel timeline of chosen layers, from Nsight Systems.
 #include "base/map.h"
-#include "cli/json.h"
-#include "cli/terminal.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "fs/write.h"
 #include "trace/kernel_name.h"

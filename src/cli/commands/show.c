@@ -1,6 +1,6 @@
 // The command show: a recipe's YAML, or a built-in helper.
+#include "cli/print/terminal.h"
 #include "cli/requests.h"
-#include "cli/terminal.h"
 #include "recipe/builtin.h"
 
 static Exit run_show(const Invocation *invocation) {
