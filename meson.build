@@ -21,7 +21,7 @@ compiler = meson.get_compiler('c')
 subdir('grammars')
 subdir('patches')
 subdir('src')
-patch_executor = executable('patch-executor', cli_sources,
+patch_executor = executable('patch-executor', cli_sources, run_sources,
   dependencies: core,
   link_with: git,
   link_args: get_option('static') ? ['-static', '-s', '-Wl,--gc-sections'] : [],

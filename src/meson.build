@@ -28,6 +28,8 @@ subdir('ops')
 subdir('recipe')
 subdir('patch')
 subdir('git')
+subdir('search')
+subdir('run')
 subdir('trace')
 subdir('cli')
 

@@ -12,9 +12,12 @@
  *   recipe/   loading recipes, and filling in their parameters
  *   patch/    running steps, verification, receipts, diffs
  *   git/      the commit; the only code that sees libgit2
+ *   search/   going through trees for profiler calls and receipts
+ *   run/      one run of apply or revert: its plan, its files, writing and committing
  *   trace/    reading captured traces; the patcher never includes it
- *   cli/      one file a command; the only code that prints or exits
+ *   cli/      the only code that reads arguments, prints or exits; commands/ has a file for each
  */
+#include "cli/parse.h"
 #include "cli/print/help.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
@@ -25,17 +28,18 @@
 #include <stdio.h>
 #include <unistd.h>
 
-const Command *const COMMANDS[] = {
-    &APPLY_COMMAND, &REVERT_COMMAND, &SCAN_COMMAND,        &LIST_COMMAND,         &SHOW_COMMAND,
-    &TEST_COMMAND,  &SCHEMA_COMMAND, &TRACE_CHECK_COMMAND, &TRACE_LAYERS_COMMAND, NULL};
-
-/** Fills closed standard descriptors, or a file that we open would take the place of one. */
+/**
+ * Fills closed standard descriptors, or a file that we open would take the place of one. Returns
+ * whether standard output was open.
+ */
 static bool secure_descriptors(void) {
     bool has_output = true;
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0) {
-            has_output &= fd != STDOUT_FILENO;
-            open("/", O_RDONLY);
+            if (fd == STDOUT_FILENO) {
+                has_output = false;
+            }
+            open("/", O_RDONLY); // This takes the lowest free descriptor, which is `fd`.
         }
     }
     return has_output;
@@ -53,11 +57,11 @@ static Exit dispatch(Invocation *invocation, Strings words) {
     Error error;
     bool parsed = invocation_parse(invocation, words, &error);
     terminal_configure(invocation);
-    if (option_value(invocation, "help")) {
+    if (option_given(invocation, OPTION_HELP)) {
         help_print(invocation->arena, invocation->command);
         return EXIT_DONE;
     }
-    if (option_value(invocation, "version")) {
+    if (option_given(invocation, OPTION_VERSION)) {
         print_line("patch-executor " VERSION);
         return EXIT_DONE;
     }
@@ -65,7 +69,7 @@ static Exit dispatch(Invocation *invocation, Strings words) {
         return invocation->command->run(invocation);
     }
     print_error(&error);
-    if (option_is(invocation, "format", "json")) {
+    if (option_format(invocation) == FORMAT_JSON) {
         json_print_report(json_open_report(invocation->arena), &error);
     }
     return EXIT_USAGE;
@@ -79,8 +83,8 @@ int main(int argc, char **argv) {
         return fail_output(EBADF);
     }
     AUTO_ARENA arena = {0};
-    Strings words = {(const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0};
-    Exit exit = dispatch(&(Invocation){&arena}, words);
+    Strings words = {.items = (const char **)argv + 1, .count = argc > 0 ? (size_t)argc - 1 : 0};
+    Exit exit = dispatch(&(Invocation){.arena = &arena}, words);
     bool failed_earlier = ferror(stdout);
     if (fclose(stdout) != 0 || failed_earlier) {
         return fail_output(errno);

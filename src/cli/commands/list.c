@@ -1,4 +1,5 @@
 // The command list: the built-in recipes.
+#include "cli/command.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "recipe/builtin.h"
@@ -16,7 +17,7 @@ static Exit run_list(const Invocation *invocation) {
             return EXIT_FAILED;
         }
     }
-    if (!option_is(invocation, "format", "json")) {
+    if (option_format(invocation) != FORMAT_JSON) {
         VEC_EACH (recipe, recipes) {
             print_line("%-14s%s", (*recipe)->name, value_text(&(*recipe)->root, "summary"));
         }
@@ -35,5 +36,10 @@ static Exit run_list(const Invocation *invocation) {
 }
 
 const Command LIST_COMMAND = {
-    "list", "List the built-in recipes", "[OPTION]...", "list", {FORMAT_OPTIONS}, .run = run_list,
+    .name = "list",
+    .summary = "List the built-in recipes",
+    .usage = "[OPTION]...",
+    .examples = "list",
+    .option_tables = {FORMAT_OPTIONS},
+    .run = run_list,
 };

@@ -1,4 +1,5 @@
 // The command schema: a JSON Schema for recipes, made from the tables that the loader checks by.
+#include "cli/command.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "recipe/shape.h"
@@ -72,9 +73,9 @@ static Exit run_schema(const Invocation *invocation) {
 }
 
 const Command SCHEMA_COMMAND = {
-    "schema",
-    "Print the JSON Schema of recipes, for editors",
-    "",
-    "schema > recipe.schema.json",
+    .name = "schema",
+    .summary = "Print the JSON Schema of recipes, for editors",
+    .usage = "",
+    .examples = "schema > recipe.schema.json",
     .run = run_schema,
 };

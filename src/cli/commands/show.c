@@ -1,28 +1,33 @@
 // The command show: a recipe's YAML, or a built-in helper.
+#include "cli/command.h"
 #include "cli/print/terminal.h"
-#include "cli/requests.h"
 #include "recipe/builtin.h"
+#include "run/planning.h"
 
 static Exit run_show(const Invocation *invocation) {
-    const char *name = invocation->operands.items[0];
+    const char *name = operand_paths(invocation).items[0];
     const BuiltinFile *helper = str_ends(str(name), ".py") ? builtin_file(name) : NULL;
-    const Recipe *recipe = NULL;
-    Error error;
-    Exit exit = helper ? EXIT_DONE : requests_load(invocation->arena, name, &recipe, &error);
-    if (exit == EXIT_DONE) {
-        print_bytes(helper ? helper->content : recipe->source);
-    } else {
-        print_error(&error);
+    if (helper) {
+        print_bytes(helper->content);
+        return EXIT_DONE;
     }
-    return exit;
+    const Recipe *recipe;
+    Error error;
+    Outcome outcome = planning_load_recipe(invocation->arena, name, &recipe, &error);
+    if (outcome != OUTCOME_DONE) {
+        print_error(&error);
+        return exit_for(outcome);
+    }
+    print_bytes(recipe->source);
+    return EXIT_DONE;
 }
 
 const Command SHOW_COMMAND = {
-    "show",
-    "Print a built-in recipe, or its helper",
-    "NAME",
-    "show rank-guard > mine.yaml\n"
-    "show window.py",
+    .name = "show",
+    .summary = "Print a built-in recipe, or its helper",
+    .usage = "NAME",
+    .examples = "show rank-guard > mine.yaml\n"
+                "show window.py",
     .least_operands = 1,
     .most_operands = 1,
     .run = run_show,

@@ -1,7 +1,8 @@
 // The command test: the examples that recipes carry.
+#include "cli/command.h"
 #include "cli/print/terminal.h"
-#include "cli/requests.h"
 #include "patch/trial.h"
+#include "run/planning.h"
 
 typedef struct {
     size_t passed, failed;
@@ -23,8 +24,10 @@ static void test_recipe(const Recipe *recipe, Tally *tally) {
         bool ok = trial_run(&arena, recipe, &tests.items[i], &diff, &error);
         print_line("%s %s %zu%s%s", ok ? "ok  " : "FAIL", recipe->name, i + 1, name ? ": " : "",
                    name ? name : "");
-        *(ok ? &tally->passed : &tally->failed) += 1;
-        if (!ok) {
+        if (ok) {
+            tally->passed++;
+        } else {
+            tally->failed++;
             print_error(&error);
             print_diff(diff);
         }
@@ -33,13 +36,14 @@ static void test_recipe(const Recipe *recipe, Tally *tally) {
 
 static Exit run_test(const Invocation *invocation) {
     Tally tally = {0};
-    VEC_EACH (reference, invocation->operands) {
+    Strings references = operand_paths(invocation);
+    VEC_EACH (reference, references) {
         const Recipe *recipe;
         Error error;
-        Exit exit = requests_load(invocation->arena, *reference, &recipe, &error);
-        if (exit != EXIT_DONE) {
+        Outcome outcome = planning_load_recipe(invocation->arena, *reference, &recipe, &error);
+        if (outcome != OUTCOME_DONE) {
             print_error(&error);
-            return exit;
+            return exit_for(outcome);
         }
         test_recipe(recipe, &tally);
     }
@@ -48,10 +52,10 @@ static Exit run_test(const Invocation *invocation) {
 }
 
 const Command TEST_COMMAND = {
-    "test",
-    "Run the tests that recipes carry",
-    "RECIPE...",
-    "test mine.yaml with-stack",
+    .name = "test",
+    .summary = "Run the tests that recipes carry",
+    .usage = "RECIPE...",
+    .examples = "test mine.yaml with-stack",
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .run = run_test,

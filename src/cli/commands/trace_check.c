@@ -1,4 +1,5 @@
 // The command trace check: whether a capture gave what the patch was for.
+#include "cli/command.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "fs/path.h"
@@ -7,7 +8,9 @@
 #define ODD_BYTES "some names have control bytes or invalid UTF-8, which strict JSON readers reject"
 
 static const Option OPTIONS[] = {
-    {"ranks", "LIST", "Fail unless the traces are of exactly these ranks: 0, 0,3-5 or all"},
+    {.id = OPTION_RANKS,
+     .value = "LIST",
+     .help = "Fail unless the traces are of exactly these ranks: 0, 0,3-5 or all"},
     {0},
 };
 
@@ -57,7 +60,7 @@ static void add_check(Json *json, const TraceCheck *check) {
 
 static Exit check_all(const Invocation *invocation, TraceChecks *checks, Error *error) {
     Arena *arena = invocation->arena;
-    const char *list = option_value(invocation, "ranks");
+    const char *list = option_value(invocation, OPTION_RANKS);
     Ranks wanted;
     if (list && !ranks_parse(arena, list, &wanted, error)) {
         return EXIT_USAGE;
@@ -72,7 +75,7 @@ static Exit check_all(const Invocation *invocation, TraceChecks *checks, Error *
 }
 
 static Exit run_check(const Invocation *invocation) {
-    bool as_json = option_is(invocation, "format", "json");
+    bool as_json = option_format(invocation) == FORMAT_JSON;
     TraceChecks checks = {0};
     Error error;
     Exit exit = check_all(invocation, &checks, &error);
@@ -108,12 +111,12 @@ static Exit run_check(const Invocation *invocation) {
 }
 
 const Command TRACE_CHECK_COMMAND = {
-    "trace check",
-    "Check that Chrome traces are whole and have Python frames",
-    "PATH... [OPTION]...",
-    "trace check trace.json --ranks 0\n"
-    "trace check traces/ --format json",
-    {OPTIONS, FORMAT_OPTIONS},
+    .name = "trace check",
+    .summary = "Check that Chrome traces are whole and have Python frames",
+    .usage = "PATH... [OPTION]...",
+    .examples = "trace check trace.json --ranks 0\n"
+                "trace check traces/ --format json",
+    .option_tables = {OPTIONS, FORMAT_OPTIONS},
     .least_operands = 1,
     .most_operands = SIZE_MAX,
     .run = run_check,

@@ -1,5 +1,6 @@
 // The command trace layers: the kernel timeline of chosen layers, from Nsight Systems.
 #include "base/map.h"
+#include "cli/command.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "fs/path.h"
@@ -7,68 +8,101 @@
 #include "trace/kernel_name.h"
 #include "trace/layers.h"
 
-enum { WIDEST_NAME = 120, BAR_WIDTH = 30 };
+enum { WIDEST_NAME = 120, BAR_WIDTH = 30, DEFAULT_WARMUP = 5 };
 
 static const Option OPTIONS[] = {
-    {"eager-trace", "FILE", "An .sqlite or .nsys-rep with layer ranges"},
-    {"graph-trace", "FILE", "One taken with CUDA graphs, for the times; by default the same"},
-    {"layer-indices", "LIST", "The layers to show, such as 5,6,7"},
-    {"target-ctx-reqs", "N", "Take iterations with this many context requests; by default 0"},
-    {"target-gen-reqs", "N", "And this many generation requests; by default as in the first"},
-    {"iteration-label", "PREFIX", "Take the ranges labelled with this and a number instead"},
-    {"warmup-times", "N", "Drop this many iterations first; by default 5"},
-    {"pid", "N", "The process; by default the lowest that has iterations"},
-    {"graph-pid", "N", "The process in the graph trace, if that is another"},
-    {"error-on-unknown-kernel", NULL, "Fail on an elementwise kernel whose functor is not found"},
-    {"no-error-on-unknown-kernel", NULL, "Only warn of one; the default"},
-    {"output", "FILE", "Write the timeline as JSON; - prints it in place of the table", 'o'},
+    {.id = OPTION_EAGER_TRACE,
+     .value = "FILE",
+     .help = "An .sqlite or .nsys-rep with layer ranges"},
+    {.id = OPTION_GRAPH_TRACE,
+     .value = "FILE",
+     .help = "One taken with CUDA graphs, for the times; by default the same"},
+    {.id = OPTION_LAYER_INDICES, .value = "LIST", .help = "The layers to show, such as 5,6,7"},
+    {.id = OPTION_TARGET_CTX_REQS,
+     .value = "N",
+     .help = "Take iterations with this many context requests; by default 0"},
+    {.id = OPTION_TARGET_GEN_REQS,
+     .value = "N",
+     .help = "And this many generation requests; by default as in the first"},
+    {.id = OPTION_ITERATION_LABEL,
+     .value = "PREFIX",
+     .help = "Take the ranges labelled with this and a number instead"},
+    {.id = OPTION_WARMUP_TIMES,
+     .value = "N",
+     .help = "Drop this many iterations first; by default 5"},
+    {.id = OPTION_PID,
+     .value = "N",
+     .help = "The process; by default the lowest that has iterations"},
+    {.id = OPTION_GRAPH_PID,
+     .value = "N",
+     .help = "The process in the graph trace, if that is another"},
+    {.id = OPTION_ERROR_ON_UNKNOWN_KERNEL,
+     .help = "Fail on an elementwise kernel whose functor is not found"},
+    {.id = OPTION_NO_ERROR_ON_UNKNOWN_KERNEL, .help = "Only warn of one; the default"},
+    {.id = OPTION_OUTPUT,
+     .letter = 'o',
+     .value = "FILE",
+     .help = "Write the timeline as JSON; - prints it in place of the table"},
     {0},
 };
 
-static bool parse_count(const char *option, Str text, int64_t *number, Error *error) {
+static bool parse_count(OptionId option, Str text, int64_t *number, Error *error) {
     return (str_to_int(str_trim(text), number) && *number >= 0) ||
-           FAIL(error, "write a whole number from 0", "--%s cannot take '%.*s'", option,
-                STR_ARG(text));
+           FAIL(error, "write a whole number from 0", "--%s cannot take '%.*s'",
+                option_name(option), STR_ARG(text));
 }
 
-static bool read_count(const Invocation *invocation, const char *option, int64_t *number,
+static bool read_count(const Invocation *invocation, OptionId option, int64_t *number,
                        Error *error) {
     const char *text = option_value(invocation, option);
     return !text || parse_count(option, str(text), number, error);
 }
 
 static bool read_request(const Invocation *invocation, LayersRequest *request, Error *error) {
+    Selection defaults = {
+        .label = option_value(invocation, OPTION_ITERATION_LABEL),
+        .context_requests = 0,
+        .generation_requests = UNSET,
+        .warmup = DEFAULT_WARMUP,
+        .pid = UNSET,
+    };
     *request = (LayersRequest){
-        option_path(invocation, "eager-trace"), option_path(invocation, "graph-trace"),
-        .selection = {option_value(invocation, "iteration-label"), 0, UNSET, 5, UNSET},
-        .graph_pid = UNSET};
-    const char *layers = option_value(invocation, "layer-indices");
+        .eager = option_path(invocation, OPTION_EAGER_TRACE),
+        .graph = option_path(invocation, OPTION_GRAPH_TRACE),
+        .selection = defaults,
+        .graph_pid = UNSET,
+    };
+    const char *layers = option_value(invocation, OPTION_LAYER_INDICES);
     if (!request->eager || !layers) {
         return FAIL(error, "`trace layers --help` has an example",
                     "trace layers needs --eager-trace and --layer-indices");
     }
     for (Str rest = str(layers); rest.len;) {
         VEC_PUSH(invocation->arena, request->layers, 0);
-        if (!parse_count("layer-indices", str_cut(&rest, ','), VEC_LAST(request->layers), error)) {
+        if (!parse_count(OPTION_LAYER_INDICES, str_cut(&rest, ','), VEC_LAST(request->layers),
+                         error)) {
             return false;
         }
     }
-    if (!request->graph && option_value(invocation, "graph-pid")) {
+    if (!request->graph && option_given(invocation, OPTION_GRAPH_PID)) {
         return FAIL(error, "give both", "--graph-pid needs --graph-trace");
     }
     Selection *selection = &request->selection;
-    return read_count(invocation, "target-ctx-reqs", &selection->context_requests, error) &&
-           read_count(invocation, "target-gen-reqs", &selection->generation_requests, error) &&
-           read_count(invocation, "warmup-times", &selection->warmup, error) &&
-           read_count(invocation, "pid", &selection->pid, error) &&
-           read_count(invocation, "graph-pid", &request->graph_pid, error);
+    return read_count(invocation, OPTION_TARGET_CTX_REQS, &selection->context_requests, error) &&
+           read_count(invocation, OPTION_TARGET_GEN_REQS, &selection->generation_requests, error) &&
+           read_count(invocation, OPTION_WARMUP_TIMES, &selection->warmup, error) &&
+           read_count(invocation, OPTION_PID, &selection->pid, error) &&
+           read_count(invocation, OPTION_GRAPH_PID, &request->graph_pid, error);
 }
 
 static bool check_names(const Invocation *invocation, const Timeline *timeline, Error *error) {
     bool fatal = false;
     VEC_EACH (given, invocation->options) {
-        fatal =
-            str_ends(str(given->name), "error-on-unknown-kernel") ? given->name[0] == 'e' : fatal;
+        if (given->id == OPTION_ERROR_ON_UNKNOWN_KERNEL) {
+            fatal = true;
+        } else if (given->id == OPTION_NO_ERROR_ON_UNKNOWN_KERNEL) {
+            fatal = false;
+        }
     }
     Map unknown = {.arena = invocation->arena};
     VEC_EACH (layer, timeline->layers) {
@@ -145,7 +179,8 @@ static Str to_json(Arena *arena, const Timeline *timeline) {
 }
 
 static bool write_json(Arena *arena, const char *output, const Timeline *timeline, Error *error) {
-    Write write = {path_resolve(arena, NULL, output, error), .content = to_json(arena, timeline)};
+    Write write = {.path = path_resolve(arena, NULL, output, error),
+                   .content = to_json(arena, timeline)};
     VEC_EACH (input, timeline->inputs) {
         const char *resolved = write.path ? path_resolve(arena, NULL, *input, error) : NULL;
         if (!resolved || same(resolved, write.path)) {
@@ -158,7 +193,7 @@ static bool write_json(Arena *arena, const char *output, const Timeline *timelin
 
 static Exit run_layers(const Invocation *invocation) {
     Arena *arena = invocation->arena;
-    const char *output = option_path(invocation, "output");
+    const char *output = option_path(invocation, OPTION_OUTPUT);
     bool printed = output && same(output, "-");
     LayersRequest request;
     Timeline timeline;
@@ -185,11 +220,13 @@ static Exit run_layers(const Invocation *invocation) {
 }
 
 const Command TRACE_LAYERS_COMMAND = {
-    "trace layers",
-    "Print the kernel timeline of layers, from Nsight Systems",
-    "--eager-trace FILE --layer-indices LIST [OPTION]...",
-    "trace layers --eager-trace eager.nsys-rep --graph-trace graph.nsys-rep --layer-indices 5,6\n"
-    "trace layers --eager-trace run.sqlite --iteration-label step --layer-indices 0 -o out.json",
-    {OPTIONS},
+    .name = "trace layers",
+    .summary = "Print the kernel timeline of layers, from Nsight Systems",
+    .usage = "--eager-trace FILE --layer-indices LIST [OPTION]...",
+    .examples = "trace layers --eager-trace eager.nsys-rep --graph-trace graph.nsys-rep "
+                "--layer-indices 5,6\n"
+                "trace layers --eager-trace run.sqlite --iteration-label step --layer-indices 0 -o "
+                "out.json",
+    .option_tables = {OPTIONS},
     .run = run_layers,
 };

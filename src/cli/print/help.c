@@ -5,16 +5,17 @@
 enum { FIRST_COLUMN = 26 };
 
 static void print_row(const char *term, const char *meaning) {
-    bool fits = strlen(term) < FIRST_COLUMN;
-    printf("  %-*s%s%*s%s\n", FIRST_COLUMN, term, fits ? "" : "\n", fits ? 0 : FIRST_COLUMN + 2, "",
-           meaning);
+    if (strlen(term) >= FIRST_COLUMN) {
+        printf("  %s\n", term);
+        term = "";
+    }
+    printf("  %-*s%s\n", FIRST_COLUMN, term, meaning);
 }
 
 void help_print(Arena *arena, const Command *command) {
     bool is_default = command == COMMANDS[0];
-    printf(is_default ? "%s.\n\nUsage: patch-executor [%s] %s\n"
-                      : "%s.\n\nUsage: patch-executor %s %s\n",
-           command->summary, command->name, command->usage);
+    const char *name = is_default ? format(arena, "[%s]", command->name) : command->name;
+    printf("%s.\n\nUsage: patch-executor %s %s\n", command->summary, name, command->usage);
     puts("\nExamples:");
     for (Str rest = str(command->examples); rest.len;) {
         Str example = str_cut(&rest, '\n');
@@ -22,12 +23,10 @@ void help_print(Arena *arena, const Command *command) {
     }
     puts("\nOptions:");
     Options options = command_options(arena, command);
-    VEC_EACH (entry, options) {
-        const Option *option = *entry;
+    VEC_EACH (option, options) {
         const char *letter = option->letter ? format(arena, "-%c, ", option->letter) : "";
-        print_row(
-            format(arena, "%s--%s %s", letter, option->name, option->value ? option->value : ""),
-            option->help);
+        const char *value = option->value ? option->value : "";
+        print_row(format(arena, "%s--%s %s", letter, option_name(option->id), value), option->help);
     }
     if (is_default) {
         puts("\nCommands, each with a --help of its own:");

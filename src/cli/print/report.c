@@ -5,12 +5,20 @@
 #include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "patch/diff.h"
+#include "run/target.h"
 
-static Str diff_of(Arena *arena, const Target *target) {
+/** The path from the working folder if the source is below that; else its last part. */
+static const char *name_in_diff(Arena *arena, const Target *target) {
+    if (same(target->source, "-")) {
+        return "stdin";
+    }
     const char *here = path_resolve(arena, NULL, ".", IGNORE_ERROR);
     const char *relative = here ? path_below(target->source, here) : NULL;
-    const char *name = same(target->source, "-") ? "stdin" : path_name(target->source);
-    return diff_unified(arena, relative ? relative : name, target->text, target->result.text);
+    return relative ? relative : path_name(target->source);
+}
+
+static Str diff_of(Arena *arena, const Target *target) {
+    return diff_unified(arena, name_in_diff(arena, target), target->text, target->result.text);
 }
 
 static void summarize_step(Arena *arena, const Target *target, const StepReport *step) {
@@ -39,7 +47,9 @@ static void print_errors(const Run *run) {
                 printed = true;
             }
         }
-        written |= target_was_written(target);
+        if (target_was_written(target)) {
+            written = true;
+        }
     }
     if (!printed) {
         print_error(&run->error);
@@ -67,12 +77,12 @@ static void add_hash(Json *json, const char *key, Str bytes, bool known) {
     json_string(json, key, known ? hash.hex : NULL);
 }
 
-static void add_target(Json *json, const Run *run, const Target *target) {
+static void add_target(Json *json, const Run *run, const Target *target, ReportOptions options) {
     json_object(json, NULL);
     json_string(json, "source", target->source);
     json_string(json, "output", target->output);
     add_hash(json, "source_sha256", target->text, target->text.data);
-    add_hash(json, "output_sha256", target->result.text, target->patched);
+    add_hash(json, "output_sha256", target->result.text, target->has_result);
     json_bool(json, "written", target_was_written(target));
     json_array(json, "steps");
     VEC_EACH (step, target->result.steps) {
@@ -80,52 +90,56 @@ static void add_target(Json *json, const Run *run, const Target *target) {
     }
     json_end(json);
     json_strings(json, "notes", target->result.notes);
-    if (option_value(run->invocation, "dry-run")) {
-        json_str(json, "diff", target->patched ? diff_of(run->arena, target) : str(""));
+    if (options.with_diffs) {
+        json_str(json, "diff", target->has_result ? diff_of(run->arena, target) : str(""));
     }
     json_end(json);
 }
 
-static void print_json(const Run *run, bool failed) {
+static void print_json(const Run *run, bool failed, ReportOptions options) {
     Json *json = json_open_report(run->arena);
     bool changed = false;
     VEC_EACH (target, run->targets) {
-        changed |= target->result.changed && (!failed || target_was_written(target));
+        if (target->result.changed && (!failed || target_was_written(target))) {
+            changed = true;
+        }
     }
     json_bool(json, "changed", changed);
     json_array(json, "files");
     VEC_EACH (target, run->targets) {
-        add_target(json, run, target);
+        add_target(json, run, target, options);
     }
     json_end(json);
-    if (option_value(run->invocation, "package")) {
+    if (run->options.package) {
         json_object(json, "package");
-        json_string(json, "name", option_value(run->invocation, "package"));
-        json_string(json, "version", run->version);
-        json_string(json, "capture", run->capture);
+        json_string(json, "name", run->options.package);
+        json_string(json, "version", run->package_version);
+        json_string(json, "capture", run->capture_advice);
         json_end(json);
     }
-    json_string(json, "commit", run->commit);
+    json_string(json, "commit", run->commit_id);
     json_strings(json, "notes", run->notes);
     json_print_report(json, failed ? &run->error : NULL);
 }
 
-static void print_target(const Run *run, const Target *target) {
-    if (option_value(run->invocation, "dry-run")) {
+static void print_target(const Run *run, const Target *target, ReportOptions options) {
+    if (options.with_diffs) {
         print_diff(diff_of(run->arena, target));
-    } else if (option_is(run->invocation, "format", "mounts")) {
+    } else if (options.format == FORMAT_MOUNTS) {
         print_bytes(str(format(run->arena, "%s:%s:ro\n", target->output, target->installed)));
-    } else if (!option_value(run->invocation, "check")) {
-        print_bytes(same(target->output, "-") ? target->result.text
-                                              : str(format(run->arena, "%s\n", target->output)));
+    } else if (target_is_printed(target)) {
+        print_bytes(target->result.text);
+    } else if (run->options.delivery == DELIVERY_WRITE) {
+        print_bytes(str(format(run->arena, "%s\n", target->output)));
     }
 }
 
-void report_print(const Run *run, Exit exit) {
-    bool failed = exit == EXIT_FAILED || exit == EXIT_USAGE;
-    const char *package = option_value(run->invocation, "package");
-    if (package && (run->version || run->targets.count)) {
-        print_remark("%s %s", package, run->version ? run->version : "(version unknown)");
+void report_print(const Run *run, Outcome outcome, ReportOptions options) {
+    bool failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_BAD_OPTIONS;
+    const char *package = run->options.package;
+    if (package && (run->package_version || run->targets.count)) {
+        print_remark("%s %s", package,
+                     run->package_version ? run->package_version : "(version unknown)");
     }
     VEC_EACH (target, run->targets) {
         VEC_EACH (step, target->result.steps) {
@@ -136,14 +150,14 @@ void report_print(const Run *run, Exit exit) {
     print_notes(run->notes);
     if (failed) {
         print_errors(run);
-    } else if (run->capture) {
-        print_remark("to capture: %s", run->capture);
+    } else if (run->capture_advice) {
+        print_remark("to capture: %s", run->capture_advice);
     }
-    if (option_is(run->invocation, "format", "json")) {
-        print_json(run, failed);
+    if (options.format == FORMAT_JSON) {
+        print_json(run, failed, options);
     } else if (!failed) {
         VEC_EACH (target, run->targets) {
-            print_target(run, target);
+            print_target(run, target, options);
         }
     }
 }

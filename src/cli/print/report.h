@@ -1,8 +1,13 @@
 /** Telling how a run of apply or revert went, as text or as JSON. */
 #pragma once
 
-#include "cli/run.h"
+#include "cli/options.h"
+#include "run/run.h"
 
-/** Prints the summary and any errors on standard error, and what --format asks on standard output.
- */
-void report_print(const Run *run, Exit exit);
+typedef struct {
+    Format format;
+    bool with_diffs;
+} ReportOptions;
+
+/** Prints the summary and any errors on standard error, and the results on standard output. */
+void report_print(const Run *run, Outcome outcome, ReportOptions options);

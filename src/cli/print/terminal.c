@@ -19,8 +19,8 @@ static const char *color_choice;
 static bool quiet, progress_visible;
 
 void terminal_configure(const Invocation *invocation) {
-    color_choice = option_value(invocation, "color");
-    quiet = option_value(invocation, "quiet");
+    color_choice = option_value(invocation, OPTION_COLOR);
+    quiet = option_given(invocation, OPTION_QUIET);
 }
 
 static bool uses_color(FILE *stream) {

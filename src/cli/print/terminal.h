@@ -1,7 +1,7 @@
 /** Text for people. Whatever came from a file is printed with its control characters escaped. */
 #pragma once
 
-#include "cli/command.h"
+#include "cli/options.h"
 
 /** Reads --color and --quiet. */
 void terminal_configure(const Invocation *invocation);

@@ -1,8 +1,8 @@
 /** --commit: which edits in a work tree count as ours, and what the commit says. */
 #pragma once
 
-#include "cli/run.h"
 #include "git/commit.h"
+#include "run/run.h"
 
 /** Checks that the run's outputs could be committed. NULL on failure. */
 Commit *committing_prepare(Run *run);

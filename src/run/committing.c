@@ -1,19 +1,27 @@
-#include "cli/committing.h"
+/*
+ * A commit must hold nothing but our edits. So where an output differs from HEAD before the run,
+ * that difference must be one that this program made, or that loses nobody's work. Receipts show
+ * it: two texts that revert to the same original differ only by our edits.
+ */
+#include "run/committing.h"
 
 #include "base/sha256.h"
 #include "fs/path.h"
+#include "run/target.h"
 
+/** What edits_are_ours needs to know of a file. */
 typedef struct {
-    Run *run;
+    const Run *run;
     const Target *target;
 } Output;
 
+/** The original of `text`; `text` itself if it has no valid receipt. */
 static Str unpatched(Arena *arena, Str text) {
     PatchResult result;
     return patch_revert(arena, text, &result) ? result.text : text;
 }
 
-static bool is_ours(const void *context, const Str *committed, Str present) {
+static bool edits_are_ours(const void *context, const Str *committed, Str present) {
     const Output *output = context;
     const Target *target = output->target;
     Arena *arena = output->run->arena;
@@ -22,6 +30,7 @@ static bool is_ours(const void *context, const Str *committed, Str present) {
         return true;
     }
     if (target_has_override(target)) {
+        // An override is ours if it was made of this source, now or with other recipes.
         return str_equal(present, target->result.text) ||
                str_equal(original, unpatched(arena, target->text));
     }
@@ -31,15 +40,17 @@ static bool is_ours(const void *context, const Str *committed, Str present) {
     // With no receipt to tell, they are ours if this run would make them of the committed file.
     Target again = {.name = target->name, .text = *committed};
     target_transform(output->run, &again, target->plan);
-    return again.patched && str_equal(again.result.text, target->result.text);
+    return again.has_result && str_equal(again.result.text, target->result.text);
 }
 
 Commit *committing_prepare(Run *run) {
     CommitFiles files = {0};
     VEC_EACH (target, run->targets) {
         Output *output = NEW(run->arena, Output);
-        *output = (Output){run, target};
-        VEC_PUSH(run->arena, files, (CommitFile){target->output, is_ours, output});
+        *output = (Output){.run = run, .target = target};
+        VEC_PUSH(
+            run->arena, files,
+            (CommitFile){.path = target->output, .is_ours = edits_are_ours, .context = output});
     }
     return commit_prepare(run->arena, files, &run->error);
 }
@@ -56,21 +67,26 @@ static const char *default_message(const Run *run) {
         Sha256 hash = sha256_of(target->text);
         buffer_format(&body, "Source of %s: sha256 %s\n", path_name(target->output), hash.hex);
     }
-    return format(run->arena, "%s %s\n\n%s", run->reverting ? "Revert" : "Apply",
+    return format(run->arena, "%s %s\n\n%s", run->options.reverting ? "Revert" : "Apply",
                   recipes.count ? strings_join(run->arena, recipes, ", ") : "patch-executor",
                   buffer_str(&body).data);
 }
 
 bool committing_finish(Run *run, Commit *commit) {
-    const char *message = option_value(run->invocation, "message");
-    if (!commit_make(commit, message ? message : default_message(run), &run->commit, &run->error)) {
+    const char *message = run->options.commit_message;
+    if (!message) {
+        message = default_message(run);
+    }
+    if (!commit_make(commit, message, &run->commit_id, &run->error)) {
         return false;
     }
-    VEC_PUSH(run->arena, run->notes,
-             run->commit ? format(run->arena, "committed %s", run->commit)
-                         : "HEAD has these files as they are, so there is no commit");
+    if (!run->commit_id) {
+        VEC_PUSH(run->arena, run->notes, "HEAD has these files as they are, so there is no commit");
+        return true;
+    }
+    VEC_PUSH(run->arena, run->notes, format(run->arena, "committed %s", run->commit_id));
     Strings hooks = commit_hooks(commit);
-    if (run->commit && hooks.count) {
+    if (hooks.count) {
         VEC_PUSH(run->arena, run->notes,
                  format(run->arena, "these git hooks were not run: %s",
                         strings_join(run->arena, hooks, ", ")));

@@ -1,0 +1,110 @@
+#include "cli/options.h"
+
+#include "fs/path.h"
+
+#include <assert.h>
+
+static const char *const NAMES[OPTION_COUNT] = {
+    [OPTION_CHECK] = "check",
+    [OPTION_COLOR] = "color",
+    [OPTION_COMMIT] = "commit",
+    [OPTION_DRY_RUN] = "dry-run",
+    [OPTION_EAGER_TRACE] = "eager-trace",
+    [OPTION_ERROR_ON_UNKNOWN_KERNEL] = "error-on-unknown-kernel",
+    [OPTION_FILE] = "file",
+    [OPTION_FORCE] = "force",
+    [OPTION_FORMAT] = "format",
+    [OPTION_GRAPH_PID] = "graph-pid",
+    [OPTION_GRAPH_TRACE] = "graph-trace",
+    [OPTION_HELP] = "help",
+    [OPTION_IN_PLACE] = "in-place",
+    [OPTION_ITERATION_LABEL] = "iteration-label",
+    [OPTION_LAYER_INDICES] = "layer-indices",
+    [OPTION_MESSAGE] = "message",
+    [OPTION_NO_ERROR_ON_UNKNOWN_KERNEL] = "no-error-on-unknown-kernel",
+    [OPTION_NO_RECEIPT] = "no-receipt",
+    [OPTION_OUTPUT] = "output",
+    [OPTION_PACKAGE] = "package",
+    [OPTION_PATCH] = "patch",
+    [OPTION_PID] = "pid",
+    [OPTION_QUIET] = "quiet",
+    [OPTION_RANKS] = "ranks",
+    [OPTION_ROOT] = "root",
+    [OPTION_SET] = "set",
+    [OPTION_SOURCE] = "source",
+    [OPTION_STRICT] = "strict",
+    [OPTION_TARGET_CTX_REQS] = "target-ctx-reqs",
+    [OPTION_TARGET_GEN_REQS] = "target-gen-reqs",
+    [OPTION_VERSION] = "version",
+    [OPTION_WARMUP_TIMES] = "warmup-times",
+};
+
+const Option COMMON_OPTIONS[] = {
+    {.id = OPTION_COLOR,
+     .value = "auto|always|never",
+     .bare = "always",
+     .help = "Use colour; by default on a terminal, unless NO_COLOR is set"},
+    {.id = OPTION_QUIET, .letter = 'q', .help = "Print no summary, notes or progress"},
+    {.id = OPTION_HELP, .letter = 'h', .help = "Print this help"},
+    {.id = OPTION_VERSION, .help = "Print the version"},
+    {0},
+};
+
+const Option FORMAT_OPTIONS[] = {
+    {.id = OPTION_FORMAT, .value = "text|json", .help = "Print lines of text, or a JSON report"},
+    {0},
+};
+
+const char *option_name(OptionId id) {
+    assert(id < OPTION_COUNT && NAMES[id]);
+    return NAMES[id];
+}
+
+bool option_given(const Invocation *invocation, OptionId id) {
+    return option_value(invocation, id) != NULL;
+}
+
+const char *option_value(const Invocation *invocation, OptionId id) {
+    const char *last = NULL;
+    VEC_EACH (given, invocation->options) {
+        if (given->id == id) {
+            last = given->value;
+        }
+    }
+    return last;
+}
+
+Strings option_values(const Invocation *invocation, OptionId id) {
+    Strings values = {0};
+    VEC_EACH (given, invocation->options) {
+        if (given->id == id) {
+            VEC_PUSH(invocation->arena, values, given->value);
+        }
+    }
+    return values;
+}
+
+const char *option_path(const Invocation *invocation, OptionId id) {
+    const char *path = option_value(invocation, id);
+    return path ? path_expand_home(invocation->arena, path) : NULL;
+}
+
+Format option_format(const Invocation *invocation) {
+    const char *name = option_value(invocation, OPTION_FORMAT);
+    if (!name || same(name, "text")) {
+        return FORMAT_TEXT;
+    }
+    if (same(name, "json")) {
+        return FORMAT_JSON;
+    }
+    assert(same(name, "mounts")); // The parser lets only an option's choices through.
+    return FORMAT_MOUNTS;
+}
+
+Strings operand_paths(const Invocation *invocation) {
+    Strings paths = {0};
+    VEC_EACH (operand, invocation->operands) {
+        VEC_PUSH(invocation->arena, paths, path_expand_home(invocation->arena, *operand));
+    }
+    return paths;
+}

@@ -1,0 +1,9 @@
+# Not in the core library, because they call the git one, which is linked beside it.
+run_sources = files(
+  'committing.c',
+  'deliver.c',
+  'placement.c',
+  'planning.c',
+  'run.c',
+  'target.c',
+)

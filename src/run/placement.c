@@ -1,0 +1,225 @@
+/*
+ * Decides which jobs belong in which file of a package.
+ *
+ * Releases move their profiler about, so a package's recipe lists every file that it has been in.
+ * Those under `files`, or those that the user names, are the main files; those under `also` are
+ * extra. Each that exists is patched in memory with the whole plan, which shows the jobs that have
+ * a place in it, and then again with just those. Two rules keep half an edit from passing:
+ *
+ *   - In a main file, the jobs of one request stand or fall together. So an executor that has a
+ *     place for stacks and none for the guard is an error.
+ *   - Each job must belong in some main file.
+ */
+#include "run/placement.h"
+
+#include "fs/package.h"
+#include "fs/path.h"
+#include "run/target.h"
+
+#include <assert.h>
+
+typedef enum { FILE_MAIN, FILE_EXTRA } FileRole;
+
+typedef struct {
+    Run *run;
+    Install install;
+    bool *job_is_placed; ///< For each job of the run's plan, whether it belongs in a main file.
+    Targets main_files;  ///< Those that exist, each with the whole plan run on it.
+} Placement;
+
+/** Whether a step of the job found no place in the target, and no other step found one. */
+static bool job_is_missing(const Target *target, size_t job) {
+    bool missing = false;
+    VEC_EACH (step, target->result.steps) {
+        if (step->job != job || step->status == STATUS_SKIPPED) {
+            continue;
+        }
+        if (step->status != STATUS_MISSING) {
+            return false;
+        }
+        missing = true;
+    }
+    return missing;
+}
+
+static bool job_belongs(const Target *target, size_t job, FileRole role) {
+    if (role == FILE_EXTRA) {
+        return !job_is_missing(target, job);
+    }
+    const Job *jobs = target->plan.items;
+    for (size_t other = 0; other < target->plan.count; other++) {
+        if (jobs[other].request == jobs[job].request && !job_is_missing(target, other)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Narrows the target's plan to the jobs that belong in it. False if none does. */
+static bool narrow_plan(Placement *placement, Target *target, FileRole role) {
+    Run *run = placement->run;
+    assert(target->plan.count == run->plan.count); // Its steps number their jobs as the run does.
+    Plan narrowed = {0};
+    for (size_t job = 0; job < run->plan.count; job++) {
+        if (!job_belongs(target, job, role)) {
+            continue;
+        }
+        VEC_PUSH(run->arena, narrowed, run->plan.items[job]);
+        if (role == FILE_MAIN) {
+            placement->job_is_placed[job] = true;
+        }
+    }
+    if (narrowed.count > 0 && narrowed.count < run->plan.count) {
+        target_transform(run, target, narrowed);
+        VEC_PUSH(run->arena, run->notes,
+                 format(run->arena, "%s has a place for only some of the recipes", target->name));
+    }
+    return narrowed.count > 0;
+}
+
+static bool set_output(Placement *placement, Target *target, const char *file) {
+    Run *run = placement->run;
+    const RunOptions *options = &run->options;
+    if (options->output) {
+        const char *path = format(run->arena, "%s/%s/%s", options->output, options->package, file);
+        return target_set_output(run, target, path);
+    }
+    if (options->in_place) {
+        const char *folder = install_file(run->arena, &placement->install,
+                                          path_folder(run->arena, file), &run->error);
+        if (!folder) {
+            return false;
+        }
+        target->output = target->source;
+        target->alias = path_join(run->arena, folder, path_name(file));
+    }
+    return true;
+}
+
+/** Makes a target of `file`, a path from the package's folder, if it exists and is concerned. */
+static bool add_file(Placement *placement, const char *file, FileRole role) {
+    Run *run = placement->run;
+    if (file[0] == '/' || str_contains(str(format(run->arena, "/%s/", file)), "/../")) {
+        return FAIL(&run->error, "give a path from the package's folder",
+                    "%s is not inside the package", file);
+    }
+    const char *path = install_file(run->arena, &placement->install, file, &run->error);
+    if (!path) {
+        return false;
+    }
+    if (!path_is_file(path)) {
+        return true;
+    }
+    Target target = {
+        .name = path,
+        .source = path,
+        .installed = install_inner_path(&placement->install, path),
+    };
+    if (!set_output(placement, &target, file) || !target_read(run, &target)) {
+        return false;
+    }
+    target_transform(run, &target, run->plan);
+    if (role == FILE_MAIN) {
+        VEC_PUSH(run->arena, placement->main_files, target);
+    }
+    bool is_concerned;
+    if (run->options.reverting) {
+        is_concerned = !target.has_result || target.result.changed;
+    } else {
+        is_concerned = narrow_plan(placement, &target, role);
+    }
+    // An override left from a release that needed one would go on being mounted over this file.
+    if (!is_concerned && target_has_override(&target) && path_is_file(target.output)) {
+        target_transform(run, &target, (Plan){0});
+        is_concerned = true;
+    }
+    if (is_concerned) {
+        VEC_PUSH(run->arena, run->targets, target);
+    }
+    return true;
+}
+
+static bool add_files(Placement *placement, Strings files, FileRole role) {
+    VEC_EACH (file, files) {
+        if (!add_file(placement, *file, role)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool fail_for_absent_files(const Placement *placement, const char *problem, Strings files) {
+    Run *run = placement->run;
+    return FAIL(&run->error,
+                "`scan` on the package's folder finds its profiler; name that file with --file",
+                "%s in %s %s: %s", run->options.package, placement->install.folder, problem,
+                strings_join(run->arena, files, ", "));
+}
+
+/** Adds the files that the user named, all of which must exist. */
+static bool add_named_files(Placement *placement) {
+    Strings files = placement->run->options.files;
+    if (!add_files(placement, files, FILE_MAIN)) {
+        return false;
+    }
+    if (placement->main_files.count < files.count) {
+        return fail_for_absent_files(placement, "lacks one of these files", files);
+    }
+    return true;
+}
+
+/** Adds the files that the recipe lists. One of its main files must exist. */
+static bool add_listed_files(Placement *placement, const Recipe *recipe) {
+    assert(recipe); // Planning refuses a package that has neither a recipe nor named files.
+    Arena *arena = placement->run->arena;
+    const Value *description = value_get(&recipe->root, "package");
+    Strings files = value_strings(arena, description, "files");
+    if (!add_files(placement, files, FILE_MAIN) ||
+        !add_files(placement, value_strings(arena, description, "also"), FILE_EXTRA)) {
+        return false;
+    }
+    if (!placement->main_files.count) {
+        return fail_for_absent_files(placement, "has none of the files known for it", files);
+    }
+    return true;
+}
+
+static bool all_jobs_are_placed(const Placement *placement) {
+    for (size_t job = 0; job < placement->run->plan.count; job++) {
+        if (!placement->job_is_placed[job]) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool placement_add_targets(Run *run, const Recipe *recipe) {
+    const RunOptions *options = &run->options;
+    Placement placement = {
+        .run = run,
+        .job_is_placed = NEW_ARRAY(run->arena, bool, run->plan.count),
+    };
+    if (!package_find(run->arena, options->package, options->root, &placement.install,
+                      &run->error)) {
+        return false;
+    }
+    run->package_root = placement.install.root;
+    run->package_version = placement.install.version;
+    bool ok;
+    if (options->files.count) {
+        ok = add_named_files(&placement);
+    } else {
+        ok = add_listed_files(&placement, recipe);
+    }
+    if (!ok) {
+        return false;
+    }
+    if (!all_jobs_are_placed(&placement)) {
+        // In each of these that job's steps are missing, which fails the run and says why.
+        run->targets = placement.main_files;
+    }
+    if (!run->targets.count) {
+        VEC_PUSH(run->arena, run->notes, "no file has a receipt, so there is nothing to revert");
+    }
+    return true;
+}

@@ -1,0 +1,118 @@
+#include "run/planning.h"
+
+#include "recipe/builtin.h"
+
+static const char *const DEFAULT_RECIPES[] = {"with-stack", "rank-guard"};
+
+Outcome planning_load_recipe(Arena *arena, const char *reference, const Recipe **recipe,
+                             Error *error) {
+    *recipe = recipe_load(arena, reference, error);
+    if (*recipe) {
+        return OUTCOME_DONE;
+    }
+    if (recipe_is_file(reference) || builtin_recipe(reference)) {
+        return OUTCOME_FAILED;
+    }
+    return OUTCOME_BAD_OPTIONS;
+}
+
+static Outcome add_request(Run *run, RecipeChoice choice, Requests *requests) {
+    Request request = {.settings = choice.settings};
+    Outcome outcome =
+        planning_load_recipe(run->arena, choice.reference, &request.recipe, &run->error);
+    if (outcome == OUTCOME_DONE) {
+        VEC_PUSH(run->arena, *requests, request);
+    }
+    return outcome;
+}
+
+static Outcome add_default_requests(Run *run, const Recipe *package_recipe, Requests *requests) {
+    if (package_recipe) {
+        VEC_PUSH(run->arena, *requests, (Request){.recipe = package_recipe});
+        return OUTCOME_DONE;
+    }
+    Outcome outcome = OUTCOME_DONE;
+    for (size_t i = 0; outcome == OUTCOME_DONE && i < COUNT_OF(DEFAULT_RECIPES); i++) {
+        outcome = add_request(run, (RecipeChoice){.reference = DEFAULT_RECIPES[i]}, requests);
+    }
+    return outcome;
+}
+
+/** The text of `key` in what the recipe says of its package, or NULL. */
+static const char *package_text(const Recipe *recipe, const char *key) {
+    return value_text(value_get(&recipe->root, "package"), key);
+}
+
+static bool describes_package(const Recipe *recipe, const char *package) {
+    const char *name = package_text(recipe, "name");
+    return name && same(name, package);
+}
+
+/** Sets `*found` to a requested recipe that describes the package, or else to a built-in one. */
+static Outcome find_package_recipe(Run *run, Requests requests, const Recipe **found) {
+    const char *package = run->options.package;
+    VEC_EACH (request, requests) {
+        if (describes_package(request->recipe, package)) {
+            *found = request->recipe;
+            return OUTCOME_DONE;
+        }
+    }
+    if (builtin_recipe(package)) {
+        const Recipe *builtin = recipe_load(run->arena, package, &run->error);
+        if (!builtin) {
+            return OUTCOME_FAILED;
+        }
+        if (describes_package(builtin, package)) {
+            *found = builtin;
+            return OUTCOME_DONE;
+        }
+    }
+    if (run->options.files.count) {
+        return OUTCOME_DONE;
+    }
+    error_set(&run->error,
+              "name its file with --file and the recipes with --patch; `list` shows the known "
+              "packages",
+              "there is no recipe for the package %s", package);
+    return OUTCOME_BAD_OPTIONS;
+}
+
+static Outcome plan_requests(Run *run, Requests requests) {
+    VEC_EACH (request, requests) {
+        if (!recipe_require_steps(request->recipe, &run->error)) {
+            return OUTCOME_FAILED;
+        }
+        const char *advice = package_text(request->recipe, "capture");
+        if (advice) {
+            run->capture_advice = advice;
+        }
+    }
+    if (!plan_build(run->arena, requests, run->options.shared_settings, &run->plan, &run->error)) {
+        return OUTCOME_BAD_OPTIONS;
+    }
+    return OUTCOME_DONE;
+}
+
+Outcome planning_make_plan(Run *run, const Recipe **package_recipe) {
+    Requests requests = {0};
+    Outcome outcome = OUTCOME_DONE;
+    VEC_EACH (choice, run->options.recipes) {
+        outcome = add_request(run, *choice, &requests);
+        if (outcome != OUTCOME_DONE) {
+            return outcome;
+        }
+    }
+    if (run->options.package) {
+        outcome = find_package_recipe(run, requests, package_recipe);
+    }
+    if (outcome != OUTCOME_DONE || run->options.reverting) {
+        return outcome;
+    }
+    if (!requests.count) {
+        outcome = add_default_requests(run, *package_recipe, &requests);
+        if (outcome != OUTCOME_DONE) {
+            return outcome;
+        }
+    }
+    return plan_requests(run, requests);
+}

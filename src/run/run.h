@@ -1,0 +1,46 @@
+/**
+ * One run of apply or revert: the files, and what became of each. It has two halves, so that
+ * nothing is written until every result is verified. Set `arena` and `options`, then call
+ * run_prepare, and run_deliver if that is done.
+ */
+#pragma once
+
+#include "fs/write.h"
+#include "run/options.h"
+#include "run/outcome.h"
+
+/** A file that the run reads, with its result and where that goes. */
+typedef struct {
+    const char *name;      ///< For messages.
+    const char *source;    ///< Resolved; "-" for standard input.
+    const char *installed; ///< Where the override belongs when it is mounted.
+    const char *output;    ///< Resolved; "-" for standard output; NULL if there is none.
+    const char *alias;     ///< The output as it was named, which may be a link.
+    Str text;              ///< Its data is NULL until it is read.
+    Plan plan;             ///< The jobs that were run on it.
+    PatchResult result;
+    bool has_result; ///< It was patched or reverted without an error.
+    WriteOutcome write_outcome;
+} Target;
+
+typedef VEC(Target) Targets;
+
+typedef struct {
+    Arena *arena;
+    RunOptions options;
+
+    Plan plan;
+    Targets targets;
+    const char *package_root;    ///< The resolved root in which the package was found.
+    const char *package_version; ///< NULL if unknown.
+    const char *capture_advice;  ///< What to set for a capture, if a recipe says.
+    const char *commit_id;       ///< NULL unless a commit was made.
+    Strings notes;
+    Error error;
+} Run;
+
+/** Finds the targets and makes their results in memory. A target may still lack its result. */
+Outcome run_prepare(Run *run);
+
+/** Fails if a target lacks its result. Else checks, or writes and commits, as the options ask. */
+Outcome run_deliver(Run *run);

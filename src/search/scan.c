@@ -1,0 +1,104 @@
+#include "search/scan.h"
+
+#include "fs/file.h"
+#include "fs/walk.h"
+#include "recipe/plan.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+typedef struct {
+    ScanOptions options;
+    Strings callees;
+    const char *keyword;
+    pthread_mutex_t lock; ///< For all below.
+    Arena *arena;
+    ScanResult *result;
+} Scan;
+
+static bool is_python(const char *name) {
+    return str_ends(str(name), ".py");
+}
+
+static void add_warning(void *context, const Error *error) {
+    Scan *scan = context;
+    pthread_mutex_lock(&scan->lock);
+    VEC_PUSH(scan->arena, scan->result->warnings, *error);
+    pthread_mutex_unlock(&scan->lock);
+}
+
+static void scan_file(void *context, const char *path) {
+    Scan *scan = context;
+    AUTO_ARENA scratch = {0};
+    Findings calls = {0};
+    Error error;
+    Str text;
+    if (!file_read(&scratch, path, LARGEST_SOURCE, &text, &error) ||
+        !survey(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
+        error_in_file(&error, path);
+        add_warning(scan, &error);
+    }
+    pthread_mutex_lock(&scan->lock);
+    VEC_EACH (call, calls) {
+        call->file = str_copy(scan->arena, str(path));
+        call->function = str_copy(scan->arena, str(call->function));
+        VEC_PUSH(scan->arena, scan->result->calls, *call);
+    }
+    scan->result->files_read++;
+    if (scan->options.show_progress) {
+        scan->options.show_progress(scan->result->files_read);
+    }
+    pthread_mutex_unlock(&scan->lock);
+}
+
+static int compare_calls(const void *left, const void *right) {
+    const Finding *a = left, *b = right;
+    return same(a->file, b->file) ? COMPARE(a->offset, b->offset) : strcmp(a->file, b->file);
+}
+
+static int compare_warnings(const void *left, const void *right) {
+    const Error *a = left, *b = right;
+    return strcmp(a->file, b->file);
+}
+
+/** Looks for the calls that the recipe with-stack edits. */
+static bool load_profilers(Scan *scan, Error *error) {
+    const Recipe *recipe = recipe_load(scan->arena, "with-stack", error);
+    Job job;
+    if (!recipe || !job_build(scan->arena, recipe, (Settings){0}, &job, error)) {
+        return false;
+    }
+    const Value *arguments = job.steps.items[0].alternatives.items[0].arguments;
+    scan->callees = value_strings(scan->arena, arguments, "call");
+    scan->keyword = value_text(arguments, "name");
+    return true;
+}
+
+bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *error) {
+    *result = (ScanResult){0};
+    Scan scan = {
+        .options = options,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .arena = arena,
+        .result = result,
+    };
+    if (!load_profilers(&scan, error)) {
+        return false;
+    }
+    Strings existing = {0};
+    bool all_exist = true;
+    VEC_EACH (path, options.paths) {
+        if (same(*path, "-") || access(*path, F_OK) == 0) {
+            VEC_PUSH(arena, existing, *path);
+        } else if (all_exist) {
+            error_from_errno(error, "scan it", *path);
+            all_exist = false;
+        }
+    }
+    Visitor visitor = {
+        .wants = is_python, .visit = scan_file, .warn = add_warning, .context = &scan};
+    walk(existing, &visitor);
+    VEC_SORT_UNIQUE(result->calls, compare_calls); // The paths may overlap.
+    VEC_SORT(result->warnings, compare_warnings);
+    return all_exist;
+}

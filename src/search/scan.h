@@ -1,0 +1,19 @@
+/** Finding every profiler call in some trees. */
+#pragma once
+
+#include "patch/survey.h"
+
+typedef struct {
+    Strings paths; ///< Files and folders; "-" for standard input.
+    /** Called after each file, by one thread at a time. May be NULL. */
+    void (*show_progress)(size_t files_read);
+} ScanOptions;
+
+typedef struct {
+    Findings calls;      ///< By file, then by place.
+    VEC(Error) warnings; ///< For each file or folder that could not be read, by name.
+    size_t files_read;
+} ScanResult;
+
+/** Scans on all cores. Fails if a path does not exist, but still gives the result of the others. */
+bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *error);
