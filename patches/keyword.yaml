@@ -5,9 +5,7 @@ identity: [call, name]
 params:
   call:
     type: names
-    default:
-      [torch.profiler.profile, torch.profiler.profiler.profile, torch_npu.profiler.profile,
-       tensorplay.profiler.profile]
+    default: ${profilers}
     help: The functions, separated by commas.
   name:
     type: name

@@ -5,15 +5,13 @@ use: [with-stack]
 steps:
   - id: record-shapes
     ensure-keyword:
-      call: &profilers
-        [torch.profiler.profile, torch.profiler.profiler.profile, torch_npu.profiler.profile,
-         tensorplay.profiler.profile]
+      call: ${profilers}
       name: record_shapes
       value: "True"
       position: keyword-only
   - id: profile-memory
     ensure-keyword:
-      call: *profilers
+      call: ${profilers}
       name: profile_memory
       value: "True"
       position: keyword-only

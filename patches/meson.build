@@ -4,6 +4,7 @@ builtin_files = files(
   'memory.yaml',
   'nvtx.py',
   'nvtx.yaml',
+  'profilers.txt',
   'rank-guard.yaml',
   'sglang.yaml',
   'tensorrt_llm.yaml',

@@ -4,11 +4,7 @@ summary: Record Python frames in profiler traces (with_stack=True).
 steps:
   - id: with-stack
     ensure-keyword:
-      call:
-        - torch.profiler.profile
-        - torch.profiler.profiler.profile # The same class, in the module that defines it.
-        - torch_npu.profiler.profile
-        - tensorplay.profiler.profile
+      call: ${profilers}
       name: with_stack
       value: "True"
       position: keyword-only

@@ -17,5 +17,11 @@ const BuiltinFile *builtin_file(const char *name);
 /** The file of the recipe of this name, or NULL. */
 const BuiltinFile *builtin_recipe(const char *name);
 
+/** The full names of the functions that make a profiler, from patches/profilers.txt. */
+Strings builtin_profilers(Arena *arena);
+
+/** The keyword with which each of those is told to record Python frames. */
+#define PROFILER_STACK_KEYWORD "with_stack"
+
 /** The names of all built-in recipes. */
 Strings builtin_recipe_names(Arena *arena);

@@ -3,7 +3,10 @@
 #include "base/ranks.h"
 #include "python/expression.h"
 #include "python/words.h"
+#include "recipe/builtin.h"
 #include "recipe/label.h"
+
+#include <assert.h>
 
 static const char *const TYPE_NAMES[] = {"int",   "bool",   "ranks", "name",
                                          "names", "string", "label", "expr"};
@@ -87,6 +90,16 @@ bool param_set(Arena *arena, Param *param, const char *text, Error *error) {
     return ok;
 }
 
+/** The parameter that every recipe has without declaring it, and that no user can set. */
+static const Param *predefined_profilers(Arena *arena) {
+    Param *param = NEW(arena, Param);
+    *param = (Param){.name = "profilers", .type = PARAM_NAMES};
+    // The list is compiled in, so it cannot be wrong in a build that passes its tests.
+    set_names(arena, param, strings_join(arena, builtin_profilers(arena), ","), IGNORE_ERROR);
+    assert(param->text);
+    return param;
+}
+
 static bool read_type(Arena *arena, Param *param, Error *error) {
     const Value *type = value_get(param->definition, "type");
     Strings known = {0};
@@ -115,6 +128,11 @@ static bool read_default(Arena *arena, Param *param, const Value *fallback, Erro
     if (!plain) {
         return FAIL_VALUE(error, fallback, "if this is Python, put it in quotes",
                           "the default of %s must be one value", param->name);
+    }
+    VEC_EACH (part, parts) {
+        if (param->type == PARAM_NAMES && same(*part, "${profilers}")) {
+            *part = predefined_profilers(arena)->text;
+        }
     }
     if (!param_set(arena, param, strings_join(arena, parts, ","), error)) {
         error_at_value(error, fallback);
@@ -157,6 +175,14 @@ Param *params_find(Params params, Str name) {
         }
     }
     return NULL;
+}
+
+const Param *params_resolve(Arena *arena, Params params, Str name) {
+    const Param *declared = params_find(params, name);
+    if (!declared && str_is(name, "profilers")) {
+        return predefined_profilers(arena);
+    }
+    return declared;
 }
 
 void params_list_names(Arena *arena, Params params, Strings *names) {

@@ -40,5 +40,8 @@ void param_set_example(Arena *arena, Param *param);
 /** The parameter called `name`, or NULL. */
 Param *params_find(Params params, Str name);
 
+/** What `${name}` stands for: one of `params`, else the predefined `profilers`, else NULL. */
+const Param *params_resolve(Arena *arena, Params params, Str name);
+
 /** Appends the parameters' names. */
 void params_list_names(Arena *arena, Params params, Strings *names);

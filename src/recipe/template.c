@@ -25,7 +25,7 @@ static bool find_placeholders(Arena *arena, Str text, Params params, Placeholder
             return FAIL(error, "write ${name}, or $${ for the characters themselves",
                         "this ${ is not closed");
         }
-        const Param *param = params_find(params, name);
+        const Param *param = params_resolve(arena, params, name);
         if (!param) {
             Strings known = {0};
             params_list_names(arena, params, &known);
@@ -140,17 +140,23 @@ bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params
 }
 
 /** The parameter, if the value is `${parameter}` and no more. */
-static const Param *sole_param(const Value *value, const Field *field, Params params) {
-    Str name = str(value->text && field->type > FIELD_PLAIN ? value->text : "");
-    return str_take(&name, "${") && str_ends(name, "}")
-               ? params_find(params, (Str){name.data, name.len - 1})
-               : NULL;
+static const Param *sole_param(Arena *arena, const Value *value, const Field *field,
+                               Params params) {
+    if (!value->text || field->type <= FIELD_PLAIN) {
+        return NULL;
+    }
+    Str name = str(value->text);
+    if (!str_take(&name, "${") || !str_ends(name, "}")) {
+        return NULL;
+    }
+    name.len--;
+    return params_resolve(arena, params, name);
 }
 
 /** Appends the filled-in `item` to `parent`: not at all, once, or once for each of its names. */
 static bool fill_item(Arena *arena, const Value *item, const Field *field, Params params,
                       Value *parent, Error *error) {
-    const Param *param = sole_param(item, field, params);
+    const Param *param = sole_param(arena, item, field, params);
     Value copy = *item;
     if (param && !param->text) {
         return !(field->flags & FIELD_REQUIRED) ||

@@ -2,7 +2,8 @@
 
 #include "fs/file.h"
 #include "fs/walk.h"
-#include "recipe/plan.h"
+#include "python/outline.h"
+#include "recipe/builtin.h"
 
 #include <pthread.h>
 #include <unistd.h>
@@ -61,30 +62,16 @@ static int compare_warnings(const void *left, const void *right) {
     return strcmp(a->file, b->file);
 }
 
-/** Looks for the calls that the recipe with-stack edits. */
-static bool load_profilers(Scan *scan, Error *error) {
-    const Recipe *recipe = recipe_load(scan->arena, "with-stack", error);
-    Job job;
-    if (!recipe || !job_build(scan->arena, recipe, (Settings){0}, &job, error)) {
-        return false;
-    }
-    const Value *arguments = job.steps.items[0].alternatives.items[0].arguments;
-    scan->callees = value_strings(scan->arena, arguments, "call");
-    scan->keyword = value_text(arguments, "name");
-    return true;
-}
-
 bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *error) {
     *result = (ScanResult){0};
     Scan scan = {
         .options = options,
+        .callees = builtin_profilers(arena),
+        .keyword = PROFILER_STACK_KEYWORD,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .arena = arena,
         .result = result,
     };
-    if (!load_profilers(&scan, error)) {
-        return false;
-    }
     Strings existing = {0};
     bool all_exist = true;
     VEC_EACH (path, options.paths) {

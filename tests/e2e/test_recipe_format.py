@@ -41,6 +41,26 @@ def test_recipes_pass_their_tests_as_files_and_fit_the_schema(path):
     jsonschema.validate(yaml.safe_load(path.read_text()), json.loads(run("schema").out))
 
 
+PROFILERS = re.findall(r"(?m)^\w.*", (ROOT / "patches/profilers.txt").read_text())
+
+
+@pytest.mark.parametrize("recipe", ["with-stack", "memory", "keyword"])
+def test_recipes_and_scan_know_the_same_profilers(recipe):
+    source = write("in.py", "".join(f"{name}()\n" for name in [*PROFILERS, "other.profile"]))
+    assert [call["callee"] for call in report("scan", source)["calls"]] == PROFILERS
+    settings = ["--set=name=with_stack", "--set=value=True"] if recipe == "keyword" else []
+    by_name = patched(source.read_bytes(), "--patch", recipe, "--no-receipt", *settings)
+    assert by_name.count(b"(with_stack=True") == len(PROFILERS) >= 4
+    shown = write("shown.yaml", run("show", recipe).stdout)
+    assert patched(source.read_bytes(), "--patch", shown, "--no-receipt", *settings) == by_name
+
+
+def test_a_declared_parameter_comes_before_the_predefined_one():
+    own = "params:\n  profilers: {type: int, default: 7}\n"
+    write("mine.yaml", HEAD + own + STEP + "${profilers}\n")
+    check_case("f(«k=7»)\n", "--patch", "mine.yaml")
+
+
 def test_built_in_recipes_pass_by_name():
     assert run("test", *(path.stem for path in BUILT_IN)).out.count("ok  ") > len(BUILT_IN)
 
