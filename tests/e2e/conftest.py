@@ -8,10 +8,10 @@ def scratch(tmp_path, monkeypatch):
     """Every test works in an empty folder, away from the user's settings."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     ambient = (
         "GIT_AUTHOR",
         "GIT_COMMITTER",
+        "GIT_CONFIG",
         "GIT_DIR",
         "XDG_",
         "PATCH_EXECUTOR_",
@@ -24,9 +24,14 @@ def scratch(tmp_path, monkeypatch):
     )
     for name in [name for name in os.environ if name.startswith(ambient)]:
         monkeypatch.delenv(name)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    # The tests already run side by side, so threads in PyTorch would only fight for the cores.
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
 
 def pytest_sessionfinish(session):
+    if hasattr(session.config, "workerinput"):
+        return  # A worker of pytest-xdist. The controller sees the reports of them all.
     skipped = session.config.pluginmanager.get_plugin("terminalreporter").stats.get("skipped")
     if skipped and os.environ.get("CI"):
         print("\nin CI, a skipped test is a failure")

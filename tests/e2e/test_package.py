@@ -233,18 +233,26 @@ def test_the_slurm_job_mounts_what_it_wrote(tmp_path):
     assert f",{tmp_path}/overrides/{EXECUTOR}:{file.resolve()}:ro true" in Path("calls").read_text()
 
 
-def test_the_static_builds():
-    arm = ROOT / ("build-static" if os.uname().machine == "aarch64" else "build-static-aarch64")
-    for before, program in [((), STATIC), (("qemu-aarch64",), arm / "patch-executor")]:
-        assert program.stat().st_size < 5_000_000
-        assert b"INTERP" not in subprocess.check_output(["readelf", "-l", program])
-        file = install("r")
-        arguments = (*TRTLLM, "--root", "r", "--in-place")
-        refusal = run(*arguments, "--commit", before=before, program=program, code=1).err
-        assert "without libgit2" in refusal and not patched_files()
-        run(*arguments, before=before, program=program)
-        assert file.read_bytes() == patched(SAMPLE.read_bytes())
-        assert "stacks on" in run("scan", "r", before=before, program=program).out
+ARM = ROOT / ("build-static" if os.uname().machine == "aarch64" else "build-static-aarch64")
+
+
+@pytest.mark.parametrize(
+    "before, program",
+    [
+        pytest.param((), STATIC, id="native"),
+        pytest.param(("qemu-aarch64",), ARM / STATIC.name, id="aarch64", marks=pytest.mark.aarch64),
+    ],
+)
+def test_the_static_builds(before, program):
+    assert program.stat().st_size < 5_000_000
+    assert b"INTERP" not in subprocess.check_output(["readelf", "-l", program])
+    file = install("r")
+    arguments = (*TRTLLM, "--root", "r", "--in-place")
+    refusal = run(*arguments, "--commit", before=before, program=program, code=1).err
+    assert "without libgit2" in refusal and not patched_files()
+    run(*arguments, before=before, program=program)
+    assert file.read_bytes() == patched(SAMPLE.read_bytes())
+    assert "stacks on" in run("scan", "r", before=before, program=program).out
 
 
 def test_bytecode_is_removed_inside_the_root_only(tmp_path):
