@@ -7,13 +7,16 @@ static bool fail_absent(Error *error) {
 }
 
 Commit *commit_prepare(Arena *arena, CommitFiles files, Error *error) {
-    (void)arena, (void)files;
+    (void)arena;
+    (void)files;
     fail_absent(error);
     return NULL;
 }
 
 bool commit_make(Commit *commit, const char *message, const char **id, Error *error) {
-    (void)commit, (void)message, (void)id;
+    (void)commit;
+    (void)message;
+    (void)id;
     return fail_absent(error);
 }
 

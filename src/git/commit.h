@@ -7,8 +7,7 @@ typedef struct Commit Commit;
 
 typedef struct {
     const char *path; ///< Resolved; it need not exist yet.
-    /** Whether `present`, which differs from `committed` (NULL if untracked), holds only our edits.
-     */
+    /** Whether `present` differs from `committed` (NULL if untracked) only by our edits. */
     bool (*is_ours)(const void *context, const Str *committed, Str present);
     const void *context;
 } CommitFile;
@@ -18,7 +17,7 @@ typedef VEC(CommitFile) CommitFiles;
 /** Checks, before anything is written, all that could stop the commit. NULL on failure. */
 Commit *commit_prepare(Arena *arena, CommitFiles files, Error *error);
 
-/** Commits HEAD plus the files as they are now. `*id` is NULL if that is no change. */
+/** Commits HEAD plus the files as they are now, and reads it back. No change leaves `*id` NULL. */
 bool commit_make(Commit *commit, const char *message, const char **id, Error *error);
 
 /** The hooks that `git commit` would have run. */

@@ -1,29 +1,25 @@
-/** An open repository, and the checks that come before any commit to it. */
+/** An open repository, with its HEAD, its index and its configuration. */
 #pragma once
 
-#include "git/commit.h"
-#include "git/library.h"
+#include "git/config.h"
 
-/** Zeroed, it is closed. */
 typedef struct {
     Arena *arena;
     git_repository *handle;
     const char *worktree; ///< Resolved.
-    git_config *config;
+    Config config;
+    int shared_config; ///< The descriptor from which libgit2 reads that configuration, or -1.
     git_index *index;
-    git_commit *head; ///< NULL on an unborn branch, and so is the tree.
+    const char *branch_ref; ///< Such as `refs/heads/main`; NULL if HEAD is detached.
+    git_commit *head;       ///< NULL on an unborn branch, and so is the tree.
     git_tree *tree;
 } Repository;
 
-/** Opens the repository that holds `path`. */
-bool repository_open(Repository *repository, const char *path, Error *error);
+/** The nearest folder with a `.git` above the resolved `path`, or NULL. */
+const char *repository_find_worktree(Arena *arena, const char *path);
+
+/** Opens the repository that holds `path`. Close it even if this fails. */
+bool repository_open(Arena *arena, const char *path, Repository *repository, Error *error);
 
 /** Frees what the repository holds. */
 void repository_close(Repository *repository);
-
-/** Fails if git would not commit now, or would do something that libgit2 leaves out. */
-bool repository_check(const Repository *repository, Error *error);
-
-/** Fails unless the file, `name` in the work tree, can be committed with nothing else in it. */
-bool repository_check_file(const Repository *repository, const CommitFile *file, const char *name,
-                           Error *error);

@@ -26,6 +26,10 @@ os.environ["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions={ROOT}/tests/le
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="no PyTorch")
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+UNSHARE = ("unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []))
+needs_mounts = pytest.mark.skipif(
+    subprocess.call([*UNSHARE, "true"]) != 0, reason="needs a mount namespace"
+)
 
 
 def run(*arguments, code=0, stdin=b"", env=None, before=(), program=PROGRAM, **options):

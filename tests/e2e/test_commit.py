@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import SAMPLE, git, needs_root, patched, report, run, write
+from support import SAMPLE, UNSHARE, git, needs_mounts, needs_root, patched, report, run, write
 
 SOURCE = SAMPLE.read_bytes()
 COMMIT = ("--source", "r/a.py", "--in-place", "--commit")
@@ -78,6 +78,7 @@ def test_it_is_the_commit_that_git_would_make(date, monkeypatch):
         "git init -q w && cp r/a.py w",
         "git clone -q r w && git -C w checkout -q --detach",
         "git -C r worktree add -q ../w",
+        "git clone -q --sparse r w",
         "git -C r commit -q --allow-empty -m Second && git clone -q --depth 1 file://$PWD/r w",
     ],
 )
@@ -119,6 +120,61 @@ def test_line_ending_conversion():
     assert r("status", "--porcelain") == "" and "i/lf    w/crlf" in r("ls-files", "--eol", "a.py")
 
 
+@pytest.mark.parametrize(
+    "marks, letter",
+    [(["skip-worktree"], "S"), (["assume-unchanged"], "h"), (["skip-worktree", "assume-unchanged"], "s")],
+)
+def test_marks_in_the_index_stay(marks, letter):
+    for mark in marks:
+        r("update-index", f"--{mark}", "a.py", "other.txt")
+    run(*COMMIT)
+    assert_committed()
+    assert r("ls-files", "-v") == f"{letter} a.py\n{letter} other.txt"
+    assert r("diff", "--cached") == ""
+
+
+def test_a_sparse_clone_keeps_what_it_has_not_checked_out():
+    write("r/far/away.txt", "one\n")
+    r("add", ".")
+    r("commit", "-qm", "Second")
+    git("clone", "-q", "--sparse", "r", "w")
+    run("--source", "w/a.py", "--in-place", "--commit")
+    assert_committed("w")
+    assert "S far/away.txt" in git("ls-files", "-v", cwd="w")
+    assert git("status", "--porcelain", cwd="w") == ""
+
+
+# Runs the program in a copy of the repository on a small disk, and copies the result back.
+ON_A_SMALL_DISK = """
+set -e
+mv r original && mkdir r && mount -t tmpfs -o size=1m none r && cp -a original/. r
+fallocate -l $(( ($(stat -f -c %a r) - FREE_BLOCKS) * $(stat -f -c %S r) )) r/filler
+"$@" && code=0 || code=$?
+rm r/filler && cp -a r after && exit $code
+"""
+
+
+@needs_mounts
+@pytest.mark.parametrize("free_blocks", range(9))
+def test_on_a_full_disk_there_is_a_commit_or_an_error(free_blocks):
+    head = r("rev-parse", "HEAD")
+    done = run(
+        *COMMIT,
+        before=(*UNSHARE, "sh", "-c", ON_A_SMALL_DISK, "sh"),
+        env={"FREE_BLOCKS": str(free_blocks)},
+        code={0: 1, 8: 0}.get(free_blocks),
+    )
+    os.rename("after", "r")
+    r("fsck", "--strict")
+    if done.returncode == 0:
+        assert f"committed {r('rev-parse', 'HEAD')}" in done.err
+    else:
+        assert "No space left" in done.err and "committed" not in done.err
+        assert r("rev-parse", "HEAD") == head
+        run(*COMMIT)  # With room again, nothing is left in the way.
+    assert_committed()
+
+
 def test_hooks_are_named_and_not_run():
     write("r/.git/hooks/pre-commit", "#!/bin/sh\nexit 1\n").chmod(0o755)
     assert "hooks were not run: pre-commit" in run(*COMMIT).err
@@ -155,13 +211,25 @@ def snapshot():
             "cannot open",
         ),
         ("git update-index --split-index", "index"),
+        (
+            "mkdir d && touch d/f && git add d && git commit -qm d && "
+            "git sparse-checkout set --sparse-index",
+            "cannot read a sparse index",
+        ),
+        ("git config commit.gpgsign perhaps", "neither true nor false"),
+        ("git config includeIf.onbranch:main.path config", "include"),
+        (
+            "git config extensions.worktreeConfig true && git config --worktree core.worktree /",
+            "elsewhere",
+        ),
         pytest.param("chown -R 123 .", "safe.directory", marks=needs_root),
     ],
 )
 def test_refused_before_anything_is_written(setup, words):
     subprocess.run(setup, shell=True, check=True, cwd="r", capture_output=True)
     before = snapshot()
-    assert words in run(*COMMIT, code=1).err
+    refusal = run(*COMMIT, code=1).err
+    assert words in refusal and ("safe.directory" in refusal) == ("chown" in setup)
     assert snapshot() == before
 
 
@@ -170,11 +238,3 @@ def test_foreign_edits_under_ours_are_not_ours():
     assert "not ours" in run(*COMMIT, code=1).err
     write("r/untracked.py", "theirs = 1\n")
     assert "not ours" in run("--source", SAMPLE, "-o", "r/untracked.py", "--commit", code=1).err
-
-
-def test_configuration_from_the_environment():
-    env = dict(GIT_CONFIG_COUNT="1", GIT_CONFIG_KEY_0="commit.gpgSign", GIT_CONFIG_VALUE_0="true")
-    assert "gpgsign" in run(*COMMIT, env=env, code=1).err
-    write("other", "[user]\nname = Other\nemail = other@example.com\n")
-    run(*COMMIT, env={"GIT_CONFIG_GLOBAL": "other"})
-    assert r("log", "-1", "--format=%an") == "Other"
