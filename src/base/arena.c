@@ -1,5 +1,9 @@
+// An arena is a doubly linked list of blocks from malloc. Small allocations are cut from a shared
+// block, one after the other. A large one has a block of its own, so that arena_grow can realloc
+// it. The size alone tells which kind an allocation is.
 #include "base/arena.h"
 
+#include <assert.h>
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +32,11 @@ void *allocated(void *pointer) {
 
 /** Makes the neighbours of a new or moved block point at it. */
 static void *link_block(Arena *arena, ArenaBlock *block) {
-    *(block->previous ? &block->previous->next : &arena->blocks) = block;
+    if (block->previous) {
+        block->previous->next = block;
+    } else {
+        arena->blocks = block;
+    }
     if (block->next) {
         block->next->previous = block;
     }
@@ -46,7 +54,7 @@ static void *add_block(Arena *arena, size_t size) {
 }
 
 void *arena_reserve(Arena *arena, size_t size) {
-    if (size >= LARGEST_SHARED + (size_t)1 || size == 0) {
+    if (size > LARGEST_SHARED || size == 0) {
         return add_block(arena, size);
     }
     size = (size + alignof(void *) - 1) & ~(alignof(void *) - 1);
@@ -65,12 +73,16 @@ void *arena_alloc(Arena *arena, size_t size) {
 }
 
 void *arena_grow(Arena *arena, void *data, size_t size, size_t new_size) {
+    assert(new_size >= size && (data || size == 0));
     if (size > LARGEST_SHARED) {
         ArenaBlock *block = (ArenaBlock *)((char *)data - offsetof(ArenaBlock, data));
         return link_block(arena, allocated(realloc(block, sizeof *block + new_size)));
     }
     void *grown = arena_reserve(arena, new_size);
-    return data ? memcpy(grown, data, size) : grown;
+    if (data) {
+        memcpy(grown, data, size);
+    }
+    return grown;
 }
 
 void arena_free(Arena *arena) {
@@ -103,7 +115,8 @@ size_t vec_sort_unique(void *items, size_t count, size_t item_size,
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         if (kept == 0 || compare(bytes + (kept - 1) * item_size, bytes + i * item_size) != 0) {
-            memmove(bytes + kept++ * item_size, bytes + i * item_size, item_size);
+            memmove(bytes + kept * item_size, bytes + i * item_size, item_size);
+            kept++;
         }
     }
     return kept;

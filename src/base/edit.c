@@ -1,7 +1,10 @@
 #include "base/edit.h"
 
+#include <assert.h>
+
 void edit_list_replace(Arena *arena, EditList *edits, Span span, Str text) {
-    Edit edit = {span, text, edits->count};
+    assert(span.start <= span.end);
+    Edit edit = {.span = span, .text = text, .serial = edits->count};
     VEC_PUSH(arena, *edits, edit);
 }
 
@@ -14,8 +17,10 @@ static int compare_edits(const void *left, const void *right) {
     if (a->span.start != b->span.start) {
         return COMPARE(a->span.start, b->span.start);
     }
-    return a->span.end != b->span.end ? COMPARE(a->span.end, b->span.end)
-                                      : COMPARE(a->serial, b->serial);
+    if (a->span.end != b->span.end) {
+        return COMPARE(a->span.end, b->span.end);
+    }
+    return COMPARE(a->serial, b->serial);
 }
 
 const Edit *edit_list_sort(EditList *edits) {
@@ -28,7 +33,20 @@ const Edit *edit_list_sort(EditList *edits) {
     return NULL;
 }
 
+/** Whether the edits are sorted, do not overlap, and lie within a text of `len` bytes. */
+static inline bool edits_fit(EditList edits, size_t len) {
+    size_t end = 0;
+    VEC_EACH (edit, edits) {
+        if (edit->span.start < end) {
+            return false;
+        }
+        end = edit->span.end;
+    }
+    return end <= len;
+}
+
 Str edit_list_apply(Arena *arena, EditList edits, Str text) {
+    assert(edits_fit(edits, text.len));
     Buffer result = {.arena = arena};
     size_t most = text.len;
     VEC_EACH (edit, edits) {
@@ -46,6 +64,7 @@ Str edit_list_apply(Arena *arena, EditList edits, Str text) {
 }
 
 EditList edit_list_invert(Arena *arena, EditList edits, Str text) {
+    assert(edits_fit(edits, text.len));
     EditList inverse = {0};
     size_t added = 0, removed = 0;
     VEC_EACH (edit, edits) {
@@ -70,10 +89,14 @@ static void move_kept(EditList edits, size_t index, Buffer *text, ptrdiff_t shif
 }
 
 void edit_list_apply_in_place(EditList edits, Buffer *text) {
-    // What moves left goes first, in order; then what moves right, in reverse.
+    assert(edits_fit(edits, text->len));
+    // The bytes between edits move by the growth of all edits before them. None is overwritten
+    // before it has moved, because those that move left go first, in order, and then those that
+    // move right, in reverse. The new texts fill the gaps last.
     ptrdiff_t shift = 0;
     for (size_t i = 0; i < edits.count; i++) {
-        if ((shift += growth_of(&edits.items[i])) < 0) {
+        shift += growth_of(&edits.items[i]);
+        if (shift < 0) {
             move_kept(edits, i, text, shift);
         }
     }
@@ -85,6 +108,7 @@ void edit_list_apply_in_place(EditList edits, Buffer *text) {
         }
         shift -= growth_of(&edits.items[i]);
     }
+    assert(shift == 0);
     VEC_EACH (edit, edits) {
         memcpy(text->data + edit->span.start + shift, edit->text.data, edit->text.len);
         shift += growth_of(edit);

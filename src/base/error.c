@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdio.h>
 
@@ -37,18 +38,23 @@ static size_t column_of(Str before) {
     size_t column = 1;
     bool utf8 = utf8_valid(before);
     for (size_t i = 0; i < before.len; i++) {
-        column += !utf8 || (before.data[i] & 0xC0) != 0x80;
+        bool continues_character = utf8 && (before.data[i] & 0xC0) == 0x80;
+        if (!continues_character) {
+            column++;
+        }
     }
     return column;
 }
 
 void error_locate(Error *error, Str text, size_t offset) {
-    Span line = {line_start(text, offset), line_end(text, offset)};
+    assert(offset <= text.len);
+    Span line = {.start = line_start(text, offset), .end = line_end(text, offset)};
     if (line.start == 0 && offset >= strlen(UTF8_BOM) && str_starts(text, UTF8_BOM)) {
         line.start = strlen(UTF8_BOM);
     }
     error->line = text_line_of(text, offset);
     error->column = column_of(str_slice(text, (Span){line.start, offset}));
+    // Of a line that is too long, the excerpt is the part around the offset.
     size_t room = sizeof error->excerpt - 1;
     if (offset - line.start > room * 3 / 4) {
         line.start = offset - room / 2;

@@ -1,7 +1,12 @@
+// Open addressing with linear probing. The number of slots is a power of two, and at most half of
+// them are in use, so every probe ends at the key or at a free slot.
 #include "base/map.h"
+
+#include <assert.h>
 
 /** The slot that holds `key`, or the free one where it belongs. */
 static uint32_t *slot_of(const Map *map, Str key) {
+    assert(map->keys.count < map->slot_count);
     uint64_t hash = 0xcbf29ce484222325U; // FNV-1a
     for (size_t i = 0; i < key.len; i++) {
         hash = (hash ^ (uint8_t)key.data[i]) * 0x100000001b3U;
@@ -14,12 +19,17 @@ static uint32_t *slot_of(const Map *map, Str key) {
     }
 }
 
-static uint64_t shape_bit(Str key) {
-    return (uint64_t)1 << (key.len ? (key.len * 7 + (uint8_t)key.data[0]) % 64 : 0);
+/** The key's bit in `Map.key_filter`. */
+static uint64_t filter_bit(Str key) {
+    size_t mix = key.len ? key.len * 7 + (uint8_t)key.data[0] : 0;
+    return (uint64_t)1 << mix % 64;
 }
 
 size_t map_find(const Map *map, Str key) {
-    uint32_t slot = map->shapes & shape_bit(key) ? *slot_of(map, key) : 0;
+    if (!(map->key_filter & filter_bit(key))) {
+        return NOT_FOUND;
+    }
+    uint32_t slot = *slot_of(map, key);
     return slot ? slot - 1 : NOT_FOUND;
 }
 
@@ -34,7 +44,7 @@ size_t map_add(Map *map, Str key) {
     uint32_t *slot = slot_of(map, key);
     if (*slot == 0) {
         VEC_PUSH(map->arena, map->keys, key);
-        map->shapes |= shape_bit(key);
+        map->key_filter |= filter_bit(key);
         *slot = (uint32_t)map->keys.count;
     }
     return *slot - 1;
@@ -42,5 +52,8 @@ size_t map_add(Map *map, Str key) {
 
 size_t map_add_copy(Map *map, Str key) {
     size_t number = map_find(map, key);
-    return number != NOT_FOUND ? number : map_add(map, (Str){str_copy(map->arena, key), key.len});
+    if (number != NOT_FOUND) {
+        return number;
+    }
+    return map_add(map, (Str){str_copy(map->arena, key), key.len});
 }

@@ -9,8 +9,8 @@ typedef struct {
     VEC(Str) keys;   ///< By number.
     uint32_t *slots; ///< A key's number plus one; 0 is free.
     size_t slot_count;
-    uint64_t
-        shapes; ///< A bit for each key's length and first byte, which spares most misses a hash.
+    /** A bit for each key's length and first byte, which spares most misses a hash. */
+    uint64_t key_filter;
 } Map;
 
 /** The number of `key`, or NOT_FOUND. */

@@ -2,30 +2,45 @@
 
 enum { MOST_RANKS = 65536 };
 
+/** Reads `3` or `3-5`. */
+static bool read_range(Str text, int64_t *first, int64_t *last) {
+    if (!str_take_number(&text, first)) {
+        return false;
+    }
+    *last = *first;
+    if (str_take(&text, "-") && !str_take_number(&text, last)) {
+        return false;
+    }
+    return text.len == 0 && *first <= *last;
+}
+
+static bool fail_syntax(const char *text, Error *error) {
+    return FAIL(error, "write ranks as 0, as 0,3-5 or as all", "'%s' is not a list of ranks", text);
+}
+
 bool ranks_parse(Arena *arena, const char *text, Ranks *ranks, Error *error) {
     Str rest = str_trim(str(text));
     *ranks = (Ranks){.all = str_is(rest, "all")};
     if (ranks->all) {
         return true;
     }
-    bool valid = rest.len && !str_ends(rest, ",");
-    while (valid && rest.len) {
-        Str item = str_trim(str_cut(&rest, ','));
-        int64_t first = 0;
-        valid = str_take_number(&item, &first);
-        int64_t last = first;
-        valid = valid && (!str_take(&item, "-") || str_take_number(&item, &last));
-        valid = valid && !item.len && first <= last;
-        if (valid && last - first + (int64_t)ranks->numbers.count >= MOST_RANKS) {
+    if (!rest.len || str_ends(rest, ",")) {
+        return fail_syntax(text, error);
+    }
+    while (rest.len) {
+        int64_t first, last;
+        if (!read_range(str_trim(str_cut(&rest, ',')), &first, &last)) {
+            return fail_syntax(text, error);
+        }
+        if (last - first + (int64_t)ranks->numbers.count >= MOST_RANKS) {
             return FAIL(error, "use `all`", "more than %d ranks", MOST_RANKS);
         }
-        for (int64_t rank = first; valid && rank <= last; rank++) {
+        for (int64_t rank = first; rank <= last; rank++) {
             VEC_PUSH(arena, ranks->numbers, rank);
         }
     }
     ranks_normalize(ranks);
-    return valid ||
-           FAIL(error, "write ranks as 0, as 0,3-5 or as all", "'%s' is not a list of ranks", text);
+    return true;
 }
 
 static int compare_ranks(const void *a, const void *b) {
@@ -37,12 +52,21 @@ void ranks_normalize(Ranks *ranks) {
 }
 
 bool ranks_equal(Ranks a, Ranks b) {
-    return a.all == b.all &&
-           str_equal((Str){(const char *)a.numbers.items, a.numbers.count * sizeof(int64_t)},
-                     (Str){(const char *)b.numbers.items, b.numbers.count * sizeof(int64_t)});
+    if (a.all != b.all || a.numbers.count != b.numbers.count) {
+        return false;
+    }
+    for (size_t i = 0; i < a.numbers.count; i++) {
+        if (a.numbers.items[i] != b.numbers.items[i]) {
+            return false;
+        }
+    }
+    return true;
 }
 
 const char *ranks_format(Arena *arena, Ranks ranks) {
+    if (ranks.all) {
+        return "all";
+    }
     Buffer text = {.arena = arena};
     const int64_t *numbers = ranks.numbers.items;
     for (size_t first = 0, last; first < ranks.numbers.count; first = last + 1) {
@@ -55,14 +79,17 @@ const char *ranks_format(Arena *arena, Ranks ranks) {
             buffer_format(&text, "-%lld", (long long)numbers[last]);
         }
     }
-    return ranks.all ? "all" : buffer_str(&text).data;
+    return buffer_str(&text).data;
 }
 
 const char *ranks_to_python(Arena *arena, Ranks ranks) {
+    if (ranks.all) {
+        return "None";
+    }
     Buffer text = {.arena = arena};
     VEC_EACH (rank, ranks.numbers) {
         buffer_format(&text, "%s%lld", text.len ? ", " : "(", (long long)*rank);
     }
     buffer_add(&text, str(ranks.numbers.count == 1 ? ",)" : ")"));
-    return ranks.all ? "None" : buffer_str(&text).data;
+    return buffer_str(&text).data;
 }

@@ -2,9 +2,12 @@
 
 #include "base/lanes.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <sys/mman.h>
+
+enum { MOST_DIGITS = 18 }; // Any number of so many fits an int64_t.
 
 bool str_ends(Str text, const char *suffix) {
     size_t len = strlen(suffix);
@@ -23,7 +26,7 @@ bool str_take_number(Str *text, int64_t *number) {
     size_t digits = 0;
     int64_t value = 0;
     for (; digits < text->len && isdigit((unsigned char)text->data[digits]); digits++) {
-        if (digits == 18) {
+        if (digits == MOST_DIGITS) {
             return false;
         }
         value = value * 10 + (text->data[digits] - '0');
@@ -38,7 +41,9 @@ bool str_to_int(Str text, int64_t *number) {
     if (!str_take_number(&text, number) || text.len) {
         return false;
     }
-    *number *= negative ? -1 : 1;
+    if (negative) {
+        *number = -*number;
+    }
     return true;
 }
 
@@ -59,13 +64,20 @@ Str str_trim(Str text) {
     return text;
 }
 
-// Tests sixteen places at once for three of the needle's bytes. On source code that is several
-// times faster than glibc's memmem, and much of a run is such searches.
+// Tests sixteen places at once for the needle's first, middle and last byte, and compares the rest
+// only where all three are right. On source code that is several times faster than glibc's memmem,
+// and much of a run is such searches.
 size_t str_find(Str text, size_t from, Str needle) {
-    if (needle.len == 0 || needle.len > text.len) {
-        return needle.len == 0 ? from : NOT_FOUND;
+    if (needle.len == 0) {
+        return from;
     }
-    size_t last = needle.len - 1, middle = last / 2, limit = text.len - last, at = from;
+    if (needle.len > text.len) {
+        return NOT_FOUND;
+    }
+    size_t last = needle.len - 1;
+    size_t middle = last / 2;
+    size_t limit = text.len - last; // The needle cannot start here or later.
+    size_t at = from;
     const uint8_t *wanted = (const uint8_t *)needle.data;
     Lanes firsts = wanted[0] + (Lanes){0}, middles = wanted[middle] + (Lanes){0};
     Lanes lasts = wanted[last] + (Lanes){0};
@@ -74,6 +86,7 @@ size_t str_find(Str text, size_t from, Str needle) {
         unsigned hits = lanes_mask((Lanes)((lanes_load(here) == firsts) &
                                            (lanes_load(here + middle) == middles) &
                                            (lanes_load(here + last) == lasts)));
+        // Each bit is a place to try. Each round clears the lowest.
         for (; __builtin_expect(hits, 0); hits &= hits - 1) {
             if (memcmp(here + __builtin_ctz(hits), needle.data, last) == 0) {
                 return at + (size_t)__builtin_ctz(hits);
@@ -157,6 +170,8 @@ enum { LONGEST_SUGGESTED = 64 };
 
 /** Levenshtein distance; `b` is shorter than LONGEST_SUGGESTED. */
 static size_t edit_distance(Str a, Str b) {
+    assert(b.len < LONGEST_SUGGESTED);
+    // row[j] is the distance from the part of `a` read so far to the first j bytes of `b`.
     size_t row[LONGEST_SUGGESTED] = {0};
     for (size_t j = 0; j <= b.len; j++) {
         row[j] = j;
@@ -179,7 +194,7 @@ const char *strings_nearest(Strings candidates, const char *word) {
         return NULL;
     }
     const char *nearest = NULL;
-    size_t best = strlen(word) < 4 ? 2 : 3;
+    size_t best = strlen(word) < 4 ? 2 : 3; // A short word may have one slip, a longer one two.
     VEC_EACH (candidate, candidates) {
         size_t distance = edit_distance(str(*candidate), str(word));
         if (distance < best) {
@@ -204,8 +219,9 @@ void buffer_expect(Buffer *buffer, size_t extra) {
     char *start = buffer_reserve(buffer, extra);
 #ifdef MADV_POPULATE_WRITE
     enum { PAGE = 4096, WORTH_A_CALL = 16 * PAGE };
-    size_t lead = -(uintptr_t)start % PAGE;
+    size_t lead = -(uintptr_t)start % PAGE; // The bytes before the next page starts.
     if (extra >= WORTH_A_CALL) {
+        // If this fails, the pages are mapped on first use as usual.
         madvise(start + lead, extra - lead, MADV_POPULATE_WRITE);
     }
 #else

@@ -1,5 +1,7 @@
 #include "base/text.h"
 
+#include <assert.h>
+
 size_t line_start(Str text, size_t offset) {
     while (offset > 0 && !is_line_break(text.data[offset - 1])) {
         offset--;
@@ -16,12 +18,15 @@ size_t line_end(Str text, size_t offset) {
 
 size_t line_next(Str text, size_t offset) {
     offset = line_end(text, offset);
-    return offset + (offset < text.len) + str_starts(str_from(text, offset), "\r\n");
+    if (offset == text.len) {
+        return offset;
+    }
+    return offset + (str_starts(str_from(text, offset), "\r\n") ? 2 : 1);
 }
 
 Str line_indent(Str text, size_t offset) {
-    Span indent = {line_start(text, offset), 0};
-    indent.end = indent.start;
+    size_t start = line_start(text, offset);
+    Span indent = {.start = start, .end = start};
     while (indent.end < offset && (text.data[indent.end] == ' ' || text.data[indent.end] == '\t')) {
         indent.end++;
     }
@@ -30,7 +35,10 @@ Str line_indent(Str text, size_t offset) {
 
 const char *text_line_ending(Str text) {
     text.len = line_start(text, text.len);
-    return str_ends(text, "\r\n") ? "\r\n" : str_ends(text, "\r") ? "\r" : "\n";
+    if (str_ends(text, "\r\n")) {
+        return "\r\n";
+    }
+    return str_ends(text, "\r") ? "\r" : "\n";
 }
 
 bool text_ends_open(Str text) {
@@ -64,16 +72,19 @@ static size_t count_byte(Str text, char byte) {
 }
 
 size_t cursor_advance(Cursor *cursor, Str text, size_t offset) {
+    assert(cursor->offset <= offset && offset <= text.len);
     Str passed = str_slice(text, (Span){cursor->offset, offset});
     size_t lines = count_byte(passed, '\n');
     if (passed.len && memchr(passed.data, '\r', passed.len)) {
         for (size_t at = cursor->offset; at < offset; at++) {
-            lines += text.data[at] == '\r' && !str_starts(str_from(text, at), "\r\n");
+            if (text.data[at] == '\r' && !str_starts(str_from(text, at), "\r\n")) {
+                lines++;
+            }
         }
     }
     if (lines) {
         bool splits_crlf = str_starts(str_from(text, offset - 1), "\r\n");
-        cursor->line_start = line_start(text, offset - splits_crlf);
+        cursor->line_start = line_start(text, splits_crlf ? offset - 1 : offset);
     }
     cursor->offset = offset;
     cursor->lines_before += lines;
@@ -84,11 +95,27 @@ size_t text_line_of(Str text, size_t offset) {
     return cursor_advance(&(Cursor){0}, text, offset);
 }
 
+/** How many bytes a character has that starts with this one; 0 if none starts so. */
+static size_t utf8_length(uint8_t lead) {
+    if (lead < 0x80) {
+        return 1;
+    }
+    if (lead < 0xC0 || lead > 0xF4) {
+        return 0;
+    }
+    if (lead < 0xE0) {
+        return 2;
+    }
+    return lead < 0xF0 ? 3 : 4;
+}
+
 size_t utf8_decode(Str text, uint32_t *character) {
-    static const uint32_t SMALLEST[] = {0, 0, 0x80, 0x800, 0x10000};
+    // By length. A smaller character has a shorter form, and only that is valid.
+    static const uint32_t SMALLEST[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+    assert(text.len > 0);
     uint8_t lead = (uint8_t)text.data[0];
-    size_t len = lead < 0x80 ? 1 : lead < 0xC0 ? 0 : lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
-    if (len == 0 || len > text.len || lead > 0xF4) {
+    size_t len = utf8_length(lead);
+    if (len == 0 || len > text.len) {
         return 0;
     }
     uint32_t value = len == 1 ? lead : lead & (0xFFU >> (len + 1));
@@ -100,7 +127,10 @@ size_t utf8_decode(Str text, uint32_t *character) {
     }
     bool surrogate = value >= 0xD800 && value <= 0xDFFF;
     *character = value;
-    return value < SMALLEST[len] || value > 0x10FFFF || surrogate ? 0 : len;
+    if (value < SMALLEST[len] || value > 0x10FFFF || surrogate) {
+        return 0;
+    }
+    return len;
 }
 
 bool utf8_valid(Str text) {
@@ -128,7 +158,8 @@ const char *text_printable(Arena *arena, Str text, const char *kept) {
         uint32_t character = 0;
         size_t len = utf8_decode(text, &character);
         bool control = character < 0x20 || (character >= 0x7F && character < 0xA0);
-        if (len == 0 || (control && !(character && strchr(kept, (int)character)))) {
+        bool escaped = control && (character == 0 || !strchr(kept, (int)character));
+        if (len == 0 || escaped) {
             buffer_format(&out, "\\x%02x", (uint8_t)text.data[0]);
             len = 1;
         } else {

@@ -38,10 +38,11 @@ Strings value_strings(Arena *arena, const Value *map, const char *key) {
 }
 
 bool parse_bool(const char *text, bool *value) {
+    // Pairs of a false and a true.
     static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on", "0", "1"};
     for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
         if (strcasecmp(text, WORDS[i]) == 0) {
-            *value = i % 2;
+            *value = i % 2 == 1;
             return true;
         }
     }

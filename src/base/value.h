@@ -38,7 +38,7 @@ void error_at_value(Error *error, const Value *value);
 #define FAIL_VALUE(error, value, help, ...)                                                        \
     (error_set(error, help, __VA_ARGS__), error_at_value(error, value), false)
 
-/** What a field holds. The types up to FIELD_PLAIN take no `${parameter}`. */
+/** What a field holds. The order counts: see the two functions below. */
 typedef enum {
     FIELD_MAP,    ///< A mapping with the keys in `fields`.
     FIELD_FILE,   ///< A file beside the recipe; operations get its content.
@@ -53,6 +53,16 @@ typedef enum {
     FIELD_CODE, ///< Python source.
     FIELD_QUERY,
 } FieldType;
+
+/** Whether `${parameter}` is filled in in such a field. */
+static inline bool field_takes_params(FieldType type) {
+    return type > FIELD_PLAIN;
+}
+
+/** Whether such a field holds Python or a query, which YAML may mistake for its own syntax. */
+static inline bool field_holds_code(FieldType type) {
+    return type >= FIELD_EXPR;
+}
 
 typedef enum {
     FIELD_REQUIRED = 1,
