@@ -10,9 +10,12 @@ enum { LARGEST_COMPARED = 64 << 20 };
 
 static bool check_unlocked(const Repository *repository, const char *path, Error *error) {
     const char *lock = format(repository->arena, "%s.lock", path);
-    return access(lock, F_OK) != 0 ||
-           FAIL_IN(error, lock, "wait for the other git command; if none runs, remove this file",
-                   "the repository is locked");
+    if (access(lock, F_OK) == 0) {
+        return FAIL_IN(error, lock,
+                       "wait for the other git command; if none runs, remove this file",
+                       "the repository is locked");
+    }
+    return true;
 }
 
 /** The file that a commit rewrites to move HEAD. */

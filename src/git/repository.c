@@ -121,7 +121,8 @@ static bool check_worktree(const Repository *repository, Error *error) {
  */
 static bool share_config(Repository *repository, Error *error) {
     const char *action = "hand git's configuration to libgit2";
-    int fd = repository->shared_config = memfd_create("git-config", MFD_CLOEXEC);
+    int fd = memfd_create("git-config", MFD_CLOEXEC);
+    repository->shared_config = fd;
     const char *path = format(repository->arena, "/proc/self/fd/%d", fd);
     if (fd < 0 || !fd_write_all(fd, config_core_section(repository->arena, &repository->config)) ||
         access(path, R_OK) != 0) {

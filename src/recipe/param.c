@@ -8,8 +8,15 @@
 
 #include <assert.h>
 
-static const char *const TYPE_NAMES[] = {"int",   "bool",   "ranks", "name",
-                                         "names", "string", "label", "expr"};
+static const char *const TYPE_NAMES[] = {
+    [PARAM_INT] = "int",     [PARAM_BOOL] = "bool",   [PARAM_RANKS] = "ranks",
+    [PARAM_NAME] = "name",   [PARAM_NAMES] = "names", [PARAM_STRING] = "string",
+    [PARAM_LABEL] = "label", [PARAM_EXPR] = "expr",
+};
+
+bool is_plain_name(const char *name) {
+    return name[0] && strspn(name, PLAIN_NAME_BYTES) == strlen(name);
+}
 
 static bool set_int(Arena *arena, Param *param, const char *text, Error *error) {
     const char *least = value_text(param->definition, "min");
@@ -79,15 +86,15 @@ static bool set_typed(Arena *arena, Param *param, const char *text, Error *error
 
 bool param_set(Arena *arena, Param *param, const char *text, Error *error) {
     Strings choices = value_strings(arena, param->definition, "choices");
-    bool ok = set_typed(arena, param, text, error);
-    if (ok && choices.count && !strings_contain(choices, str(param->text))) {
-        ok = FAIL(error, "", "'%s' is not one of its choices", text);
+    if (set_typed(arena, param, text, error)) {
+        if (!choices.count || strings_contain(choices, str(param->text))) {
+            return true;
+        }
+        error_set(error, "", "'%s' is not one of its choices", text);
         error_suggest(error, text, choices);
     }
-    if (!ok) {
-        error_prefix(error, "parameter %s: ", param->name);
-    }
-    return ok;
+    error_prefix(error, "parameter %s: ", param->name);
+    return false;
 }
 
 /** The parameter that every recipe has without declaring it, and that no user can set. */
@@ -119,13 +126,16 @@ static bool read_type(Arena *arena, Param *param, Error *error) {
 static bool read_default(Arena *arena, Param *param, const Value *fallback, Error *error) {
     Strings parts = value_strings(arena, param->definition, "default");
     if (parts.count == 1 && !parts.items[0]) {
-        return true;
+        return true; // `default: null` leaves it unset.
     }
-    bool plain = parts.count == 1 || param->type == PARAM_NAMES || param->type == PARAM_RANKS;
+    bool takes_list = param->type == PARAM_NAMES || param->type == PARAM_RANKS;
+    bool has_null = false;
     VEC_EACH (part, parts) {
-        plain = plain && *part;
+        if (!*part) {
+            has_null = true;
+        }
     }
-    if (!plain) {
+    if (has_null || (parts.count != 1 && !takes_list)) {
         return FAIL_VALUE(error, fallback, "if this is Python, put it in quotes",
                           "the default of %s must be one value", param->name);
     }
@@ -144,8 +154,8 @@ static bool read_default(Arena *arena, Param *param, const Value *fallback, Erro
 bool param_define(Arena *arena, const Value *definition, Param *param, Error *error) {
     const Value *fallback = value_get(definition, "default");
     const Value *least = value_get(definition, "min");
-    *param = (Param){definition->key, .definition = definition, .required = !fallback};
-    if (!param->name[0] || param->name[strspn(param->name, PLAIN_NAME_BYTES)]) {
+    *param = (Param){.name = definition->key, .definition = definition, .required = !fallback};
+    if (!is_plain_name(param->name)) {
         return FAIL_VALUE(error, definition, "use letters, digits, - and _",
                           "'%s' cannot name a parameter", param->name);
     }
@@ -158,13 +168,23 @@ bool param_define(Arena *arena, const Value *definition, Param *param, Error *er
     return !fallback || read_default(arena, param, fallback, error);
 }
 
-void param_set_example(Arena *arena, Param *param) {
+static const char *example_for(Arena *arena, const Param *param) {
     Strings choices = value_strings(arena, param->definition, "choices");
+    if (choices.count) {
+        return choices.items[0];
+    }
     const char *least = value_text(param->definition, "min");
-    const char *example = param->type == PARAM_NAME || param->type == PARAM_NAMES ? "x" : "1";
+    if (least) {
+        return least;
+    }
+    return param->type == PARAM_NAME || param->type == PARAM_NAMES ? "x" : "1";
+}
+
+void param_set_example(Arena *arena, Param *param) {
     if (!param->text) {
-        example = choices.count ? choices.items[0] : least ? least : example;
-        set_typed(arena, param, example, IGNORE_ERROR);
+        // Only a choice that is not of the type can fail. No edit is made with an example, and a
+        // user who picks that choice gets the error from param_set.
+        set_typed(arena, param, example_for(arena, param), IGNORE_ERROR);
     }
 }
 
@@ -183,6 +203,14 @@ const Param *params_resolve(Arena *arena, Params params, Str name) {
         return predefined_profilers(arena);
     }
     return declared;
+}
+
+bool params_fail_unknown(Arena *arena, Params params, Str name, Error *error) {
+    Strings known = {0};
+    params_list_names(arena, params, &known);
+    error_set(error, "declare it under params", "unknown parameter '%.*s'", STR_ARG(name));
+    error_suggest(error, str_copy(arena, name), known);
+    return false;
 }
 
 void params_list_names(Arena *arena, Params params, Strings *names) {

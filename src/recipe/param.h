@@ -6,6 +6,9 @@
 /** What the names of recipes, steps and parameters are made of. */
 #define PLAIN_NAME_BYTES "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_"
 
+/** Whether `name` is made of those, and is not empty. */
+bool is_plain_name(const char *name);
+
 typedef enum {
     PARAM_INT,
     PARAM_BOOL,
@@ -22,7 +25,7 @@ typedef struct {
     ParamType type;
     const Value *definition;
     bool required;
-    const char *text;   ///< Its value, written the one way; NULL if it has none.
+    const char *text;   ///< Its value, in its normal spelling; NULL if it has none.
     const char *python; ///< The same as a Python expression.
 } Param;
 
@@ -42,6 +45,9 @@ Param *params_find(Params params, Str name);
 
 /** What `${name}` stands for: one of `params`, else the predefined `profilers`, else NULL. */
 const Param *params_resolve(Arena *arena, Params params, Str name);
+
+/** Starts the error for a `name` that is none of `params`, and returns false. */
+bool params_fail_unknown(Arena *arena, Params params, Str name, Error *error);
 
 /** Appends the parameters' names. */
 void params_list_names(Arena *arena, Params params, Strings *names);

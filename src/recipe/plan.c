@@ -1,6 +1,11 @@
+// Flattens recipes into jobs, depth first: what a recipe uses comes before its own steps. The walk
+// ends because loading has rejected cycles. Settings are handed down as one list in which the last
+// of a key counts, so a `use` overrides the request, and the request overrides what all share.
 #include "recipe/plan.h"
 
 #include "recipe/template.h"
+
+#include <assert.h>
 
 bool job_build(Arena *arena, const Recipe *recipe, Settings settings, Job *job, Error *error) {
     *job = (Job){.recipe = recipe};
@@ -8,7 +13,9 @@ bool job_build(Arena *arena, const Recipe *recipe, Settings settings, Job *job, 
         Param param = *definition;
         const char *value = NULL;
         VEC_EACH (setting, settings) {
-            value = same(setting->key, param.name) ? setting->value : value;
+            if (same(setting->key, param.name)) {
+                value = setting->value;
+            }
         }
         if (value && !param_set(arena, &param, value, error)) {
             error_prefix(error, "%s: ", recipe->name);
@@ -23,13 +30,20 @@ bool job_build(Arena *arena, const Recipe *recipe, Settings settings, Job *job, 
         }
         VEC_PUSH(arena, job->params, param);
     }
-    return steps_build(arena, recipe, job->params, &job->steps, error);
+    Values sources = value_items(&recipe->root, "steps");
+    if (!steps_build(arena, sources, recipe->step_fields, job->params, &job->steps, error)) {
+        return recipe_blame(recipe, error);
+    }
+    return true;
 }
 
 static Settings joined(Arena *arena, Settings first, Settings second) {
     Settings all = {0};
-    for (size_t i = 0; i < first.count + second.count; i++) {
-        VEC_PUSH(arena, all, i < first.count ? first.items[i] : second.items[i - first.count]);
+    VEC_EACH (setting, first) {
+        VEC_PUSH(arena, all, *setting);
+    }
+    VEC_EACH (setting, second) {
+        VEC_PUSH(arena, all, *setting);
     }
     return all;
 }
@@ -41,10 +55,11 @@ static bool add_jobs(Arena *arena, const Recipe *recipe, Settings settings, Plan
         return false;
     }
     Values uses = value_items(&recipe->root, "use");
+    assert(uses.count == recipe->used.count);
     for (size_t i = 0; i < uses.count; i++) {
         Settings fixed = {0};
         VEC_EACH (entry, value_items(&uses.items[i], "set")) {
-            Setting setting = {entry->key, NULL};
+            Setting setting = {.key = entry->key};
             if (!template_fill_text(arena, entry, FIELD_TEXT, job.params, &setting.value, error)) {
                 return recipe_blame(recipe, error);
             }
@@ -113,8 +128,8 @@ bool plan_build(Arena *arena, Requests requests, Settings shared, Plan *plan, Er
                       error)) {
             return false;
         }
-        while (first < plan->count) {
-            plan->items[first++].request = (size_t)(request - requests.items);
+        for (size_t i = first; i < plan->count; i++) {
+            plan->items[i].request = (size_t)(request - requests.items);
         }
     }
     return true;

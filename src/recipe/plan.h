@@ -1,6 +1,7 @@
 /** From the recipes and settings that a user asked for to a flat list of things to do. */
 #pragma once
 
+#include "recipe/recipe.h"
 #include "recipe/steps.h"
 
 /** One `KEY=VALUE`. */

@@ -1,3 +1,6 @@
+// Loads a recipe in stages: its YAML, its keys, the files that it carries, its parameters, the
+// recipes that it uses, and its steps. Those recipes are loaded by recursion, which ends because
+// one that is already being loaded is rejected as a cycle, and because their number is limited.
 #include "recipe/recipe.h"
 
 #include "base/map.h"
@@ -25,20 +28,24 @@ bool recipe_is_file(const char *reference) {
     return strpbrk(reference, "/.") || (!builtin_recipe(reference) && path_is_file(reference));
 }
 
+/** The offset of a line and a column as YAML counts them: from 1, in characters, after any BOM. */
+static size_t offset_of(Str source, size_t line, size_t column) {
+    size_t at = str_starts(source, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
+    for (size_t passed = 1; passed < line && at < source.len; passed++) {
+        at = line_next(source, at);
+    }
+    for (size_t end = line_end(source, at); column > 1 && at < end; column--) {
+        at += utf8_decode(str_from(source, at), &(uint32_t){0});
+    }
+    return at;
+}
+
 bool recipe_blame(const Recipe *recipe, Error *error) {
     if (error->file[0]) {
         return false;
     }
-    size_t line = error->line, column = error->column, at = 0;
-    for (size_t passed = 1; passed < line && at < recipe->source.len; passed++) {
-        at = line_next(recipe->source, at);
-    }
-    if (line && !error->excerpt[0] && utf8_valid(recipe->source)) {
-        at += at == 0 && str_starts(recipe->source, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
-        for (size_t end = line_end(recipe->source, at); column > 1 && at < end; column--) {
-            at += utf8_decode(str_from(recipe->source, at), &(uint32_t){0});
-        }
-        error_locate(error, recipe->source, at);
+    if (error->line && !error->excerpt[0] && utf8_valid(recipe->source)) {
+        error_locate(error, recipe->source, offset_of(recipe->source, error->line, error->column));
     }
     error_in_file(error, recipe->origin);
     return false;
@@ -66,11 +73,11 @@ static bool read_carried_file(Loader *loader, const Recipe *recipe, Value *value
     Str content = builtin ? builtin->content : str("");
     const char *path = beside(loader->arena, recipe, value->text);
     if (!builtin && !path_is_file(path)) {
-        const char *help =
-            builtin_file(value->text)
-                ? format(loader->arena, "for the built-in one: patch-executor show %s > %s",
-                         value->text, path)
-                : "its path counts from the recipe's folder";
+        const char *help = "its path counts from the recipe's folder";
+        if (builtin_file(value->text)) {
+            help = format(loader->arena, "for the built-in one: patch-executor show %s > %s",
+                          value->text, path);
+        }
         return FAIL_VALUE(loader->error, value, help, "there is no file %s", path);
     }
     if (!builtin && !file_read(loader->arena, path, LARGEST_RECIPE, &content, loader->error)) {
@@ -83,6 +90,7 @@ static bool read_carried_file(Loader *loader, const Recipe *recipe, Value *value
     return true;
 }
 
+/** Replaces the name in each FIELD_FILE below `value` by that file's content. */
 static bool read_carried_files(Loader *loader, const Recipe *recipe, Value *value,
                                const Field *fields) {
     VEC_EACH (item, value->items) {
@@ -99,9 +107,11 @@ static bool read_carried_files(Loader *loader, const Recipe *recipe, Value *valu
 }
 
 static bool check_name(const Value *name, Error *error) {
-    return (name->text[0] && !name->text[strspn(name->text, PLAIN_NAME_BYTES)]) ||
-           FAIL_VALUE(error, name, "use letters, digits, - and _", "'%s' cannot be the %s",
-                      name->text, name->key);
+    if (!is_plain_name(name->text)) {
+        return FAIL_VALUE(error, name, "use letters, digits, - and _", "'%s' cannot be the %s",
+                          name->text, name->key);
+    }
+    return true;
 }
 
 static bool require_param(Arena *arena, Params params, const Value *at, const char *name,
@@ -109,11 +119,8 @@ static bool require_param(Arena *arena, Params params, const Value *at, const ch
     if (params_find(params, str(name))) {
         return true;
     }
-    Strings known = {0};
-    params_list_names(arena, params, &known);
-    error_set(error, "declare it under params", "unknown parameter '%s'", name);
+    params_fail_unknown(arena, params, str(name), error);
     error_at_value(error, at);
-    error_suggest(error, name, known);
     return false;
 }
 
@@ -171,7 +178,9 @@ static bool check_steps(Loader *loader, const Recipe *recipe) {
                               id->text);
         }
     }
-    if ((ids.keys.count || recipe->used.count) == !!value_get(&recipe->root, "needs-no-patch")) {
+    bool has_work = ids.keys.count || recipe->used.count;
+    bool needs_no_patch = value_get(&recipe->root, "needs-no-patch") != NULL;
+    if (has_work == needs_no_patch) {
         return FAIL_VALUE(loader->error, &recipe->root, "see `patch-executor show with-stack`",
                           "a recipe needs either steps or use, or else needs-no-patch");
     }
@@ -183,7 +192,8 @@ static bool check_steps(Loader *loader, const Recipe *recipe) {
         VEC_PUSH(loader->arena, examples, *param);
         param_set_example(loader->arena, VEC_LAST(examples));
     }
-    return steps_build(loader->arena, recipe, examples, &(Steps){0}, loader->error);
+    return steps_build(loader->arena, value_items(&recipe->root, "steps"), recipe->step_fields,
+                       examples, &(Steps){0}, loader->error);
 }
 
 static bool check_format(const Value *root, Error *error) {
@@ -193,11 +203,15 @@ static bool check_format(const Value *root, Error *error) {
     }
     // Before the keys are checked: a later format may have others.
     const Value *version = value_get(root, "format");
+    if (!version || !version->text) {
+        return true; // shape_check reports that.
+    }
     int64_t number;
-    return !version || !version->text ||
-           (str_to_int(str(version->text), &number) && number == RECIPE_FORMAT) ||
-           FAIL_VALUE(error, version, "write `format: 1`, or upgrade patch-executor",
-                      "this release cannot read recipe format %s", version->text);
+    if (!str_to_int(str(version->text), &number) || number != RECIPE_FORMAT) {
+        return FAIL_VALUE(error, version, "write `format: 1`, or upgrade patch-executor",
+                          "this release cannot read recipe format %s", version->text);
+    }
+    return true;
 }
 
 static const Recipe *parse(Loader *loader, Recipe *recipe) {
@@ -212,8 +226,12 @@ static const Recipe *parse(Loader *loader, Recipe *recipe) {
               read_carried_files(loader, recipe, &recipe->root, fields) &&
               read_params(loader, recipe) && read_uses(loader, recipe) &&
               check_steps(loader, recipe);
+    if (!ok) {
+        recipe_blame(recipe, loader->error);
+        return NULL;
+    }
     recipe->name = value_text(&recipe->root, "name");
-    return ok || recipe_blame(recipe, loader->error) ? recipe : NULL;
+    return recipe;
 }
 
 static bool read_source(Loader *loader, const char *reference, Recipe *recipe) {
@@ -242,12 +260,12 @@ static const Recipe *load(Loader *loader, const char *reference) {
     if (!read_source(loader, reference, recipe)) {
         return NULL;
     }
-    const char *identity =
+    const char *full_name =
         recipe->builtin ? reference : path_resolve(arena, NULL, reference, loader->error);
-    if (!identity) {
+    if (!full_name) {
         return NULL;
     }
-    if (strings_contain(loader->chain, str(identity))) {
+    if (strings_contain(loader->chain, str(full_name))) {
         error_set(loader->error, "take one `use` out", "a cycle: %s ends up using itself",
                   reference);
         return NULL;
@@ -256,29 +274,33 @@ static const Recipe *load(Loader *loader, const char *reference) {
         error_set(loader->error, "use fewer", "more than %d recipes are used", MOST_LOADED);
         return NULL;
     }
-    VEC_PUSH(arena, loader->chain, identity);
+    VEC_PUSH(arena, loader->chain, full_name);
     const Recipe *loaded = parse(loader, recipe);
     loader->chain.count--;
     return loaded;
 }
 
 const Recipe *recipe_load(Arena *arena, const char *reference, Error *error) {
-    return load(&(Loader){arena, .error = error}, reference);
+    return load(&(Loader){.arena = arena, .error = error}, reference);
 }
 
 const Recipe *recipe_parse(Arena *arena, const char *origin, Str source, Error *error) {
     Recipe *recipe = NEW(arena, Recipe);
     *recipe = (Recipe){.origin = origin, .source = source};
-    Loader loader = {arena, .error = error};
+    Loader loader = {.arena = arena, .error = error};
     VEC_PUSH(arena, loader.chain, origin);
     return parse(&loader, recipe);
 }
 
 bool recipe_require_steps(const Recipe *recipe, Error *error) {
     const char *instead = value_text(&recipe->root, "needs-no-patch");
-    bool ok = !instead || FAIL(error, instead, "%s needs no patch", recipe->name);
-    VEC_EACH (used, recipe->used) {
-        ok = ok && recipe_require_steps(*used, error);
+    if (instead) {
+        return FAIL(error, instead, "%s needs no patch", recipe->name);
     }
-    return ok;
+    VEC_EACH (used, recipe->used) {
+        if (!recipe_require_steps(*used, error)) {
+            return false;
+        }
+    }
+    return true;
 }

@@ -22,24 +22,30 @@ static bool add_alternative(Arena *arena, const Value *holder, const char *withi
             format(arena, "give first-of or one of %s", strings_join(arena, names, ", "));
         return FAIL_VALUE(error, holder, help, "step %s needs exactly one operation", step->id);
     }
-    alternative.within = alternative.within ? alternative.within : within;
+    if (!alternative.within) {
+        alternative.within = within;
+    }
     VEC_PUSH(arena, step->alternatives, alternative);
     return !alternative.operation->check ||
            alternative.operation->check(alternative.arguments, error);
 }
 
 static bool has_operation(const Value *holder) {
-    const Operation *const *operation = OPERATIONS;
-    while (*operation && !value_get(holder, (*operation)->name)) {
-        operation++;
+    for (const Operation *const *operation = OPERATIONS; *operation; operation++) {
+        if (value_get(holder, (*operation)->name)) {
+            return true;
+        }
     }
-    return *operation;
+    return false;
 }
 
 static bool build_step(Arena *arena, const Value *source, Step *step, Error *error) {
-    *step = (Step){value_text(source, "id"), value_is_true(source, "optional"),
-                   !value_get(source, "when") || value_is_true(source, "when"),
-                   value_items(source, "if-missing")};
+    *step = (Step){
+        .id = value_text(source, "id"),
+        .optional = value_is_true(source, "optional"),
+        .enabled = !value_get(source, "when") || value_is_true(source, "when"),
+        .hints = value_items(source, "if-missing"),
+    };
     Values choices = value_items(source, "first-of");
     if (!choices.count || has_operation(source)) {
         return add_alternative(arena, source, NULL, step, error);
@@ -52,13 +58,14 @@ static bool build_step(Arena *arena, const Value *source, Step *step, Error *err
     return true;
 }
 
-bool steps_build(Arena *arena, const Recipe *recipe, Params params, Steps *steps, Error *error) {
-    VEC_EACH (source, value_items(&recipe->root, "steps")) {
+bool steps_build(Arena *arena, Values sources, const Field *fields, Params params, Steps *steps,
+                 Error *error) {
+    VEC_EACH (source, sources) {
         Value filled;
         Step step;
-        if (!template_fill(arena, source, recipe->step_fields, params, &filled, error) ||
+        if (!template_fill(arena, source, fields, params, &filled, error) ||
             !build_step(arena, &filled, &step, error)) {
-            return recipe_blame(recipe, error);
+            return false;
         }
         VEC_PUSH(arena, *steps, step);
     }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/op.h"
-#include "recipe/recipe.h"
+#include "recipe/param.h"
 
 /** One way to carry out a step. */
 typedef struct {
@@ -21,5 +21,6 @@ typedef struct {
 
 typedef VEC(Step) Steps;
 
-/** Builds the recipe's own steps for these values of its parameters. */
-bool steps_build(Arena *arena, const Recipe *recipe, Params params, Steps *steps, Error *error);
+/** Builds steps from the items of a recipe's `steps`, which have been checked against `fields`. */
+bool steps_build(Arena *arena, Values sources, const Field *fields, Params params, Steps *steps,
+                 Error *error);

@@ -1,8 +1,13 @@
+// Fills in a text in one pass: find the placeholders, check that those in Python code stand where a
+// value can, put each value in, and check the result against the field's type. What has been put in
+// is never searched again, so a value that itself has `${` stays as it is.
 #include "recipe/template.h"
 
 #include "base/ranks.h"
 #include "python/expression.h"
 #include "python/words.h"
+
+#include <assert.h>
 
 enum { LARGEST_FILLED = 1 << 20 };
 
@@ -17,7 +22,7 @@ static bool find_placeholders(Arena *arena, Str text, Params params, Placeholder
                               Error *error) {
     for (size_t at = 0; (at = str_find(text, at, str("${"))) != NOT_FOUND; at += 2) {
         if (at > 0 && text.data[at - 1] == '$') {
-            VEC_PUSH(arena, *found, (Placeholder){{at - 1, at}, NULL});
+            VEC_PUSH(arena, *found, (Placeholder){.span = {at - 1, at}});
             continue;
         }
         Str name = {text.data + at + 2, strspn(text.data + at + 2, PLAIN_NAME_BYTES)};
@@ -27,19 +32,17 @@ static bool find_placeholders(Arena *arena, Str text, Params params, Placeholder
         }
         const Param *param = params_resolve(arena, params, name);
         if (!param) {
-            Strings known = {0};
-            params_list_names(arena, params, &known);
-            error_set(error, "declare it under params", "unknown parameter '%.*s'", STR_ARG(name));
-            error_suggest(error, str_copy(arena, name), known);
-            return false;
+            return params_fail_unknown(arena, params, name, error);
         }
-        VEC_PUSH(arena, *found, (Placeholder){{at, at + name.len + 3}, param});
+        VEC_PUSH(arena, *found,
+                 (Placeholder){.span = {at, at + name.len + strlen("${}")}, .param = param});
     }
     return true;
 }
 
 /** Inside a string or a comment, or after a prefix such as `f`, a value's quotes mean otherwise. */
 static bool check_python_places(Arena *arena, Str text, Placeholders placeholders, Error *error) {
+    // Make each placeholder a name of underscores, and see whether the lexer leaves it one.
     char *probe = str_copy(arena, text);
     VEC_EACH (placeholder, placeholders) {
         Span span = placeholder->span;
@@ -68,11 +71,16 @@ static bool check_python_places(Arena *arena, Str text, Placeholders placeholder
 static bool check_filled(Arena *arena, FieldType type, const char *text, Error *error) {
     switch (type) {
     case FIELD_BOOL:
-        return parse_bool(text, &(bool){0}) ||
-               FAIL(error, "write true or false", "'%s' is not a bool", text);
+        if (!parse_bool(text, &(bool){0})) {
+            return FAIL(error, "write true or false", "'%s' is not a bool", text);
+        }
+        return true;
     case FIELD_NAME:
-        return is_dotted_name(str(text)) ||
-               FAIL(error, "write a name such as Engine.step", "'%s' is not a Python name", text);
+        if (!is_dotted_name(str(text))) {
+            return FAIL(error, "write a name such as Engine.step", "'%s' is not a Python name",
+                        text);
+        }
+        return true;
     case FIELD_RANKS:
         return ranks_parse(arena, text, &(Ranks){0}, error);
     case FIELD_EXPR:
@@ -102,8 +110,10 @@ static bool fill(Arena *arena, Str text, FieldType type, Params params, const ch
                  Error *error) {
     bool python = type == FIELD_EXPR || type == FIELD_CODE;
     Placeholders placeholders = {0};
-    if (!find_placeholders(arena, text, params, &placeholders, error) ||
-        (python && placeholders.count && !check_python_places(arena, text, placeholders, error))) {
+    if (!find_placeholders(arena, text, params, &placeholders, error)) {
+        return false;
+    }
+    if (python && placeholders.count && !check_python_places(arena, text, placeholders, error)) {
         return false;
     }
     Buffer out = {.arena = arena};
@@ -127,11 +137,13 @@ static bool fill(Arena *arena, Str text, FieldType type, Params params, const ch
 bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
                         const char **text, Error *error) {
     *text = value->text;
-    if (type <= FIELD_PLAIN) {
+    if (!field_takes_params(type)) {
         return true;
     }
     Str source = str(value->text);
-    source = type == FIELD_TEXT ? source : str(str_copy(arena, str_trim(source)));
+    if (type != FIELD_TEXT) {
+        source = str(str_copy(arena, str_trim(source)));
+    }
     if (!fill(arena, source, type, params, text, error)) {
         error_at_value(error, value);
         return false;
@@ -142,7 +154,7 @@ bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params
 /** The parameter, if the value is `${parameter}` and no more. */
 static const Param *sole_param(Arena *arena, const Value *value, const Field *field,
                                Params params) {
-    if (!value->text || field->type <= FIELD_PLAIN) {
+    if (!value->text || !field_takes_params(field->type)) {
         return NULL;
     }
     Str name = str(value->text);
@@ -159,9 +171,11 @@ static bool fill_item(Arena *arena, const Value *item, const Field *field, Param
     const Param *param = sole_param(arena, item, field, params);
     Value copy = *item;
     if (param && !param->text) {
-        return !(field->flags & FIELD_REQUIRED) ||
-               FAIL_VALUE(error, item, "give it with --set", "%s needs a value for ${%s}",
-                          field->key, param->name);
+        if (field->flags & FIELD_REQUIRED) {
+            return FAIL_VALUE(error, item, "give it with --set", "%s needs a value for ${%s}",
+                              field->key, param->name);
+        }
+        return true;
     }
     if (param && param->type == PARAM_NAMES && field->type == FIELD_NAME &&
         parent->kind == VALUE_LIST) {
@@ -171,9 +185,11 @@ static bool fill_item(Arena *arena, const Value *item, const Field *field, Param
         }
         return true;
     }
-    if (!(field->type == FIELD_MAP
-              ? template_fill(arena, item, field->fields, params, &copy, error)
-              : template_fill_text(arena, item, field->type, params, &copy.text, error))) {
+    if (field->type == FIELD_MAP) {
+        if (!template_fill(arena, item, field->fields, params, &copy, error)) {
+            return false;
+        }
+    } else if (!template_fill_text(arena, item, field->type, params, &copy.text, error)) {
         return false;
     }
     VEC_PUSH(arena, parent->items, copy);
@@ -181,7 +197,8 @@ static bool fill_item(Arena *arena, const Value *item, const Field *field, Param
 }
 
 static Value emptied(const Value *value) {
-    return (Value){value->kind, value->key, .line = value->line, .column = value->column};
+    return (Value){
+        .kind = value->kind, .key = value->key, .line = value->line, .column = value->column};
 }
 
 bool template_fill(Arena *arena, const Value *map, const Field *fields, Params params, Value *copy,
@@ -189,6 +206,7 @@ bool template_fill(Arena *arena, const Value *map, const Field *fields, Params p
     *copy = emptied(map);
     VEC_EACH (entry, map->items) {
         const Field *field = field_find(fields, entry->key);
+        assert(field); // shape_check has rejected unknown keys.
         if (!(field->flags & (FIELD_LIST | FIELD_TABLE))) {
             if (!fill_item(arena, entry, field, params, copy, error)) {
                 return false;

@@ -7,6 +7,6 @@
 bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
                         const char **text, Error *error);
 
-/** Copies a checked mapping with all filled in. An entry that is just an unset parameter goes. */
+/** Fills in a copy of a checked mapping, leaving out entries that are just an unset parameter. */
 bool template_fill(Arena *arena, const Value *map, const Field *fields, Params params, Value *copy,
                    Error *error);

@@ -1,8 +1,12 @@
+// Builds the tree from libyaml's events, by recursive descent. An alias shares its anchor's items,
+// and may name only an anchor that is finished, so the tree has no cycles. Its depth is limited,
+// and so is its weight with aliases expanded, which bounds the time of any later walk over it.
 #include "recipe/yaml_tree.h"
 
 #include "base/map.h"
 #include "base/text.h"
 
+#include <assert.h>
 #include <yaml.h>
 
 enum {
@@ -62,6 +66,7 @@ static bool read_value(Reader *reader, Value *value, int depth);
 
 static bool read_scalar(Reader *reader, Value *value) {
     const yaml_event_t *event = &reader->event;
+    assert(event->type == YAML_SCALAR_EVENT);
     Str text = {(const char *)event->data.scalar.value, event->data.scalar.length};
     if (strlen(text.data) != text.len) {
         return FAIL_VALUE(reader->error, value, "take it out", "a NUL character in the text");
@@ -104,8 +109,11 @@ static bool read_items(Reader *reader, Value *value, int depth) {
             return true;
         }
         Value item;
-        if (!(value->kind == VALUE_MAP ? read_entry(reader, &keys, &item, depth + 1)
-                                       : read_value(reader, &item, depth + 1))) {
+        if (value->kind == VALUE_MAP) {
+            if (!read_entry(reader, &keys, &item, depth + 1)) {
+                return false;
+            }
+        } else if (!read_value(reader, &item, depth + 1)) {
             return false;
         }
         VEC_PUSH(reader->arena, value->items, item);
@@ -137,6 +145,16 @@ static void define_anchor(Reader *reader, const char *name, Anchor anchor) {
     reader->anchors.items[number] = anchor;
 }
 
+static bool read_content(Reader *reader, Value *value, int depth) {
+    if (reader->event.type == YAML_ALIAS_EVENT) {
+        return read_alias(reader, value);
+    }
+    if (value->kind == VALUE_TEXT) {
+        return read_scalar(reader, value);
+    }
+    return read_items(reader, value, depth);
+}
+
 /** Reads the value that starts with the current event. */
 static bool read_value(Reader *reader, Value *value, int depth) {
     const yaml_event_t *event = &reader->event;
@@ -157,24 +175,31 @@ static bool read_value(Reader *reader, Value *value, int depth) {
     const char *name = anchor ? str_copy(reader->arena, str((const char *)anchor)) : NULL;
     size_t weight_before = reader->weight;
     reader->weight += VALUE_WEIGHT;
-    bool ok = event->type == YAML_ALIAS_EVENT ? read_alias(reader, value)
-              : value->kind == VALUE_TEXT     ? read_scalar(reader, value)
-                                              : read_items(reader, value, depth);
-    if (ok && name) {
-        define_anchor(reader, name, (Anchor){*value, reader->weight - weight_before});
+    if (!read_content(reader, value, depth)) {
+        return false;
     }
-    return ok && (reader->weight <= HEAVIEST ||
-                  FAIL_VALUE(reader->error, value, "use fewer aliases, or split the recipe",
-                             "the recipe is too large once its aliases are expanded"));
+    if (reader->weight > HEAVIEST) {
+        return FAIL_VALUE(reader->error, value, "use fewer aliases, or split the recipe",
+                          "the recipe is too large once its aliases are expanded");
+    }
+    if (name) {
+        define_anchor(reader, name,
+                      (Anchor){.value = *value, .weight = reader->weight - weight_before});
+    }
+    return true;
 }
 
 bool yaml_read(Arena *arena, Str text, Value *root, Error *error) {
     CLEANUP(reader_close)
-    Reader reader = {arena, text, .anchor_names = {.arena = arena}, .error = error};
-    allocated(yaml_parser_initialize(&reader.parser) ? &reader : NULL);
+    Reader reader = {
+        .arena = arena, .text = text, .anchor_names = {.arena = arena}, .error = error};
+    if (!yaml_parser_initialize(&reader.parser)) {
+        allocated(NULL); // It fails only for lack of memory.
+    }
     yaml_parser_set_input_string(&reader.parser, (const unsigned char *)text.data, text.len);
     *root = value_at((yaml_mark_t){0});
-    for (int documents = 0; advance(&reader);) {
+    bool has_document = false;
+    while (advance(&reader)) {
         if (reader.event.type == YAML_STREAM_END_EVENT) {
             return true;
         }
@@ -182,9 +207,10 @@ bool yaml_read(Arena *arena, Str text, Value *root, Error *error) {
             continue;
         }
         Value place = value_at(reader.event.start_mark);
-        if (documents++) {
+        if (has_document) {
             return FAIL_VALUE(error, &place, "keep one recipe in a file", "a second YAML document");
         }
+        has_document = true;
         if (!advance(&reader) || !read_value(&reader, root, 0)) {
             return false;
         }
