@@ -1,50 +1,12 @@
-"""The window, nvtx and memory recipes under real PyTorch."""
+"""The window recipe under real PyTorch."""
 
 import re
-import textwrap
-from pathlib import Path
 
 import pytest
-from support import SAMPLE, needs_torch, patched, read_trace, run_ranks, wrap_and_run, write
+from engine import LOOP, calls, program, traces, window
+from support import needs_torch, patched, read_trace, run_ranks, wrap_and_run, write
 
 pytestmark = needs_torch
-
-ENGINE = """
-import asyncio, inspect, os, threading, torch
-
-def work(n):
-    with torch.profiler.record_function(f"call {n}"):
-        return int(torch.tensor(n) + 1)
-
-class Engine:
-    def step(self, n, fail=False):
-        "Docs."
-        result = work(n)
-        if fail:
-            raise KeyError(n)
-        return result
-"""
-
-
-def program(main, more=""):
-    body = textwrap.indent(textwrap.dedent(main).strip("\n"), "    ")
-    return f"{ENGINE}{more}\nif __name__ == '__main__':\n{body}\n"
-
-
-def window(*settings, function="Engine.step"):
-    return ("--patch=window", f"--set=function={function}", *(f"--set={s}" for s in settings))
-
-
-def traces(folder="traces"):
-    return sorted(Path(folder).glob("*"))
-
-
-def calls(path):
-    return sorted(
-        int(event["name"][5:])
-        for event in read_trace(path)
-        if event.get("cat") == "user_annotation" and event["name"].startswith("call ")
-    )
 
 
 def has_frames(path):
@@ -52,9 +14,6 @@ def has_frames(path):
         event.get("cat") == "python_function" and event["name"].endswith(": work")
         for event in read_trace(path)
     )
-
-
-LOOP = "for n in range(9): assert Engine().step(n) == n + 1"
 
 
 def test_the_chosen_calls_and_the_moment_of_writing():
@@ -272,78 +231,3 @@ def test_life_of_a_window(main, steps, expected, words):
 def test_an_async_window_waits_for_its_calls():
     wrap_and_run(program("asyncio.run(serve())", ASYNC), *window("steps=3", function="later"))
     assert list(map(calls, traces())) == [[0, 1]]
-
-
-def test_nvtx_labels_are_in_a_torch_trace():
-    label = "it's \\ é {{{_call}}} {n:02} {fail!r} {n=} {'a:}'}"
-    output = wrap_and_run(
-        program("Engine().step(7), Engine().step(n=8, fail=0), Engine.step.stop_profiler()"),
-        "--patch=nvtx",
-        "--set=function=Engine.step",
-        f"--set=label={label}",
-        "--patch=nvtx",
-        "--set=function=work",
-        "--set=label={n.absent}",
-        *window("steps=0"),
-    )
-    names = [
-        event["name"].replace("/", "\\")
-        for event in read_trace(traces()[0])
-        if event.get("cat") == "user_annotation"
-    ]
-    assert "it's \\ %C3%A9 {0} 07 False n=7 a:}" in names
-    assert "it's \\ %C3%A9 {1} 08 0 n=8 a:}" in names
-    assert names.count("work") == 2 and output.count("the range on work failed") == 1
-
-
-def test_memory_records_shapes_allocations_and_stacks():
-    source = SAMPLE.read_bytes().replace(b"record_shapes=True", b"")
-    wrap_and_run(
-        source,
-        "--patch=memory",
-        env={"RANK": "0", "TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "1-3"},
-    )
-    events = read_trace("t.json")
-    assert any([8, 64] in event.get("args", {}).get("Input Dims", []) for event in events)
-    assert any(event["name"] == "[memory]" for event in events)
-    assert any(event.get("cat") == "python_function" for event in events)
-
-
-def test_wrappers_keep_a_decorated_function_usable():
-    more = """
-class Layer(torch.nn.Module):
-    __width = 3
-    def forward(self, x): return x + 1
-@functools.lru_cache
-def cached(n): return n
-"""
-    output = wrap_and_run(
-        "import functools"
-        + program(
-            """
-        cached(1), cached.cache_clear()
-        assert torch.compile(Layer(), backend="eager", fullgraph=True)(torch.ones(1)) == 2
-        with torch.profiler.profile() as profiler: Layer()(torch.ones(1))
-        print([event.name for event in profiler.events()])
-    """,
-            more,
-        ),
-        "--patch=nvtx",
-        "--set=function=Layer.forward",
-        "--set=label={7:0{self.__width}}",
-        "--patch=nvtx",
-        "--set=function=cached",
-        *window("start=9", function="cached"),
-    )
-    assert "'007'" in output
-
-
-def test_a_range_added_after_a_window_is_in_its_first_call():
-    wrap_and_run(
-        program(LOOP),
-        *window("start=1", "steps=2"),
-        "--patch=nvtx",
-        "--set=function=Engine.step",
-        "--set=label=call 10{_call}",
-    )
-    assert list(map(calls, traces())) == [[1, 2, 101, 102]]

@@ -1,0 +1,68 @@
+"""The nvtx recipe under real PyTorch."""
+
+from engine import LOOP, calls, program, traces, window
+from support import needs_torch, read_trace, wrap_and_run
+
+pytestmark = needs_torch
+
+
+def test_nvtx_labels_are_in_a_torch_trace():
+    label = "it's \\ é {{{_call}}} {n:02} {fail!r} {n=} {'a:}'}"
+    output = wrap_and_run(
+        program("Engine().step(7), Engine().step(n=8, fail=0), Engine.step.stop_profiler()"),
+        "--patch=nvtx",
+        "--set=function=Engine.step",
+        f"--set=label={label}",
+        "--patch=nvtx",
+        "--set=function=work",
+        "--set=label={n.absent}",
+        *window("steps=0"),
+    )
+    names = [
+        event["name"].replace("/", "\\")
+        for event in read_trace(traces()[0])
+        if event.get("cat") == "user_annotation"
+    ]
+    assert "it's \\ %C3%A9 {0} 07 False n=7 a:}" in names
+    assert "it's \\ %C3%A9 {1} 08 0 n=8 a:}" in names
+    assert names.count("work") == 2 and output.count("the range on work failed") == 1
+
+
+def test_wrappers_keep_a_decorated_function_usable():
+    more = """
+class Layer(torch.nn.Module):
+    __width = 3
+    def forward(self, x): return x + 1
+@functools.lru_cache
+def cached(n): return n
+"""
+    output = wrap_and_run(
+        "import functools"
+        + program(
+            """
+        cached(1), cached.cache_clear()
+        assert torch.compile(Layer(), backend="eager", fullgraph=True)(torch.ones(1)) == 2
+        with torch.profiler.profile() as profiler: Layer()(torch.ones(1))
+        print([event.name for event in profiler.events()])
+    """,
+            more,
+        ),
+        "--patch=nvtx",
+        "--set=function=Layer.forward",
+        "--set=label={7:0{self.__width}}",
+        "--patch=nvtx",
+        "--set=function=cached",
+        *window("start=9", function="cached"),
+    )
+    assert "'007'" in output
+
+
+def test_a_range_added_after_a_window_is_in_its_first_call():
+    wrap_and_run(
+        program(LOOP),
+        *window("start=1", "steps=2"),
+        "--patch=nvtx",
+        "--set=function=Engine.step",
+        "--set=label=call 10{_call}",
+    )
+    assert list(map(calls, traces())) == [[1, 2, 101, 102]]
