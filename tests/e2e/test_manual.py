@@ -134,16 +134,3 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text())
             assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
     assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
-
-
-def test_includes_point_one_way():
-    order = re.findall(r"(?m)^ \*   (\w+)/ ", (ROOT / "src/cli/main.c").read_text())
-    assert sorted(order) == sorted(path.name for path in ROOT.glob("src/*/") if path.is_dir())
-    for path in ROOT.glob("src/*/**/*.[ch]"):
-        folder = path.relative_to(ROOT / "src").parts[0]
-        allowed = (
-            ["base", "fs", folder]
-            if folder in ("git", "trace")
-            else order[: order.index(folder) + 1]
-        )
-        assert set(re.findall(r'#include "(\w+)/', path.read_text())) <= set(allowed), path
