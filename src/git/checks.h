@@ -1,7 +1,7 @@
 /** All that could stop a commit, checked before any file is written. */
 #pragma once
 
-#include "git/commit.h"
+#include "git/commit_file.h"
 #include "git/repository.h"
 
 /** Fails if git would not commit now, or would do something that libgit2 leaves out. */

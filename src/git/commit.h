@@ -2,17 +2,9 @@
 #pragma once
 
 #include "base/error.h"
+#include "git/commit_file.h"
 
 typedef struct Commit Commit;
-
-typedef struct {
-    const char *path; ///< Resolved; it need not exist yet.
-    /** Whether `present` differs from `committed` (NULL if untracked) only by our edits. */
-    bool (*is_ours)(const void *context, const Str *committed, Str present);
-    const void *context;
-} CommitFile;
-
-typedef VEC(CommitFile) CommitFiles;
 
 /** Checks, before anything is written, all that could stop the commit. NULL on failure. */
 Commit *commit_prepare(Arena *arena, CommitFiles files, Error *error);

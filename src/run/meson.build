@@ -2,8 +2,8 @@
 run_sources = files(
   'committing.c',
   'deliver.c',
+  'phases.c',
   'placement.c',
   'planning.c',
-  'run.c',
   'target.c',
 )

@@ -1,8 +1,4 @@
-/**
- * One run of apply or revert: the files, and what became of each. It has two halves, so that
- * nothing is written until every result is verified. Set `arena` and `options`, then call
- * run_prepare, and run_deliver if that is done.
- */
+/** One run of apply or revert: the files, and what became of each. phases.h carries it out. */
 #pragma once
 
 #include "fs/write.h"
@@ -38,9 +34,3 @@ typedef struct {
     Strings notes;
     Error error;
 } Run;
-
-/** Finds the targets and makes their results in memory. A target may still lack its result. */
-Outcome run_prepare(Run *run);
-
-/** Fails if a target lacks its result. Else checks, or writes and commits, as the options ask. */
-Outcome run_deliver(Run *run);

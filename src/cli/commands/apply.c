@@ -3,6 +3,7 @@
 #include "cli/print/report.h"
 #include "fs/path.h"
 #include "python/words.h"
+#include "run/phases.h"
 #include "run/target.h"
 
 static const Option FILE_OPTIONS[] = {

@@ -1,4 +1,4 @@
-#include "run/run.h"
+#include "run/phases.h"
 
 #include "fs/path.h"
 #include "run/deliver.h"
