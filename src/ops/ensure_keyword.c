@@ -192,10 +192,44 @@ static bool ensure_in_call(Keyword *keyword, const Call *call) {
                          : add_value(keyword, call, passing);
 }
 
+/** One note for all, so that the limit on notes cannot hide any. */
+static void note_escapes(OpRun *run, const Calls *found) {
+    enum { MOST_LINES = 10 };
+    if (!found->escapes.count) {
+        return;
+    }
+    Strings lines = {0};
+    Cursor cursor = {0};
+    size_t previous = 0;
+    VEC_EACH (escape, found->escapes) {
+        size_t line = cursor_advance(&cursor, run->document->text, escape->node->start);
+        if (line == previous) {
+            continue;
+        }
+        if (lines.count == MOST_LINES) {
+            VEC_PUSH(run->arena, lines, "and more");
+            break;
+        }
+        VEC_PUSH(run->arena, lines, format(run->arena, "%zu", line));
+        previous = line;
+    }
+    const char *first = lines.items[0], *others = "";
+    if (lines.count > 1) {
+        Strings rest = {.items = lines.items + 1, .count = lines.count - 1};
+        others = format(run->arena, " (see also line %s)", strings_join(run->arena, rest, ", "));
+    }
+    op_note(
+        run,
+        "line %s uses %s in a way that cannot be followed%s; calls made that way are not edited",
+        first, found->escapes.items[0].path, others);
+}
+
 static bool ensure_keyword(OpRun *run) {
     Strings callees = value_strings(run->arena, run->arguments, "call");
-    Keyword keyword = {run, names_open(run->document, callees), value_text(run->arguments, "name"),
-                       value_text(run->arguments, "value")};
+    Keyword keyword = {.run = run,
+                       .names = names_open(run->document, callees),
+                       .name = value_text(run->arguments, "name"),
+                       .value = value_text(run->arguments, "value")};
     AUTO_EXPRESSION wanted = {0};
     Calls found;
     if (!expression_open(keyword.value, &wanted, &run->detail) ||
@@ -204,15 +238,11 @@ static bool ensure_keyword(OpRun *run) {
     }
     keyword.wanted = wanted;
     read_position(run->arguments, &keyword.position);
+    note_escapes(run, &found);
     VEC_EACH (call, found.calls) {
         if (!node_contains(keyword.replaced, call->node) && !ensure_in_call(&keyword, call)) {
             return false;
         }
-    }
-    if (found.uses.count) {
-        const Call *use = &found.uses.items[0];
-        op_note(run, "line %zu stores or passes on %s; calls made that way are not edited",
-                text_line_of(run->document->text, use->node->start), use->callee);
     }
     return found.calls.count ||
            MISSING(run, "check that this is the right file", "found no call of %s",

@@ -1,4 +1,4 @@
-/** Finds the calls of named functions, however they were imported. */
+/** Finds the calls of named functions, however they were imported or aliased. */
 #pragma once
 
 #include "python/document.h"
@@ -10,9 +10,16 @@ typedef struct {
     const Node *rival;  ///< A binding by which it might call something else; NULL if none.
 } Call;
 
+/** A place where a function, or its module, is stored or passed on, so that calls go unseen. */
 typedef struct {
-    VEC(Call) calls; ///< In source order.
-    VEC(Call) uses;  ///< Where a function is stored or passed on, so its calls cannot be seen.
+    StatementId statement;
+    const Node *node;
+    const char *path; ///< The function or the module.
+} Escape;
+
+typedef struct {
+    VEC(Call) calls;     ///< In source order.
+    VEC(Escape) escapes; ///< In source order, from the whole file.
 } Calls;
 
 /**

@@ -1,4 +1,5 @@
 core_sources += files(
+  'aliases.c',
   'arguments.c',
   'bindings.c',
   'calls.c',

@@ -61,6 +61,7 @@
     X(SUBSCRIPT, subscript)                                                                        \
     X(TRUE, true)                                                                                  \
     X(TUPLE, tuple)                                                                                \
+    X(TYPE, type)                                                                                  \
     X(UNARY, unary_operator)                                                                       \
     X(WILDCARD_IMPORT, wildcard_import)                                                            \
     X(YIELD, yield)

@@ -76,6 +76,11 @@ MATCHES = [
     "from torch.profiler import profile\nprofile = profile(§)\nprofile()",
     "from torch.profiler import profile\nwith profile(§) as profile: profile()",
     "from torch.profiler import profile as größe\ngröße(§)",
+    "import torch\nfirst = torch.profiler.profile(§)\nprofiler = torch.profiler\n"
+    "second = profiler.profile(§)\nprint(first.with_stack, second.with_stack)",
+    "def f(): make(§)\nt = torch\np: object = (t.profiler)\nmake = p.profile",
+    "def f():\n    p = torch.profiler\n    p.profile(§)\ndef g():\n    p = other\n    p.profile()",
+    "def load():\n    global p\n    p = torch.profiler\ndef f(): p.profile(§)",
 ]
 
 
@@ -104,6 +109,8 @@ BYSTANDERS = [
     "from torch.profiler import profile\nfor profile in x: profile()",
     "from torch.profiler import profile\nmatch x:\n    case [profile]: profile()",
     "def f(torch): torch.profiler.profile()",
+    "a = b\nb = a\na.profile()",
+    "p = torch.profiler\np = other\np.profile()",
 ]
 
 
@@ -140,9 +147,26 @@ def test_says_what_the_value_was():
     assert "it was None" in result["files"][0]["steps"][0]["message"]
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "p: Optional[torch.profiler.profile] = None",
+        "if hasattr(torch, 'profiler') and torch.profiler is not None: pass",
+        "dtype = getattr(torch, 'float16')",
+        "schedule = torch.profiler.schedule",
+        "unused = torch.profiler",
+        "log('torch')",
+        "modules = []  # 'torch'",
+    ],
+)
+def test_what_hides_no_call_gets_no_note(source):
+    result = check_case(f"torch.profiler.profile({ADDED})\n{source}\n", *STACK)
+    assert not result["files"][0]["notes"]
+
+
 def test_notes():
     result = check_case(
-        f"torch_npu.profiler.profile({ADDED})\nf = torch.profiler.profile\n", *STACK
+        f"torch_npu.profiler.profile({ADDED})\na.f = torch.profiler.profile\n", *STACK
     )
-    growth, unseen = result["files"][0]["notes"]
+    unseen, growth = result["files"][0]["notes"]
     assert "severalfold" in growth and "line 2" in unseen

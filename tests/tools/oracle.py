@@ -3,7 +3,7 @@
 import ast
 import warnings
 from collections.abc import Collection, Iterator
-from typing import Optional
+from typing import Optional, Union
 
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
@@ -25,20 +25,46 @@ class Scope:
     def __init__(self, node: ast.AST, outer: Optional["Scope"]) -> None:
         self.node, self.outer = node, outer
         self.module: Scope = outer.module if outer else self
-        self.paths: dict[str, set[Optional[str]]] = {}  # None stands for "not an import".
+        # A value is an import's path, the chain of a plain assignment, or None for anything else.
+        self.values: dict[str, list[Value]] = {}
         self.moved: dict[str, Scope] = {}
         self.stars: set[str] = set()
 
-    def bind(self, name: str, path: Optional[str] = None) -> None:
-        self.moved.get(name, self).paths.setdefault(name, set()).add(path)
+    def bind(self, name: str, value: "Value" = None) -> None:
+        self.moved.get(name, self).values.setdefault(name, []).append(value)
 
-    def look_up(self, name: str) -> set[Optional[str]]:
+    def look_up(self, name: str) -> list["Value"]:
         scope: Optional[Scope] = self.moved.get(name, self)
         while scope:
-            if name in scope.paths and (scope is self or not isinstance(scope.node, ast.ClassDef)):
-                return scope.paths[name]
+            if name in scope.values and (scope is self or not isinstance(scope.node, ast.ClassDef)):
+                return scope.values[name]
             scope = scope.outer
-        return {name, *(f"{module}.{name}" for module in self.module.stars)}
+        return [name, *(f"{module}.{name}" for module in self.module.stars)]
+
+
+Value = Union[None, str, tuple[ast.expr, Scope]]
+
+
+def paths_of(node: ast.expr, scope: Scope, seen: tuple[ast.expr, ...] = ()) -> list[str]:
+    """What a dotted name may stand for. An assignment counts if it is its name's only binding."""
+    if isinstance(node, ast.Attribute):
+        return [f"{path}.{node.attr}" for path in paths_of(node.value, scope, seen)]
+    if not isinstance(node, ast.Name) or node in seen:
+        return []
+    values = scope.look_up(node.id)
+    if len(values) == 1 and isinstance(values[0], tuple):
+        return paths_of(*values[0], (*seen, node))
+    return [value for value in values if isinstance(value, str)]
+
+
+def plain_target(node: ast.AST) -> Optional[ast.Name]:
+    """The name in `name = value`, `name: type = value` or `name: type`."""
+    target = None
+    if isinstance(node, ast.Assign) and len(node.targets) == 1:
+        target = node.targets[0]
+    elif isinstance(node, ast.AnnAssign):
+        target = node.target
+    return target if isinstance(target, ast.Name) else None
 
 
 def record(node: ast.AST, scope: Scope) -> None:
@@ -55,7 +81,15 @@ def record(node: ast.AST, scope: Scope) -> None:
     elif isinstance(node, (ast.Global, ast.Nonlocal)):
         owner = scope.outer if isinstance(node, ast.Nonlocal) and scope.outer else scope.module
         scope.moved.update(dict.fromkeys(node.names, owner))
-    elif isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
+    elif target := plain_target(node):
+        value = getattr(node, "value")
+        if value:
+            scope.bind(target.id, (value, scope))
+        else:
+            scope.moved.get(target.id, scope).values.setdefault(target.id, [])
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del):
+        scope.moved.get(node.id, scope).values.setdefault(node.id, [])
+    elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
         scope.bind(node.id)
     elif isinstance(getattr(node, "name", None), str) and not isinstance(node, ast.alias):
         scope.bind(getattr(node, "name"))
@@ -72,7 +106,7 @@ def walk(node: ast.AST, scope: Scope) -> Iterator[tuple[ast.AST, Scope]]:
     for field, value in ast.iter_fields(node):
         inside = field == "body" or isinstance(node, COMPREHENSIONS)
         for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, ast.AST):
+            if isinstance(child, ast.AST) and child is not plain_target(node):
                 yield from walk(child, inner if inside else scope)
 
 
@@ -81,11 +115,6 @@ def calls(tree: ast.Module, callees: Collection[str]) -> list[tuple[ast.Call, st
     for node, scope in list(walk(tree, Scope(tree, None))):
         if not isinstance(node, ast.Call):
             continue
-        root, attributes = node.func, ""
-        while isinstance(root, ast.Attribute):
-            attributes = f".{root.attr}{attributes}"
-            root = root.value
-        paths = scope.look_up(root.id) if isinstance(root, ast.Name) else set()
-        named = [path + attributes for path in paths if path and path + attributes in callees]
+        named = [path for path in paths_of(node.func, scope) if path in callees]
         found += [(node, name) for name in named[:1]]
     return found
