@@ -48,23 +48,47 @@ static void mask_unpacking_in_values(char *code, size_t len) {
     }
 }
 
-void mask_hazards(char *code, size_t len) {
+void mask_non_ascii(char *code, size_t len) {
     for (size_t at = 0; at < len; at++) {
         if (code[at] & 0x80) {
-            code[at] = '_'; // Part of a name, in whatever encoding.
+            code[at] = 'Z'; // No keyword or prefix has one, and a lone `_` would be a wildcard.
         }
     }
+}
+
+void mask_names(char *code, size_t len) {
+    mask_non_ascii(code, len);
     mask_soft_keywords(code, len);
+}
+
+void mask_hazards(char *code, size_t len) {
+    mask_names(code, len);
     if (memchr(code, '*', len)) {
         mask_unpacking_in_values(code, len);
     }
 }
 
+bool star_unpacks(Str code, size_t at) {
+    char next = code_byte_after(code, at + 1);
+    if (next == '*' || next == ',' || next == ')') {
+        return false;
+    }
+    size_t end = at;
+    while (end > 0 && strchr(" \t\f", code.data[end - 1])) {
+        end--;
+    }
+    Str word = word_trailing((Str){code.data, end});
+    return end == 0 || strchr("([{,=:;\n", code.data[end - 1]) ||
+           str_among(word, "return yield in for");
+}
+
 bool mask_all_unpacking(char *code, size_t len) {
+    Str whole = {code, len};
     bool masked = false;
     for (size_t at = 0; at < len; at++) {
-        bool single = code[at] == '*' && (at == 0 || code[at - 1] != '*');
-        if (single && strchr("([{'\"", code[at + 1 + strspn(code + at + 1, " \t")])) {
+        // Before a name the grammar accepts a `*`, which may be that of a target.
+        if (code[at] == '*' && star_unpacks(whole, at) &&
+            !is_identifier(word_leading(str_trim(str_from(whole, at + 1))))) {
             code[at] = '+';
             masked = true;
         }

@@ -17,5 +17,6 @@ core_sources += files(
   'parser.c',
   'query.c',
   'validate.c',
+  'view.c',
   'words.c',
 )

@@ -68,12 +68,8 @@ static TSTree *parse(Parser *parser, Str text, TSParseOptions options) {
     return tree;
 }
 
-TSTree *parser_parse_span(Parser *parser, const Outline *outline, Span span) {
-    AUTO_ARENA scratch = {0};
-    Str code = str_slice(outline->code, span);
-    char *copy = str_copy(&scratch, code);
-    mask_hazards(copy, code.len);
-    return allocated(parse(parser, (Str){copy, code.len}, (TSParseOptions){0}));
+TSTree *parser_parse_code(Parser *parser, Str code) {
+    return allocated(parse(parser, code, (TSParseOptions){0}));
 }
 
 static uint8_t number_of(const char *name, const char *const *names, size_t count) {

@@ -23,8 +23,8 @@ void parser_free(Parser *parser);
 Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outline *outline,
                              StatementId id, Error *error);
 
-/** Parses whole lines. Offsets in the tree, which may hold errors, count from `span.start`. */
-TSTree *parser_parse_span(Parser *parser, const Outline *outline, Span span);
+/** Parses whole lines of masked code. The tree may hold errors. */
+TSTree *parser_parse_code(Parser *parser, Str code);
 
 /** Deletes a tree, for CLEANUP. */
 void tree_delete(TSTree **tree);

@@ -1,6 +1,14 @@
+// Compiles queries, and runs them on a view of each block that a step may edit.
+//
+// A view is the true tree, but for each `*` that it has had to disguise as a unary `+`. Those do
+// not matter to a query that names neither kind of node. One that asks for unpacking is refused.
+// Any other that could tell the difference is run again without those stars, and is refused unless
+// it finds the same.
 #include "python/query.h"
 
 #include "base/text.h"
+#include "python/view.h"
+#include "python/words.h"
 
 #include <regex.h>
 
@@ -19,6 +27,7 @@ typedef struct {
 
 typedef struct {
     Arena arena;
+    const char *source;
     TSQuery *handle;
     VEC(Predicate) predicates;
 } Query;
@@ -97,6 +106,7 @@ static bool query_open(Query *query, const char *source, Error *error) {
     if (depth > DEEPEST_QUERY || strlen(source) > LONGEST_QUERY) {
         return FAIL(error, "split the step", "the query is too long or too deep");
     }
+    query->source = source;
     uint32_t offset = 0;
     TSQueryError cause = TSQueryErrorNone;
     query->handle =
@@ -160,26 +170,41 @@ static bool holds(const Query *query, const Predicate *predicate, const Match *m
     return found != predicate->negated;
 }
 
-static Match convert_match(Arena *arena, const Query *query, const TSQueryMatch *found,
+static Capture convert_capture(const Query *query, TSQueryCapture found, Str text, size_t origin) {
+    Span span = {origin + ts_node_start_byte(found.node), origin + ts_node_end_byte(found.node)};
+    Str type = str(ts_node_type(found.node));
+    bool is_disguised = str_is(type, "unary_operator") && text.data[span.start] == '*';
+    return (Capture){.name = capture_name(query, found.index),
+                     .span = span,
+                     .is_argument =
+                         is_disguised ||
+                         str_among(type, "keyword_argument list_splat dictionary_splat")};
+}
+
+static Match convert_match(Document *document, const Query *query, const TSQueryMatch *found,
                            size_t origin) {
     Match match = {0};
     for (uint16_t i = 0; i < found->capture_count; i++) {
-        TSNode node = found->captures[i].node;
-        Capture capture = {
-            capture_name(query, found->captures[i].index),
-            {origin + ts_node_start_byte(node), origin + ts_node_end_byte(node)},
-            str_among(str(ts_node_type(node)), "keyword_argument list_splat dictionary_splat")};
+        Capture capture = convert_capture(query, found->captures[i], document->text, origin);
         Capture *earlier = (Capture *)match_capture(&match, capture.name);
-        match.has_error |= ts_node_has_error(node);
-        if (earlier) {
-            earlier->span.end =
-                capture.span.end > earlier->span.end ? capture.span.end : earlier->span.end;
-        } else {
-            capture.name.data = str_copy(arena, capture.name);
-            VEC_PUSH(arena, match.captures, capture);
+        match.has_error |= ts_node_has_error(found->captures[i].node);
+        if (!earlier) {
+            capture.name.data = str_copy(&document->arena, capture.name);
+            VEC_PUSH(&document->arena, match.captures, capture);
+        } else if (capture.span.end > earlier->span.end) {
+            earlier->span.end = capture.span.end;
         }
     }
     return match;
+}
+
+static bool predicates_hold(const Query *query, uint32_t pattern, const Match *match, Str text) {
+    VEC_EACH (predicate, query->predicates) {
+        if (predicate->pattern == pattern && !holds(query, predicate, match, text)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool collect(Document *document, const Query *query, const TSTree *tree, size_t origin,
@@ -188,13 +213,8 @@ static bool collect(Document *document, const Query *query, const TSTree *tree, 
     ts_query_cursor_set_match_limit(cursor, MOST_PENDING_MATCHES);
     ts_query_cursor_exec(cursor, query->handle, ts_tree_root_node(tree));
     for (TSQueryMatch found; ts_query_cursor_next_match(cursor, &found);) {
-        Match match = convert_match(&document->arena, query, &found, origin);
-        bool ok = true;
-        VEC_EACH (predicate, query->predicates) {
-            ok = ok && (predicate->pattern != found.pattern_index ||
-                        holds(query, predicate, &match, document->text));
-        }
-        if (ok) {
+        Match match = convert_match(document, query, &found, origin);
+        if (predicates_hold(query, found.pattern_index, &match, document->text)) {
             VEC_PUSH(&document->arena, *matches, match);
         }
     }
@@ -205,8 +225,135 @@ static bool collect(Document *document, const Query *query, const TSTree *tree, 
                             "the query matches in too many ways at once");
 }
 
-/** The next def or class called `within`, from `id` on; past the last statement if there is none.
- */
+/** Whether the query has a node of one of these space-separated types. */
+static bool names_type(const Query *query, const char *types) {
+    Str source = str(query->source);
+    for (Str rest = str(types); rest.len;) {
+        Str type = str_cut(&rest, ' ');
+        for (size_t at = 0; (at = word_find(source, at, type)) != NOT_FOUND; at++) {
+            char before = code_byte_before(source, at);
+            if (before == '(' || before == '/') {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/** A comment is shown only on request, since `(_)` and anchors would count it as an item. */
+static Details details_for(const Query *query) {
+    return (Details){.comments = names_type(query, "comment"),
+                     .continuations = names_type(query, "line_continuation"),
+                     .escapes =
+                         names_type(query, "escape_sequence escape_interpolation string_content")};
+}
+
+static bool match_equal(const Match *a, const Match *b) {
+    bool equal = a->captures.count == b->captures.count;
+    for (size_t i = 0; equal && i < a->captures.count; i++) {
+        const Capture *x = &a->captures.items[i], *y = &b->captures.items[i];
+        equal = str_equal(x->name, y->name) && x->span.start == y->span.start &&
+                x->span.end == y->span.end;
+    }
+    return equal;
+}
+
+/** The first match that only one of the lists has in its place; NULL if they are equal. */
+static const Match *first_difference(Matches a, Matches b) {
+    for (size_t i = 0; i < a.count; i++) {
+        if (i == b.count || !match_equal(&a.items[i], &b.items[i])) {
+            return &a.items[i];
+        }
+    }
+    return b.count > a.count ? &b.items[a.count] : NULL;
+}
+
+static bool captures_offset(Matches matches, size_t offset) {
+    VEC_EACH (match, matches) {
+        VEC_EACH (capture, match->captures) {
+            if (capture->span.start <= offset && offset < capture->span.end) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool fail_at_star(const Document *document, size_t offset, Error *error) {
+    return FAIL_AT(error, document->text, offset,
+                   "keep the step to another function with `in`, or unpack a plain name here",
+                   "the grammar misreads this `*`, and what the query matches may depend on it");
+}
+
+/** Fails if the true tree could give other `matches` than the view, which starts at `origin`. */
+static bool require_true_matches(Document *document, const Query *query, View *view, size_t origin,
+                                 Matches matches, Error *error) {
+    if (!view->disguised.count) {
+        return true;
+    }
+    Str source = str(query->source);
+    bool names_star = str_contains(source, "\"*\"") && !names_type(query, "binary_operator");
+    if (names_star || names_type(query, "list_splat")) {
+        return fail_at_star(document, origin + view->disguised.items[0], error);
+    }
+    VEC_EACH (star, view->loose) {
+        if (captures_offset(matches, origin + *star)) {
+            return fail_at_star(document, origin + *star, error);
+        }
+    }
+    bool could_tell = view->loose.count || names_type(query, "unary_operator") ||
+                      str_contains(source, "\"+\"") || str_contains(source, "argument:") ||
+                      str_contains(source, "operator:");
+    if (!could_tell) {
+        return true;
+    }
+    Matches others = {0};
+    CLEANUP(tree_delete) TSTree *tree = view_without_stars(view);
+    if (!collect(document, query, tree, origin, &others, error)) {
+        return false;
+    }
+    const Match *odd = first_difference(matches, others);
+    if (!odd) {
+        return true;
+    }
+    size_t from = origin;
+    if (odd->captures.count) {
+        from = statement_get(document, statement_at(document, odd->captures.items[0].span.start))
+                   ->start;
+    }
+    const size_t *star = view->disguised.items;
+    while (star != VEC_LAST(view->disguised) && origin + *star < from) {
+        star++;
+    }
+    return fail_at_star(document, origin + *star, error);
+}
+
+static bool run_in_block(Document *document, Span span, const Query *queries, Matches *matches,
+                         size_t count, Error *error) {
+    CLEANUP(view_close) View view = {0};
+    Details shown = {0};
+    for (size_t i = 0; i < count; i++) {
+        Details details = details_for(&queries[i]);
+        if (i == 0 || memcmp(&details, &shown, sizeof details) != 0) {
+            view_close(&view);
+            shown = details;
+            if (!view_open(document, span, details, &view, error)) {
+                return false;
+            }
+        }
+        Matches found = {0};
+        if (!collect(document, &queries[i], view.tree, span.start, &found, error) ||
+            !require_true_matches(document, &queries[i], &view, span.start, found, error)) {
+            return false;
+        }
+        VEC_EACH (match, found) {
+            VEC_PUSH(&document->arena, matches[i], *match);
+        }
+    }
+    return true;
+}
+
+/** The next def or class called `within`, from `id` on; else past the last statement. */
 static StatementId next_scope(const Document *document, StatementId id, const char *within) {
     for (; within && id < document->outline.statements.count; id++) {
         if (statement_is_definition(document, id) && definition_is(document, id, within)) {
@@ -226,12 +373,7 @@ bool query_run(Document *document, const char *within, const char *const *source
     for (StatementId id = MODULE;
          ok && (id = next_scope(document, id, within)) < document->outline.statements.count;
          id = statement_get(document, id)->after) {
-        Span span = statement_extent(document, id);
-        CLEANUP(tree_delete)
-        TSTree *tree = parser_parse_span(&document->parser, &document->outline, span);
-        for (size_t i = 0; ok && i < count; i++) {
-            ok = collect(document, &queries[i], tree, span.start, &matches[i], error);
-        }
+        ok = run_in_block(document, statement_extent(document, id), queries, matches, count, error);
     }
     for (size_t i = 0; i < count; i++) {
         query_close(&queries[i]);

@@ -19,7 +19,10 @@ typedef VEC(Match) Matches;
 /** Checks a query, and that it has a capture of each of these names. */
 bool query_check(const char *source, Strings captures, Error *error);
 
-/** Finds the matches of each of `count` queries inside the def or class `within`, or anywhere. */
+/**
+ * Finds the matches of each of `count` queries inside the def or class `within`, or anywhere.
+ * Fails if they could depend on code that the grammar misreads.
+ */
 bool query_run(Document *document, const char *within, const char *const *sources, Matches *matches,
                size_t count, Error *error);
 

@@ -38,6 +38,14 @@ Str word_leading(Str code) {
     return (Str){code.data, len};
 }
 
+Str word_trailing(Str code) {
+    size_t start = code.len;
+    while (start > 0 && is_word_byte(code.data[start - 1])) {
+        start--;
+    }
+    return str_from(code, start);
+}
+
 Str word_take(Str *code) {
     while (code->len && !is_word_byte(code->data[0])) {
         *code = str_from(*code, 1);

@@ -9,6 +9,9 @@ size_t word_find(Str code, size_t from, Str word);
 /** The word that `code` starts with; empty if it starts with something else. */
 Str word_leading(Str code);
 
+/** The word that `code` ends with; empty if it ends with something else. */
+Str word_trailing(Str code);
+
 /** Drops the next word, and all before it, from `code` and returns it; empty at the end. */
 Str word_take(Str *code);
 

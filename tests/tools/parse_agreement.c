@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "fs/file.h"
 #include "python/document.h"
+#include "python/mask.h"
 
 #include <stdio.h>
 
@@ -40,9 +41,9 @@ static bool statement_agrees(TSNode root, const Node *node) {
 }
 
 static const char *compare(Document *document, size_t *offset) {
-    CLEANUP(tree_delete)
-    TSTree *tree =
-        parser_parse_span(&document->parser, &document->outline, (Span){0, document->text.len});
+    char *code = str_copy(&document->arena, document->outline.code);
+    mask_hazards(code, document->text.len);
+    CLEANUP(tree_delete) TSTree *tree = parser_parse_code(&document->parser, str(code));
     TSNode root = ts_tree_root_node(tree);
     bool comparable = !ts_node_has_error(root);
     for (StatementId id = 1; id < document->outline.statements.count; id++) {
