@@ -53,26 +53,44 @@ typedef struct {
     StatementId until; ///< The wrapping goes before this statement, which may be past the last.
 } Wrapping;
 
-static bool is_main_guard(Document *document, StatementId id) {
-    Str code = statement_code(document, id);
-    bool likely =
-        statement_get(document, id)->kind == STATEMENT_IF && str_contains(code, "__name__");
-    const Node *header = likely ? document_parse(document, id, IGNORE_ERROR) : NULL;
-    NODE_EACH_WITHIN (node, header) {
-        Str value;
-        if (node_string_value(document, node, &value) && str_is(value, "__main__")) {
-            return !str_contains(code, "!=") && word_find(code, 0, str("not")) == NOT_FOUND;
-        }
+/** Whether `test` is `__name__ == "__main__"` in some spelling, alone or in `and` and `or`. */
+static bool tests_for_main(const Document *document, const Node *test) {
+    test = node_ungroup(test);
+    if (test->kind == NODE_BOOLEAN) {
+        return tests_for_main(document, test->child) || tests_for_main(document, test->child->next);
     }
-    return false;
+    if (test->kind != NODE_COMPARISON ||
+        !str_among(node_operator_after(document, test->child), "== in")) {
+        return false;
+    }
+    bool has_name = false, has_main = false;
+    NODE_EACH_WITHIN (node, test) {
+        Str value;
+        has_name |= node_is_variable(node) && str_is(node_text(document, node), "__name__");
+        has_main |= node_string_value(document, node, &value) && str_is(value, "__main__");
+    }
+    return has_name && has_main;
 }
 
-static StatementId find_place(Document *document, StatementId def) {
+/** The wrapping goes before the first main guard after the def, or else at the end. */
+static bool find_place(Wrapping *wrapping, StatementId def) {
+    Document *document = wrapping->run->document;
     StatementId id = 1;
-    while (id < document->outline.statements.count && (id < def || !is_main_guard(document, id))) {
-        id = statement_get(document, id)->after;
+    for (; id < document->outline.statements.count; id = statement_get(document, id)->after) {
+        if (id < def || statement_get(document, id)->kind != STATEMENT_IF ||
+            !str_contains(statement_code(document, id), "__name__")) {
+            continue;
+        }
+        const Node *header = document_parse(document, id, &wrapping->run->detail);
+        if (!header) {
+            return false;
+        }
+        if (tests_for_main(document, node_part(header, ROLE_CONDITION))) {
+            break;
+        }
     }
-    return id;
+    wrapping->until = id;
+    return true;
 }
 
 /** Whether the expression names no more than the module has, and the names in `given`. */
@@ -182,27 +200,31 @@ static const char *wrapped_value(const Wrapping *wrapping, Str helper, Str argum
                   STR_ARG(arguments));
 }
 
-/** Finds the value of the statement by which this recipe wraps the function; NULL if none does. */
-static bool find_earlier(Wrapping *wrapping, const Node **value, Str *helper) {
+/** A statement by which this recipe wraps the function already. */
+typedef struct {
+    const Node *value; ///< NULL if there is none.
+    Str helper;
+} Earlier;
+
+static bool find_earlier(Wrapping *wrapping, Earlier *earlier) {
     Document *document = wrapping->run->document;
+    *earlier = (Earlier){0};
     for (StatementId id = 1; id < document->outline.statements.count;
          id = statement_get(document, id)->after) {
-        Str code = statement_code(document, id);
-        size_t at = str_find(code, 0, str(HELPER_PREFIX));
-        Bindings bindings = {0};
-        if (at == NOT_FOUND) {
+        if (!str_contains(statement_code(document, id), HELPER_PREFIX)) {
             continue;
         }
-        *helper = word_leading(str_from(code, at));
-        if (helper_is_of(wrapping->run, *helper) &&
-            !bindings_of(document, id, &bindings, &wrapping->run->detail)) {
+        Bindings bindings = {0};
+        if (!bindings_of(document, id, &bindings, &wrapping->run->detail)) {
             return false;
         }
-        const char *target =
-            bindings.count ? node_dotted(document, bindings.items[0].target) : NULL;
-        if (target && same(target, wrapping->function.reference)) {
-            *value = bindings.items[0].value;
-            break;
+        VEC_EACH (binding, bindings) {
+            Str helper = function_wrapper(document, binding, HELPER_PREFIX);
+            if (helper_is_of(wrapping->run, helper) &&
+                same(node_dotted(document, binding->target), wrapping->function.reference)) {
+                *earlier = (Earlier){.value = binding->value, .helper = helper};
+                return true;
+            }
         }
     }
     return true;
@@ -259,17 +281,27 @@ static bool insert(Wrapping *wrapping, Str arguments) {
     return true;
 }
 
-static bool wrap(OpRun *run, StatementId def) {
-    Wrapping wrapping = {run, names_open(run->document, (Strings){0}),
-                         definition_path(run->document, def),
-                         .until = find_place(run->document, def)};
+static bool try_wrapping(Wrapping *wrapping, StatementId def) {
+    OpRun *run = wrapping->run;
     Buffer arguments = {.arena = run->arena};
-    const Node *earlier = NULL;
-    Str helper;
-    if (function_describe(&wrapping.names, def, HELPER_PREFIX, &wrapping.function, &run->detail) &&
-        write_arguments(&wrapping, &arguments) && find_earlier(&wrapping, &earlier, &helper) &&
-        (earlier ? judge_earlier(&wrapping, earlier, helper, buffer_str(&arguments))
-                 : insert(&wrapping, buffer_str(&arguments)))) {
+    Earlier earlier;
+    if (!find_place(wrapping, def) ||
+        !function_describe(&wrapping->names, def, HELPER_PREFIX, &wrapping->function,
+                           &run->detail) ||
+        !write_arguments(wrapping, &arguments) || !find_earlier(wrapping, &earlier)) {
+        return false;
+    }
+    if (earlier.value) {
+        return judge_earlier(wrapping, earlier.value, earlier.helper, buffer_str(&arguments));
+    }
+    return insert(wrapping, buffer_str(&arguments));
+}
+
+static bool wrap(OpRun *run, StatementId def) {
+    Wrapping wrapping = {.run = run,
+                         .names = names_open(run->document, (Strings){0}),
+                         .name = definition_path(run->document, def)};
+    if (try_wrapping(&wrapping, def)) {
         return true;
     }
     error_prefix(&run->detail, "cannot wrap %s: ", wrapping.name);

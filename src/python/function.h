@@ -17,10 +17,16 @@ StatementIds function_find(Document *document, const char *name);
 
 /**
  * Describes a def. Fails unless it can be replaced from outside: it is neither nested, conditional,
- * a generator nor a property, and only statements that mention `ours` bind its name again.
+ * a generator nor a property, and only wrappers whose names start with `ours` bind its name again.
  */
 bool function_describe(Names *names, StatementId id, const char *ours, Function *function,
                        Error *error);
+
+/**
+ * The `wrapper` of `f = wrapper(f, ...)`, which may stand inside `staticmethod` or `classmethod`.
+ * Empty if the binding has another form, or if that name does not start with `prefix`.
+ */
+Str function_wrapper(Document *document, const Binding *binding, const char *prefix);
 
 /** `name` as the definition `id` means it: in `class A`, `__b` is `_A__b`. */
 const char *function_mangle(Document *document, StatementId id, Str name);

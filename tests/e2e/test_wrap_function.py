@@ -21,6 +21,13 @@ def nvtx(function, *more):
         ("async def f(): yield\n", "f", "generator"),
         ("class A:\n    @functools.cached_property\n    def f(self): pass\n", "A.f", "property"),
         ("class A:\n    @odd\n    @staticmethod\n    def f(): pass\n", "A.f", "decorators"),
+        ("class A:\n    @(property)\n    def f(self): pass\n", "A.f", "property"),
+        ("@a b\ndef f(): pass\n", "f", "invalid syntax"),
+        ("def f(): pass\nif __name__ == '__main__' a: pass\n", "f", "invalid syntax"),
+        ("def f(): pass\nif __name__ > '__main__': f()\n", "f", "at import"),
+        ("def f(): pass\nf = g(_patch_executor_nvtx)\n", "f", "bound again"),
+        ("def f(): pass\nf = _patch_executor_nvtx(g)\n", "f", "bound again"),
+        ("def f(): pass\ndel f, _patch_executor_nvtx\n", "f", "bound again"),
         ("def g():\n    def f(): pass\n", "f", "nested"),
         ("def g():\n    class A:\n        def f(self): pass\n", "g.A.f", "nested"),
         ("if a:\n    def f(): pass\n", "f", "inside a block"),
@@ -65,6 +72,17 @@ def test_accepts_and_moves_no_line(source, function):
     assert result.startswith(source.encode()) and reverted(result) == source.encode()
     assert patched(result, *window(function)) == result
     assert b"\r\n" not in source.encode() or result.count(b"\n") == result.count(b"\r\n")
+
+
+def test_reads_decorators_and_main_guards_in_any_spelling():
+    source = """
+        class A:
+            @(staticmethod)
+            def f(x): return x
+        if "__main__" == (__name__) and not False:
+            print(A().f(7))
+    """
+    assert "7" in wrap_and_run(source, *window("A.f", "--set=start=5")).splitlines()
 
 
 def test_missing_names_the_near_miss():
