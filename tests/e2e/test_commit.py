@@ -122,7 +122,11 @@ def test_line_ending_conversion():
 
 @pytest.mark.parametrize(
     "marks, letter",
-    [(["skip-worktree"], "S"), (["assume-unchanged"], "h"), (["skip-worktree", "assume-unchanged"], "s")],
+    [
+        (["skip-worktree"], "S"),
+        (["assume-unchanged"], "h"),
+        (["skip-worktree", "assume-unchanged"], "s"),
+    ],
 )
 def test_marks_in_the_index_stay(marks, letter):
     for mark in marks:
