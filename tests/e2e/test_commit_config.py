@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import subprocess
 from pathlib import Path
 
@@ -145,9 +146,10 @@ def test_the_commit_is_gits_or_there_is_none(seed):
     elif "gpgsign" in ours.err:
         assert ask_git("config", "--bool", "commit.gpgsign").stdout == "true\n"
     else:
-        # Git makes up an address from the machine's name, or leaves it empty, where we refuse.
+        # Git makes up what is missing from the account and the machine's name, where we refuse.
         assert "no identity" in ours.err
-        assert theirs.returncode != 0 or expected.count("@example.com>") < 2
+        configured = re.findall(r"(?:é! x|System|From Variable) <\w+@example\.com>", expected)
+        assert theirs.returncode != 0 or len(configured) < 2
 
 
 @pytest.mark.parametrize(

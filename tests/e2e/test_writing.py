@@ -14,8 +14,10 @@ from support import (
     POWERLESS,
     PROGRAM,
     SAMPLE,
+    UNSHARE,
     SAMPLES,
     fault,
+    needs_mounts,
     needs_root,
     patched,
     run,
@@ -24,7 +26,6 @@ from support import (
 
 OLD = SAMPLE.read_bytes()
 IN_PLACE = ("--source", "d/a.py", "--in-place")
-UNSHARE = ("unshare", "--mount", *(["--map-root-user"] if os.geteuid() else []))
 
 
 @pytest.fixture
@@ -86,7 +87,7 @@ def bind_mounted(options="rw"):
     return (*UNSHARE, "sh", "-c", script, "sh")
 
 
-@pytest.mark.skipif(subprocess.call([*UNSHARE, "true"]) != 0, reason="needs a mount namespace")
+@needs_mounts
 def test_a_bind_mount_is_written_through(target, new):
     host = write("host.py", OLD)
     assert "Read-only" in run(*IN_PLACE, before=bind_mounted("ro"), code=1).err
