@@ -1,9 +1,9 @@
 core_sources += files(
   'bytecode.c',
   'file.c',
+  'import_folders.c',
   'package.c',
   'path.c',
-  'sites.c',
   'walk.c',
   'write.c',
 )

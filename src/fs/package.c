@@ -1,8 +1,8 @@
 #include "fs/package.h"
 
 #include "fs/file.h"
+#include "fs/import_folders.h"
 #include "fs/path.h"
-#include "fs/sites.h"
 
 #include <ctype.h>
 
@@ -14,7 +14,7 @@ typedef struct {
     Arena *arena;
     const char *name;
     const char *root;
-    SiteFolder site;
+    ImportFolder import_folder;
     Installs regular;
     Installs bare; ///< Without `__init__.py`: as in Python, they count only if no other does.
 } Finder;
@@ -44,8 +44,8 @@ static Str read_in(const Finder *finder, const char *folder, const char *name) {
     return content;
 }
 
-static Strings list_site(const Finder *finder, const char *pattern) {
-    return path_list(finder->arena, real_path(finder, finder->site.path, "."), pattern);
+static Strings list_import_folder(const Finder *finder, const char *pattern) {
+    return path_list(finder->arena, real_path(finder, finder->import_folder.path, "."), pattern);
 }
 
 /** Drops the distribution's name from `entry`, if it is the package's in any spelling. */
@@ -90,7 +90,7 @@ static bool add_in(Finder *finder, const char *root, const char *folder) {
     if (!real || !path_is_folder(real)) {
         return false;
     }
-    Install install = {root, NULL, version_in(finder, finder->site.path)};
+    Install install = {root, NULL, version_in(finder, finder->import_folder.path)};
     install.folder = install_inner_path(&install, real);
     if (!install.version) {
         install.version = version_in(finder, path_folder(arena, folder));
@@ -110,16 +110,16 @@ static bool add_in(Finder *finder, const char *root, const char *folder) {
 /** An environment's editable installs point at this machine; an image's, into the image. */
 static void add_editable(Finder *finder, const char *folder) {
     bool absolute = folder[0] == '/';
-    folder = absolute ? folder : path_join(finder->arena, finder->site.path, folder);
-    if (!add_in(finder, finder->root, folder) && !finder->site.in_image) {
+    folder = absolute ? folder : path_join(finder->arena, finder->import_folder.path, folder);
+    if (!add_in(finder, finder->root, folder) && !finder->import_folder.in_image) {
         add_in(finder, "/", absolute ? folder : path_join(finder->arena, finder->root, folder));
     }
 }
 
 static void read_path_files(Finder *finder, const char *pattern) {
-    Strings files = list_site(finder, pattern);
+    Strings files = list_import_folder(finder, pattern);
     VEC_EACH (file, files) {
-        for (Str text = read_in(finder, finder->site.path, *file); text.len;) {
+        for (Str text = read_in(finder, finder->import_folder.path, *file); text.len;) {
             Str line = str_trim(str_cut(&text, '\n'));
             if (line.len && !str_starts(line, "#") && !str_starts(line, "import ")) {
                 add_editable(finder, format(finder->arena, "%.*s/%s", STR_ARG(line), finder->name));
@@ -130,10 +130,10 @@ static void read_path_files(Finder *finder, const char *pattern) {
 
 /** setuptools writes a module with a line `MAPPING = {'name': '/folder'}`. */
 static void read_import_hooks(Finder *finder) {
-    Strings files = list_site(finder, "__editable__*finder.py");
+    Strings files = list_import_folder(finder, "__editable__*finder.py");
     Str key = str(format(finder->arena, "'%s': '", finder->name));
     VEC_EACH (file, files) {
-        for (Str text = read_in(finder, finder->site.path, *file); text.len;) {
+        for (Str text = read_in(finder, finder->import_folder.path, *file); text.len;) {
             Str line = str_cut(&text, '\n');
             size_t at = str_starts(line, "MAPPING") ? str_find(line, 0, key) : NOT_FOUND;
             if (at != NOT_FOUND) {
@@ -165,15 +165,16 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
     if (!path_is_folder(finder.root)) {
         return FAIL_IN(error, finder.root, "check --root", "this is not a folder");
     }
-    SiteFolders sites = root ? sites_in_root(arena, finder.root) : sites_of_machine(arena);
+    ImportFolders import_folders =
+        root ? import_folders_in_root(arena, finder.root) : import_folders_of_machine(arena);
     Strings searched = {0};
-    VEC_EACH (site, sites) {
-        finder.site = *site;
-        add_in(&finder, finder.root, path_join(arena, site->path, name));
+    VEC_EACH (import_folder, import_folders) {
+        finder.import_folder = *import_folder;
+        add_in(&finder, finder.root, path_join(arena, import_folder->path, name));
         read_path_files(&finder, "*.pth");
         read_path_files(&finder, "*.egg-link");
         read_import_hooks(&finder);
-        const char *real = real_path(&finder, site->path, ".");
+        const char *real = real_path(&finder, import_folder->path, ".");
         if (!strings_contain(searched, str(real))) {
             VEC_PUSH(arena, searched, real);
         }

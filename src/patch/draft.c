@@ -14,7 +14,7 @@ static bool edit_and_parse(Document *document, EditList edits, EditList undo, Er
     return ok;
 }
 
-bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Error *error) {
+bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList edits, Error *error) {
     Document *document = draft->document;
     const Edit *overlap = edit_list_sort(&edits);
     if (overlap) {
@@ -30,7 +30,7 @@ bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Er
         document_edit(document, undo, IGNORE_ERROR);
         return false;
     }
-    layer_add_step(draft->arena, layer, step, edits, undo, document->text);
+    receipt_entry_add_step(draft->arena, entry, step, edits, undo, document->text);
     return true;
 }
 
@@ -108,20 +108,20 @@ static void report(const Job *job, const Step *step, const OpRun *run, PatchResu
 }
 
 bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result) {
-    Layer layer = layer_start(draft->arena, job, force);
+    ReceiptEntry entry = receipt_entry_start(draft->arena, job, force);
     bool ok = true;
     VEC_EACH (step, job->steps) {
         OpRun run;
         propose(draft, job, step, force, &run);
         if (run.status == STATUS_APPLIED &&
-            !draft_edit(draft, &layer, step->id, run.edits, &run.detail)) {
+            !draft_edit(draft, &entry, step->id, run.edits, &run.detail)) {
             run.status = STATUS_REFUSED;
         }
         report(job, step, &run, result);
         ok = ok && !status_fails(run.status);
     }
-    if (layer.batches.count) {
-        VEC_PUSH(draft->arena, draft->layers, layer);
+    if (entry.step_edits.count) {
+        VEC_PUSH(draft->arena, draft->entries, entry);
     }
     return ok;
 }

@@ -1,4 +1,4 @@
-/** A file on its way to being patched: its latest version, and the layers that led there. */
+/** A file on its way to being patched: its latest version, and the entries that led there. */
 #pragma once
 
 #include "patch/receipt.h"
@@ -7,7 +7,7 @@
 typedef struct {
     Arena *arena;
     Document *document;
-    Layers layers;
+    ReceiptEntries entries;
 } Draft;
 
 /** Frees the draft's document. */
@@ -15,7 +15,7 @@ void draft_close(Draft *draft);
 #define AUTO_DRAFT CLEANUP(draft_close) Draft
 
 /** Makes edits, which need not be sorted, if the statements they touch still parse. */
-bool draft_edit(Draft *draft, Layer *layer, const char *step, EditList edits, Error *error);
+bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList edits, Error *error);
 
 /** Runs a job and reports on each step, even after one has failed. True if none did. */
 bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result);

@@ -1,9 +1,9 @@
 core_sources += files(
   'diff.c',
   'draft.c',
+  'keyword_use.c',
   'patch.c',
+  'rebuild.c',
   'receipt.c',
-  'redo.c',
-  'survey.c',
-  'trial.c',
+  'recipe_test.c',
 )

@@ -1,7 +1,7 @@
 #include "patch/patch.h"
 
 #include "base/text.h"
-#include "patch/redo.h"
+#include "patch/rebuild.h"
 
 static Document *open_source(Str source, Error *error) {
     Str content = source;
@@ -19,10 +19,10 @@ static bool require_known_format(const Receipt *receipt, Str source, Error *erro
                    "this receipt is in a format that this release does not know");
 }
 
-static const Layer *earlier_run(const Draft *draft, const Job *job) {
-    VEC_EACH (layer, draft->layers) {
-        if (layer_has_identity(layer, job)) {
-            return layer;
+static const ReceiptEntry *earlier_run(const Draft *draft, const Job *job) {
+    VEC_EACH (entry, draft->entries) {
+        if (receipt_entry_has_identity(entry, job)) {
+            return entry;
         }
     }
     return NULL;
@@ -30,22 +30,22 @@ static const Layer *earlier_run(const Draft *draft, const Job *job) {
 
 static bool run_job(Draft *draft, Str original, Plan plan, const Job *job, bool force,
                     PatchResult *result) {
-    const Layer *earlier = earlier_run(draft, job);
+    const ReceiptEntry *earlier = earlier_run(draft, job);
     if (!earlier) {
         return draft_run(draft, job, force, result);
     }
     PatchResult before = *result;
-    if (layer_has_settings(earlier, job) && draft_is_done(draft, job, result)) {
+    if (receipt_entry_has_settings(earlier, job) && draft_is_done(draft, job, result)) {
         return true;
     }
     result->steps.count = before.steps.count;
     result->notes.count = before.notes.count;
     AUTO_DRAFT fresh = {0};
-    if (!redo_layers(draft, original, plan, job, force, &fresh, result)) {
+    if (!draft_rebuild(draft, original, plan, job, force, &fresh, result)) {
         return false;
     }
     if (str_equal(fresh.document->text, draft->document->text)) {
-        // Other parameters gave the same code, or a later layer overrode it: the code decides.
+        // Other parameters gave the same code, or a later entry overrode it: the code decides.
         result->steps.count = before.steps.count;
         return draft_run(draft, job, force, result);
     }
@@ -54,7 +54,7 @@ static bool run_job(Draft *draft, Str original, Plan plan, const Job *job, bool 
     Draft old = *draft;
     *draft = fresh;
     fresh = old;
-    // A later layer may have overridden it, and what is asked for now wins.
+    // A later entry may have overridden it, and what is asked for now wins.
     draft_run(draft, job, force, &(PatchResult){0});
     return true;
 }
@@ -101,12 +101,12 @@ static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchRes
 
 static bool finish(const Draft *draft, Str original, bool no_receipt, PatchResult *result) {
     Str body = draft->document->text;
-    Str receipt = draft->layers.count && !no_receipt
-                      ? receipt_write(draft->arena, draft->layers, original, body)
+    Str receipt = draft->entries.count && !no_receipt
+                      ? receipt_write(draft->arena, draft->entries, original, body)
                       : str("");
     size_t steps = 0;
-    VEC_EACH (layer, draft->layers) {
-        steps += layer->batches.count;
+    VEC_EACH (entry, draft->entries) {
+        steps += entry->step_edits.count;
     }
     // Either would make a file that we could not read again.
     if (body.len + receipt.len > LARGEST_SOURCE || (receipt.len && steps > MOST_RECEIPT_STEPS)) {
@@ -135,7 +135,7 @@ bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, Patc
     }
     Receipt receipt = receipt_read(arena, draft.document);
     if (receipt.state == RECEIPT_VALID) {
-        draft.layers = receipt.layers;
+        draft.entries = receipt.entries;
         if (!cut_receipt(&draft, &receipt, error)) {
             return false;
         }
@@ -170,10 +170,10 @@ bool patch_revert(Arena *arena, Str source, PatchResult *result) {
     if (receipt.state == RECEIPT_NONE) {
         VEC_PUSH(arena, result->notes, "the file has no receipt, so there is nothing to revert");
     }
-    VEC_EACH (layer, receipt.layers) {
-        VEC_EACH (id, layer->steps) {
+    VEC_EACH (entry, receipt.entries) {
+        VEC_EACH (id, entry->step_ids) {
             VEC_PUSH(arena, result->steps,
-                     (StepReport){layer->recipe, *id, 0, STATUS_APPLIED, {.message = "reverted"}});
+                     (StepReport){entry->recipe, *id, 0, STATUS_APPLIED, {.message = "reverted"}});
         }
     }
     result->text = receipt.original;

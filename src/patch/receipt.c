@@ -54,22 +54,22 @@ static bool take_quoted(Arena *arena, Str *rest, Str *text) {
     return str_take(rest, "\"");
 }
 
-Layer layer_start(Arena *arena, const Job *job, bool forced) {
-    Layer layer = {job->recipe->name, job->recipe->builtin, forced};
+ReceiptEntry receipt_entry_start(Arena *arena, const Job *job, bool forced) {
+    ReceiptEntry entry = {job->recipe->name, job->recipe->builtin, forced};
     VEC_EACH (param, job->params) {
         if (param->text) {
-            VEC_PUSH(arena, layer.settings, (Setting){param->name, param->text});
+            VEC_PUSH(arena, entry.settings, (Setting){param->name, param->text});
         }
     }
-    return layer;
+    return entry;
 }
 
-void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, EditList inverse,
-                    Str after) {
+void receipt_entry_add_step(Arena *arena, ReceiptEntry *entry, const char *id, EditList edits,
+                            EditList inverse, Str after) {
     AUTO_ARENA scratch = {0};
-    VEC_PUSH(arena, layer->batches, edits);
-    VEC_PUSH(arena, layer->steps, id);
-    VEC_PUSH(arena, layer->lines, format(arena, "#   step %s", id));
+    VEC_PUSH(arena, entry->step_edits, edits);
+    VEC_PUSH(arena, entry->step_ids, id);
+    VEC_PUSH(arena, entry->lines, format(arena, "#   step %s", id));
     Cursor cursor = {0};
     VEC_EACH (undo, inverse) {
         Buffer line = {.arena = &scratch};
@@ -84,11 +84,11 @@ void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, 
             Sha256 hash = sha256_of(added);
             buffer_format(&line, "%zu bytes, sha256 %.*s", added.len, SHORT_HASH, hash.hex);
         }
-        VEC_PUSH(arena, layer->lines, str_copy(arena, buffer_str(&line)));
+        VEC_PUSH(arena, entry->lines, str_copy(arena, buffer_str(&line)));
     }
 }
 
-Str receipt_write(Arena *arena, Layers layers, Str original, Str body) {
+Str receipt_write(Arena *arena, ReceiptEntries entries, Str original, Str body) {
     const char *ending = text_line_ending(body);
     bool open = text_ends_open(body);
     Sha256 hash = sha256_of(original);
@@ -99,15 +99,15 @@ Str receipt_write(Arena *arena, Layers layers, Str original, Str body) {
     if (open) {
         buffer_format(&out, ADDED_NEWLINE "%s", ending);
     }
-    VEC_EACH (layer, layers) {
-        buffer_format(&out, "# %s %s%s", layer->builtin ? "recipe" : "recipe-file", layer->recipe,
-                      layer->forced ? " --force" : "");
-        VEC_EACH (setting, layer->settings) {
+    VEC_EACH (entry, entries) {
+        buffer_format(&out, "# %s %s%s", entry->builtin ? "recipe" : "recipe-file", entry->recipe,
+                      entry->forced ? " --force" : "");
+        VEC_EACH (setting, entry->settings) {
             buffer_format(&out, " %s=", setting->key);
             add_quoted(&out, str(setting->value));
         }
         buffer_add(&out, str(ending));
-        VEC_EACH (line, layer->lines) {
+        VEC_EACH (line, entry->lines) {
             buffer_format(&out, "%s%s", *line, ending);
         }
     }
@@ -140,22 +140,22 @@ typedef struct {
     Receipt *receipt;
     Str hash;
     bool added_newline;
-    VEC(Records) steps; ///< Of all layers.
+    VEC(Records) steps; ///< Of all entries.
 } Reader;
 
-static bool read_layer(Reader *reader, Str rest, bool builtin) {
+static bool read_entry(Reader *reader, Str rest, bool builtin) {
     Arena *arena = reader->arena;
-    Layer layer = {str_copy(arena, str_cut(&rest, ' ')), builtin};
-    layer.forced =
+    ReceiptEntry entry = {str_copy(arena, str_cut(&rest, ' ')), builtin};
+    entry.forced =
         str_take(&rest, "--force ") || (str_is(rest, "--force") && str_take(&rest, "--force"));
     while (rest.len) {
         Str key = str_cut(&rest, '='), value;
         if (!take_quoted(arena, &rest, &value) || (rest.len && !str_take(&rest, " "))) {
             return false;
         }
-        VEC_PUSH(arena, layer.settings, (Setting){str_copy(arena, key), value.data});
+        VEC_PUSH(arena, entry.settings, (Setting){str_copy(arena, key), value.data});
     }
-    VEC_PUSH(arena, reader->receipt->layers, layer);
+    VEC_PUSH(arena, reader->receipt->entries, entry);
     return true;
 }
 
@@ -177,7 +177,7 @@ static bool read_record(Reader *reader, Str rest) {
 }
 
 static bool read_line(Reader *reader, Str line) {
-    Layers *layers = &reader->receipt->layers;
+    ReceiptEntries *entries = &reader->receipt->entries;
     Str rest = line;
     if (str_take(&rest, ORIGINAL)) {
         reader->hash = rest;
@@ -188,20 +188,20 @@ static bool read_line(Reader *reader, Str line) {
     }
     bool builtin = str_take(&rest, "# recipe ");
     if (builtin || str_take(&rest, "# recipe-file ")) {
-        return read_layer(reader, rest, builtin);
+        return read_entry(reader, rest, builtin);
     }
-    if (!layers->count) {
+    if (!entries->count) {
         return false;
     }
-    Layer *layer = VEC_LAST(*layers);
-    VEC_PUSH(reader->arena, layer->lines, str_copy(reader->arena, line));
+    ReceiptEntry *entry = VEC_LAST(*entries);
+    VEC_PUSH(reader->arena, entry->lines, str_copy(reader->arena, line));
     if (str_take(&rest, "#   step ")) {
         VEC_PUSH(reader->arena, reader->steps, (Records){0});
-        VEC_PUSH(reader->arena, layer->batches, (EditList){0});
-        VEC_PUSH(reader->arena, layer->steps, str_copy(reader->arena, rest));
+        VEC_PUSH(reader->arena, entry->step_edits, (EditList){0});
+        VEC_PUSH(reader->arena, entry->step_ids, str_copy(reader->arena, rest));
         return reader->steps.count <= MOST_RECEIPT_STEPS;
     }
-    return layer->batches.count && str_take(&rest, "#     ") && read_record(reader, rest);
+    return entry->step_edits.count && str_take(&rest, "#     ") && read_record(reader, rest);
 }
 
 /** Turns one step's records into the edits that undo it, if `text` still has what they added. */
@@ -228,19 +228,19 @@ static bool locate(Arena *arena, Records records, Str text, EditList *undo) {
     return true;
 }
 
-/** Undoes all steps, last first, and gives each layer its edits. */
+/** Undoes all steps, last first, and gives each entry its edits. */
 static bool rewind_steps(Reader *reader, Str *text) {
     AUTO_ARENA latest = {0};
     size_t step = reader->steps.count;
-    for (size_t i = reader->receipt->layers.count; i-- > 0;) {
-        Layer *layer = &reader->receipt->layers.items[i];
-        for (size_t j = layer->batches.count; j-- > 0;) {
+    for (size_t i = reader->receipt->entries.count; i-- > 0;) {
+        ReceiptEntry *entry = &reader->receipt->entries.items[i];
+        for (size_t j = entry->step_edits.count; j-- > 0;) {
             EditList undo = {0};
             if (!locate(&latest, reader->steps.items[--step], *text, &undo)) {
                 return false;
             }
-            layer->batches.items[j] = edit_list_invert(reader->arena, undo, *text);
-            edit_list_copy_texts(reader->arena, layer->batches.items[j]);
+            entry->step_edits.items[j] = edit_list_invert(reader->arena, undo, *text);
+            edit_list_copy_texts(reader->arena, entry->step_edits.items[j]);
             Arena earlier = {0};
             *text = edit_list_apply(step ? &earlier : reader->arena, undo, *text);
             arena_free(&latest);
@@ -279,7 +279,7 @@ Receipt receipt_read(Arena *arena, const Document *document) {
     }
     if (receipt.state != RECEIPT_VALID) {
         receipt.body = receipt.original = document->text;
-        receipt.layers = (Layers){0};
+        receipt.entries = (ReceiptEntries){0};
     }
     return receipt;
 }

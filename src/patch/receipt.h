@@ -12,12 +12,12 @@ typedef struct {
     const char *recipe;
     bool builtin, forced;
     Settings settings;
-    VEC(EditList) batches; ///< One for each step, made on the result of the one before.
-    Strings steps;         ///< Their ids.
-    Strings lines;         ///< The steps and edits as the receipt shows them.
-} Layer;
+    VEC(EditList) step_edits; ///< One for each step, made on the result of the one before.
+    Strings step_ids;         ///< Their ids.
+    Strings lines;            ///< The steps and edits as the receipt shows them.
+} ReceiptEntry;
 
-typedef VEC(Layer) Layers;
+typedef VEC(ReceiptEntry) ReceiptEntries;
 
 typedef enum {
     RECEIPT_NONE,
@@ -29,9 +29,9 @@ typedef enum {
 typedef struct {
     ReceiptState state;
     size_t offset; ///< Where it starts, unless there is none.
-    /** Without a valid receipt these are both the whole file, and there are no layers. */
+    /** Without a valid receipt these are both the whole file, and there are no entries. */
     Str body, original;
-    Layers layers;
+    ReceiptEntries entries;
     Sha256 undone_hash; ///< Of what undoing the edits gave; empty if they could not be undone.
 } Receipt;
 
@@ -41,12 +41,12 @@ size_t receipt_find(const Document *document);
 /** Reads the receipt, and checks it by undoing its edits. */
 Receipt receipt_read(Arena *arena, const Document *document);
 
-/** Starts the layer of a job. */
-Layer layer_start(Arena *arena, const Job *job, bool forced);
+/** Starts the entry of a job. */
+ReceiptEntry receipt_entry_start(Arena *arena, const Job *job, bool forced);
 
 /** Records sorted edits, whose texts must live in `arena`, that gave `after`; and their inverse. */
-void layer_add_step(Arena *arena, Layer *layer, const char *id, EditList edits, EditList inverse,
-                    Str after);
+void receipt_entry_add_step(Arena *arena, ReceiptEntry *entry, const char *id, EditList edits,
+                            EditList inverse, Str after);
 
-/** The text to append to `body`, which the layers make from `original`. */
-Str receipt_write(Arena *arena, Layers layers, Str original, Str body);
+/** The text to append to `body`, which the entries make from `original`. */
+Str receipt_write(Arena *arena, ReceiptEntries entries, Str original, Str body);

@@ -31,11 +31,11 @@ static void add_warning(void *context, const Error *error) {
 static void scan_file(void *context, const char *path) {
     Scan *scan = context;
     AUTO_ARENA scratch = {0};
-    Findings calls = {0};
+    KeywordUses calls = {0};
     Error error;
     Str text;
     if (!file_read(&scratch, path, LARGEST_SOURCE, &text, &error) ||
-        !survey(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
+        !keyword_uses_find(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
         error_in_file(&error, path);
         add_warning(scan, &error);
     }
@@ -53,7 +53,7 @@ static void scan_file(void *context, const char *path) {
 }
 
 static int compare_calls(const void *left, const void *right) {
-    const Finding *a = left, *b = right;
+    const KeywordUse *a = left, *b = right;
     return same(a->file, b->file) ? COMPARE(a->offset, b->offset) : strcmp(a->file, b->file);
 }
 

@@ -1,7 +1,7 @@
-/** Finding every profiler call in some trees. */
+/** KeywordUse every profiler call in some trees. */
 #pragma once
 
-#include "patch/survey.h"
+#include "patch/keyword_use.h"
 
 typedef struct {
     Strings paths; ///< Files and folders; "-" for standard input.
@@ -10,7 +10,7 @@ typedef struct {
 } ScanOptions;
 
 typedef struct {
-    Findings calls;      ///< By file, then by place.
+    KeywordUses calls;   ///< By file, then by place.
     VEC(Error) warnings; ///< For each file or folder that could not be read, by name.
     size_t files_read;
 } ScanResult;

@@ -1,4 +1,4 @@
-// Reading a receipt, undoing it, and replacing one of its layers.
+// Reading a receipt, undoing it, and replacing one of its entries.
 #include "fuzz.h"
 #include "patch/receipt.h"
 

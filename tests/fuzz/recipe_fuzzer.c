@@ -1,6 +1,6 @@
 // Loading a recipe, and running it on its own tests.
 #include "fuzz.h"
-#include "patch/trial.h"
+#include "patch/recipe_test.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_ARENA arena = {0};
@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     VEC_EACH (test, value_items(&recipe->root, "tests")) {
         Str diff;
         // Whatever the recipe, what it did can be undone.
-        REQUIRE(trial_run(&arena, recipe, test, &diff, &error) ||
+        REQUIRE(recipe_test_run(&arena, recipe, test, &diff, &error) ||
                 !str_starts(str(error.message), "revert did not"));
     }
     return 0;

@@ -7,9 +7,9 @@
 static const struct {
     const char *in_json, *in_text;
 } STATE_NAMES[] = {
-    [SWITCH_OFF] = {.in_json = "off", .in_text = "off"},
-    [SWITCH_ON] = {.in_json = "on", .in_text = "on"},
-    [SWITCH_RUN_TIME] = {.in_json = "run-time", .in_text = "decided at run time"},
+    [KEYWORD_OFF] = {.in_json = "off", .in_text = "off"},
+    [KEYWORD_ON] = {.in_json = "on", .in_text = "on"},
+    [KEYWORD_RUN_TIME] = {.in_json = "run-time", .in_text = "decided at run time"},
 };
 
 static void show_progress(size_t files_read) {

@@ -1,7 +1,7 @@
 // The command test: the examples that recipes carry.
 #include "cli/command.h"
 #include "cli/print/terminal.h"
-#include "patch/trial.h"
+#include "patch/recipe_test.h"
 #include "run/planning.h"
 
 typedef struct {
@@ -21,7 +21,7 @@ static void test_recipe(const Recipe *recipe, Tally *tally) {
         AUTO_ARENA arena = {0};
         const char *name = value_text(&tests.items[i], "name");
         Str diff;
-        bool ok = trial_run(&arena, recipe, &tests.items[i], &diff, &error);
+        bool ok = recipe_test_run(&arena, recipe, &tests.items[i], &diff, &error);
         print_line("%s %s %zu%s%s", ok ? "ok  " : "FAIL", recipe->name, i + 1, name ? ": " : "",
                    name ? name : "");
         if (ok) {

@@ -1,11 +1,11 @@
 // Edits cannot simply be cut out: a later one may lean on them, as `, b=2` does on `a=1` in
-// `f(a=1, b=2)`. So the later layers are made again, by their recipes where those are at hand.
-#include "patch/redo.h"
+// `f(a=1, b=2)`. So the later entries are made again, by their recipes where those are at hand.
+#include "patch/rebuild.h"
 
 #include "patch/diff.h"
 
-static bool has_value(const Layer *layer, const Param *param) {
-    VEC_EACH (setting, layer->settings) {
+static bool has_value(const ReceiptEntry *entry, const Param *param) {
+    VEC_EACH (setting, entry->settings) {
         if (same(setting->key, param->name)) {
             return param->text && same(setting->value, param->text);
         }
@@ -13,18 +13,18 @@ static bool has_value(const Layer *layer, const Param *param) {
     return !param->text;
 }
 
-bool layer_has_identity(const Layer *layer, const Job *job) {
-    bool matches = same(layer->recipe, job->recipe->name);
+bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job) {
+    bool matches = same(entry->recipe, job->recipe->name);
     VEC_EACH (name, value_items(&job->recipe->root, "identity")) {
-        matches = matches && has_value(layer, params_find(job->params, str(name->text)));
+        matches = matches && has_value(entry, params_find(job->params, str(name->text)));
     }
     return matches;
 }
 
-bool layer_has_settings(const Layer *layer, const Job *job) {
+bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job) {
     bool matches = true;
     VEC_EACH (param, job->params) {
-        matches = matches && has_value(layer, param);
+        matches = matches && has_value(entry, param);
     }
     return matches;
 }
@@ -56,43 +56,43 @@ static bool move_edits(Arena *arena, EditList edits, Str from, Str to, EditList 
     return true;
 }
 
-/** Makes the layer's recorded edits, which were made on `base`, on the draft. */
-static bool replay(Draft *draft, const Layer *layer, Str base, Error *error) {
+/** Makes the entry's recorded edits, which were made on `base`, on the draft. */
+static bool replay(Draft *draft, const ReceiptEntry *entry, Str base, Error *error) {
     AUTO_ARENA scratch = {0};
-    Layer copy = {layer->recipe, layer->builtin, layer->forced, layer->settings};
-    for (size_t i = 0; i < layer->batches.count; i++) {
+    ReceiptEntry copy = {entry->recipe, entry->builtin, entry->forced, entry->settings};
+    for (size_t i = 0; i < entry->step_edits.count; i++) {
         EditList moved = {0};
-        if (!move_edits(draft->arena, layer->batches.items[i], base, draft->document->text,
+        if (!move_edits(draft->arena, entry->step_edits.items[i], base, draft->document->text,
                         &moved)) {
             return FAIL(error, "", "its edits are on lines that change");
         }
-        if (!draft_edit(draft, &copy, layer->steps.items[i], moved, error)) {
+        if (!draft_edit(draft, &copy, entry->step_ids.items[i], moved, error)) {
             return false;
         }
-        base = edit_list_apply(&scratch, layer->batches.items[i], base);
+        base = edit_list_apply(&scratch, entry->step_edits.items[i], base);
     }
-    VEC_PUSH(draft->arena, draft->layers, copy);
+    VEC_PUSH(draft->arena, draft->entries, copy);
     return true;
 }
 
-static const Recipe *recipe_of(Arena *arena, const Layer *layer, Plan plan) {
+static const Recipe *recipe_of(Arena *arena, const ReceiptEntry *entry, Plan plan) {
     VEC_EACH (job, plan) {
-        if (same(job->recipe->name, layer->recipe) && job->recipe->builtin == layer->builtin) {
+        if (same(job->recipe->name, entry->recipe) && job->recipe->builtin == entry->builtin) {
             return job->recipe;
         }
     }
-    return layer->builtin && !recipe_is_file(layer->recipe)
-               ? recipe_load(arena, layer->recipe, IGNORE_ERROR)
+    return entry->builtin && !recipe_is_file(entry->recipe)
+               ? recipe_load(arena, entry->recipe, IGNORE_ERROR)
                : NULL;
 }
 
-static bool run_again(Draft *draft, const Layer *layer, const Recipe *recipe, Error *error) {
+static bool run_again(Draft *draft, const ReceiptEntry *entry, const Recipe *recipe, Error *error) {
     Job job;
     PatchResult result = {0};
-    if (!job_build(draft->arena, recipe, layer->settings, &job, error)) {
+    if (!job_build(draft->arena, recipe, entry->settings, &job, error)) {
         return false;
     }
-    draft_run(draft, &job, layer->forced, &result);
+    draft_run(draft, &job, entry->forced, &result);
     VEC_EACH (step, result.steps) {
         if (status_fails(step->status)) {
             *error = step->detail;
@@ -102,35 +102,35 @@ static bool run_again(Draft *draft, const Layer *layer, const Recipe *recipe, Er
     return true;
 }
 
-static bool keep_layer(Draft *draft, const Layer *layer, Str base, Plan plan, Error *error) {
+static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan plan, Error *error) {
     bool same_base = str_equal(base, draft->document->text);
-    const Recipe *recipe = same_base ? NULL : recipe_of(draft->arena, layer, plan);
-    if (recipe ? run_again(draft, layer, recipe, error) : replay(draft, layer, base, error)) {
+    const Recipe *recipe = same_base ? NULL : recipe_of(draft->arena, entry, plan);
+    if (recipe ? run_again(draft, entry, recipe, error) : replay(draft, entry, base, error)) {
         return true;
     }
-    error_prefix(error, "cannot keep what the recipe %s did: ", layer->recipe);
+    error_prefix(error, "cannot keep what the recipe %s did: ", entry->recipe);
     error_help(error, "%srevert the file and apply all recipes again",
                recipe ? "" : "give that recipe with --patch too, or ");
     return false;
 }
 
-bool redo_layers(const Draft *old, Str original, Plan plan, const Job *job, bool force,
-                 Draft *fresh, PatchResult *result) {
+bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bool force,
+                   Draft *fresh, PatchResult *result) {
     *fresh = (Draft){old->arena, document_open(original, &result->error)};
     AUTO_ARENA latest = {0};
     Str base = original;
     bool ok = fresh->document, replaced = false;
-    for (size_t i = 0; ok && i < old->layers.count; i++) {
-        const Layer *layer = &old->layers.items[i];
-        if (!layer_has_identity(layer, job)) {
-            ok = keep_layer(fresh, layer, base, plan, &result->error);
+    for (size_t i = 0; ok && i < old->entries.count; i++) {
+        const ReceiptEntry *entry = &old->entries.items[i];
+        if (!receipt_entry_has_identity(entry, job)) {
+            ok = keep_entry(fresh, entry, base, plan, &result->error);
         } else if (!replaced) {
-            ok = draft_run(fresh, job, force || layer->forced, result);
+            ok = draft_run(fresh, job, force || entry->forced, result);
             replaced = true;
         }
-        VEC_EACH (batch, layer->batches) {
+        VEC_EACH (edits, entry->step_edits) {
             Arena next = {0};
-            base = edit_list_apply(&next, *batch, base);
+            base = edit_list_apply(&next, *edits, base);
             arena_free(&latest);
             latest = next;
         }

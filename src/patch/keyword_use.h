@@ -3,19 +3,19 @@
 
 #include "base/error.h"
 
-typedef enum { SWITCH_OFF, SWITCH_ON, SWITCH_RUN_TIME } Switch;
+typedef enum { KEYWORD_OFF, KEYWORD_ON, KEYWORD_RUN_TIME } KeywordState;
 
 typedef struct {
     const char *file;
     size_t line, offset;
     const char *callee;
     const char *function;
-    Switch state;
+    KeywordState state;
     bool has_receipt;
-} Finding;
+} KeywordUse;
 
-typedef VEC(Finding) Findings;
+typedef VEC(KeywordUse) KeywordUses;
 
 /** Appends the calls of `callees` in `text`, with the state of their `keyword`. */
-bool survey(Arena *arena, Str text, Strings callees, const char *keyword, Findings *findings,
-            Error *error);
+bool keyword_uses_find(Arena *arena, Str text, Strings callees, const char *keyword,
+                       KeywordUses *uses, Error *error);

@@ -6,12 +6,12 @@
 typedef struct {
     const char *path; ///< As seen from inside the root.
     bool in_image;    ///< The root is a whole file system, not just an environment.
-} SiteFolder;
+} ImportFolder;
 
-typedef VEC(SiteFolder) SiteFolders;
+typedef VEC(ImportFolder) ImportFolders;
 
 /** Those in a resolved `root`. */
-SiteFolders sites_in_root(Arena *arena, const char *root);
+ImportFolders import_folders_in_root(Arena *arena, const char *root);
 
 /** Those that the environment variables name, then the user's, then the system's. */
-SiteFolders sites_of_machine(Arena *arena);
+ImportFolders import_folders_of_machine(Arena *arena);

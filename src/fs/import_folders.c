@@ -1,4 +1,4 @@
-#include "fs/sites.h"
+#include "fs/import_folders.h"
 
 #include "fs/path.h"
 
@@ -8,7 +8,7 @@ typedef struct {
     Arena *arena;
     const char *root;
     bool in_image;
-    SiteFolders found;
+    ImportFolders found;
 } Search;
 
 /** Adds the folders below `folder` that match a shell pattern of several parts. */
@@ -19,7 +19,7 @@ static void add_matches(Search *search, const char *folder, Str pattern) {
         return;
     }
     if (!pattern.len) {
-        VEC_PUSH(arena, search->found, (SiteFolder){folder, search->in_image});
+        VEC_PUSH(arena, search->found, (ImportFolder){folder, search->in_image});
         return;
     }
     Strings names = path_list(arena, real, str_copy(arena, str_cut(&pattern, '/')));
@@ -32,7 +32,7 @@ static void add_prefix(Search *search, const char *folder, const char *pattern) 
     add_matches(search, folder, str(format(search->arena, "%slib*/python3*/*-packages", pattern)));
 }
 
-SiteFolders sites_in_root(Arena *arena, const char *root) {
+ImportFolders import_folders_in_root(Arena *arena, const char *root) {
     static const char *const IMAGE_PREFIXES[] = {
         "usr/",
         "usr/local/",
@@ -75,7 +75,7 @@ static const char *prefix_on_path(Arena *arena) {
     return NULL;
 }
 
-SiteFolders sites_of_machine(Arena *arena) {
+ImportFolders import_folders_of_machine(Arena *arena) {
     Search search = {arena, "/", true};
     const char *python_path = getenv("PYTHONPATH"), *user = getenv("PYTHONUSERBASE");
     for (Str rest = str(python_path ? python_path : ""); rest.len;) {

@@ -1,0 +1,41 @@
+#include "patch/keyword_use.h"
+
+#include "base/text.h"
+#include "patch/receipt.h"
+#include "python/arguments.h"
+#include "python/calls.h"
+#include "python/expression.h"
+
+static KeywordState state_of(const Document *document, Passing passing) {
+    if (!passing.value) {
+        return passing.may_hold_it ? KEYWORD_RUN_TIME : KEYWORD_OFF;
+    }
+    Str value = node_text(document, node_ungroup(passing.value));
+    return str_among(value, "True 1")         ? KEYWORD_ON
+           : str_among(value, "False None 0") ? KEYWORD_OFF
+                                              : KEYWORD_RUN_TIME;
+}
+
+bool keyword_uses_find(Arena *arena, Str text, Strings callees, const char *keyword,
+                       KeywordUses *uses, Error *error) {
+    if (!calls_may_occur(text, callees)) {
+        return true;
+    }
+    AUTO_DOCUMENT *document = document_open(text, error);
+    Calls found;
+    if (!document || !calls_find(document, callees, NULL, &found, error)) {
+        return false;
+    }
+    bool has_receipt = found.calls.count && receipt_find(document) != NOT_FOUND;
+    Cursor cursor = {0};
+    VEC_EACH (call, found.calls) {
+        const char *function =
+            definition_path(document, statement_scope(document, call->statement));
+        VEC_PUSH(arena, *uses,
+                 (KeywordUse){NULL, cursor_advance(&cursor, text, call->node->start),
+                              call->node->start, call->callee, str_copy(arena, str(function)),
+                              state_of(document, arguments_read(document, call->node, keyword)),
+                              has_receipt});
+    }
+    return true;
+}
