@@ -172,3 +172,44 @@ def test_the_readme_shows_the_real_diff():
     shown = (ROOT / "README.md").read_text().split("```diff\n")[1].split("```")[0].splitlines()
     real = run("--source", SAMPLE, "--dry-run").out.splitlines()
     assert len(shown) >= 4 and all(line in real for line in shown)
+
+
+@pytest.mark.parametrize("command, words", [("apply", "would apply"), ("revert", "would revert")])
+@pytest.mark.parametrize(
+    "options, code",
+    [
+        (["--check"], 3),
+        (["--check", "--output", "b.py"], 3),
+        (["--dry-run"], 0),
+        (["--dry-run", "--in-place"], 0),
+        (["--dry-run", "--output", "-"], 0),
+        (["--output", "a.py/b.py"], 1),
+    ],
+)
+def test_an_edit_that_was_not_written_is_not_called_applied(command, words, options, code):
+    write("a.py", SOURCE if command == "apply" else patched(SOURCE))
+    summary = run(command, "--source", "a.py", *options, code=code).err
+    assert summary.count(f": {words}") == 2
+    assert "applied" not in summary and "reverted" not in summary
+    if "-" not in options:
+        result = report(command, "--source", "a.py", *options, code=code)
+        assert statuses(result) == ["applied", "applied"]
+
+
+@pytest.mark.parametrize("destination", ["--in-place", "--output=-"])
+def test_a_step_before_a_failed_one_is_not_called_applied(destination):
+    write("a.py", "torch.profiler.profile()\n")
+    summary = run("--source", "a.py", destination, code=1).err
+    assert "with-stack: would apply" in summary and "applied" not in summary
+
+
+@pytest.mark.parametrize("destination", ["--in-place", "--output=-", "--output=b.py"])
+def test_a_written_edit_is_called_applied(destination):
+    summary = run("--source", write("a.py", SOURCE), destination).err
+    assert summary.count(": applied: ") == 2 and "would" not in summary
+    assert "up to date" not in summary
+
+
+def test_an_override_that_was_left_alone_is_mentioned():
+    write("b.py", patched(SOURCE))
+    assert "b.py is up to date" in run("--source", SAMPLE, "--output", "b.py").err

@@ -21,17 +21,47 @@ static Str diff_of(Arena *arena, const Target *target) {
     return diff_unified(arena, name_in_diff(arena, target), target->text, target->result.text);
 }
 
-static void summarize_step(Arena *arena, const Target *target, const StepReport *step) {
-    const char *line = step->detail.line ? format(arena, ":%zu", step->detail.line) : "";
-    bool named = !same(step->id, step->recipe), failed = status_fails(step->status);
-    print_remark("%s%s: %s%s%s: %s%s%s", target->name, line, step->recipe, named ? "/" : "",
-                 named ? step->id : "", status_name(step->status), failed ? "" : ": ",
-                 failed ? "" : step->detail.message);
-}
-
 static void print_notes(Strings notes) {
     VEC_EACH (note, notes) {
         print_remark("note: %s", *note);
+    }
+}
+
+/** Whether the target's result has reached its destination, or will when the report is printed. */
+static bool is_delivered(const Run *run, const Target *target, bool failed) {
+    if (target_is_printed(target)) {
+        return !failed && run->options.delivery == DELIVERY_WRITE;
+    }
+    return target->write_outcome != WRITE_NOT_DONE;
+}
+
+/** What became of the step. An edit that was only made in memory must not be called applied. */
+static const char *describe_step(const Run *run, const StepReport *step, bool delivered) {
+    if (status_fails(step->status)) {
+        return status_name(step->status); // Its error is printed in full further down.
+    }
+    if (step->status != STATUS_APPLIED || delivered) {
+        return format(run->arena, "%s: %s", status_name(step->status), step->detail.message);
+    }
+    if (run->options.reverting) {
+        return "would revert";
+    }
+    return format(run->arena, "would apply: %s", step->detail.message);
+}
+
+static void summarize_target(const Run *run, const Target *target, bool failed) {
+    bool delivered = is_delivered(run, target, failed);
+    VEC_EACH (step, target->result.steps) {
+        const char *line = step->detail.line ? format(run->arena, ":%zu", step->detail.line) : "";
+        const char *name = step->recipe;
+        if (!same(step->id, step->recipe)) {
+            name = format(run->arena, "%s/%s", step->recipe, step->id);
+        }
+        print_remark("%s%s: %s: %s", target->name, line, name, describe_step(run, step, delivered));
+    }
+    print_notes(target->result.notes);
+    if (target->write_outcome == WRITE_UP_TO_DATE && target_has_override(target)) {
+        print_remark("%s is up to date, so it was not written", target->output);
     }
 }
 
@@ -142,10 +172,7 @@ void report_print(const Run *run, Outcome outcome, ReportOptions options) {
                      run->package_version ? run->package_version : "(version unknown)");
     }
     VEC_EACH (target, run->targets) {
-        VEC_EACH (step, target->result.steps) {
-            summarize_step(run->arena, target, step);
-        }
-        print_notes(target->result.notes);
+        summarize_target(run, target, failed);
     }
     print_notes(run->notes);
     if (failed) {
