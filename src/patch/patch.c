@@ -110,11 +110,12 @@ static bool finish(const Draft *draft, Str original, bool no_receipt, PatchResul
     }
     // Either would make a file that we could not read again.
     if (body.len + receipt.len > LARGEST_SOURCE || (receipt.len && steps > MOST_RECEIPT_STEPS)) {
-        return FAIL(&result->error, "use --no-receipt, or make fewer edits",
+        return FAIL(&result->error, "make fewer edits, or use --no-receipt on the original file",
                     "the result would have more than %d MiB, or its receipt more than %d steps",
                     LARGEST_SOURCE >> 20, MOST_RECEIPT_STEPS);
     }
     result->text = document_release_text(draft->document, draft->arena, receipt);
+    result->body = (Str){result->text.data, body.len};
     return true;
 }
 
@@ -126,7 +127,7 @@ static bool cut_receipt(Draft *draft, const Receipt *receipt, Error *error) {
 }
 
 bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, PatchResult *result) {
-    *result = (PatchResult){.text = source};
+    *result = (PatchResult){.text = source, .body = source};
     Error *error = &result->error;
     AUTO_DRAFT draft = {arena, open_source(source, error)};
     if (!draft.document ||
@@ -150,8 +151,20 @@ bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, Patc
                  "the file was edited after its receipt was written, so the edits that it lists "
                  "can no longer be reverted or replaced");
     }
-    return !result->changed || (verify(&draft, plan, error) &&
-                                finish(&draft, receipt.original, options.no_receipt, result));
+    if (!result->changed) {
+        return true;
+    }
+    if (options.no_receipt && receipt.state == RECEIPT_VALID && draft.entries.count) {
+        return FAIL_AT(
+            error, source, receipt.offset,
+            "leave --no-receipt out, or revert the file and apply all its recipes with "
+            "--no-receipt",
+            "--no-receipt would drop this receipt, which is the way back to the original");
+    }
+    if (!verify(&draft, plan, error)) {
+        return false;
+    }
+    return finish(&draft, receipt.original, options.no_receipt, result);
 }
 
 bool patch_revert(Arena *arena, Str source, PatchResult *result) {

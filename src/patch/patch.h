@@ -5,9 +5,9 @@
 #include "recipe/plan.h"
 
 typedef struct {
-    bool force;
-    bool strict;
-    bool no_receipt;
+    bool force;      ///< Override values that the code chooses at run time.
+    bool strict;     ///< Also parse the code that no step touches.
+    bool no_receipt; ///< Add none. Fails where that would drop one that the source has.
 } PatchOptions;
 
 /** Runs the plan on `source`, and verifies the result. */

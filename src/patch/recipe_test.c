@@ -47,17 +47,16 @@ static bool expect_report(const RecipeTest *test, const PatchResult *result, boo
 }
 
 static bool expect_result(const RecipeTest *test, Str before, Plan plan, PatchOptions options,
-                          Str patched) {
-    PatchResult bare, again, reverted;
+                          const PatchResult *first) {
+    Str patched = first->text;
+    PatchResult again, reverted;
     const char *after = value_text(test->definition, "after");
-    patch_apply(test->arena, before, plan, (PatchOptions){options.force, .no_receipt = true},
-                &bare);
-    if (after && !expect_text(test, str(after), bare.text, "the result is not `after`")) {
+    if (after && !expect_text(test, str(after), first->body, "the result is not `after`")) {
         return false;
     }
     VEC_EACH (part, value_items(test->definition, "contains")) {
-        if (!str_contains(bare.text, part->text)) {
-            *test->diff = diff_unified(test->arena, "test.py", before, bare.text);
+        if (!str_contains(first->body, part->text)) {
+            *test->diff = diff_unified(test->arena, "test.py", before, first->body);
             return FAIL(test->error, MEND, "the result lacks '%s'", part->text);
         }
     }
@@ -89,7 +88,7 @@ static bool run(const RecipeTest *test, const Recipe *recipe) {
     bool ok = recipe_require_steps(recipe, &result.error) &&
               patch_apply(test->arena, before, plan, options, &result);
     return expect_report(test, &result, ok) &&
-           (!ok || expect_result(test, before, plan, options, result.text));
+           (!ok || expect_result(test, before, plan, options, &result));
 }
 
 bool recipe_test_run(Arena *arena, const Recipe *recipe, const Value *test, Str *diff,

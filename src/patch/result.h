@@ -15,6 +15,7 @@ typedef struct {
     VEC(StepReport) steps;
     Strings notes;
     Str text; ///< The result; only on success.
+    Str body; ///< The start of `text`, without the receipt that this run added to it.
     bool changed;
     Error error; ///< On failure: the first failed step's, or one that is no step's.
 } PatchResult;

@@ -128,3 +128,38 @@ def test_revert_undoes_any_sequence(seed):
         assert RECEIPT in text or text == source
         assert reverted(text) == source
         compile(text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"), "result", "exec")
+
+
+@pytest.mark.parametrize("destination", ["--in-place", "--output=b.py", "--output=-", "--check"])
+@pytest.mark.parametrize("option", ["--patch=memory", "--ranks=1"])
+def test_no_receipt_does_not_drop_an_earlier_one(destination, option):
+    file = write("a.py", patched(SOURCE))
+    done = run("--source", file, destination, "--no-receipt", option, code=1)
+    assert "would drop this receipt" in done.err and not done.stdout
+    assert reverted(file.read_bytes()) == SOURCE and list(file.parent.iterdir()) == [file]
+
+
+def test_no_receipt_goes_on_where_no_way_back_is_lost():
+    done_already = patched(SOURCE)
+    assert patched(done_already, "--no-receipt") == done_already
+    guarded = patched(SOURCE, "--patch=rank-guard")
+    stale = b"# edited\n" + guarded
+    result = patched(stale, "--patch=with-stack", "--no-receipt")
+    assert result.replace(b", with_stack=True", b"") == stale != result
+
+
+def test_no_receipt_may_take_back_the_only_edit():
+    recipe = """
+        format: 1
+        name: switch
+        summary: An edit that can be turned off.
+        params: {wanted: {type: bool, default: true}}
+        steps:
+          - id: switch
+            when: ${wanted}
+            ensure-keyword: {call: f, name: a, value: "1"}
+    """
+    options = ("--patch", write("switch.yaml", recipe))
+    edited = patched("f()\n", *options)
+    assert RECEIPT in edited
+    assert patched(edited, *options, "--set=wanted=false", "--no-receipt") == b"f()\n"
