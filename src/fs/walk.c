@@ -3,6 +3,7 @@
 #include "fs/path.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/stat.h>
@@ -26,12 +27,22 @@ typedef struct {
     size_t listing; ///< Threads that may still add entries.
 } Walk;
 
-static bool is_real_folder(const char *path) {
+/** The DT_ constant of an entry that is in `folder`. Not every file system's listing gives it. */
+static int type_of(DIR *folder, const struct dirent *entry) {
     struct stat status;
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (entry->d_type == DT_UNKNOWN &&
+        fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        return IFTODT(status.st_mode);
+    }
+    return entry->d_type;
 }
 
-static Entries list(Arena *arena, const Visitor *visitor, const char *folder) {
+/** Opening a FIFO would wait for ever. A dangling link is for the visitor to report. */
+static bool may_be_opened(const char *path, int type) {
+    return type == DT_REG || path_is_file(path) || access(path, F_OK) != 0;
+}
+
+static Entries list_folder(Arena *arena, const Visitor *visitor, const char *folder) {
     Entries entries = {0};
     DIR *listing = opendir(folder);
     if (!listing) {
@@ -41,18 +52,22 @@ static Entries list(Arena *arena, const Visitor *visitor, const char *folder) {
         return entries;
     }
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        bool may_be_folder = entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN;
-        bool wanted = visitor->wants(entry->d_name);
-        if ((!may_be_folder && !wanted) || same(entry->d_name, ".") || same(entry->d_name, "..")) {
+        const char *name = entry->d_name;
+        if (same(name, ".") || same(name, "..")) {
             continue;
         }
-        const char *path = same(folder, ".") ? str_copy(arena, str(entry->d_name))
-                                             : path_join(arena, folder, entry->d_name);
-        bool is_folder = entry->d_type == DT_DIR || (may_be_folder && is_real_folder(path));
-        // Opening a FIFO would wait for ever. A dangling link is for the visitor to report.
-        if (is_folder || (wanted && (entry->d_type == DT_REG || path_is_file(path) ||
-                                     access(path, F_OK) != 0))) {
-            VEC_PUSH(arena, entries, (Entry){path, is_folder});
+        int type = type_of(listing, entry);
+        bool is_folder = type == DT_DIR;
+        bool is_reported_link = type == DT_LNK && visitor->visit_link;
+        if (!is_folder && !is_reported_link && !visitor->wants(name)) {
+            continue;
+        }
+        const char *path =
+            same(folder, ".") ? str_copy(arena, str(name)) : path_join(arena, folder, name);
+        if (is_reported_link) {
+            visitor->visit_link(visitor->context, path);
+        } else if (is_folder || may_be_opened(path, type)) {
+            VEC_PUSH(arena, entries, (Entry){.path = path, .is_folder = is_folder});
         }
     }
     closedir(listing);
@@ -73,7 +88,7 @@ static void *work(void *shared) {
         pthread_mutex_unlock(&walk->lock);
         Entries found = {0};
         if (entry.is_folder) {
-            found = list(&arena, walk->visitor, entry.path);
+            found = list_folder(&arena, walk->visitor, entry.path);
         } else {
             walk->visitor->visit(walk->visitor->context, entry.path);
         }

@@ -125,6 +125,14 @@ size_t receipt_find(const Document *document) {
     return found;
 }
 
+bool receipt_is_in(Str text) {
+    if (!str_contains(text, "\n" HEADER) && !str_contains(text, "\r" HEADER)) {
+        return false;
+    }
+    AUTO_DOCUMENT *document = document_open(text, IGNORE_ERROR);
+    return !document || receipt_find(document) != NOT_FOUND;
+}
+
 /** An edit as the receipt has it: placed in the text after its step. */
 typedef struct {
     int64_t line, column, len;

@@ -38,6 +38,12 @@ typedef struct {
 /** The offset of the document's receipt, or NOT_FOUND. */
 size_t receipt_find(const Document *document);
 
+/**
+ * Whether `text` has a receipt, valid or not; quick where it has none. A text that cannot be read
+ * as Python counts as having one if a line starts like one.
+ */
+bool receipt_is_in(Str text);
+
 /** Reads the receipt, and checks it by undoing its edits. */
 Receipt receipt_read(Arena *arena, const Document *document);
 

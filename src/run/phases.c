@@ -35,9 +35,11 @@ static bool add_source(Run *run) {
 Outcome run_prepare(Run *run) {
     assert((run->options.source == NULL) != (run->options.package == NULL));
     const Recipe *package_recipe = NULL;
-    Outcome outcome = planning_make_plan(run, &package_recipe);
-    if (outcome != OUTCOME_DONE) {
-        return outcome;
+    if (!run->options.reverting) {
+        Outcome outcome = planning_make_plan(run, &package_recipe);
+        if (outcome != OUTCOME_DONE) {
+            return outcome;
+        }
     }
     bool ok;
     if (run->options.package) {

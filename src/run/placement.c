@@ -9,12 +9,16 @@
  *   - In a main file, the jobs of one request stand or fall together. So an executor that has a
  *     place for stacks and none for the guard is an error.
  *   - Each job must belong in some main file.
+ *
+ * Reverting needs no recipe: it concerns the files that have a receipt.
  */
 #include "run/placement.h"
 
+#include "base/map.h"
 #include "fs/package.h"
 #include "fs/path.h"
 #include "run/target.h"
+#include "search/patched_files.h"
 
 #include <assert.h>
 
@@ -96,6 +100,20 @@ static bool set_output(Placement *placement, Target *target, const char *file) {
     return true;
 }
 
+/** Adds the target, unless the run has it already under another name. */
+static void add_target(Run *run, const Target *target) {
+    VEC_EACH (other, run->targets) {
+        if (!same(other->source, target->source) || target_has_override(target)) {
+            continue;
+        }
+        if (target->alias && !same(target->alias, target->source)) {
+            other->alias = target->alias; // The link has bytecode of its own.
+        }
+        return;
+    }
+    VEC_PUSH(run->arena, run->targets, *target);
+}
+
 /** Makes a target of `file`, a path from the package's folder, if it exists and is concerned. */
 static bool add_file(Placement *placement, const char *file, FileRole role) {
     Run *run = placement->run;
@@ -134,7 +152,7 @@ static bool add_file(Placement *placement, const char *file, FileRole role) {
         is_concerned = true;
     }
     if (is_concerned) {
-        VEC_PUSH(run->arena, run->targets, target);
+        add_target(run, &target);
     }
     return true;
 }
@@ -184,6 +202,37 @@ static bool add_listed_files(Placement *placement, const Recipe *recipe) {
     return true;
 }
 
+/** Adds each file that has a receipt, and each whose override in the output folder has one. */
+static bool add_patched_files(Placement *placement) {
+    Run *run = placement->run;
+    const Install *install = &placement->install;
+    Strings files = {0};
+    if (!patched_files_find(run->arena, install->root, install->folder, &files, &run->error)) {
+        return false;
+    }
+    if (run->options.output) {
+        const char *named = path_join(run->arena, run->options.output, run->options.package);
+        const char *overrides = path_resolve(run->arena, NULL, named, &run->error);
+        if (!overrides) {
+            return false;
+        }
+        if (path_is_folder(overrides) &&
+            !patched_files_find(run->arena, "/", overrides, &files, &run->error)) {
+            return false;
+        }
+    }
+    Map distinct = {.arena = run->arena};
+    VEC_EACH (file, files) {
+        map_add(&distinct, str(*file));
+    }
+    VEC_EACH (file, distinct.keys) {
+        if (!add_file(placement, file->data, FILE_EXTRA)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 static bool all_jobs_are_placed(const Placement *placement) {
     for (size_t job = 0; job < placement->run->plan.count; job++) {
         if (!placement->job_is_placed[job]) {
@@ -208,6 +257,8 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
     bool ok;
     if (options->files.count) {
         ok = add_named_files(&placement);
+    } else if (options->reverting) {
+        ok = add_patched_files(&placement);
     } else {
         ok = add_listed_files(&placement, recipe);
     }
@@ -219,7 +270,9 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
         run->targets = placement.main_files;
     }
     if (!run->targets.count) {
-        VEC_PUSH(run->arena, run->notes, "no file has a receipt, so there is nothing to revert");
+        const char *which = options->files.count ? "none of these files" : "no file";
+        VEC_PUSH(run->arena, run->notes,
+                 format(run->arena, "%s has a receipt, so there is nothing to revert", which));
     }
     return true;
 }

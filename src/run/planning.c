@@ -2,6 +2,8 @@
 
 #include "recipe/builtin.h"
 
+#include <assert.h>
+
 static const char *const DEFAULT_RECIPES[] = {"with-stack", "rank-guard"};
 
 Outcome planning_load_recipe(Arena *arena, const char *reference, const Recipe **recipe,
@@ -94,6 +96,7 @@ static Outcome plan_requests(Run *run, Requests requests) {
 }
 
 Outcome planning_make_plan(Run *run, const Recipe **package_recipe) {
+    assert(!run->options.reverting); // That goes by receipts alone.
     Requests requests = {0};
     Outcome outcome = OUTCOME_DONE;
     VEC_EACH (choice, run->options.recipes) {
@@ -104,9 +107,9 @@ Outcome planning_make_plan(Run *run, const Recipe **package_recipe) {
     }
     if (run->options.package) {
         outcome = find_package_recipe(run, requests, package_recipe);
-    }
-    if (outcome != OUTCOME_DONE || run->options.reverting) {
-        return outcome;
+        if (outcome != OUTCOME_DONE) {
+            return outcome;
+        }
     }
     if (!requests.count) {
         outcome = add_default_requests(run, *package_recipe, &requests);

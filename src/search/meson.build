@@ -1,3 +1,4 @@
 core_sources += files(
+  'patched_files.c',
   'scan.c',
 )

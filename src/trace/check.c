@@ -111,7 +111,9 @@ bool check_path(Arena *arena, const char *path, CheckProgress *progress, TraceCh
         return true;
     }
     Listing listing = {PTHREAD_MUTEX_INITIALIZER, arena, .error = error};
-    walk((Strings){&path, 1}, &(Visitor){may_be_trace, add_path, keep_error, &listing});
+    walk((Strings){&path, 1},
+         &(Visitor){
+             .wants = may_be_trace, .visit = add_path, .warn = keep_error, .context = &listing});
     strings_sort(&listing.paths);
     size_t before = checks->count;
     VEC_EACH (file, listing.paths) {

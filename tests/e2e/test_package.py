@@ -5,7 +5,18 @@ from pathlib import Path
 
 import pytest
 import yaml
-from support import RECEIPT, ROOT, SAMPLE, SAMPLES, needs_root, patched, report, run, write
+from support import (
+    POWERLESS,
+    RECEIPT,
+    ROOT,
+    SAMPLE,
+    SAMPLES,
+    needs_root,
+    patched,
+    report,
+    run,
+    write,
+)
 
 SITE = "usr/local/lib/python3.12/dist-packages"
 EXECUTOR = "tensorrt_llm/_torch/pyexecutor/py_executor.py"
@@ -262,3 +273,74 @@ def test_bytecode_is_removed_inside_the_root_only(tmp_path):
     (file.parent / "__pycache__").symlink_to(tmp_path / "cache")
     run(*TRTLLM, "--root", "r", "--in-place")
     assert outside.exists() and not inside.exists()
+
+
+def revert_package(name, *options, **keywords):
+    return run("revert", "--package", name, "--root", "r", *options, **keywords)
+
+
+@pytest.mark.parametrize("name", ["tensorrt_llm", "vllm", "has_no_recipe"])
+def test_revert_finds_every_file_with_a_receipt(name):
+    files = {"other.py": LMDEPLOY, "a/b/.deep.py": LMDEPLOY.replace("\n", "\r"), "tool": LMDEPLOY}
+    install("r", {f"{name}/{file}": text for file, text in files.items()})
+    named = [f"--file={file}" for file in files]
+    run("--package", name, "--root=r", *named, "--patch=with-stack", "--in-place")
+    with_receipt = Path(f"r/{name}/other.py").read_bytes()
+    bystanders = {
+        write(f"r/{name}/quotes.py", b"s = '''\n" + with_receipt + b"'''\n"),
+        write(f"r/{name}/binary.so", b"\0" + with_receipt),
+        write(f"r/{name}/broken.py", "def (\n"),
+        write(f"r/{name}/empty.py", ""),
+        write("r/neighbour/a.py", with_receipt),
+    }
+    os.mkfifo(f"r/{name}/fifo.py")
+    before = {file: file.read_bytes() for file in bystanders}
+
+    revert_package(name, "--check", code=3)
+    assert len(revert_package(name, "--in-place").out.splitlines()) == len(files)
+    assert all(Path("r", name, file).read_bytes() == text.encode() for file, text in files.items())
+    assert before == {file: file.read_bytes() for file in bystanders}
+    assert "no file has a receipt" in revert_package(name, "--in-place").err
+
+
+def test_revert_of_named_files_leaves_the_others():
+    with_receipt = patched(LMDEPLOY, "--patch=with-stack")
+    install("r", {"p/a.py": with_receipt, "p/b.py": with_receipt})
+    revert_package("p", "--file=a.py", "--in-place")
+    assert patched_files() == ["r/p/b.py"]
+    assert "none of these files" in revert_package("p", "--file=a.py", "--in-place").err
+
+
+def test_revert_follows_links_inside_the_root():
+    with_receipt = patched(LMDEPLOY, "--patch=with-stack")
+    install("r", {"p/a.py": with_receipt})
+    files = [write(f"r/{name}", with_receipt) for name in ("p/a.py", "store/b.py", "shared/c.py")]
+    neighbour = write("r/neighbour/d.py", with_receipt)
+    links = {"twin.py": "a.py", "b.py": "/store/b.py", "sub": "/shared", "up": "..", "self": "."}
+    for link, target in {**links, "loop": "loop", "dangling.py": "absent"}.items():
+        Path("r/p", link).symlink_to(target)
+    bytecode = write("r/p/__pycache__/twin.cpython-312.pyc", "old")
+    done = revert_package("p", "--in-place")
+    assert done.out.splitlines() == [str(file.resolve()) for file in files]
+    assert all(file.read_text() == LMDEPLOY for file in files)
+    assert neighbour.read_bytes() == with_receipt and not bytecode.exists()
+
+
+def test_revert_rewrites_overrides_that_have_a_receipt():
+    install("r", {"p/a.py": LMDEPLOY})
+    run("--package=p", "--root=r", "--file=a.py", "--patch=with-stack", "--output=o")
+    revert_package("p", "--output=o")
+    assert Path("o/p/a.py").read_text() == LMDEPLOY
+
+
+@pytest.mark.parametrize("trouble", ["edited", "broken", "unreadable file", "unreadable folder"])
+def test_revert_writes_nothing_unless_it_can_revert_all(trouble):
+    with_receipt = patched(LMDEPLOY, "--patch=with-stack")
+    good = install("r", {"p/a.py": with_receipt})
+    prefix = {"edited": b"x = 1\n", "broken": b"x = (\n"}.get(trouble, b"")
+    bad = write("r/p/sub/b.py", prefix + with_receipt)
+    if not prefix:
+        (bad if trouble == "unreadable file" else bad.parent).chmod(0)
+    done = revert_package("p", "--in-place", code=1, before=POWERLESS)
+    bad.parent.chmod(0o755)
+    assert "p/sub" in done.err and good.read_bytes() == with_receipt
