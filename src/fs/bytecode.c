@@ -7,11 +7,18 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/** PEP 552: after the magic number, bit 0 means "hash-based" and bit 1 "check the source". */
+/** PEP 552: the flags that follow the four bytes of the magic number. */
+enum { FLAGS_OFFSET = 4, FLAG_HASH_BASED = 1, FLAG_CHECK_SOURCE = 2 };
+
+/** Whether Python would load this bytecode without looking at its source. */
 static bool is_unchecked(const char *path) {
     AUTO_FD fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     uint8_t header[8];
-    return fd >= 0 && read(fd, header, sizeof header) == sizeof header && (header[4] & 3) == 1;
+    if (fd < 0 || read(fd, header, sizeof header) != sizeof header) {
+        return false;
+    }
+    uint8_t flags = header[FLAGS_OFFSET];
+    return (flags & FLAG_HASH_BASED) && !(flags & FLAG_CHECK_SOURCE);
 }
 
 bool bytecode_remove(const char *root, const char *source, bool only_unchecked, Error *error) {
@@ -20,13 +27,15 @@ bool bytecode_remove(const char *root, const char *source, bool only_unchecked, 
     if (!str_ends(name, ".py")) {
         return true;
     }
-    name.len -= strlen("py");
+    name.len -= strlen("py"); // The dot stays, so that a.py does not claim ab.cpython-312.pyc.
     const char *stem = str_copy(&arena, name);
     const char *cache = path_join(&arena, path_folder(&arena, source), "__pycache__");
     const char *inner = root ? path_below(cache, root) : NULL;
-    cache = inner ? path_resolve(&arena, root, inner, error) : cache;
-    if (!cache) {
-        return false;
+    if (inner) {
+        cache = path_resolve(&arena, root, inner, error);
+        if (!cache) {
+            return false;
+        }
     }
     Strings cached = path_list(&arena, cache, "*.*.pyc");
     VEC_EACH (entry, cached) {
@@ -35,7 +44,11 @@ bool bytecode_remove(const char *root, const char *source, bool only_unchecked, 
         }
         const char *path = path_join(&arena, cache, *entry);
         bool unchecked = is_unchecked(path);
-        if ((unchecked || !only_unchecked) && unlink(path) != 0 && errno != ENOENT && unchecked) {
+        if (only_unchecked && !unchecked) {
+            continue;
+        }
+        bool is_gone = unlink(path) == 0 || errno == ENOENT;
+        if (!is_gone && unchecked) {
             return FAIL_ERRNO(error, "remove this bytecode, which would hide the edit", path);
         }
     }

@@ -1,3 +1,8 @@
+/*
+ * Python is never run, so its search path is rebuilt from where installers put things: a prefix
+ * such as /usr or a virtual environment keeps its packages in lib/python3.N/site-packages.
+ * A folder that cannot be resolved or read is passed over, as Python would pass over it.
+ */
 #include "fs/import_folders.h"
 
 #include "fs/path.h"
@@ -19,7 +24,8 @@ static void add_matches(Search *search, const char *folder, Str pattern) {
         return;
     }
     if (!pattern.len) {
-        VEC_PUSH(arena, search->found, (ImportFolder){folder, search->in_image});
+        VEC_PUSH(arena, search->found,
+                 (ImportFolder){.path = folder, .in_image = search->in_image});
         return;
     }
     Strings names = path_list(arena, real, str_copy(arena, str_cut(&pattern, '/')));
@@ -28,6 +34,8 @@ static void add_matches(Search *search, const char *folder, Str pattern) {
     }
 }
 
+/** Adds the import folders of each prefix below `folder` that matches `pattern`, which may be "".
+ */
 static void add_prefix(Search *search, const char *folder, const char *pattern) {
     add_matches(search, folder, str(format(search->arena, "%slib*/python3*/*-packages", pattern)));
 }
@@ -48,7 +56,7 @@ ImportFolders import_folders_in_root(Arena *arena, const char *root) {
         "root/*conda*/",
         "root/*conda*/envs/*/",
     };
-    Search search = {arena, root};
+    Search search = {.arena = arena, .root = root};
     search.in_image = path_is_folder(path_join(arena, root, "usr"));
     add_matches(&search, "/", str(""));
     add_prefix(&search, "/", "");
@@ -59,6 +67,7 @@ ImportFolders import_folders_in_root(Arena *arena, const char *root) {
     return search.found;
 }
 
+/** The resolved value of a variable; NULL if it is unset, empty or leads nowhere. */
 static const char *absolute(Arena *arena, const char *path) {
     return path && path[0] ? path_resolve(arena, NULL, path, IGNORE_ERROR) : NULL;
 }
@@ -76,8 +85,9 @@ static const char *prefix_on_path(Arena *arena) {
 }
 
 ImportFolders import_folders_of_machine(Arena *arena) {
-    Search search = {arena, "/", true};
-    const char *python_path = getenv("PYTHONPATH"), *user = getenv("PYTHONUSERBASE");
+    Search search = {.arena = arena, .root = "/", .in_image = true};
+    const char *python_path = getenv("PYTHONPATH");
+    const char *user = getenv("PYTHONUSERBASE");
     for (Str rest = str(python_path ? python_path : ""); rest.len;) {
         const char *folder = absolute(arena, str_copy(arena, str_cut(&rest, ':')));
         if (folder) {

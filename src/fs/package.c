@@ -1,3 +1,9 @@
+/*
+ * Looks for a package in each import folder, in the ways that an installer can put it there: as a
+ * folder, or as an editable install, which a .pth file, an .egg-link or setuptools' import hook
+ * points to. Python would take the first that it meets, but which Python will run is not known.
+ * So all are collected, and more than one is an error. What cannot be read holds no install.
+ */
 #include "fs/package.h"
 
 #include "fs/file.h"
@@ -14,7 +20,7 @@ typedef struct {
     Arena *arena;
     const char *name;
     const char *root;
-    ImportFolder import_folder;
+    ImportFolder import_folder; ///< The one being searched.
     Installs regular;
     Installs bare; ///< Without `__init__.py`: as in Python, they count only if no other does.
 } Finder;
@@ -25,21 +31,23 @@ const char *install_file(Arena *arena, const Install *install, const char *file,
 
 const char *install_inner_path(const Install *install, const char *path) {
     const char *below = path_below(path, install->root);
-    return below ? below - 1 : "/";
+    return below ? below - strlen("/") : "/";
 }
 
+/** The resolved path of `name` in a folder of the root. On failure "", which is no file. */
 static const char *real_path(const Finder *finder, const char *folder, const char *name) {
-    const char *path =
-        install_file(finder->arena, &(Install){finder->root, folder}, name, IGNORE_ERROR);
+    const char *path = install_file(
+        finder->arena, &(Install){.root = finder->root, .folder = folder}, name, IGNORE_ERROR);
     return path ? path : "";
 }
 
 /** The file's content; empty if it cannot be read. */
 static Str read_in(const Finder *finder, const char *folder, const char *name) {
     const char *path = real_path(finder, folder, name);
-    Str content = str("");
-    if (path_is_file(path)) {
-        file_read(finder->arena, path, LARGEST_METADATA, &content, IGNORE_ERROR);
+    Str content;
+    if (!path_is_file(path) ||
+        !file_read(finder->arena, path, LARGEST_METADATA, &content, IGNORE_ERROR)) {
+        return str("");
     }
     return content;
 }
@@ -48,58 +56,81 @@ static Strings list_import_folder(const Finder *finder, const char *pattern) {
     return path_list(finder->arena, real_path(finder, finder->import_folder.path, "."), pattern);
 }
 
-/** Drops the distribution's name from `entry`, if it is the package's in any spelling. */
+/**
+ * Whether `entry`, as `Name-1.0.dist-info` or `name.egg-info`, is the package's in any spelling.
+ * If so, it is left at the version or the extension.
+ */
 static bool take_own_name(const Finder *finder, Str *entry) {
-    const char *name = finder->name;
-    for (; *name && entry->len; name++, *entry = str_from(*entry, 1)) {
-        int byte = entry->data[0] == '-' ? '_' : tolower((unsigned char)entry->data[0]);
-        if (byte != tolower((unsigned char)*name)) {
+    Str name = str(finder->name);
+    if (entry->len < name.len) {
+        return false;
+    }
+    for (size_t i = 0; i < name.len; i++) {
+        int byte = entry->data[i] == '-' ? '_' : tolower((unsigned char)entry->data[i]);
+        if (byte != tolower((unsigned char)name.data[i])) {
             return false;
         }
     }
-    return !*name && (str_starts(*entry, ".") || (str_take(entry, "-") && entry->len &&
-                                                  isdigit((unsigned char)entry->data[0])));
+    *entry = str_from(*entry, name.len);
+    if (str_starts(*entry, ".")) {
+        return true;
+    }
+    return str_take(entry, "-") && entry->len && isdigit((unsigned char)entry->data[0]);
 }
 
+static const char *version_in_metadata(Arena *arena, Str metadata) {
+    while (metadata.len) {
+        Str line = str_cut(&metadata, '\n');
+        if (str_take(&line, "Version:")) {
+            return str_copy(arena, str_trim(line));
+        }
+    }
+    return NULL;
+}
+
+/** The version that the package's metadata in `folder` gives, in its text or its name; or NULL. */
 static const char *version_in(const Finder *finder, const char *folder) {
-    Strings entries = path_list(finder->arena, real_path(finder, folder, "."), "*.*-info");
+    Arena *arena = finder->arena;
+    Strings entries = path_list(arena, real_path(finder, folder, "."), "*.*-info");
     VEC_EACH (entry, entries) {
         Str rest = str(*entry);
         if (!take_own_name(finder, &rest)) {
             continue;
         }
         const char *file = str_ends(rest, ".dist-info") ? "METADATA" : "PKG-INFO";
-        for (Str text = read_in(finder, path_join(finder->arena, folder, *entry), file);
-             text.len;) {
-            Str line = str_cut(&text, '\n');
-            if (str_take(&line, "Version:")) {
-                return str_copy(finder->arena, str_trim(line));
-            }
+        Str metadata = read_in(finder, path_join(arena, folder, *entry), file);
+        const char *version = version_in_metadata(arena, metadata);
+        if (version) {
+            return version;
         }
-        if (rest.data[0] != '.') {
+        if (!str_starts(rest, ".")) {
+            // As 1.0.dist-info or 1.0-py3.12.egg-info.
             rest.len = (size_t)(strrchr(rest.data, '.') - rest.data);
-            return str_copy(finder->arena, str_cut(&rest, '-'));
+            return str_copy(arena, str_cut(&rest, '-'));
         }
     }
     return NULL;
 }
 
-static bool add_in(Finder *finder, const char *root, const char *folder) {
+/** Counts `folder` of `root` as an install, once. False if there is no such folder. */
+static bool add_install(Finder *finder, const char *root, const char *folder) {
     Arena *arena = finder->arena;
     const char *real = path_resolve(arena, root, folder, IGNORE_ERROR);
     if (!real || !path_is_folder(real)) {
         return false;
     }
-    Install install = {root, NULL, version_in(finder, finder->import_folder.path)};
+    Install install = {.root = root, .version = version_in(finder, finder->import_folder.path)};
     install.folder = install_inner_path(&install, real);
     if (!install.version) {
         install.version = version_in(finder, path_folder(arena, folder));
     }
-    bool regular = path_list(arena, real, "__init__.*").count;
-    Installs *installs = regular ? &finder->regular : &finder->bare;
+    bool is_regular = path_list(arena, real, "__init__.*").count > 0;
+    Installs *installs = is_regular ? &finder->regular : &finder->bare;
     VEC_EACH (other, *installs) {
         if (same(other->root, root) && same(other->folder, install.folder)) {
-            other->version = other->version ? other->version : install.version;
+            if (!other->version) {
+                other->version = install.version;
+            }
             return true;
         }
     }
@@ -111,11 +142,13 @@ static bool add_in(Finder *finder, const char *root, const char *folder) {
 static void add_editable(Finder *finder, const char *folder) {
     bool absolute = folder[0] == '/';
     folder = absolute ? folder : path_join(finder->arena, finder->import_folder.path, folder);
-    if (!add_in(finder, finder->root, folder) && !finder->import_folder.in_image) {
-        add_in(finder, "/", absolute ? folder : path_join(finder->arena, finder->root, folder));
+    if (!add_install(finder, finder->root, folder) && !finder->import_folder.in_image) {
+        add_install(finder, "/",
+                    absolute ? folder : path_join(finder->arena, finder->root, folder));
     }
 }
 
+/** Reads the files that match `pattern`, in which each line is a folder to import from. */
 static void read_path_files(Finder *finder, const char *pattern) {
     Strings files = list_import_folder(finder, pattern);
     VEC_EACH (file, files) {
@@ -158,7 +191,8 @@ static bool fail_several(const Finder *finder, Installs installs, Error *error) 
 
 bool package_find(Arena *arena, const char *name, const char *root, Install *install,
                   Error *error) {
-    Finder finder = {arena, name, root ? path_resolve(arena, NULL, root, error) : "/"};
+    Finder finder = {
+        .arena = arena, .name = name, .root = root ? path_resolve(arena, NULL, root, error) : "/"};
     if (!finder.root) {
         return false;
     }
@@ -170,7 +204,7 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
     Strings searched = {0};
     VEC_EACH (import_folder, import_folders) {
         finder.import_folder = *import_folder;
-        add_in(&finder, finder.root, path_join(arena, import_folder->path, name));
+        add_install(&finder, finder.root, path_join(arena, import_folder->path, name));
         read_path_files(&finder, "*.pth");
         read_path_files(&finder, "*.egg-link");
         read_import_hooks(&finder);
@@ -186,6 +220,9 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
                     "the package %s is not installed; looked in %s", name,
                     searched.count ? strings_join(arena, searched, ", ") : "the usual places");
     }
+    if (installs.count > 1) {
+        return fail_several(&finder, installs, error);
+    }
     *install = installs.items[0];
-    return installs.count == 1 || fail_several(&finder, installs, error);
+    return true;
 }

@@ -1,5 +1,6 @@
 #include "fs/path.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <errno.h>
 #include <fnmatch.h>
@@ -11,18 +12,23 @@
 
 enum { MOST_LINKS = 40 }; // as in Linux
 
-/** Reads the password file itself, because getpwnam cannot be linked statically. */
+/**
+ * The home of `user`, or ours if that is empty; NULL if unknown. Reads the password file itself,
+ * because getpwnam cannot be linked statically.
+ */
 static const char *home_of(Arena *arena, Str user) {
-    const char *home = NULL;
     FILE *users = fopen("/etc/passwd", "re");
-    for (const struct passwd *entry; users && !home && (entry = fgetpwent(users));) {
-        if (user.len ? str_is(user, entry->pw_name) : entry->pw_uid == getuid()) {
+    if (!users) {
+        return NULL;
+    }
+    const char *home = NULL;
+    for (const struct passwd *entry; !home && (entry = fgetpwent(users));) {
+        bool matches = user.len ? str_is(user, entry->pw_name) : entry->pw_uid == getuid();
+        if (matches) {
             home = str_copy(arena, str(entry->pw_dir));
         }
     }
-    if (users) {
-        fclose(users);
-    }
+    fclose(users);
     return home;
 }
 
@@ -32,7 +38,9 @@ const char *path_expand_home(Arena *arena, const char *path) {
     }
     Str user = {path + 1, strcspn(path + 1, "/")};
     const char *home = user.len ? NULL : getenv("HOME");
-    home = home ? home : home_of(arena, user);
+    if (!home) {
+        home = home_of(arena, user);
+    }
     return home ? format(arena, "%s%s", home, user.data + user.len) : path;
 }
 
@@ -47,21 +55,49 @@ const char *path_name(const char *path) {
 
 const char *path_folder(Arena *arena, const char *path) {
     size_t len = (size_t)(path_name(path) - path);
-    return len == 0 ? "." : str_copy(arena, (Str){path, len > 1 ? len - 1 : len});
+    if (len == 0) {
+        return ".";
+    }
+    if (len == 1) {
+        return "/";
+    }
+    return str_copy(arena, (Str){path, len - strlen("/")});
 }
 
 const char *path_below(const char *path, const char *folder) {
     Str rest = str(path);
-    bool below = str_take(&rest, folder) && (str_ends(str(folder), "/") || str_take(&rest, "/"));
-    return below ? rest.data : NULL;
+    if (!str_take(&rest, folder)) {
+        return NULL;
+    }
+    if (!str_ends(str(folder), "/") && !str_take(&rest, "/")) {
+        return NULL;
+    }
+    return rest.data;
 }
 
 bool path_is_descriptor(const char *path) {
     return fnmatch("/proc/*/fd/*", path, FNM_PATHNAME) == 0;
 }
 
+/** Drops the last part of `path`, with its slash, but none of its first `floor` bytes. */
+static void drop_last_part(Buffer *path, size_t floor) {
+    while (path->len > floor) {
+        path->len--;
+        if (path->data[path->len] == '/') {
+            return;
+        }
+    }
+}
+
+/*
+ * realpath knows no other root, and needs the file to exist. So this does as the kernel does: it
+ * moves one part at a time from `rest` to `done`, and where that makes `done` a link, takes the
+ * part back and puts the link's text before `rest`. `done` thus never holds a link, which makes it
+ * right to treat `..` as text. It ends because only MOST_LINKS links can lengthen `rest`.
+ */
 const char *path_resolve(Arena *arena, const char *root, const char *path, Error *error) {
-    Buffer done = {.arena = arena};
+    assert(!root || root[0] == '/');
+    Buffer done = {.arena = arena}; // Without a last slash, so `/` is empty.
     buffer_add(&done, str(root && !same(root, "/") ? root : ""));
     size_t floor = done.len;
     char scratch[PATH_MAX];
@@ -75,26 +111,29 @@ const char *path_resolve(Arena *arena, const char *root, const char *path, Error
     int links = 0;
     for (Str rest = str(path); rest.len;) {
         Str part = str_cut(&rest, '/');
-        size_t folder_len = done.len;
-        if (str_is(part, "..")) {
-            while (done.len > floor && done.data[--done.len] != '/') {
-            }
-        }
-        if (!part.len || str_among(part, ". ..")) {
+        if (!part.len || str_is(part, ".")) {
             continue;
         }
+        if (str_is(part, "..")) {
+            drop_last_part(&done, floor);
+            continue;
+        }
+        size_t folder_len = done.len;
         buffer_format(&done, "/%.*s", STR_ARG(part));
-        bool stays = !rest.len && path_is_descriptor(done.data);
-        ssize_t len = stays ? -1 : readlink(done.data, scratch, sizeof scratch);
-        if (len > 0 && ++links > MOST_LINKS) {
+        if (!rest.len && path_is_descriptor(done.data)) {
+            break; // Its link may name no file, as `pipe:[7]`.
+        }
+        ssize_t link_len = readlink(done.data, scratch, sizeof scratch);
+        if (link_len <= 0) {
+            continue;
+        }
+        if (++links > MOST_LINKS) {
             errno = ELOOP;
             error_from_errno(error, "follow the links", path);
             return NULL;
         }
-        if (len > 0) {
-            done.len = scratch[0] == '/' ? floor : folder_len;
-            rest = str(format(arena, "%.*s/%.*s", (int)len, scratch, STR_ARG(rest)));
-        }
+        done.len = scratch[0] == '/' ? floor : folder_len;
+        rest = str(format(arena, "%.*s/%.*s", (int)link_len, scratch, STR_ARG(rest)));
     }
     return done.len ? buffer_str(&done).data : "/";
 }

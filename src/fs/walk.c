@@ -1,7 +1,14 @@
+/*
+ * The threads share one stack of entries. Each takes an entry and, without the lock, visits it or
+ * lists it; a folder's entries then go on the stack. Only listing adds work, so the walk is over
+ * when the stack is empty and no thread is listing. Until then an idle thread waits for a listing
+ * to end.
+ */
 #include "fs/walk.h"
 
 #include "fs/path.h"
 
+#include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -84,7 +91,9 @@ static void *work(void *shared) {
             continue;
         }
         Entry entry = walk->waiting.items[--walk->waiting.count];
-        walk->listing += entry.is_folder;
+        if (entry.is_folder) {
+            walk->listing++;
+        }
         pthread_mutex_unlock(&walk->lock);
         Entries found = {0};
         if (entry.is_folder) {
@@ -97,6 +106,7 @@ static void *work(void *shared) {
             VEC_PUSH(walk->arena, walk->waiting, *inner);
         }
         if (entry.is_folder) {
+            assert(walk->listing > 0);
             walk->listing--;
             pthread_cond_broadcast(&walk->changed);
         }
@@ -108,9 +118,15 @@ static void *work(void *shared) {
 
 void walk(Strings paths, const Visitor *visitor) {
     AUTO_ARENA arena = {0};
-    Walk shared = {visitor, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, &arena};
+    Walk shared = {
+        .visitor = visitor,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .arena = &arena,
+    };
     VEC_EACH (path, paths) {
-        VEC_PUSH(&arena, shared.waiting, (Entry){*path, path_is_folder(*path)});
+        VEC_PUSH(&arena, shared.waiting,
+                 (Entry){.path = *path, .is_folder = path_is_folder(*path)});
     }
     cpu_set_t cores;
     int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
@@ -120,7 +136,7 @@ void walk(Strings paths, const Visitor *visitor) {
            pthread_create(&threads[started], NULL, work, &shared) == 0) {
         started++;
     }
-    work(&shared);
+    work(&shared); // This thread works too, and is enough if no other could be started.
     while (started) {
         pthread_join(threads[--started], NULL);
     }

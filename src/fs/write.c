@@ -1,9 +1,19 @@
+/*
+ * Writing goes in four passes over all the files, so that most failures leave every one as it was:
+ *
+ *   1. Stage: choose how to write each, and put its content in a synced temporary file beside it.
+ *   2. Remove the bytecode that would hide the new content.
+ *   3. Put each in place, by a rename, which is all or nothing. A file that cannot be replaced,
+ *      such as a mount, is overwritten under a lock instead, and restored if that fails.
+ *   4. Write to the streams, which cannot be staged or taken back.
+ */
 #include "fs/write.h"
 
 #include "fs/bytecode.h"
 #include "fs/file.h"
 #include "fs/path.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -16,9 +26,9 @@ enum { WRITER_PATIENCE_MS = 10000, LARGEST_OVERWRITTEN = 64 << 20 };
 
 typedef struct {
     Write *write;
-    WriteOutcome plan;
+    WriteOutcome method; ///< The outcome that it will have, if all goes well.
     bool exists;
-    struct stat old;
+    struct stat old;       ///< Only if it exists.
     const char *temporary; ///< NULL unless that file exists.
 } Staged;
 
@@ -32,7 +42,9 @@ static bool make_folders(Arena *arena, const char *folder, Error *error) {
     if (mkdir(folder, 0777) == 0 || (errno == EEXIST && path_is_folder(folder))) {
         return true;
     }
-    errno = errno == EEXIST ? ENOTDIR : errno;
+    if (errno == EEXIST) {
+        errno = ENOTDIR;
+    }
     return FAIL_ERRNO(error, "create the folder", folder);
 }
 
@@ -59,9 +71,13 @@ static void remove_temporary(Staged *staged) {
 
 static bool copy_owner(int fd, const struct stat *old) {
     struct stat fresh;
-    return fstat(fd, &fresh) == 0 &&
-           ((fresh.st_uid == old->st_uid && fresh.st_gid == old->st_gid) ||
-            fchown(fd, old->st_uid, old->st_gid) == 0);
+    if (fstat(fd, &fresh) != 0) {
+        return false;
+    }
+    if (fresh.st_uid == old->st_uid && fresh.st_gid == old->st_gid) {
+        return true;
+    }
+    return fchown(fd, old->st_uid, old->st_gid) == 0;
 }
 
 /** Whether `errno` says that the file cannot be replaced, though it may still be overwritten. */
@@ -70,16 +86,31 @@ static bool only_replacing_failed(const Staged *staged) {
            (errno == EBUSY || errno == EACCES || errno == EPERM || errno == EROFS);
 }
 
-static bool plan_write_through(Staged *staged, Error *error) {
+static bool choose_write_through(Staged *staged, Error *error) {
     const char *path = staged->write->path;
     remove_temporary(staged);
-    staged->plan = WRITE_THROUGH;
+    staged->method = WRITE_THROUGH;
     if (faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0) {
         return FAIL_ERRNO(error, "write the file", path);
     }
-    return staged->old.st_nlink <= 1 ||
-           FAIL_IN(error, path, "write an override elsewhere with --output, and mount it",
-                   "the file cannot be replaced, and overwriting it would change its hard links");
+    if (staged->old.st_nlink > 1) {
+        return FAIL_IN(
+            error, path, "write an override elsewhere with --output, and mount it",
+            "the file cannot be replaced, and overwriting it would change its hard links");
+    }
+    return true;
+}
+
+/** On failure `errno` is set. */
+static bool fill_temporary(int fd, const Staged *staged) {
+    if (!fd_write_all(fd, staged->write->content)) {
+        return false;
+    }
+    // The mode comes last, because writing and changing the owner can clear some of its bits.
+    if (staged->exists && fchmod(fd, staged->old.st_mode & ALLPERMS) != 0) {
+        return false;
+    }
+    return fsync(fd) == 0;
 }
 
 static bool stage(Arena *arena, Staged *staged, Error *error) {
@@ -90,54 +121,66 @@ static bool stage(Arena *arena, Staged *staged, Error *error) {
         return FAIL_ERRNO(error, "write the file", write->path);
     }
     if (path_is_descriptor(write->path) || (staged->exists && !S_ISREG(staged->old.st_mode))) {
-        staged->plan = WRITE_STREAMED;
+        staged->method = WRITE_STREAMED;
         return true;
     }
     if (file_holds(write->path, write->content)) {
-        staged->plan = WRITE_UP_TO_DATE;
+        staged->method = WRITE_UP_TO_DATE;
         return true;
     }
     if (!make_folders(arena, path_folder(arena, write->path), error)) {
         return false;
     }
-    staged->plan = WRITE_RENAMED;
+    staged->method = WRITE_RENAMED;
     AUTO_FD fd = open_temporary(arena, staged);
     if (fd < 0 || (staged->exists && !copy_owner(fd, &staged->old))) {
-        return only_replacing_failed(staged) ? plan_write_through(staged, error)
-                                             : FAIL_ERRNO(error, "create the file", write->path);
+        if (only_replacing_failed(staged)) {
+            return choose_write_through(staged, error);
+        }
+        return FAIL_ERRNO(error, "create the file", write->path);
     }
-    // The mode comes last, because writing and changing the owner can clear some of its bits.
-    return (fd_write_all(fd, write->content) &&
-            (!staged->exists || fchmod(fd, staged->old.st_mode & 07777) == 0) && fsync(fd) == 0) ||
-           FAIL_ERRNO(error, "write the file", write->path);
+    if (!fill_temporary(fd, staged)) {
+        return FAIL_ERRNO(error, "write the file", write->path);
+    }
+    return true;
 }
 
 /** Opens and locks the file that is at `path` now, though others may be replacing it. */
 static int open_locked(const char *path, int mode) {
     for (;;) {
         int fd = open(path, mode | O_CLOEXEC);
-        struct stat opened, named;
-        bool ok = fd >= 0 && fd_lock(fd, LOCK_EX, WRITER_PATIENCE_MS) && fstat(fd, &opened) == 0 &&
-                  stat(path, &named) == 0;
-        if (ok && opened.st_ino == named.st_ino) {
-            return fd;
-        }
-        fd_close(&fd);
-        if (!ok) {
+        if (fd < 0) {
             return -1;
         }
+        struct stat opened, named;
+        if (!fd_lock(fd, LOCK_EX, WRITER_PATIENCE_MS) || fstat(fd, &opened) != 0 ||
+            stat(path, &named) != 0) {
+            fd_close(&fd);
+            return -1;
+        }
+        if (opened.st_ino == named.st_ino) {
+            return fd;
+        }
+        fd_close(&fd); // It was replaced while we waited for the lock.
     }
 }
 
 static bool require_unchanged(const Write *write, Error *error) {
-    return !write->replaces || file_holds(write->path, *write->replaces) ||
-           file_holds(write->path, write->content) ||
-           FAIL_IN(error, write->path, "run again", "another process changed the file meanwhile");
+    if (!write->replaces) {
+        return true;
+    }
+    // A run like this one may have come first, which is no harm.
+    if (file_holds(write->path, *write->replaces) || file_holds(write->path, write->content)) {
+        return true;
+    }
+    return FAIL_IN(error, write->path, "run again", "another process changed the file meanwhile");
 }
 
 static bool overwrite(int fd, Str content) {
-    return lseek(fd, 0, SEEK_SET) == 0 && fd_write_all(fd, content) &&
-           ftruncate(fd, (off_t)content.len) == 0 && fsync(fd) == 0;
+    if (lseek(fd, 0, SEEK_SET) != 0 || !fd_write_all(fd, content)) {
+        return false;
+    }
+    return ftruncate(fd, (off_t)content.len) == 0 && fsync(fd) == 0;
 }
 
 static bool write_through(const Write *write, Error *error) {
@@ -162,6 +205,7 @@ static bool write_through(const Write *write, Error *error) {
 
 static bool rename_into_place(Staged *staged, Error *error) {
     const Write *write = staged->write;
+    assert(staged->temporary);
     // Without the lock, two runs with different recipes could both succeed and one edit be lost.
     AUTO_FD lock = write->replaces ? open_locked(write->path, O_RDONLY) : -1;
     if (write->replaces && lock < 0) {
@@ -174,24 +218,36 @@ static bool rename_into_place(Staged *staged, Error *error) {
         staged->temporary = NULL;
         return true;
     }
-    return only_replacing_failed(staged) ? plan_write_through(staged, error)
-                                         : FAIL_ERRNO(error, "replace the file", write->path);
+    if (only_replacing_failed(staged)) {
+        return choose_write_through(staged, error);
+    }
+    return FAIL_ERRNO(error, "replace the file", write->path);
 }
 
 static bool remove_bytecode(const Staged *staged, Error *error) {
     const Write *write = staged->write;
-    bool untouched = staged->plan == WRITE_UP_TO_DATE;
-    return staged->plan == WRITE_STREAMED ||
-           (bytecode_remove(write->root, write->path, untouched, error) &&
-            (!write->alias || bytecode_remove(write->root, write->alias, untouched, error)));
+    if (staged->method == WRITE_STREAMED) {
+        return true;
+    }
+    bool only_unchecked = staged->method == WRITE_UP_TO_DATE;
+    if (write->alias && !bytecode_remove(write->root, write->alias, only_unchecked, error)) {
+        return false;
+    }
+    return bytecode_remove(write->root, write->path, only_unchecked, error);
 }
 
 static bool put_in_place(Staged *staged, Error *error) {
-    if ((staged->plan == WRITE_RENAMED && !rename_into_place(staged, error)) ||
-        (staged->plan == WRITE_THROUGH && !write_through(staged->write, error))) {
+    if (staged->method == WRITE_STREAMED) {
+        return true;
+    }
+    if (staged->method == WRITE_RENAMED && !rename_into_place(staged, error)) {
         return false;
     }
-    staged->write->outcome = staged->plan == WRITE_STREAMED ? WRITE_NOT_DONE : staged->plan;
+    // Not an `else`: a rename that was refused has just changed the method to this.
+    if (staged->method == WRITE_THROUGH && !write_through(staged->write, error)) {
+        return false;
+    }
+    staged->write->outcome = staged->method;
     return true;
 }
 
@@ -219,14 +275,18 @@ bool write_files(Write *writes, size_t count, Error *error) {
     for (size_t i = 0; ok && i < count; i++) {
         ok = remove_bytecode(&staged[i], error);
     }
+    for (size_t i = 0; ok && i < count; i++) {
+        ok = put_in_place(&staged[i], error);
+    }
     for (size_t i = 0; i < count; i++) {
-        ok = ok && put_in_place(&staged[i], error);
         remove_temporary(&staged[i]);
     }
     sigprocmask(SIG_SETMASK, &before, NULL);
     // A FIFO can keep us waiting for ever, so signals must get through again.
     for (size_t i = 0; ok && i < count; i++) {
-        ok = staged[i].plan != WRITE_STREAMED || stream(&writes[i], error);
+        if (staged[i].method == WRITE_STREAMED) {
+            ok = stream(&writes[i], error);
+        }
     }
     return ok;
 }

@@ -1,15 +1,30 @@
+/*
+ * Each distinct line gets a number, and a longest common subsequence of the two files' numbers
+ * pairs the lines that stay. Whatever lies between two pairs is a change. Changes whose lines of
+ * context would touch or overlap share a hunk.
+ */
 #include "patch/diff.h"
 
 #include "base/lcs.h"
 #include "base/map.h"
 
+#include <assert.h>
+
 enum { CONTEXT = 3 };
+
+/** Indexes of lines; `end` is not included. */
+typedef struct {
+    size_t start, end;
+} LineRange;
 
 /** Lines that were removed, and the lines that stand in their place. */
 typedef struct {
-    Span before, after;
+    LineRange before, after;
 } Change;
 
+typedef VEC(Change) Changes;
+
+/** Appends the lines of `text` to `lines`, and returns their numbers. */
 static Sequence split(Map *numbers, Str text, Lines *lines) {
     Sequence sequence = {0};
     while (text.len) {
@@ -30,22 +45,35 @@ LineMatch diff_match(Arena *arena, Str before, Str after) {
     return match;
 }
 
-static void add_header(Buffer *diff, const char *marker, const char *path) {
-    bool plain = true;
-    for (const char *at = path; *at; at++) {
-        plain = plain && (uint8_t)*at >= ' ' && *at != '"' && *at != '\\';
-    }
-    buffer_format(diff, "%.4s%s%s", marker, plain ? "" : "\"", marker + 4);
-    for (const char *at = path; *at; at++) {
-        bool escape = (uint8_t)*at < ' ' || *at == '"' || *at == '\\';
-        buffer_format(diff, escape ? "\\%03o" : "%c", (uint8_t)*at);
-    }
-    // Without the tab, patch would end the name at a space.
-    buffer_format(diff, "%s\n", !plain ? "\"" : strchr(path, ' ') ? "\t" : "");
+static bool needs_escape(char byte) {
+    return (uint8_t)byte < ' ' || byte == '"' || byte == '\\';
 }
 
-static void add_lines(Buffer *diff, char marker, Lines lines, Span span) {
-    for (size_t i = span.start; i < span.end; i++) {
+/** Adds a line such as `--- a/path`, with the path quoted as git does. */
+static void add_header(Buffer *diff, const char *marker, const char *prefix, const char *path) {
+    const char *at = path;
+    while (*at && !needs_escape(*at)) {
+        at++;
+    }
+    if (!*at) {
+        // Without the tab, patch would end the name at a space.
+        buffer_format(diff, "%s %s%s%s\n", marker, prefix, path, strchr(path, ' ') ? "\t" : "");
+        return;
+    }
+    buffer_format(diff, "%s \"%s", marker, prefix);
+    for (at = path; *at; at++) {
+        if (needs_escape(*at)) {
+            buffer_format(diff, "\\%03o", (uint8_t)*at);
+        } else {
+            buffer_add_char(diff, *at);
+        }
+    }
+    buffer_add(diff, str("\"\n"));
+}
+
+static void add_lines(Buffer *diff, char marker, Lines lines, LineRange range) {
+    assert(range.start <= range.end && range.end <= lines.count);
+    for (size_t i = range.start; i < range.end; i++) {
         buffer_add_char(diff, marker);
         buffer_add(diff, lines.items[i]);
         if (!str_ends(lines.items[i], "\n")) {
@@ -54,18 +82,26 @@ static void add_lines(Buffer *diff, char marker, Lines lines, Span span) {
     }
 }
 
+/** Lines count from 1, and an empty range is named by the line before it. */
+static size_t first_line_number(LineRange range) {
+    return range.end > range.start ? range.start + 1 : range.start;
+}
+
+static size_t at_most_context(size_t lines) {
+    return lines < CONTEXT ? lines : CONTEXT;
+}
+
 static void add_hunk(Buffer *diff, const LineMatch *match, const Change *first,
                      const Change *last) {
-    size_t lead = first->before.start < CONTEXT ? first->before.start : CONTEXT;
-    size_t tail = match->before.count - last->before.end;
-    tail = tail < CONTEXT ? tail : CONTEXT;
-    Span before = {first->before.start - lead, last->before.end + tail};
-    Span after = {first->after.start - lead, last->after.end + tail};
-    buffer_format(diff, "@@ -%zu,%zu +%zu,%zu @@\n", before.start + (before.end > before.start),
-                  before.end - before.start, after.start + (after.end > after.start),
-                  after.end - after.start);
+    size_t lead = at_most_context(first->before.start);
+    size_t tail = at_most_context(match->before.count - last->before.end);
+    LineRange before = {.start = first->before.start - lead, .end = last->before.end + tail};
+    LineRange after = {.start = first->after.start - lead, .end = last->after.end + tail};
+    buffer_format(diff, "@@ -%zu,%zu +%zu,%zu @@\n", first_line_number(before),
+                  before.end - before.start, first_line_number(after), after.end - after.start);
     for (const Change *change = first; change <= last; change++) {
-        add_lines(diff, ' ', match->before, (Span){before.start, change->before.start});
+        LineRange unchanged = {.start = before.start, .end = change->before.start};
+        add_lines(diff, ' ', match->before, unchanged);
         add_lines(diff, '-', match->before, change->before);
         add_lines(diff, '+', match->after, change->after);
         before.start = change->before.end;
@@ -73,31 +109,41 @@ static void add_hunk(Buffer *diff, const LineMatch *match, const Change *first,
     add_lines(diff, ' ', match->before, before);
 }
 
+static Changes find_changes(Arena *arena, const LineMatch *match) {
+    Changes changes = {0};
+    Change open = {0}; // It starts after the latest pair.
+    for (size_t line = 0; line <= match->before.count; line++) {
+        // The ends of the two files count as one more pair.
+        size_t partner = line < match->before.count ? match->partners[line] : match->after.count;
+        if (partner == NOT_FOUND) {
+            continue;
+        }
+        open.before.end = line;
+        open.after.end = partner;
+        if (open.before.start < line || open.after.start < partner) {
+            VEC_PUSH(arena, changes, open);
+        }
+        open.before.start = line + 1;
+        open.after.start = partner + 1;
+    }
+    return changes;
+}
+
 Str diff_unified(Arena *arena, const char *path, Str before, Str after) {
     AUTO_ARENA scratch = {0};
     LineMatch match = diff_match(&scratch, before, after);
-    VEC(Change) changes = {0};
-    for (size_t i = 0, old = 0, new = 0; i <= match.before.count; i++) {
-        size_t partner = i < match.before.count ? match.partners[i] : match.after.count;
-        if (partner != NOT_FOUND) {
-            if (old < i || new < partner) {
-                VEC_PUSH(&scratch, changes, (Change){{old, i}, {new, partner}});
-            }
-            old = i + 1;
-            new = partner + 1;
-        }
-    }
+    Changes changes = find_changes(&scratch, &match);
     Buffer diff = {.arena = arena};
     if (changes.count) {
-        add_header(&diff, "--- a/", path);
-        add_header(&diff, "+++ b/", path);
+        add_header(&diff, "---", "a/", path);
+        add_header(&diff, "+++", "b/", path);
     }
     const Change *first = changes.items;
     VEC_EACH (change, changes) {
-        if (change == VEC_LAST(changes) ||
-            change[1].before.start - change->before.end > 2 * CONTEXT) {
+        const Change *next = change + 1;
+        if (change == VEC_LAST(changes) || next->before.start - change->before.end > 2 * CONTEXT) {
             add_hunk(&diff, &match, first, change);
-            first = change + 1;
+            first = next;
         }
     }
     return buffer_str(&diff);

@@ -1,3 +1,8 @@
+/*
+ * An operation only proposes edits. They are made here, a step at a time, and the statements that
+ * they touch are parsed again; if one is not valid, the step is undone. So a draft holds valid code
+ * between steps, and its receipt entries always say how that came from the original.
+ */
 #include "patch/draft.h"
 
 #include "base/text.h"
@@ -6,12 +11,17 @@ void draft_close(Draft *draft) {
     document_close(&draft->document);
 }
 
+/** The spans of `undo` are where the new texts are, once the edits are made. */
 static bool edit_and_parse(Document *document, EditList edits, EditList undo, Error *error) {
-    bool ok = document_edit(document, edits, error);
-    VEC_EACH (edit, undo) {
-        ok = ok && document_parse_span(document, edit->span, error);
+    if (!document_edit(document, edits, error)) {
+        return false;
     }
-    return ok;
+    VEC_EACH (edit, undo) {
+        if (!document_parse_span(document, edit->span, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList edits, Error *error) {
@@ -27,6 +37,7 @@ bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList ed
     if (!edit_and_parse(document, edits, undo, error)) {
         error_prefix(error, "the result would not be valid: ");
         error_help(error, "check the recipe and its parameters; the line is shown as it would be");
+        // This gives back a text that the document has held before, so it cannot fail.
         document_edit(document, undo, IGNORE_ERROR);
         return false;
     }
@@ -35,11 +46,12 @@ bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList ed
 }
 
 static bool value_is_ascii(const Value *value) {
-    bool ascii = !value->text || text_is_ascii(str(value->text));
     VEC_EACH (item, value->items) {
-        ascii = ascii && value_is_ascii(item);
+        if (!value_is_ascii(item)) {
+            return false;
+        }
     }
-    return ascii;
+    return !value->text || text_is_ascii(str(value->text));
 }
 
 /** A recipe's text is UTF-8, and would mean something else in a file that is not. */
@@ -56,6 +68,7 @@ static bool check_encoding(OpRun *run) {
     return true;
 }
 
+/** Ends a step none of whose alternatives found a place, with the first hint that fits. */
 static void explain_missing(const Step *step, OpRun *run, Strings causes) {
     Document *document = run->document;
     error_set(&run->detail, run->detail.help, "%s", strings_join(run->arena, causes, "; "));
@@ -71,7 +84,7 @@ static void explain_missing(const Step *step, OpRun *run, Strings causes) {
 
 /** Runs the first alternative that finds a place. */
 static void propose(Draft *draft, const Job *job, const Step *step, bool force, OpRun *run) {
-    *run = (OpRun){draft->document, draft->arena, .status = STATUS_SKIPPED};
+    *run = (OpRun){.document = draft->document, .arena = draft->arena, .status = STATUS_SKIPPED};
     if (!step->enabled) {
         error_set(&run->detail, "", "turned off by a parameter");
         return;
@@ -79,8 +92,14 @@ static void propose(Draft *draft, const Job *job, const Step *step, bool force, 
     Strings causes = {0};
     VEC_EACH (alternative, step->alternatives) {
         const char *within = alternative->within;
-        *run = (OpRun){draft->document, draft->arena,      alternative->arguments,
-                       within,          job->recipe->name, force};
+        *run = (OpRun){
+            .document = draft->document,
+            .arena = draft->arena,
+            .arguments = alternative->arguments,
+            .within = within,
+            .recipe = job->recipe->name,
+            .force = force,
+        };
         if (!alternative->operation->run(run) || !check_encoding(run)) {
             run->status = STATUS_REFUSED;
         }
@@ -94,12 +113,17 @@ static void propose(Draft *draft, const Job *job, const Step *step, bool force, 
     explain_missing(step, run, causes);
 }
 
-static void report(const Job *job, const Step *step, const OpRun *run, PatchResult *result) {
-    StepReport entry = {job->recipe->name, step->id, 0, run->status, run->detail};
+static void report_step(const Job *job, const Step *step, const OpRun *run, PatchResult *result) {
+    StepReport reported = {
+        .recipe = job->recipe->name,
+        .id = step->id,
+        .status = run->status,
+        .detail = run->detail,
+    };
     if (run->sites > 1 && run->status != STATUS_REFUSED) {
-        error_prefix(&entry.detail, "%zu places; the first: ", run->sites);
+        error_prefix(&reported.detail, "%zu places; the first: ", run->sites);
     }
-    VEC_PUSH(run->arena, result->steps, entry);
+    VEC_PUSH(run->arena, result->steps, reported);
     VEC_EACH (note, run->notes) {
         if (run->status != STATUS_REFUSED && !strings_contain(result->notes, str(*note))) {
             VEC_PUSH(run->arena, result->notes, *note);
@@ -117,8 +141,10 @@ bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result) {
             !draft_edit(draft, &entry, step->id, run.edits, &run.detail)) {
             run.status = STATUS_REFUSED;
         }
-        report(job, step, &run, result);
-        ok = ok && !status_fails(run.status);
+        report_step(job, step, &run, result);
+        if (status_fails(run.status)) {
+            ok = false;
+        }
     }
     if (entry.step_edits.count) {
         VEC_PUSH(draft->arena, draft->entries, entry);
@@ -131,8 +157,10 @@ bool draft_is_done(Draft *draft, const Job *job, PatchResult *result) {
     VEC_EACH (step, job->steps) {
         OpRun run;
         propose(draft, job, step, false, &run);
-        report(job, step, &run, result);
-        done = done && (run.status == STATUS_ALREADY || run.status == STATUS_SKIPPED);
+        report_step(job, step, &run, result);
+        if (run.status != STATUS_ALREADY && run.status != STATUS_SKIPPED) {
+            done = false;
+        }
     }
     return done;
 }

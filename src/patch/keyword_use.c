@@ -11,9 +11,13 @@ static KeywordState state_of(const Document *document, Passing passing) {
         return passing.may_hold_it ? KEYWORD_RUN_TIME : KEYWORD_OFF;
     }
     Str value = node_text(document, node_ungroup(passing.value));
-    return str_among(value, "True 1")         ? KEYWORD_ON
-           : str_among(value, "False None 0") ? KEYWORD_OFF
-                                              : KEYWORD_RUN_TIME;
+    if (str_among(value, "True 1")) {
+        return KEYWORD_ON;
+    }
+    if (str_among(value, "False None 0")) {
+        return KEYWORD_OFF;
+    }
+    return KEYWORD_RUN_TIME;
 }
 
 bool keyword_uses_find(Arena *arena, Str text, Strings callees, const char *keyword,
@@ -31,11 +35,15 @@ bool keyword_uses_find(Arena *arena, Str text, Strings callees, const char *keyw
     VEC_EACH (call, found.calls) {
         const char *function =
             definition_path(document, statement_scope(document, call->statement));
-        VEC_PUSH(arena, *uses,
-                 (KeywordUse){NULL, cursor_advance(&cursor, text, call->node->start),
-                              call->node->start, call->callee, str_copy(arena, str(function)),
-                              state_of(document, arguments_read(document, call->node, keyword)),
-                              has_receipt});
+        KeywordUse use = {
+            .line = cursor_advance(&cursor, text, call->node->start),
+            .offset = call->node->start,
+            .callee = call->callee,
+            .function = str_copy(arena, str(function)),
+            .state = state_of(document, arguments_read(document, call->node, keyword)),
+            .has_receipt = has_receipt,
+        };
+        VEC_PUSH(arena, *uses, use);
     }
     return true;
 }

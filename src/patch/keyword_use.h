@@ -6,12 +6,12 @@
 typedef enum { KEYWORD_OFF, KEYWORD_ON, KEYWORD_RUN_TIME } KeywordState;
 
 typedef struct {
-    const char *file;
+    const char *file; ///< Left for the caller to fill in.
     size_t line, offset;
     const char *callee;
-    const char *function;
+    const char *function; ///< The one that holds the call.
     KeywordState state;
-    bool has_receipt;
+    bool has_receipt; ///< Of the file.
 } KeywordUse;
 
 typedef VEC(KeywordUse) KeywordUses;

@@ -1,3 +1,12 @@
+/*
+ * Applying a plan:
+ *
+ *   1. Cut off the receipt, if it is valid. Its entries say which edits are ours.
+ *   2. Run each job. One that has an entry from an earlier run replaces that entry's edits.
+ *   3. Verify: run all jobs once more, which must find nothing to do. That catches steps that undo
+ *      each other, and makes applying twice the same as applying once.
+ *   4. Append the receipt for all entries, old and new.
+ */
 #include "patch/patch.h"
 
 #include "base/text.h"
@@ -19,7 +28,7 @@ static bool require_known_format(const Receipt *receipt, Str source, Error *erro
                    "this receipt is in a format that this release does not know");
 }
 
-static const ReceiptEntry *earlier_run(const Draft *draft, const Job *job) {
+static const ReceiptEntry *find_earlier_entry(const Draft *draft, const Job *job) {
     VEC_EACH (entry, draft->entries) {
         if (receipt_entry_has_identity(entry, job)) {
             return entry;
@@ -30,31 +39,34 @@ static const ReceiptEntry *earlier_run(const Draft *draft, const Job *job) {
 
 static bool run_job(Draft *draft, Str original, Plan plan, const Job *job, bool force,
                     PatchResult *result) {
-    const ReceiptEntry *earlier = earlier_run(draft, job);
+    const ReceiptEntry *earlier = find_earlier_entry(draft, job);
     if (!earlier) {
         return draft_run(draft, job, force, result);
     }
-    PatchResult before = *result;
+    size_t steps_before = result->steps.count;
+    size_t notes_before = result->notes.count;
     if (receipt_entry_has_settings(earlier, job) && draft_is_done(draft, job, result)) {
         return true;
     }
-    result->steps.count = before.steps.count;
-    result->notes.count = before.notes.count;
+    // Forget what that look reported: the job is reported as it runs in the rebuilt draft.
+    result->steps.count = steps_before;
+    result->notes.count = notes_before;
     AUTO_DRAFT fresh = {0};
     if (!draft_rebuild(draft, original, plan, job, force, &fresh, result)) {
         return false;
     }
     if (str_equal(fresh.document->text, draft->document->text)) {
         // Other parameters gave the same code, or a later entry overrode it: the code decides.
-        result->steps.count = before.steps.count;
+        result->steps.count = steps_before;
         return draft_run(draft, job, force, result);
     }
     VEC_PUSH(draft->arena, result->notes,
              format(draft->arena, "this replaces the earlier edits of %s", job->recipe->name));
     Draft old = *draft;
     *draft = fresh;
-    fresh = old;
-    // A later entry may have overridden it, and what is asked for now wins.
+    fresh = old; // To be closed on return.
+    // A later entry may have overridden it, and what is asked for now wins. The job has been
+    // reported already, and should it fail here, verification will say so.
     draft_run(draft, job, force, &(PatchResult){0});
     return true;
 }
@@ -84,26 +96,29 @@ static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchRes
     bool ok = true;
     for (size_t i = 0; i < plan.count; i++) {
         size_t reported = result->steps.count;
-        ok &= run_job(draft, original, plan, &plan.items[i], force, result);
+        // Go on after a failure, so that the report has every step.
+        if (!run_job(draft, original, plan, &plan.items[i], force, result)) {
+            ok = false;
+        }
         for (; reported < result->steps.count; reported++) {
             result->steps.items[reported].job = i;
         }
     }
-    VEC_EACH (step, result->steps) {
-        if (status_fails(step->status)) {
-            result->error = step->detail;
-            error_prefix(&result->error, "%s: ", step->recipe);
-            return false;
-        }
+    const StepReport *failed = patch_result_failed_step(result);
+    if (failed) {
+        result->error = failed->detail;
+        error_prefix(&result->error, "%s: ", failed->recipe);
+        return false;
     }
     return ok;
 }
 
-static bool finish(const Draft *draft, Str original, bool no_receipt, PatchResult *result) {
+static bool take_result(const Draft *draft, Str original, bool no_receipt, PatchResult *result) {
     Str body = draft->document->text;
-    Str receipt = draft->entries.count && !no_receipt
-                      ? receipt_write(draft->arena, draft->entries, original, body)
-                      : str("");
+    Str receipt = str("");
+    if (draft->entries.count && !no_receipt) {
+        receipt = receipt_write(draft->arena, draft->entries, original, body);
+    }
     size_t steps = 0;
     VEC_EACH (entry, draft->entries) {
         steps += entry->step_edits.count;
@@ -129,9 +144,11 @@ static bool cut_receipt(Draft *draft, const Receipt *receipt, Error *error) {
 bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, PatchResult *result) {
     *result = (PatchResult){.text = source, .body = source};
     Error *error = &result->error;
-    AUTO_DRAFT draft = {arena, open_source(source, error)};
-    if (!draft.document ||
-        (options.strict && !document_parse_span(draft.document, (Span){0, source.len}, error))) {
+    AUTO_DRAFT draft = {.arena = arena, .document = open_source(source, error)};
+    if (!draft.document) {
+        return false;
+    }
+    if (options.strict && !document_parse_span(draft.document, (Span){0, source.len}, error)) {
         return false;
     }
     Receipt receipt = receipt_read(arena, draft.document);
@@ -164,7 +181,7 @@ bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, Patc
     if (!verify(&draft, plan, error)) {
         return false;
     }
-    return finish(&draft, receipt.original, options.no_receipt, result);
+    return take_result(&draft, receipt.original, options.no_receipt, result);
 }
 
 bool patch_revert(Arena *arena, Str source, PatchResult *result) {
@@ -185,8 +202,13 @@ bool patch_revert(Arena *arena, Str source, PatchResult *result) {
     }
     VEC_EACH (entry, receipt.entries) {
         VEC_EACH (id, entry->step_ids) {
-            VEC_PUSH(arena, result->steps,
-                     (StepReport){entry->recipe, *id, 0, STATUS_APPLIED, {.message = "reverted"}});
+            StepReport step = {
+                .recipe = entry->recipe,
+                .id = *id,
+                .status = STATUS_APPLIED,
+                .detail.message = "reverted",
+            };
+            VEC_PUSH(arena, result->steps, step);
         }
     }
     result->text = receipt.original;

@@ -1,8 +1,17 @@
-// Edits cannot simply be cut out: a later one may lean on them, as `, b=2` does on `a=1` in
-// `f(a=1, b=2)`. So the later entries are made again, by their recipes where those are at hand.
+/*
+ * Edits cannot simply be cut out: a later one may lean on them, as `, b=2` does on `a=1` in
+ * `f(a=1, b=2)`. So the file is built again from its original, an entry at a time. Beside it goes
+ * `base`, the text on which the old entry was made. An entry that is kept is:
+ *
+ *   - replayed as recorded, while the draft still equals `base`;
+ *   - else run again by its recipe, if that is built in or in the plan;
+ *   - else replayed on the same lines as before, which fails if one of them has changed.
+ */
 #include "patch/rebuild.h"
 
 #include "patch/diff.h"
+
+#include <assert.h>
 
 static bool has_value(const ReceiptEntry *entry, const Param *param) {
     VEC_EACH (setting, entry->settings) {
@@ -14,38 +23,48 @@ static bool has_value(const ReceiptEntry *entry, const Param *param) {
 }
 
 bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job) {
-    bool matches = same(entry->recipe, job->recipe->name);
-    VEC_EACH (name, value_items(&job->recipe->root, "identity")) {
-        matches = matches && has_value(entry, params_find(job->params, str(name->text)));
+    if (!same(entry->recipe, job->recipe->name)) {
+        return false;
     }
-    return matches;
+    VEC_EACH (name, value_items(&job->recipe->root, "identity")) {
+        const Param *param = params_find(job->params, str(name->text));
+        assert(param); // Loading the recipe checked that.
+        if (!has_value(entry, param)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job) {
-    bool matches = true;
     VEC_EACH (param, job->params) {
-        matches = matches && has_value(entry, param);
+        if (!has_value(entry, param)) {
+            return false;
+        }
     }
-    return matches;
+    return true;
 }
 
 /** Moves edits of `from` to the same lines of `to`. False if one of those lines has changed. */
 static bool move_edits(Arena *arena, EditList edits, Str from, Str to, EditList *moved) {
     AUTO_ARENA scratch = {0};
     LineMatch match = diff_match(&scratch, from, to);
-    size_t line = 0;
+    size_t line = 0; // Of `from`, on which the edit starts. It only grows, as the edits are sorted.
     VEC_EACH (edit, edits) {
         while (line + 1 < match.before.count &&
                match.before.items[line + 1].data <= from.data + edit->span.start) {
             line++;
         }
+        // What was added after the last line is on no line, and goes to the end again.
+        bool is_appended =
+            edit->span.start >= from.len && str_ends(from, "\n") && str_ends(to, "\n");
         size_t start = to.len;
-        if (edit->span.start < from.len || !str_ends(from, "\n") || !str_ends(to, "\n")) {
+        if (!is_appended) {
             if (!match.before.count || match.partners[line] == NOT_FOUND) {
                 return false;
             }
-            start = (size_t)(match.after.items[match.partners[line]].data - to.data) +
-                    (size_t)(from.data + edit->span.start - match.before.items[line].data);
+            size_t column = (size_t)(from.data + edit->span.start - match.before.items[line].data);
+            start = (size_t)(match.after.items[match.partners[line]].data - to.data) + column;
         }
         Span span = {start, start + edit->span.end - edit->span.start};
         if (span.end > to.len || !str_equal(str_slice(to, span), str_slice(from, edit->span))) {
@@ -59,7 +78,13 @@ static bool move_edits(Arena *arena, EditList edits, Str from, Str to, EditList 
 /** Makes the entry's recorded edits, which were made on `base`, on the draft. */
 static bool replay(Draft *draft, const ReceiptEntry *entry, Str base, Error *error) {
     AUTO_ARENA scratch = {0};
-    ReceiptEntry copy = {entry->recipe, entry->builtin, entry->forced, entry->settings};
+    ReceiptEntry copy = {
+        .recipe = entry->recipe,
+        .builtin = entry->builtin,
+        .forced = entry->forced,
+        .settings = entry->settings,
+    };
+    assert(entry->step_ids.count == entry->step_edits.count);
     for (size_t i = 0; i < entry->step_edits.count; i++) {
         EditList moved = {0};
         if (!move_edits(draft->arena, entry->step_edits.items[i], base, draft->document->text,
@@ -75,15 +100,19 @@ static bool replay(Draft *draft, const ReceiptEntry *entry, Str base, Error *err
     return true;
 }
 
+/** The recipe that made the entry, or NULL if it is not at hand. */
 static const Recipe *recipe_of(Arena *arena, const ReceiptEntry *entry, Plan plan) {
     VEC_EACH (job, plan) {
         if (same(job->recipe->name, entry->recipe) && job->recipe->builtin == entry->builtin) {
             return job->recipe;
         }
     }
-    return entry->builtin && !recipe_is_file(entry->recipe)
-               ? recipe_load(arena, entry->recipe, IGNORE_ERROR)
-               : NULL;
+    // A receipt must not make us read a file, whatever it calls built in.
+    if (!entry->builtin || recipe_is_file(entry->recipe)) {
+        return NULL;
+    }
+    // Another release may have had recipes that this one lacks.
+    return recipe_load(arena, entry->recipe, IGNORE_ERROR);
 }
 
 static bool run_again(Draft *draft, const ReceiptEntry *entry, const Recipe *recipe, Error *error) {
@@ -93,11 +122,10 @@ static bool run_again(Draft *draft, const ReceiptEntry *entry, const Recipe *rec
         return false;
     }
     draft_run(draft, &job, entry->forced, &result);
-    VEC_EACH (step, result.steps) {
-        if (status_fails(step->status)) {
-            *error = step->detail;
-            return false;
-        }
+    const StepReport *failed = patch_result_failed_step(&result);
+    if (failed) {
+        *error = failed->detail;
+        return false;
     }
     return true;
 }
@@ -105,7 +133,13 @@ static bool run_again(Draft *draft, const ReceiptEntry *entry, const Recipe *rec
 static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan plan, Error *error) {
     bool same_base = str_equal(base, draft->document->text);
     const Recipe *recipe = same_base ? NULL : recipe_of(draft->arena, entry, plan);
-    if (recipe ? run_again(draft, entry, recipe, error) : replay(draft, entry, base, error)) {
+    bool kept;
+    if (recipe) {
+        kept = run_again(draft, entry, recipe, error);
+    } else {
+        kept = replay(draft, entry, base, error);
+    }
+    if (kept) {
         return true;
     }
     error_prefix(error, "cannot keep what the recipe %s did: ", entry->recipe);
@@ -116,10 +150,14 @@ static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan p
 
 bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bool force,
                    Draft *fresh, PatchResult *result) {
-    *fresh = (Draft){old->arena, document_open(original, &result->error)};
-    AUTO_ARENA latest = {0};
+    *fresh = (Draft){.arena = old->arena, .document = document_open(original, &result->error)};
+    if (!fresh->document) {
+        return false;
+    }
+    AUTO_ARENA latest = {0}; // Holds one version of `base` at a time.
     Str base = original;
-    bool ok = fresh->document, replaced = false;
+    bool ok = true;
+    bool replaced = false;
     for (size_t i = 0; ok && i < old->entries.count; i++) {
         const ReceiptEntry *entry = &old->entries.items[i];
         if (!receipt_entry_has_identity(entry, job)) {

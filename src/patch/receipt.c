@@ -1,8 +1,16 @@
-// The format is in docs/receipts.md. Every later release must go on reading version 1.
+/*
+ * Writes and reads receipts. The format is in docs/receipts.md, and every later release must go on
+ * reading version 1.
+ *
+ * A receipt is never taken on trust. Reading one undoes its steps, the last first, and each edit's
+ * new text must be found where the receipt places it. What is left must have the original's hash.
+ * Only then is the receipt valid, so a revert gives the original byte for byte or nothing at all.
+ */
 #include "patch/receipt.h"
 
 #include "base/text.h"
 
+#include <assert.h>
 #include <ctype.h>
 #include <stdlib.h>
 
@@ -31,34 +39,54 @@ static void add_quoted(Buffer *out, Str text) {
     buffer_add_char(out, '"');
 }
 
+/** Reads two hexadecimal digits. */
+static bool take_hex_byte(Str *rest, char *byte) {
+    if (rest->len < 2 || !isxdigit((uint8_t)rest->data[0]) || !isxdigit((uint8_t)rest->data[1])) {
+        return false;
+    }
+    char digits[] = {rest->data[0], rest->data[1], '\0'};
+    *byte = (char)strtol(digits, NULL, 16);
+    *rest = str_from(*rest, 2);
+    return true;
+}
+
+/** Reads one byte of a quoted text, which may be escaped. */
+static bool take_byte(Str *rest, char *byte) {
+    if (str_take(rest, "\\x")) {
+        return take_hex_byte(rest, byte);
+    }
+    str_take(rest, "\\");
+    if (!rest->len) {
+        return false;
+    }
+    *byte = rest->data[0];
+    *rest = str_from(*rest, 1);
+    return true;
+}
+
+/** Reads what add_quoted wrote. */
 static bool take_quoted(Arena *arena, Str *rest, Str *text) {
-    Buffer out = {.arena = arena};
     if (!str_take(rest, "\"")) {
         return false;
     }
-    while (rest->len && rest->data[0] != '"') {
-        if (str_take(rest, "\\x")) {
-            if (rest->len < 2 || !isxdigit((uint8_t)rest->data[0]) ||
-                !isxdigit((uint8_t)rest->data[1])) {
-                return false;
-            }
-            buffer_add_char(&out,
-                            (char)strtol((char[]){rest->data[0], rest->data[1], 0}, NULL, 16));
-            *rest = str_from(*rest, 2);
-        } else if (!str_take(rest, "\\") || rest->len) {
-            buffer_add_char(&out, rest->data[0]);
-            *rest = str_from(*rest, 1);
+    Buffer out = {.arena = arena};
+    while (!str_take(rest, "\"")) {
+        char byte;
+        if (!take_byte(rest, &byte)) {
+            return false;
         }
+        buffer_add_char(&out, byte);
     }
     *text = buffer_str(&out);
-    return str_take(rest, "\"");
+    return true;
 }
 
 ReceiptEntry receipt_entry_start(Arena *arena, const Job *job, bool forced) {
-    ReceiptEntry entry = {job->recipe->name, job->recipe->builtin, forced};
+    ReceiptEntry entry = {
+        .recipe = job->recipe->name, .builtin = job->recipe->builtin, .forced = forced};
     VEC_EACH (param, job->params) {
         if (param->text) {
-            VEC_PUSH(arena, entry.settings, (Setting){param->name, param->text});
+            VEC_PUSH(arena, entry.settings, (Setting){.key = param->name, .value = param->text});
         }
     }
     return entry;
@@ -66,6 +94,7 @@ ReceiptEntry receipt_entry_start(Arena *arena, const Job *job, bool forced) {
 
 void receipt_entry_add_step(Arena *arena, ReceiptEntry *entry, const char *id, EditList edits,
                             EditList inverse, Str after) {
+    assert(edits.count == inverse.count);
     AUTO_ARENA scratch = {0};
     VEC_PUSH(arena, entry->step_edits, edits);
     VEC_PUSH(arena, entry->step_ids, id);
@@ -135,7 +164,8 @@ bool receipt_is_in(Str text) {
 
 /** An edit as the receipt has it: placed in the text after its step. */
 typedef struct {
-    int64_t line, column, len;
+    int64_t line, column;
+    int64_t len; ///< Of the new text.
     Str old;
     Str added; ///< The new text, or the start of its hash.
     bool hashed;
@@ -146,42 +176,70 @@ typedef VEC(Record) Records;
 typedef struct {
     Arena *arena;
     Receipt *receipt;
-    Str hash;
+    Str hash; ///< Of the original, as the receipt claims.
     bool added_newline;
     VEC(Records) steps; ///< Of all entries.
 } Reader;
 
 static bool read_entry(Reader *reader, Str rest, bool builtin) {
     Arena *arena = reader->arena;
-    ReceiptEntry entry = {str_copy(arena, str_cut(&rest, ' ')), builtin};
-    entry.forced =
-        str_take(&rest, "--force ") || (str_is(rest, "--force") && str_take(&rest, "--force"));
+    ReceiptEntry entry = {.recipe = str_copy(arena, str_cut(&rest, ' ')), .builtin = builtin};
+    Str after_word = rest;
+    if (str_is(str_cut(&after_word, ' '), "--force")) {
+        entry.forced = true;
+        rest = after_word;
+    }
     while (rest.len) {
-        Str key = str_cut(&rest, '='), value;
+        Str key = str_cut(&rest, '=');
+        Str value;
         if (!take_quoted(arena, &rest, &value) || (rest.len && !str_take(&rest, " "))) {
             return false;
         }
-        VEC_PUSH(arena, entry.settings, (Setting){str_copy(arena, key), value.data});
+        VEC_PUSH(arena, entry.settings,
+                 (Setting){.key = str_copy(arena, key), .value = value.data});
     }
     VEC_PUSH(arena, reader->receipt->entries, entry);
     return true;
 }
 
-static bool read_record(Reader *reader, Str rest) {
-    Record record = {0};
-    if (!str_take_number(&rest, &record.line) || !str_take(&rest, ":") ||
-        !str_take_number(&rest, &record.column) || !str_take(&rest, " ") ||
-        !take_quoted(reader->arena, &rest, &record.old) || !str_take(&rest, " -> ")) {
+/** Reads `LINE:COLUMN` and the space after it. */
+static bool take_place(Str *rest, Record *record) {
+    if (!str_take_number(rest, &record->line) || !str_take(rest, ":")) {
         return false;
     }
-    record.hashed = !str_starts(rest, "\"");
-    bool valid = record.hashed
-                     ? str_take_number(&rest, &record.len) && str_take(&rest, " bytes, sha256 ")
-                     : take_quoted(reader->arena, &rest, &record.added) && !rest.len;
-    record.added = record.hashed ? rest : record.added;
-    record.len = record.hashed ? record.len : (int64_t)record.added.len;
+    if (!str_take_number(rest, &record->column) || !str_take(rest, " ")) {
+        return false;
+    }
+    return record->column > 0;
+}
+
+/** Reads `"NEW"` or `N bytes, sha256 HEX`, which must be all of `rest`. */
+static bool read_added(Arena *arena, Str rest, Record *record) {
+    if (str_starts(rest, "\"")) {
+        if (!take_quoted(arena, &rest, &record->added)) {
+            return false;
+        }
+        record->len = (int64_t)record->added.len;
+        return rest.len == 0;
+    }
+    if (!str_take_number(&rest, &record->len) || !str_take(&rest, " bytes, sha256 ")) {
+        return false;
+    }
+    record->hashed = true;
+    record->added = rest;
+    return true;
+}
+
+static bool read_record(Reader *reader, Str rest) {
+    Record record = {0};
+    if (!take_place(&rest, &record) || !take_quoted(reader->arena, &rest, &record.old)) {
+        return false;
+    }
+    if (!str_take(&rest, " -> ") || !read_added(reader->arena, rest, &record)) {
+        return false;
+    }
     VEC_PUSH(reader->arena, *VEC_LAST(reader->steps), record);
-    return valid && record.column > 0;
+    return true;
 }
 
 static bool read_line(Reader *reader, Str line) {
@@ -192,7 +250,8 @@ static bool read_line(Reader *reader, Str line) {
         return true;
     }
     if (str_is(line, ADDED_NEWLINE)) {
-        return reader->added_newline = true;
+        reader->added_newline = true;
+        return true;
     }
     bool builtin = str_take(&rest, "# recipe ");
     if (builtin || str_take(&rest, "# recipe-file ")) {
@@ -209,25 +268,36 @@ static bool read_line(Reader *reader, Str line) {
         VEC_PUSH(reader->arena, entry->step_ids, str_copy(reader->arena, rest));
         return reader->steps.count <= MOST_RECEIPT_STEPS;
     }
-    return entry->step_edits.count && str_take(&rest, "#     ") && read_record(reader, rest);
+    if (!entry->step_edits.count || !str_take(&rest, "#     ")) {
+        return false;
+    }
+    return read_record(reader, rest);
+}
+
+/** Whether `found` is the new text that the record shows, or has its hash. */
+static bool record_added(const Record *record, Str found) {
+    if (!record->hashed) {
+        return str_equal(record->added, found);
+    }
+    Sha256 hash = sha256_of(found);
+    return str_equal(record->added, (Str){hash.hex, SHORT_HASH});
 }
 
 /** Turns one step's records into the edits that undo it, if `text` still has what they added. */
-static bool locate(Arena *arena, Records records, Str text, EditList *undo) {
-    size_t start = 0, done = 0;
+static bool records_to_undo(Arena *arena, Records records, Str text, EditList *undo) {
     int64_t line = 1;
+    size_t start = 0; // Of that line.
+    size_t done = 0;  // The end of the edit before, which the next must not overlap.
     VEC_EACH (record, records) {
         for (; line < record->line && start < text.len; line++) {
             start = line_next(text, start);
         }
-        Span span = {start + (size_t)record->column - 1, 0};
+        Span span = {.start = start + (size_t)record->column - 1};
         span.end = span.start + (size_t)record->len;
         if (line != record->line || span.start < done || span.end > text.len) {
             return false;
         }
-        Str found = str_slice(text, span);
-        Sha256 hash = record->hashed ? sha256_of(found) : (Sha256){0};
-        if (!str_equal(record->added, record->hashed ? (Str){hash.hex, SHORT_HASH} : found)) {
+        if (!record_added(record, str_slice(text, span))) {
             return false;
         }
         edit_list_replace(arena, undo, span, record->old);
@@ -238,13 +308,13 @@ static bool locate(Arena *arena, Records records, Str text, EditList *undo) {
 
 /** Undoes all steps, last first, and gives each entry its edits. */
 static bool rewind_steps(Reader *reader, Str *text) {
-    AUTO_ARENA latest = {0};
+    AUTO_ARENA latest = {0}; // Holds one version at a time. Only the original outlives the call.
     size_t step = reader->steps.count;
     for (size_t i = reader->receipt->entries.count; i-- > 0;) {
         ReceiptEntry *entry = &reader->receipt->entries.items[i];
         for (size_t j = entry->step_edits.count; j-- > 0;) {
             EditList undo = {0};
-            if (!locate(&latest, reader->steps.items[--step], *text, &undo)) {
+            if (!records_to_undo(&latest, reader->steps.items[--step], *text, &undo)) {
                 return false;
             }
             entry->step_edits.items[j] = edit_list_invert(reader->arena, undo, *text);
@@ -255,15 +325,16 @@ static bool rewind_steps(Reader *reader, Str *text) {
             latest = earlier;
         }
     }
+    assert(step == 0); // read_line adds each step to both lists.
     return true;
 }
 
 static ReceiptState read_all(Arena *arena, Str text, Receipt *receipt) {
-    Reader reader = {arena, receipt, .hash = str("")};
+    Reader reader = {.arena = arena, .receipt = receipt, .hash = str("")};
     Str header = str_from(text, receipt->offset + strlen(HEADER));
     int64_t version;
     if (!str_take_number(&header, &version) || version != RECEIPT_FORMAT) {
-        return header.len && header.data[0] == ':' ? RECEIPT_NEWER : RECEIPT_STALE;
+        return str_starts(header, ":") ? RECEIPT_NEWER : RECEIPT_STALE;
     }
     for (size_t at = line_next(text, receipt->offset); at < text.len; at = line_next(text, at)) {
         if (!read_line(&reader, str_slice(text, (Span){at, line_end(text, at)}))) {
@@ -271,7 +342,9 @@ static ReceiptState read_all(Arena *arena, Str text, Receipt *receipt) {
         }
     }
     receipt->body = (Str){text.data, receipt->offset};
-    receipt->body.len -= reader.added_newline ? strlen(text_line_ending(receipt->body)) : 0;
+    if (reader.added_newline) {
+        receipt->body.len -= strlen(text_line_ending(receipt->body));
+    }
     receipt->original = receipt->body;
     if (!rewind_steps(&reader, &receipt->original)) {
         return RECEIPT_STALE;
@@ -286,7 +359,8 @@ Receipt receipt_read(Arena *arena, const Document *document) {
         receipt.state = read_all(arena, document->text, &receipt);
     }
     if (receipt.state != RECEIPT_VALID) {
-        receipt.body = receipt.original = document->text;
+        receipt.body = document->text;
+        receipt.original = document->text;
         receipt.entries = (ReceiptEntries){0};
     }
     return receipt;

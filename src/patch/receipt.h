@@ -10,10 +10,11 @@ enum { MOST_RECEIPT_STEPS = 512 };
 /** What one job did to the file. */
 typedef struct {
     const char *recipe;
-    bool builtin, forced;
+    bool builtin; ///< The recipe is no file, so any later run can load it.
+    bool forced;
     Settings settings;
     VEC(EditList) step_edits; ///< One for each step, made on the result of the one before.
-    Strings step_ids;         ///< Their ids.
+    Strings step_ids;         ///< One for each step.
     Strings lines;            ///< The steps and edits as the receipt shows them.
 } ReceiptEntry;
 

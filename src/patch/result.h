@@ -19,3 +19,13 @@ typedef struct {
     bool changed;
     Error error; ///< On failure: the first failed step's, or one that is no step's.
 } PatchResult;
+
+/** The first step that is missing or refused, or NULL. */
+static inline const StepReport *patch_result_failed_step(const PatchResult *result) {
+    VEC_EACH (step, result->steps) {
+        if (status_fails(step->status)) {
+            return step;
+        }
+    }
+    return NULL;
+}

@@ -6,41 +6,51 @@
 
 static void add_object(Json *json, Arena *arena, const Field *fields);
 
+/** `names` has spaces between them. */
 static void add_types(Json *json, const char *names) {
     json_array(json, "type");
-    for (Str rest = str(names); rest.len;) {
+    for (Str rest = str_trim(str(names)); rest.len;) {
         json_str(json, NULL, str_cut(&rest, ' '));
     }
     json_end(json);
 }
 
+/** The types that one scalar may have for the field, each after a space. */
+static const char *scalar_types(const Field *field) {
+    if (field->type != FIELD_MAP) {
+        return " string number boolean"; // The loader takes any scalar as its text.
+    }
+    return field->flags & FIELD_SHORT ? " string" : "";
+}
+
 /** Adds the keywords for one value of the field, or one item if it has several. */
 static void add_item(Json *json, Arena *arena, const Field *field, bool nullable) {
-    // The loader takes any scalar as its text.
-    const char *types = field->type != FIELD_MAP     ? "string number boolean"
-                        : field->flags & FIELD_SHORT ? "object string"
-                                                     : "object";
-    add_types(json,
-              format(arena, "%s%s", types, nullable || field->type == FIELD_SCALAR ? " null" : ""));
-    if (field->type == FIELD_MAP) {
+    bool is_map = field->type == FIELD_MAP;
+    const char *null = nullable || field->type == FIELD_SCALAR ? " null" : "";
+    add_types(json, format(arena, "%s%s%s", is_map ? "object" : "", scalar_types(field), null));
+    if (is_map) {
         add_object(json, arena, field->fields);
     }
 }
 
+static void add_items(Json *json, Arena *arena, const char *key, const Field *field) {
+    json_object(json, key);
+    add_item(json, arena, field, false);
+    json_end(json);
+}
+
 static void add_field(Json *json, Arena *arena, const Field *field) {
     bool nullable = !(field->flags & FIELD_REQUIRED);
+    const char *null = nullable ? " null" : "";
     json_object(json, field->key);
     json_string(json, "description", field->help);
-    if (field->flags & (FIELD_LIST | FIELD_TABLE)) {
-        bool is_list = field->flags & FIELD_LIST;
-        const char *lone = field->type != FIELD_MAP     ? " string number boolean"
-                           : field->flags & FIELD_SHORT ? " string"
-                                                        : "";
-        add_types(json, format(arena, "%s%s%s", is_list ? "array" : "object", is_list ? lone : "",
-                               nullable ? " null" : ""));
-        json_object(json, is_list ? "items" : "additionalProperties");
-        add_item(json, arena, field, false);
-        json_end(json);
+    if (field->flags & FIELD_LIST) {
+        // One scalar counts as a list of one.
+        add_types(json, format(arena, "array%s%s", scalar_types(field), null));
+        add_items(json, arena, "items", field);
+    } else if (field->flags & FIELD_TABLE) {
+        add_types(json, format(arena, "object%s", null));
+        add_items(json, arena, "additionalProperties", field);
     } else {
         add_item(json, arena, field, nullable);
     }

@@ -51,7 +51,8 @@ static void add_check(Json *json, const TraceCheck *check) {
         json_end(json);
     }
     json_end(json);
-    json_strings(json, "warnings", (Strings){&(const char *){ODD_BYTES}, summary->has_odd_bytes});
+    json_strings(json, "warnings",
+                 (Strings){.items = &(const char *){ODD_BYTES}, .count = summary->has_odd_bytes});
     if (!check->ok) {
         json_error(json, "error", &check->error);
     }

@@ -3,22 +3,28 @@
 #include "base/text.h"
 #include "cli/print/terminal.h"
 
+#include <assert.h>
 #include <yajl/yajl_gen.h>
+
+typedef enum { CONTAINER_OBJECT, CONTAINER_ARRAY } Container;
 
 struct Json {
     yajl_gen generator;
     Buffer text;
-    VEC(bool) open; ///< For each open container, whether it is an object.
+    VEC(Container) open; ///< The outermost first.
 };
 
 /** Escapes DEL and the C1 controls too, which JSON allows raw and a terminal may obey. */
 static void collect(void *context, const char *text, size_t len) {
     size_t copied = 0;
     for (size_t at = 0; at < len; at++) {
+        // In UTF-8, U+0080 to U+009F are C2 and then the character's own number.
         bool is_c1 = text[at] == '\xC2' && at + 1 < len && (uint8_t)text[at + 1] < 0xA0;
         if (is_c1 || text[at] == '\x7F') {
             buffer_add(context, (Str){text + copied, at - copied});
-            at += is_c1;
+            if (is_c1) {
+                at++;
+            }
             buffer_format(context, "\\u%04x", (uint8_t)text[at]);
             copied = at + 1;
         }
@@ -28,7 +34,7 @@ static void collect(void *context, const char *text, size_t len) {
 
 Json *json_open(Arena *arena) {
     Json *json = NEW(arena, Json);
-    *json = (Json){allocated(yajl_gen_alloc(NULL)), {.arena = arena}};
+    *json = (Json){.generator = allocated(yajl_gen_alloc(NULL)), .text = {.arena = arena}};
     yajl_gen_config(json->generator, yajl_gen_print_callback, collect, &json->text);
     return json;
 }
@@ -59,6 +65,7 @@ void json_print_report(Json *json, const Error *error) {
     print_bytes(json_close(json));
 }
 
+/** Adds the key, if there is one, and gives the generator for its value. */
 static yajl_gen after_key(Json *json, const char *key) {
     if (key) {
         json_str(json, NULL, str(key));
@@ -68,28 +75,44 @@ static yajl_gen after_key(Json *json, const char *key) {
 
 void json_object(Json *json, const char *key) {
     yajl_gen_map_open(after_key(json, key));
-    VEC_PUSH(json->text.arena, json->open, true);
+    VEC_PUSH(json->text.arena, json->open, CONTAINER_OBJECT);
 }
 
 void json_array(Json *json, const char *key) {
     yajl_gen_array_open(after_key(json, key));
-    VEC_PUSH(json->text.arena, json->open, false);
+    VEC_PUSH(json->text.arena, json->open, CONTAINER_ARRAY);
 }
 
 void json_end(Json *json) {
-    (json->open.items[--json->open.count] ? yajl_gen_map_close
-                                          : yajl_gen_array_close)(json->generator);
+    assert(json->open.count > 0);
+    if (*VEC_LAST(json->open) == CONTAINER_OBJECT) {
+        yajl_gen_map_close(json->generator);
+    } else {
+        yajl_gen_array_close(json->generator);
+    }
+    json->open.count--;
+}
+
+static Str replace_invalid_bytes(Arena *arena, Str text) {
+    Buffer valid = {.arena = arena};
+    while (text.len) {
+        uint32_t character;
+        size_t len = utf8_decode(text, &character);
+        if (len) {
+            buffer_add(&valid, (Str){text.data, len});
+            text = str_from(text, len);
+        } else {
+            buffer_add(&valid, str("\xEF\xBF\xBD")); // U+FFFD
+            text = str_from(text, 1);
+        }
+    }
+    return buffer_str(&valid);
 }
 
 void json_str(Json *json, const char *key, Str text) {
     AUTO_ARENA scratch = {0};
     if (!utf8_valid(text)) {
-        Buffer valid = {.arena = &scratch};
-        for (size_t len; text.len; text = str_from(text, len ? len : 1)) {
-            len = utf8_decode(text, &(uint32_t){0});
-            buffer_add(&valid, len ? (Str){text.data, len} : str("\xEF\xBF\xBD"));
-        }
-        text = buffer_str(&valid);
+        text = replace_invalid_bytes(&scratch, text);
     }
     yajl_gen_string(after_key(json, key), (const unsigned char *)text.data, text.len);
 }

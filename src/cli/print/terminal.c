@@ -15,6 +15,8 @@
 #define CLEAR_LINE "\x1b[K"
 #define PLAIN "\x1b[0m"
 
+enum { DIFF_HEADER_LINES = 2, PROGRESS_INTERVAL_MS = 100 };
+
 static const char *color_choice;
 static bool quiet, progress_visible;
 
@@ -27,9 +29,15 @@ static bool uses_color(FILE *stream) {
     if (color_choice && !same(color_choice, "auto")) {
         return same(color_choice, "always");
     }
-    const char *disabled = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    return !(disabled && disabled[0]) && !(terminal && same(terminal, "dumb")) &&
-           isatty(fileno(stream));
+    const char *disabled = getenv("NO_COLOR");
+    if (disabled && disabled[0]) {
+        return false;
+    }
+    const char *terminal = getenv("TERM");
+    if (terminal && same(terminal, "dumb")) {
+        return false;
+    }
+    return isatty(fileno(stream));
 }
 
 static void print_escaped(FILE *stream, const char *pattern, va_list arguments) {
@@ -55,12 +63,14 @@ void print_remark(const char *pattern, ...) {
     va_end(arguments);
 }
 
+/** Adds the line at fault, and under it a caret at the column. */
 static void add_excerpt(Buffer *out, const Error *error) {
     const char *before = text_printable(out->arena, (Str){error->excerpt, error->caret}, "\t");
     buffer_format(out, "%5zu | %s\n      | ", error->line,
                   text_printable(out->arena, str(error->excerpt), "\t"));
     for (; *before; before++) {
-        if ((*before & 0xC0) != 0x80) {
+        bool continues_a_character = (*before & 0xC0) == 0x80;
+        if (!continues_a_character) {
             buffer_add_char(out, *before == '\t' ? '\t' : ' ');
         }
     }
@@ -99,6 +109,22 @@ void print_bytes(Str bytes) {
     fwrite(bytes.data, 1, bytes.len, stdout);
 }
 
+static const char *color_of_diff_line(Str line, size_t number) {
+    if (number < DIFF_HEADER_LINES) {
+        return BOLD;
+    }
+    switch (line.data[0]) {
+    case '-':
+        return RED;
+    case '+':
+        return GREEN;
+    case '@':
+        return CYAN;
+    default:
+        return "";
+    }
+}
+
 void print_diff(Str diff) {
     if (!uses_color(stdout)) {
         print_bytes(diff);
@@ -106,13 +132,7 @@ void print_diff(Str diff) {
     }
     for (size_t number = 0; diff.len; number++) {
         Str line = str_cut(&diff, '\n');
-        char mark = line.data[0];
-        fputs(number < 2    ? BOLD
-              : mark == '-' ? RED
-              : mark == '+' ? GREEN
-              : mark == '@' ? CYAN
-                            : "",
-              stdout);
+        fputs(color_of_diff_line(line, number), stdout);
         print_bytes(line);
         puts(PLAIN);
     }
@@ -126,7 +146,7 @@ void progress_show(const char *pattern, ...) {
     if (quiet || now_ms < next_ms) {
         return;
     }
-    next_ms = now_ms + 100;
+    next_ms = now_ms + PROGRESS_INTERVAL_MS;
     if (isatty(STDERR_FILENO)) {
         va_list arguments;
         va_start(arguments, pattern);
