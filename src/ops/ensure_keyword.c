@@ -8,12 +8,19 @@
 #include "python/words.h"
 
 static const Field FIELDS[] = {
-    {"call", FIELD_NAME, FIELD_REQUIRED | FIELD_LIST, "The functions whose calls get the keyword."},
-    {"name", FIELD_NAME, FIELD_REQUIRED, "The keyword."},
-    {"value", FIELD_EXPR, FIELD_REQUIRED, "Its value."},
-    {"position", FIELD_TEXT, 0,
-     "Where it can be passed without its name, counted from 1, or keyword-only."},
-    {"notes", FIELD_TEXT, FIELD_TABLE, "For a function, a note to show when a call of it changes."},
+    {.key = "call",
+     .type = FIELD_NAME,
+     .flags = FIELD_REQUIRED | FIELD_LIST,
+     .help = "The functions whose calls get the keyword."},
+    {.key = "name", .type = FIELD_NAME, .flags = FIELD_REQUIRED, .help = "The keyword."},
+    {.key = "value", .type = FIELD_EXPR, .flags = FIELD_REQUIRED, .help = "Its value."},
+    {.key = "position",
+     .type = FIELD_TEXT,
+     .help = "Where it can be passed without its name, counted from 1, or keyword-only."},
+    {.key = "notes",
+     .type = FIELD_TEXT,
+     .flags = FIELD_TABLE,
+     .help = "For a function, a note to show when a call of it changes."},
     {0},
 };
 
@@ -42,7 +49,8 @@ static bool check(const Value *arguments, Error *error) {
         return FAIL_VALUE(error, name, "use one name, without dots", "'%s' is not a keyword's name",
                           name->text);
     }
-    return read_position(arguments, &(int64_t){0}) ||
+    int64_t position;
+    return read_position(arguments, &position) ||
            FAIL_VALUE(error, value_get(arguments, "position"),
                       "write a number from 1, or keyword-only", "'%s' is not a position",
                       value_text(arguments, "position"));
@@ -140,8 +148,12 @@ static bool add_value(Keyword *keyword, const Call *call, Passing passing) {
                 "`position` to have that checked",
                 call->callee, keyword->name);
     }
-    size_t offset = passing.may_hold_it ? add_to_mapping(keyword, passing.mapping)
-                                        : add_to_arguments(keyword, arguments);
+    size_t offset;
+    if (passing.may_hold_it) {
+        offset = add_to_mapping(keyword, passing.mapping);
+    } else {
+        offset = add_to_arguments(keyword, arguments);
+    }
     op_site(run, STATUS_APPLIED, offset, "added %s=%s to %s", keyword->name, keyword->value,
             call->callee);
     return true;
@@ -165,7 +177,8 @@ static bool ensure_in_call(Keyword *keyword, const Call *call) {
     OpRun *run = keyword->run;
     Document *document = run->document;
     Passing passing = arguments_read(document, call->node, keyword->name);
-    if (passing.value && expression_equal((Expression){document, passing.value}, keyword->wanted)) {
+    Expression passed = {.document = document, .node = passing.value};
+    if (passing.value && expression_equal(passed, keyword->wanted)) {
         op_site(run, STATUS_ALREADY, passing.value->start, "%s has %s=%s", call->callee,
                 keyword->name, keyword->value);
         return true;
@@ -188,8 +201,10 @@ static bool ensure_in_call(Keyword *keyword, const Call *call) {
     if (note) {
         op_note(run, "%s", note);
     }
-    return passing.value ? replace_value(keyword, call, passing.value)
-                         : add_value(keyword, call, passing);
+    if (passing.value) {
+        return replace_value(keyword, call, passing.value);
+    }
+    return add_value(keyword, call, passing);
 }
 
 /** One note for all, so that the limit on notes cannot hide any. */
@@ -237,7 +252,7 @@ static bool ensure_keyword(OpRun *run) {
         return false;
     }
     keyword.wanted = wanted;
-    read_position(run->arguments, &keyword.position);
+    read_position(run->arguments, &keyword.position); // `check` has accepted it.
     note_escapes(run, &found);
     VEC_EACH (call, found.calls) {
         if (!node_contains(keyword.replaced, call->node) && !ensure_in_call(&keyword, call)) {
@@ -250,5 +265,9 @@ static bool ensure_keyword(OpRun *run) {
 }
 
 const Operation ENSURE_KEYWORD = {
-    "ensure-keyword", "Calls of the named functions pass a keyword.", FIELDS, check, ensure_keyword,
+    .name = "ensure-keyword",
+    .help = "Calls of the named functions pass a keyword.",
+    .fields = FIELDS,
+    .check = check,
+    .run = ensure_keyword,
 };

@@ -1,7 +1,12 @@
+// A helper is pasted as the body of a function that returns its `wrap`, so that none of its names
+// enter the module. The function's name is the first of STEM, STEM_v2, STEM_v3... that is free or
+// holds this very text already; a file has only so many names, so there is one.
 #include "ops/helper.h"
 
 #include "base/text.h"
 #include "python/words.h"
+
+#include <assert.h>
 
 #define ENTRY "wrap"
 
@@ -11,13 +16,18 @@ static Document *open_helper(const char *source, Error *error) {
     return document_open(text, error);
 }
 
+static bool works_only_in_module(const Document *helper, StatementId id) {
+    Str code = statement_code(helper, id);
+    if (statement_get(helper, id)->kind == STATEMENT_IMPORT) {
+        return str_ends(code, "*") || word_find(code, 0, str("__future__")) != NOT_FOUND;
+    }
+    return str_is(word_leading(code), "global");
+}
+
 static bool check_statements(Document *helper, Error *error) {
     bool has_entry = false;
     for (StatementId id = 1; id < helper->outline.statements.count; id++) {
-        Str code = statement_code(helper, id);
-        if (str_is(word_leading(code), "global") ||
-            (statement_get(helper, id)->kind == STATEMENT_IMPORT &&
-             (str_ends(code, "*") || str_contains(code, "__future__")))) {
+        if (works_only_in_module(helper, id)) {
             return FAIL_AT(error, helper->text, statement_get(helper, id)->start,
                            "keep state in an object, and import names one by one",
                            "`global`, `import *` and `__future__` do not work in a helper");
@@ -25,9 +35,11 @@ static bool check_statements(Document *helper, Error *error) {
         has_entry |= statement_get(helper, id)->kind == STATEMENT_DEF &&
                      same(definition_path(helper, id), ENTRY);
     }
-    return document_parse_span(helper, (Span){0, helper->text.len}, error) &&
-           (has_entry || FAIL(error, "add `def " ENTRY "(function, name, is_async, ...)`",
-                              "it defines no function " ENTRY));
+    if (!document_parse_span(helper, (Span){0, helper->text.len}, error)) {
+        return false;
+    }
+    return has_entry || FAIL(error, "add `def " ENTRY "(function, name, is_async, ...)`",
+                             "it defines no function " ENTRY);
 }
 
 bool helper_check(const char *source, Error *error) {
@@ -35,7 +47,11 @@ bool helper_check(const char *source, Error *error) {
     if (helper && check_statements(helper, error)) {
         return true;
     }
-    error_prefix(error, error->line ? "in the helper, line %zu: " : "in the helper: ", error->line);
+    if (error->line) {
+        error_prefix(error, "in the helper, line %zu: ", error->line);
+    } else {
+        error_prefix(error, "in the helper: ");
+    }
     return false;
 }
 
@@ -48,8 +64,11 @@ static const char *stem_of(const OpRun *run) {
 }
 
 bool helper_is_of(const OpRun *run, Str name) {
-    return str_take(&name, stem_of(run)) &&
-           (!name.len || (str_take(&name, "_v") && str_to_int(name, &(int64_t){0})));
+    if (!str_take(&name, stem_of(run))) {
+        return false;
+    }
+    int64_t version;
+    return !name.len || (str_take(&name, "_v") && str_to_int(name, &version));
 }
 
 /** The built-ins that the helper uses and the module has given another meaning, such as `open`. */
@@ -73,8 +92,11 @@ static bool find_shadowed(OpRun *run, Names *names, const Document *helper, Stri
 /** Whether `offset` is inside a string, where indenting a line would change its text. */
 static bool is_in_string(Document *helper, size_t offset) {
     StatementId id = statement_at(helper, offset);
-    bool inside = id != MODULE && offset < statement_get(helper, id)->end;
-    const Node *root = inside ? document_parse(helper, id, IGNORE_ERROR) : NULL;
+    if (id == MODULE || offset >= statement_get(helper, id)->end) {
+        return false;
+    }
+    const Node *root = document_parse(helper, id, IGNORE_ERROR);
+    assert(root); // helper_check has parsed every statement.
     NODE_EACH_WITHIN (node, root) {
         if (node->kind == NODE_STRING && node->start < offset && offset < node->end) {
             return true;

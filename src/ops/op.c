@@ -1,5 +1,6 @@
 #include "ops/op.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 enum { MOST_NOTES = 8 };
@@ -8,7 +9,10 @@ const Operation *const OPERATIONS[] = {&ENSURE_KEYWORD, &ENSURE_CONDITION, &WRAP
                                        NULL};
 
 const char *status_name(Status status) {
-    static const char *const NAMES[] = {"missing", "skipped", "already", "applied", "refused"};
+    static const char *const NAMES[] = {
+        [STATUS_MISSING] = "missing", [STATUS_SKIPPED] = "skipped", [STATUS_ALREADY] = "already",
+        [STATUS_APPLIED] = "applied", [STATUS_REFUSED] = "refused",
+    };
     return NAMES[status];
 }
 
@@ -17,12 +21,13 @@ bool status_fails(Status status) {
 }
 
 bool op_require_one_of(const Value *arguments, const char *a, const char *b, Error *error) {
-    return !value_get(arguments, a) != !value_get(arguments, b) ||
-           FAIL_VALUE(error, arguments, "give one, and not the other",
-                      "%s needs exactly one of %s and %s", arguments->key, a, b);
+    bool has_a = value_get(arguments, a), has_b = value_get(arguments, b);
+    return has_a != has_b || FAIL_VALUE(error, arguments, "give one, and not the other",
+                                        "%s needs exactly one of %s and %s", arguments->key, a, b);
 }
 
 void op_site(OpRun *run, Status status, size_t offset, const char *pattern, ...) {
+    assert(!status_fails(status));
     if (status > run->status) {
         va_list arguments;
         va_start(arguments, pattern);
@@ -32,7 +37,9 @@ void op_site(OpRun *run, Status status, size_t offset, const char *pattern, ...)
         run->status = status;
         run->sites = 0;
     }
-    run->sites += status == run->status;
+    if (status == run->status) {
+        run->sites++;
+    }
 }
 
 void op_note(OpRun *run, const char *pattern, ...) {

@@ -1,4 +1,8 @@
 // replace: what a query captures as @target becomes a template.
+//
+// The matches of `query` and of `done` are sorted by place and walked side by side, so that a match
+// inside finished code is left alone. The template and each capture get brackets where the code
+// around them would otherwise change their meaning.
 #include "ops/op.h"
 
 #include "base/text.h"
@@ -9,22 +13,43 @@
 #define TARGET "target"
 
 static const Field FIELDS[] = {
-    {"query", FIELD_QUERY, FIELD_REQUIRED,
-     "A tree-sitter query; what it captures as @target goes."},
-    {"with", FIELD_CODE, FIELD_REQUIRED, "The new code, in which @{name} stands for a capture."},
-    {"done", FIELD_QUERY, FIELD_REQUIRED, "A query whose @target is the code once it is replaced."},
+    {.key = "query",
+     .type = FIELD_QUERY,
+     .flags = FIELD_REQUIRED,
+     .help = "A tree-sitter query; what it captures as @target goes."},
+    {.key = "with",
+     .type = FIELD_CODE,
+     .flags = FIELD_REQUIRED,
+     .help = "The new code, in which @{name} stands for a capture."},
+    {.key = "done",
+     .type = FIELD_QUERY,
+     .flags = FIELD_REQUIRED,
+     .help = "A query whose @target is the code once it is replaced."},
     {0},
 };
 
 /** The next `@{name}` of the template's code at or after `from`; its start is NOT_FOUND if none. */
 static Span next_reference(Str code, size_t from) {
     size_t start = str_find(code, from, str("@{"));
-    size_t end = start == NOT_FOUND ? NOT_FOUND : str_find(code, start, str("}"));
-    return end == NOT_FOUND ? (Span){NOT_FOUND, NOT_FOUND} : (Span){start, end + 1};
+    if (start != NOT_FOUND) {
+        size_t end = str_find(code, start, str("}"));
+        if (end != NOT_FOUND) {
+            return (Span){start, end + 1};
+        }
+    }
+    return (Span){NOT_FOUND, NOT_FOUND};
 }
 
 static Str referenced_name(Str template, Span reference) {
     return str_slice(template, (Span){reference.start + 2, reference.end - 1});
+}
+
+static bool check_query(const Value *query, Strings captures, Error *error) {
+    if (!query_check(query->text, captures, error)) {
+        error_at_value(error, query);
+        return false;
+    }
+    return true;
 }
 
 static bool check(const Value *arguments, Error *error) {
@@ -41,14 +66,8 @@ static bool check(const Value *arguments, Error *error) {
     for (Span at = {0}; (at = next_reference(code, at.end)).start != NOT_FOUND;) {
         VEC_PUSH(&arena, used, str_copy(&arena, referenced_name(text, at)));
     }
-    const Value *query = value_get(arguments, "query"), *done = value_get(arguments, "done");
-    const Value *faulty = !query_check(query->text, used, error)    ? query
-                          : !query_check(done->text, target, error) ? done
-                                                                    : NULL;
-    if (faulty) {
-        error_at_value(error, faulty);
-    }
-    return !faulty;
+    return check_query(value_get(arguments, "query"), used, error) &&
+           check_query(value_get(arguments, "done"), target, error);
 }
 
 static void add_in_place(Buffer *out, Str code, Str before, Str after) {
@@ -81,19 +100,18 @@ static bool fits_its_line(const Document *document, Span target, Str code) {
     bool is_block = line_end(code, 0) < code.len ||
                     str_among(word_leading(code), "if for while with try def class async");
     Str whole = document->outline.code;
-    Span before = {line_start(whole, target.start), target.start};
-    return !is_block ||
-           (!str_trim(str_slice(whole, before)).len &&
-            !str_trim(str_slice(whole, (Span){target.end, line_end(whole, target.end)})).len);
+    Str before = str_slice(whole, (Span){line_start(whole, target.start), target.start});
+    Str after = str_slice(whole, (Span){target.end, line_end(whole, target.end)});
+    return !is_block || (!str_trim(before).len && !str_trim(after).len);
 }
 
 static bool fill_captures(OpRun *run, const Match *match, Str template, Str code, Buffer *filled) {
     size_t copied = 0;
     for (Span at; (at = next_reference(code, copied)).start != NOT_FOUND; copied = at.end) {
         const Capture *capture = match_capture(match, referenced_name(template, at));
-        if (capture && capture->is_argument &&
-            !(strchr("(,", code_byte_before(code, at.start)) &&
-              strchr("),", code_byte_after(code, at.end)))) {
+        bool is_list_item = strchr("(,", code_byte_before(code, at.start)) &&
+                            strchr("),", code_byte_after(code, at.end));
+        if (capture && capture->is_argument && !is_list_item) {
             return REFUSE(run, capture->span.start, "make the query capture only expressions",
                           "@%.*s is an argument, and cannot stand where the template has it",
                           STR_ARG(capture->name));
@@ -192,5 +210,9 @@ static bool replace(OpRun *run) {
 }
 
 const Operation REPLACE = {
-    "replace", "What a tree-sitter query captures becomes a template.", FIELDS, check, replace,
+    .name = "replace",
+    .help = "What a tree-sitter query captures becomes a template.",
+    .fields = FIELDS,
+    .check = check,
+    .run = replace,
 };

@@ -9,12 +9,25 @@
 #define CALL_NUMBER "_call"
 
 static const Field FIELDS[] = {
-    {"function", FIELD_NAME, FIELD_REQUIRED, "The function, or Class.method."},
-    {"helper", FIELD_PLAIN, 0, "Python that defines wrap(function, name, is_async, ...)."},
-    {"helper-file", FIELD_FILE, 0, "In place of helper: a file beside the recipe."},
-    {"args", FIELD_EXPR, FIELD_TABLE, "Keyword arguments for wrap."},
-    {"per-call", FIELD_EXPR, FIELD_TABLE,
-     "More of them, each passed as a function of _call and the wrapped function's parameters."},
+    {.key = "function",
+     .type = FIELD_NAME,
+     .flags = FIELD_REQUIRED,
+     .help = "The function, or Class.method."},
+    {.key = "helper",
+     .type = FIELD_PLAIN,
+     .help = "Python that defines wrap(function, name, is_async, ...)."},
+    {.key = "helper-file",
+     .type = FIELD_FILE,
+     .help = "In place of helper: a file beside the recipe."},
+    {.key = "args",
+     .type = FIELD_EXPR,
+     .flags = FIELD_TABLE,
+     .help = "Keyword arguments for wrap."},
+    {.key = "per-call",
+     .type = FIELD_EXPR,
+     .flags = FIELD_TABLE,
+     .help =
+         "More of them, each passed as a function of _call and the wrapped function's parameters."},
     {0},
 };
 
@@ -120,8 +133,9 @@ static bool default_for(Wrapping *wrapping, const Node *parameter, Str code, con
                                node_text(document, root), &resolution, &wrapping->run->detail)) {
         return false;
     }
-    return ((resolution.is_global || node_is_literal(value)) &&
-            line_end(source, 0) == source.len) ||
+    bool is_harmless = resolution.is_global || node_is_literal(value);
+    bool is_one_line = line_end(source, 0) == source.len;
+    return (is_harmless && is_one_line) ||
            REFUSE(wrapping->run, value->start, "leave that parameter out of the expression",
                   "the default of %.*s is neither a literal nor a global name", STR_ARG(name));
 }
@@ -144,7 +158,10 @@ static void add_mangled(Wrapping *wrapping, const Document *body, Buffer *out) {
 static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
     OpRun *run = wrapping->run;
     const Node *def = document_parse(run->document, wrapping->function.statement, &run->detail);
-    AUTO_DOCUMENT *parsed = def ? document_open(str(body), &run->detail) : NULL;
+    if (!def) {
+        return false;
+    }
+    AUTO_DOCUMENT *parsed = document_open(str(body), &run->detail);
     if (!parsed) {
         return false;
     }
@@ -181,21 +198,27 @@ static bool write_arguments(Wrapping *wrapping, Buffer *out) {
                   function->kind == FUNCTION_CLASS ? ".__func__" : "",
                   python_string(out->arena, str(wrapping->name)),
                   function->is_async ? "True" : "False");
-    bool ok = true;
     VEC_EACH (argument, value_items(wrapping->run->arguments, "args")) {
         buffer_format(out, ", %s=%s", argument->key, argument->text);
-        ok = ok && check_names(wrapping, argument->text, (Strings){0});
+        if (!check_names(wrapping, argument->text, (Strings){0})) {
+            return false;
+        }
     }
     VEC_EACH (argument, value_items(wrapping->run->arguments, "per-call")) {
         buffer_format(out, ", %s=", argument->key);
-        ok = ok && add_lambda(wrapping, argument->text, out);
+        if (!add_lambda(wrapping, argument->text, out)) {
+            return false;
+        }
     }
-    return ok;
+    return true;
 }
 
 static const char *wrapped_value(const Wrapping *wrapping, Str helper, Str arguments) {
-    static const char *const FORMS[] = {"%.*s(%.*s)", "staticmethod(%.*s(%.*s))",
-                                        "classmethod(%.*s(%.*s))"};
+    static const char *const FORMS[] = {
+        [FUNCTION_PLAIN] = "%.*s(%.*s)",
+        [FUNCTION_STATIC] = "staticmethod(%.*s(%.*s))",
+        [FUNCTION_CLASS] = "classmethod(%.*s(%.*s))",
+    };
     return format(wrapping->run->arena, FORMS[wrapping->function.kind], STR_ARG(helper),
                   STR_ARG(arguments));
 }
@@ -236,7 +259,7 @@ static bool judge_earlier(Wrapping *wrapping, const Node *value, Str helper, Str
     if (!expression_open(wrapped_value(wrapping, helper, arguments), &wanted, &run->detail)) {
         return false;
     }
-    if (!expression_equal((Expression){run->document, value}, wanted)) {
+    if (!expression_equal((Expression){.document = run->document, .node = value}, wanted)) {
         return REFUSE(run, value->start, "start from the unpatched file",
                       "it is wrapped with other settings, and no receipt shows that those are ours "
                       "to replace");
@@ -259,11 +282,13 @@ static bool insert(Wrapping *wrapping, Str arguments) {
                       "code that runs at import uses it here, and would keep the unwrapped one");
     }
     bool at_end = wrapping->until == document->outline.statements.count;
-    size_t offset =
-        at_end ? document->text.len
-               : line_start(document->text, statement_get(document, wrapping->until)->start);
+    size_t offset = document->text.len;
     Buffer code = {.arena = run->arena};
-    buffer_add(&code, str(at_end && text_ends_open(document->text) ? "\n" : ""));
+    if (!at_end) {
+        offset = line_start(document->text, statement_get(document, wrapping->until)->start);
+    } else if (text_ends_open(document->text)) {
+        buffer_add_char(&code, '\n');
+    }
     const char *helper = helper_provide(run, &wrapping->names, helper_of(run->arguments)->text,
                                         wrapping->until, &code);
     if (!helper) {
@@ -308,17 +333,27 @@ static bool wrap(OpRun *run, StatementId def) {
     return op_refuse_at(run, statement_get(run->document, def)->start);
 }
 
-static bool report_missing(OpRun *run, const char *name, StatementId near) {
+static const char *nearest_def(OpRun *run, const char *name) {
     Document *document = run->document;
-    error_set(&run->detail, "name a function of this file, or Class.method", "found no def of %s",
-              name);
     Strings paths = {0};
     for (StatementId id = 1; id < document->outline.statements.count; id++) {
         if (statement_get(document, id)->kind == STATEMENT_DEF) {
             VEC_PUSH(run->arena, paths, definition_path(document, id));
         }
     }
-    const char *nearest = near ? definition_path(document, near) : strings_nearest(paths, name);
+    return strings_nearest(paths, name);
+}
+
+/** `near` is a def whose path only ends with the name; else MODULE. */
+static bool report_missing(OpRun *run, const char *name, StatementId near) {
+    error_set(&run->detail, "name a function of this file, or Class.method", "found no def of %s",
+              name);
+    const char *nearest;
+    if (near) {
+        nearest = definition_path(run->document, near);
+    } else {
+        nearest = nearest_def(run, name);
+    }
     if (nearest) {
         error_help(&run->detail, "did you mean %s?", nearest);
     }
@@ -334,14 +369,21 @@ static bool wrap_function(OpRun *run) {
             if (run->within || same(definition_path(run->document, *def), name)) {
                 return wrap(run, *def);
             }
-            near = near ? near : *def;
+            if (!near) {
+                near = *def;
+            }
         }
     }
-    bool nested = near && statement_outer_function(run->document, near);
-    return nested ? wrap(run, near) : report_missing(run, name, near);
+    if (near && statement_outer_function(run->document, near)) {
+        return wrap(run, near); // Which refuses, and says that the function is nested.
+    }
+    return report_missing(run, name, near);
 }
 
 const Operation WRAP_FUNCTION = {
-    "wrap-function", "A function or method is wrapped by a Python helper.", FIELDS, check,
-    wrap_function,
+    .name = "wrap-function",
+    .help = "A function or method is wrapped by a Python helper.",
+    .fields = FIELDS,
+    .check = check,
+    .run = wrap_function,
 };

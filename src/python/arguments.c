@@ -20,7 +20,9 @@ static void read_mapping(const Document *document, const Node *mapping, const ch
             value = node_part(entry, ROLE_VALUE);
         }
     }
-    passing->value = value ? value : passing->value;
+    if (value) {
+        passing->value = value;
+    }
 }
 
 Passing arguments_read(const Document *document, const Node *call, const char *name) {

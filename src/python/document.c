@@ -1,16 +1,20 @@
+// Trees are parsed on first use and kept until the next edit. Questions about nesting need no tree:
+// statements are numbered in source order, so a body is the range from its header to `after`, and a
+// parent's number is always the smaller, which ends every walk upward.
 #include "python/document.h"
 
 #include "python/validate.h"
 #include "python/words.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
-enum { NODES_PER_PAGE = 64 };
+enum { TREES_PER_PAGE = 64 };
 
 static void forget_trees(Document *document) {
     arena_free(&document->arena);
-    size_t pages = document->outline.statements.count / NODES_PER_PAGE + 1;
-    document->node_pages = NEW_ARRAY(&document->arena, const Node **, pages);
+    size_t pages = document->outline.statements.count / TREES_PER_PAGE + 1;
+    document->tree_pages = NEW_ARRAY(&document->arena, const Node **, pages);
 }
 
 Document *document_open(Str text, Error *error) {
@@ -64,20 +68,22 @@ static bool check_place(const Document *document, StatementId id, Error *error) 
     if (!returns && !str_is(keyword, "break") && !str_is(keyword, "continue")) {
         return true;
     }
-    StatementId scope = statement_scope(document, id);
-    return (returns ? statement_get(document, scope)->kind == STATEMENT_DEF
-                    : statement_loop(document, id) != MODULE) ||
-           FAIL_AT(error, document->text, statement_get(document, id)->start,
-                   "mend the statement; Python rejects it too", "'%.*s' outside a %s",
-                   STR_ARG(keyword), returns ? "function" : "loop");
+    bool has_place = statement_loop(document, id) != MODULE;
+    if (returns) {
+        has_place = statement_get(document, statement_scope(document, id))->kind == STATEMENT_DEF;
+    }
+    return has_place || FAIL_AT(error, document->text, statement_get(document, id)->start,
+                                "mend the statement; Python rejects it too", "'%.*s' outside a %s",
+                                STR_ARG(keyword), returns ? "function" : "loop");
 }
 
 const Node *document_parse(Document *document, StatementId id, Error *error) {
-    const Node ***page = &document->node_pages[id / NODES_PER_PAGE];
+    assert(id < document->outline.statements.count);
+    const Node ***page = &document->tree_pages[id / TREES_PER_PAGE];
     if (!*page) {
-        *page = NEW_ARRAY(&document->arena, const Node *, NODES_PER_PAGE);
+        *page = NEW_ARRAY(&document->arena, const Node *, TREES_PER_PAGE);
     }
-    const Node **tree = &(*page)[id % NODES_PER_PAGE];
+    const Node **tree = &(*page)[id % TREES_PER_PAGE];
     if (!*tree) {
         const Node *parsed = parser_parse_statement(&document->parser, &document->arena,
                                                     document->text, &document->outline, id, error);
@@ -107,9 +113,10 @@ Span statement_span(const Document *document, StatementId id) {
 
 Span statement_extent(const Document *document, StatementId id) {
     const Statement *statement = statement_get(document, id);
-    return (Span){statement->start, id == MODULE
-                                        ? document->text.len
-                                        : statement_get(document, statement->after - 1)->end};
+    if (id == MODULE) {
+        return (Span){0, document->text.len};
+    }
+    return (Span){statement->start, statement_get(document, statement->after - 1)->end};
 }
 
 Str statement_code(const Document *document, StatementId id) {
@@ -124,7 +131,11 @@ StatementId statement_at(const Document *document, size_t offset) {
     StatementId low = MODULE, high = (StatementId)document->outline.statements.count;
     while (high - low > 1) {
         StatementId middle = low + (high - low) / 2;
-        *(statement_get(document, middle)->start <= offset ? &low : &high) = middle;
+        if (statement_get(document, middle)->start <= offset) {
+            low = middle;
+        } else {
+            high = middle;
+        }
     }
     return low;
 }
@@ -153,9 +164,10 @@ StatementId statement_enclosing(const Document *document, StatementId id, Statem
 }
 
 StatementId statement_scope(const Document *document, StatementId id) {
-    StatementId function = statement_enclosing(document, id, STATEMENT_DEF);
-    StatementId class = statement_enclosing(document, id, STATEMENT_CLASS);
-    return function > class ? function : class;
+    do {
+        id = statement_get(document, id)->parent;
+    } while (id != MODULE && !statement_is_definition(document, id));
+    return id;
 }
 
 StatementId statement_loop(const Document *document, StatementId id) {
@@ -174,6 +186,7 @@ StatementId statement_outer_function(const Document *document, StatementId id) {
 }
 
 Str definition_name(const Document *document, StatementId id) {
+    assert(statement_is_definition(document, id));
     Str rest = statement_code(document, id);
     Str word = word_take(&rest);
     while (str_among(word, "async def class")) {
@@ -187,8 +200,11 @@ const char *definition_path(Document *document, StatementId id) {
         return "<module>";
     }
     StatementId scope = statement_scope(document, id);
-    return format(&document->arena, "%s%s%.*s", scope ? definition_path(document, scope) : "",
-                  scope ? "." : "", STR_ARG(definition_name(document, id)));
+    Str name = definition_name(document, id);
+    if (scope == MODULE) {
+        return str_copy(&document->arena, name);
+    }
+    return format(&document->arena, "%s.%.*s", definition_path(document, scope), STR_ARG(name));
 }
 
 bool definition_is(const Document *document, StatementId id, const char *name) {
@@ -206,12 +222,15 @@ bool definition_is(const Document *document, StatementId id, const char *name) {
 }
 
 bool statement_is_in(const Document *document, StatementId id, const char *name) {
-    while (name && (id = statement_scope(document, id)) != MODULE) {
+    if (!name) {
+        return true;
+    }
+    while ((id = statement_scope(document, id)) != MODULE) {
         if (definition_is(document, id, name)) {
             return true;
         }
     }
-    return !name;
+    return false;
 }
 
 StatementIds document_mentions(Document *document, Span span, Str word) {

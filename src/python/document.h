@@ -11,7 +11,7 @@ typedef struct {
     Buffer edited; ///< Holds `text`, from the first edit on.
     Outline outline;
     Parser parser;
-    const Node ***node_pages; ///< The trees parsed so far, by statement.
+    const Node ***tree_pages; ///< The trees parsed so far, by statement, in pages made on demand.
 } Document;
 
 /** Outlines `text`, which is borrowed. NULL on failure. */

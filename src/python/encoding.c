@@ -1,3 +1,5 @@
+// The file is never decoded. All that matters is whether an ASCII byte is always an ASCII
+// character, and the `coding:` comment on the first two lines (PEP 263) tells that.
 #include "python/encoding.h"
 
 #include "base/text.h"
@@ -41,6 +43,7 @@ static bool starts_with_any(const char *name, const char *prefixes) {
     return false;
 }
 
+/** False if the encoding is not ASCII-compatible. */
 static bool classify(const char *name, Encoding *encoding) {
     if (starts_with_any(name, "utf8 u8 cp65001") || same(name, "utf")) {
         *encoding = ENCODING_UTF8;
@@ -88,6 +91,7 @@ void encoding_mask_trail_bytes(Encoding encoding, char *code, size_t len) {
     }
     for (size_t at = 0; at + 1 < len; at++) {
         uint8_t byte = (uint8_t)code[at];
+        // Shift JIS has one-byte characters above ASCII too. No second byte is below `0`.
         bool alone =
             encoding == ENCODING_SHIFT_JIS && ((byte >= 0xA0 && byte < 0xE0) || byte > 0xFC);
         if (byte > 0x80 && !alone && (uint8_t)code[at + 1] >= '0') {

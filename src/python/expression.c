@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "python/words.h"
 
+#include <assert.h>
 #include <ctype.h>
 
 void expression_close(Expression *expression) {
@@ -21,7 +22,9 @@ static const Node *sole_expression(Document *document, Error *error) {
     bool whole = node->start == 0 && node->end == document->text.len;
     NODE_EACH_WITHIN (part, node) {
         // These would change what the enclosing function is, or fail outside one.
-        whole = whole && part->kind != NODE_YIELD && part->kind != NODE_AWAIT;
+        if (part->kind == NODE_YIELD || part->kind == NODE_AWAIT) {
+            return NULL;
+        }
     }
     return whole && node_precedence(document, node) != BINDS_NOT ? node : NULL;
 }
@@ -60,6 +63,7 @@ static bool punctuation_equal(Str a, Str b) {
     }
 }
 
+// Two nodes are equal if their kinds, their children and the code between the children are.
 bool expression_equal(Expression a, Expression b) {
     const Node *x = node_ungroup(a.node), *y = node_ungroup(b.node);
     Str x_value, y_value;
@@ -82,7 +86,8 @@ bool expression_equal(Expression a, Expression b) {
                 x->kind == NODE_SUBSCRIPT && str_contains(x_gap, ",") != str_contains(y_gap, ",");
             return !p && !q && !comma_counts && punctuation_equal(x_gap, y_gap);
         }
-        if (!expression_equal((Expression){a.document, p}, (Expression){b.document, q})) {
+        if (!expression_equal((Expression){.document = a.document, .node = p},
+                              (Expression){.document = b.document, .node = q})) {
             return false;
         }
         x_at = p->end;
@@ -90,6 +95,7 @@ bool expression_equal(Expression a, Expression b) {
     }
 }
 
+/** Whether any expression may follow this code without brackets. */
 static bool opens_a_place(Str before) {
     before = str_trim(before);
     if (str_ends(before, "=")) {
@@ -105,15 +111,21 @@ bool expression_needs_brackets(Str text, Str before, Str after) {
     if (opens_a_place(str_from(before, line_start(before, before.len))) && strchr(")]},:", next)) {
         return false;
     }
-    // In brackets, since a piece of a statement may span lines.
+    // In brackets, since a piece of a statement may span lines. What does not parse so is no
+    // expression, and the edited statement is parsed in any case before it is written.
     AUTO_ARENA arena = {0};
     AUTO_DOCUMENT *document =
         document_open(str(format(&arena, "(%.*s)", STR_ARG(text))), IGNORE_ERROR);
-    const Node *statement = document ? document_parse(document, 1, IGNORE_ERROR) : NULL;
+    if (!document) {
+        return false;
+    }
+    const Node *statement = document_parse(document, 1, IGNORE_ERROR);
     const Node *group = statement ? statement->child : NULL;
-    return group && group->kind == NODE_PARENTHESIZED && group->end == document->text.len &&
-           (node_precedence(document, group->child) < BINDS_AS_ATOM ||
-            (group->child->kind == NODE_INTEGER && next == '.'));
+    if (!group || group->kind != NODE_PARENTHESIZED || group->end != document->text.len) {
+        return false;
+    }
+    bool would_be_float = group->child->kind == NODE_INTEGER && next == '.';
+    return would_be_float || node_precedence(document, group->child) < BINDS_AS_ATOM;
 }
 
 Str node_text(const Document *document, const Node *node) {
@@ -139,6 +151,7 @@ const char *node_summary(Document *document, const Node *node) {
 }
 
 Str node_operator_after(const Document *document, const Node *child) {
+    assert(child->next);
     return str_trim(str_slice(document->outline.code, (Span){child->end, child->next->start}));
 }
 

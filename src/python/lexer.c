@@ -1,9 +1,17 @@
+// A recursive descent over brackets, strings and the fields of f-strings, which can hold each
+// other. Every step moves forward, and every scan stops at the NUL after the text. The recursion is
+// as deep as the brackets are, which MOST_OPEN_BRACKETS limits.
 #include "python/lexer.h"
 
 #include "base/lanes.h"
 #include "base/text.h"
 
 enum { MOST_OPEN_BRACKETS = 200 }; // CPython's limit
+
+__extension__ const bool WORD_BYTES[256] = {
+    ['0' ... '9'] = true, ['A' ... 'Z'] = true,   ['_'] = true,
+    ['a' ... 'z'] = true, [0x80 ... 0xFF] = true,
+};
 
 typedef struct {
     size_t start;
@@ -19,7 +27,10 @@ static void blank(Lexer *lexer, size_t count) {
 }
 
 static size_t line_break_length(const char *code) {
-    return code[0] == '\r' && code[1] == '\n' ? 2 : is_line_break(code[0]);
+    if (code[0] == '\r' && code[1] == '\n') {
+        return 2;
+    }
+    return is_line_break(code[0]) ? 1 : 0;
 }
 
 void lexer_skip_comment(Lexer *lexer) {
@@ -64,12 +75,16 @@ static Quote open_quote(Lexer *lexer) {
 
 static void skip_escape(Lexer *lexer, Quote quote) {
     const char *next = lexer->code + lexer->at + 1;
-    size_t len = is_line_break(*next) ? line_break_length(next) : *next != '\0';
-    if (quote.formatted && (*next == '{' || *next == '}')) {
+    size_t len = 1; // Of what the backslash takes with it.
+    if (*next == '\0' || (quote.formatted && (*next == '{' || *next == '}'))) {
         len = 0;
+    } else if (is_line_break(*next)) {
+        len = line_break_length(next);
     } else if (quote.formatted && !quote.raw && next[0] == 'N' && next[1] == '{') {
         len = strcspn(next, "}\r\n'\"");
-        len += next[len] == '}';
+        if (next[len] == '}') {
+            len++;
+        }
     }
     blank(lexer, 1 + len);
 }
@@ -89,7 +104,9 @@ static bool scan_field(Lexer *lexer, Quote quote, int depth) {
         return false;
     }
     bool in_spec = lexer->code[lexer->at] == ':';
-    lexer->at += in_spec;
+    if (in_spec) {
+        lexer->at++;
+    }
     for (char byte; (byte = lexer->code[lexer->at]) != '}';) {
         if (!in_spec || byte == '\0' || (byte == quote.mark && !quote.triple)) {
             return FAIL_HERE(lexer, start, "this '{' in an f-string is never closed");
@@ -108,6 +125,7 @@ static bool scan_field(Lexer *lexer, Quote quote, int depth) {
 
 static bool scan_string(Lexer *lexer, int depth) {
     Quote quote = open_quote(lexer);
+    // In a plain string the list ends before the braces.
     char stops[] = {quote.mark, '\\', '\r', '\n', quote.formatted ? '{' : '\0', '}', '\0'};
     for (;;) {
         blank(lexer, strcspn(lexer->code + lexer->at, stops));
@@ -133,10 +151,17 @@ static bool scan_string(Lexer *lexer, int depth) {
     }
 }
 
+static char closer_of(char opener) {
+    if (opener == '(') {
+        return ')';
+    }
+    return opener == '[' ? ']' : '}';
+}
+
 static bool scan_brackets(Lexer *lexer, int depth) {
     size_t start = lexer->at;
     char opener = lexer->code[start];
-    char closer = opener == '(' ? ')' : opener == '[' ? ']' : '}';
+    char closer = closer_of(opener);
     if (!enter_bracket(lexer, depth)) {
         return false;
     }
@@ -157,15 +182,29 @@ static bool scan_brackets(Lexer *lexer, int depth) {
     return false;
 }
 
+/** The lanes whose byte is from `first` to `last`. Smaller bytes wrap around and so are too large.
+ */
+static inline Lanes lanes_between(Lanes bytes, uint8_t first, uint8_t last) {
+    return (Lanes)((Lanes)(bytes - first) <= (uint8_t)(last - first));
+}
+
 /** Skips what means nothing to the lexer: spaces, names, numbers and most operators. */
-static const char *skip_plain(const char *code) {
+static inline const char *skip_plain(const char *code) {
     for (;; code += LANES) {
-        Lanes bytes = lanes_load(code), folded = bytes | 0x20;
-        unsigned special =
-            lanes_mask((Lanes)((bytes < ' ') | ((Lanes)(bytes - '"') <= '$' - '"') |
-                               ((Lanes)(bytes - '\'') <= ')' - '\'') | ((bytes | 1) == ';') |
-                               (bytes == '?') | (bytes == '`') | (bytes == 0x7F) | (folded == '{') |
-                               (folded == '}') | (bytes == '\\')));
+        Lanes bytes = lanes_load(code);
+        Lanes folded = bytes | 0x20; // Turns [ into { and ] into }.
+
+        Lanes found = (Lanes)(bytes < ' ');       // NUL, tabs, line breaks and other controls
+        found |= lanes_between(bytes, '"', '$');  // " # $
+        found |= lanes_between(bytes, '\'', ')'); // ' ( )
+        found |= (Lanes)((bytes | 1) == ';');     // : ;
+        found |= (Lanes)(folded == '{');          // [ {
+        found |= (Lanes)(folded == '}');          // ] }
+        found |= (Lanes)(bytes == '\\');          // A continuation.
+        // These three, like $, are errors outside strings and comments.
+        found |= (Lanes)((bytes == '?') | (bytes == '`') | (bytes == 0x7F));
+
+        unsigned special = lanes_mask(found);
         if (special) {
             return code + __builtin_ctz(special);
         }
@@ -225,6 +264,8 @@ bool lexer_scan(Lexer *lexer) {
         return false;
     }
     char stop = lexer->code[lexer->at];
-    return (stop != ')' && stop != ']' && stop != '}') ||
-           FAIL_HERE(lexer, lexer->at, "this '%c' closes nothing", stop);
+    if (stop == ')' || stop == ']' || stop == '}') {
+        return FAIL_HERE(lexer, lexer->at, "this '%c' closes nothing", stop);
+    }
+    return true;
 }

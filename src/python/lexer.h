@@ -18,10 +18,12 @@ typedef struct {
 #define FAIL_HERE(lexer, offset, ...)                                                              \
     FAIL_AT((lexer)->error, (lexer)->text, offset, MEND_SOURCE, __VA_ARGS__)
 
+/** Serves is_word_byte. */
+extern const bool WORD_BYTES[256];
+
 /** Whether `byte` can be part of a name or a number. */
 static inline bool is_word_byte(char byte) {
-    unsigned char c = (unsigned char)byte;
-    return (unsigned)((c | 0x20) - 'a') < 26 || (unsigned)(c - '0') < 10 || c == '_' || c >= 0x80;
+    return WORD_BYTES[(unsigned char)byte];
 }
 
 /** 1 for an opening bracket, -1 for a closing one, else 0. */

@@ -1,3 +1,5 @@
+// Each mask swaps single bytes, so offsets in the tree are offsets in the file, and a node's text
+// is always read from the file. Only the masks of unpacking change the kind of a node.
 #include "python/mask.h"
 
 #include "python/lexer.h"
@@ -7,8 +9,12 @@
 static void mask_soft_keywords(char *code, size_t len) {
     for (size_t at = 0; at < len; at++) {
         Str word = word_leading((Str){code + at, len - at});
-        if (str_is(word, "print") || str_is(word, "exec") ||
-            (str_is(word, "type") && !is_word_byte(code[at + 4 + strspn(code + at + 4, " \t")]))) {
+        bool is_plain_name = str_is(word, "print") || str_is(word, "exec");
+        if (str_is(word, "type")) {
+            const char *after = word.data + word.len;
+            is_plain_name = !is_word_byte(after[strspn(after, " \t\f")]); // Not `type X = ...`.
+        }
+        if (is_plain_name) {
             code[at] = '_';
         }
         at += word.len;

@@ -1,8 +1,16 @@
+// Reads a file once, a logical line at a time. The lexer finds where each statement ends, its first
+// word gives its kind, and a stack of open blocks, kept by CPython's rules for indentation, gives
+// its parent. Each line consumes at least its line break, so the pass ends.
+//
+// After an edit, statements are shifted and only the edited ones are read again. If one of them
+// changed its kind or its extent, the whole file is.
 #include "python/outline.h"
 
 #include "base/lanes.h"
 #include "base/text.h"
 #include "python/lexer.h"
+
+#include <assert.h>
 
 enum { MOST_INDENT_LEVELS = 100 }; // CPython's limit, which counts the module as one
 
@@ -42,24 +50,49 @@ static inline bool starts_with_word(const char *code, const char *word) {
     return !is_word_byte(*code);
 }
 
+static inline StatementKind kind_if_word(const char *code, const char *word, StatementKind kind) {
+    return starts_with_word(code, word) ? kind : STATEMENT_SIMPLE;
+}
+
 static StatementKind classify(const char *code) {
-#define KEYWORD(word, kind) starts_with_word(code, word) ? STATEMENT_##kind:
-    // clang-format off
     switch (code[0]) {
-    case '@': return STATEMENT_DECORATOR;
-    case 'c': return KEYWORD("class", CLASS) STATEMENT_SIMPLE;
-    case 'd': return KEYWORD("def", DEF) STATEMENT_SIMPLE;
-    case 'e': return KEYWORD("else", ELSE) KEYWORD("elif", ELIF) KEYWORD("except", EXCEPT)
-                     STATEMENT_SIMPLE;
-    case 'f': return KEYWORD("for", FOR) KEYWORD("from", IMPORT) KEYWORD("finally", FINALLY)
-                     STATEMENT_SIMPLE;
-    case 'i': return KEYWORD("if", IF) KEYWORD("import", IMPORT) STATEMENT_SIMPLE;
-    case 't': return KEYWORD("try", TRY) STATEMENT_SIMPLE;
-    case 'w': return KEYWORD("with", WITH) KEYWORD("while", WHILE) STATEMENT_SIMPLE;
-    default: return STATEMENT_SIMPLE;
+    case '@':
+        return STATEMENT_DECORATOR;
+    case 'c':
+        return kind_if_word(code, "class", STATEMENT_CLASS);
+    case 'd':
+        return kind_if_word(code, "def", STATEMENT_DEF);
+    case 'e':
+        if (starts_with_word(code, "else")) {
+            return STATEMENT_ELSE;
+        }
+        if (starts_with_word(code, "elif")) {
+            return STATEMENT_ELIF;
+        }
+        return kind_if_word(code, "except", STATEMENT_EXCEPT);
+    case 'f':
+        if (starts_with_word(code, "for")) {
+            return STATEMENT_FOR;
+        }
+        if (starts_with_word(code, "from")) {
+            return STATEMENT_IMPORT;
+        }
+        return kind_if_word(code, "finally", STATEMENT_FINALLY);
+    case 'i':
+        if (starts_with_word(code, "if")) {
+            return STATEMENT_IF;
+        }
+        return kind_if_word(code, "import", STATEMENT_IMPORT);
+    case 't':
+        return kind_if_word(code, "try", STATEMENT_TRY);
+    case 'w':
+        if (starts_with_word(code, "with")) {
+            return STATEMENT_WITH;
+        }
+        return kind_if_word(code, "while", STATEMENT_WHILE);
+    default:
+        return STATEMENT_SIMPLE;
     }
-    // clang-format on
-#undef KEYWORD
 }
 
 static StatementKind classify_in(const char *code, StatementKind parent) {
@@ -105,28 +138,38 @@ static bool scan_statement(Lexer *lexer, bool header) {
     return false;
 }
 
-/** Checks that `next` may follow `last` in a block; STATEMENT_MODULE stands for the block's end. */
-static bool check_order(Builder *builder, StatementId last, StatementKind next, size_t offset) {
-    StatementKind kind = statement(builder, last)->kind;
-    if (kind == STATEMENT_SIMPLE && next == STATEMENT_SIMPLE) {
+/** Whether a statement of kind `next` has what it needs before it, as `elif` needs `if`. */
+static bool may_follow(StatementKind last, StatementKind next) {
+    bool after_if = last == STATEMENT_IF || last == STATEMENT_ELIF;
+    bool after_loop = last == STATEMENT_FOR || last == STATEMENT_WHILE;
+    bool after_try = last == STATEMENT_TRY || last == STATEMENT_EXCEPT;
+    switch (next) {
+    case STATEMENT_ELIF:
+        return after_if;
+    case STATEMENT_ELSE:
+        return after_if || after_loop || last == STATEMENT_EXCEPT;
+    case STATEMENT_EXCEPT:
+        return after_try;
+    case STATEMENT_FINALLY:
+        return after_try || last == STATEMENT_ELSE;
+    default:
         return true;
     }
-    bool after_if = kind == STATEMENT_IF || kind == STATEMENT_ELIF;
-    bool handler = next == STATEMENT_EXCEPT || next == STATEMENT_FINALLY;
-    bool after_try = kind == STATEMENT_TRY || kind == STATEMENT_EXCEPT;
-    if ((kind == STATEMENT_TRY && !handler) ||
-        (kind == STATEMENT_DECORATOR && (next < STATEMENT_DECORATOR || next > STATEMENT_CLASS))) {
-        return FAIL_HERE(&builder->lexer, statement(builder, last)->start, "%s",
-                         kind == STATEMENT_TRY ? "this try has no except or finally"
-                                               : "this decorator has no def or class");
+}
+
+/** Checks that `next` may follow `last` in a block; STATEMENT_MODULE stands for the block's end. */
+static inline bool check_order(Builder *builder, StatementId last, StatementKind next,
+                               size_t offset) {
+    const Statement *previous = statement(builder, last);
+    if (previous->kind == STATEMENT_TRY && next != STATEMENT_EXCEPT && next != STATEMENT_FINALLY) {
+        return FAIL_HERE(&builder->lexer, previous->start, "this try has no except or finally");
     }
-    if ((next == STATEMENT_ELIF && !after_if) ||
-        (next == STATEMENT_ELSE && !after_if && kind != STATEMENT_FOR && kind != STATEMENT_WHILE &&
-         kind != STATEMENT_EXCEPT) ||
-        (handler && !after_try && !(next == STATEMENT_FINALLY && kind == STATEMENT_ELSE))) {
-        return FAIL_HERE(&builder->lexer, offset, "this clause continues no statement");
+    if (previous->kind == STATEMENT_DECORATOR &&
+        (next < STATEMENT_DECORATOR || next > STATEMENT_CLASS)) {
+        return FAIL_HERE(&builder->lexer, previous->start, "this decorator has no def or class");
     }
-    return true;
+    return may_follow(previous->kind, next) ||
+           FAIL_HERE(&builder->lexer, offset, "this clause continues no statement");
 }
 
 /** Reads the statement at the current place, whose `parent` is set. */
@@ -147,7 +190,9 @@ static bool read_statement(Builder *builder, Statement *read) {
         }
         kind = STATEMENT_MATCH;
     }
-    *read = (Statement){(uint32_t)start, (uint32_t)end, read->parent, read->after, kind};
+    read->start = (uint32_t)start;
+    read->end = (uint32_t)end;
+    read->kind = kind;
     return true;
 }
 
@@ -204,8 +249,8 @@ static bool add_line(Builder *builder) {
         if (added->kind >= STATEMENT_DEF) {
             inline_body.header = block->last;
             block = &inline_body;
-        } else {
-            lexer->at += lexer->code[lexer->at] == ';';
+        } else if (lexer->code[lexer->at] == ';') {
+            lexer->at++;
         }
         if (!skip_trivia(lexer)) {
             return false;
@@ -233,16 +278,19 @@ static bool enter_indent(Builder *builder, Indent indent) {
             return FAIL_HERE(lexer, lexer->at, "more than %d indentation levels",
                              MOST_INDENT_LEVELS);
         }
-        builder->blocks[builder->level] = (Block){indent, builder->awaiting_body, MODULE};
+        builder->blocks[builder->level] =
+            (Block){.indent = indent, .header = builder->awaiting_body};
         consistent = indent.narrow > current.narrow;
     } else {
-        bool ok = require_no_open_header(builder);
-        while (ok && indent.wide < current.wide) {
-            ok = close_block(builder, &builder->blocks[builder->level]);
-            current = builder->blocks[--builder->level].indent;
-        }
-        if (!ok) {
+        if (!require_no_open_header(builder)) {
             return false;
+        }
+        while (indent.wide < current.wide) {
+            assert(builder->level > 0); // The module's indent is 0.
+            if (!close_block(builder, &builder->blocks[builder->level])) {
+                return false;
+            }
+            current = builder->blocks[--builder->level].indent;
         }
         if (indent.wide != current.wide) {
             return FAIL_HERE(lexer, lexer->at, "this indentation matches no outer level");
@@ -254,13 +302,16 @@ static bool enter_indent(Builder *builder, Indent indent) {
 
 static bool read_indent(Lexer *lexer, Indent *indent) {
     for (*indent = (Indent){0};;) {
+        // Counts the spaces that come next, up to LANES of them.
         unsigned others = lanes_mask((Lanes)(lanes_load(lexer->code + lexer->at) != ' '));
         uint32_t spaces = (uint32_t)__builtin_ctz(others | 1U << LANES);
-        *indent = (Indent){indent->wide + spaces, indent->narrow + spaces};
+        indent->wide += spaces;
+        indent->narrow += spaces;
         lexer->at += spaces;
         char byte = lexer->code[lexer->at];
         if (byte == '\t') {
-            *indent = (Indent){(indent->wide / 8 + 1) * 8, indent->narrow + 1};
+            indent->wide = (indent->wide / 8 + 1) * 8;
+            indent->narrow++;
             lexer->at++;
         } else if (byte == '\f') {
             *indent = (Indent){0};
@@ -280,8 +331,10 @@ static bool add_lines(Builder *builder) {
     Lexer *lexer = &builder->lexer;
     while (lexer->at < lexer->text.len) {
         Indent indent;
-        if (!lexer_check_conflict(lexer) || !read_indent(lexer, &indent) ||
-            (!at_line_end(lexer) && !(enter_indent(builder, indent) && add_line(builder)))) {
+        if (!lexer_check_conflict(lexer) || !read_indent(lexer, &indent)) {
+            return false;
+        }
+        if (!at_line_end(lexer) && (!enter_indent(builder, indent) || !add_line(builder))) {
             return false;
         }
         if (lexer->at < lexer->text.len) {
@@ -299,11 +352,13 @@ static bool add_lines(Builder *builder) {
 static Builder start_building(Outline *outline, Str text, Error *error) {
     memset(buffer_reserve(&outline->storage, LANES), 0, LANES);
     outline->code = buffer_str(&outline->storage);
-    return (Builder){.lexer = {text, outline->storage.data, 0, error}, .outline = outline};
+    return (Builder){.lexer = {.text = text, .code = outline->storage.data, .error = error},
+                     .outline = outline};
 }
 
 static bool rebuild(Outline *outline, Str text, Error *error) {
-    outline->statements.count = outline->storage.len = 0;
+    outline->statements.count = 0;
+    outline->storage.len = 0;
     if (text.len > LARGEST_SOURCE) {
         return FAIL(error, "name a Python source file", "the text is larger than %d MiB",
                     LARGEST_SOURCE >> 20);
@@ -319,9 +374,11 @@ static bool rebuild(Outline *outline, Str text, Error *error) {
         memset(builder.lexer.code, '\n', strlen(UTF8_BOM));
     }
     VEC_PUSH(outline->storage.arena, outline->statements, (Statement){.kind = STATEMENT_MODULE});
-    bool ok = add_lines(&builder);
-    outline->statements.count *= ok;
-    return ok;
+    if (!add_lines(&builder)) {
+        outline->statements.count = 0; // So that the next update starts afresh.
+        return false;
+    }
+    return true;
 }
 
 bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
@@ -333,7 +390,8 @@ bool outline_fragment(Arena *arena, Str text, Str *code, Error *error) {
     Buffer padded = {.arena = arena};
     buffer_format(&padded, " %.*s\n", STR_ARG(text));
     memset(buffer_reserve(&padded, LANES), 0, LANES);
-    Lexer lexer = {str(str_copy(arena, buffer_str(&padded))), padded.data, 0, error};
+    Lexer lexer = {
+        .text = str(str_copy(arena, buffer_str(&padded))), .code = padded.data, .error = error};
     *code = (Str){padded.data + 1, text.len};
     for (; lexer.at < padded.len; lexer.at++) {
         if (!lexer_scan(&lexer)) {
@@ -358,6 +416,7 @@ static bool reads_the_same(Builder *builder, Statement expected) {
 
 static bool update_statements(Outline *outline, Str text, EditList edits) {
     edit_list_apply_in_place(edits, &outline->storage);
+    // On any failure the caller rebuilds the outline, which reports the error.
     Builder builder = start_building(outline, text, IGNORE_ERROR);
     size_t next = 0;
     uint32_t shift = 0; // Modular, so it can stand for a negative number.
@@ -383,5 +442,8 @@ static bool update_statements(Outline *outline, Str text, EditList edits) {
 
 bool outline_update(Outline *outline, Str text, EditList edits, Error *error) {
     bool intact = outline->statements.count && text.len <= LARGEST_SOURCE;
-    return (intact && update_statements(outline, text, edits)) || rebuild(outline, text, error);
+    if (intact && update_statements(outline, text, edits)) {
+        return true;
+    }
+    return rebuild(outline, text, error);
 }

@@ -59,6 +59,5 @@ bool outline_build(Arena *arena, Str text, Outline *outline, Error *error);
  */
 bool outline_update(Outline *outline, Str text, EditList edits, Error *error);
 
-/** Gives the code of a piece of Python, whose lines may have any layout. A blank byte lies on each
- * side. */
+/** Gives the code of a piece of Python with any layout. A blank byte lies on each side of it. */
 bool outline_fragment(Arena *arena, Str text, Str *code, Error *error);

@@ -1,6 +1,12 @@
+// A statement is cut out of the outline's code, masked, and given just enough context to be a whole
+// program: an `else:` gets an `if` before it. The named nodes that lie within the statement are
+// then copied out of tree-sitter's tree, with their offsets in the file. DEEPEST_TREE bounds that
+// copy's recursion, and so that of all who walk the result.
 #include "python/parser.h"
 
 #include "python/mask.h"
+
+#include <assert.h>
 
 enum {
     LARGEST_STATEMENT = 256 << 10, // keeps one that is full of errors under a second
@@ -60,7 +66,7 @@ static TSTree *parse(Parser *parser, Str text, TSParseOptions options) {
         parser->tree_sitter = ts_parser_new();
         ts_parser_set_language(parser->tree_sitter, tree_sitter_python());
     }
-    TSInput input = {&text, read_chunk, TSInputEncodingUTF8, NULL};
+    TSInput input = {.payload = &text, .read = read_chunk, .encoding = TSInputEncodingUTF8};
     TSTree *tree = ts_parser_parse_with_options(parser->tree_sitter, NULL, input, options);
     if (!tree) {
         parser_free(parser); // A stopped parser would resume, and it remembers the error.
@@ -91,6 +97,7 @@ typedef struct {
 } Converter;
 
 static NodeKind kind_of(Parser *parser, TSNode node) {
+    assert(ts_node_symbol(node) < COUNT_OF(parser->kinds));
     uint8_t *known = &parser->kinds[ts_node_symbol(node)];
     if (!*known) {
         *known = number_of(ts_node_type(node), KIND_NAMES, COUNT_OF(KIND_NAMES)) + 1;
@@ -99,7 +106,9 @@ static NodeKind kind_of(Parser *parser, TSNode node) {
 }
 
 static NodeRole role_of(Parser *parser, const TSTreeCursor *cursor) {
-    uint8_t *known = &parser->roles[ts_tree_cursor_current_field_id(cursor)];
+    TSFieldId field = ts_tree_cursor_current_field_id(cursor);
+    assert(field < COUNT_OF(parser->roles));
+    uint8_t *known = &parser->roles[field];
     if (!*known) {
         const char *name = ts_tree_cursor_current_field_name(cursor);
         *known = number_of(name, ROLE_NAMES, COUNT_OF(ROLE_NAMES)) + 1;
@@ -130,7 +139,7 @@ static Node *convert_children(Converter *converter, Node *parent, int depth) {
             continue;
         }
         span.end = span.end < wanted.end ? span.end : wanted.end;
-        Node *node = *link = NEW(converter->arena, Node);
+        Node *node = NEW(converter->arena, Node);
         *node = (Node){.start = (uint32_t)(span.start - wanted.start + converter->origin),
                        .end = (uint32_t)(span.end - wanted.start + converter->origin),
                        .kind = kind,
@@ -138,6 +147,7 @@ static Node *convert_children(Converter *converter, Node *parent, int depth) {
                        .symbol = ts_node_symbol(source),
                        .parent = parent};
         node->child = convert_children(converter, node, depth + 1);
+        *link = node;
         link = &node->next;
     } while (ts_tree_cursor_goto_next_sibling(&converter->cursor));
     ts_tree_cursor_goto_parent(&converter->cursor);
@@ -148,9 +158,9 @@ static size_t first_error_offset(TSNode root) {
     TSTreeCursor cursor = ts_tree_cursor_new(root);
     TSNode node = root;
     while (!ts_node_is_error(node) && ts_tree_cursor_goto_first_child(&cursor)) {
-        while (!ts_node_has_error(node = ts_tree_cursor_current_node(&cursor)) &&
-               ts_tree_cursor_goto_next_sibling(&cursor)) {
-        }
+        do {
+            node = ts_tree_cursor_current_node(&cursor);
+        } while (!ts_node_has_error(node) && ts_tree_cursor_goto_next_sibling(&cursor));
     }
     ts_tree_cursor_delete(&cursor);
     return ts_node_start_byte(node);
@@ -192,12 +202,14 @@ Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outli
     Span span = {strlen(before), strlen(before) + code.len};
     mask_hazards(program + span.start, code.len);
 
-    Converter converter = {parser, arena, .statement = span, .origin = statement->start};
+    Converter converter = {
+        .parser = parser, .arena = arena, .statement = span, .origin = statement->start};
     size_t fault = span.start;
     Node *node = convert(&converter, str(program), &fault);
     // Such as `for a in *[b], c:` and `a[*(b)]`.
     if (!node && mask_all_unpacking(program + span.start, code.len)) {
-        node = convert(&converter, str(program), &(size_t){0});
+        size_t later_fault = 0; // The first is the one in the code as it was written.
+        node = convert(&converter, str(program), &later_fault);
     }
     if (node && !converter.too_deep) {
         return node;

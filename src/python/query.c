@@ -50,18 +50,24 @@ static Str step_text(const Query *query, TSQueryPredicateStep step) {
     return (Str){text, len};
 }
 
+static bool is_well_formed(Str name, const Predicate *predicate) {
+    if (predicate->count < 3 || predicate->steps[1].type != TSQueryPredicateStepTypeCapture) {
+        return false;
+    }
+    if (str_is(name, "match?")) {
+        return predicate->count == 3 && predicate->steps[2].type == TSQueryPredicateStepTypeString;
+    }
+    return str_is(name, "any-of?") || (str_is(name, "eq?") && predicate->count == 3);
+}
+
 static bool add_predicate(Query *query, Predicate predicate, Error *error) {
     Str whole = step_text(query, predicate.steps[0]), name = whole;
     predicate.negated = str_take(&name, "not-");
-    bool is_regex = str_is(name, "match?");
-    if (!str_among(name, "eq? match? any-of?") || predicate.count < 3 ||
-        (predicate.count > 3 && !str_is(name, "any-of?")) ||
-        predicate.steps[1].type != TSQueryPredicateStepTypeCapture ||
-        (is_regex && predicate.steps[2].type != TSQueryPredicateStepTypeString)) {
+    if (!is_well_formed(name, &predicate)) {
         return FAIL(error, "there are " PREDICATES ", with a capture first",
                     "the query cannot use #%.*s this way", STR_ARG(whole));
     }
-    if (is_regex) {
+    if (str_is(name, "match?")) {
         const char *pattern = str_copy(&query->arena, step_text(query, predicate.steps[2]));
         predicate.regex = NEW(&query->arena, regex_t);
         // POSIX has no \d, and glibc would take it for a d.
@@ -81,7 +87,9 @@ static bool read_predicates(Query *query, Error *error) {
             ts_query_predicates_for_pattern(query->handle, pattern, &count);
         for (uint32_t first = 0, at = 0; at < count; at++) {
             if (steps[at].type == TSQueryPredicateStepTypeDone) {
-                if (!add_predicate(query, (Predicate){pattern, steps + first, at - first}, error)) {
+                Predicate predicate = {
+                    .pattern = pattern, .steps = steps + first, .count = at - first};
+                if (!add_predicate(query, predicate, error)) {
                     return false;
                 }
                 first = at + 1;
@@ -92,16 +100,21 @@ static bool read_predicates(Query *query, Error *error) {
 }
 
 static bool query_open(Query *query, const char *source, Error *error) {
-    static const char *const CAUSES[] = {"",
-                                         "a syntax error",
-                                         "an unknown node type",
-                                         "an unknown field",
-                                         "an unknown capture",
-                                         "a shape that Python cannot have",
-                                         "another language"};
+    static const char *const CAUSES[] = {
+        [TSQueryErrorSyntax] = "a syntax error",
+        [TSQueryErrorNodeType] = "an unknown node type",
+        [TSQueryErrorField] = "an unknown field",
+        [TSQueryErrorCapture] = "an unknown capture",
+        [TSQueryErrorStructure] = "a shape that Python cannot have",
+        [TSQueryErrorLanguage] = "another language",
+    };
     int depth = 0;
     for (const char *at = source; *at && depth <= DEEPEST_QUERY; at++) {
-        depth += (*at == '(' || *at == '[') - (depth > 0 && (*at == ')' || *at == ']'));
+        if (*at == '(' || *at == '[') {
+            depth++;
+        } else if (depth > 0 && (*at == ')' || *at == ']')) {
+            depth--;
+        }
     }
     if (depth > DEEPEST_QUERY || strlen(source) > LONGEST_QUERY) {
         return FAIL(error, "split the step", "the query is too long or too deep");
@@ -120,7 +133,8 @@ static bool query_open(Query *query, const char *source, Error *error) {
 }
 
 static Str capture_name(const Query *query, uint32_t id) {
-    return step_text(query, (TSQueryPredicateStep){TSQueryPredicateStepTypeCapture, id});
+    return step_text(
+        query, (TSQueryPredicateStep){.type = TSQueryPredicateStepTypeCapture, .value_id = id});
 }
 
 bool query_check(const char *source, Strings captures, Error *error) {
@@ -161,11 +175,14 @@ static Str operand_text(const Query *query, const Match *match, Str text,
 
 static bool holds(const Query *query, const Predicate *predicate, const Match *match, Str text) {
     Str subject = operand_text(query, match, text, predicate->steps[1]);
-    AUTO_ARENA scratch = {0};
-    bool found =
-        predicate->regex && regexec(predicate->regex, str_copy(&scratch, subject), 0, NULL, 0) == 0;
-    for (size_t i = 2; !predicate->regex && i < predicate->count; i++) {
-        found |= str_equal(subject, operand_text(query, match, text, predicate->steps[i]));
+    bool found = false;
+    if (predicate->regex) {
+        AUTO_ARENA scratch = {0};
+        found = regexec(predicate->regex, str_copy(&scratch, subject), 0, NULL, 0) == 0;
+    } else {
+        for (size_t i = 2; i < predicate->count; i++) {
+            found |= str_equal(subject, operand_text(query, match, text, predicate->steps[i]));
+        }
     }
     return found != predicate->negated;
 }

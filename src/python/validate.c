@@ -1,3 +1,5 @@
+// One walk over a statement's tree. Each kind of node that the grammar reads more freely than
+// CPython has a case in fault_of. The list is not complete: it has what an edit could produce.
 #include "python/validate.h"
 
 #include "base/text.h"
@@ -28,6 +30,7 @@ static const char *argument_fault(Str text, const Node **at) {
     return NULL;
 }
 
+/** Such as `10L`, `1_` and `0755`. */
 static bool is_old_integer(Str digits) {
     if (str_ends(digits, "l") || str_ends(digits, "L") || str_ends(digits, "_")) {
         return true;
@@ -54,35 +57,37 @@ static bool is_stray_as(Str code, const Node *node) {
            !str_among(word_leading(str_slice(code, node_span(node))), "with async except case");
 }
 
+/** What is wrong with the node `*at`, or NULL. It may move `*at` to the part that is at fault. */
 static const char *fault_of(Str text, Str code, const Node **at) {
-    const Node *node = *at, *parent = node->parent;
+    const Node *node = *at;
+    NodeKind holder = node->parent->kind;
     switch (node->kind) {
     case NODE_ARGUMENT_LIST:
     case NODE_DICTIONARY:
         if (!node->child && code_byte_after(code, node->start + 1) == ',') {
             return "a comma with nothing before it";
         }
-        return node->kind == NODE_ARGUMENT_LIST ? argument_fault(text, at) : NULL;
+        if (node->kind == NODE_ARGUMENT_LIST) {
+            return argument_fault(text, at);
+        }
+        return NULL;
     case NODE_INTEGER:
         return is_old_integer(str_slice(code, node_span(node))) ? "not a Python 3 number" : NULL;
-    case NODE_COMPARISON:
-        return str_contains(str_slice(code, (Span){node->child->end, node->child->next->start}),
-                            "<>")
-                   ? "'<>' is Python 2"
-                   : NULL;
+    case NODE_COMPARISON: {
+        Str between = str_slice(code, (Span){node->child->end, node->child->next->start});
+        return str_contains(between, "<>") ? "'<>' is Python 2" : NULL;
+    }
     case NODE_STRING:
         return is_wide_bytes(str_slice(text, node_span(node))) ? "bytes can hold only ASCII" : NULL;
     case NODE_AS_PATTERN:
         return is_stray_as(code, node) ? "a misplaced 'as'" : NULL;
-    case NODE_NAMED_EXPRESSION:
-        return parent->kind == NODE_KEYWORD_ARGUMENT || parent->kind == NODE_ASSIGNMENT ||
-                       parent->kind == NODE_EXPRESSION_STATEMENT
-                   ? "':=' needs brackets here"
-                   : NULL;
+    case NODE_NAMED_EXPRESSION: {
+        bool is_bare = holder == NODE_KEYWORD_ARGUMENT || holder == NODE_ASSIGNMENT ||
+                       holder == NODE_EXPRESSION_STATEMENT;
+        return is_bare ? "':=' needs brackets here" : NULL;
+    }
     case NODE_LAMBDA:
-        return parent->kind == NODE_BOOLEAN || parent->kind == NODE_NOT
-                   ? "a lambda needs brackets here"
-                   : NULL;
+        return holder == NODE_BOOLEAN || holder == NODE_NOT ? "a lambda needs brackets here" : NULL;
     case NODE_GENERATOR: {
         // `f(x for x in y, z)` is read as a loop over `y, z`.
         const Node *last = node_last_child(node);
@@ -98,8 +103,11 @@ static const char *fault_of(Str text, Str code, const Node **at) {
 
 bool validate_statement(Str text, Str code, const Node *statement, Error *error) {
     NODE_EACH_WITHIN (node, statement) {
+        if (node == statement) {
+            continue;
+        }
         const Node *at = node;
-        const char *fault = node->parent ? fault_of(text, code, &at) : NULL;
+        const char *fault = fault_of(text, code, &at);
         if (fault) {
             return FAIL_AT(error, text, at->start, "mend the statement; Python rejects it too",
                            "invalid syntax: %s", fault);

@@ -56,9 +56,13 @@ Str word_take(Str *code) {
 }
 
 bool words_mentioned(const Map *words, Str code) {
-    while (code.len) {
-        if (map_has(words, word_take(&code))) {
-            return true;
+    for (size_t at = 0; at < code.len; at++) {
+        if (is_word_byte(code.data[at])) {
+            Str word = word_leading(str_from(code, at));
+            if (map_has(words, word)) {
+                return true;
+            }
+            at += word.len;
         }
     }
     return false;
