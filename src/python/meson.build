@@ -3,6 +3,7 @@ core_sources += files(
   'arguments.c',
   'bindings.c',
   'calls.c',
+  'clause.c',
   'document.c',
   'encoding.c',
   'expression.c',

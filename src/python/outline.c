@@ -8,6 +8,7 @@
 
 #include "base/lanes.h"
 #include "base/text.h"
+#include "python/clause.h"
 #include "python/lexer.h"
 
 #include <assert.h>
@@ -41,87 +42,6 @@ static bool is_blank(char byte) {
     return byte == ' ' || byte == '\t' || byte == '\f';
 }
 
-static inline bool starts_with_word(const char *code, const char *word) {
-    for (; *word; word++, code++) {
-        if (*code != *word) {
-            return false;
-        }
-    }
-    return !is_word_byte(*code);
-}
-
-static inline StatementKind kind_if_word(const char *code, const char *word, StatementKind kind) {
-    return starts_with_word(code, word) ? kind : STATEMENT_SIMPLE;
-}
-
-static StatementKind classify(const char *code) {
-    switch (code[0]) {
-    case '@':
-        return STATEMENT_DECORATOR;
-    case 'c':
-        return kind_if_word(code, "class", STATEMENT_CLASS);
-    case 'd':
-        return kind_if_word(code, "def", STATEMENT_DEF);
-    case 'e':
-        if (starts_with_word(code, "else")) {
-            return STATEMENT_ELSE;
-        }
-        if (starts_with_word(code, "elif")) {
-            return STATEMENT_ELIF;
-        }
-        return kind_if_word(code, "except", STATEMENT_EXCEPT);
-    case 'f':
-        if (starts_with_word(code, "for")) {
-            return STATEMENT_FOR;
-        }
-        if (starts_with_word(code, "from")) {
-            return STATEMENT_IMPORT;
-        }
-        return kind_if_word(code, "finally", STATEMENT_FINALLY);
-    case 'i':
-        if (starts_with_word(code, "if")) {
-            return STATEMENT_IF;
-        }
-        return kind_if_word(code, "import", STATEMENT_IMPORT);
-    case 't':
-        return kind_if_word(code, "try", STATEMENT_TRY);
-    case 'w':
-        if (starts_with_word(code, "with")) {
-            return STATEMENT_WITH;
-        }
-        return kind_if_word(code, "while", STATEMENT_WHILE);
-    default:
-        return STATEMENT_SIMPLE;
-    }
-}
-
-static StatementKind classify_in(const char *code, StatementKind parent) {
-    if (parent == STATEMENT_MATCH && starts_with_word(code, "case")) {
-        return STATEMENT_CASE;
-    }
-    if (starts_with_word(code, "async")) {
-        code += strlen("async");
-        code += strspn(code, " \t\f\\\r\n");
-    }
-    return classify(code);
-}
-
-/** Whether the colon that ends `header` belongs to a lambda in it. */
-static bool ends_in_lambda(Str header) {
-    int depth = 0, open_lambdas = 0;
-    for (size_t i = 1; i < header.len; i++) {
-        char byte = header.data[i];
-        depth += bracket_step(byte);
-        if (depth == 0 && !is_word_byte(header.data[i - 1]) &&
-            starts_with_word(header.data + i, "lambda")) {
-            open_lambdas++;
-        } else if (depth == 0 && byte == ':' && header.data[i + 1] != '=') {
-            open_lambdas--;
-        }
-    }
-    return open_lambdas >= 0;
-}
-
 /** Advances to the end of the statement, which for a header is after its colon. */
 static bool scan_statement(Lexer *lexer, bool header) {
     size_t start = lexer->at;
@@ -131,30 +51,11 @@ static bool scan_statement(Lexer *lexer, bool header) {
         }
         char next = lexer->code[++lexer->at];
         Str so_far = {lexer->code + start, lexer->at - start};
-        if (header && (is_line_break(next) || (next != '=' && !ends_in_lambda(so_far)))) {
+        if (header && (is_line_break(next) || (next != '=' && !clause_ends_in_lambda(so_far)))) {
             return true;
         }
     }
     return false;
-}
-
-/** Whether a statement of kind `next` has what it needs before it, as `elif` needs `if`. */
-static bool may_follow(StatementKind last, StatementKind next) {
-    bool after_if = last == STATEMENT_IF || last == STATEMENT_ELIF;
-    bool after_loop = last == STATEMENT_FOR || last == STATEMENT_WHILE;
-    bool after_try = last == STATEMENT_TRY || last == STATEMENT_EXCEPT;
-    switch (next) {
-    case STATEMENT_ELIF:
-        return after_if;
-    case STATEMENT_ELSE:
-        return after_if || after_loop || last == STATEMENT_EXCEPT;
-    case STATEMENT_EXCEPT:
-        return after_try;
-    case STATEMENT_FINALLY:
-        return after_try || last == STATEMENT_ELSE;
-    default:
-        return true;
-    }
 }
 
 /** Checks that `next` may follow `last` in a block; STATEMENT_MODULE stands for the block's end. */
@@ -168,7 +69,7 @@ static inline bool check_order(Builder *builder, StatementId last, StatementKind
         (next < STATEMENT_DECORATOR || next > STATEMENT_CLASS)) {
         return FAIL_HERE(&builder->lexer, previous->start, "this decorator has no def or class");
     }
-    return may_follow(previous->kind, next) ||
+    return clause_may_follow(previous->kind, next) ||
            FAIL_HERE(&builder->lexer, offset, "this clause continues no statement");
 }
 
@@ -176,7 +77,7 @@ static inline bool check_order(Builder *builder, StatementId last, StatementKind
 static bool read_statement(Builder *builder, Statement *read) {
     Lexer *lexer = &builder->lexer;
     size_t start = lexer->at;
-    StatementKind kind = classify_in(lexer->code + start, statement(builder, read->parent)->kind);
+    StatementKind kind = clause_kind(lexer->code + start, statement(builder, read->parent)->kind);
     if (!scan_statement(lexer, kind >= STATEMENT_DEF)) {
         return false;
     }
