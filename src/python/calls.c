@@ -12,8 +12,6 @@
 #include "python/aliases.h"
 #include "python/words.h"
 
-#include <assert.h>
-
 typedef struct {
     Document *document;
     Strings callees;
@@ -150,18 +148,18 @@ static bool read_candidate(Finder *finder, StatementId id) {
 }
 
 static bool search_root(Finder *finder, Str root) {
-    const Document *document = finder->document;
-    for (size_t at = 0; (at = word_find(document->text, at, root)) != NOT_FOUND;) {
-        StatementId id = candidate_at(finder, (Span){at, at + root.len});
-        at += root.len;
-        if (id == MODULE || statement_get(document, id)->kind == STATEMENT_IMPORT) {
+    Document *document = finder->document;
+    StatementId latest = MODULE;
+    Offsets offsets = document_word_offsets(document, root);
+    VEC_EACH (at, offsets) {
+        StatementId id = candidate_at(finder, (Span){*at, *at + root.len});
+        if (id == MODULE || id == latest || statement_get(document, id)->kind == STATEMENT_IMPORT) {
             continue;
         }
         if (!read_candidate(finder, id)) {
             return false;
         }
-        assert(at <= statement_get(document, id)->end);
-        at = statement_get(document, id)->end;
+        latest = id;
     }
     return true;
 }

@@ -3,6 +3,7 @@
 // parent's number is always the smaller, which ends every walk upward.
 #include "python/document.h"
 
+#include "python/lexer.h"
 #include "python/validate.h"
 #include "python/words.h"
 
@@ -11,8 +12,10 @@
 
 enum { TREES_PER_PAGE = 64 };
 
-static void forget_trees(Document *document) {
+static void reset_arena(Document *document) {
     arena_free(&document->arena);
+    document->searched = (Map){.arena = &document->arena};
+    memset(&document->occurrences, 0, sizeof document->occurrences);
     size_t pages = document->outline.statements.count / TREES_PER_PAGE + 1;
     document->tree_pages = NEW_ARRAY(&document->arena, const Node **, pages);
 }
@@ -22,7 +25,7 @@ Document *document_open(Str text, Error *error) {
     document->text = text;
     document->edited.arena = &document->lasting;
     if (outline_build(&document->lasting, text, &document->outline, error)) {
-        forget_trees(document);
+        reset_arena(document);
     } else {
         document_close(&document);
     }
@@ -41,7 +44,7 @@ bool document_edit(Document *document, EditList edits, Error *error) {
     edit_list_apply_in_place(edits, own_text(document));
     document->text = buffer_str(&document->edited);
     bool ok = outline_update(&document->outline, document->text, edits, error);
-    forget_trees(document);
+    reset_arena(document);
     return ok;
 }
 
@@ -233,7 +236,65 @@ bool statement_is_in(const Document *document, StatementId id, const char *name)
     return false;
 }
 
+/** The places of `needle`, or of a prefix of it: one search serves `torch` and then `torch_npu`. */
+static Offsets occurrences_of(Document *document, Str needle) {
+    for (Str prefix = needle; prefix.len; prefix.len--) {
+        size_t number = map_find(&document->searched, prefix);
+        if (number != NOT_FOUND) {
+            return document->occurrences.items[number];
+        }
+    }
+    Offsets found = {0};
+    for (size_t at = 0; (at = str_find(document->text, at, needle)) != NOT_FOUND; at++) {
+        VEC_PUSH(&document->arena, found, at);
+    }
+    map_add_copy(&document->searched, needle);
+    VEC_PUSH(&document->arena, document->occurrences, found);
+    return found;
+}
+
+Offsets document_word_offsets(Document *document, Str word) {
+    Offsets offsets = {0};
+    if (!word.len) {
+        return offsets;
+    }
+    Str text = document->text, code = document->outline.code;
+    Offsets candidates = occurrences_of(document, word);
+    VEC_EACH (at, candidates) {
+        size_t end = *at + word.len;
+        if (end > text.len || !str_equal(str_slice(text, (Span){*at, end}), word)) {
+            continue;
+        }
+        // The code tells best where a name ends, but is blank in strings and comments.
+        Str around = code.data[*at] == ' ' ? text : code;
+        if ((*at == 0 || !is_word_byte(around.data[*at - 1])) &&
+            (end == text.len || !is_word_byte(around.data[end]))) {
+            VEC_PUSH(&document->arena, offsets, *at);
+        }
+    }
+    return offsets;
+}
+
+static StatementIds mentions_anywhere(Document *document, Str word) {
+    StatementIds ids = {0};
+    size_t listed_until = 0;
+    Offsets offsets = document_word_offsets(document, word);
+    VEC_EACH (at, offsets) {
+        if (*at >= listed_until && document->outline.code.data[*at] != ' ') {
+            StatementId id = statement_at(document, *at);
+            VEC_PUSH(&document->arena, ids, id);
+            listed_until = statement_get(document, id)->end;
+        }
+    }
+    return ids;
+}
+
 StatementIds document_mentions(Document *document, Span span, Str word) {
+    // A short word is found inside too many others for its places to be worth keeping.
+    enum { SHORTEST_KEPT = 4 };
+    if (span.start == 0 && span.end == document->text.len && word.len >= SHORTEST_KEPT) {
+        return mentions_anywhere(document, word);
+    }
     StatementIds ids = {0};
     Str code = {document->outline.code.data, span.end};
     for (size_t at = span.start; (at = word_find(code, at, word)) != NOT_FOUND;) {

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "base/edit.h"
+#include "base/map.h"
 #include "python/parser.h"
+
+typedef VEC(size_t) Offsets;
 
 typedef struct {
     Arena arena;   ///< For trees and whatever else is of use until the next edit.
@@ -12,6 +15,8 @@ typedef struct {
     Outline outline;
     Parser parser;
     const Node ***tree_pages; ///< The trees parsed so far, by statement, in pages made on demand.
+    Map searched;             ///< What the whole text was searched for since the last edit.
+    VEC(Offsets) occurrences; ///< By the number in `searched`.
 } Document;
 
 /** Outlines `text`, which is borrowed. NULL on failure. */
@@ -90,6 +95,9 @@ bool definition_is(const Document *document, StatementId id, const char *name);
 bool statement_is_in(const Document *document, StatementId id, const char *name);
 
 typedef VEC(StatementId) StatementIds;
+
+/** Where `word` is a whole word in the text, strings and comments included. */
+Offsets document_word_offsets(Document *document, Str word);
 
 /** The statements in `span` whose code has `word` as a whole word. */
 StatementIds document_mentions(Document *document, Span span, Str word);

@@ -14,8 +14,6 @@
 
 enum { MOST_ROUNDS = 6 };
 
-typedef VEC(size_t) Offsets;
-
 static Str code_of(const View *view) {
     return (Str){view->code, view->text.len};
 }

@@ -15,8 +15,8 @@ typedef struct {
     char *code;   ///< What was parsed, of the same length.
     TSTree *tree; ///< It may hold errors.
     /** Each `*` that the grammar misreads. The tree has a unary `+` in its place. */
-    VEC(size_t) disguised;
-    VEC(size_t) loose; ///< Those of them whose `+` takes only a part of the operand: `*a or b`.
+    Offsets disguised;
+    Offsets loose; ///< Those of them whose `+` takes only a part of the operand: `*a or b`.
 } View;
 
 /** Parses whole lines. Fails if the details cannot be shown. Free it with view_close. */
