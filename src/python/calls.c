@@ -12,6 +12,8 @@
 #include "python/aliases.h"
 #include "python/words.h"
 
+#include <assert.h>
+
 typedef struct {
     Document *document;
     Strings callees;
@@ -226,7 +228,7 @@ static const Node *chain_from(const Document *document, const Node *node) {
 /** The last name of the function that has `node` as an argument; else empty. */
 static Str function_given(Document *document, const Node *node) {
     const Node *list = node->parent;
-    if (list->kind != NODE_ARGUMENT_LIST || list->parent->kind != NODE_CALL) {
+    if (!list || list->kind != NODE_ARGUMENT_LIST || list->parent->kind != NODE_CALL) {
         return str("");
     }
     const char *function = node_dotted(document, list->parent->child);
@@ -246,6 +248,7 @@ static bool is_only_inspected(const Finder *finder, const Node *chain) {
         node_string_value(finder->document, chain->next, &attribute)) {
         return !map_has(&finder->parts, attribute) && !is_inner_attribute(attribute);
     }
+    assert(chain->parent); // A name is at least in an expression statement.
     NodeKind holder = chain->parent->kind;
     return holder == NODE_COMPARISON || holder == NODE_NOT || chain->role == ROLE_CONDITION ||
            str_among(function, "hasattr isinstance issubclass");
@@ -365,6 +368,9 @@ static int compare_escapes(const void *a, const void *b) {
 bool calls_find(Document *document, Strings callees, const char *within, Calls *found,
                 Error *error) {
     *found = (Calls){0};
+    if (!calls_may_occur(document->text, callees)) {
+        return true;
+    }
     Finder finder = {.document = document,
                      .callees = callees,
                      .within = within,

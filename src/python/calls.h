@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct {
     VEC(Call) calls;     ///< In source order.
-    VEC(Escape) escapes; ///< In source order, from the whole file.
+    VEC(Escape) escapes; ///< In source order, from the whole file if it spells a callee.
 } Calls;
 
 /**
