@@ -228,7 +228,8 @@ static const Node *chain_from(const Document *document, const Node *node) {
 /** The last name of the function that has `node` as an argument; else empty. */
 static Str function_given(Document *document, const Node *node) {
     const Node *list = node->parent;
-    if (!list || list->kind != NODE_ARGUMENT_LIST || list->parent->kind != NODE_CALL) {
+    if (!list || list->kind != NODE_ARGUMENT_LIST || !list->parent ||
+        list->parent->kind != NODE_CALL) {
         return str("");
     }
     const char *function = node_dotted(document, list->parent->child);
