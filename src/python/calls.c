@@ -105,26 +105,27 @@ static bool leads_elsewhere(const Finder *finder, Str after) {
     return false;
 }
 
-/** Whether a statement has one of the words by which a module is fetched by its name. */
-static bool may_import_by_name(Str code) {
-    return str_contains(code, "import_module") || str_contains(code, "__import__") ||
-           str_contains(code, "modules");
+/** Whether the code before a string's text is like `import_module("` or `modules["`. */
+static bool may_import_by_name(Str before) {
+    if (!str_ends(before, "\"") && !str_ends(before, "'")) {
+        return false;
+    }
+    before.len--;
+    while (before.len && strchr(" \t([", before.data[before.len - 1])) {
+        before.len--;
+    }
+    return str_among(word_trailing(before), "import_module __import__ modules");
 }
 
 /** The statement that must be parsed for the root at `word`; MODULE if its words rule that out. */
 static StatementId candidate_at(const Finder *finder, Span word) {
     const Document *document = finder->document;
     Str code = document->outline.code;
-    char before = word.start ? code.data[word.start - 1] : '\n';
     if (code.data[word.start] == ' ') { // In a comment or a string.
-        if (before != '"' && before != '\'') {
+        if (!may_import_by_name((Str){code.data, word.start})) {
             return MODULE;
         }
-        StatementId id = statement_at(document, word.start);
-        bool is_inside = word.start < statement_get(document, id)->end;
-        return is_inside && may_import_by_name(statement_code(document, id)) ? id : MODULE;
-    }
-    if (leads_elsewhere(finder, str_from(document->text, word.end))) {
+    } else if (leads_elsewhere(finder, str_from(document->text, word.end))) {
         return MODULE;
     }
     return statement_at(document, word.start);
