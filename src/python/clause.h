@@ -2,7 +2,7 @@
 #pragma once
 
 #include "python/lexer.h"
-#include "python/outline.h"
+#include "python/statement.h"
 
 /** Whether `code` starts with `word`, as a whole word. */
 static inline bool starts_with_word(const char *code, const char *word) {
