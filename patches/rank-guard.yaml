@@ -19,11 +19,12 @@ steps:
             keep: ${ranks}
             expression: ${rank}
             candidates:
-              - {name: self.dist.rank, or-uses: self.dist, or-class: PyExecutor}
+              - {name: self.dist.rank, or-uses: self.dist}
               - self.global_rank
               - executor.dist.rank
               - executor.global_rank
               - ctx.svc.dist.rank
+            profilers: ${profilers}
             writers: [export_chrome_trace]
             if-no-rank: name yours with --set rank=EXPR
             if-shared: >-
@@ -58,10 +59,12 @@ tests:
   - before: |
       class PyExecutor:
           def _profiler(self):
+              log(self.dist.world_size)
               enable_torch_trace = bool(path and span)
     after: |
       class PyExecutor:
           def _profiler(self):
+              log(self.dist.world_size)
               enable_torch_trace = bool(path and span and self.dist.rank == 0)
   - name: a collective would hang
     before: |

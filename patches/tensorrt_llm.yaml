@@ -8,15 +8,21 @@ package:
     - _torch/pyexecutor/profiling.py
   also:
     - _torch/visual_gen/profiler.py
-  capture: set TLLM_TORCH_PROFILE_TRACE=/path/trace.json and TLLM_PROFILE_START_STOP=10-20
+  capture: >-
+    set TLLM_TORCH_PROFILE_TRACE=/path/trace.json and TLLM_PROFILE_START_STOP=10-20; under
+    disaggregated serving each instance has its own rank 0, so give each its own path
 use: [with-stack, rank-guard]
 tests:
   - set: {ranks: 1}
     before: |
       def profiler(ctx):
           enable_torch_trace = bool(path)
-          log(ctx.svc.dist.rank, torch.profiler.profile())
+          log(ctx.svc.dist.rank)
+          if enable_torch_trace:
+              torch.profiler.profile().start()
     after: |
       def profiler(ctx):
           enable_torch_trace = bool(path and ctx.svc.dist.rank == 1)
-          log(ctx.svc.dist.rank, torch.profiler.profile(with_stack=True))
+          log(ctx.svc.dist.rank)
+          if enable_torch_trace:
+              torch.profiler.profile(with_stack=True).start()

@@ -24,6 +24,7 @@ core_sources = [builtin_table]
 subdir('base')
 subdir('fs')
 subdir('python')
+subdir('flow')
 subdir('ops')
 subdir('recipe')
 subdir('patch')

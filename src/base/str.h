@@ -22,6 +22,7 @@ typedef struct {
 } Span;
 
 typedef VEC(const char *) Strings;
+typedef VEC(size_t) Offsets;
 
 /** The two arguments that "%.*s" takes. */
 #define STR_ARG(text) (int)(text).len, (text).data

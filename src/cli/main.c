@@ -8,6 +8,7 @@
  *   base/     memory, text, errors, edits
  *   fs/       reading, safe writing, walking, finding packages
  *   python/   the outline, tree-sitter, names and scopes
+ *   flow/     what a condition influences, and what still runs when it is false
  *   ops/      the operations that a recipe's steps are made of
  *   recipe/   loading recipes, and filling in their parameters
  *   patch/    running steps, verification, receipts, diffs

@@ -1,7 +1,6 @@
 // ensure-condition: an assignment's value, or the test of an `if`, includes a condition.
 #include "ops/hazards.h"
 #include "ops/rank_guard.h"
-#include "python/names.h"
 
 static const Field FIELDS[] = {
     {"assignment", FIELD_NAME, 0, "Put the condition on the value assigned to this."},
@@ -22,78 +21,84 @@ static bool check(const Value *arguments, Error *error) {
 }
 
 static bool includes(Document *document, const Node *value, Expression condition) {
-    Operands present = {0}, wanted = {0};
+    Nodes present = {0}, wanted = {0};
     collect_operands(document, value, &present);
     collect_operands(condition.document, condition.node, &wanted);
-    bool found = true;
-    for (size_t i = 0; found && i < wanted.count; i++) {
-        found = false;
+    VEC_EACH (part, wanted) {
+        bool found = false;
         VEC_EACH (operand, present) {
-            found |= expression_equal((Expression){document, *operand},
-                                      (Expression){condition.document, wanted.items[i]});
+            found |= expression_equal((Expression){.document = document, .node = *operand},
+                                      (Expression){.document = condition.document, .node = *part});
         }
-    }
-    return found;
-}
-
-static bool ensure_plain(OpRun *run, Names *names, const Site *site) {
-    const char *text = value_text(run->arguments, "condition");
-    Strings collectives = value_strings(run->arena, run->arguments, "collectives");
-    AUTO_EXPRESSION condition = {0};
-    if (!expression_open(text, &condition, &run->detail) ||
-        !hazard_check_collectives(run, site, collectives)) {
-        return false;
-    }
-    if (includes(run->document, site->value, condition)) {
-        op_site(run, STATUS_ALREADY, site->value->start, "it includes `%s`", text);
-        return true;
-    }
-    if (!names_require_defined(names, site->statement, condition, (Strings){0}, &run->detail) ||
-        !hazard_check_unbuilt(run, site)) {
-        return op_refuse_at(run, site->value->start);
-    }
-    bool bracket = node_precedence(condition.document, condition.node) < BINDS_AS_AND;
-    site_add_condition(run, site, format(run->arena, bracket ? "(%s)" : "%s", text));
-    return true;
-}
-
-static bool ensure_each_plain(OpRun *run, Names *names, Sites sites) {
-    VEC_EACH (site, sites) {
-        if (!ensure_plain(run, names, site)) {
+        if (!found) {
             return false;
         }
     }
     return true;
 }
 
-static bool ensure_condition(OpRun *run) {
-    const char *target = value_text(run->arguments, "assignment");
-    const char *tested = value_text(run->arguments, "if-tests");
+static bool ensure_plain(OpRun *run, Program *program, Sites sites) {
+    const char *text = value_text(run->arguments, "condition");
+    Hazards hazards = {.run = run, .program = program, .sites = sites};
+    AUTO_EXPRESSION condition = {0};
+    if (!expression_open(text, &condition, &run->detail) || !hazards_check(&hazards)) {
+        return false;
+    }
+    bool bracket = node_precedence(condition.document, condition.node) < BINDS_AS_AND;
+    VEC_EACH (site, sites) {
+        if (includes(run->document, site->value, condition)) {
+            op_site(run, STATUS_ALREADY, site->value->start, "it includes `%s`", text);
+        } else if (names_require_defined(program->names, site->statement, condition, (Strings){0},
+                                         &run->detail)) {
+            site_add_condition(run, site, format(run->arena, bracket ? "(%s)" : "%s", text));
+        } else {
+            return op_refuse_at(run, site->value->start);
+        }
+    }
+    return true;
+}
+
+static bool ensure_at_sites(OpRun *run, Sites sites) {
     const Value *rank = value_get(run->arguments, "rank");
-    Strings callees = value_strings(run->arena, run->arguments, "if-calls");
-    Sites sites = {0};
-    if (!(target ? sites_of_assignment(run, target, &sites)
-                 : sites_of_if(run, callees, tested, &sites))) {
-        return false;
-    }
     Names names = names_open(run->document, (Strings){0});
-    if (!(rank ? rank_guard_ensure(run, &names, sites, rank)
-               : ensure_each_plain(run, &names, sites))) {
+    Error unreadable;
+    Program program = program_open(&names, &unreadable);
+    bool ok =
+        rank ? rank_guard_ensure(run, &program, sites, rank) : ensure_plain(run, &program, sites);
+    if (program.failed) {
+        run->detail = unreadable; // Whatever was concluded after that does not count.
+    }
+    return ok && !program.failed;
+}
+
+static bool ensure_condition(OpRun *run) {
+    const char *help = "check that this is the right file";
+    const char *target = value_text(run->arguments, "assignment");
+    Sites sites = {0};
+    if (target) {
+        if (!sites_of_assignment(run, target, &sites)) {
+            return false;
+        }
+        return sites.count ? ensure_at_sites(run, sites)
+                           : MISSING(run, help, "found no assignment to %s", target);
+    }
+    const char *tested = value_text(run->arguments, "if-tests");
+    Strings callees = value_strings(run->arena, run->arguments, "if-calls");
+    if (!sites_of_if(run, callees, tested, &sites)) {
         return false;
     }
-    const char *help = "check that this is the right file";
     if (sites.count) {
-        return true;
+        return ensure_at_sites(run, sites);
     }
-    return target ? MISSING(run, help, "found no assignment to %s", target)
-                  : MISSING(run, help, "found no `if%s%s` around a call of %s", tested ? " " : "",
-                            tested ? tested : "", strings_join(run->arena, callees, " or "));
+    const char *header = tested ? format(run->arena, "if %s", tested) : "if";
+    return MISSING(run, help, "found no `%s` around a call of %s", header,
+                   strings_join(run->arena, callees, " or "));
 }
 
 const Operation ENSURE_CONDITION = {
-    "ensure-condition",
-    "An assignment's value, or the test of an if that holds a call, includes a condition.",
-    FIELDS,
-    check,
-    ensure_condition,
+    .name = "ensure-condition",
+    .help = "An assignment's value, or the test of an if that holds a call, includes a condition.",
+    .fields = FIELDS,
+    .check = check,
+    .run = ensure_condition,
 };

@@ -1,17 +1,24 @@
-/** What can go wrong once a condition holds on some ranks and not on others. */
+/** What can go wrong once a condition turns some sites off: a hang, an exception, a bypass. */
 #pragma once
 
-#include "base/map.h"
+#include "flow/off_run.h"
 #include "ops/site.h"
 
-/** Refuses if the site decides whether one of `collectives` is called, which would hang the job. */
-bool hazard_check_collectives(OpRun *run, const Site *site, Strings collectives);
+typedef struct {
+    // The caller fills in these.
+    OpRun *run;
+    Program *program;
+    Sites sites;
+    bool is_rank_guard; ///< The ranks must go on alike. A plain condition is meant to change more.
+    Strings profilers;  ///< Functions whose results only the kept ranks may use.
+    Spots writer_calls; ///< Calls that only the kept ranks may make.
 
-/** Refuses if what a guarded `if` builds is used elsewhere without a test that it exists. */
-bool hazard_check_unbuilt(OpRun *run, const Site *site);
+    Influence influence;
+    Spots guarded; ///< The calls that profile, which the condition now keeps from running.
+} Hazards;
 
-typedef enum { PATHS_UNREAD, PATHS_NONE, PATHS_SHARED, PATHS_SEPARATE } Paths;
+/** Refuses unless turning the sites off can be shown to be safe, within this file. */
+bool hazards_check(Hazards *hazards);
 
-/** Whether the paths given to `writers` in `region` are built from one of `rank_names`, which
- * grows. */
-Paths hazard_read_paths(Document *document, StatementId region, Strings writers, Map *rank_names);
+/** The calls of `functions` in the file, but for those in our own helpers. */
+Spots hazards_find_calls(Program *program, const char *within, Strings functions);

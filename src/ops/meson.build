@@ -4,8 +4,12 @@ core_sources += files(
   'hazards.c',
   'helper.c',
   'op.c',
+  'rank.c',
+  'rank_choice.c',
+  'rank_dependence.c',
   'rank_guard.c',
   'replace.c',
   'site.c',
+  'trace_paths.c',
   'wrap_function.c',
 )

@@ -1,9 +1,9 @@
 #include "ops/site.h"
 
 #include "base/text.h"
-#include "python/bindings.h"
 #include "python/calls.h"
 #include "python/expression.h"
+#include "python/facts.h"
 #include "python/words.h"
 
 static const Node *inside_bool(const Document *document, const Node *node) {
@@ -21,7 +21,7 @@ static const Node *inside_bool(const Document *document, const Node *node) {
     }
 }
 
-void collect_operands(Document *document, const Node *node, Operands *operands) {
+void collect_operands(Document *document, const Node *node, Nodes *operands) {
     node = inside_bool(document, node);
     if (node_is_and(document, node)) {
         collect_operands(document, node->child, operands);
@@ -38,8 +38,9 @@ void site_add_condition(OpRun *run, const Site *site, const char *condition) {
     }
     op_insert(run, site->value->end,
               format(run->arena, "%s and %s", bracket ? ")" : "", condition));
-    op_site(run, STATUS_APPLIED, site->value->end, "added `and %s` to %s%.*s", condition,
-            site->is_if ? "the if" : "", site->is_if ? 0 : (int)site->flag.len, site->flag.data);
+    Str place = site->is_if ? str("the if") : site->flag;
+    op_site(run, STATUS_APPLIED, site->value->end, "added `and %s` to %.*s", condition,
+            STR_ARG(place));
 }
 
 /** All that gives `target` a value, in source order. */
@@ -48,15 +49,11 @@ static bool find_bindings(OpRun *run, const char *target, Bindings *found) {
     StatementIds mentions =
         document_mentions(document, (Span){0, document->text.len}, dotted_last(str(target)));
     VEC_EACH (id, mentions) {
-        Bindings bindings = {0};
-        bool may_assign = str_contains(statement_code(document, *id), "=") ||
-                          statement_get(document, *id)->kind == STATEMENT_DEF ||
-                          statement_get(document, *id)->kind == STATEMENT_FOR ||
-                          statement_get(document, *id)->kind == STATEMENT_WITH;
-        if (may_assign && !bindings_of(document, *id, &bindings, &run->detail)) {
+        const Facts *facts = facts_of(document, *id, &run->detail);
+        if (!facts) {
             return false;
         }
-        VEC_EACH (binding, bindings) {
+        VEC_EACH (binding, facts->binds) {
             const char *name = node_dotted(document, binding->target);
             if (name && same(name, target) && binding->value) {
                 VEC_PUSH(run->arena, *found, *binding);
@@ -80,7 +77,9 @@ bool sites_of_assignment(OpRun *run, const char *target, Sites *sites) {
             statement_encloses(document, function, binding[-1].statement)) {
             other = binding - 1;
         }
-        in_module = function == MODULE ? binding : in_module;
+        if (function == MODULE) {
+            in_module = binding;
+        }
         bool wanted = statement_is_in(document, id, run->within);
         if (other && (wanted || statement_is_in(document, other->statement, run->within))) {
             return REFUSE(run, binding->target->start, "assign it once, or edit it by hand",
@@ -95,8 +94,10 @@ bool sites_of_assignment(OpRun *run, const char *target, Sites *sites) {
         }
         if (wanted) {
             VEC_PUSH(run->arena, *sites,
-                     (Site){id, function, inside_bool(document, binding->value),
-                            dotted_last(str(target))});
+                     (Site){.statement = id,
+                            .function = function,
+                            .value = inside_bool(document, binding->value),
+                            .flag = dotted_last(str(target))});
         }
     }
     return true;
@@ -139,11 +140,12 @@ bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites) 
             return REFUSE(run, header->start, "edit it by hand",
                           "this if has an else, which a new condition would make run more often");
         }
-        const Node *holder = call->node->parent;
         VEC_PUSH(run->arena, *sites,
-                 (Site){id, statement_outer_function(document, id),
-                        inside_bool(document, node_part(header, ROLE_CONDITION)), flag,
-                        holder->kind == NODE_ASSIGNMENT ? holder->child : NULL, .is_if = true});
+                 (Site){.statement = id,
+                        .function = statement_outer_function(document, id),
+                        .value = inside_bool(document, node_part(header, ROLE_CONDITION)),
+                        .flag = flag,
+                        .is_if = true});
     }
     VEC_SORT_UNIQUE(*sites, compare_sites); // Several calls can share an `if`.
     return true;

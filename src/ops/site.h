@@ -8,12 +8,10 @@ typedef struct {
     StatementId function; ///< The outermost def around it, else MODULE.
     const Node *value;    ///< The test or the assigned value, inside any `bool()` and brackets.
     Str flag;             ///< The last name of the variable assigned or tested; may be empty.
-    const Node *built;    ///< For an `if`, the variable that takes the call's result; may be NULL.
     bool is_if;
 } Site;
 
 typedef VEC(Site) Sites;
-typedef VEC(const Node *) Operands;
 
 /** Finds the one assignment to `target` in each function. Refuses where there is no such one. */
 bool sites_of_assignment(OpRun *run, const char *target, Sites *sites);
@@ -22,7 +20,7 @@ bool sites_of_assignment(OpRun *run, const char *target, Sites *sites);
 bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites);
 
 /** Appends the operands of `a and b and c`, seen through `bool()` and brackets. */
-void collect_operands(Document *document, const Node *node, Operands *operands);
+void collect_operands(Document *document, const Node *node, Nodes *operands);
 
 /** Proposes to add `and condition` to the site. */
 void site_add_condition(OpRun *run, const Site *site, const char *condition);

@@ -6,6 +6,7 @@
 #include "patch/draft.h"
 
 #include "base/text.h"
+#include "python/mentions.h"
 
 void draft_close(Draft *draft) {
     document_close(&draft->document);

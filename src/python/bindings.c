@@ -9,22 +9,56 @@ typedef struct {
     Bindings *bindings;
 } Collector;
 
-static void add(Collector *collector, BindingKind kind, const Node *target, const Node *value,
-                const char *path) {
-    VEC_PUSH(&collector->document->arena, *collector->bindings,
-             (Binding){kind, collector->statement, target, value, path});
+static void add(Collector *collector, Binding binding) {
+    binding.statement = collector->statement;
+    VEC_PUSH(&collector->document->arena, *collector->bindings, binding);
 }
 
-/** Adds the names and attributes in a target such as `a, (b.c, *d)`. */
-static void add_targets(Collector *collector, BindingKind kind, const Node *target,
-                        const Node *value) {
-    if (target->kind == NODE_IDENTIFIER || target->kind == NODE_ATTRIBUTE) {
-        add(collector, kind, target, value, NULL);
-    } else if (target->kind != NODE_SUBSCRIPT) {
-        NODE_EACH_CHILD (part, target) {
-            add_targets(collector, kind == BINDING_ASSIGNMENT ? BINDING_COMPOUND : kind, part,
-                        value);
+static bool is_starred(const Collector *collector, const Node *node) {
+    return collector->document->text.data[node->start] == '*';
+}
+
+/** Whether each target has a value of its own, as in `a, b = one, two`. */
+static bool pairs_up(const Collector *collector, const Node *targets, const Node *values) {
+    if (!node_is_sequence(values) || values->kind == NODE_SET) {
+        return false;
+    }
+    const Node *target = targets->child, *value = values->child;
+    while (target && value && !is_starred(collector, target) && !is_starred(collector, value)) {
+        target = target->next;
+        value = value->next;
+    }
+    return !target && !value;
+}
+
+/** Adds a binding like `whole` for each part of its target, such as `a, (b.c, *d)`. */
+static void add_targets(Collector *collector, Binding whole) {
+    const Node *target = whole.target;
+    if (target->kind == NODE_IDENTIFIER || target->kind == NODE_ATTRIBUTE ||
+        target->kind == NODE_SUBSCRIPT) {
+        add(collector, whole);
+        return;
+    }
+    Binding part = whole;
+    part.kind = whole.kind == BINDING_ASSIGNMENT ? BINDING_COMPOUND : whole.kind;
+    const Node *paired = NULL;
+    if (whole.value && target->kind != NODE_AS_TARGET) {
+        // The grammar takes the brackets of `(a) = value` for a tuple's.
+        bool unpacks = node_is_unpacking(target) && target->child && target->child->next &&
+                       whole.transfer == TRANSFER_WHOLE;
+        part.transfer = unpacks ? TRANSFER_ITEM : TRANSFER_DERIVED;
+        if (unpacks && pairs_up(collector, target, whole.value)) {
+            paired = whole.value->child;
         }
+    }
+    NODE_EACH_CHILD (child, target) {
+        part.target = child;
+        if (paired) {
+            part.value = paired;
+            part.transfer = TRANSFER_WHOLE;
+            paired = paired->next;
+        }
+        add_targets(collector, part);
     }
 }
 
@@ -45,14 +79,16 @@ static void add_imports(Collector *collector, const Node *statement) {
     const char *module = from ? module_path(document, from) : NULL;
     NODE_EACH_CHILD (item, statement) {
         if (item->kind == NODE_WILDCARD_IMPORT) {
-            add(collector, BINDING_STAR_IMPORT, item, NULL, module);
+            add(collector, (Binding){.kind = BINDING_STAR_IMPORT, .target = item, .path = module});
         } else if (item != from) {
             const Node *alias = node_part(item, ROLE_ALIAS);
-            // Without an alias, `import a.b` binds `a`. Either way the first child is what is
-            // meant.
+            // The first child is what gets imported; a plain `import a.b` binds only `a`.
             const char *path = module_path(document, item->child);
-            add(collector, BINDING_IMPORT, alias ? alias : item->child, NULL,
-                module ? format(&document->arena, "%s.%s", module, path) : path);
+            if (module) {
+                path = format(&document->arena, "%s.%s", module, path);
+            }
+            const Node *name = alias ? alias : item->child;
+            add(collector, (Binding){.kind = BINDING_IMPORT, .target = name, .path = path});
         }
     }
 }
@@ -65,23 +101,33 @@ const Node *parameter_name(const Node *parameter) {
 }
 
 static void add_definition(Collector *collector, const Node *definition) {
-    add(collector, BINDING_DEFINITION, node_part(definition, ROLE_NAME), NULL, NULL);
+    add(collector,
+        (Binding){.kind = BINDING_DEFINITION, .target = node_part(definition, ROLE_NAME)});
     const Node *parameters = node_part(definition, ROLE_PARAMETERS);
     for (const Node *item = parameters ? parameters->child : NULL; item; item = item->next) {
         if (parameter_name(item)) {
-            add(collector, BINDING_PARAMETER, parameter_name(item), NULL, NULL);
+            add(collector, (Binding){.kind = BINDING_PARAMETER, .target = parameter_name(item)});
         }
     }
 }
 
 static void add_assignment(Collector *collector, const Node *node) {
-    const Node *value = node_part(node, ROLE_RIGHT);
-    bool chained =
-        node->parent->kind == NODE_ASSIGNMENT || (value && value->kind == NODE_ASSIGNMENT);
-    BindingKind kind = !value                                     ? BINDING_NO_VALUE
-                       : chained || node->kind != NODE_ASSIGNMENT ? BINDING_COMPOUND
-                                                                  : BINDING_ASSIGNMENT;
-    add_targets(collector, kind, node->child, value);
+    Binding binding = {
+        .kind = BINDING_ASSIGNMENT, .target = node->child, .value = node_part(node, ROLE_RIGHT)};
+    // The grammar nests `a = b = value` to the right.
+    while (binding.value && binding.value->kind == NODE_ASSIGNMENT) {
+        binding.kind = BINDING_COMPOUND;
+        binding.value = node_part(binding.value, ROLE_RIGHT);
+    }
+    if (!binding.value) {
+        binding.kind = BINDING_NO_VALUE;
+    } else if (node->kind == NODE_AUGMENTED_ASSIGNMENT) {
+        binding.kind = BINDING_COMPOUND;
+        binding.transfer = TRANSFER_UPDATE;
+    } else if (node->parent->kind == NODE_ASSIGNMENT) {
+        binding.kind = BINDING_COMPOUND;
+    }
+    add_targets(collector, binding);
 }
 
 /** Whether the node is a name that a `case` pattern captures. */
@@ -94,14 +140,8 @@ static bool is_capture(const Node *node) {
            (parent->kind == NODE_AS_PATTERN && parent->child->kind == NODE_CASE_PATTERN);
 }
 
-static bool is_in_lambda(const Node *node) {
-    while (node && node->kind != NODE_LAMBDA) {
-        node = node->parent;
-    }
-    return node;
-}
-
 static void add_from_node(Collector *collector, StatementKind statement, const Node *node) {
+    bool in_with = statement == STATEMENT_WITH;
     switch (node->kind) {
     case NODE_IMPORT:
     case NODE_IMPORT_FROM:
@@ -117,21 +157,28 @@ static void add_from_node(Collector *collector, StatementKind statement, const N
         break;
     case NODE_FOR:
     case NODE_NAMED_EXPRESSION:
-        if (!is_in_lambda(node)) {
-            add_targets(collector, BINDING_POSSIBLE, node->child, node->child->next);
+        if (!node_is_deferred(node)) {
+            add_targets(collector, (Binding){.kind = BINDING_POSSIBLE,
+                                             .target = node->child,
+                                             .value = node->child->next,
+                                             .transfer = node->kind == NODE_FOR ? TRANSFER_ITEM
+                                                                                : TRANSFER_WHOLE});
         }
         break;
     case NODE_AS_TARGET:
-        add_targets(collector, statement == STATEMENT_WITH ? BINDING_COMPOUND : BINDING_POSSIBLE,
-                    node, node->parent->child);
+        add_targets(collector,
+                    (Binding){.kind = in_with ? BINDING_COMPOUND : BINDING_POSSIBLE,
+                              .target = node,
+                              .value = node->parent->child,
+                              .transfer = in_with ? TRANSFER_ENTERED : TRANSFER_DERIVED});
         break;
     case NODE_DELETE:
-        add_targets(collector, BINDING_NO_VALUE, node, NULL);
+        add_targets(collector, (Binding){.kind = BINDING_NO_VALUE, .target = node});
         break;
     case NODE_IDENTIFIER:
         if ((statement == STATEMENT_EXCEPT && node->role == ROLE_ALIAS) ||
             (statement == STATEMENT_CASE && is_capture(node))) {
-            add(collector, BINDING_POSSIBLE, node, NULL, NULL);
+            add(collector, (Binding){.kind = BINDING_POSSIBLE, .target = node});
         }
         break;
     default:
@@ -141,7 +188,7 @@ static void add_from_node(Collector *collector, StatementKind statement, const N
 
 bool bindings_of(Document *document, StatementId id, Bindings *bindings, Error *error) {
     const Node *root = document_parse(document, id, error);
-    Collector collector = {document, id, bindings};
+    Collector collector = {.document = document, .statement = id, .bindings = bindings};
     NODE_EACH_WITHIN (node, root) {
         add_from_node(&collector, statement_get(document, id)->kind, node);
     }
@@ -181,9 +228,8 @@ static bool comprehension_binds(const Document *document, const Node *comprehens
 
 bool is_bound_in_expression(const Document *document, const Node *variable) {
     for (const Node *outer = variable->parent; outer; outer = outer->parent) {
-        if (outer->kind == NODE_LAMBDA
-                ? lambda_binds(document, outer, variable)
-                : node_is_comprehension(outer) && comprehension_binds(document, outer, variable)) {
+        if ((outer->kind == NODE_LAMBDA && lambda_binds(document, outer, variable)) ||
+            (node_is_comprehension(outer) && comprehension_binds(document, outer, variable))) {
             return true;
         }
     }

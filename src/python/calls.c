@@ -191,10 +191,6 @@ static bool queue_first_roots(Finder *finder) {
     return true;
 }
 
-static int compare_ids(const void *a, const void *b) {
-    return COMPARE(*(const StatementId *)a, *(const StatementId *)b);
-}
-
 static bool collect_candidates(Finder *finder) {
     if (!queue_first_roots(finder)) {
         return false;
@@ -206,7 +202,7 @@ static bool collect_candidates(Finder *finder) {
             return false;
         }
     }
-    VEC_SORT_UNIQUE(finder->candidates, compare_ids);
+    VEC_SORT_UNIQUE(finder->candidates, statement_ids_compare);
     return true;
 }
 

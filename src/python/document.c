@@ -3,21 +3,19 @@
 // parent's number is always the smaller, which ends every walk upward.
 #include "python/document.h"
 
-#include "python/lexer.h"
 #include "python/validate.h"
 #include "python/words.h"
 
 #include <assert.h>
 #include <stdlib.h>
 
-enum { TREES_PER_PAGE = 64 };
+enum { STATEMENTS_PER_PAGE = 64 };
 
 static void reset_arena(Document *document) {
     arena_free(&document->arena);
-    document->searched = (Map){.arena = &document->arena};
-    memset(&document->occurrences, 0, sizeof document->occurrences);
-    size_t pages = document->outline.statements.count / TREES_PER_PAGE + 1;
-    document->tree_pages = NEW_ARRAY(&document->arena, const Node **, pages);
+    document->searches = NULL;
+    size_t pages = document->outline.statements.count / STATEMENTS_PER_PAGE + 1;
+    document->pages = NEW_ARRAY(&document->arena, Parsed *, pages);
 }
 
 Document *document_open(Str text, Error *error) {
@@ -80,13 +78,17 @@ static bool check_place(const Document *document, StatementId id, Error *error) 
                                 STR_ARG(keyword), returns ? "function" : "loop");
 }
 
-const Node *document_parse(Document *document, StatementId id, Error *error) {
+Parsed *document_parsed(Document *document, StatementId id) {
     assert(id < document->outline.statements.count);
-    const Node ***page = &document->tree_pages[id / TREES_PER_PAGE];
+    Parsed **page = &document->pages[id / STATEMENTS_PER_PAGE];
     if (!*page) {
-        *page = NEW_ARRAY(&document->arena, const Node *, TREES_PER_PAGE);
+        *page = NEW_ARRAY(&document->arena, Parsed, STATEMENTS_PER_PAGE);
     }
-    const Node **tree = &(*page)[id % TREES_PER_PAGE];
+    return &(*page)[id % STATEMENTS_PER_PAGE];
+}
+
+const Node *document_parse(Document *document, StatementId id, Error *error) {
+    const Node **tree = &document_parsed(document, id)->tree;
     if (!*tree) {
         const Node *parsed = parser_parse_statement(&document->parser, &document->arena,
                                                     document->text, &document->outline, id, error);
@@ -147,16 +149,36 @@ bool statement_encloses(const Document *document, StatementId outer, StatementId
     return outer < inner && inner < statement_get(document, outer)->after;
 }
 
+static bool continues_a_clause(StatementKind kind) {
+    return kind == STATEMENT_ELIF || kind == STATEMENT_ELSE || kind == STATEMENT_EXCEPT ||
+           kind == STATEMENT_FINALLY;
+}
+
 StatementId statement_continuation(const Document *document, StatementId id) {
     StatementId next = statement_get(document, id)->after;
     if (next == document->outline.statements.count ||
         statement_get(document, next)->parent != statement_get(document, id)->parent) {
         return MODULE;
     }
-    StatementKind kind = statement_get(document, next)->kind;
-    bool continues = kind == STATEMENT_ELIF || kind == STATEMENT_ELSE || kind == STATEMENT_EXCEPT ||
-                     kind == STATEMENT_FINALLY;
-    return continues ? next : MODULE;
+    return continues_a_clause(statement_get(document, next)->kind) ? next : MODULE;
+}
+
+StatementId statement_previous_clause(const Document *document, StatementId id) {
+    if (!continues_a_clause(statement_get(document, id)->kind)) {
+        return MODULE;
+    }
+    StatementId previous = id - 1;
+    while (statement_get(document, previous)->parent != statement_get(document, id)->parent) {
+        previous = statement_get(document, previous)->parent;
+    }
+    return previous;
+}
+
+StatementId statement_after_clauses(const Document *document, StatementId id) {
+    for (StatementId next; (next = statement_continuation(document, id)) != MODULE;) {
+        id = next;
+    }
+    return statement_get(document, id)->after;
 }
 
 StatementId statement_enclosing(const Document *document, StatementId id, StatementKind kind) {
@@ -234,73 +256,4 @@ bool statement_is_in(const Document *document, StatementId id, const char *name)
         }
     }
     return false;
-}
-
-/** The places of `needle`, or of a prefix of it: one search serves `torch` and then `torch_npu`. */
-static Offsets occurrences_of(Document *document, Str needle) {
-    for (Str prefix = needle; prefix.len; prefix.len--) {
-        size_t number = map_find(&document->searched, prefix);
-        if (number != NOT_FOUND) {
-            return document->occurrences.items[number];
-        }
-    }
-    Offsets found = {0};
-    for (size_t at = 0; (at = str_find(document->text, at, needle)) != NOT_FOUND; at++) {
-        VEC_PUSH(&document->arena, found, at);
-    }
-    map_add_copy(&document->searched, needle);
-    VEC_PUSH(&document->arena, document->occurrences, found);
-    return found;
-}
-
-Offsets document_word_offsets(Document *document, Str word) {
-    Offsets offsets = {0};
-    if (!word.len) {
-        return offsets;
-    }
-    Str text = document->text, code = document->outline.code;
-    Offsets candidates = occurrences_of(document, word);
-    VEC_EACH (at, candidates) {
-        size_t end = *at + word.len;
-        if (end > text.len || !str_equal(str_slice(text, (Span){*at, end}), word)) {
-            continue;
-        }
-        // The code tells best where a name ends, but is blank in strings and comments.
-        Str around = code.data[*at] == ' ' ? text : code;
-        if ((*at == 0 || !is_word_byte(around.data[*at - 1])) &&
-            (end == text.len || !is_word_byte(around.data[end]))) {
-            VEC_PUSH(&document->arena, offsets, *at);
-        }
-    }
-    return offsets;
-}
-
-static StatementIds mentions_anywhere(Document *document, Str word) {
-    StatementIds ids = {0};
-    size_t listed_until = 0;
-    Offsets offsets = document_word_offsets(document, word);
-    VEC_EACH (at, offsets) {
-        if (*at >= listed_until && document->outline.code.data[*at] != ' ') {
-            StatementId id = statement_at(document, *at);
-            VEC_PUSH(&document->arena, ids, id);
-            listed_until = statement_get(document, id)->end;
-        }
-    }
-    return ids;
-}
-
-StatementIds document_mentions(Document *document, Span span, Str word) {
-    // A short word is found inside too many others for its places to be worth keeping.
-    enum { SHORTEST_KEPT = 4 };
-    if (span.start == 0 && span.end == document->text.len && word.len >= SHORTEST_KEPT) {
-        return mentions_anywhere(document, word);
-    }
-    StatementIds ids = {0};
-    Str code = {document->outline.code.data, span.end};
-    for (size_t at = span.start; (at = word_find(code, at, word)) != NOT_FOUND;) {
-        StatementId id = statement_at(document, at);
-        VEC_PUSH(&document->arena, ids, id);
-        at = statement_get(document, id)->end;
-    }
-    return ids;
 }

@@ -2,10 +2,13 @@
 #pragma once
 
 #include "base/edit.h"
-#include "base/map.h"
 #include "python/parser.h"
 
-typedef VEC(size_t) Offsets;
+/** What has been worked out for one statement; each is NULL until it is asked for. */
+typedef struct {
+    const Node *tree;
+    const struct Facts *facts;
+} Parsed;
 
 typedef struct {
     Arena arena;   ///< For trees and whatever else is of use until the next edit.
@@ -14,9 +17,8 @@ typedef struct {
     Buffer edited; ///< Holds `text`, from the first edit on.
     Outline outline;
     Parser parser;
-    const Node ***tree_pages; ///< The trees parsed so far, by statement, in pages made on demand.
-    Map searched;             ///< What the whole text was searched for since the last edit.
-    VEC(Offsets) occurrences; ///< By the number in `searched`.
+    Parsed **pages;            ///< By statement, in pages that are made on demand.
+    struct Searches *searches; ///< What mentions.c remembers until the next edit.
 } Document;
 
 /** Outlines `text`, which is borrowed. NULL on failure. */
@@ -31,6 +33,9 @@ Str document_release_text(Document *document, Arena *arena, Str ending);
 /** Frees the document, if there is one, with its trees and all else in its arena. */
 void document_close(Document **document);
 #define AUTO_DOCUMENT CLEANUP(document_close) Document
+
+/** Where a statement's tree and facts are kept. */
+Parsed *document_parsed(Document *document, StatementId id);
 
 /** The tree of a statement, without its body. NULL if it is not valid Python. */
 const Node *document_parse(Document *document, StatementId id, Error *error);
@@ -70,6 +75,12 @@ bool statement_encloses(const Document *document, StatementId outer, StatementId
 /** The `elif`, `else`, `except` or `finally` that continues a clause; MODULE if none does. */
 StatementId statement_continuation(const Document *document, StatementId id);
 
+/** The clause that an `elif`, `else`, `except` or `finally` continues; else MODULE. */
+StatementId statement_previous_clause(const Document *document, StatementId id);
+
+/** The statement after this one, its body, and all the clauses that continue it. */
+StatementId statement_after_clauses(const Document *document, StatementId id);
+
 /** The def or class that holds the statement, else MODULE. */
 StatementId statement_scope(const Document *document, StatementId id);
 
@@ -93,11 +104,3 @@ bool definition_is(const Document *document, StatementId id, const char *name);
 
 /** Whether a def or class called `name` holds the statement; true if `name` is NULL. */
 bool statement_is_in(const Document *document, StatementId id, const char *name);
-
-typedef VEC(StatementId) StatementIds;
-
-/** Where `word` is a whole word in the text, strings and comments included. */
-Offsets document_word_offsets(Document *document, Str word);
-
-/** The statements in `span` whose code has `word` as a whole word. */
-StatementIds document_mentions(Document *document, Span span, Str word);

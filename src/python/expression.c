@@ -203,6 +203,14 @@ const Node *node_chain_root(const Node *node) {
     return node->kind == NODE_IDENTIFIER ? node : NULL;
 }
 
+Str node_last_name(const Document *document, const Node *node) {
+    node = chain_link(node);
+    if (node->kind == NODE_ATTRIBUTE) {
+        node = node_part(node, ROLE_ATTRIBUTE);
+    }
+    return node->kind == NODE_IDENTIFIER ? node_text(document, node) : str("");
+}
+
 const char *node_dotted(Document *document, const Node *node) {
     const Node *link = node_chain_root(node);
     if (!link) {

@@ -43,6 +43,9 @@ Precedence node_precedence(const Document *document, const Node *node);
 /** The variable at the bottom of `a.b.c`; NULL if the node is no such chain. */
 const Node *node_chain_root(const Node *node);
 
+/** `c` of `a.b().c`, or of `c`; empty for any other node. */
+Str node_last_name(const Document *document, const Node *node);
+
 /** `a.b.c` without layout; NULL if the node is no such chain. */
 const char *node_dotted(Document *document, const Node *node);
 

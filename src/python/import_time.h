@@ -5,8 +5,8 @@
 
 /**
  * Sets `*use` to where the def is used by code that runs between it and statement `until`, or to
- * NULL. Calls of the file's own functions are followed, methods by their name alone. Statements
- * that mention `ours` are passed over.
+ * NULL. Calls of the file's own functions are followed, methods by their name alone. Our own
+ * wrappings, whose wrapper's name starts with `ours`, are passed over.
  */
 bool import_time_use(Names *names, StatementId def, StatementId until, const char *ours,
                      const Node **use, Error *error);

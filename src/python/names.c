@@ -1,6 +1,18 @@
+/*
+ * Python's scope rules, worked out for one name in one scope at a time and then remembered.
+ *
+ * Only the statements of that scope which mention the name are parsed. Which of the bindings reach
+ * a use is decided from the outline: the nearest one that every way to the use passes hides all
+ * earlier ones, and a loop around the use brings in the later ones that it holds.
+ */
 #include "python/names.h"
 
 #include "python/words.h"
+
+#include <assert.h>
+
+/** With more parts than this, one search of the whole file beats a search of each part. */
+enum { MOST_MODULE_PARTS = 128 };
 
 /** What one scope does with one name. */
 typedef struct ScopeName {
@@ -10,32 +22,30 @@ typedef struct ScopeName {
 } ScopeName;
 
 Names names_open(Document *document, Strings known_paths) {
-    Names names = {document, known_paths, .scope_keys = {.arena = &document->arena}};
+    Names names = {.document = document,
+                   .known_paths = known_paths,
+                   .words = {.arena = &document->arena},
+                   .scope_keys = {.arena = &document->arena}};
     for (StatementId id = 1; id < document->outline.statements.count; id++) {
         if (statement_get(document, id)->kind == STATEMENT_IMPORT &&
             str_ends(statement_code(document, id), "*")) {
-            // One that does not parse imports nothing.
-            bindings_of(document, id, &names.star_imports, IGNORE_ERROR);
+            // If it cannot be parsed, asking about any name of the module fails with the cause.
+            if (!bindings_of(document, id, &names.star_imports, IGNORE_ERROR)) {
+                names.unreadable_import = id;
+            }
         }
     }
     return names;
 }
 
-/** Rules out most statements that only read `name`, so that they need no parse. */
-static bool may_bind(const Document *document, StatementId id, Str name) {
+/** Whether the statement has the word on its own. A link of `a.b.c` binds only in an import. */
+static bool mentions_alone(const Document *document, StatementId id, Str name) {
     Str code = statement_code(document, id);
-    StatementKind kind = statement_get(document, id)->kind;
-    if (kind == STATEMENT_IMPORT ||
-        (statement_is_definition(document, id) && str_equal(definition_name(document, id), name))) {
-        return true;
-    }
-    if (kind == STATEMENT_SIMPLE && !str_contains(code, "=") && !str_contains(code, ":") &&
-        !str_is(word_leading(code), "del")) {
-        return false;
-    }
+    bool imports = statement_get(document, id)->kind == STATEMENT_IMPORT;
     for (size_t at = 0; (at = word_find(code, at, name)) != NOT_FOUND; at++) {
-        char next = code_byte_after(code, at + name.len);
-        if (code_byte_before(code, at) != '.' && next != '.' && next != '(' && next != '[') {
+        bool linked =
+            code_byte_before(code, at) == '.' || code_byte_after(code, at + name.len) == '.';
+        if (imports || !linked) {
             return true;
         }
     }
@@ -45,7 +55,7 @@ static bool may_bind(const Document *document, StatementId id, Str name) {
 static bool add_own(Document *document, StatementId scope, StatementId id, Str name, Bindings *own,
                     Error *error) {
     Bindings all = {0};
-    if (may_bind(document, id, name) && !bindings_of(document, id, &all, error)) {
+    if (mentions_alone(document, id, name) && !bindings_of(document, id, &all, error)) {
         return false;
     }
     VEC_EACH (binding, all) {
@@ -78,9 +88,54 @@ static void add_star_imports(Names *names, Str name, Bindings *own) {
 
 static const ScopeName *scope_name(Names *names, StatementId scope, Str name, Error *error);
 
+static void find_module_code(Names *names) {
+    Document *document = names->document;
+    Span part = {0};
+    for (StatementId id = 1; id < document->outline.statements.count;) {
+        if (statement_is_definition(document, id)) {
+            part.end = statement_span(document, id).end;
+            VEC_PUSH(&document->arena, names->module_code, part);
+            part.start = statement_extent(document, id).end;
+            id = statement_get(document, id)->after;
+        } else {
+            id++;
+        }
+    }
+    part.end = document->text.len;
+    VEC_PUSH(&document->arena, names->module_code, part);
+    names->globals = document_mentions(document, statement_extent(document, MODULE), str("global"));
+}
+
+/** The statements that mention `name` and could make it a variable of `scope`. */
+static StatementIds find_mentions(Names *names, StatementId scope, Str name) {
+    Document *document = names->document;
+    if (scope == MODULE && !names->module_code.count) {
+        find_module_code(names);
+    }
+    if (scope != MODULE || names->module_code.count + names->globals.count > MOST_MODULE_PARTS) {
+        return document_mentions(document, statement_extent(document, scope), name);
+    }
+    StatementIds found = {0};
+    VEC_EACH (part, names->module_code) {
+        StatementIds mentions = document_mentions(document, *part, name);
+        VEC_EACH (id, mentions) {
+            VEC_PUSH(&document->arena, found, *id);
+        }
+    }
+    VEC_EACH (id, names->globals) {
+        if (word_find(statement_code(document, *id), 0, name) != NOT_FOUND) {
+            VEC_PUSH(&document->arena, found, *id);
+        }
+    }
+    return found;
+}
+
 static bool read_scope(Names *names, StatementId scope, Str name, ScopeName *entry, Error *error) {
     Document *document = names->document;
-    StatementIds mentions = document_mentions(document, statement_extent(document, scope), name);
+    if (scope == MODULE && names->unreadable_import) {
+        return document_parse(document, names->unreadable_import, error);
+    }
+    StatementIds mentions = find_mentions(names, scope, name);
     VEC_EACH (id, mentions) {
         StatementId holder = *id == scope ? scope : statement_scope(document, *id);
         Str keyword = statement_keyword(document, *id);
@@ -108,16 +163,18 @@ static bool read_scope(Names *names, StatementId scope, Str name, ScopeName *ent
 
 static const ScopeName *scope_name(Names *names, StatementId scope, Str name, Error *error) {
     Arena *arena = &names->document->arena;
-    Str key = str(format(arena, "%u %.*s", scope, STR_ARG(name)));
+    uint32_t parts[] = {scope, (uint32_t)map_add_copy(&names->words, name)};
+    Str key = {(const char *)parts, sizeof parts};
     size_t number = map_find(&names->scope_keys, key);
     if (number != NOT_FOUND) {
+        assert(number < names->scope_names.count);
         return names->scope_names.items[number];
     }
     ScopeName *entry = NEW(arena, ScopeName);
     if (!read_scope(names, scope, name, entry, error)) {
         return NULL;
     }
-    map_add(&names->scope_keys, key);
+    map_add_copy(&names->scope_keys, key);
     VEC_PUSH(arena, names->scope_names, entry);
     return entry;
 }
@@ -126,6 +183,35 @@ bool names_in_scope(Names *names, StatementId scope, Str name, Bindings *binding
     const ScopeName *entry = scope_name(names, scope, name, error);
     *bindings = entry ? entry->own : (Bindings){0};
     return entry;
+}
+
+bool names_bound_from_inside(Names *names, StatementId scope, Str name, Bindings *bindings,
+                             Error *error) {
+    const ScopeName *entry = scope_name(names, scope, name, error);
+    *bindings = entry ? entry->foreign : (Bindings){0};
+    return entry;
+}
+
+bool names_owner(Names *names, StatementId id, Str name, StatementId *owner, Error *error) {
+    Document *document = names->document;
+    StatementId first = statement_scope(document, id);
+    for (*owner = first; *owner != MODULE; *owner = statement_scope(document, *owner)) {
+        if (*owner != first && statement_get(document, *owner)->kind == STATEMENT_CLASS) {
+            continue; // Functions do not see the names of the class around them.
+        }
+        const ScopeName *entry = scope_name(names, *owner, name, error);
+        if (!entry) {
+            return false;
+        }
+        if (entry->declared_global) {
+            *owner = MODULE;
+            break;
+        }
+        if (entry->own.count && !entry->declared_nonlocal) {
+            break;
+        }
+    }
+    return true;
 }
 
 /** Whether every way to statement `use` passes the binding, which hides all earlier ones. */
@@ -147,7 +233,9 @@ static StatementId loop_around(const Document *document, StatementId scope, Stat
     for (StatementId id = use; id > scope && id > since && id < document->outline.statements.count;
          id = statement_get(document, id)->parent) {
         StatementKind kind = statement_get(document, id)->kind;
-        loop = kind == STATEMENT_WHILE || (kind == STATEMENT_FOR && id != use) ? id : loop;
+        if (kind == STATEMENT_WHILE || (kind == STATEMENT_FOR && id != use)) {
+            loop = id;
+        }
     }
     return loop;
 }

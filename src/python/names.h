@@ -10,7 +10,11 @@ typedef struct {
     Document *document;
     Strings known_paths; ///< Dotted paths known to exist, so that a `*` import provides them.
     Bindings star_imports;
-    Map scope_keys;
+    StatementIds globals;  ///< The `global` statements, once `module_code` is filled.
+    VEC(Span) module_code; ///< The parts of the file outside all bodies of defs and classes.
+    StatementId unreadable_import; ///< A `*` import that is not valid Python; else MODULE.
+    Map words;
+    Map scope_keys;                      ///< Each is a scope and the number of a word.
     VEC(struct ScopeName *) scope_names; ///< By the number of the key.
 } Names;
 
@@ -29,6 +33,13 @@ bool names_resolve(Names *names, StatementId id, Str name, Resolution *resolutio
 
 /** All that binds `name` directly in `scope`, in source order. */
 bool names_in_scope(Names *names, StatementId scope, Str name, Bindings *bindings, Error *error);
+
+/** The def, class or MODULE whose variable `name` is, as statement `id` sees it. */
+bool names_owner(Names *names, StatementId id, Str name, StatementId *owner, Error *error);
+
+/** All that binds the variable `name` of `scope` from inner functions: `global`, `nonlocal`. */
+bool names_bound_from_inside(Names *names, StatementId scope, Str name, Bindings *bindings,
+                             Error *error);
 
 /**
  * Fails unless each variable of `expression` would have a value at statement `id`. The names in

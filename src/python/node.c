@@ -43,6 +43,25 @@ bool node_is_comprehension(const Node *node) {
            node->kind == NODE_SET_COMPREHENSION || node->kind == NODE_DICTIONARY_COMPREHENSION;
 }
 
+bool node_is_sequence(const Node *node) {
+    return node->kind == NODE_LIST || node->kind == NODE_TUPLE || node->kind == NODE_SET ||
+           node->kind == NODE_EXPRESSION_LIST;
+}
+
+bool node_is_unpacking(const Node *node) {
+    return node->kind == NODE_PATTERN_LIST || node->kind == NODE_TUPLE_PATTERN ||
+           node->kind == NODE_LIST_PATTERN;
+}
+
+bool node_is_deferred(const Node *node) {
+    for (; node->parent; node = node->parent) {
+        if (node->parent->kind == NODE_LAMBDA && node->role == ROLE_BODY) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool node_is_variable(const Node *node) {
     return node->kind == NODE_IDENTIFIER && node->role != ROLE_ATTRIBUTE && node->role != ROLE_NAME;
 }

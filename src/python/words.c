@@ -94,6 +94,11 @@ bool dotted_starts(Str name, Str prefix) {
            (name.len == prefix.len || name.data[prefix.len] == '.');
 }
 
+bool dotted_ends(Str name, Str suffix) {
+    return name.len >= suffix.len && str_equal(str_from(name, name.len - suffix.len), suffix) &&
+           (name.len == suffix.len || name.data[name.len - suffix.len - 1] == '.');
+}
+
 bool is_identifier(Str text) {
     return text.len && word_leading(text).len == text.len &&
            !isdigit((unsigned char)text.data[0]) && utf8_valid(text) && !str_among(text, KEYWORDS);

@@ -33,6 +33,9 @@ Str dotted_last(Str name);
 /** Whether `name` is `prefix`, or `prefix` followed by a dot and more. */
 bool dotted_starts(Str name, Str prefix);
 
+/** Whether `name` is `suffix`, or more and a dot followed by `suffix`. */
+bool dotted_ends(Str name, Str suffix);
+
 /** Whether `text` is one Python name that is not a keyword. */
 bool is_identifier(Str text);
 

@@ -8,6 +8,7 @@ import torch
 
 class PyExecutor:
     def _profiler(self):
+        logger.info(f"{self.dist.world_size} ranks")
         torch_trace_path = os.environ.get("TRACE")
         profile_start_stop = os.environ.get("SPAN")
         enable_torch_trace = bool(torch_trace_path and profile_start_stop)
@@ -50,11 +51,39 @@ def ordinary(size: int, real: str = "") -> str:
 
 def many_matches(size: int) -> str:
     """The hard kind: the rank and the trace's path are elsewhere in the class."""
-    head = PROFILER.replace("PyExecutor", "Engine") + "        log(self.global_rank)\n"
-    unit = PROFILER[PROFILER.index("    def") : PROFILER.index("            torch_profiler.export")]
+    head = PROFILER.replace("self.dist.world_size", "self.global_rank")
+    start, end = PROFILER.index("        torch_trace_path"), PROFILER.index("            torch_profiler.ex")
+    unit = "    def _profiler(self):\n" + PROFILER[start:end]
     return repeat(head, unit.replace("_profiler(", "_profiler_N("), size)
 
 
 def one_function(size: int) -> str:
     body = METHOD[METHOD.index("        chosen, waiting") : METHOD.index("        return")]
     return repeat(PROFILER, body + "        self.dist.barrier()\n", size)
+
+
+def assignment_chain(size: int) -> str:
+    """Each link reads the next one's name, so a pass from the top learns of just one more."""
+    links = size // len("        a10000 = a10001\n")
+    chain = "".join(f"        a{number} = a{number + 1}\n" for number in range(links))
+    return f"{PROFILER}{chain}        a{links} = enable_torch_trace\n        self.dist.barrier()\n"
+
+
+def guarded_ifs(size: int) -> str:
+    """The lazy manager's `if`, thousands of times in one function. Each gets a guard."""
+    head = """\
+import torch
+
+
+class PyExecutor:
+    def _profiler(self, active_enable_torch_trace):
+        self.dist.barrier()
+"""
+    unit = """\
+        profiler_N = None
+        if active_enable_torch_trace:
+            profiler_N = torch.profiler.profile(record_shapes=True)
+        if profiler_N is not None:
+            profiler_N.start()
+"""
+    return repeat(head, unit, size)

@@ -32,7 +32,7 @@ NOISE = [
     "s = '''é\n  torch.profiler.profile(\n enable_torch_trace = 1'''",
     "s = f'{a!r:>{b}} {{ \\' # é'",
     "s = r'\\\\', b'\\'' \\\n  b'('",
-    "if a: b = {1: (lambda: 2)}; c = 3",
+    "if a: d = {1: (lambda: 2)}; c = 3",
     "torch.autograd.profiler.profile()",
 ]
 COMMENTS = ["# é", "# it's (", '# """', "# \\", "# with_stack=True"]
@@ -69,6 +69,7 @@ def executor(seed):
         (0, "pass" if local else statement),
         (0, rng.choice(NOISE)),
         (0, "class PyExecutor:"),
+        (1, "def __init__(self, dist): self.dist = dist"),
         (1, rng.choice(["def", "async def"]) + " step(self):"),
         (2, statement if local else "pass"),
         (2, rng.choice(NOISE)),

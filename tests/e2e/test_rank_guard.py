@@ -1,15 +1,20 @@
 import textwrap
 
 import pytest
-from support import SAMPLES, check_case, check_failure, patched, report, run, statuses
+from ranks import world
+from support import SAMPLES, check_case, check_failure, patched, report, run, statuses, write
 
 GUARD = ("--patch", "rank-guard")
 ADDED = "« and self.dist.rank == 0»"
 
 
 def method(body, owner="PyExecutor"):
+    """A class with this method. Only PyExecutor shows elsewhere that it has `self.dist`."""
     body = body.replace("FLAG", "enable_torch_trace").replace("§", ADDED)
-    return f"class {owner}:\n    def _profiler(self):\n{textwrap.indent(body, ' ' * 8)}\n"
+    source = f"class {owner}:\n    def _profiler(self):\n{textwrap.indent(body, ' ' * 8)}\n"
+    if owner == "PyExecutor":
+        source += "    def size(self): return self.dist.world_size\n"
+    return source
 
 
 @pytest.mark.parametrize(
@@ -191,3 +196,173 @@ def test_only_a_receipt_makes_a_guard_ours():
     check_failure(
         patched(source, *GUARD, "--no-receipt"), "refused", "receipt", *GUARD, "--ranks=2"
     )
+
+
+RUNNABLE = """\
+import contextlib
+import torch
+import torch.distributed as dist
+from torch.distributed import barrier as sync
+
+def wait_for_all():
+    dist.barrier()
+
+def describe(path):
+    print("tracing to", path)
+
+class PyExecutor:
+    def __init__(self, group):
+        self.dist, self.state, self.on = group, {}, False
+
+    def run(self, path, steps, requested):
+BODY
+
+    def shutdown(self, path, steps, requested):
+        if self.on:
+            dist.barrier()
+
+    def _wait(self):
+        self.dist.barrier()
+
+    def _announce(self, path):
+        describe(path)
+"""
+PARTS = {
+    "ASSIGN": "FLAG = bool(path§)",
+    "FLAG": "enable_torch_trace",
+    "BUILD": "torch.profiler.profile()",
+    "§": ADDED,
+}
+
+
+def runnable(body):
+    """A case that `world` can run, and what the guard would do to it, if it does any harm."""
+    for short, text in PARTS.items():
+        body = body.replace(short, text)
+    case = RUNNABLE.replace("BODY", textwrap.indent(body, " " * 8))
+    before = world.run_everywhere(case.replace(ADDED, ""))
+    assert not any(record.raised for records in before.values() for record in records)
+    after = world.run_everywhere(case.replace(ADDED, ADDED.strip("«»")))
+    return case, world.fault(before, after, chosen=(0,))
+
+
+def check_refused(body, harm, words):
+    case, fault = runnable(body)
+    assert harm in fault
+    check_failure(case.replace(ADDED, ""), "refused", words, *GUARD)
+
+
+HANGS = {
+    "flag in a dict": "self.state['on'] = FLAG\nif self.state['on']:\n    dist.barrier()\n"
+    "    profiler = BUILD",
+    "list filled under the flag": "profilers = []\nif FLAG:\n    profilers.append(BUILD)\n"
+    "for profiler in profilers:\n    dist.barrier()",
+    "own closure": "def wait():\n    dist.barrier()\nif FLAG:\n    wait()\n    profiler = BUILD",
+    "method of the class": "if FLAG:\n    self._wait()",
+    "function of the module": "if FLAG:\n    wait_for_all()",
+    "attribute read in another method": "self.on = FLAG",
+    "imported under another name": "if FLAG:\n    sync()",
+    "callback": "with contextlib.ExitStack() as stack:\n    if FLAG:\n"
+    "        stack.callback(dist.barrier)",
+}
+
+
+@pytest.mark.parametrize("name", HANGS)
+def test_refuses_a_hang(name):
+    check_refused("ASSIGN\n" + HANGS[name], "other collective calls", "hang")
+
+
+def test_refuses_a_profiler_that_other_ranks_would_lack():
+    body = "ASSIGN\nif FLAG:\n    profiler = BUILD\nif path:\n    profiler.start(); profiler.stop()"
+    check_refused(body, "raises UnboundLocalError", "profiler")
+
+
+def test_refuses_a_raise_on_other_ranks():
+    body = "ASSIGN\nif path and not FLAG:\n    raise ValueError('bad configuration')\nBUILD"
+    check_refused(body, "raises ValueError", "raise")
+
+
+def test_refuses_a_guard_that_an_or_bypasses():
+    body = (
+        "ASSIGN\nif FLAG or requested:\n    with BUILD as profiler: pass\n"
+        "    profiler.export_chrome_trace(path)"
+    )
+    check_refused(body, "still profiles", "other ranks")
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "if self.dist.rank != 1:\n    return\nASSIGN",
+        "(mine, n) = self.dist.rank, 2\nFLAG = path and mine == 1§",
+        "print(mine := self.dist.rank)\nFLAG = path and mine == 1§",
+    ],
+)
+def test_refuses_to_leave_no_rank(start):
+    check_refused(start + "\nif FLAG:\n    BUILD.start()", "no rank is left", "no rank")
+    # Also where the profiler is out of sight.
+    unseen = start.replace("ASSIGN", "FLAG = path").replace("§", "")
+    check_failure(method(unseen), "refused", "no rank", *GUARD)
+
+
+@pytest.mark.parametrize("binding", ["self.dist, self.x = d, 1", "self.x = self.dist = d"])
+def test_refuses_a_rank_that_is_set_later(binding):
+    source = method(f"FLAG = a\n{binding}").replace("_profiler(self", "__init__(self, a, d")
+    check_failure(source, "refused", "--set rank=EXPR", *GUARD)
+
+
+WITHOUT_DIST = """\
+class PyExecutor:
+    def __init__(self, r):
+        self.tp = r
+    def _profiler(self, path, n):
+        enable_torch_trace = bool(path and n§)
+        if enable_torch_trace:
+            prof = torch.profiler.profile(record_shapes=True)
+            prof.start()
+        if enable_torch_trace:
+            prof.stop()
+            prof.export_chrome_trace(path)
+            print("saved by", self.tp)
+"""
+
+
+def test_the_name_of_the_class_is_no_proof_of_a_rank():
+    check_failure(WITHOUT_DIST.replace("§", ""), "refused", "--set rank=EXPR", *GUARD)
+
+
+def test_a_recipe_can_vouch_for_a_class():
+    write(
+        "mine.yaml",
+        """
+        format: 1
+        name: mine
+        steps:
+          - id: guard
+            ensure-condition:
+              assignment: enable_torch_trace
+              rank:
+                keep: 0
+                candidates: [{name: self.dist.rank, or-class: PyExecutor}]
+        """,
+    )
+    check_case(WITHOUT_DIST.replace("§", ADDED), "--patch", "mine.yaml")
+    other = WITHOUT_DIST.replace("§", "").replace("PyExecutor", "Other")
+    check_failure(other, "refused", "no rank is in scope", "--patch", "mine.yaml")
+
+
+HARMLESS = {
+    "a collective that all ranks reach": "if FLAG:\n    profiler = BUILD\n    profiler.start()\n"
+    "self._wait()\nsync()\nif FLAG:\n    profiler.stop()\nwait_for_all()",
+    "a harmless helper under the flag": "if FLAG:\n    self._announce(path)\n    BUILD.start()\n"
+    "self._wait()",
+    "a list of profilers that is only stopped": "profilers = []\nif FLAG:\n"
+    "    profilers.append(BUILD)\nfor profiler in profilers:\n    profiler.stop()\ndist.barrier()",
+}
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_is_not_timid(name):
+    case, fault = runnable("ASSIGN\n" + HARMLESS[name])
+    assert fault is None
+    check_case(case, *GUARD)

@@ -11,7 +11,8 @@ def test_a_version_1_receipt_still_opens():
     stored = (FIXTURES / "receipt-v1.py").read_bytes()
     assert reverted(stored) == (FIXTURES / "original.py").read_bytes()
     assert patched(stored) == stored
-    assert b"rank == 2" in patched(stored, "--ranks", "2")
+    # The fixture's class shows no rank, so a new guard has to be told where it is.
+    assert b"rank == 2" in patched(stored, "--ranks", "2", "--set", "rank=self.dist.rank")
 
 
 def test_it_is_ascii_reproducible_and_in_the_files_own_ending():

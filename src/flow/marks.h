@@ -1,0 +1,19 @@
+/** The marks of an expression, from those that its places have so far. It changes none of them. */
+#pragma once
+
+#include "flow/influence.h"
+
+/** The marks of the value of an expression. */
+Marks marks_of(const Influence *influence, Spot spot);
+
+/** The marks of all the arguments of a call together. */
+Marks marks_of_arguments(const Influence *influence, Spot call);
+
+/** How a node is swayed: as its statement is, or by an `and`, `if else`... around it. */
+Sway sway_of(const Influence *influence, Spot spot);
+
+/** Whether the expression can only be True or False, by its form. */
+bool expression_is_bool(const Document *document, const Node *node);
+
+/** Whether the seed's value is used only for its truth: it is a test, or inside `bool()`. */
+bool seed_is_bool(const Document *document, const Node *seed);

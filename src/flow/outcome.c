@@ -1,0 +1,479 @@
+#include "flow/outcome.h"
+
+#include "flow/marks.h"
+
+enum {
+    FALSE_SORTS = MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_EMPTY,
+    TRUE_SORTS = MAY_BE_TRUE | MAY_BE_FULL | MAY_BE_NULL_CONTEXT,
+    EITHER_BOOL = MAY_BE_FALSE | MAY_BE_TRUE,
+};
+
+static Outcome either(Outcome a, Outcome b) {
+    return (Outcome){.value = a.value | b.value, .items = a.items | b.items};
+}
+
+/** A value of these sorts, whose items, if it has any, are unknown. */
+static Outcome plain(unsigned sorts) {
+    return (Outcome){.value = (uint16_t)sorts,
+                     .items = sorts & (MAY_BE_FULL | MAY_BE_OPAQUE) ? ANY_VALUE : 0};
+}
+
+/** IS_CHANGED, if what is worked out from this outcome may differ from before. */
+static unsigned change_in(Outcome outcome) {
+    return (outcome.value | outcome.items) & (IS_CHANGED | IS_RESIZED) ? IS_CHANGED : 0;
+}
+
+bool outcome_may_be_true(Outcome outcome) {
+    return outcome.value & (TRUE_SORTS | MAY_BE_OPAQUE) ||
+           (outcome.value & MAY_BE_CONTAINER && outcome.items & ALL_SORTS);
+}
+
+bool outcome_may_be_false(Outcome outcome) {
+    return outcome.value & (FALSE_SORTS | MAY_BE_OPAQUE | MAY_BE_CONTAINER);
+}
+
+static Outcome boolean(bool may_be_true, bool may_be_false, Outcome from) {
+    return plain((may_be_true ? MAY_BE_TRUE : 0) | (may_be_false ? MAY_BE_FALSE : 0) |
+                 change_in(from));
+}
+
+static Outcome truth_of(Outcome outcome) {
+    return boolean(outcome_may_be_true(outcome), outcome_may_be_false(outcome), outcome);
+}
+
+Outcome outcome_of_item(Outcome container) {
+    unsigned item = container.items & ~IS_OPEN;
+    if (!(item & ALL_SORTS)) {
+        return (Outcome){0};
+    }
+    // Only one level of items is kept, so a container inside one may hold anything.
+    return (Outcome){.value = (uint16_t)(item | (container.value & IS_CHANGED)),
+                     .items = ANY_VALUE | IS_OPEN | (item & CARRIED_FACTS)};
+}
+
+static Outcome cell_outcome(const OffRun *run, CellId cell) {
+    return cell < run->cells.count ? run->cells.items[cell] : (Outcome){0};
+}
+
+static Outcome place_outcome(const OffRun *run, const Place *place, StatementId id) {
+    CellId cell = place_cell_at(run->program, place, id);
+    Outcome outcome = cell_outcome(run, cell);
+    Marks marks = influence_marks(run->influence, place->cell);
+    if (cell == place->cell && marks & MARK_SWAYED_STORE) {
+        outcome.value |= IS_CHANGED;
+    }
+    if (marks & MARK_SWAYED_MUTATION) {
+        outcome.value |= IS_RESIZED;
+    }
+    if (place->cell < run->inserted.count) {
+        outcome.items |= run->inserted.items[place->cell];
+    }
+    return outcome;
+}
+
+Str outcome_owner_key(OffRun *run, const Place *field, Spot owner) {
+    Program *program = run->program;
+    Maker maker = {.kind = MAKER_THIS_FILE,
+                   .class = statement_scope(program->document, owner.statement)};
+    if (owner.node) {
+        maker = maker_of(program, owner);
+    }
+    if (maker.kind == MAKER_THIS_FILE) {
+        // A class and those derived from it share their fields.
+        StatementIds lineage = callgraph_lineage(&program->graph, maker.class);
+        return str(format(program->arena, "%u %u", field->cell, *VEC_LAST(lineage)));
+    }
+    Str name = node_last_name(program->document, owner.node);
+    return str(format(program->arena, "%u .%.*s", field->cell, STR_ARG(name)));
+}
+
+static Outcome result_outcome(OffRun *run, StatementId def, StatementId reader) {
+    const Place *result = place_of_result_if_open(run->program, def);
+    if (!influence_follows(run->influence, result)) {
+        return ANY_OUTCOME;
+    }
+    Outcome outcome = place_outcome(run, result, reader);
+    bool gives_it_at_once = program_is_plain_function(run->program, def) &&
+                            !str_is(statement_keyword(run->program->document, def), "async");
+    VEC_EACH (store, result->stores) {
+        gives_it_at_once &= (*store)->transfer == TRANSFER_WHOLE;
+    }
+    if (gives_it_at_once) {
+        return outcome;
+    }
+    unsigned facts = (outcome.value | outcome.items) & CARRIED_FACTS;
+    return (Outcome){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED), .items = ANY_VALUE | facts};
+}
+
+static Outcome field_outcome(OffRun *run, Spot spot, FieldAccess access) {
+    Spot owner_spot = spot_at(spot, access.owner);
+    Outcome owner = outcome_of(run, owner_spot), outcome = ANY_OUTCOME;
+    Callees callees = callees_of(run->program, spot);
+    const Place *field = place_if_open(run->program, spot);
+    if (callees.is_certain && callees.definitions.count == 1) {
+        StatementId def = callees.definitions.items[0];
+        bool is_property = program_is_decorated_with(run->program, def, "property cached_property");
+        outcome = is_property ? result_outcome(run, def, spot.statement) : plain(MAY_BE_FULL);
+    } else if (influence_follows(run->influence, field)) {
+        // Fields are known by name alone, so another object's may hold anything.
+        bool is_ours = !(owner.value & (MAY_BE_OPAQUE | MAY_BE_FULL)) ||
+                       map_has(&run->field_owners, outcome_owner_key(run, field, owner_spot));
+        outcome = place_outcome(run, field, spot.statement);
+        if (!is_ours || (spot.node->kind != NODE_ATTRIBUTE && owner.items & IS_OPEN)) {
+            outcome = either(outcome, ANY_OUTCOME);
+        }
+    } else if (callees.definitions.count && marks_of(run->influence, spot) & MARKS_OF_CHANGE) {
+        outcome.value |= IS_CHANGED;
+    }
+    if (access.fallback) {
+        outcome = either(outcome, outcome_of(run, spot_at(spot, access.fallback)));
+    } else if (access.is_optional) {
+        outcome.value |= MAY_BE_NONE;
+    }
+    if (owner.value & IS_CHANGED || (access.is_optional && owner.value & IS_RESIZED)) {
+        outcome.value |= IS_CHANGED;
+    }
+    return outcome;
+}
+
+/** What a variable of a comprehension or a lambda can hold. */
+static Outcome loop_variable_outcome(OffRun *run, Spot variable) {
+    Outcome outcome = ANY_OUTCOME;
+    for (const Node *outer = variable.node->parent; outer; outer = outer->parent) {
+        for (const Node *clause = node_is_comprehension(outer) ? outer->child : NULL;
+             clause && !node_contains(clause->kind == NODE_FOR_IN ? clause : NULL, variable.node);
+             clause = clause->next) {
+            if (clause->kind == NODE_FOR_IN) {
+                Spot container = spot_at(variable, node_part(clause, ROLE_RIGHT));
+                outcome.value |= outcome_of_item(outcome_of(run, container)).value & CARRIED_FACTS;
+            }
+        }
+    }
+    return outcome;
+}
+
+static Outcome variable_outcome(OffRun *run, Spot spot) {
+    if (is_bound_in_expression(run->program->document, spot.node)) {
+        return loop_variable_outcome(run, spot);
+    }
+    const Place *place = place_if_open(run->program, spot);
+    if (influence_follows(run->influence, place)) {
+        return place_outcome(run, place, spot.statement);
+    }
+    return callees_of(run->program, spot).is_certain ? plain(MAY_BE_FULL) : ANY_OUTCOME;
+}
+
+/** All that the children of a node give, as one. */
+static Outcome children_outcome(OffRun *run, Spot spot) {
+    Outcome outcome = {0};
+    NODE_EACH_CHILD (child, spot.node) {
+        if (child->role != ROLE_NAME) {
+            outcome = either(outcome, outcome_of(run, spot_at(spot, child)));
+        }
+    }
+    return outcome;
+}
+
+static Outcome container_outcome(OffRun *run, Spot parts) {
+    Outcome outcome = {.value = MAY_BE_CONTAINER};
+    NODE_EACH_CHILD (part, parts.node) {
+        Str name;
+        Outcome inner = outcome_of(run, spot_at(parts, part));
+        outcome.items |= inner.value | (inner.items & CARRIED_FACTS);
+        bool is_field = part->kind == NODE_KEYWORD_ARGUMENT ||
+                        (part->kind == NODE_PAIR &&
+                         field_name_read(run->program->document, part->child, &name));
+        if (!node_is_sequence(parts.node)) {
+            outcome.items |= is_field ? MAY_BE_FULL : ANY_VALUE | IS_OPEN;
+        }
+    }
+    return outcome;
+}
+
+/** The outcome of a call of a built-in that only measures its argument; else no value. */
+static Outcome measure(Str function, Outcome argument) {
+    bool may_be_true = outcome_may_be_true(argument);
+    if (str_is(function, "bool")) {
+        return truth_of(argument);
+    }
+    if (str_is(function, "any")) {
+        return boolean(outcome_may_be_true(outcome_of_item(argument)), true, argument);
+    }
+    return plain(MAY_BE_ZERO | (may_be_true ? MAY_BE_FULL : 0) | change_in(argument));
+}
+
+static Outcome foreign_call_outcome(OffRun *run, Spot call) {
+    const Node *receiver = call_receiver(call.node), *first = call_argument(call.node, 0);
+    Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
+    Str name = call_name(run->program->document, call.node);
+    if (!receiver && first && !first->next && str_among(name, "bool any len int")) {
+        return measure(name, outcome_of(run, spot_at(call, first)));
+    }
+    if (!first && str_is(name, "nullcontext")) {
+        return plain(MAY_BE_NULL_CONTEXT);
+    }
+    if (!first && str_among(name, "list set tuple deque")) {
+        return (Outcome){.value = MAY_BE_CONTAINER};
+    }
+    Outcome inputs =
+        outcome_of(run, receiver ? spot_at(call, receiver) : spot_at(call, call.node->child));
+    if (receiver && !first && str_among(name, "values items keys copy")) {
+        return inputs;
+    }
+    Outcome passed = outcome_of(run, arguments);
+    if (!receiver && first && !first->next && str_among(name, "list tuple sorted reversed")) {
+        return passed;
+    }
+    bool takes_an_item = str_among(name, "get pop popleft popitem setdefault next getattr");
+    unsigned facts = (inputs.value | passed.value) & IS_CHANGED;
+    unsigned of_items = (inputs.items | passed.items) & CARRIED_FACTS;
+    if (takes_an_item) {
+        facts |= of_items | change_in(inputs) | (passed.value & IS_WATCHED) | ANY_VALUE;
+    }
+    return (Outcome){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | of_items};
+}
+
+static Outcome call_outcome(OffRun *run, Spot call) {
+    if (influence_is_watched(run->influence, call.node)) {
+        return plain(MAY_BE_FULL | IS_WATCHED);
+    }
+    if (call_makes_record(run->program, call)) {
+        Outcome record =
+            container_outcome(run, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+        record.items |=
+            str_is(call_name(run->program->document, call.node), "dict") ? 0 : MAY_BE_FULL;
+        return record;
+    }
+    Callees callees = callees_of(run->program, spot_at(call, call.node->child));
+    Outcome outcome = callees.is_certain ? (Outcome){0} : foreign_call_outcome(run, call);
+    VEC_EACH (definition, callees.definitions) {
+        bool is_class = statement_get(run->program->document, *definition)->kind == STATEMENT_CLASS;
+        outcome = either(outcome, is_class ? plain(MAY_BE_OPAQUE)
+                                           : result_outcome(run, *definition, call.statement));
+    }
+    return outcome;
+}
+
+static Outcome boolean_operator_outcome(OffRun *run, Spot spot) {
+    Outcome left = outcome_of(run, spot_at(spot, spot.node->child));
+    bool is_and = node_is_and(run->program->document, spot.node);
+    bool goes_on = is_and ? outcome_may_be_true(left) : outcome_may_be_false(left);
+    Outcome kept = left;
+    if (is_and) {
+        unsigned unknown = left.value & (MAY_BE_OPAQUE | MAY_BE_CONTAINER) ? FALSE_SORTS : 0;
+        kept = plain((left.value & FALSE_SORTS) | unknown | change_in(left));
+    } else {
+        kept.value &= ~(FALSE_SORTS | (outcome_may_be_true(left) ? 0 : MAY_BE_CONTAINER));
+    }
+    return goes_on ? either(kept, outcome_of(run, spot_at(spot, spot.node->child->next))) : kept;
+}
+
+static Outcome conditional_outcome(OffRun *run, Spot spot) {
+    const Node *if_true = spot.node->child, *if_false = if_true->next->next;
+    Outcome test = outcome_of(run, spot_at(spot, if_true->next));
+    Outcome outcome = {.value = (uint16_t)change_in(test)};
+    if (outcome_may_be_true(test)) {
+        outcome = either(outcome, outcome_of(run, spot_at(spot, if_true)));
+    }
+    if (outcome_may_be_false(test)) {
+        outcome = either(outcome, outcome_of(run, spot_at(spot, if_false)));
+    }
+    return outcome;
+}
+
+static bool is_one_constant(unsigned sorts) {
+    return sorts == MAY_BE_NONE || sorts == MAY_BE_FALSE || sorts == MAY_BE_TRUE ||
+           sorts == MAY_BE_ZERO;
+}
+
+static Outcome comparison_outcome(OffRun *run, Spot spot) {
+    const Node *first = spot.node->child;
+    if (first->next->next) {
+        return boolean(true, true, children_outcome(run, spot));
+    }
+    Outcome left = outcome_of(run, spot_at(spot, first));
+    Outcome right = outcome_of(run, spot_at(spot, first->next)), both = either(left, right);
+    Str relation = node_operator_after(run->program->document, first);
+    unsigned sorts = left.value & ALL_SORTS, constant = right.value & ALL_SORTS;
+    bool is_negated = str_is(relation, "!=") || str_contains(relation, "not");
+    if (str_ends(relation, "in")) {
+        bool may_hold_it = right.items & ALL_SORTS;
+        return boolean(may_hold_it || is_negated, may_hold_it || !is_negated, both);
+    }
+    if (str_is(relation, ">") && constant == MAY_BE_ZERO) {
+        return boolean(outcome_may_be_true(left), true, both);
+    }
+    if (!is_one_constant(constant) ||
+        !(str_starts(relation, "is") || str_among(relation, "== !="))) {
+        return boolean(true, true, both);
+    }
+    unsigned equals = constant | MAY_BE_OPAQUE;
+    if (!str_starts(relation, "is") && constant != MAY_BE_NONE) {
+        equals |= constant == MAY_BE_TRUE ? MAY_BE_FULL : MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_EMPTY;
+    }
+    bool may_equal = sorts & equals, may_differ = sorts & ~constant;
+    return is_negated ? boolean(may_differ, may_equal, both) : boolean(may_equal, may_differ, both);
+}
+
+/** Whether the clauses of a comprehension before `stop`, or all of them, let anything through. */
+static bool clauses_pass(OffRun *run, Spot comprehension, const Node *stop) {
+    for (const Node *clause = comprehension.node->child->next; clause && clause != stop;
+         clause = clause->next) {
+        bool is_loop = clause->kind == NODE_FOR_IN;
+        const Node *part = is_loop ? node_part(clause, ROLE_RIGHT) : clause->child;
+        Outcome outcome = outcome_of(run, spot_at(comprehension, part));
+        if (is_loop ? !(outcome.items & ALL_SORTS) : !outcome_may_be_true(outcome)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Outcome comprehension_outcome(OffRun *run, Spot spot) {
+    bool differs = marks_of(run->influence, spot) & MARKS_OF_CHANGE;
+    Outcome outcome = {.value = MAY_BE_CONTAINER | (differs ? IS_RESIZED : 0)};
+    if (clauses_pass(run, spot, NULL)) {
+        outcome.items =
+            outcome_of(run, spot_at(spot, spot.node->child)).value | ANY_VALUE | IS_OPEN;
+    }
+    return outcome;
+}
+
+static Outcome constant_outcome(const Document *document, const Node *node) {
+    Str text = node_text(document, node), content;
+    switch (node->kind) {
+    case NODE_NONE:
+        return plain(MAY_BE_NONE);
+    case NODE_FALSE:
+        return plain(MAY_BE_FALSE);
+    case NODE_TRUE:
+        return plain(MAY_BE_TRUE);
+    case NODE_INTEGER:
+        if (text.data[0] != '0') {
+            return plain(MAY_BE_FULL);
+        }
+        return plain(text.len == 1 ? MAY_BE_ZERO : MAY_BE_ZERO | MAY_BE_FULL);
+    default:
+        if (node_string_value(document, node, &content)) {
+            return plain(content.len ? MAY_BE_FULL : MAY_BE_EMPTY);
+        }
+        return plain(MAY_BE_ZERO | MAY_BE_EMPTY | MAY_BE_FULL);
+    }
+}
+
+/** An expression that makes a new value of its parts, as `a + b` and `f"{a}"` do. */
+static Outcome compound_outcome(OffRun *run, Spot spot) {
+    Outcome parts = children_outcome(run, spot);
+    unsigned of_items = parts.items & CARRIED_FACTS;
+    unsigned facts = parts.value & (IS_CHANGED | IS_RESIZED);
+    if (spot.node->kind == NODE_PAIR) {
+        facts |= parts.value & IS_WATCHED;
+    }
+    return (Outcome){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | IS_OPEN | of_items};
+}
+
+Outcome outcome_of(OffRun *run, Spot spot) {
+    const Document *document = run->program->document;
+    const Node *node = spot.node;
+    FieldAccess access;
+    if (influence_is_seed(run->influence, node)) {
+        return plain((seed_is_bool(document, node) ? MAY_BE_FALSE : FALSE_SORTS) | IS_CHANGED);
+    }
+    if (field_access_read(document, node, &access)) {
+        return field_outcome(run, spot, access);
+    }
+    if (node_is_sequence(node) || node->kind == NODE_DICTIONARY) {
+        return container_outcome(run, spot);
+    }
+    if (node_is_comprehension(node)) {
+        return comprehension_outcome(run, spot);
+    }
+    switch (node->kind) {
+    case NODE_IDENTIFIER:
+        return variable_outcome(run, spot);
+    case NODE_CALL:
+        return call_outcome(run, spot);
+    case NODE_BOOLEAN:
+        return boolean_operator_outcome(run, spot);
+    case NODE_CONDITIONAL:
+        return conditional_outcome(run, spot);
+    case NODE_COMPARISON:
+        return comparison_outcome(run, spot);
+    case NODE_NOT: {
+        Outcome inner = outcome_of(run, spot_at(spot, node->child));
+        return boolean(outcome_may_be_false(inner), outcome_may_be_true(inner), inner);
+    }
+    case NODE_SUBSCRIPT: {
+        Outcome container = outcome_of(run, spot_at(spot, node->child));
+        bool is_slice = node->child->next->kind == NODE_SLICE;
+        return is_slice ? container : outcome_of_item(container);
+    }
+    case NODE_AWAIT:
+        return either(outcome_of_item(children_outcome(run, spot)), ANY_OUTCOME);
+    case NODE_PARENTHESIZED:
+    case NODE_NAMED_EXPRESSION:
+    case NODE_KEYWORD_ARGUMENT:
+    case NODE_ARGUMENT_LIST:
+        return children_outcome(run, spot);
+    default:
+        return node->child ? compound_outcome(run, spot) : constant_outcome(document, node);
+    }
+}
+
+Outcome outcome_of_store(OffRun *run, const Store *store) {
+    Spot target = {.statement = store->statement, .node = store->target};
+    if (!store->value) {
+        if (store->kind == PLACE_RESULT) {
+            return plain(MAY_BE_NONE);
+        }
+        return store->binding == BINDING_NO_VALUE ? (Outcome){0} : plain(MAY_BE_OPAQUE);
+    }
+    Outcome value = outcome_of(run, spot_at(target, store->value));
+    unsigned facts = (value.value | value.items) & CARRIED_FACTS;
+    if (store->transfer == TRANSFER_WHOLE) {
+        return value;
+    }
+    if (store->transfer == TRANSFER_ITEM) {
+        return outcome_of_item(value);
+    }
+    if (store->transfer == TRANSFER_UPDATE) {
+        facts |= outcome_of(run, target).value & CARRIED_FACTS;
+        return (Outcome){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED),
+                         .items = ANY_VALUE | IS_OPEN | facts};
+    }
+    if (store->transfer == TRANSFER_ENTERED && (value.value & ALL_SORTS) == MAY_BE_NULL_CONTEXT) {
+        return plain(MAY_BE_NONE | facts);
+    }
+    return (Outcome){.value = ANY_VALUE | facts, .items = ANY_VALUE | facts};
+}
+
+/** Whether `outer` can get to evaluating its child `inner`. */
+static bool reaches_child(OffRun *run, Spot outer, const Node *inner) {
+    const Node *node = outer.node;
+    if (node_is_comprehension(node)) {
+        return clauses_pass(run, outer, inner);
+    }
+    const Node *test = NULL;
+    bool needs_true = false;
+    if (node->kind == NODE_BOOLEAN || node->kind == NODE_ASSERT) {
+        test = node->child;
+        needs_true = node_is_and(run->program->document, node);
+    } else if (node->kind == NODE_CONDITIONAL) {
+        test = node->child->next;
+        needs_true = inner == node->child;
+    }
+    if (!test || test == inner) {
+        return true;
+    }
+    Outcome outcome = outcome_of(run, spot_at(outer, test));
+    return needs_true ? outcome_may_be_true(outcome) : outcome_may_be_false(outcome);
+}
+
+bool outcome_is_reached(OffRun *run, Spot spot) {
+    for (const Node *node = spot.node; node->parent; node = node->parent) {
+        if (!reaches_child(run, spot_at(spot, node->parent), node)) {
+            return false;
+        }
+    }
+    return true;
+}

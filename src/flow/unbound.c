@@ -1,0 +1,116 @@
+/*
+ * A read is safe if some store is sure to have run first. A store is sure within its block, and
+ * within the blocks around that for as long as the off run always enters them. Only the first few
+ * stores and the last few before the read are tried, which keeps this linear and errs towards
+ * "unbound".
+ */
+#include "flow/unbound.h"
+
+#include "flow/outcome.h"
+
+enum { MOST_STORES_TRIED = 8 };
+
+static Outcome test_outcome(OffRun *run, StatementId clause) {
+    if (!run->progress[clause].is_involved) {
+        return ANY_OUTCOME;
+    }
+    const Node *test = program_facts(run->program, clause)->test;
+    return test ? outcome_of(run, (Spot){.statement = clause, .node = test}) : ANY_OUTCOME;
+}
+
+/** Whether control always goes through the clause when it comes to the clause's statement. */
+static bool is_always_entered(OffRun *run, StatementId clause) {
+    const Document *document = run->program->document;
+    StatementKind kind = statement_get(document, clause)->kind;
+    if (kind == STATEMENT_WITH || kind == STATEMENT_TRY || kind == STATEMENT_FINALLY) {
+        return true;
+    }
+    if (kind != STATEMENT_ELSE && ((kind != STATEMENT_IF && kind != STATEMENT_ELIF) ||
+                                   outcome_may_be_false(test_outcome(run, clause)))) {
+        return false;
+    }
+    while ((clause = statement_previous_clause(document, clause)) != MODULE) {
+        if (run->progress[clause + 1].is_live) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** The outermost block within which the store is sure to have run, for all that follows it. */
+static StatementId sure_block(OffRun *run, const Store *store) {
+    const Document *document = run->program->document;
+    bool binds_for_its_body =
+        store->binding == BINDING_PARAMETER ||
+        (store->binding == BINDING_POSSIBLE && store->transfer != TRANSFER_WHOLE);
+    StatementId block =
+        binds_for_its_body ? store->statement : statement_get(document, store->statement)->parent;
+    while (is_always_entered(run, block)) {
+        block = statement_get(document, block)->parent;
+    }
+    return block;
+}
+
+/** Whether a store that is sure within `block` has run by the time any other function reads it. */
+static bool sets_it_up(const Document *document, const Store *store, StatementId block) {
+    if (store->kind == PLACE_VARIABLE) {
+        return block == store->place->scope;
+    }
+    StatementKind kind = statement_get(document, block)->kind;
+    return store->is_initial || kind == STATEMENT_CLASS || kind == STATEMENT_MODULE ||
+           (kind == STATEMENT_DEF && definition_is_constructor(document, block));
+}
+
+static bool is_sure_for(OffRun *run, const Store *store, Spot read) {
+    const Document *document = run->program->document;
+    if (!run->progress[store->statement].is_live || store->binding == BINDING_NO_VALUE ||
+        !outcome_is_reached(run, (Spot){.statement = store->statement, .node = store->target})) {
+        return false;
+    }
+    StatementId block = sure_block(run, store);
+    bool is_elsewhere = program_function(run->program, read.statement) !=
+                        program_function(run->program, store->statement);
+    if ((is_elsewhere || store->is_initial) && sets_it_up(document, store, block)) {
+        return true;
+    }
+    bool comes_first = store->statement < read.statement ||
+                       (store->target->parent->kind == NODE_NAMED_EXPRESSION &&
+                        store->target->end <= read.node->start);
+    return comes_first && statement_encloses(document, block, read.statement);
+}
+
+/** Whether a `del` of the place may run where it did not. */
+static bool may_be_deleted(OffRun *run, const Place *place) {
+    if (map_has(&run->never_deleted, KEY_OF(place->cell))) {
+        return false;
+    }
+    VEC_EACH (item, place->stores) {
+        StatementId id = (*item)->statement;
+        if (program_facts(run->program, id)->root->kind == NODE_DELETE &&
+            run->progress[id].is_live && off_run_may_be_new(run, id)) {
+            return true;
+        }
+    }
+    map_add_copy(&run->never_deleted, KEY_OF(place->cell));
+    return false;
+}
+
+bool read_may_be_unbound(OffRun *run, Spot read, const Place *place) {
+    FieldAccess access = {0};
+    field_access_read(run->program->document, read.node, &access);
+    if (!(influence_marks(run->influence, place->cell) & MARK_SWAYED_STORE) || access.is_optional ||
+        place_cell_at(run->program, place, read.statement) != place->cell) {
+        return false;
+    }
+    if (may_be_deleted(run, place)) {
+        return true;
+    }
+    size_t before = place_stores_before(place, read.statement + 1);
+    for (size_t i = 0; i < MOST_STORES_TRIED && i < place->stores.count; i++) {
+        if (is_sure_for(run, place->stores.items[i], read) ||
+            (i < before && is_sure_for(run, place->stores.items[before - 1 - i], read))) {
+            return false;
+        }
+    }
+    return true;
+}

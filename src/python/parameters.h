@@ -1,0 +1,16 @@
+/** Which argument of a call goes to which parameter of a def. */
+#pragma once
+
+#include "python/document.h"
+
+typedef struct {
+    const Node *parameter; ///< Its name, in the def.
+    const Node *value;     ///< The argument; or the default, which is in the def.
+    bool is_default;
+    bool is_exact; ///< The parameter gets just this value: no `*` or `**` takes part.
+} Handover;
+
+typedef VEC(Handover) Handovers;
+
+/** Matches `call` with the header `def`. With `is_bound`, Python supplies the first parameter. */
+Handovers parameters_match(Document *document, const Node *def, const Node *call, bool is_bound);
