@@ -24,6 +24,7 @@ def main() -> None:
     parser.add_argument("--only", action="append", choices=SECTIONS, help="run just this section")
     parser.add_argument("--script", help="make_trtllm_py_executor_override.py, to compare with")
     parser.add_argument("--executor", help="a real py_executor.py, in place of a generated one")
+    parser.add_argument("--released", help="another static binary, to time beside this one")
     parser.add_argument("--python", help="a Python with PyTorch; ./dev gives its own")
     parser.add_argument("--peers", help="the folder with ast-grep and a Python that has LibCST")
     options = parser.parse_args()

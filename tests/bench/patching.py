@@ -20,6 +20,8 @@ def contenders(options: argparse.Namespace, source: Path, output: Path) -> dict[
         "static build": [STATIC, *files],
         "default build": [PROGRAM, *files],
     }
+    if options.released:
+        commands["released static build"] = [options.released, *files]
     if options.script:
         commands["script, system Python"] = [sys.executable, options.script, *files]
         # Asked for its path, so that the time of a version manager's shim is not counted.
@@ -68,7 +70,13 @@ def side_by_side(options: argparse.Namespace, work: Path) -> None:
 def growth(options: argparse.Namespace, work: Path) -> None:
     output = work / "output.py"
     shapes: list[Callable[[int], str]]
-    shapes = [executors.ordinary, executors.many_matches, executors.one_function]
+    shapes = [
+        executors.ordinary,
+        executors.many_matches,
+        executors.one_function,
+        executors.assignment_chain,
+        executors.guarded_ifs,
+    ]
     for shape in shapes:
         commands: dict[str, Command] = {}
         for label in ("450 KB", "4.5 MB"):
