@@ -46,6 +46,7 @@ def ordinary(size: int, real: str = "") -> str:
     if not real:
         return repeat(PROFILER, METHOD, size)
     inert = real.replace("enable_torch_trace", "tracing").replace(".profile(", ".schedule(")
+    inert = inert.replace("export_chrome_trace", "export_schedule")
     return real + inert * (round(size / len(real)) - 1)
 
 
