@@ -7,6 +7,14 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
+// glibc has asked the processor for its features already; to ask again is slow in a VM.
+#if defined(__x86_64__) && __has_include(<sys/platform/x86.h>)
+#define HAS_WIDE_LANES
+#include <immintrin.h>
+#include <sys/platform/x86.h>
+enum { WORTH_WIDE_LANES = 256 }; // The bytes that a search must have before it.
+#endif
+
 enum { MOST_DIGITS = 18 }; // Any number of so many fits an int64_t.
 
 bool str_ends(Str text, const char *suffix) {
@@ -64,6 +72,34 @@ Str str_trim(Str text) {
     return text;
 }
 
+#ifdef HAS_WIDE_LANES
+/** As str_find, but 64 places at a time. It stops at the needle, or where fewer are left. */
+__attribute__((target("avx2"))) static size_t skip_wide(Str text, size_t at, Str needle) {
+    size_t last = needle.len - 1, middle = last / 2;
+    __m256i firsts = _mm256_set1_epi8(needle.data[0]);
+    __m256i middles = _mm256_set1_epi8(needle.data[middle]);
+    __m256i lasts = _mm256_set1_epi8(needle.data[last]);
+    for (; at + 2 * sizeof(__m256i) + last <= text.len; at += 2 * sizeof(__m256i)) {
+        uint64_t hits = 0;
+        for (size_t half = 0; half < 2; half++) {
+            const char *here = text.data + at + half * sizeof(__m256i);
+            __m256i held =
+                _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)here), firsts) &
+                _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)(here + middle)), middles) &
+                _mm256_cmpeq_epi8(_mm256_loadu_si256((const void *)(here + last)), lasts);
+            hits |= (uint64_t)(uint32_t)_mm256_movemask_epi8(held) << half * sizeof(__m256i);
+        }
+        for (; __builtin_expect(hits != 0, 0); hits &= hits - 1) {
+            size_t place = at + (size_t)__builtin_ctzll(hits);
+            if (memcmp(text.data + place, needle.data, last) == 0) {
+                return place;
+            }
+        }
+    }
+    return at;
+}
+#endif
+
 // Tests sixteen places at once for the needle's first, middle and last byte, and compares the rest
 // only where all three are right. On source code that is several times faster than glibc's memmem,
 // and much of a run is such searches.
@@ -78,6 +114,11 @@ size_t str_find(Str text, size_t from, Str needle) {
     size_t middle = last / 2;
     size_t limit = text.len - last; // The needle cannot start here or later.
     size_t at = from;
+#ifdef HAS_WIDE_LANES
+    if (at + WORTH_WIDE_LANES <= limit && CPU_FEATURE_ACTIVE(AVX2)) {
+        at = skip_wide(text, at, needle);
+    }
+#endif
     const uint8_t *wanted = (const uint8_t *)needle.data;
     Lanes firsts = wanted[0] + (Lanes){0}, middles = wanted[middle] + (Lanes){0};
     Lanes lasts = wanted[last] + (Lanes){0};
