@@ -2,6 +2,9 @@
 // program: an `else:` gets an `if` before it. The named nodes that lie within the statement are
 // then copied out of tree-sitter's tree, with their offsets in the file. DEEPEST_TREE bounds that
 // copy's recursion, and so that of all who walk the result.
+//
+// A tree depends on nothing but that program, so each is parsed once. A statement that an edit has
+// only moved, or that has the same code as another, gets a copy with other offsets.
 #include "python/parser.h"
 
 #include "python/mask.h"
@@ -40,9 +43,21 @@ static const struct {
     [STATEMENT_CASE] = {"match 0:\n ", "\n"},
 };
 
-void parser_free(Parser *parser) {
+/** The tree that a program gave, for the statement that then started at `origin`. */
+typedef struct KnownTree {
+    const Node *root;
+    uint32_t origin;
+} KnownTree;
+
+static void drop_tree_sitter(Parser *parser) {
     ts_parser_delete(parser->tree_sitter);
     parser->tree_sitter = NULL;
+}
+
+void parser_free(Parser *parser) {
+    drop_tree_sitter(parser);
+    arena_free(&parser->arena);
+    *parser = (Parser){0};
 }
 
 void tree_delete(TSTree **tree) {
@@ -69,7 +84,7 @@ static TSTree *parse(Parser *parser, Str text, TSParseOptions options) {
     TSInput input = {.payload = &text, .read = read_chunk, .encoding = TSInputEncodingUTF8};
     TSTree *tree = ts_parser_parse_with_options(parser->tree_sitter, NULL, input, options);
     if (!tree) {
-        parser_free(parser); // A stopped parser would resume, and it remembers the error.
+        drop_tree_sitter(parser); // A stopped parser would resume, and it remembers the error.
     }
     return tree;
 }
@@ -89,7 +104,6 @@ static uint8_t number_of(const char *name, const char *const *names, size_t coun
 
 typedef struct {
     Parser *parser;
-    Arena *arena;
     TSTreeCursor cursor;
     Span statement; ///< In the parsed program.
     size_t origin;  ///< Where the statement starts in the file.
@@ -139,7 +153,7 @@ static Node *convert_children(Converter *converter, Node *parent, int depth) {
             continue;
         }
         span.end = span.end < wanted.end ? span.end : wanted.end;
-        Node *node = NEW(converter->arena, Node);
+        Node *node = NEW(&converter->parser->arena, Node);
         *node = (Node){.start = (uint32_t)(span.start - wanted.start + converter->origin),
                        .end = (uint32_t)(span.end - wanted.start + converter->origin),
                        .kind = kind,
@@ -185,29 +199,34 @@ static Node *convert(Converter *converter, Str program, size_t *fault) {
     return node && !node->next ? node : NULL;
 }
 
-Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outline *outline,
-                             StatementId id, Error *error) {
-    const Statement *statement = &outline->statements.items[id];
-    Str code = str_slice(outline->code, (Span){statement->start, statement->end});
-    if (code.len > LARGEST_STATEMENT) {
-        error_set(error, "split the statement", "this statement is larger than %d KiB",
-                  LARGEST_STATEMENT >> 10);
-        error_locate(error, text, statement->start);
-        return NULL;
+/** Copies a node and its later siblings, `shift` bytes on. That is modular, so it can go back. */
+static Node *copy_shifted(Arena *arena, const Node *node, Node *parent, uint32_t shift) {
+    Node *first = NULL;
+    for (Node **link = &first; node; node = node->next) {
+        Node *copy = arena_reserve(arena, sizeof *copy);
+        *copy = *node;
+        copy->start += shift;
+        copy->end += shift;
+        copy->parent = parent;
+        copy->child = copy_shifted(arena, node->child, copy, shift);
+        *link = copy;
+        link = &copy->next;
     }
-    AUTO_ARENA scratch = {0};
-    const char *before = CONTEXTS[statement->kind].before;
-    char *program =
-        format(&scratch, "%s%.*s%s", before, STR_ARG(code), CONTEXTS[statement->kind].after);
-    Span span = {strlen(before), strlen(before) + code.len};
-    mask_hazards(program + span.start, code.len);
+    return first;
+}
 
-    Converter converter = {
-        .parser = parser, .arena = arena, .statement = span, .origin = statement->start};
+/** Parses the statement that is at `span` of `program`, which it masks, and at `origin` of `text`.
+ */
+static const Node *parse_anew(Parser *parser, char *program, Span span, Str text, size_t origin,
+                              Error *error) {
+    size_t len = span.end - span.start;
+    mask_hazards(program + span.start, len);
+
+    Converter converter = {.parser = parser, .statement = span, .origin = origin};
     size_t fault = span.start;
     Node *node = convert(&converter, str(program), &fault);
     // Such as `for a in *[b], c:` and `a[*(b)]`.
-    if (!node && mask_all_unpacking(program + span.start, code.len)) {
+    if (!node && mask_all_unpacking(program + span.start, len)) {
         size_t later_fault = 0; // The first is the one in the code as it was written.
         node = convert(&converter, str(program), &later_fault);
     }
@@ -217,6 +236,38 @@ Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outli
     error_set(error, "mend the statement; if Python accepts it, write it in a simpler way", "%s",
               converter.too_deep ? "this statement is nested too deeply" : "invalid syntax");
     bool inside = fault >= span.start && fault <= span.end;
-    error_locate(error, text, statement->start + (inside ? fault - span.start : 0));
+    error_locate(error, text, origin + (inside ? fault - span.start : 0));
     return NULL;
+}
+
+const Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const Outline *outline,
+                                   StatementId id, Error *error) {
+    const Statement *statement = &outline->statements.items[id];
+    Str code = str_slice(outline->code, (Span){statement->start, statement->end});
+    if (code.len > LARGEST_STATEMENT) {
+        error_set(error, "split the statement", "this statement is larger than %d KiB",
+                  LARGEST_STATEMENT >> 10);
+        error_locate(error, text, statement->start);
+        return NULL;
+    }
+    AUTO_ARENA scratch = {0};
+    Buffer program = {.arena = &scratch};
+    buffer_add(&program, str(CONTEXTS[statement->kind].before));
+    Span span = {program.len, program.len + code.len};
+    buffer_add(&program, code);
+    buffer_add(&program, str(CONTEXTS[statement->kind].after));
+
+    parser->programs.arena = &parser->arena;
+    size_t number = map_add_copy(&parser->programs, buffer_str(&program));
+    if (number == parser->trees.count) {
+        VEC_PUSH(&parser->arena, parser->trees, (KnownTree){0});
+    }
+    assert(number < parser->trees.count);
+    KnownTree *known = &parser->trees.items[number];
+    if (!known->root) {
+        known->root = parse_anew(parser, program.data, span, text, statement->start, error);
+        known->origin = statement->start;
+    }
+    uint32_t shift = statement->start - known->origin;
+    return shift ? copy_shifted(arena, known->root, NULL, shift) : known->root;
 }
