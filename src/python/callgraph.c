@@ -90,12 +90,14 @@ bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error
     }
     const Node *root = node_chain_root(spot.node);
     Resolution resolution = {0};
-    if (root && !is_bound_in_expression(document, root) &&
+    const Node *node = node_ungroup(spot.node);
+    // Any member may be one of `self`. To resolve it would take a reading of the whole method.
+    bool is_of_self = root && root != node && str_is(node_text(document, root), "self");
+    if (root && !is_of_self && !is_bound_in_expression(document, root) &&
         !names_resolve(graph->names, spot.statement, node_text(document, root), &resolution,
                        error)) {
         return false;
     }
-    const Node *node = node_ungroup(spot.node);
     if (node->kind == NODE_ATTRIBUTE) {
         add_members(graph, node, resolution, named, targets);
     } else if (resolution.is_global) {
