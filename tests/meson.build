@@ -13,5 +13,6 @@ criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found()
   test('unit', executable('unit-tests',
     'unit/expression_test.c', 'unit/lcs_test.c', 'unit/outline_test.c', 'unit/text_test.c',
+    'unit/occurrences_test.c',
     dependencies: [core, criterion]))
 endif

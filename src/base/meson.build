@@ -4,6 +4,7 @@ core_sources += files(
   'error.c',
   'lcs.c',
   'map.c',
+  'occurrences.c',
   'ranks.c',
   'sha256.c',
   'str.c',

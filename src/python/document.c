@@ -39,6 +39,10 @@ static Buffer *own_text(Document *document) {
 }
 
 bool document_edit(Document *document, EditList edits, Error *error) {
+    if (edits.count) {
+        occurrences_note_edit(&document->occurrences, edits.items[0].span.start,
+                              document->text.len - VEC_LAST(edits)->span.end);
+    }
     edit_list_apply_in_place(edits, own_text(document));
     document->text = buffer_str(&document->edited);
     bool ok = outline_update(&document->outline, document->text, edits, error);
@@ -56,6 +60,7 @@ Str document_release_text(Document *document, Arena *arena, Str ending) {
 void document_close(Document **document) {
     if (*document) {
         parser_free(&(*document)->parser);
+        occurrences_free(&(*document)->occurrences);
         arena_free(&(*document)->arena);
         arena_free(&(*document)->lasting);
         free(*document);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/edit.h"
+#include "base/occurrences.h"
 #include "python/parser.h"
 
 /** What has been worked out for one statement; each is NULL until it is asked for. */
@@ -17,6 +18,7 @@ typedef struct {
     Buffer edited; ///< Holds `text`, from the first edit on.
     Outline outline;
     Parser parser;
+    Occurrences occurrences;   ///< Of what the whole text was searched for.
     Parsed **pages;            ///< By statement, in pages that are made on demand.
     struct Searches *searches; ///< What mentions.c remembers until the next edit.
 } Document;

@@ -21,9 +21,7 @@ typedef struct {
 } Mentions;
 
 typedef struct Searches {
-    size_t bytes;             ///< How much has been searched.
-    Map needles;              ///< What the whole text was searched for.
-    VEC(Offsets) occurrences; ///< By the number of the needle.
+    size_t bytes; ///< How much has been searched.
     bool is_indexed;
     Map words;
     VEC(Mentions) mentions; ///< By the number of the word.
@@ -32,7 +30,7 @@ typedef struct Searches {
 static Searches *searches_of(Document *document) {
     if (!document->searches) {
         document->searches = NEW(&document->arena, Searches);
-        document->searches->needles.arena = document->searches->words.arena = &document->arena;
+        document->searches->words.arena = &document->arena;
     }
     return document->searches;
 }
@@ -63,32 +61,15 @@ int statement_ids_compare(const void *a, const void *b) {
     return COMPARE(*(const StatementId *)a, *(const StatementId *)b);
 }
 
-/** The places of `needle`, or of a prefix of it: one search serves `torch` and then `torch_npu`. */
-static Offsets occurrences_of(Document *document, Str needle) {
-    Searches *searches = searches_of(document);
-    for (Str prefix = needle; prefix.len; prefix.len--) {
-        size_t number = map_find(&searches->needles, prefix);
-        if (number != NOT_FOUND) {
-            return searches->occurrences.items[number];
-        }
-    }
-    Offsets found = {0};
-    searches->bytes += document->text.len;
-    for (size_t at = 0; (at = str_find(document->text, at, needle)) != NOT_FOUND; at++) {
-        VEC_PUSH(&document->arena, found, at);
-    }
-    map_add_copy(&searches->needles, needle);
-    VEC_PUSH(&document->arena, searches->occurrences, found);
-    return found;
-}
-
 Offsets document_word_offsets(Document *document, Str word) {
     Offsets offsets = {0};
     if (!word.len) {
         return offsets;
     }
     Str text = document->text, code = document->outline.code;
-    Offsets candidates = occurrences_of(document, word);
+    size_t searched_before = document->occurrences.searched_bytes;
+    Offsets candidates = occurrences_of(&document->occurrences, text, word);
+    searches_of(document)->bytes += document->occurrences.searched_bytes - searched_before;
     VEC_EACH (at, candidates) {
         size_t end = *at + word.len;
         if (end > text.len || !str_equal(str_slice(text, (Span){*at, end}), word)) {
