@@ -1,0 +1,89 @@
+#include "python/callgraph.h"
+
+#include "source.h"
+
+static const char SOURCE[] = "import other\n"
+                             "def wait(): pass\n"
+                             "class Base:\n"
+                             " def __init__(self): pass\n"
+                             " def stop(self): pass\n"
+                             "class Engine(other.Mixin, Base):\n"
+                             " def __enter__(self): pass\n"
+                             " def run(self, thing):\n"
+                             "  called = wait()\n"
+                             "  passed = later(wait)\n"
+                             "  inherited = self.stop()\n"
+                             "  unknown = thing.stop()\n"
+                             "  foreign = other.stop()\n"
+                             " def shadow(self, wait):\n"
+                             "  parameter = wait()\n"
+                             "def outer():\n"
+                             " def wait(): pass\n"
+                             " closure = wait()\n";
+
+static const char *describe_definitions(Document *document, StatementIds ids) {
+    const char *list = "";
+    VEC_EACH (id, ids) {
+        list_add(document, &list, str(definition_path(document, *id)));
+    }
+    return list;
+}
+
+Test(callgraph, variables_go_by_scope_and_methods_by_name) {
+    AUTO_DOCUMENT *document = source_open(SOURCE);
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    const struct {
+        const char *statement, *reference, *expected;
+    } cases[] = {
+        {"called", "wait", "wait"},
+        {"passed", "wait", "wait"},
+        {"closure", "wait", "outer.wait"},
+        {"parameter", "wait", ""},
+        {"inherited", "self.stop", "Base.stop"},
+        {"unknown", "thing.stop", "Base.stop"},
+        {"foreign", "other.stop", ""},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        StatementIds targets = {0};
+        Error error = {0};
+        Spot spot = source_spot(document, cases[i].statement, cases[i].reference);
+        cr_assert(callgraph_targets(&graph, spot, &targets, &error));
+        const char *found = describe_definitions(document, targets);
+        cr_expect_str_eq(found, cases[i].expected, "%s gave `%s`", cases[i].statement, found);
+    }
+}
+
+Test(callgraph, references_count_whether_called_or_not) {
+    AUTO_DOCUMENT *document = source_open(SOURCE);
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    Spots references = {0};
+    Error error = {0};
+    StatementId wait = source_statement(document, "def wait(): pass\nclass");
+    cr_assert(callgraph_references(&graph, wait, &references, &error));
+    const char *found = "";
+    VEC_EACH (reference, references) {
+        list_add_statement(document, &found, reference->statement);
+    }
+    cr_assert_str_eq(found, "called = wait() | passed = later(wait)");
+}
+
+Test(callgraph, a_class_has_the_special_methods_of_its_bases) {
+    AUTO_DOCUMENT *document = source_open(SOURCE);
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    StatementId engine = source_statement(document, "class Engine");
+    cr_expect_str_eq(describe_definitions(document, callgraph_lineage(&graph, engine)),
+                     "Engine | Base");
+    cr_expect_str_eq(describe_definitions(document, callgraph_special_methods(&graph, engine)),
+                     "Engine.__enter__ | Base.__init__");
+}
+
+Test(callgraph, bases_in_a_circle_end) {
+    AUTO_DOCUMENT *document = source_open("class A(B): pass\nclass B(A): pass\n");
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    StatementIds lineage = callgraph_lineage(&graph, source_statement(document, "class B"));
+    cr_assert_str_eq(describe_definitions(document, lineage), "B | A");
+}
