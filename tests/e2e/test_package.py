@@ -61,6 +61,12 @@ def test_kinds_of_root(site):
     assert file.read_bytes() == SAMPLE.read_bytes()
 
 
+def test_the_advice_says_that_each_instance_has_a_rank_0():
+    install("r")
+    advice = run(*TRTLLM, "--root", "r", "--in-place").err
+    assert "disaggregated serving each instance has its own rank 0" in advice
+
+
 @pytest.mark.parametrize(
     "prefix, env",
     [
