@@ -2,6 +2,7 @@ core_sources += files(
   'arena.c',
   'edit.c',
   'error.c',
+  'heap.c',
   'lcs.c',
   'map.c',
   'occurrences.c',

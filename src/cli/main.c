@@ -18,6 +18,7 @@
  *   trace/    reading captured traces; the patcher never includes it
  *   cli/      the only code that reads arguments, prints or exits; commands/ has a file for each
  */
+#include "base/heap.h"
 #include "cli/parse.h"
 #include "cli/print/help.h"
 #include "cli/print/json.h"
@@ -83,6 +84,7 @@ int main(int argc, char **argv) {
     if (!secure_descriptors()) {
         return fail_output(EBADF);
     }
+    heap_prepare();
     AUTO_ARENA arena = {0};
     Strings words = {.items = (const char **)argv + 1, .count = argc > 0 ? (size_t)argc - 1 : 0};
     Exit exit = dispatch(&(Invocation){.arena = &arena}, words);
