@@ -4,14 +4,32 @@
 
 #include <assert.h>
 
+/** A product carries each bit upward, and the shift brings the upper half down again. */
+static uint64_t mix(uint64_t bits) {
+    bits *= 0x9E3779B97F4A7C15U; // 2^64 divided by the golden ratio
+    return bits ^ bits >> 32;
+}
+
+static uint64_t hash_of(Str key) {
+    uint64_t hash = key.len, word = 0;
+    if (key.len < sizeof word) {
+        for (size_t i = 0; i < key.len; i++) {
+            word = word << 8 | (uint8_t)key.data[i];
+        }
+    } else {
+        for (size_t at = 0; at + sizeof word < key.len; at += sizeof word) {
+            memcpy(&word, key.data + at, sizeof word);
+            hash = mix(hash ^ word);
+        }
+        memcpy(&word, key.data + key.len - sizeof word, sizeof word);
+    }
+    return mix(mix(hash ^ word));
+}
+
 /** The slot that holds `key`, or the free one where it belongs. */
 static uint32_t *slot_of(const Map *map, Str key) {
     assert(map->keys.count < map->slot_count);
-    uint64_t hash = 0xcbf29ce484222325U; // FNV-1a
-    for (size_t i = 0; i < key.len; i++) {
-        hash = (hash ^ (uint8_t)key.data[i]) * 0x100000001b3U;
-    }
-    for (hash ^= hash >> 32;; hash++) {
+    for (uint64_t hash = hash_of(key);; hash++) {
         uint32_t *slot = &map->slots[hash & (map->slot_count - 1)];
         if (*slot == 0 || str_equal(map->keys.items[*slot - 1], key)) {
             return slot;
@@ -21,8 +39,8 @@ static uint32_t *slot_of(const Map *map, Str key) {
 
 /** The key's bit in `Map.key_filter`. */
 static uint64_t filter_bit(Str key) {
-    size_t mix = key.len ? key.len * 7 + (uint8_t)key.data[0] : 0;
-    return (uint64_t)1 << mix % 64;
+    size_t sum = key.len ? key.len * 7 + (uint8_t)key.data[0] : 0;
+    return (uint64_t)1 << sum % 64;
 }
 
 size_t map_find(const Map *map, Str key) {
@@ -33,7 +51,7 @@ size_t map_find(const Map *map, Str key) {
     return slot ? slot - 1 : NOT_FOUND;
 }
 
-size_t map_add(Map *map, Str key) {
+static size_t add(Map *map, Str key, bool copy) {
     if (map->keys.count * 2 >= map->slot_count) {
         map->slot_count = map->slot_count ? map->slot_count * 2 : 16;
         map->slots = NEW_ARRAY(map->arena, uint32_t, map->slot_count);
@@ -43,6 +61,7 @@ size_t map_add(Map *map, Str key) {
     }
     uint32_t *slot = slot_of(map, key);
     if (*slot == 0) {
+        key.data = copy ? str_copy(map->arena, key) : key.data;
         VEC_PUSH(map->arena, map->keys, key);
         map->key_filter |= filter_bit(key);
         *slot = (uint32_t)map->keys.count;
@@ -50,10 +69,10 @@ size_t map_add(Map *map, Str key) {
     return *slot - 1;
 }
 
+size_t map_add(Map *map, Str key) {
+    return add(map, key, false);
+}
+
 size_t map_add_copy(Map *map, Str key) {
-    size_t number = map_find(map, key);
-    if (number != NOT_FOUND) {
-        return number;
-    }
-    return map_add(map, (Str){str_copy(map->arena, key), key.len});
+    return add(map, key, true);
 }

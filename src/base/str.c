@@ -148,8 +148,12 @@ bool str_contains(Str text, const char *needle) {
 }
 
 bool str_among(Str word, const char *words) {
-    for (Str rest = str(words); rest.len;) {
-        if (str_equal(str_cut(&rest, ' '), word)) {
+    if (!word.len) {
+        return false;
+    }
+    for (const char *at = words; (at = strchr(at, word.data[0])) && *at; at++) {
+        bool starts_word = at == words || at[-1] == ' ';
+        if (starts_word && strcspn(at, " ") == word.len && memcmp(at, word.data, word.len) == 0) {
             return true;
         }
     }
@@ -157,10 +161,12 @@ bool str_among(Str word, const char *words) {
 }
 
 char *str_copy(Arena *arena, Str text) {
-    Buffer copy = {.arena = arena};
-    buffer_add(&copy, text);
-    buffer_str(&copy);
-    return copy.data;
+    char *copy = arena_reserve(arena, text.len + 1);
+    if (text.len) {
+        memcpy(copy, text.data, text.len);
+    }
+    copy[text.len] = '\0';
+    return copy;
 }
 
 void buffer_vformat(Buffer *buffer, const char *pattern, va_list arguments) {
