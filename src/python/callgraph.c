@@ -7,15 +7,13 @@
 CallGraph callgraph_open(Names *names) {
     Document *document = names->document;
     CallGraph graph = {.names = names, .defined = {.arena = &document->arena}};
-    for (StatementId id = 1; id < document->outline.statements.count; id++) {
-        if (statement_is_definition(document, id)) {
-            size_t number = map_add(&graph.defined, definition_name(document, id));
-            if (number == graph.by_name.count) {
-                VEC_PUSH(&document->arena, graph.by_name, (StatementIds){0});
-            }
-            assert(number < graph.by_name.count);
-            VEC_PUSH(&document->arena, graph.by_name.items[number], id);
+    VEC_EACH (id, document->outline.definitions) {
+        size_t number = map_add(&graph.defined, definition_name(document, *id));
+        if (number == graph.by_name.count) {
+            VEC_PUSH(&document->arena, graph.by_name, (StatementIds){0});
         }
+        assert(number < graph.by_name.count);
+        VEC_PUSH(&document->arena, graph.by_name.items[number], *id);
     }
     return graph;
 }

@@ -178,10 +178,9 @@ static bool queue_first_roots(Finder *finder) {
         }
     }
     Bindings imports = {0};
-    for (StatementId id = 1; id < document->outline.statements.count; id++) {
-        if (statement_get(document, id)->kind == STATEMENT_IMPORT &&
-            words_mentioned(&modules, statement_code(document, id)) &&
-            !bindings_of(document, id, &imports, finder->error)) {
+    VEC_EACH (id, document->outline.imports) {
+        if (words_mentioned(&modules, statement_code(document, *id)) &&
+            !bindings_of(document, *id, &imports, finder->error)) {
             return false;
         }
     }

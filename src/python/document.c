@@ -219,7 +219,7 @@ Str definition_name(const Document *document, StatementId id) {
     assert(statement_is_definition(document, id));
     Str rest = statement_code(document, id);
     Str word = word_take(&rest);
-    while (str_among(word, "async def class")) {
+    while (str_is(word, "def") || str_is(word, "class") || str_is(word, "async")) {
         word = word_take(&rest);
     }
     return (Str){document->text.data + (word.data - document->outline.code.data), word.len};

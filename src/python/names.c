@@ -26,12 +26,11 @@ Names names_open(Document *document, Strings known_paths) {
                    .known_paths = known_paths,
                    .words = {.arena = &document->arena},
                    .scope_keys = {.arena = &document->arena}};
-    for (StatementId id = 1; id < document->outline.statements.count; id++) {
-        if (statement_get(document, id)->kind == STATEMENT_IMPORT &&
-            str_ends(statement_code(document, id), "*")) {
+    VEC_EACH (id, document->outline.imports) {
+        if (str_ends(statement_code(document, *id), "*")) {
             // If it cannot be parsed, asking about any name of the module fails with the cause.
-            if (!bindings_of(document, id, &names.star_imports, IGNORE_ERROR)) {
-                names.unreadable_import = id;
+            if (!bindings_of(document, *id, &names.star_imports, IGNORE_ERROR)) {
+                names.unreadable_import = *id;
             }
         }
     }

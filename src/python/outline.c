@@ -105,7 +105,13 @@ static bool add_statement(Builder *builder, Block *block) {
         return false;
     }
     block->last = id;
-    VEC_PUSH(builder->outline->storage.arena, builder->outline->statements, added);
+    Outline *outline = builder->outline;
+    VEC_PUSH(outline->storage.arena, outline->statements, added);
+    if (added.kind == STATEMENT_IMPORT) {
+        VEC_PUSH(outline->storage.arena, outline->imports, id);
+    } else if (added.kind == STATEMENT_DEF || added.kind == STATEMENT_CLASS) {
+        VEC_PUSH(outline->storage.arena, outline->definitions, id);
+    }
     return true;
 }
 
@@ -258,7 +264,7 @@ static Builder start_building(Outline *outline, Str text, Error *error) {
 }
 
 static bool rebuild(Outline *outline, Str text, Error *error) {
-    outline->statements.count = 0;
+    outline->statements.count = outline->imports.count = outline->definitions.count = 0;
     outline->storage.len = 0;
     if (text.len > LARGEST_SOURCE) {
         return FAIL(error, "name a Python source file", "the text is larger than %d MiB",

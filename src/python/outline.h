@@ -16,6 +16,7 @@ typedef struct {
     Buffer storage; ///< Holds `code`.
     Encoding encoding;
     VEC(Statement) statements;
+    VEC(StatementId) imports, definitions; ///< In source order; the latter are defs and classes.
 } Outline;
 
 /** Outlines `text`, or says why Python could not run it. */
