@@ -1,8 +1,14 @@
 // Open addressing with linear probing. The number of slots is a power of two, and at most half of
-// them are in use, so every probe ends at the key or at a free slot.
+// them are in use, so every probe ends at the key or at a free slot. A slot has its key's hash, so
+// probing and growing read no other keys, which in a large map are not in the cache.
 #include "base/map.h"
 
 #include <assert.h>
+
+typedef struct MapSlot {
+    uint32_t hash;
+    uint32_t number; ///< That of the key, plus one; 0 is free.
+} MapSlot;
 
 /** A product carries each bit upward, and the shift brings the upper half down again. */
 static uint64_t mix(uint64_t bits) {
@@ -10,7 +16,7 @@ static uint64_t mix(uint64_t bits) {
     return bits ^ bits >> 32;
 }
 
-static uint64_t hash_of(Str key) {
+static uint32_t hash_of(Str key) {
     uint64_t hash = key.len, word = 0;
     if (key.len < sizeof word) {
         for (size_t i = 0; i < key.len; i++) {
@@ -23,18 +29,35 @@ static uint64_t hash_of(Str key) {
         }
         memcpy(&word, key.data + key.len - sizeof word, sizeof word);
     }
-    return mix(mix(hash ^ word));
+    return (uint32_t)mix(mix(hash ^ word));
 }
 
 /** The slot that holds `key`, or the free one where it belongs. */
-static uint32_t *slot_of(const Map *map, Str key) {
+static MapSlot *slot_of(const Map *map, Str key, uint32_t hash) {
     assert(map->keys.count < map->slot_count);
-    for (uint64_t hash = hash_of(key);; hash++) {
-        uint32_t *slot = &map->slots[hash & (map->slot_count - 1)];
-        if (*slot == 0 || str_equal(map->keys.items[*slot - 1], key)) {
+    for (size_t at = hash;; at++) {
+        MapSlot *slot = &map->slots[at & (map->slot_count - 1)];
+        if (!slot->number ||
+            (slot->hash == hash && str_equal(map->keys.items[slot->number - 1], key))) {
             return slot;
         }
     }
+}
+
+static void grow(Map *map) {
+    size_t count = map->slot_count ? map->slot_count * 2 : 16;
+    MapSlot *slots = NEW_ARRAY(map->arena, MapSlot, count);
+    for (size_t i = 0; i < map->slot_count; i++) {
+        if (map->slots[i].number) {
+            size_t at = map->slots[i].hash & (count - 1);
+            while (slots[at].number) {
+                at = (at + 1) & (count - 1);
+            }
+            slots[at] = map->slots[i];
+        }
+    }
+    map->slots = slots;
+    map->slot_count = count;
 }
 
 /** The key's bit in `Map.key_filter`. */
@@ -47,26 +70,23 @@ size_t map_find(const Map *map, Str key) {
     if (!(map->key_filter & filter_bit(key))) {
         return NOT_FOUND;
     }
-    uint32_t slot = *slot_of(map, key);
-    return slot ? slot - 1 : NOT_FOUND;
+    uint32_t number = slot_of(map, key, hash_of(key))->number;
+    return number ? number - 1 : NOT_FOUND;
 }
 
 static size_t add(Map *map, Str key, bool copy) {
     if (map->keys.count * 2 >= map->slot_count) {
-        map->slot_count = map->slot_count ? map->slot_count * 2 : 16;
-        map->slots = NEW_ARRAY(map->arena, uint32_t, map->slot_count);
-        for (size_t i = 0; i < map->keys.count; i++) {
-            *slot_of(map, map->keys.items[i]) = (uint32_t)i + 1;
-        }
+        grow(map);
     }
-    uint32_t *slot = slot_of(map, key);
-    if (*slot == 0) {
+    uint32_t hash = hash_of(key);
+    MapSlot *slot = slot_of(map, key, hash);
+    if (!slot->number) {
         key.data = copy ? str_copy(map->arena, key) : key.data;
         VEC_PUSH(map->arena, map->keys, key);
         map->key_filter |= filter_bit(key);
-        *slot = (uint32_t)map->keys.count;
+        *slot = (MapSlot){.hash = hash, .number = (uint32_t)map->keys.count};
     }
-    return *slot - 1;
+    return slot->number - 1;
 }
 
 size_t map_add(Map *map, Str key) {

@@ -6,8 +6,8 @@
 /** Set `arena` and leave the rest zero. Keys are borrowed. */
 typedef struct {
     Arena *arena;
-    VEC(Str) keys;   ///< By number.
-    uint32_t *slots; ///< A key's number plus one; 0 is free.
+    VEC(Str) keys; ///< By number.
+    struct MapSlot *slots;
     size_t slot_count;
     /** A bit for each key's length and first byte, which spares most misses a hash. */
     uint64_t key_filter;
