@@ -1,4 +1,4 @@
-// Trees are parsed on first use and kept until the next edit. Questions about nesting need no tree:
+// Trees are made on first use and are valid until the next edit. Questions of nesting need no tree:
 // statements are numbered in source order, so a body is the range from its header to `after`, and a
 // parent's number is always the smaller, which ends every walk upward.
 #include "python/document.h"

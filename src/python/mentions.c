@@ -5,15 +5,15 @@
  */
 #include "python/mentions.h"
 
-#include "base/lanes.h"
 #include "python/lexer.h"
 #include "python/words.h"
 
 #include <assert.h>
 
 enum {
-    SEARCHES_PER_INDEX = 64, // Indexing a text costs about as much as searching it this often.
-    SHORTEST_KEPT = 4,       // A shorter word is inside too many others to keep its places.
+    SEARCHES_PER_INDEX = 64,  // Indexing a text costs about as much as searching it this often.
+    BYTES_PER_CANDIDATE = 64, // To look at a place costs about as much as to search this far.
+    SHORTEST_KEPT = 4,        // A shorter word is inside too many others to keep its places.
 };
 
 typedef struct {
@@ -70,6 +70,7 @@ Offsets document_word_offsets(Document *document, Str word) {
     size_t searched_before = document->occurrences.searched_bytes;
     Offsets candidates = occurrences_of(&document->occurrences, text, word);
     searches_of(document)->bytes += document->occurrences.searched_bytes - searched_before;
+    searches_of(document)->bytes += candidates.count * BYTES_PER_CANDIDATE;
     VEC_EACH (at, candidates) {
         size_t end = *at + word.len;
         if (end > text.len || !str_equal(str_slice(text, (Span){*at, end}), word)) {
@@ -149,7 +150,6 @@ static size_t starting_before(const Document *document, StatementIds ids, size_t
 static StatementIds search_whole_text(Document *document, Str word, bool with_quoted) {
     StatementIds ids = {0};
     Offsets offsets = document_word_offsets(document, word);
-    searches_of(document)->bytes += offsets.count * LANES;
     VEC_EACH (at, offsets) {
         if (is_code(document, *at) ||
             (with_quoted && is_quoted(document, (Span){*at, *at + word.len}))) {
