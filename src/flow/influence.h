@@ -51,9 +51,10 @@ typedef struct {
 
     Spot collective; ///< The first of those that may not; its node is NULL if none.
     const char *collective_name;
-    StatementIds visited; ///< Each statement that is swayed or mentions a marked place.
-    Standing *standings;  ///< By statement.
-    VEC(uint8_t) marks;   ///< By cell; those past the end have none.
+    bool raises_to_outside; ///< A test sways a `raise` that gets to a caller in another module.
+    StatementIds visited;   ///< Each statement that is swayed or mentions a marked place.
+    Standing *standings;    ///< By statement.
+    VEC(uint8_t) marks;     ///< By cell; those past the end have none.
 
     Map seed_nodes, watched_nodes;
     StatementIds queue;

@@ -16,6 +16,7 @@
 #include "flow/leads.h"
 #include "flow/marks.h"
 #include "flow/spread.h"
+#include "python/words.h"
 
 /** Under SWAY_BY_CALL alone, what stays inside the function's own variables changes nothing. */
 static StatementId spared_function(const Influence *influence, StatementId id, Sway sway) {
@@ -37,11 +38,24 @@ static bool outlives_its_call(Influence *influence, const Store *store) {
     return place && place->scope != def;
 }
 
+/** Whether every `return` of the store's function is bare, so that its result cannot differ. */
+static bool gives_only_none(Influence *influence, const Store *store) {
+    const Place *result = place_of_store(influence->program, store);
+    return result && result->holds_only_none;
+}
+
 static void visit_store(Influence *influence, const Store *store) {
-    if (store->binding == BINDING_PARAMETER) {
-        return; // Calls give these their marks.
-    }
     Spot target = {.statement = store->statement, .node = store->target};
+    if (store->binding == BINDING_PARAMETER) {
+        // Calls give these their other marks.
+        const Node *fallback = parameter_default(store->target);
+        Marks marks = fallback ? marks_of(influence, spot_at(target, fallback)) : 0;
+        spread_to_store(influence, store, marks, false);
+        return;
+    }
+    if (store->kind == PLACE_RESULT && !store->value && gives_only_none(influence, store)) {
+        return;
+    }
     Marks marks = store->value ? marks_of(influence, spot_at(target, store->value)) : 0;
     if (store->transfer == TRANSFER_UPDATE) {
         marks |= marks_of(influence, target);
@@ -67,7 +81,8 @@ static void visit_mutation(Influence *influence, StatementId id, const Mutation 
     Spot by = {.statement = id, .node = mutation->by};
     FieldAccess access;
     bool is_call = by.node->kind == NODE_CALL;
-    if (is_call ? callees_of(program, spot_at(by, by.node->child)).is_certain
+    if (is_call ? call_sets_fields(program->document, by.node) ||
+                      callees_of(program, spot_at(by, by.node->child)).is_certain
                 : by.node != mutation->object &&
                       field_access_read(program->document, by.node, &access)) {
         return; // The method's own statements, or the field's store, say what changes.
@@ -111,10 +126,14 @@ static bool only_looks(const Document *document, const Node *call) {
 
 static void visit_call(Influence *influence, Spot call) {
     Program *program = influence->program;
-    Spot callee = spot_at(call, call.node->child);
+    Spot callee = call_callee(program, call);
     Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
-    Callees callees = callees_of(program, callee);
     Marks of_arguments = marks_of(influence, arguments);
+    Sway sway = sway_of(influence, call);
+    if ((of_arguments || sway) && !only_looks(program->document, call.node)) {
+        copy_sources(program, callee, true); // From here on, callees_of sees through a copy.
+    }
+    Callees callees = callees_of(program, callee);
     VEC_EACH (definition, callees.definitions) {
         StatementIds functions =
             of_arguments ? callee_functions(program, *definition) : (StatementIds){0};
@@ -122,7 +141,7 @@ static void visit_call(Influence *influence, Spot call) {
             pass_arguments(influence, call, *def);
         }
     }
-    const Node *receiver = call_receiver(call.node);
+    const Node *receiver = node_receiver(callee.node);
     bool arguments_differ = of_arguments & MARKS_OF_CHANGE;
     bool callee_differs =
         marks_of(influence, receiver ? spot_at(call, receiver) : callee) & MARK_VALUE;
@@ -130,11 +149,12 @@ static void visit_call(Influence *influence, Spot call) {
         const Place *field = place_if_open(program, callee);
         callee_differs |= field && influence_marks(influence, field->cell) & MARK_VALUE;
     }
-    Sway sway = sway_of(influence, call);
     if (!sway && !arguments_differ && !callee_differs) {
         return;
     }
-    bool is_harmless = !callees.definitions.count && only_looks(program->document, call.node);
+    bool is_harmless =
+        !callees.definitions.count && (only_looks(program->document, call.node) ||
+                                       call_sets_fields(program->document, call.node));
     if (is_harmless) {
         return;
     }
@@ -247,6 +267,27 @@ static void start_from(Influence *influence, Spots spots, Map *nodes) {
     }
 }
 
+/** Notes the first collective of the file, if it has any. */
+static void find_any_collective(Influence *influence) {
+    Program *program = influence->program;
+    Span file = statement_extent(program->document, MODULE);
+    VEC_EACH (name, influence->collectives) {
+        StatementIds mentions = document_mentions(program->document, file, dotted_last(str(*name)));
+        VEC_EACH (id, mentions) {
+            const Facts *facts = program_facts(program, *id);
+            VEC_EACH (read, facts->reads) {
+                spread_to_collective(influence, (Spot){.statement = *id, .node = *read});
+            }
+            VEC_EACH (binding, facts->binds) {
+                if (binding->path) {
+                    spread_to_collective(influence,
+                                         (Spot){.statement = *id, .node = binding->target});
+                }
+            }
+        }
+    }
+}
+
 void influence_find(Influence *influence) {
     Program *program = influence->program;
     influence->standings =
@@ -264,5 +305,9 @@ void influence_find(Influence *influence) {
         } else {
             break;
         }
+    }
+    // Ranks that no longer raise alike go on to call different functions of the file.
+    if (influence->raises_to_outside) {
+        find_any_collective(influence);
     }
 }

@@ -67,8 +67,8 @@ static void follow_place(Influence *influence, Lead lead, Place *place) {
         if (origin->kind == ORIGIN_ITEM_OF) {
             next.kind = kind_for_container(lead.kind);
         }
-        if (origin->kind != ORIGIN_INSERTED || may_be_called(lead.kind) ||
-            lead.kind == LEAD_ITEM_MUTATED) {
+        bool is_inside = origin->kind == ORIGIN_INSERTED || origin->kind == ORIGIN_GIVEN;
+        if (!is_inside || may_be_called(lead.kind) || lead.kind == LEAD_ITEM_MUTATED) {
             lead_add(influence, next);
         }
     }
@@ -118,7 +118,10 @@ static void follow_reference(Influence *influence, Lead lead) {
 static void follow_call(Influence *influence, Lead lead) {
     Program *program = influence->program;
     const Node *call = lead.spot.node;
-    Callees callees = callees_of(program, spot_at(lead.spot, call->child));
+    Callees callees = {0};
+    if (!call_defers(program, lead.spot)) {
+        callees = callees_of(program, call_callee(program, lead.spot));
+    }
     VEC_EACH (definition, callees.definitions) {
         if (statement_get(program->document, *definition)->kind == STATEMENT_DEF) {
             follow_place(influence, lead, place_of_result(program, *definition));

@@ -64,15 +64,25 @@ static Marks marks_of_results(const Influence *influence, Callees callees) {
 /** A property gives its result; a function that is handed on counts as what it will give. */
 static Marks marks_of_reference(const Influence *influence, Spot spot) {
     Str name = node_last_name(influence->program->document, spot.node);
-    if (reference_call(spot.node) || !map_has(&influence->program->place_names, name)) {
+    if (!map_has(&influence->program->place_names, name) ||
+        reference_invocation(influence->program, spot)) {
         return 0;
     }
-    return marks_of_results(influence, callees_of(influence->program, spot));
+    Callees callees = callees_of(influence->program, spot);
+    Marks marks = marks_of_results(influence, callees);
+    bool is_called_elsewhere =
+        marks && callees.definitions.count == 1 &&
+        reference_is_copied(influence->program, spot, callees.definitions.items[0]);
+    return is_called_elsewhere ? 0 : marks;
 }
 
 static Marks marks_of_field(const Influence *influence, Spot spot, FieldAccess access) {
     Marks owner = marks_of(influence, spot_at(spot, access.owner));
-    Marks marks = marks_of_place(influence, spot) | derived(owner & ~MARK_FIELDS);
+    Marks of_field = marks_of_place(influence, spot);
+    if (of_field && is_table_of_functions(influence->program, spot_at(spot, access.owner))) {
+        return taken_out(owner); // What other objects have under this key is not its concern.
+    }
+    Marks marks = of_field | derived(owner & ~MARK_FIELDS);
     return access.fallback ? marks | marks_of(influence, spot_at(spot, access.fallback)) : marks;
 }
 
@@ -109,7 +119,7 @@ static Marks marks_of_holder(const Influence *influence, Spot parts) {
 
 static Marks marks_of_call(const Influence *influence, Spot call) {
     Program *program = influence->program;
-    Spot callee = spot_at(call, call.node->child);
+    Spot callee = call_callee(program, call);
     Callees callees = callees_of(program, callee);
     Marks marks = marks_of_results(influence, callees);
     if (influence_is_watched(influence, call.node)) {
@@ -119,13 +129,29 @@ static Marks marks_of_call(const Influence *influence, Spot call) {
         return marks |
                marks_of_holder(influence, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
     }
-    const Node *receiver = call_receiver(call.node);
+    const Node *receiver = node_receiver(callee.node);
     marks |= derived(receiver ? marks_of_place(influence, callee) : marks_of(influence, callee));
     Marks of_receiver = receiver ? marks_of(influence, spot_at(call, receiver)) : 0;
     if (callees.is_certain) {
         return marks | derived(of_receiver & MARK_VALUE);
     }
     return marks | taken_out(of_receiver | marks_of_arguments(influence, call));
+}
+
+/** The marks of `a or b`, `a and b` or `a if test else b`. */
+static Marks marks_of_choice(const Influence *influence, Spot choice) {
+    const Node *node = choice.node;
+    Marks marks = 0;
+    NODE_EACH_CHILD (child, node) {
+        Marks inner = marks_of(influence, spot_at(choice, child));
+        // The left of an `and` is the result only when it is false, which the guard keeps.
+        bool only_decides =
+            node->kind == NODE_CONDITIONAL
+                ? child == node->child->next
+                : child == node->child && node_is_and(influence->program->document, node);
+        marks |= (only_decides ? inner & ~MARK_SEED : inner) | derived(inner);
+    }
+    return marks;
 }
 
 Marks marks_of(const Influence *influence, Spot spot) {
@@ -154,10 +180,8 @@ Marks marks_of(const Influence *influence, Spot spot) {
     case NODE_ARGUMENT_LIST:
         return marks_of_children(influence, spot);
     case NODE_BOOLEAN:
-    case NODE_CONDITIONAL: {
-        Marks marks = marks_of_children(influence, spot);
-        return marks | derived(marks);
-    }
+    case NODE_CONDITIONAL:
+        return marks_of_choice(influence, spot);
     case NODE_NOT:
     case NODE_COMPARISON:
     case NODE_STRING:

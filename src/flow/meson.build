@@ -1,4 +1,5 @@
 core_sources += files(
+  'copies.c',
   'influence_find.c',
   'leads.c',
   'marks.c',

@@ -50,7 +50,7 @@ static bool add_to_cell(OffRun *run, CellId id, Outcome outcome) {
 
 static void add_to_place(OffRun *run, Place *place, Outcome outcome) {
     if (add_to_cell(run, place->cell, outcome)) {
-        enqueue_all(run, place_mentions(run->program, place));
+        enqueue_all(run, place_readers(run->program, place));
     }
 }
 
@@ -87,7 +87,7 @@ static void insert_into_place(OffRun *run, Place *place, unsigned items, Spots *
         return;
     }
     run->inserted.items[place->cell] |= items;
-    enqueue_all(run, place_mentions(run->program, place));
+    enqueue_all(run, place_readers(run->program, place));
     const Origins *origins = origins_of(run->program, place);
     VEC_EACH (origin, origins->list) {
         if (origin->kind == ORIGIN_VALUE) {
@@ -104,7 +104,7 @@ static void insert(OffRun *run, Spot spot, unsigned items) {
         Spot next = pending.items[--pending.count];
         insert_into_place(run, place_if_open(run->program, next), items, &pending);
         Callees callees = callees_of(
-            run->program, next.node->kind == NODE_CALL ? spot_at(next, next.node->child) : next);
+            run->program, next.node->kind == NODE_CALL ? call_callee(run->program, next) : next);
         VEC_EACH (def, callees.definitions) {
             insert_into_place(run, place_of_result_if_open(run->program, *def), items, &pending);
         }
@@ -149,7 +149,7 @@ static void supply_unknown_arguments(OffRun *run, StatementId def, Handovers giv
 }
 
 static void supply_arguments(OffRun *run, Spot reference, StatementId def) {
-    const Node *call = reference_call(reference.node);
+    const Node *call = reference_invocation(run->program, reference);
     Handovers handovers = {0};
     if (call && run->progress[def].is_involved) {
         handovers = call_handovers(run->program, spot_at(reference, call), def);
@@ -171,6 +171,9 @@ static void evaluate_reference(OffRun *run, Spot reference, Callees callees) {
     bool under_sway = sway_of(run->influence, reference) & SWAY_BY_TEST ||
                       off_run_may_be_new(run, reference.statement);
     VEC_EACH (definition, callees.definitions) {
+        if (reference_is_copied(program, reference, *definition)) {
+            continue; // It is entered where the copy is called.
+        }
         StatementIds functions = callee_functions(program, *definition);
         VEC_EACH (def, functions) {
             supply_arguments(run, reference, *def);
@@ -206,7 +209,7 @@ static void evaluate_read(OffRun *run, Spot read) {
     }
     bool is_attribute_read =
         whole.node->parent->kind == NODE_ATTRIBUTE && !reference_call(whole.node->parent);
-    if (is_followed && lets_it_escape(use_of(run->program, whole)) &&
+    if (is_followed && !reference_call(whole.node) && lets_it_escape(use_of(run->program, whole)) &&
         !(is_attribute_read && influence_marks(run->influence, place->cell) & MARK_FIELDS)) {
         insert(run, read, ANY_VALUE | IS_OPEN);
     }
@@ -223,7 +226,7 @@ static void evaluate_mutation(OffRun *run, StatementId id, const Mutation *mutat
     unsigned items = added.value | (added.items & CARRIED_FACTS);
     bool adds_just_that = mutation->by->kind == NODE_CALL &&
                           str_among(call_name(run->program->document, mutation->by), "append add");
-    if (use == USE_FIELD_SET) {
+    if (use == USE_FIELD_SET || call_sets_fields(run->program->document, mutation->by)) {
         items |= MAY_BE_FULL; // Its key.
     } else if (!adds_just_that) {
         items |= ANY_VALUE | IS_OPEN;
@@ -333,7 +336,15 @@ static void go_into_block(OffRun *run, StatementId id, Outcome test) {
     }
 }
 
+static void enter_from_anywhere(OffRun *run, StatementId def) {
+    supply_unknown_arguments(run, def, (Handovers){0});
+    enter_function(run, def, false);
+}
+
 static void visit(OffRun *run, StatementId id) {
+    if (run->progress[id].is_entry) {
+        enter_from_anywhere(run, id);
+    }
     Outcome test = ANY_OUTCOME;
     Exit exit = EXIT_NONE;
     if (run->progress[id].is_involved) {
@@ -363,7 +374,7 @@ static void involve(OffRun *run, StatementId id) {
 /** Whether the def runs only when one of its references does, so that those can be evaluated. */
 static bool is_entered_by_references(OffRun *run, StatementId def) {
     Program *program = run->program;
-    Spots references = program_references(program, def);
+    Spots references = definition_references(program, def);
     bool is_registered =
         !program_is_plain_function(program, def) &&
         !program_is_decorated_with(program, def, "contextmanager asynccontextmanager");
@@ -449,8 +460,12 @@ OffRun off_run_find(const Influence *influence) {
     };
     StatementIds entries = find_involved(&run);
     VEC_EACH (def, entries) {
-        supply_unknown_arguments(&run, *def, (Handovers){0});
-        enter_function(&run, *def, false);
+        StatementId outer = *def == MODULE ? MODULE : program_function(program, *def);
+        if (outer != MODULE && run.progress[outer].holds_involved) {
+            run.progress[*def].is_entry = true;
+        } else {
+            enter_from_anywhere(&run, *def);
+        }
     }
     for (size_t next = 0; next < run.queue.count && !program->failed; next++) {
         StatementId id = run.queue.items[next];

@@ -5,13 +5,6 @@
 /** A longer chain of copies has an unknown maker, which keeps the recursion shallow. */
 enum { DEEPEST_SEARCH = 24 };
 
-const Node *reference_call(const Node *reference) {
-    while (reference->parent->kind == NODE_PARENTHESIZED) {
-        reference = reference->parent;
-    }
-    return reference->role == ROLE_FUNCTION ? reference->parent : NULL;
-}
-
 static bool is_class(const Program *program, StatementId id) {
     return statement_get(program->document, id)->kind == STATEMENT_CLASS;
 }
@@ -34,6 +27,10 @@ StatementIds callee_functions(Program *program, StatementId definition) {
 Handovers call_handovers(Program *program, Spot call, StatementId def) {
     Document *document = program->document;
     const Node *header = program_facts(program, def)->root, *receiver = call_receiver(call.node);
+    const Node *first = call_argument(call.node, 0);
+    if (first && call_callee(program, call).node == first) {
+        first = first->next;
+    }
     StatementId class = statement_scope(document, def);
     bool is_bound =
         is_class(program, class) && !program_is_decorated_with(program, def, "staticmethod");
@@ -41,8 +38,15 @@ Handovers call_handovers(Program *program, Spot call, StatementId def) {
         str_equal(node_text(document, receiver), definition_name(document, class))) {
         is_bound = program_is_decorated_with(program, def, "classmethod"); // `Class.method(self)`
     }
-    return program->failed ? (Handovers){0}
-                           : parameters_match(document, header, call.node, is_bound);
+    if (program->failed) {
+        return (Handovers){0};
+    }
+    Handovers handovers = parameters_match(document, header, first, is_bound);
+    VEC_EACH (handover, handovers) {
+        // A later call of a `partial` may give what this one left out.
+        handover->is_exact &= !handover->is_default || !call_defers(program, call);
+    }
+    return handovers;
 }
 
 Store *parameter_store(Program *program, StatementId def, const Node *parameter) {
@@ -63,10 +67,10 @@ static void add_origin(Program *program, Origins *origins, StatementId id, const
 
 static void add_arguments(Program *program, Origins *origins, const Store *parameter) {
     StatementId def = parameter->statement;
-    Spots references = program_references(program, def);
+    Spots references = definition_references(program, def);
     origins->is_complete &= references.count > 0;
     VEC_EACH (reference, references) {
-        const Node *call = reference_call(reference->node);
+        const Node *call = reference_invocation(program, *reference);
         origins->is_complete &= call != NULL;
         Handovers handovers = {0};
         if (call) {
@@ -102,9 +106,15 @@ static void add_insertions(Program *program, Origins *origins, Place *place) {
         const Facts *facts = program_facts(program, *id);
         VEC_EACH (mutation, facts->mutates) {
             Spot object = {.statement = *id, .node = mutation->object};
-            if (mutation->value && place_if_open(program, object) == place) {
-                add_origin(program, origins, *id, mutation->value, ORIGIN_INSERTED);
+            bool is_call = mutation->by->kind == NODE_CALL;
+            if (!mutation->value || (is_call && !call_argument(mutation->by, 0)) ||
+                place_if_open(program, object) != place) {
+                continue;
             }
+            bool is_ours = is_call && map_has(&program->graph.defined,
+                                              call_name(program->document, mutation->by));
+            add_origin(program, origins, *id, mutation->value,
+                       is_ours ? ORIGIN_GIVEN : ORIGIN_INSERTED);
         }
     }
 }
@@ -158,7 +168,7 @@ static Maker maker_of_place(Program *program, Place *place, int depth) {
             bool is_argument = origin->kind == ORIGIN_INSERTED && maker.kind != MAKER_NONE &&
                                origins->list.items[0].spot.node->kind == NODE_CALL &&
                                origins->list.items[0].spot.node->child->next->child;
-            if (maker.kind != MAKER_UNKNOWN && !is_argument) {
+            if (maker.kind != MAKER_UNKNOWN && !is_argument && origin->kind != ORIGIN_GIVEN) {
                 maker = join(maker, find_maker(program, origin->spot, depth + 1));
             }
         }
@@ -273,8 +283,7 @@ static Callees methods_of(Program *program, Spot object, StatementIds named) {
     return callees.definitions.count ? callees : (Callees){.definitions = named};
 }
 
-Callees callees_of(Program *program, Spot reference) {
-    reference.node = node_ungroup(reference.node);
+static Callees callees_by_name(Program *program, Spot reference) {
     Callees callees = {0};
     if (reference.node->kind != NODE_IDENTIFIER && reference.node->kind != NODE_ATTRIBUTE) {
         return callees;
@@ -289,5 +298,27 @@ Callees callees_of(Program *program, Spot reference) {
     }
     const Place *place = place_open(program, reference);
     callees.is_certain = place && place->stores.count == callees.definitions.count;
+    return callees;
+}
+
+Callees callees_of(Program *program, Spot reference) {
+    reference.node = node_ungroup(reference.node);
+    Callees callees = callees_by_name(program, reference);
+    if (callees.definitions.count || !reference_call(reference.node)) {
+        return callees;
+    }
+    Spots sources = copy_sources(program, reference, false);
+    callees.is_certain = sources.count > 0;
+    VEC_EACH (source, sources) {
+        Callees named = callees_by_name(program, *source);
+        callees.is_certain &= named.is_certain;
+        VEC_EACH (definition, named.definitions) {
+            if (program_is_property(program, *definition)) {
+                callees.is_certain = false; // What is called is whatever the property gave.
+            } else {
+                VEC_PUSH(program->arena, callees.definitions, *definition);
+            }
+        }
+    }
     return callees;
 }

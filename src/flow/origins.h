@@ -1,12 +1,13 @@
 /** Looking backwards: where a place's values come from, and so whose method a call reaches. */
 #pragma once
 
-#include "flow/places.h"
+#include "flow/copies.h"
 #include "python/parameters.h"
 
 typedef enum {
     ORIGIN_VALUE,    ///< The place gets this value, or one made from it.
     ORIGIN_ITEM_OF,  ///< It gets an item of this value.
+    ORIGIN_GIVEN,    ///< A method of its object, named as one of this file's, gets these arguments.
     ORIGIN_INSERTED, ///< This value is put into the container that the place holds.
 } OriginKind;
 
@@ -39,7 +40,7 @@ typedef struct {
     bool is_certain; ///< It is one of them, and nothing from another module.
 } Callees;
 
-/** The defs and classes that a variable or attribute may stand for, given what made its object. */
+/** The defs and classes that an expression may stand for: by its name, or as a plain copy. */
 Callees callees_of(Program *program, Spot reference);
 
 /** The defs that take the arguments when `definition` is called: itself, or its constructors. */
@@ -50,6 +51,3 @@ Handovers call_handovers(Program *program, Spot call, StatementId def);
 
 /** The store of the parameter that has this name node. */
 Store *parameter_store(Program *program, StatementId def, const Node *parameter);
-
-/** The call whose callee the reference is; NULL if it is not called there. */
-const Node *reference_call(const Node *reference);

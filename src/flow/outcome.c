@@ -4,7 +4,7 @@
 
 enum {
     FALSE_SORTS = MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_EMPTY,
-    TRUE_SORTS = MAY_BE_TRUE | MAY_BE_FULL | MAY_BE_NULL_CONTEXT,
+    TRUE_SORTS = MAY_BE_TRUE | MAY_BE_FULL | MAY_BE_TEXT | MAY_BE_LAMBDA | MAY_BE_NULL_CONTEXT,
     EITHER_BOOL = MAY_BE_FALSE | MAY_BE_TRUE,
 };
 
@@ -14,8 +14,8 @@ static Outcome either(Outcome a, Outcome b) {
 
 /** A value of these sorts, whose items, if it has any, are unknown. */
 static Outcome plain(unsigned sorts) {
-    return (Outcome){.value = (uint16_t)sorts,
-                     .items = sorts & (MAY_BE_FULL | MAY_BE_OPAQUE) ? ANY_VALUE : 0};
+    return (Outcome){.value = (uint32_t)sorts,
+                     .items = sorts & (MAY_BE_FULL | MAY_BE_TEXT | MAY_BE_OPAQUE) ? ANY_VALUE : 0};
 }
 
 /** IS_CHANGED, if what is worked out from this outcome may differ from before. */
@@ -47,7 +47,7 @@ Outcome outcome_of_item(Outcome container) {
         return (Outcome){0};
     }
     // Only one level of items is kept, so a container inside one may hold anything.
-    return (Outcome){.value = (uint16_t)(item | (container.value & IS_CHANGED)),
+    return (Outcome){.value = (uint32_t)(item | (container.value & IS_CHANGED)),
                      .items = ANY_VALUE | IS_OPEN | (item & CARRIED_FACTS)};
 }
 
@@ -112,8 +112,8 @@ static Outcome field_outcome(OffRun *run, Spot spot, FieldAccess access) {
     const Place *field = place_if_open(run->program, spot);
     if (callees.is_certain && callees.definitions.count == 1) {
         StatementId def = callees.definitions.items[0];
-        bool is_property = program_is_decorated_with(run->program, def, "property cached_property");
-        outcome = is_property ? result_outcome(run, def, spot.statement) : plain(MAY_BE_FULL);
+        outcome = program_is_property(run->program, def) ? result_outcome(run, def, spot.statement)
+                                                         : plain(MAY_BE_FULL);
     } else if (influence_follows(run->influence, field)) {
         // Fields are known by name alone, so another object's may hold anything.
         bool is_ours = !(owner.value & (MAY_BE_OPAQUE | MAY_BE_FULL)) ||
@@ -217,6 +217,9 @@ static Outcome foreign_call_outcome(OffRun *run, Spot call) {
     }
     Outcome inputs =
         outcome_of(run, receiver ? spot_at(call, receiver) : spot_at(call, call.node->child));
+    if (!receiver && !first && !(inputs.value & ALL_SORTS & ~MAY_BE_LAMBDA)) {
+        return outcome_of_item(inputs);
+    }
     if (receiver && !first && str_among(name, "values items keys copy")) {
         return inputs;
     }
@@ -244,7 +247,10 @@ static Outcome call_outcome(OffRun *run, Spot call) {
             str_is(call_name(run->program->document, call.node), "dict") ? 0 : MAY_BE_FULL;
         return record;
     }
-    Callees callees = callees_of(run->program, spot_at(call, call.node->child));
+    Callees callees = {0};
+    if (!call_defers(run->program, call)) {
+        callees = callees_of(run->program, call_callee(run->program, call));
+    }
     Outcome outcome = callees.is_certain ? (Outcome){0} : foreign_call_outcome(run, call);
     VEC_EACH (definition, callees.definitions) {
         bool is_class = statement_get(run->program->document, *definition)->kind == STATEMENT_CLASS;
@@ -271,7 +277,7 @@ static Outcome boolean_operator_outcome(OffRun *run, Spot spot) {
 static Outcome conditional_outcome(OffRun *run, Spot spot) {
     const Node *if_true = spot.node->child, *if_false = if_true->next->next;
     Outcome test = outcome_of(run, spot_at(spot, if_true->next));
-    Outcome outcome = {.value = (uint16_t)change_in(test)};
+    Outcome outcome = {.value = (uint32_t)change_in(test)};
     if (outcome_may_be_true(test)) {
         outcome = either(outcome, outcome_of(run, spot_at(spot, if_true)));
     }
@@ -302,6 +308,10 @@ static Outcome comparison_outcome(OffRun *run, Spot spot) {
     }
     if (str_is(relation, ">") && constant == MAY_BE_ZERO) {
         return boolean(outcome_may_be_true(left), true, both);
+    }
+    if (constant && !(constant & ~MAY_BE_TEXT) && str_among(relation, "== !=")) {
+        bool may_equal = sorts & (constant | MAY_BE_FULL | MAY_BE_OPAQUE);
+        return boolean(may_equal || is_negated, may_equal || !is_negated, both);
     }
     if (!is_one_constant(constant) ||
         !(str_starts(relation, "is") || str_among(relation, "== !="))) {
@@ -339,6 +349,18 @@ static Outcome comprehension_outcome(OffRun *run, Spot spot) {
     return outcome;
 }
 
+static unsigned text_sort(Str content) {
+    if (!content.len) {
+        return MAY_BE_EMPTY;
+    }
+    unsigned hash = 0, lowest_bit = MAY_BE_TEXT & -MAY_BE_TEXT;
+    for (size_t i = 0; i < content.len; i++) {
+        hash = hash * 31 + (unsigned char)content.data[i];
+    }
+    // With an escape in it, it may be another spelling of any text.
+    return str_contains(content, "\\") ? MAY_BE_FULL : lowest_bit << (hash % 16);
+}
+
 static Outcome constant_outcome(const Document *document, const Node *node) {
     Str text = node_text(document, node), content;
     switch (node->kind) {
@@ -355,7 +377,7 @@ static Outcome constant_outcome(const Document *document, const Node *node) {
         return plain(text.len == 1 ? MAY_BE_ZERO : MAY_BE_ZERO | MAY_BE_FULL);
     default:
         if (node_string_value(document, node, &content)) {
-            return plain(content.len ? MAY_BE_FULL : MAY_BE_EMPTY);
+            return plain(text_sort(content));
         }
         return plain(MAY_BE_ZERO | MAY_BE_EMPTY | MAY_BE_FULL);
     }
@@ -370,6 +392,15 @@ static Outcome compound_outcome(OffRun *run, Spot spot) {
         facts |= parts.value & IS_WATCHED;
     }
     return (Outcome){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | IS_OPEN | of_items};
+}
+
+static Outcome lambda_outcome(OffRun *run, Spot spot) {
+    if (spot.node->child->next) {
+        return compound_outcome(run, spot);
+    }
+    Outcome result = outcome_of(run, spot_at(spot, spot.node->child));
+    return (Outcome){.value = MAY_BE_LAMBDA,
+                     .items = result.value | (result.items & CARRIED_FACTS)};
 }
 
 Outcome outcome_of(OffRun *run, Spot spot) {
@@ -408,6 +439,8 @@ Outcome outcome_of(OffRun *run, Spot spot) {
         bool is_slice = node->child->next->kind == NODE_SLICE;
         return is_slice ? container : outcome_of_item(container);
     }
+    case NODE_LAMBDA:
+        return lambda_outcome(run, spot);
     case NODE_AWAIT:
         return either(outcome_of_item(children_outcome(run, spot)), ANY_OUTCOME);
     case NODE_PARENTHESIZED:

@@ -55,6 +55,10 @@ static void adopt_result_stores(Program *program, Place *place) {
             }
         }
     }
+    place->holds_only_none = true;
+    VEC_EACH (store, place->stores) {
+        place->holds_only_none &= !(*store)->value && (*store)->target->kind == NODE_RETURN;
+    }
 }
 
 static int compare_stores(const void *a, const void *b) {
@@ -146,6 +150,7 @@ Place *place_of_store(Program *program, const Store *store) {
 }
 
 StatementIds place_mentions(Program *program, Place *place) {
+    assert(place->kind != PLACE_RESULT);
     if (place->has_mentions) {
         return place->mentions;
     }
@@ -154,13 +159,8 @@ StatementIds place_mentions(Program *program, Place *place) {
     if (place->kind == PLACE_VARIABLE) {
         place->mentions =
             document_mentions(document, statement_extent(document, place->scope), place->name);
-    } else if (place->kind == PLACE_FIELD) {
-        place->mentions = document_mentions_or_quotes(document, place->name);
     } else {
-        Spots references = program_references(program, place->scope);
-        VEC_EACH (reference, references) {
-            VEC_PUSH(program->arena, place->mentions, reference->statement);
-        }
+        place->mentions = document_mentions_or_quotes(document, place->name);
     }
     return place->mentions;
 }

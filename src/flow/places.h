@@ -12,6 +12,7 @@ typedef struct Place {
     StatementId scope;       ///< Whose variable or result it is; MODULE for a field.
     VEC(Store *) stores;     ///< In source order.
     bool stored_from_inside; ///< An inner function stores in it, which may be at any time.
+    bool holds_only_none;    ///< It is the result of a def whose every `return` is bare.
     CellId cell;             ///< Stands for whatever any of its stores left.
 
     StatementIds mentions; ///< Filled by place_mentions.
@@ -34,7 +35,7 @@ Place *place_of_result(Program *program, StatementId def);
 /** The same, but NULL if it is not open yet. */
 Place *place_of_result_if_open(Program *program, StatementId def);
 
-/** The statements that may read the place, ascending. */
+/** The statements that may read a variable or a field, ascending. */
 StatementIds place_mentions(Program *program, Place *place);
 
 /** How many of the place's stores are in statements before `id`. */

@@ -70,6 +70,10 @@ bool program_is_decorated_with(Program *program, StatementId def, const char *na
     return false;
 }
 
+bool program_is_property(Program *program, StatementId def) {
+    return program_is_decorated_with(program, def, "property cached_property");
+}
+
 bool program_is_plain_function(Program *program, StatementId def) {
     for (StatementId id = definition_first_decorator(program->document, def); id < def; id++) {
         if (!decorator_is(program, id, "staticmethod classmethod property cached_property")) {

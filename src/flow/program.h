@@ -44,6 +44,9 @@ StatementId program_function(const Program *program, StatementId id);
 /** Whether a def has a decorator with one of these space-separated last names. */
 bool program_is_decorated_with(Program *program, StatementId def, const char *names);
 
+/** Whether reading the def as an attribute calls it. */
+bool program_is_property(Program *program, StatementId def);
+
 /** Whether a def has no decorator but those that leave its arguments and its result alone. */
 bool program_is_plain_function(Program *program, StatementId def);
 

@@ -32,7 +32,7 @@ static bool add_marks(Influence *influence, CellId cell, Marks marks) {
 
 void spread_to_place(Influence *influence, Place *place, Marks marks) {
     if (add_marks(influence, place->cell, marks | MARK_FOLLOWED)) {
-        queue_all(influence, place_mentions(influence->program, place));
+        queue_all(influence, place_readers(influence->program, place));
     }
 }
 
@@ -107,7 +107,8 @@ static void note_raise(Influence *influence, StatementId def, Sway sway) {
         return;
     }
     influence->standings[def].raises |= sway;
-    Spots references = program_references(influence->program, def);
+    Spots references = definition_references(influence->program, def);
+    influence->raises_to_outside |= !references.count && sway & SWAY_BY_TEST;
     VEC_EACH (reference, references) {
         spread_queue(influence, reference->statement);
     }

@@ -42,6 +42,18 @@ bool field_access_read(const Document *document, const Node *node, FieldAccess *
     }
 }
 
+bool call_sets_fields(const Document *document, const Node *call) {
+    if (call->kind != NODE_CALL || !call_receiver(call) ||
+        !str_is(call_name(document, call), "update")) {
+        return false;
+    }
+    const Node *argument = call_argument(call, 0);
+    while (argument && argument->kind == NODE_KEYWORD_ARGUMENT) {
+        argument = argument->next;
+    }
+    return !argument && call_argument(call, 0);
+}
+
 bool call_makes_record(Program *program, Spot call) {
     Document *document = program->document;
     if (str_among(call_name(document, call.node), "dict SimpleNamespace Namespace")) {
@@ -112,15 +124,17 @@ static void add_from_call(Collector *collector, const Node *call) {
             collector,
             (Store){.name = name, .target = call, .owner = first, .value = call_argument(call, 2)});
     }
+    bool updates = call_sets_fields(document, call);
     for (const Node *argument = first; argument; argument = argument->next) {
         if (argument->kind == NODE_KEYWORD_ARGUMENT &&
-            call_makes_record(collector->program,
-                              (Spot){.statement = collector->statement, .node = call})) {
+            (updates ||
+             call_makes_record(collector->program,
+                               (Spot){.statement = collector->statement, .node = call}))) {
             add_field(collector, (Store){.name = node_text(document, argument->child),
                                          .target = argument,
-                                         .owner = call,
+                                         .owner = updates ? call_receiver(call) : call,
                                          .value = argument->child->next,
-                                         .is_initial = true});
+                                         .is_initial = !updates});
         }
     }
 }

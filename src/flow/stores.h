@@ -48,5 +48,8 @@ bool field_access_read(const Document *document, const Node *node, FieldAccess *
 /** Whether the node is a string that can be a field's name, which is then put in `name`. */
 bool field_name_read(const Document *document, const Node *node, Str *name);
 
+/** Whether the node is a call such as `owner.update(name=value)`, with keywords alone. */
+bool call_sets_fields(const Document *document, const Node *call);
+
 /** Whether the call makes an object whose fields are its keywords, as `dict` and dataclasses do. */
 bool call_makes_record(Program *program, Spot call);

@@ -1,14 +1,15 @@
 /*
- * A read is safe if some store is sure to have run first. A store is sure within its block, and
- * within the blocks around that for as long as the off run always enters them. Only the first few
- * stores and the last few before the read are tried, which keeps this linear and errs towards
- * "unbound".
+ * A read is safe if some store is sure to have run first, or before each store that is swayed. A
+ * store is sure within its block, and within the blocks around that for as long as the off run
+ * always enters them. Only the first few stores and the last few before the read are tried, which
+ * keeps this linear and errs towards "unbound".
  */
 #include "flow/unbound.h"
 
+#include "flow/marks.h"
 #include "flow/outcome.h"
 
-enum { MOST_STORES_TRIED = 8 };
+enum { MOST_STORES_TRIED = 8, MOST_CALLERS = 3 };
 
 static Outcome test_outcome(OffRun *run, StatementId clause) {
     if (!run->progress[clause].is_involved) {
@@ -37,15 +38,53 @@ static bool is_always_entered(OffRun *run, StatementId clause) {
     return true;
 }
 
-/** The outermost block within which the store is sure to have run, for all that follows it. */
-static StatementId sure_block(OffRun *run, const Store *store) {
+/** Whether the clause, if it runs, stores in the place in a statement of its own. */
+static bool clause_stores(OffRun *run, const Place *place, StatementId clause) {
+    size_t next = place_stores_before(place, clause + 1);
+    const Store *store = next < place->stores.count ? place->stores.items[next] : NULL;
+    return !run->progress[clause + 1].is_live ||
+           (store && store->binding == BINDING_ASSIGNMENT &&
+            store->target->parent->kind == NODE_ASSIGNMENT &&
+            statement_get(run->program->document, store->statement)->parent == clause);
+}
+
+/** Whether `clause` is part of an `if` with an `else`, which stores on every way to `reader`. */
+static bool all_branches_store(OffRun *run, const Place *place, StatementId clause,
+                               StatementId reader) {
     const Document *document = run->program->document;
-    bool binds_for_its_body =
-        store->binding == BINDING_PARAMETER ||
-        (store->binding == BINDING_POSSIBLE && store->transfer != TRANSFER_WHOLE);
+    while (statement_previous_clause(document, clause) != MODULE) {
+        clause = statement_previous_clause(document, clause);
+    }
+    if (statement_get(document, clause)->kind != STATEMENT_IF ||
+        (reader >= clause && reader < statement_after_clauses(document, clause))) {
+        return false;
+    }
+    for (int tried = 0; clause && tried < MOST_STORES_TRIED && clause_stores(run, place, clause);
+         tried++) {
+        if (statement_get(document, clause)->kind == STATEMENT_ELSE) {
+            return true;
+        }
+        clause = statement_continuation(document, clause);
+    }
+    return false;
+}
+
+/** Whether the store is that of a `for` over a list that is written out and not empty. */
+static bool loops_at_least_once(const Store *store) {
+    const Node *list = store->transfer == TRANSFER_ITEM ? store->value : NULL;
+    return list && list->parent->kind == NODE_FOR && node_is_sequence(list) && list->child &&
+           list->child->kind != NODE_LIST_SPLAT;
+}
+
+/** The outermost block within which the store is sure to have run before statement `reader`. */
+static StatementId sure_block(OffRun *run, const Store *store, StatementId reader) {
+    const Document *document = run->program->document;
+    bool binds_for_its_body = store->binding == BINDING_PARAMETER ||
+                              (store->binding == BINDING_POSSIBLE &&
+                               store->transfer != TRANSFER_WHOLE && !loops_at_least_once(store));
     StatementId block =
         binds_for_its_body ? store->statement : statement_get(document, store->statement)->parent;
-    while (is_always_entered(run, block)) {
+    while (is_always_entered(run, block) || all_branches_store(run, store->place, block, reader)) {
         block = statement_get(document, block)->parent;
     }
     return block;
@@ -67,7 +106,7 @@ static bool is_sure_for(OffRun *run, const Store *store, Spot read) {
         !outcome_is_reached(run, (Spot){.statement = store->statement, .node = store->target})) {
         return false;
     }
-    StatementId block = sure_block(run, store);
+    StatementId block = sure_block(run, store, read.statement);
     bool is_elsewhere = program_function(run->program, read.statement) !=
                         program_function(run->program, store->statement);
     if ((is_elsewhere || store->is_initial) && sets_it_up(document, store, block)) {
@@ -77,6 +116,56 @@ static bool is_sure_for(OffRun *run, const Store *store, Spot read) {
                        (store->target->parent->kind == NODE_NAMED_EXPRESSION &&
                         store->target->end <= read.node->start);
     return comes_first && statement_encloses(document, block, read.statement);
+}
+
+/** Whether one of the stores that are tried is sure to have run before the node. */
+static bool is_set_before(OffRun *run, const Place *place, Spot spot) {
+    size_t before = place_stores_before(place, spot.statement + 1);
+    for (size_t i = 0; i < MOST_STORES_TRIED && i < place->stores.count; i++) {
+        if (is_sure_for(run, place->stores.items[i], spot) ||
+            (i < before && is_sure_for(run, place->stores.items[before - 1 - i], spot))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** The same, or before every call of the node's function. */
+static bool is_set_by_then(OffRun *run, const Place *place, Spot spot, int callers_left) {
+    if (is_set_before(run, place, spot)) {
+        return true;
+    }
+    StatementId def = program_function(run->program, spot.statement);
+    if (def == MODULE || def == place->scope || !callers_left) {
+        return false;
+    }
+    Spots references = definition_references(run->program, def);
+    if (!references.count || references.count > MOST_STORES_TRIED) {
+        return false;
+    }
+    VEC_EACH (reference, references) {
+        if (!is_set_by_then(run, place, *reference, callers_left - 1)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** Whether the swayed stores only replace a value, so that the place has one whenever it had. */
+static bool is_only_replaced(OffRun *run, const Place *place) {
+    if (place->stores.count > MOST_STORES_TRIED) {
+        return false;
+    }
+    VEC_EACH (store, place->stores) {
+        Spot target = {.statement = (*store)->statement, .node = (*store)->target};
+        bool is_swayed = sway_of(run->influence, target) ||
+                         ((*store)->owner &&
+                          marks_of(run->influence, spot_at(target, (*store)->owner)) & MARK_VALUE);
+        if (is_swayed && !is_set_by_then(run, place, target, MOST_CALLERS)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /** Whether a `del` of the place may run where it did not. */
@@ -105,12 +194,5 @@ bool read_may_be_unbound(OffRun *run, Spot read, const Place *place) {
     if (may_be_deleted(run, place)) {
         return true;
     }
-    size_t before = place_stores_before(place, read.statement + 1);
-    for (size_t i = 0; i < MOST_STORES_TRIED && i < place->stores.count; i++) {
-        if (is_sure_for(run, place->stores.items[i], read) ||
-            (i < before && is_sure_for(run, place->stores.items[before - 1 - i], read))) {
-            return false;
-        }
-    }
-    return true;
+    return !is_set_by_then(run, place, read, MOST_CALLERS) && !is_only_replaced(run, place);
 }

@@ -21,8 +21,9 @@ static Use use_as_argument(Program *program, Spot call, const Node *argument) {
     const Document *document = program->document;
     Str name = call_name(document, call.node);
     bool is_first = argument == call_argument(call.node, 0);
-    if (callees_of(program, spot_at(call, call.node->child)).is_certain ||
-        call_makes_record(program, call) || (str_is(name, "setattr") && !is_first)) {
+    if (callees_of(program, call_callee(program, call)).is_certain ||
+        call_makes_record(program, call) || call_sets_fields(document, call.node) ||
+        (str_is(name, "setattr") && !is_first)) {
         return USE_STORED;
     }
     if (call_only_logs(document, call.node) ||
@@ -103,6 +104,9 @@ Use use_of(Program *program, Spot spot) {
     Str name;
     if (node->role == ROLE_CONDITION) {
         return USE_TESTED;
+    }
+    if (node->role == ROLE_VALUE && holder->parent && holder->parent->role == ROLE_PARAMETERS) {
+        return holder->parent->parent->kind == NODE_LAMBDA ? USE_OTHER : USE_STORED;
     }
     if (node_is_sequence(holder)) {
         return use_in_sequence(node);

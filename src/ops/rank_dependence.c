@@ -292,9 +292,10 @@ static void ask_reaching(RankDependence *search, Spot spot, Spot test) {
 
 static void answer_callers(RankDependence *search, Question question) {
     StatementId def = question.spot.statement;
-    Spots references = program_references(search->program, def);
+    Spots references = definition_references(search->program, def);
     VEC_EACH (reference, references) {
-        if (reference_call(reference->node) && callees_of(search->program, *reference).is_certain) {
+        if (reference_invocation(search->program, *reference) &&
+            callees_of(search->program, *reference).is_certain) {
             ask_reaching(search, *reference, question.test);
         }
     }

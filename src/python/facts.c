@@ -2,9 +2,13 @@
 
 #include "python/expression.h"
 
-const Node *call_receiver(const Node *call) {
-    const Node *callee = node_ungroup(call->child);
+const Node *node_receiver(const Node *callee) {
+    callee = node_ungroup(callee);
     return callee->kind == NODE_ATTRIBUTE ? callee->child : NULL;
+}
+
+const Node *call_receiver(const Node *call) {
+    return node_receiver(call->child);
 }
 
 Str call_name(const Document *document, const Node *call) {

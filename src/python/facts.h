@@ -38,6 +38,9 @@ Str call_name(const Document *document, const Node *call);
 /** The `a` of a call `a.method()`; NULL for any other call. */
 const Node *call_receiver(const Node *call);
 
+/** The same, given the callee `a.method`. */
+const Node *node_receiver(const Node *callee);
+
 /** The argument of a call at this index, counted from 0; NULL if there is none. */
 const Node *call_argument(const Node *call, size_t index);
 

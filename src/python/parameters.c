@@ -1,11 +1,11 @@
 #include "python/parameters.h"
 
+#include "python/bindings.h"
 #include "python/expression.h"
-#include "python/facts.h"
 
 typedef struct {
     Document *document;
-    const Node *call;
+    const Node *first;
     Handovers handovers;
 } Matcher;
 
@@ -19,8 +19,7 @@ static const Node *argument_value(const Node *argument) {
 
 /** Hands every argument to the parameter, since any of them may end up in it. */
 static void hand_over_all(Matcher *matcher, const Node *name) {
-    for (const Node *argument = call_argument(matcher->call, 0); argument;
-         argument = argument->next) {
+    for (const Node *argument = matcher->first; argument; argument = argument->next) {
         VEC_PUSH(&matcher->document->arena, matcher->handovers,
                  (Handover){.parameter = name, .value = argument_value(argument)});
     }
@@ -30,8 +29,7 @@ static void hand_over_all(Matcher *matcher, const Node *name) {
 static const Node *find_argument(const Matcher *matcher, const Node *name, size_t position) {
     const Document *document = matcher->document;
     size_t index = 0;
-    for (const Node *argument = call_argument(matcher->call, 0); argument;
-         argument = argument->next, index++) {
+    for (const Node *argument = matcher->first; argument; argument = argument->next, index++) {
         if (argument->kind != NODE_KEYWORD_ARGUMENT) {
             if (index == position) {
                 return argument;
@@ -55,10 +53,14 @@ static void hand_over_one(Matcher *matcher, const Node *parameter, size_t positi
     }
 }
 
-Handovers parameters_match(Document *document, const Node *def, const Node *call, bool is_bound) {
-    Matcher matcher = {.document = document, .call = call};
+const Node *parameter_default(const Node *name) {
+    return name->parent->role == ROLE_PARAMETERS ? NULL : node_part(name->parent, ROLE_VALUE);
+}
+
+Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound) {
+    Matcher matcher = {.document = document, .first = first};
     bool unpacks = false;
-    for (const Node *argument = call_argument(call, 0); argument; argument = argument->next) {
+    for (const Node *argument = first; argument; argument = argument->next) {
         unpacks |= is_starred(document, argument);
     }
     const Node *parameter = node_part(def, ROLE_PARAMETERS)->child;

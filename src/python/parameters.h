@@ -12,5 +12,11 @@ typedef struct {
 
 typedef VEC(Handover) Handovers;
 
-/** Matches `call` with the header `def`. With `is_bound`, Python supplies the first parameter. */
-Handovers parameters_match(Document *document, const Node *def, const Node *call, bool is_bound);
+/** The default of the parameter that has this name node; NULL if it has none. */
+const Node *parameter_default(const Node *name);
+
+/**
+ * Matches the arguments from `first` on, which may be NULL, with the header `def`. With `is_bound`,
+ * Python supplies the first parameter.
+ */
+Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound);

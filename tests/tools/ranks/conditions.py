@@ -93,11 +93,18 @@ CARRIERS = (
     Carrier("def $each():\n    if IT:\n        yield 1", "list($each())"),
     # Methods and properties.
     Carrier("self.@set(IT)", "self.@on", method="def @set(self, value):\n    self.@on = value"),
-    Carrier("self.@on = IT", "self.@is_on()", method="def @is_on(self):\n    return self.@on"),
+    # Other modules may call these two at any time, so they are safe only with a first value.
+    Carrier(
+        "self.@on = IT",
+        "self.@is_on()",
+        method="def @is_on(self):\n    return self.@on",
+        attribute="self.@on = False",
+    ),
     Carrier(
         "self.@on = IT",
         "self.@is_on",
         method="@@property\ndef @is_on(self):\n    return self.@on",
+        attribute="self.@on = False",
     ),
 )
 PLACEHOLDER = re.compile(r"@@|[$@]\w+")
