@@ -100,21 +100,6 @@ static const Store *only_store(const Program *program, const Place *place) {
     return store->transfer == TRANSFER_WHOLE || store->transfer == TRANSFER_ITEM ? store : NULL;
 }
 
-static Spots reads_of(Program *program, Place *place) {
-    Spots reads = {0};
-    StatementIds mentions = place_mentions(program, place);
-    VEC_EACH (id, mentions) {
-        const Facts *facts = program_facts(program, *id);
-        VEC_EACH (node, facts->reads) {
-            Spot read = {.statement = *id, .node = *node};
-            if (place_if_open(program, read) == place) {
-                VEC_PUSH(program->arena, reads, read);
-            }
-        }
-    }
-    return reads;
-}
-
 static bool is_subscripted(const Node *node) {
     const Node *holder = node->parent;
     return holder->kind == NODE_SUBSCRIPT && node == holder->child &&
@@ -126,7 +111,7 @@ static bool is_only_looked_into(Program *program, Place *place) {
     if (place->kind != PLACE_VARIABLE || place_mentions(program, place).count > MOST_STEPS) {
         return false;
     }
-    Spots reads = reads_of(program, place);
+    Spots reads = place_reads(program, place);
     VEC_EACH (read, reads) {
         const Node *node = read->node;
         bool is_gone_through = node->parent->kind == NODE_FOR && node->role == ROLE_RIGHT;
@@ -222,7 +207,7 @@ static bool walk_on(Program *program, Spot spot, Walk walk, Spots *callees) {
             continue;
         }
         Place *place = place_of_store(program, store);
-        Spots reads = only_store(program, place) ? reads_of(program, place) : (Spots){0};
+        Spots reads = only_store(program, place) ? place_reads(program, place) : (Spots){0};
         VEC_EACH (read, reads) {
             if (!walk_on(program, *read, step(walk, -(store->transfer == TRANSFER_ITEM)),
                          callees)) {

@@ -30,22 +30,12 @@ static LeadKind kind_for_container(LeadKind kind) {
     return may_be_called(kind) || kind == LEAD_FILLED ? kind : LEAD_ITEM_MUTATED;
 }
 
-static bool holds_a_mutable_container(const Place *place) {
-    VEC_EACH (store, place->stores) {
-        NodeKind kind = (*store)->value ? (*store)->value->kind : NODE_OTHER;
-        if (kind == NODE_LIST || kind == NODE_DICTIONARY || kind == NODE_SET) {
-            return true;
-        }
-    }
-    return false;
-}
-
 static void mark_place(Influence *influence, Place *place, LeadKind kind) {
     if (kind == LEAD_FIELD_SET) {
         spread_to_place(influence, place, MARK_FIELDS);
     } else if (kind == LEAD_FILLED) {
         spread_to_place(influence, place, MARK_FOLLOWED);
-    } else if (!may_be_called(kind) || (kind == LEAD_PASSED && holds_a_mutable_container(place))) {
+    } else if (!may_be_called(kind) || (kind == LEAD_PASSED && place_holds_a_container(place))) {
         spread_to_place(influence, place, MARK_CONTENTS | MARK_SWAYED_MUTATION);
     }
 }
@@ -77,8 +67,13 @@ static void follow_place(Influence *influence, Lead lead, Place *place) {
 static void reach_definitions(Influence *influence, Lead lead, Callees callees) {
     VEC_EACH (definition, callees.definitions) {
         bool with_change = lead.kind == LEAD_CALLED_WITH_CHANGE;
-        spread_to_definition(influence, *definition,
+        if (program_is_property(influence->program, *definition)) {
+            // It ran when it was read. The lead is on what it gave.
+            follow_place(influence, lead, place_of_result(influence->program, *definition));
+        } else if (may_be_called(lead.kind)) {
+            spread_to_definition(influence, *definition,
                              with_change ? REACHED_WITH_CHANGED_ARGUMENTS : REACHED_INDIRECTLY);
+        }
     }
 }
 
@@ -89,8 +84,8 @@ static void follow_reference(Influence *influence, Lead lead) {
     Callees callees = callees_of(program, lead.spot);
     if (may_be_called(lead.kind)) {
         spread_to_collective(influence, lead.spot);
-        reach_definitions(influence, lead, callees);
     }
+    reach_definitions(influence, lead, callees);
     if (callees.is_certain || node_is_self(program->document, node)) {
         return;
     }

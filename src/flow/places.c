@@ -239,6 +239,31 @@ StatementIds store_readers(Program *program, const Store *store) {
                        : (StatementIds){0};
 }
 
+Spots place_reads(Program *program, Place *place) {
+    Spots reads = {0};
+    StatementIds mentions = place_mentions(program, place);
+    VEC_EACH (id, mentions) {
+        const Facts *facts = program_facts(program, *id);
+        VEC_EACH (node, facts->reads) {
+            Spot read = {.statement = *id, .node = *node};
+            if (place_if_open(program, read) == place) {
+                VEC_PUSH(program->arena, reads, read);
+            }
+        }
+    }
+    return reads;
+}
+
+bool place_holds_a_container(const Place *place) {
+    VEC_EACH (store, place->stores) {
+        NodeKind kind = (*store)->value ? (*store)->value->kind : NODE_OTHER;
+        if (kind == NODE_LIST || kind == NODE_DICTIONARY || kind == NODE_SET) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool place_is_imported(const Place *place) {
     VEC_EACH (store, place->stores) {
         if ((*store)->binding != BINDING_IMPORT) {

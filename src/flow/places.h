@@ -47,5 +47,11 @@ CellId place_cell_at(const Program *program, const Place *place, StatementId id)
 /** The statements that may read the cell of this store. */
 StatementIds store_readers(Program *program, const Store *store);
 
+/** The expressions that read a variable or a field. */
+Spots place_reads(Program *program, Place *place);
+
+/** Whether a list, dict or set is written out in one of the place's stores. */
+bool place_holds_a_container(const Place *place);
+
 /** Whether the place only ever holds what another module provides: an import or a built-in. */
 bool place_is_imported(const Place *place);

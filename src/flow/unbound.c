@@ -191,6 +191,9 @@ bool read_may_be_unbound(OffRun *run, Spot read, const Place *place) {
         place_cell_at(run->program, place, read.statement) != place->cell) {
         return false;
     }
+    if (access.owner && is_table_of_functions(run->program, spot_at(read, access.owner))) {
+        return false;
+    }
     if (may_be_deleted(run, place)) {
         return true;
     }

@@ -15,6 +15,7 @@
 typedef enum {
     ASK_VALUE,
     ASK_PLACE,
+    ASK_HOLDERS, ///< What is put into a container through the places that it is handed to.
     ASK_TESTS_AROUND,
     ASK_TESTS_AROUND_EXIT, ///< Here the tests must keep control out.
     ASK_CALLERS,
@@ -157,6 +158,56 @@ static void answer_value(RankDependence *search, Question question) {
     }
 }
 
+static void ask_holder(RankDependence *search, const Store *store, Spot test) {
+    Place *place = store ? place_of_store(search->program, store) : NULL;
+    if (place && place->kind != PLACE_RESULT) {
+        ask(search, (Question){.kind = ASK_HOLDERS, .place = place, .test = test});
+    }
+}
+
+/** Asks about the variable, field or parameter that the read of a container is copied to. */
+static void ask_next_holders(RankDependence *search, Spot read, Spot test) {
+    Program *program = search->program;
+    Stores stores = stores_in(program, read.statement);
+    VEC_EACH (store, stores) {
+        if (store->value == read.node && store->transfer == TRANSFER_WHOLE) {
+            ask_holder(search, store, test);
+        }
+    }
+    const Facts *facts = program_facts(program, read.statement);
+    VEC_EACH (node, facts->calls) {
+        Spot call = spot_at(read, *node);
+        Callees callees = callees_of(program, call_callee(program, call));
+        VEC_EACH (definition, callees.definitions) {
+            StatementIds functions = callee_functions(program, *definition);
+            VEC_EACH (def, functions) {
+                Handovers handovers = call_handovers(program, call, *def);
+                VEC_EACH (handover, handovers) {
+                    if (handover->value == read.node) {
+                        ask_holder(search, parameter_store(program, *def, handover->parameter), test);
+                    }
+                }
+            }
+        }
+    }
+}
+
+static void answer_holders(RankDependence *search, Question question) {
+    const Origins *origins = origins_of(search->program, question.place);
+    VEC_EACH (origin, origins->list) {
+        if (origin->kind == ORIGIN_INSERTED) {
+            ask_value(search, origin->spot, question.test);
+            ask(search, (Question){.kind = ASK_TESTS_AROUND,
+                                   .spot = {.statement = origin->spot.statement},
+                                   .test = question.test});
+        }
+    }
+    Spots reads = place_reads(search->program, question.place);
+    VEC_EACH (read, reads) {
+        ask_next_holders(search, *read, question.test);
+    }
+}
+
 static void answer_place(RankDependence *search, Question question) {
     const Origins *origins = origins_of(search->program, question.place);
     bool is_always_text = true;
@@ -166,6 +217,9 @@ static void answer_place(RankDependence *search, Question question) {
     }
     if (is_always_text) {
         return;
+    }
+    if (question.place->kind != PLACE_RESULT && place_holds_a_container(question.place)) {
+        ask(search, (Question){.kind = ASK_HOLDERS, .place = question.place, .test = question.test});
     }
     VEC_EACH (origin, origins->list) {
         StatementId id = origin->spot.statement;
@@ -308,6 +362,8 @@ static bool answer_all(RankDependence *search) {
             answer_value(search, question);
         } else if (question.kind == ASK_PLACE) {
             answer_place(search, question);
+        } else if (question.kind == ASK_HOLDERS) {
+            answer_holders(search, question);
         } else if (question.kind == ASK_CALLERS) {
             answer_callers(search, question);
         } else {
