@@ -169,7 +169,9 @@ static void visit_call(Influence *influence, Spot call) {
     if (call_makes_record(program, call)) {
         return;
     }
-    lead_add(influence, (Lead){.spot = arguments, .kind = LEAD_PASSED, .spared = spared});
+    // A watched function is known: it may call what it is given, but changes none of it.
+    LeadKind kind = influence_is_watched(influence, call.node) ? LEAD_CALLED : LEAD_PASSED;
+    lead_add(influence, (Lead){.spot = arguments, .kind = kind, .spared = spared});
     for (const Node *argument = call_argument(call.node, 0); argument && arguments_differ;
          argument = argument->next) {
         // As in `partial(function, flag)`, one argument may be called with the others.

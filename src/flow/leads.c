@@ -72,7 +72,7 @@ static void reach_definitions(Influence *influence, Lead lead, Callees callees) 
             follow_place(influence, lead, place_of_result(influence->program, *definition));
         } else if (may_be_called(lead.kind)) {
             spread_to_definition(influence, *definition,
-                             with_change ? REACHED_WITH_CHANGED_ARGUMENTS : REACHED_INDIRECTLY);
+                                 with_change ? REACHED_WITH_CHANGED_ARGUMENTS : REACHED_INDIRECTLY);
         }
     }
 }

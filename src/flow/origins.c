@@ -69,6 +69,9 @@ static void add_arguments(Program *program, Origins *origins, const Store *param
     StatementId def = parameter->statement;
     Spots references = definition_references(program, def);
     origins->is_complete &= references.count > 0;
+    if (parameter_default(parameter->target)) {
+        add_origin(program, origins, def, parameter_default(parameter->target), ORIGIN_VALUE);
+    }
     VEC_EACH (reference, references) {
         const Node *call = reference_invocation(program, *reference);
         origins->is_complete &= call != NULL;
@@ -77,9 +80,8 @@ static void add_arguments(Program *program, Origins *origins, const Store *param
             handovers = call_handovers(program, spot_at(*reference, call), def);
         }
         VEC_EACH (handover, handovers) {
-            if (handover->parameter == parameter->target) {
-                add_origin(program, origins, handover->is_default ? def : reference->statement,
-                           handover->value, ORIGIN_VALUE);
+            if (handover->parameter == parameter->target && !handover->is_default) {
+                add_origin(program, origins, reference->statement, handover->value, ORIGIN_VALUE);
             }
         }
     }

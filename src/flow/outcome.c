@@ -114,7 +114,8 @@ static Outcome field_outcome(OffRun *run, Spot spot, FieldAccess access) {
         StatementId def = callees.definitions.items[0];
         outcome = program_is_property(run->program, def) ? result_outcome(run, def, spot.statement)
                                                          : plain(MAY_BE_FULL);
-    } else if (influence_follows(run->influence, field) && !is_table_of_functions(run->program, owner_spot)) {
+    } else if (influence_follows(run->influence, field) &&
+               !is_table_of_functions(run->program, owner_spot)) {
         // Fields are known by name alone, so another object's may hold anything.
         bool is_ours = !(owner.value & (MAY_BE_OPAQUE | MAY_BE_FULL)) ||
                        map_has(&run->field_owners, outcome_owner_key(run, field, owner_spot));

@@ -184,7 +184,8 @@ static void ask_next_holders(RankDependence *search, Spot read, Spot test) {
                 Handovers handovers = call_handovers(program, call, *def);
                 VEC_EACH (handover, handovers) {
                     if (handover->value == read.node) {
-                        ask_holder(search, parameter_store(program, *def, handover->parameter), test);
+                        ask_holder(search, parameter_store(program, *def, handover->parameter),
+                                   test);
                     }
                 }
             }
@@ -219,7 +220,8 @@ static void answer_place(RankDependence *search, Question question) {
         return;
     }
     if (question.place->kind != PLACE_RESULT && place_holds_a_container(question.place)) {
-        ask(search, (Question){.kind = ASK_HOLDERS, .place = question.place, .test = question.test});
+        ask(search,
+            (Question){.kind = ASK_HOLDERS, .place = question.place, .test = question.test});
     }
     VEC_EACH (origin, origins->list) {
         StatementId id = origin->spot.statement;
