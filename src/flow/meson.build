@@ -5,7 +5,7 @@ core_sources += files(
   'marks.c',
   'off_run_find.c',
   'origins.c',
-  'outcome.c',
+  'outlook.c',
   'places.c',
   'program.c',
   'spread.c',

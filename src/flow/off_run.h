@@ -34,7 +34,7 @@ typedef enum {
 typedef struct {
     uint32_t value;
     uint32_t items; ///< The same for what going through it gives; 0 if it is always empty.
-} Outcome;
+} Outlook;
 
 /** How far the off run has come with one statement. */
 typedef struct {
@@ -53,7 +53,7 @@ typedef struct {
     Program *program;
     StatementIds involved;  ///< Ascending.
     Progress *progress;     ///< By statement.
-    VEC(Outcome) cells;     ///< What each cell can hold; those past the end hold nothing.
+    VEC(Outlook) cells;     ///< What each cell can hold; those past the end hold nothing.
     VEC(uint32_t) inserted; ///< By a place's cell: the items that were put in later.
     StatementIds queue;
     Map never_deleted; ///< The cells of the places that no new `del` can empty, as far as asked.

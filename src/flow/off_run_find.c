@@ -2,7 +2,7 @@
  * Conditional constant propagation over the outline. At first no statement is live and no cell
  * holds anything. Control enters the functions that can be called from outside, and moves from
  * statement to statement, into a branch only if its test can come out that way. A live store adds
- * its outcome to its cells, which has their live readers evaluated again.
+ * its outlook to its cells, which has their live readers evaluated again.
  *
  * Statements only become live and cells only gain bits, so it ends, in linear time. Only the
  * statements that the influence analysis met are parsed; any other takes all its branches.
@@ -10,7 +10,7 @@
 #include "flow/off_run_find.h"
 
 #include "flow/marks.h"
-#include "flow/outcome.h"
+#include "flow/outlook.h"
 #include "flow/uses.h"
 
 #include <assert.h>
@@ -37,29 +37,29 @@ static void make_live(OffRun *run, StatementId id) {
 }
 
 /** Returns whether the cell gained anything. */
-static bool add_to_cell(OffRun *run, CellId id, Outcome outcome) {
+static bool add_to_cell(OffRun *run, CellId id, Outlook outlook) {
     while (run->cells.count <= id) {
-        VEC_PUSH(run->program->arena, run->cells, (Outcome){0});
+        VEC_PUSH(run->program->arena, run->cells, (Outlook){0});
     }
-    Outcome *cell = &run->cells.items[id];
-    bool gains = outcome.value & ~cell->value || outcome.items & ~cell->items;
-    cell->value |= outcome.value;
-    cell->items |= outcome.items;
+    Outlook *cell = &run->cells.items[id];
+    bool gains = outlook.value & ~cell->value || outlook.items & ~cell->items;
+    cell->value |= outlook.value;
+    cell->items |= outlook.items;
     return gains;
 }
 
-static void add_to_place(OffRun *run, Place *place, Outcome outcome) {
-    if (add_to_cell(run, place->cell, outcome)) {
+static void add_to_place(OffRun *run, Place *place, Outlook outlook) {
+    if (add_to_cell(run, place->cell, outlook)) {
         enqueue_all(run, place_readers(run->program, place));
     }
 }
 
-static void add_to_store(OffRun *run, const Store *store, Outcome outcome) {
+static void add_to_store(OffRun *run, const Store *store, Outlook outlook) {
     if (store && influence_follows(run->influence, store->place)) {
-        if (add_to_cell(run, store->cell, outcome)) {
+        if (add_to_cell(run, store->cell, outlook)) {
             enqueue_all(run, store_readers(run->program, store));
         }
-        add_to_place(run, store->place, outcome);
+        add_to_place(run, store->place, outlook);
     }
 }
 
@@ -132,7 +132,7 @@ static void supply_unknown_arguments(OffRun *run, StatementId def, Handovers giv
     if (!run->progress[def].is_involved) {
         return; // None of its parameters is followed.
     }
-    Outcome unknown = ANY_OUTCOME;
+    Outlook unknown = ANY_OUTLOOK;
     if (run->influence->standings[def].gets_changed_arguments) {
         unknown.value |= IS_CHANGED;
     }
@@ -157,11 +157,11 @@ static void supply_arguments(OffRun *run, Spot reference, StatementId def) {
     VEC_EACH (handover, handovers) {
         Spot value = {.statement = handover->is_default ? def : reference.statement,
                       .node = handover->value};
-        Outcome outcome = outcome_of(run, value);
+        Outlook outlook = outlook_of(run, value);
         if (!handover->is_exact) {
-            outcome.items |= outcome.value & CARRIED_FACTS;
+            outlook.items |= outlook.value & CARRIED_FACTS;
         }
-        add_to_store(run, parameter_store(run->program, def, handover->parameter), outcome);
+        add_to_store(run, parameter_store(run->program, def, handover->parameter), outlook);
     }
     supply_unknown_arguments(run, def, handovers);
 }
@@ -199,7 +199,7 @@ static void evaluate_read(OffRun *run, Spot read) {
     Callees callees = callees_of(run->program, read);
     const Place *place = place_if_open(run->program, read);
     bool is_followed = influence_follows(run->influence, place);
-    if ((!callees.definitions.count && !is_followed) || !outcome_is_reached(run, read)) {
+    if ((!callees.definitions.count && !is_followed) || !outlook_is_reached(run, read)) {
         return;
     }
     evaluate_reference(run, read, callees);
@@ -219,10 +219,10 @@ static void evaluate_mutation(OffRun *run, StatementId id, const Mutation *mutat
     Spot object = {.statement = id, .node = mutation->object};
     Use use = use_of(run->program, object);
     bool fills = use == USE_FILLED || use == USE_FIELD_SET || mutation->by == mutation->object;
-    if (!fills || !mutation->value || !outcome_is_reached(run, object)) {
+    if (!fills || !mutation->value || !outlook_is_reached(run, object)) {
         return;
     }
-    Outcome added = outcome_of(run, spot_at(object, mutation->value));
+    Outlook added = outlook_of(run, spot_at(object, mutation->value));
     unsigned items = added.value | (added.items & CARRIED_FACTS);
     bool adds_just_that = mutation->by->kind == NODE_CALL &&
                           str_among(call_name(run->program->document, mutation->by), "append add");
@@ -239,8 +239,8 @@ static void evaluate(OffRun *run, StatementId id, const Facts *facts) {
     VEC_EACH (store, stores) {
         Spot target = {.statement = id, .node = store->target};
         if (store->binding != BINDING_PARAMETER &&
-            influence_follows(run->influence, store->place) && outcome_is_reached(run, target)) {
-            add_to_store(run, store, outcome_of_store(run, store));
+            influence_follows(run->influence, store->place) && outlook_is_reached(run, target)) {
+            add_to_store(run, store, outlook_of_store(run, store));
         }
     }
     VEC_EACH (mutation, facts->mutates) {
@@ -265,7 +265,7 @@ static void go_past(OffRun *run, StatementId id) {
         if (kind == STATEMENT_DEF) {
             Place *result = place_of_result_if_open(run->program, block);
             if (result) {
-                add_to_place(run, result, (Outcome){.value = MAY_BE_NONE});
+                add_to_place(run, result, (Outlook){.value = MAY_BE_NONE});
             }
         }
         // The headers of these have already passed control on, or another clause of theirs will.
@@ -294,20 +294,20 @@ static void go_on_raising(OffRun *run, StatementId id) {
     }
 }
 
-static void go_into_block(OffRun *run, StatementId id, Outcome test) {
+static void go_into_block(OffRun *run, StatementId id, Outlook test) {
     const Document *document = run->program->document;
     const Statement *statement = statement_get(document, id);
     bool enters = true, skips = false;
     switch (statement->kind) {
     case STATEMENT_IF:
     case STATEMENT_ELIF:
-        enters = outcome_may_be_true(test);
-        skips = outcome_may_be_false(test);
+        enters = outlook_may_be_true(test);
+        skips = outlook_may_be_false(test);
         break;
     case STATEMENT_WHILE:
     case STATEMENT_FOR:
         enters =
-            statement->kind == STATEMENT_FOR ? test.items & ALL_SORTS : outcome_may_be_true(test);
+            statement->kind == STATEMENT_FOR ? test.items & ALL_SORTS : outlook_may_be_true(test);
         skips = true;
         if (enters) {
             go_past(run, id); // By `break`.
@@ -345,13 +345,13 @@ static void visit(OffRun *run, StatementId id) {
     if (run->progress[id].is_entry) {
         enter_from_anywhere(run, id);
     }
-    Outcome test = ANY_OUTCOME;
+    Outlook test = ANY_OUTLOOK;
     Exit exit = EXIT_NONE;
     if (run->progress[id].is_involved) {
         const Facts *facts = program_facts(run->program, id);
         evaluate(run, id, facts);
         if (facts->test && facts->test != facts->root) {
-            test = outcome_of(run, (Spot){.statement = id, .node = facts->test});
+            test = outlook_of(run, (Spot){.statement = id, .node = facts->test});
         }
         exit = facts->test ? EXIT_NONE : facts->exit;
     }
@@ -399,7 +399,7 @@ static void involve_place(OffRun *run, const Place *place) {
         involve(run, store->statement);
         if (store->kind == PLACE_FIELD) {
             Spot owner = {.statement = store->statement, .node = store->owner};
-            map_add(&run->field_owners, outcome_owner_key(run, place, owner));
+            map_add(&run->field_owners, outlook_owner_key(run, place, owner));
         }
     }
 }

@@ -7,16 +7,16 @@
 #include "flow/unbound.h"
 
 #include "flow/marks.h"
-#include "flow/outcome.h"
+#include "flow/outlook.h"
 
 enum { MOST_STORES_TRIED = 8, MOST_CALLERS = 3 };
 
-static Outcome test_outcome(OffRun *run, StatementId clause) {
+static Outlook test_outlook(OffRun *run, StatementId clause) {
     if (!run->progress[clause].is_involved) {
-        return ANY_OUTCOME;
+        return ANY_OUTLOOK;
     }
     const Node *test = program_facts(run->program, clause)->test;
-    return test ? outcome_of(run, (Spot){.statement = clause, .node = test}) : ANY_OUTCOME;
+    return test ? outlook_of(run, (Spot){.statement = clause, .node = test}) : ANY_OUTLOOK;
 }
 
 /** Whether control always goes through the clause when it comes to the clause's statement. */
@@ -27,7 +27,7 @@ static bool is_always_entered(OffRun *run, StatementId clause) {
         return true;
     }
     if (kind != STATEMENT_ELSE && ((kind != STATEMENT_IF && kind != STATEMENT_ELIF) ||
-                                   outcome_may_be_false(test_outcome(run, clause)))) {
+                                   outlook_may_be_false(test_outlook(run, clause)))) {
         return false;
     }
     while ((clause = statement_previous_clause(document, clause)) != MODULE) {
@@ -103,7 +103,7 @@ static bool sets_it_up(const Document *document, const Store *store, StatementId
 static bool is_sure_for(OffRun *run, const Store *store, Spot read) {
     const Document *document = run->program->document;
     if (!run->progress[store->statement].is_live || store->binding == BINDING_NO_VALUE ||
-        !outcome_is_reached(run, (Spot){.statement = store->statement, .node = store->target})) {
+        !outlook_is_reached(run, (Spot){.statement = store->statement, .node = store->target})) {
         return false;
     }
     StatementId block = sure_block(run, store, read.statement);

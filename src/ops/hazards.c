@@ -13,7 +13,7 @@
 #include "flow/influence_find.h"
 #include "flow/marks.h"
 #include "flow/off_run_find.h"
-#include "flow/outcome.h"
+#include "flow/outlook.h"
 #include "flow/unbound.h"
 #include "flow/uses.h"
 #include "ops/helper.h"
@@ -97,18 +97,18 @@ static bool carries_a_value(const Node *node) {
 static bool check_use(Hazards *hazards, OffRun *off_run, Spot spot) {
     OpRun *run = hazards->run;
     Use use = use_of(hazards->program, spot);
-    if (use < USE_FIELD_SET || !outcome_is_reached(off_run, spot)) {
+    if (use < USE_FIELD_SET || !outlook_is_reached(off_run, spot)) {
         return true;
     }
-    Outcome outcome = outcome_of(off_run, spot);
-    bool is_handed_over = use == USE_PASSED && outcome.items & IS_WATCHED;
-    if (outcome.value & IS_WATCHED || is_handed_over) {
+    Outlook outlook = outlook_of(off_run, spot);
+    bool is_handed_over = use == USE_PASSED && outlook.items & IS_WATCHED;
+    if (outlook.value & IS_WATCHED || is_handed_over) {
         return REFUSE(run, spot.node->start, "put this under the flag, or leave the guard out",
                       "the other ranks may still profile: the flag does not keep them from using "
                       "`%s` here",
                       node_summary(run->document, spot.node));
     }
-    if (can_fail(use, outcome.value)) {
+    if (can_fail(use, outlook.value)) {
         return REFUSE(run, spot.node->start, TEST_IT,
                       "this use of `%s` may raise where the new condition is false, as its value "
                       "is then another",
@@ -119,7 +119,7 @@ static bool check_use(Hazards *hazards, OffRun *off_run, Spot spot) {
 
 static bool check_read(Hazards *hazards, OffRun *off_run, Spot read) {
     const Place *place = place_if_open(hazards->program, read);
-    if (influence_follows(&hazards->influence, place) && outcome_is_reached(off_run, read) &&
+    if (influence_follows(&hazards->influence, place) && outlook_is_reached(off_run, read) &&
         read_may_be_unbound(off_run, read, place)) {
         return REFUSE(hazards->run, read.node->start, TEST_IT,
                       "%s would be used here even where the new condition kept it from being set",
@@ -131,8 +131,8 @@ static bool check_read(Hazards *hazards, OffRun *off_run, Spot read) {
 static bool check_raise(Hazards *hazards, OffRun *off_run, StatementId id, const Facts *facts) {
     bool may_be_new = off_run_may_be_new(off_run, id);
     if (facts->test) {
-        Outcome test = outcome_of(off_run, (Spot){.statement = id, .node = facts->test});
-        may_be_new = outcome_may_be_false(test) && (may_be_new || test.value & IS_CHANGED);
+        Outlook test = outlook_of(off_run, (Spot){.statement = id, .node = facts->test});
+        may_be_new = outlook_may_be_false(test) && (may_be_new || test.value & IS_CHANGED);
     }
     return !may_be_new ||
            REFUSE(hazards->run, facts->root->start, "edit it by hand, or leave the guard out",
@@ -206,7 +206,7 @@ static bool check_seed_uses(Hazards *hazards, StatementId id) {
 
 static bool is_live(OffRun *off_run, Spot spot) {
     const Progress *progress = &off_run->progress[spot.statement];
-    return !progress->is_involved || (progress->is_live && outcome_is_reached(off_run, spot));
+    return !progress->is_involved || (progress->is_live && outlook_is_reached(off_run, spot));
 }
 
 static bool check_writers(Hazards *hazards, OffRun *off_run) {

@@ -1,4 +1,4 @@
-/** KeywordUse every profiler call in some trees. */
+/** Finds every profiler call in some trees. */
 #pragma once
 
 #include "patch/keyword_use.h"

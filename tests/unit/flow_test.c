@@ -2,7 +2,7 @@
 #include "flow/influence_find.h"
 #include "flow/marks.h"
 #include "flow/off_run_find.h"
-#include "flow/outcome.h"
+#include "flow/outlook.h"
 #include "source.h"
 
 /** Its parts point at each other, so it stays where it was started. */
@@ -127,7 +127,7 @@ static bool probe_is_live(const char *rest) {
     cr_assert_not(analysis.program.failed, "%s", rest);
     Spot probe = source_spot(analysis.document, "probe()", "probe()");
     Progress progress = run.progress[probe.statement];
-    return !progress.is_involved || (progress.is_live && outcome_is_reached(&run, probe));
+    return !progress.is_involved || (progress.is_live && outlook_is_reached(&run, probe));
 }
 
 Test(off_run, finds_dead_what_needs_the_flag) {
@@ -165,10 +165,10 @@ Test(off_run, a_place_holds_only_what_live_stores_put_there) {
     AUTO_ANALYSIS analysis = {0};
     analyse(&analysis, "  a = None\n  if flag: a = 'on'\n  print(a, flag)");
     OffRun run = off_run_find(&analysis.influence);
-    Outcome a = outcome_of(&run, source_spot(analysis.document, "print", "a"));
+    Outlook a = outlook_of(&run, source_spot(analysis.document, "print", "a"));
     cr_expect_eq(a.value & ALL_SORTS, MAY_BE_NONE);
     cr_expect(a.value & IS_CHANGED);
-    Outcome flag = outcome_of(&run, source_spot(analysis.document, "print", "flag"));
-    cr_expect(outcome_may_be_false(flag));
-    cr_expect_not(outcome_may_be_true(flag));
+    Outlook flag = outlook_of(&run, source_spot(analysis.document, "print", "flag"));
+    cr_expect(outlook_may_be_false(flag));
+    cr_expect_not(outlook_may_be_true(flag));
 }

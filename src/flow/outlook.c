@@ -1,4 +1,4 @@
-#include "flow/outcome.h"
+#include "flow/outlook.h"
 
 #include "flow/marks.h"
 
@@ -8,70 +8,70 @@ enum {
     EITHER_BOOL = MAY_BE_FALSE | MAY_BE_TRUE,
 };
 
-static Outcome either(Outcome a, Outcome b) {
-    return (Outcome){.value = a.value | b.value, .items = a.items | b.items};
+static Outlook either(Outlook a, Outlook b) {
+    return (Outlook){.value = a.value | b.value, .items = a.items | b.items};
 }
 
 /** A value of these sorts, whose items, if it has any, are unknown. */
-static Outcome plain(unsigned sorts) {
-    return (Outcome){.value = (uint32_t)sorts,
+static Outlook plain(unsigned sorts) {
+    return (Outlook){.value = (uint32_t)sorts,
                      .items = sorts & (MAY_BE_FULL | MAY_BE_TEXT | MAY_BE_OPAQUE) ? ANY_VALUE : 0};
 }
 
-/** IS_CHANGED, if what is worked out from this outcome may differ from before. */
-static unsigned change_in(Outcome outcome) {
-    return (outcome.value | outcome.items) & (IS_CHANGED | IS_RESIZED) ? IS_CHANGED : 0;
+/** IS_CHANGED, if what is worked out from this outlook may differ from before. */
+static unsigned change_in(Outlook outlook) {
+    return (outlook.value | outlook.items) & (IS_CHANGED | IS_RESIZED) ? IS_CHANGED : 0;
 }
 
-bool outcome_may_be_true(Outcome outcome) {
-    return outcome.value & (TRUE_SORTS | MAY_BE_OPAQUE) ||
-           (outcome.value & MAY_BE_CONTAINER && outcome.items & ALL_SORTS);
+bool outlook_may_be_true(Outlook outlook) {
+    return outlook.value & (TRUE_SORTS | MAY_BE_OPAQUE) ||
+           (outlook.value & MAY_BE_CONTAINER && outlook.items & ALL_SORTS);
 }
 
-bool outcome_may_be_false(Outcome outcome) {
-    return outcome.value & (FALSE_SORTS | MAY_BE_OPAQUE | MAY_BE_CONTAINER);
+bool outlook_may_be_false(Outlook outlook) {
+    return outlook.value & (FALSE_SORTS | MAY_BE_OPAQUE | MAY_BE_CONTAINER);
 }
 
-static Outcome boolean(bool may_be_true, bool may_be_false, Outcome from) {
+static Outlook boolean(bool may_be_true, bool may_be_false, Outlook from) {
     return plain((may_be_true ? MAY_BE_TRUE : 0) | (may_be_false ? MAY_BE_FALSE : 0) |
                  change_in(from));
 }
 
-static Outcome truth_of(Outcome outcome) {
-    return boolean(outcome_may_be_true(outcome), outcome_may_be_false(outcome), outcome);
+static Outlook truth_of(Outlook outlook) {
+    return boolean(outlook_may_be_true(outlook), outlook_may_be_false(outlook), outlook);
 }
 
-Outcome outcome_of_item(Outcome container) {
+Outlook outlook_of_item(Outlook container) {
     unsigned item = container.items & ~IS_OPEN;
     if (!(item & ALL_SORTS)) {
-        return (Outcome){0};
+        return (Outlook){0};
     }
     // Only one level of items is kept, so a container inside one may hold anything.
-    return (Outcome){.value = (uint32_t)(item | (container.value & IS_CHANGED)),
+    return (Outlook){.value = (uint32_t)(item | (container.value & IS_CHANGED)),
                      .items = ANY_VALUE | IS_OPEN | (item & CARRIED_FACTS)};
 }
 
-static Outcome cell_outcome(const OffRun *run, CellId cell) {
-    return cell < run->cells.count ? run->cells.items[cell] : (Outcome){0};
+static Outlook cell_outlook(const OffRun *run, CellId cell) {
+    return cell < run->cells.count ? run->cells.items[cell] : (Outlook){0};
 }
 
-static Outcome place_outcome(const OffRun *run, const Place *place, StatementId id) {
+static Outlook place_outlook(const OffRun *run, const Place *place, StatementId id) {
     CellId cell = place_cell_at(run->program, place, id);
-    Outcome outcome = cell_outcome(run, cell);
+    Outlook outlook = cell_outlook(run, cell);
     Marks marks = influence_marks(run->influence, place->cell);
     if (cell == place->cell && marks & MARK_SWAYED_STORE) {
-        outcome.value |= IS_CHANGED;
+        outlook.value |= IS_CHANGED;
     }
     if (marks & MARK_SWAYED_MUTATION) {
-        outcome.value |= IS_RESIZED;
+        outlook.value |= IS_RESIZED;
     }
     if (place->cell < run->inserted.count) {
-        outcome.items |= run->inserted.items[place->cell];
+        outlook.items |= run->inserted.items[place->cell];
     }
-    return outcome;
+    return outlook;
 }
 
-Str outcome_owner_key(OffRun *run, const Place *field, Spot owner) {
+Str outlook_owner_key(OffRun *run, const Place *field, Spot owner) {
     Program *program = run->program;
     Maker maker = {.kind = MAKER_THIS_FILE,
                    .class = statement_scope(program->document, owner.statement)};
@@ -87,144 +87,144 @@ Str outcome_owner_key(OffRun *run, const Place *field, Spot owner) {
     return str(format(program->arena, "%u .%.*s", field->cell, STR_ARG(name)));
 }
 
-static Outcome result_outcome(OffRun *run, StatementId def, StatementId reader) {
+static Outlook result_outlook(OffRun *run, StatementId def, StatementId reader) {
     const Place *result = place_of_result_if_open(run->program, def);
     if (!influence_follows(run->influence, result)) {
-        return ANY_OUTCOME;
+        return ANY_OUTLOOK;
     }
-    Outcome outcome = place_outcome(run, result, reader);
+    Outlook outlook = place_outlook(run, result, reader);
     bool gives_it_at_once = program_is_plain_function(run->program, def) &&
                             !str_is(statement_keyword(run->program->document, def), "async");
     VEC_EACH (store, result->stores) {
         gives_it_at_once &= (*store)->transfer == TRANSFER_WHOLE;
     }
     if (gives_it_at_once) {
-        return outcome;
+        return outlook;
     }
-    unsigned facts = (outcome.value | outcome.items) & CARRIED_FACTS;
-    return (Outcome){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED), .items = ANY_VALUE | facts};
+    unsigned facts = (outlook.value | outlook.items) & CARRIED_FACTS;
+    return (Outlook){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED), .items = ANY_VALUE | facts};
 }
 
-static Outcome field_outcome(OffRun *run, Spot spot, FieldAccess access) {
+static Outlook field_outlook(OffRun *run, Spot spot, FieldAccess access) {
     Spot owner_spot = spot_at(spot, access.owner);
-    Outcome owner = outcome_of(run, owner_spot), outcome = ANY_OUTCOME;
+    Outlook owner = outlook_of(run, owner_spot), outlook = ANY_OUTLOOK;
     Callees callees = callees_of(run->program, spot);
     const Place *field = place_if_open(run->program, spot);
     if (callees.is_certain && callees.definitions.count == 1) {
         StatementId def = callees.definitions.items[0];
-        outcome = program_is_property(run->program, def) ? result_outcome(run, def, spot.statement)
+        outlook = program_is_property(run->program, def) ? result_outlook(run, def, spot.statement)
                                                          : plain(MAY_BE_FULL);
     } else if (influence_follows(run->influence, field) &&
                !is_table_of_functions(run->program, owner_spot)) {
         // Fields are known by name alone, so another object's may hold anything.
         bool is_ours = !(owner.value & (MAY_BE_OPAQUE | MAY_BE_FULL)) ||
-                       map_has(&run->field_owners, outcome_owner_key(run, field, owner_spot));
-        outcome = place_outcome(run, field, spot.statement);
+                       map_has(&run->field_owners, outlook_owner_key(run, field, owner_spot));
+        outlook = place_outlook(run, field, spot.statement);
         if (!is_ours || (spot.node->kind != NODE_ATTRIBUTE && owner.items & IS_OPEN)) {
-            outcome = either(outcome, ANY_OUTCOME);
+            outlook = either(outlook, ANY_OUTLOOK);
         }
     } else if (callees.definitions.count && marks_of(run->influence, spot) & MARKS_OF_CHANGE) {
-        outcome.value |= IS_CHANGED;
+        outlook.value |= IS_CHANGED;
     }
     if (access.fallback) {
-        outcome = either(outcome, outcome_of(run, spot_at(spot, access.fallback)));
+        outlook = either(outlook, outlook_of(run, spot_at(spot, access.fallback)));
     } else if (access.is_optional) {
-        outcome.value |= MAY_BE_NONE;
+        outlook.value |= MAY_BE_NONE;
     }
     if (owner.value & IS_CHANGED || (access.is_optional && owner.value & IS_RESIZED)) {
-        outcome.value |= IS_CHANGED;
+        outlook.value |= IS_CHANGED;
     }
-    return outcome;
+    return outlook;
 }
 
 /** What a variable of a comprehension or a lambda can hold. */
-static Outcome loop_variable_outcome(OffRun *run, Spot variable) {
-    Outcome outcome = ANY_OUTCOME;
+static Outlook loop_variable_outlook(OffRun *run, Spot variable) {
+    Outlook outlook = ANY_OUTLOOK;
     for (const Node *outer = variable.node->parent; outer; outer = outer->parent) {
         for (const Node *clause = node_is_comprehension(outer) ? outer->child : NULL;
              clause && !node_contains(clause->kind == NODE_FOR_IN ? clause : NULL, variable.node);
              clause = clause->next) {
             if (clause->kind == NODE_FOR_IN) {
                 Spot container = spot_at(variable, node_part(clause, ROLE_RIGHT));
-                outcome.value |= outcome_of_item(outcome_of(run, container)).value & CARRIED_FACTS;
+                outlook.value |= outlook_of_item(outlook_of(run, container)).value & CARRIED_FACTS;
             }
         }
     }
-    return outcome;
+    return outlook;
 }
 
-static Outcome variable_outcome(OffRun *run, Spot spot) {
+static Outlook variable_outlook(OffRun *run, Spot spot) {
     if (is_bound_in_expression(run->program->document, spot.node)) {
-        return loop_variable_outcome(run, spot);
+        return loop_variable_outlook(run, spot);
     }
     const Place *place = place_if_open(run->program, spot);
     if (influence_follows(run->influence, place)) {
-        return place_outcome(run, place, spot.statement);
+        return place_outlook(run, place, spot.statement);
     }
-    return callees_of(run->program, spot).is_certain ? plain(MAY_BE_FULL) : ANY_OUTCOME;
+    return callees_of(run->program, spot).is_certain ? plain(MAY_BE_FULL) : ANY_OUTLOOK;
 }
 
 /** All that the children of a node give, as one. */
-static Outcome children_outcome(OffRun *run, Spot spot) {
-    Outcome outcome = {0};
+static Outlook children_outlook(OffRun *run, Spot spot) {
+    Outlook outlook = {0};
     NODE_EACH_CHILD (child, spot.node) {
         if (child->role != ROLE_NAME) {
-            outcome = either(outcome, outcome_of(run, spot_at(spot, child)));
+            outlook = either(outlook, outlook_of(run, spot_at(spot, child)));
         }
     }
-    return outcome;
+    return outlook;
 }
 
-static Outcome container_outcome(OffRun *run, Spot parts) {
-    Outcome outcome = {.value = MAY_BE_CONTAINER};
+static Outlook container_outlook(OffRun *run, Spot parts) {
+    Outlook outlook = {.value = MAY_BE_CONTAINER};
     NODE_EACH_CHILD (part, parts.node) {
         Str name;
-        Outcome inner = outcome_of(run, spot_at(parts, part));
-        outcome.items |= inner.value | (inner.items & CARRIED_FACTS);
+        Outlook inner = outlook_of(run, spot_at(parts, part));
+        outlook.items |= inner.value | (inner.items & CARRIED_FACTS);
         bool is_field = part->kind == NODE_KEYWORD_ARGUMENT ||
                         (part->kind == NODE_PAIR &&
                          field_name_read(run->program->document, part->child, &name));
         if (!node_is_sequence(parts.node)) {
-            outcome.items |= is_field ? MAY_BE_FULL : ANY_VALUE | IS_OPEN;
+            outlook.items |= is_field ? MAY_BE_FULL : ANY_VALUE | IS_OPEN;
         }
     }
-    return outcome;
+    return outlook;
 }
 
-/** The outcome of a call of a built-in that only measures its argument; else no value. */
-static Outcome measure(Str function, Outcome argument) {
-    bool may_be_true = outcome_may_be_true(argument);
+/** The outlook of a call of a built-in that only measures its argument; else no value. */
+static Outlook measure(Str function, Outlook argument) {
+    bool may_be_true = outlook_may_be_true(argument);
     if (str_is(function, "bool")) {
         return truth_of(argument);
     }
     if (str_is(function, "any")) {
-        return boolean(outcome_may_be_true(outcome_of_item(argument)), true, argument);
+        return boolean(outlook_may_be_true(outlook_of_item(argument)), true, argument);
     }
     return plain(MAY_BE_ZERO | (may_be_true ? MAY_BE_FULL : 0) | change_in(argument));
 }
 
-static Outcome foreign_call_outcome(OffRun *run, Spot call) {
+static Outlook foreign_call_outlook(OffRun *run, Spot call) {
     const Node *receiver = call_receiver(call.node), *first = call_argument(call.node, 0);
     Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
     Str name = call_name(run->program->document, call.node);
     if (!receiver && first && !first->next && str_among(name, "bool any len int")) {
-        return measure(name, outcome_of(run, spot_at(call, first)));
+        return measure(name, outlook_of(run, spot_at(call, first)));
     }
     if (!first && str_is(name, "nullcontext")) {
         return plain(MAY_BE_NULL_CONTEXT);
     }
     if (!first && str_among(name, "list set tuple deque")) {
-        return (Outcome){.value = MAY_BE_CONTAINER};
+        return (Outlook){.value = MAY_BE_CONTAINER};
     }
-    Outcome inputs =
-        outcome_of(run, receiver ? spot_at(call, receiver) : spot_at(call, call.node->child));
+    Outlook inputs =
+        outlook_of(run, receiver ? spot_at(call, receiver) : spot_at(call, call.node->child));
     if (!receiver && !first && !(inputs.value & ALL_SORTS & ~MAY_BE_LAMBDA)) {
-        return outcome_of_item(inputs);
+        return outlook_of_item(inputs);
     }
     if (receiver && !first && str_among(name, "values items keys copy")) {
         return inputs;
     }
-    Outcome passed = outcome_of(run, arguments);
+    Outlook passed = outlook_of(run, arguments);
     if (!receiver && first && !first->next && str_among(name, "list tuple sorted reversed")) {
         return passed;
     }
@@ -234,16 +234,16 @@ static Outcome foreign_call_outcome(OffRun *run, Spot call) {
     if (takes_an_item) {
         facts |= of_items | change_in(inputs) | (passed.value & IS_WATCHED) | ANY_VALUE;
     }
-    return (Outcome){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | of_items};
+    return (Outlook){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | of_items};
 }
 
-static Outcome call_outcome(OffRun *run, Spot call) {
+static Outlook call_outlook(OffRun *run, Spot call) {
     if (influence_is_watched(run->influence, call.node)) {
         return plain(MAY_BE_FULL | IS_WATCHED);
     }
     if (call_makes_record(run->program, call)) {
-        Outcome record =
-            container_outcome(run, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+        Outlook record =
+            container_outlook(run, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
         record.items |=
             str_is(call_name(run->program->document, call.node), "dict") ? 0 : MAY_BE_FULL;
         return record;
@@ -252,40 +252,40 @@ static Outcome call_outcome(OffRun *run, Spot call) {
     if (!call_defers(run->program, call)) {
         callees = callees_of(run->program, call_callee(run->program, call));
     }
-    Outcome outcome = callees.is_certain ? (Outcome){0} : foreign_call_outcome(run, call);
+    Outlook outlook = callees.is_certain ? (Outlook){0} : foreign_call_outlook(run, call);
     VEC_EACH (definition, callees.definitions) {
         bool is_class = statement_get(run->program->document, *definition)->kind == STATEMENT_CLASS;
-        outcome = either(outcome, is_class ? plain(MAY_BE_OPAQUE)
-                                           : result_outcome(run, *definition, call.statement));
+        outlook = either(outlook, is_class ? plain(MAY_BE_OPAQUE)
+                                           : result_outlook(run, *definition, call.statement));
     }
-    return outcome;
+    return outlook;
 }
 
-static Outcome boolean_operator_outcome(OffRun *run, Spot spot) {
-    Outcome left = outcome_of(run, spot_at(spot, spot.node->child));
+static Outlook boolean_operator_outlook(OffRun *run, Spot spot) {
+    Outlook left = outlook_of(run, spot_at(spot, spot.node->child));
     bool is_and = node_is_and(run->program->document, spot.node);
-    bool goes_on = is_and ? outcome_may_be_true(left) : outcome_may_be_false(left);
-    Outcome kept = left;
+    bool goes_on = is_and ? outlook_may_be_true(left) : outlook_may_be_false(left);
+    Outlook kept = left;
     if (is_and) {
         unsigned unknown = left.value & (MAY_BE_OPAQUE | MAY_BE_CONTAINER) ? FALSE_SORTS : 0;
         kept = plain((left.value & FALSE_SORTS) | unknown | change_in(left));
     } else {
-        kept.value &= ~(FALSE_SORTS | (outcome_may_be_true(left) ? 0 : MAY_BE_CONTAINER));
+        kept.value &= ~(FALSE_SORTS | (outlook_may_be_true(left) ? 0 : MAY_BE_CONTAINER));
     }
-    return goes_on ? either(kept, outcome_of(run, spot_at(spot, spot.node->child->next))) : kept;
+    return goes_on ? either(kept, outlook_of(run, spot_at(spot, spot.node->child->next))) : kept;
 }
 
-static Outcome conditional_outcome(OffRun *run, Spot spot) {
+static Outlook conditional_outlook(OffRun *run, Spot spot) {
     const Node *if_true = spot.node->child, *if_false = if_true->next->next;
-    Outcome test = outcome_of(run, spot_at(spot, if_true->next));
-    Outcome outcome = {.value = (uint32_t)change_in(test)};
-    if (outcome_may_be_true(test)) {
-        outcome = either(outcome, outcome_of(run, spot_at(spot, if_true)));
+    Outlook test = outlook_of(run, spot_at(spot, if_true->next));
+    Outlook outlook = {.value = (uint32_t)change_in(test)};
+    if (outlook_may_be_true(test)) {
+        outlook = either(outlook, outlook_of(run, spot_at(spot, if_true)));
     }
-    if (outcome_may_be_false(test)) {
-        outcome = either(outcome, outcome_of(run, spot_at(spot, if_false)));
+    if (outlook_may_be_false(test)) {
+        outlook = either(outlook, outlook_of(run, spot_at(spot, if_false)));
     }
-    return outcome;
+    return outlook;
 }
 
 static bool is_one_constant(unsigned sorts) {
@@ -293,13 +293,13 @@ static bool is_one_constant(unsigned sorts) {
            sorts == MAY_BE_ZERO;
 }
 
-static Outcome comparison_outcome(OffRun *run, Spot spot) {
+static Outlook comparison_outlook(OffRun *run, Spot spot) {
     const Node *first = spot.node->child;
     if (first->next->next) {
-        return boolean(true, true, children_outcome(run, spot));
+        return boolean(true, true, children_outlook(run, spot));
     }
-    Outcome left = outcome_of(run, spot_at(spot, first));
-    Outcome right = outcome_of(run, spot_at(spot, first->next)), both = either(left, right);
+    Outlook left = outlook_of(run, spot_at(spot, first));
+    Outlook right = outlook_of(run, spot_at(spot, first->next)), both = either(left, right);
     Str relation = node_operator_after(run->program->document, first);
     unsigned sorts = left.value & ALL_SORTS, constant = right.value & ALL_SORTS;
     bool is_negated = str_is(relation, "!=") || str_contains(relation, "not");
@@ -308,7 +308,7 @@ static Outcome comparison_outcome(OffRun *run, Spot spot) {
         return boolean(may_hold_it || is_negated, may_hold_it || !is_negated, both);
     }
     if (str_is(relation, ">") && constant == MAY_BE_ZERO) {
-        return boolean(outcome_may_be_true(left), true, both);
+        return boolean(outlook_may_be_true(left), true, both);
     }
     if (constant && !(constant & ~MAY_BE_TEXT) && str_among(relation, "== !=")) {
         bool may_equal = sorts & (constant | MAY_BE_FULL | MAY_BE_OPAQUE);
@@ -332,22 +332,22 @@ static bool clauses_pass(OffRun *run, Spot comprehension, const Node *stop) {
          clause = clause->next) {
         bool is_loop = clause->kind == NODE_FOR_IN;
         const Node *part = is_loop ? node_part(clause, ROLE_RIGHT) : clause->child;
-        Outcome outcome = outcome_of(run, spot_at(comprehension, part));
-        if (is_loop ? !(outcome.items & ALL_SORTS) : !outcome_may_be_true(outcome)) {
+        Outlook outlook = outlook_of(run, spot_at(comprehension, part));
+        if (is_loop ? !(outlook.items & ALL_SORTS) : !outlook_may_be_true(outlook)) {
             return false;
         }
     }
     return true;
 }
 
-static Outcome comprehension_outcome(OffRun *run, Spot spot) {
+static Outlook comprehension_outlook(OffRun *run, Spot spot) {
     bool differs = marks_of(run->influence, spot) & MARKS_OF_CHANGE;
-    Outcome outcome = {.value = MAY_BE_CONTAINER | (differs ? IS_RESIZED : 0)};
+    Outlook outlook = {.value = MAY_BE_CONTAINER | (differs ? IS_RESIZED : 0)};
     if (clauses_pass(run, spot, NULL)) {
-        outcome.items =
-            outcome_of(run, spot_at(spot, spot.node->child)).value | ANY_VALUE | IS_OPEN;
+        outlook.items =
+            outlook_of(run, spot_at(spot, spot.node->child)).value | ANY_VALUE | IS_OPEN;
     }
-    return outcome;
+    return outlook;
 }
 
 static unsigned text_sort(Str content) {
@@ -362,7 +362,7 @@ static unsigned text_sort(Str content) {
     return str_contains(content, "\\") ? MAY_BE_FULL : lowest_bit << (hash % 16);
 }
 
-static Outcome constant_outcome(const Document *document, const Node *node) {
+static Outlook constant_outlook(const Document *document, const Node *node) {
     Str text = node_text(document, node), content;
     switch (node->kind) {
     case NODE_NONE:
@@ -385,26 +385,26 @@ static Outcome constant_outcome(const Document *document, const Node *node) {
 }
 
 /** An expression that makes a new value of its parts, as `a + b` and `f"{a}"` do. */
-static Outcome compound_outcome(OffRun *run, Spot spot) {
-    Outcome parts = children_outcome(run, spot);
+static Outlook compound_outlook(OffRun *run, Spot spot) {
+    Outlook parts = children_outlook(run, spot);
     unsigned of_items = parts.items & CARRIED_FACTS;
     unsigned facts = parts.value & (IS_CHANGED | IS_RESIZED);
     if (spot.node->kind == NODE_PAIR) {
         facts |= parts.value & IS_WATCHED;
     }
-    return (Outcome){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | IS_OPEN | of_items};
+    return (Outlook){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | IS_OPEN | of_items};
 }
 
-static Outcome lambda_outcome(OffRun *run, Spot spot) {
+static Outlook lambda_outlook(OffRun *run, Spot spot) {
     if (spot.node->child->next) {
-        return compound_outcome(run, spot);
+        return compound_outlook(run, spot);
     }
-    Outcome result = outcome_of(run, spot_at(spot, spot.node->child));
-    return (Outcome){.value = MAY_BE_LAMBDA,
+    Outlook result = outlook_of(run, spot_at(spot, spot.node->child));
+    return (Outlook){.value = MAY_BE_LAMBDA,
                      .items = result.value | (result.items & CARRIED_FACTS)};
 }
 
-Outcome outcome_of(OffRun *run, Spot spot) {
+Outlook outlook_of(OffRun *run, Spot spot) {
     const Document *document = run->program->document;
     const Node *node = spot.node;
     FieldAccess access;
@@ -412,73 +412,73 @@ Outcome outcome_of(OffRun *run, Spot spot) {
         return plain((seed_is_bool(document, node) ? MAY_BE_FALSE : FALSE_SORTS) | IS_CHANGED);
     }
     if (field_access_read(document, node, &access)) {
-        return field_outcome(run, spot, access);
+        return field_outlook(run, spot, access);
     }
     if (node_is_sequence(node) || node->kind == NODE_DICTIONARY) {
-        return container_outcome(run, spot);
+        return container_outlook(run, spot);
     }
     if (node_is_comprehension(node)) {
-        return comprehension_outcome(run, spot);
+        return comprehension_outlook(run, spot);
     }
     switch (node->kind) {
     case NODE_IDENTIFIER:
-        return variable_outcome(run, spot);
+        return variable_outlook(run, spot);
     case NODE_CALL:
-        return call_outcome(run, spot);
+        return call_outlook(run, spot);
     case NODE_BOOLEAN:
-        return boolean_operator_outcome(run, spot);
+        return boolean_operator_outlook(run, spot);
     case NODE_CONDITIONAL:
-        return conditional_outcome(run, spot);
+        return conditional_outlook(run, spot);
     case NODE_COMPARISON:
-        return comparison_outcome(run, spot);
+        return comparison_outlook(run, spot);
     case NODE_NOT: {
-        Outcome inner = outcome_of(run, spot_at(spot, node->child));
-        return boolean(outcome_may_be_false(inner), outcome_may_be_true(inner), inner);
+        Outlook inner = outlook_of(run, spot_at(spot, node->child));
+        return boolean(outlook_may_be_false(inner), outlook_may_be_true(inner), inner);
     }
     case NODE_SUBSCRIPT: {
-        Outcome container = outcome_of(run, spot_at(spot, node->child));
+        Outlook container = outlook_of(run, spot_at(spot, node->child));
         bool is_slice = node->child->next->kind == NODE_SLICE;
-        return is_slice ? container : outcome_of_item(container);
+        return is_slice ? container : outlook_of_item(container);
     }
     case NODE_LAMBDA:
-        return lambda_outcome(run, spot);
+        return lambda_outlook(run, spot);
     case NODE_AWAIT:
-        return either(outcome_of_item(children_outcome(run, spot)), ANY_OUTCOME);
+        return either(outlook_of_item(children_outlook(run, spot)), ANY_OUTLOOK);
     case NODE_PARENTHESIZED:
     case NODE_NAMED_EXPRESSION:
     case NODE_KEYWORD_ARGUMENT:
     case NODE_ARGUMENT_LIST:
-        return children_outcome(run, spot);
+        return children_outlook(run, spot);
     default:
-        return node->child ? compound_outcome(run, spot) : constant_outcome(document, node);
+        return node->child ? compound_outlook(run, spot) : constant_outlook(document, node);
     }
 }
 
-Outcome outcome_of_store(OffRun *run, const Store *store) {
+Outlook outlook_of_store(OffRun *run, const Store *store) {
     Spot target = {.statement = store->statement, .node = store->target};
     if (!store->value) {
         if (store->kind == PLACE_RESULT) {
             return plain(MAY_BE_NONE);
         }
-        return store->binding == BINDING_NO_VALUE ? (Outcome){0} : plain(MAY_BE_OPAQUE);
+        return store->binding == BINDING_NO_VALUE ? (Outlook){0} : plain(MAY_BE_OPAQUE);
     }
-    Outcome value = outcome_of(run, spot_at(target, store->value));
+    Outlook value = outlook_of(run, spot_at(target, store->value));
     unsigned facts = (value.value | value.items) & CARRIED_FACTS;
     if (store->transfer == TRANSFER_WHOLE) {
         return value;
     }
     if (store->transfer == TRANSFER_ITEM) {
-        return outcome_of_item(value);
+        return outlook_of_item(value);
     }
     if (store->transfer == TRANSFER_UPDATE) {
-        facts |= outcome_of(run, target).value & CARRIED_FACTS;
-        return (Outcome){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED),
+        facts |= outlook_of(run, target).value & CARRIED_FACTS;
+        return (Outlook){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED),
                          .items = ANY_VALUE | IS_OPEN | facts};
     }
     if (store->transfer == TRANSFER_ENTERED && (value.value & ALL_SORTS) == MAY_BE_NULL_CONTEXT) {
         return plain(MAY_BE_NONE | facts);
     }
-    return (Outcome){.value = ANY_VALUE | facts, .items = ANY_VALUE | facts};
+    return (Outlook){.value = ANY_VALUE | facts, .items = ANY_VALUE | facts};
 }
 
 /** Whether `outer` can get to evaluating its child `inner`. */
@@ -499,11 +499,11 @@ static bool reaches_child(OffRun *run, Spot outer, const Node *inner) {
     if (!test || test == inner) {
         return true;
     }
-    Outcome outcome = outcome_of(run, spot_at(outer, test));
-    return needs_true ? outcome_may_be_true(outcome) : outcome_may_be_false(outcome);
+    Outlook outlook = outlook_of(run, spot_at(outer, test));
+    return needs_true ? outlook_may_be_true(outlook) : outlook_may_be_false(outlook);
 }
 
-bool outcome_is_reached(OffRun *run, Spot spot) {
+bool outlook_is_reached(OffRun *run, Spot spot) {
     for (const Node *node = spot.node; node->parent; node = node->parent) {
         if (!reaches_child(run, spot_at(spot, node->parent), node)) {
             return false;
