@@ -264,6 +264,9 @@ HANGS = {
     "imported under another name": "if FLAG:\n    sync()",
     "callback": "with contextlib.ExitStack() as stack:\n    if FLAG:\n"
     "        stack.callback(dist.barrier)",
+    "flag given to a copy of a function": "def wait(on):\n    if on:\n        dist.barrier()\n"
+    "hooks = {'a': wait}\nhooks['a'](FLAG)",
+    "flag as a default": "def wait(on=FLAG):\n    if on:\n        dist.barrier()\nwait()",
 }
 
 
@@ -358,6 +361,8 @@ HARMLESS = {
     "self._wait()",
     "a list of profilers that is only stopped": "profilers = []\nif FLAG:\n"
     "    profilers.append(BUILD)\nfor profiler in profilers:\n    profiler.stop()\ndist.barrier()",
+    "a profiler given to a copy of a function": "def stop(it):\n    if it:\n        it.stop()\n"
+    "    dist.barrier()\nhook = stop\nhook(BUILD if FLAG else None)",
 }
 
 
@@ -366,3 +371,47 @@ def test_is_not_timid(name):
     case, fault = runnable("ASSIGN\n" + HARMLESS[name])
     assert fault is None
     check_case(case, *GUARD)
+
+
+def test_what_the_profiler_is_given_does_not_sway_where_it_came_from():
+    source = """\
+        import torch
+
+        class Manager:
+            @property
+            def owner(self):
+                if self.reference is None:
+                    raise RuntimeError
+                return self.reference
+
+            def choose(self, names):
+                known, chosen = {"cpu": 0, "gpu": 1}, []
+                for name in names:
+                    chosen.append(known[name])
+                return chosen
+
+            def step(self, active_enable_torch_trace):
+                executor = self.owner
+                activities = self.choose(executor.names)
+                print(executor.dist.rank)
+                if active_enable_torch_trace« and executor.dist.rank == 0»:
+                    torch.profiler.profile(activities=activities).start()
+    """
+    check_case(textwrap.dedent(source), *GUARD)
+
+
+def test_refuses_a_raise_that_keeps_one_rank_from_a_later_collective():
+    source = method("FLAG = bool(a)\nif FLAG:\n    raise ValueError")
+    check_failure(source + "    def close(self): self.dist.barrier()\n", "refused", "hang", *GUARD)
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "def is_last(value=self.dist.rank > 1):\n    return value\ncopy = [is_last]\non = copy[0]()",
+        "def fill(items):\n    if self.dist.rank:\n        items.append(1)\non = []\nfill(on)",
+    ],
+)
+def test_refuses_after_a_rank_test_that_went_through_a_function(test):
+    source = method(f"{test}\nif not on:\n    return\nFLAG = bool(a)")
+    check_failure(source, "refused", "already uses the rank", *GUARD)
