@@ -269,9 +269,11 @@ static void start_from(Influence *influence, Spots spots, Map *nodes) {
     }
 }
 
-/** Notes the first collective of the file, if it has any. */
-static void find_any_collective(Influence *influence) {
+void influence_leave_the_file(Influence *influence) {
     Program *program = influence->program;
+    if (!influence->raises_to_outside) {
+        return;
+    }
     Span file = statement_extent(program->document, MODULE);
     VEC_EACH (name, influence->collectives) {
         StatementIds mentions = document_mentions(program->document, file, dotted_last(str(*name)));
@@ -307,9 +309,5 @@ void influence_find(Influence *influence) {
         } else {
             break;
         }
-    }
-    // Ranks that no longer raise alike go on to call different functions of the file.
-    if (influence->raises_to_outside) {
-        find_any_collective(influence);
     }
 }

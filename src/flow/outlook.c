@@ -105,6 +105,15 @@ static Outlook result_outlook(OffRun *run, StatementId def, StatementId reader) 
     return (Outlook){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED), .items = ANY_VALUE | facts};
 }
 
+/** Whether the owner is another module's, and the file never stores the field on such an object. */
+static bool is_of_another_module(OffRun *run, const Place *field, Spot owner) {
+    const Place *root = node_chain_root(owner.node)
+                            ? place_open(run->program, spot_at(owner, node_chain_root(owner.node)))
+                            : NULL;
+    return root && place_is_imported(root) &&
+           !map_has(&run->field_owners, outlook_owner_key(run, field, owner));
+}
+
 static Outlook field_outlook(OffRun *run, Spot spot, FieldAccess access) {
     Spot owner_spot = spot_at(spot, access.owner);
     Outlook owner = outlook_of(run, owner_spot), outlook = ANY_OUTLOOK;
@@ -115,6 +124,7 @@ static Outlook field_outlook(OffRun *run, Spot spot, FieldAccess access) {
         outlook = program_is_property(run->program, def) ? result_outlook(run, def, spot.statement)
                                                          : plain(MAY_BE_FULL);
     } else if (influence_follows(run->influence, field) &&
+               !is_of_another_module(run, field, owner_spot) &&
                !is_table_of_functions(run->program, owner_spot)) {
         // Fields are known by name alone, so another object's may hold anything.
         bool is_ours = !(owner.value & (MAY_BE_OPAQUE | MAY_BE_FULL)) ||

@@ -16,16 +16,10 @@
 #include "flow/outlook.h"
 #include "flow/unbound.h"
 #include "flow/uses.h"
-#include "ops/helper.h"
 #include "python/calls.h"
 #include "python/words.h"
 
 #define TEST_IT "test it for None there, or the flag; or leave the guard out"
-
-static bool is_in_our_helper(const Document *document, StatementId id) {
-    StatementId function = statement_outer_function(document, id);
-    return function != MODULE && str_starts(definition_name(document, function), HELPER_PREFIX);
-}
 
 Spots hazards_find_calls(Program *program, const char *within, Strings functions) {
     Document *document = program->document;
@@ -34,7 +28,7 @@ Spots hazards_find_calls(Program *program, const char *within, Strings functions
         StatementIds mentions = document_mentions(document, statement_extent(document, MODULE),
                                                   dotted_last(str(*function)));
         VEC_EACH (id, mentions) {
-            if (is_in_our_helper(document, *id) || !statement_is_in(document, *id, within)) {
+            if (!statement_is_in(document, *id, within)) {
                 continue;
             }
             const Facts *facts = program_facts(program, *id);
@@ -58,7 +52,7 @@ static bool find_profilers(Hazards *hazards) {
         return false;
     }
     VEC_EACH (call, found.calls) {
-        if (!is_in_our_helper(run->document, call->statement)) {
+        if (!statement_is_in_helper(run->document, call->statement)) {
             VEC_PUSH(hazards->program->arena, hazards->influence.watched,
                      (Spot){.statement = call->statement, .node = call->node});
         }
@@ -287,6 +281,18 @@ static bool check_reflection(Hazards *hazards) {
     return true;
 }
 
+static bool check_collectives(Hazards *hazards) {
+    const Influence *influence = &hazards->influence;
+    if (hazards->program->failed || !influence->collective.node) {
+        return !hazards->program->failed;
+    }
+    return REFUSE(hazards->run, influence->collective.node->start,
+                  "move the collective out of the guarded code, or leave the guard out",
+                  "the ranks would no longer reach the collective `%s` alike, and the job "
+                  "could hang",
+                  influence->collective_name);
+}
+
 bool hazards_check(Hazards *hazards) {
     OpRun *run = hazards->run;
     Program *program = hazards->program;
@@ -307,13 +313,10 @@ bool hazards_check(Hazards *hazards) {
         return false;
     }
     influence_find(influence);
-    if (!program->failed && influence->collective.node) {
-        return REFUSE(run, influence->collective.node->start,
-                      "move the collective out of the guarded code, or leave the guard out",
-                      "the ranks would no longer reach the collective `%s` alike, and the job "
-                      "could hang",
-                      influence->collective_name);
-    }
     bool needs_off_run = hazards->is_rank_guard || builds_under_an_if;
-    return !program->failed && (!needs_off_run || check_off_run(hazards)) && !program->failed;
+    if (!check_collectives(hazards) || (needs_off_run && !check_off_run(hazards))) {
+        return false;
+    }
+    influence_leave_the_file(influence);
+    return check_collectives(hazards);
 }

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "ops/op.h"
+#include "python/mentions.h"
 #include "python/names.h"
-
-/** Every name that we add to a module starts with this. */
-#define HELPER_PREFIX "_patch_executor_"
 
 /** Checks that the source is a module that defines `wrap`, and can be moved into a function. */
 bool helper_check(const char *source, Error *error);

@@ -57,13 +57,16 @@ static bool find_guard(Guard *guard, const Site *site, const Node **found) {
         Spot spot = {.statement = site->statement, .node = *operand};
         if (is_test && ranks_equal(ranks, guard->spec.keep)) {
             *found = *operand;
-        } else if (is_test || tests_rank_itself(guard, *operand) ||
-                   rank_decides_value(&guard->dependence, spot)) {
+        } else if (is_test || tests_rank_itself(guard, *operand)) {
             return REFUSE(run, (*operand)->start,
                           "start from the unpatched file, or edit this test by hand",
                           "`%s` %s, and no receipt shows that it is ours to replace",
                           node_summary(run->document, *operand),
                           is_test ? "guards for other ranks" : "already uses the rank");
+        } else if (rank_decides_value(&guard->dependence, spot)) {
+            return REFUSE(run, (*operand)->start, "edit this test by hand, or leave the guard out",
+                          "`%s` already uses the rank, so a guard might let no rank through",
+                          node_summary(run->document, *operand));
         }
     }
     rank_dependence_clear(&guard->dependence, site->value);

@@ -8,6 +8,9 @@ CallGraph callgraph_open(Names *names) {
     Document *document = names->document;
     CallGraph graph = {.names = names, .defined = {.arena = &document->arena}};
     VEC_EACH (id, document->outline.definitions) {
+        if (statement_is_in_helper(document, *id)) {
+            continue;
+        }
         size_t number = map_add(&graph.defined, definition_name(document, *id));
         if (number == graph.by_name.count) {
             VEC_PUSH(&document->arena, graph.by_name, (StatementIds){0});

@@ -23,6 +23,7 @@ typedef struct {
 typedef struct Searches {
     size_t bytes; ///< How much has been searched.
     bool is_indexed;
+    StatementIds helpers; ///< The defs that hold them.
     Map words;
     VEC(Mentions) mentions; ///< By the number of the word.
 } Searches;
@@ -31,8 +32,36 @@ static Searches *searches_of(Document *document) {
     if (!document->searches) {
         document->searches = NEW(&document->arena, Searches);
         document->searches->words.arena = &document->arena;
+        VEC_EACH (id, document->outline.definitions) {
+            if (statement_get(document, *id)->parent == MODULE &&
+                str_starts(definition_name(document, *id), HELPER_PREFIX)) {
+                VEC_PUSH(&document->arena, document->searches->helpers, *id);
+            }
+        }
     }
     return document->searches;
+}
+
+bool statement_is_in_helper(Document *document, StatementId id) {
+    VEC_EACH (helper, searches_of(document)->helpers) {
+        if (*helper < id && id < statement_get(document, *helper)->after) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static StatementIds without_helpers(Document *document, StatementIds ids) {
+    if (!searches_of(document)->helpers.count) {
+        return ids;
+    }
+    StatementIds kept = {0};
+    VEC_EACH (id, ids) {
+        if (!statement_is_in_helper(document, *id)) {
+            VEC_PUSH(&document->arena, kept, *id);
+        }
+    }
+    return kept;
 }
 
 size_t statement_ids_before(StatementIds ids, StatementId id) {
@@ -159,7 +188,7 @@ static StatementIds search_whole_text(Document *document, Str word, bool with_qu
     return ids;
 }
 
-StatementIds document_mentions(Document *document, Span span, Str word) {
+static StatementIds all_mentions(Document *document, Span span, Str word) {
     Mentions indexed;
     if (look_up(document, word, &indexed)) {
         size_t first = starting_before(document, indexed.in_code, span.start);
@@ -181,8 +210,15 @@ StatementIds document_mentions(Document *document, Span span, Str word) {
     return ids;
 }
 
+StatementIds document_mentions(Document *document, Span span, Str word) {
+    StatementIds ids = all_mentions(document, span, word);
+    return span.start == 0 ? without_helpers(document, ids) : ids;
+}
+
 StatementIds document_mentions_or_quotes(Document *document, Str word) {
     Mentions indexed;
-    return look_up(document, word, &indexed) ? indexed.in_code_or_quotes
-                                             : search_whole_text(document, word, true);
+    if (!look_up(document, word, &indexed)) {
+        indexed.in_code_or_quotes = search_whole_text(document, word, true);
+    }
+    return without_helpers(document, indexed.in_code_or_quotes);
 }

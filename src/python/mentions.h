@@ -1,9 +1,18 @@
-/** Finds where a word is, in time that stays linear however many words are asked for. */
+/**
+ * Finds where a word is, in time that stays linear however many words are asked for. A search of
+ * the whole file passes over the helpers that we pasted into it, which are not the user's code.
+ */
 #pragma once
 
 #include "python/document.h"
 
+/** Every name that we add to a module starts with this. */
+#define HELPER_PREFIX "_patch_executor_"
+
 typedef VEC(StatementId) StatementIds;
+
+/** Whether the statement is in the body of a helper that we pasted. */
+bool statement_is_in_helper(Document *document, StatementId id);
 
 /** Where the whole text has `word` as a whole word, be it in code, a string or a comment. */
 Offsets document_word_offsets(Document *document, Str word);
