@@ -76,11 +76,24 @@ static Marks marks_of_reference(const Influence *influence, Spot spot) {
     return is_called_elsewhere ? 0 : marks;
 }
 
+/** Whether the expression can only be a dict that the file writes out. */
+static bool is_own_dict(Program *program, Spot spot) {
+    const Place *place = place_open(program, spot);
+    if (!place || place->stores.count != 1) {
+        return false;
+    }
+    const Store *store = place->stores.items[0];
+    return store->value && store->value->kind == NODE_DICTIONARY &&
+           store->transfer == TRANSFER_WHOLE;
+}
+
 static Marks marks_of_field(const Influence *influence, Spot spot, FieldAccess access) {
     Marks owner = marks_of(influence, spot_at(spot, access.owner));
     Marks of_field = marks_of_place(influence, spot);
-    if (of_field && is_table_of_functions(influence->program, spot_at(spot, access.owner))) {
-        return taken_out(owner); // What other objects have under this key is not its concern.
+    if (of_field && !(owner & MARKS_OF_CHANGE) &&
+        is_own_dict(influence->program, spot_at(spot, access.owner))) {
+        of_field &=
+            MARK_FOLLOWED; // A store in this dict would have marked it, so it was in another.
     }
     Marks marks = of_field | derived(owner & ~MARK_FIELDS);
     return access.fallback ? marks | marks_of(influence, spot_at(spot, access.fallback)) : marks;

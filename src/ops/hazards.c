@@ -94,6 +94,13 @@ static bool check_use(Hazards *hazards, OffRun *off_run, Spot spot) {
     if (use < USE_FIELD_SET || !outlook_is_reached(off_run, spot)) {
         return true;
     }
+    bool is_method =
+        spot.node->kind == NODE_ATTRIBUTE && reference_call(spot.node) &&
+        !influence_follows(&hazards->influence, place_if_open(hazards->program, spot)) &&
+        !callees_of(hazards->program, spot).definitions.count;
+    if (is_method) {
+        return true; // The use of its object is checked.
+    }
     Outlook outlook = outlook_of(off_run, spot);
     bool is_handed_over = use == USE_PASSED && outlook.items & IS_WATCHED;
     if (outlook.value & IS_WATCHED || is_handed_over) {
