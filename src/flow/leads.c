@@ -185,6 +185,24 @@ static void follow_loop_variable(Influence *influence, Lead lead) {
     }
 }
 
+static bool leads_to_its_parts(const Node *node, LeadKind kind) {
+    switch (node->kind) {
+    case NODE_PARENTHESIZED:
+    case NODE_CONDITIONAL:
+    case NODE_BOOLEAN:
+    case NODE_NAMED_EXPRESSION:
+    case NODE_AWAIT:
+    case NODE_AS_PATTERN:
+        return true; // Its value is one of theirs.
+    case NODE_STRING:
+    case NODE_COMPARISON:
+    case NODE_NOT:
+        return false; // These give a new value that holds nothing.
+    default:
+        return may_be_called(kind) || kind == LEAD_ITEM_MUTATED; // A new object may hold them.
+    }
+}
+
 void lead_follow(Influence *influence, Lead lead) {
     const Document *document = influence->program->document;
     const Node *node = lead.spot.node;
@@ -199,15 +217,7 @@ void lead_follow(Influence *influence, Lead lead) {
         follow_lambda(influence, lead);
     } else if (node->kind == NODE_SUBSCRIPT) {
         add_at(influence, lead, node->child, kind_for_container(lead.kind));
-    } else if (node->kind == NODE_PARENTHESIZED || node->kind == NODE_CONDITIONAL ||
-               node->kind == NODE_BOOLEAN || node->kind == NODE_NAMED_EXPRESSION ||
-               node->kind == NODE_AWAIT || node->kind == NODE_AS_PATTERN) {
-        follow_children(influence, lead, lead.kind);
-    } else if (node->kind == NODE_STRING || node->kind == NODE_COMPARISON ||
-               node->kind == NODE_NOT) {
-        return; // These give a new value that holds nothing.
-    } else if (may_be_called(lead.kind) || lead.kind == LEAD_ITEM_MUTATED) {
-        // Any other expression is a new object, which may hold its parts.
+    } else if (leads_to_its_parts(node, lead.kind)) {
         follow_children(influence, lead, lead.kind);
     }
 }

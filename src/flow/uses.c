@@ -105,7 +105,7 @@ Use use_of(Program *program, Spot spot) {
     if (node->role == ROLE_CONDITION) {
         return USE_TESTED;
     }
-    if (node->role == ROLE_VALUE && holder->parent && holder->parent->role == ROLE_PARAMETERS) {
+    if (node_is_default(node)) {
         return holder->parent->parent->kind == NODE_LAMBDA ? USE_OTHER : USE_STORED;
     }
     if (node_is_sequence(holder)) {

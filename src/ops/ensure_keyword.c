@@ -7,6 +7,8 @@
 #include "python/names.h"
 #include "python/words.h"
 
+#include <assert.h>
+
 static const Field FIELDS[] = {
     {.key = "call",
      .type = FIELD_NAME,
@@ -228,6 +230,7 @@ static void note_escapes(OpRun *run, const Calls *found) {
         VEC_PUSH(run->arena, lines, format(run->arena, "%zu", line));
         previous = line;
     }
+    assert(lines.count > 0); // Lines count from 1, so the first escape was listed.
     const char *first = lines.items[0], *others = "";
     if (lines.count > 1) {
         Strings rest = {.items = lines.items + 1, .count = lines.count - 1};

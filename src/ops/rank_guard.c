@@ -52,19 +52,19 @@ static bool find_guard(Guard *guard, const Site *site, const Node **found) {
     Nodes operands = {0};
     collect_operands(run->document, site->value, &operands);
     VEC_EACH (operand, operands) {
+        size_t offset = (*operand)->start;
         Ranks ranks = {0};
         bool is_test = rank_test_read(&guard->spec, *operand, &ranks);
         Spot spot = {.statement = site->statement, .node = *operand};
         if (is_test && ranks_equal(ranks, guard->spec.keep)) {
             *found = *operand;
         } else if (is_test || tests_rank_itself(guard, *operand)) {
-            return REFUSE(run, (*operand)->start,
-                          "start from the unpatched file, or edit this test by hand",
+            return REFUSE(run, offset, "start from the unpatched file, or edit this test by hand",
                           "`%s` %s, and no receipt shows that it is ours to replace",
                           node_summary(run->document, *operand),
                           is_test ? "guards for other ranks" : "already uses the rank");
         } else if (rank_decides_value(&guard->dependence, spot)) {
-            return REFUSE(run, (*operand)->start, "edit this test by hand, or leave the guard out",
+            return REFUSE(run, offset, "edit this test by hand, or leave the guard out",
                           "`%s` already uses the rank, so a guard might let no rank through",
                           node_summary(run->document, *operand));
         }

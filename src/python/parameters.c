@@ -53,6 +53,11 @@ static void hand_over_one(Matcher *matcher, const Node *parameter, size_t positi
     }
 }
 
+bool node_is_default(const Node *node) {
+    const Node *list = node->role == ROLE_VALUE ? node->parent->parent : NULL;
+    return list && list->role == ROLE_PARAMETERS;
+}
+
 const Node *parameter_default(const Node *name) {
     return name->parent->role == ROLE_PARAMETERS ? NULL : node_part(name->parent, ROLE_VALUE);
 }

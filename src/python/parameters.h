@@ -12,6 +12,9 @@ typedef struct {
 
 typedef VEC(Handover) Handovers;
 
+/** Whether the node is the default of a parameter. */
+bool node_is_default(const Node *node);
+
 /** The default of the parameter that has this name node; NULL if it has none. */
 const Node *parameter_default(const Node *name);
 

@@ -53,7 +53,8 @@ def ordinary(size: int, real: str = "") -> str:
 def many_matches(size: int) -> str:
     """The hard kind: the rank and the trace's path are elsewhere in the class."""
     head = PROFILER.replace("self.dist.world_size", "self.global_rank")
-    start, end = PROFILER.index("        torch_trace_path"), PROFILER.index("            torch_profiler.ex")
+    start = PROFILER.index("        torch_trace_path")
+    end = PROFILER.index("            torch_profiler.export")
     unit = "    def _profiler(self):\n" + PROFILER[start:end]
     return repeat(head, unit.replace("_profiler(", "_profiler_N("), size)
 

@@ -408,7 +408,7 @@ def test_refuses_a_raise_that_keeps_one_rank_from_a_later_collective():
 @pytest.mark.parametrize(
     "test",
     [
-        "def is_last(value=self.dist.rank > 1):\n    return value\ncopy = [is_last]\non = copy[0]()",
+        "def is_last(value=self.dist.rank > 1):\n    return value\nbox = [is_last]\non = box[0]()",
         "def fill(items):\n    if self.dist.rank:\n        items.append(1)\non = []\nfill(on)",
     ],
 )
