@@ -1,5 +1,7 @@
 """Ways to let a condition decide whether code runs."""
 
+from collections.abc import Callable
+
 from ranks import calls
 from ranks.conditions import of_inputs
 from ranks.draft import Body, Condition, Draft, Scope, lines, suite
@@ -102,4 +104,11 @@ def unconditional(draft: Draft, scope: Scope, body: Body) -> str:
     return suite(draft.pick(("for _ in range(steps)", "with torch.no_grad()")), body(scope))
 
 
-DECIDERS = (gate, gate, gate, branches, loop_with_exit, function_with_exit, counted_loop)
+Decider = Callable[[Draft, Scope, Condition, Body], str]
+DECIDERS: tuple[Decider, ...] = (
+    *[gate] * 3,
+    branches,
+    loop_with_exit,
+    function_with_exit,
+    counted_loop,
+)
