@@ -1,4 +1,6 @@
 import os
+import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +29,22 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     # The tests already run side by side, so threads in PyTorch would only fight for the cores.
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
+
+
+@pytest.fixture(scope="session")
+def serve_python():
+    """A Python that has transformers and all that `transformers serve` needs. Do not patch it."""
+    if "SERVE_PYTHON" not in os.environ:
+        pytest.skip("needs SERVE_PYTHON, which ./dev test-serving sets")
+    return Path(os.environ["SERVE_PYTHON"])
+
+
+@pytest.fixture(scope="session")
+def tiny_model(serve_python, tmp_path_factory):
+    """The folder of a random four-layer Llama."""
+    folder = tmp_path_factory.mktemp("model")
+    subprocess.run([serve_python, Path(__file__).with_name("tiny_model.py"), folder], check=True)
+    return folder
 
 
 def pytest_sessionfinish(session):
