@@ -1,8 +1,8 @@
 builtin_files = files(
   'keyword.yaml',
+  'live.yaml',
   'lmdeploy.yaml',
   'memory.yaml',
-  'nvtx.py',
   'nvtx.yaml',
   'profilers.txt',
   'rank-guard.yaml',
@@ -10,7 +10,6 @@ builtin_files = files(
   'tensorrt_llm.yaml',
   'vllm.yaml',
   'vllm_ascend.yaml',
-  'window.py',
   'window.yaml',
   'with-stack.yaml',
 )

@@ -32,6 +32,14 @@ params:
     type: bool
     default: true
     help: Whether to record Python frames.
+  record_shapes:
+    type: bool
+    default: false
+    help: Whether to record the shapes of operators' inputs.
+  profile_memory:
+    type: bool
+    default: false
+    help: Whether to record allocations.
   backend:
     type: string
     choices: [torch, torch_npu, tensorplay]
@@ -54,6 +62,8 @@ steps:
         compress: ${gzip}
         with_stack: ${with_stack}
         backend: ${backend}
+        record_shapes: ${record_shapes}
+        profile_memory: ${profile_memory}
       per-call:
         profiler: ${profiler}
 tests:

@@ -14,7 +14,8 @@ def entry(path: Path) -> str:
 
 
 def main(output: str, *files: str) -> None:
-    entries = "".join(entry(Path(file)) for file in sorted(files))
+    paths = sorted(map(Path, files), key=lambda path: path.name)
+    entries = "".join(map(entry, paths))
     Path(output).write_text(
         f'#include "recipe/builtin.h"\nconst BuiltinFile BUILTIN_FILES[] = {{\n{entries}{{0}}}};\n'
     )

@@ -1,0 +1,25 @@
+runtime_modules = files(
+  'patch_executor_runtime/attaching.py',
+  'patch_executor_runtime/backends.py',
+  'patch_executor_runtime/capture.py',
+  'patch_executor_runtime/control.py',
+  'patch_executor_runtime/exits.py',
+  'patch_executor_runtime/live.py',
+  'patch_executor_runtime/nvtx.py',
+  'patch_executor_runtime/process.py',
+  'patch_executor_runtime/ranges.py',
+  'patch_executor_runtime/ranks.py',
+  'patch_executor_runtime/recording.py',
+  'patch_executor_runtime/request.py',
+  'patch_executor_runtime/window.py',
+)
+
+# The helper that each of these recipes pastes into a file.
+joined_helpers = []
+foreach recipe : ['live', 'nvtx', 'window']
+  joined_helpers += custom_target(recipe + '-helper',
+    output: recipe + '.py',
+    command: [find_program('python3'), files('join.py'), recipe, '@OUTPUT@'],
+    depend_files: runtime_modules,
+  )
+endforeach

@@ -1,0 +1,17 @@
+"""The code that runs inside a patched program. It needs Python 3.9, and nothing else.
+
+window, nvtx, live   one for each recipe, with its `wrap`
+attaching            the wrapper that runs hooks around a function
+ranges               named ranges
+backends             how torch, torch_npu and TensorPlay differ
+recording            one run of a profiler, and its export
+exits                finishing a recording at exit or on SIGTERM
+ranks                which rank this process is
+request, control     the files by which `capture` reaches a process
+capture              the steps of one live capture
+process              logging, and what the copies in one process share
+
+An override is one file that must stand alone, so ../join.py makes one text of a recipe's module and
+those it needs. Hence: import from each other only by `from .module import name`, give no two
+top-level things the same name, and use no `global`.
+"""

@@ -1,0 +1,223 @@
+"""The live recipe: makes a step function capturable by `patch-executor capture`."""
+
+import atexit
+import itertools
+import os
+import sys
+import threading
+import time
+from typing import Any, Callable, Optional
+
+from .attaching import Arguments, Hook, Keywords, Leave, attach
+from .capture import Capture, StepFunction
+from .control import Registration, boot_id, control_folder
+from .exits import doorbell
+from .process import NEVER_RAN, Reporter, calls_so_far, shared
+from .ranks import current_rank
+from .request import Request
+
+POLL_SECONDS = 0.1
+AGREEING_POLL_SECONDS = 0.005
+STATUS_SECONDS = 0.5
+HEARTBEAT_SECONDS = 5
+IDLE_SECONDS = 2
+ABANDONED_SECONDS = 10
+
+
+class Watcher:
+    """The thread that keeps this process's status, and looks for requests."""
+
+    def __init__(self, agent: "Agent") -> None:
+        self.agent, self.reporter = agent, agent.reporter
+        self.identity = {"host": os.uname().nodename, "boot": boot_id(), "pid": os.getpid()}
+        self.registration: Optional[Registration] = None
+        self.capture: Optional[Capture] = None
+        self.problem: Optional[str] = None
+        self.publishing = threading.Lock()
+        self.published: dict[str, Any] = {}
+        self.published_at = self.beat_at = 0.0
+        self.stepped_at = -float("inf")
+        self.steps = 0
+        self.beat: Optional[tuple[str, int]] = None
+        self.is_closed = False
+
+    def start(self) -> None:
+        atexit.register(self.close)
+        if util := sys.modules.get("multiprocessing.util"):
+            util.Finalize(None, self.close, exitpriority=0)  # A forked worker skips atexit.
+        threading.Thread(target=self.run, name="patch-executor", daemon=True).start()
+
+    def run(self) -> None:
+        while not self.is_closed:
+            try:
+                self.tend()
+            except Exception as fault:
+                self.reporter.say_once("failed while looking for a request", fault)
+            is_agreeing = self.capture and self.capture.state == "ready"
+            time.sleep(AGREEING_POLL_SECONDS if is_agreeing else POLL_SECONDS)
+
+    def tend(self) -> None:
+        try:
+            self.poll()
+        except OSError as fault:
+            self.reporter.say_once(f"cannot use {self.agent.control}: {fault.strerror or fault}")
+            self.unregister()
+        if self.capture:
+            self.capture.end_if_no_call_does()
+        if not self.capture or self.capture.is_over:
+            self.agent.capture = None
+
+    def unregister(self) -> None:
+        if self.capture:
+            self.capture.withdraw()
+        with self.publishing:
+            if self.registration:
+                self.registration.remove()
+            self.registration = None
+
+    def close(self) -> None:
+        if self.identity["pid"] == os.getpid() and not self.is_closed:
+            self.is_closed = True
+            self.unregister()
+            if not calls_so_far(self.agent.calls):
+                self.reporter.say(NEVER_RAN)
+
+    def status(self) -> dict[str, Any]:
+        steps, now = calls_so_far(self.agent.calls), time.monotonic()
+        if steps != self.steps:
+            self.steps, self.stepped_at = steps, now
+        return {
+            "format": 1,
+            **self.identity,
+            "rank": current_rank(),
+            "functions": list(self.agent.names),
+            "steps": steps,
+            "idle": now - self.stepped_at > IDLE_SECONDS,
+            "problem": self.problem,
+            "capture": self.capture and self.capture.status(),
+        }
+
+    def publish(self) -> None:
+        with self.publishing:
+            self.published, self.published_at = self.status(), time.monotonic()
+            if self.registration:
+                self.registration.publish(self.published)
+            elif not self.is_closed:
+                self.registration = Registration(self.agent.control, self.published)
+
+    def publish_for_capture(self) -> None:
+        try:
+            self.publish()
+        except OSError:
+            self.published = {}  # The next poll tries again, and says what is wrong.
+
+    def poll(self) -> None:
+        age = time.monotonic() - self.published_at
+        state = (self.published.get("capture") or {}).get("state")
+        if (
+            not self.registration
+            or age > HEARTBEAT_SECONDS
+            or state != (self.capture and self.capture.state)
+            or (age > STATUS_SECONDS and self.status() != self.published)
+        ):
+            self.publish()
+        if registration := self.registration:
+            self.serve(registration, self.current_request(registration))
+
+    def current_request(self, registration: Registration) -> Optional[Request]:
+        try:
+            request, self.problem = registration.read_request(), None
+        except ValueError as fault:
+            self.problem = str(fault)
+            self.reporter.say_once(f"ignoring the request in {self.agent.control}: {fault}")
+            return None
+        if not request:
+            return None
+        if self.beat != (request.id, request.beat):
+            self.beat, self.beat_at = (request.id, request.beat), time.monotonic()
+        return request if time.monotonic() - self.beat_at < ABANDONED_SECONDS else None
+
+    def serve(self, registration: Registration, request: Optional[Request]) -> None:
+        capture = self.capture
+        is_chosen = request and request.chooses(current_rank(), os.getpid())
+        if capture and request and capture.request.id == request.id:
+            if is_chosen or capture.state not in ("ready", "waiting"):
+                capture.follow(request, request.starts.get(registration.id))
+                return
+        if capture:
+            capture.withdraw()
+            if not capture.is_over:
+                return
+            if request and not is_chosen:
+                self.capture = None
+        if request and is_chosen:
+            folder = f"{registration.folder}/{request.id}"
+            capture = Capture(request, folder, self.reporter, self.publish_for_capture)
+            # In this order, every call from `next` on is sure to see the capture, and to hold.
+            self.agent.capture = capture
+            capture.answer["next"] = calls_so_far(self.agent.calls)
+            self.capture = capture
+            self.publish()
+
+
+class Agent:
+    """The one of the process. All its live functions count their calls together."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self.reporter = reporter
+        self.control = control_folder()
+        self.names: list[str] = []
+        self.calls = itertools.count()
+        self.capture: Optional[Capture] = None
+        self.watcher: Optional[Watcher] = None
+        self.starting = threading.Lock()
+
+    def watch(self) -> None:
+        with self.starting:
+            if not self.watcher:
+                self.watcher = Watcher(self)
+                self.watcher.start()
+
+    def after_fork(self) -> None:
+        """Most children never step, so one is watched only from its first call on."""
+        if self.watcher and self.watcher.registration:
+            self.watcher.registration.let_go()
+        self.calls, self.starting = itertools.count(), threading.Lock()
+        self.capture = self.watcher = None
+
+    def arm(self, name: str, function: StepFunction) -> Hook:
+        def enter(arguments: Arguments, keywords: Keywords) -> Optional[Leave]:
+            number = next(self.calls)
+            capture = self.capture
+            if capture is not None:
+                return capture.enter(function, number, arguments, keywords)
+            if self.watcher is None:
+                self.watch()
+            return None
+
+        if not self.names:
+            os.register_at_fork(after_in_child=self.after_fork)
+        if name not in self.names:
+            self.names.append(name)
+        doorbell().install()
+        function.reporter.say(f"armed; `patch-executor capture` reaches it through {self.control}")
+        self.watch()
+        return Hook(enter, function.reporter, is_outer=True)
+
+
+def wrap(
+    function: Any,
+    name: str,
+    is_async: bool,
+    backend: str,
+    stage: Optional[Callable[..., Any]] = None,
+) -> Any:
+    reporter = Reporter("live", name)
+    if os.environ.get("PATCH_EXECUTOR_LIVE", "").strip() == "off":
+        return function
+
+    def arm() -> Hook:
+        agent = shared("live 1", lambda: Agent(reporter))
+        return agent.arm(name, StepFunction(reporter, backend, stage))
+
+    return attach(function, is_async, reporter, arm)

@@ -1,0 +1,42 @@
+"""Logging, and the state that all pasted copies of this code share."""
+
+import logging
+import sys
+import types
+from typing import Any, Callable, TypeVar
+
+Shared = TypeVar("Shared")
+NEVER_RAN = "never ran: this process did not call it, or only in compiled code"
+
+
+def shared(key: str, make: Callable[[], Shared]) -> Shared:
+    """The process's one object for this key, whichever patched file made it.
+
+    Files patched by different releases may meet here, so change a key when its object changes.
+    """
+    holder = types.ModuleType("_patch_executor_shared")
+    objects = vars(sys.modules.setdefault(holder.__name__, holder))
+    found: Shared = objects[key] if key in objects else objects.setdefault(key, make())
+    return found
+
+
+class Reporter:
+    """Logs for one recipe on one function, as warnings, which show without any set-up."""
+
+    def __init__(self, recipe: str, name: str) -> None:
+        self.log = logging.getLogger(f"patch_executor.{recipe}")
+        self.subject = f"{recipe} on {name}"
+        self.said: set[str] = set()
+
+    def say(self, news: str, fault: Any = None) -> None:
+        self.log.warning("patch-executor: %s: %s", self.subject, news, exc_info=fault)
+
+    def say_once(self, news: str, fault: Any = None) -> None:
+        if news not in self.said:
+            self.said.add(news)
+            self.say(news, fault)
+
+
+def calls_so_far(counter: Any) -> int:
+    """Reads an itertools.count, whose `next` is atomic and quick, without advancing it."""
+    return int(repr(counter)[len("count(") : -1])

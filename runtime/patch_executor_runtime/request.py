@@ -1,0 +1,66 @@
+"""What `capture` asks for. docs/capture-protocol.md has the format."""
+
+import json
+import re
+from typing import Any, NamedTuple, Optional
+
+STAGES = ("prefill", "decode", "mixed")
+
+
+class Request(NamedTuple):
+    id: str
+    beat: int
+    needs: list[Any]
+    ranks: Optional[list[Any]]
+    pid: Optional[int]
+    steps: int
+    seconds: float
+    stage: Optional[str]
+    stacks: bool
+    shapes: bool
+    memory: bool
+    starts: dict[str, int]
+    finish: bool
+
+    def chooses(self, rank: int, pid: int) -> bool:
+        return (self.ranks is None or rank in self.ranks) and self.pid in (None, pid)
+
+
+def parse_request(content: bytes) -> Request:
+    """Raises ValueError, with what is wrong."""
+    try:
+        fields = json.loads(content)
+    except (ValueError, RecursionError) as fault:
+        raise ValueError(f"it is not JSON: {fault}") from None
+    if not isinstance(fields, dict) or fields.get("format") != 1:
+        raise ValueError("it is not of format 1, the only one that this helper reads")
+
+    def field(key: str, *kinds: type, default: Any = None, optional: bool = False) -> Any:
+        value = default if fields.get(key) is None else fields[key]
+        if type(value) not in kinds and not (optional and value is None):
+            raise ValueError(f"its {key} is missing or of the wrong type")
+        return value
+
+    request = Request(
+        id=field("id", str),
+        beat=field("beat", int),
+        needs=field("needs", list, default=[]),
+        ranks=field("ranks", list, optional=True),
+        pid=field("pid", int, optional=True),
+        steps=field("steps", int),
+        seconds=field("seconds", int, float),
+        stage=field("stage", str, optional=True),
+        stacks=field("stacks", bool, default=True),
+        shapes=field("shapes", bool, default=False),
+        memory=field("memory", bool, default=False),
+        starts=field("starts", dict, default={}),
+        finish=field("finish", bool, default=False),
+    )
+    # The id names a folder, so it must not be a path.
+    if not re.fullmatch("[0-9a-z]{1,64}", request.id):
+        raise ValueError("its id is not 1 to 64 digits and small letters")
+    if request.steps < 1 or not 0 < request.seconds < 1e9:
+        raise ValueError("its steps or seconds are out of range")
+    if any(type(start) is not int for start in request.starts.values()):
+        raise ValueError("its starts are not all numbers of calls")
+    return request
