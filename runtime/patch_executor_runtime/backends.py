@@ -63,6 +63,9 @@ def torch_is_profiling() -> bool:
 class TorchProfiler(Profiler):
     def __init__(self, options: Options) -> None:
         torch = importlib.import_module("torch")
+        # PyTorch imports this as it starts, and some releases trace all of that import.
+        with contextlib.suppress(ImportError):
+            importlib.import_module("torch._inductor.config")
         more = {}
         with contextlib.suppress(AttributeError, TypeError):  # Older releases lack it.
             config = torch._C._profiler._ExperimentalConfig(profile_all_threads=True)

@@ -7,7 +7,7 @@ from typing import Any, Callable, Optional
 
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .process import NEVER_RAN, Reporter, calls_so_far
-from .ranges import open_device_range, open_trace_range
+from .ranges import device_marker, open_device_range, open_trace_range
 
 
 def wrap(
@@ -24,10 +24,12 @@ def wrap(
         try:
             text = label(number, *arguments, **keywords) if label else name
         except Exception as fault:
-            reporter.say_once("its label failed, so the function's name is used", fault)
+            reporter.say_once(f"the label of the range on {name} failed; the name is used", fault)
         try:
+            marker = device_marker(backend)
             open_trace_range(ranges, backend, text)
-            open_device_range(ranges, backend, text, is_async)
+            if marker:
+                open_device_range(ranges, marker, text, is_async)
         except Exception as fault:
             reporter.say_once("could not open the range", fault)
         return ranges.close

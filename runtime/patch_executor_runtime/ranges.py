@@ -37,15 +37,11 @@ def device_marker(backend: str) -> Any:
     return marker
 
 
-def open_device_range(
-    ranges: contextlib.ExitStack, backend: str, text: str, is_async: bool
-) -> None:
-    marker = device_marker(backend)
-    if not marker:
-        return
+def open_device_range(ranges: contextlib.ExitStack, marker: Any, text: str, is_async: bool) -> None:
+    can_push = marker.__name__.endswith(".nvtx")
     # Pushed ranges must nest, and overlapping async calls do not, so one at a time may push.
     async_push = shared("async push", threading.Lock) if is_async else None
-    if backend == "torch_npu" or (async_push and not async_push.acquire(blocking=False)):
+    if not can_push or (async_push and not async_push.acquire(blocking=False)):
         ranges.callback(marker.range_end, marker.range_start(text))
         return
     if async_push:

@@ -7,7 +7,7 @@ pytestmark = needs_torch
 
 
 def test_nvtx_labels_are_in_a_torch_trace():
-    label = "it's \\ é {{{_call}}} {n:02} {fail!r} {n=} {'a:}'}"
+    label = "it\"s \\ é {{{_call}}} {n:02} {fail!r} {n=} {'a:}'}"
     output = wrap_and_run(
         program("Engine().step(7), Engine().step(n=8, fail=0), Engine.step.stop_profiler()"),
         "--patch=nvtx",
@@ -19,12 +19,12 @@ def test_nvtx_labels_are_in_a_torch_trace():
         *window("steps=0"),
     )
     names = [
-        event["name"].replace("/", "\\")
+        event["name"]
         for event in read_trace(traces()[0])
         if event.get("cat") == "user_annotation"
     ]
-    assert "it's \\ %C3%A9 {0} 07 False n=7 a:}" in names
-    assert "it's \\ %C3%A9 {1} 08 0 n=8 a:}" in names
+    assert "it's / %C3%A9 {0} 07 False n=7 a:}" in names
+    assert "it's / %C3%A9 {1} 08 0 n=8 a:}" in names
     assert names.count("work") == 2 and output.count("the range on work failed") == 1
 
 

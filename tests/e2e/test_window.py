@@ -1,6 +1,9 @@
 """The window recipe under real PyTorch."""
 
 import re
+import subprocess
+import sys
+import textwrap
 
 import pytest
 from engine import LOOP, calls, program, traces, window
@@ -99,7 +102,7 @@ def plain(n, /, *, m=0): return work(n)
                                e._Engine__private, e.Inner().deep, plain]):
             assert [f(n) for n in range(10 * k, 10 * k + 3)] == [10 * k + 1, 10 * k + 2, 10 * k + 3]
         assert str(inspect.signature(plain)) == "(n, /, *, m=0)" and e.klass.__name__ == "klass"
-        assert inspect.iscoroutinefunction(e.later)
+        assert not inspect.iscoroutinefunction(e.later)  # Nor is what no_grad made of it.
     """,
             kinds,
         ),
@@ -198,7 +201,7 @@ async def serve():
             "wrote",
             id="the thread ends first",
         ),
-        pytest.param(THREAD, 0, [], "lost", id="daemon, open at exit"),
+        pytest.param(THREAD, 0, [[0, 1]], "wrote", id="daemon, open at exit"),
         pytest.param(
             f"with torch.profiler.profile():\n    {LOOP}",
             2,
@@ -231,3 +234,76 @@ def test_life_of_a_window(main, steps, expected, words):
 def test_an_async_window_waits_for_its_calls():
     wrap_and_run(program("asyncio.run(serve())", ASYNC), *window("steps=3", function="later"))
     assert list(map(calls, traces())) == [[0, 1]]
+
+
+def run_to_its_end(main, *options, more=""):
+    write("main.py", patched(program(main, more), *options))
+    return subprocess.run([sys.executable, "main.py"], capture_output=True, text=True, timeout=200)
+
+
+TERMINATE = "os.kill(os.getpid(), signal.SIGTERM), time.sleep(60)"
+OWN_HANDLER = "signal.signal(signal.SIGTERM, lambda *_: os._exit(7))"
+
+
+@pytest.mark.parametrize(
+    "main, code",
+    [
+        pytest.param(f"Engine().step(0), Engine().step(1)\n{TERMINATE}", -15, id="no handler"),
+        pytest.param(
+            f"{OWN_HANDLER}\n{textwrap.dedent(THREAD)}time.sleep(.1)\n{TERMINATE}",
+            7,
+            id="the server's handler, and steps on another thread",
+        ),
+    ],
+)
+def test_sigterm_writes_the_trace_and_then_does_what_it_did(main, code):
+    done = run_to_its_end(main, *window("steps=9"), more="import signal, time")
+    assert done.returncode == code and list(map(calls, traces())) == [[0, 1]]
+    assert "only 2 of 9 calls had returned, as the process got SIGTERM" in done.stderr
+
+
+def test_a_forked_worker_writes_its_window_as_it_ends():
+    main = """
+        worker = multiprocessing.get_context("fork").Process(target=Engine().step, args=[4])
+        worker.start(), worker.join()
+        assert worker.exitcode == 0
+    """
+    wrap_and_run(program(main, "import multiprocessing"), *window())
+    assert list(map(calls, traces())) == [[4]]
+
+
+POOL = """
+from concurrent.futures import ThreadPoolExecutor
+import time
+pool = ThreadPoolExecutor(4)
+def slowly(n): return time.sleep(.02), work(n)
+def elsewhere(n): return pool.submit(work, n).result()
+"""
+
+
+def test_all_threads_are_recorded():
+    main = "list(pool.map(slowly, range(5)))\nfor n in range(10, 19): elsewhere(n)"
+    wrap_and_run(program(main, POOL), *window(function="slowly"), *window(function="elsewhere"))
+    assert sorted(map(calls, traces())) == [[0, 1, 2, 3, 4], [10, 11, 12, 13, 14]]
+    assert all(map(has_frames, traces()))
+
+
+def test_shapes_and_memory():
+    wrap_and_run(program(LOOP), *window("record_shapes=true", "profile_memory=true"))
+    events = read_trace(traces()[0])
+    assert any("Input Dims" in event.get("args", {}) for event in events)
+    assert any(event["name"] == "[memory]" for event in events)
+
+
+def test_no_stacks_are_taken_while_another_thread_stays_in_a_module():
+    more = """
+class Waiting(torch.nn.Module):
+    def forward(self, inside): inside.set(), threading.Event().wait()
+"""
+    main = f"""
+        inside = threading.Event()
+        threading.Thread(target=Waiting(), args=[inside], daemon=True).start(), inside.wait()
+        {LOOP}
+    """
+    output = wrap_and_run(program(main, more), *window())
+    assert "there are no Python frames" in output and not has_frames(traces()[0])
