@@ -130,6 +130,7 @@ bool plan_build(Arena *arena, Requests requests, Settings shared, Plan *plan, Er
         }
         for (size_t i = first; i < plan->count; i++) {
             plan->items[i].request = (size_t)(request - requests.items);
+            plan->items[i].file = request->file;
         }
     }
     return true;

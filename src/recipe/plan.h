@@ -16,6 +16,7 @@ typedef VEC(Setting) Settings;
 typedef struct {
     const Recipe *recipe;
     Settings settings;
+    const char *file; ///< The one file of a package that it is for; NULL for any.
 } Request;
 
 typedef VEC(Request) Requests;
@@ -25,7 +26,8 @@ typedef struct {
     const Recipe *recipe;
     Params params;
     Steps steps;
-    size_t request; ///< The index of the request that it comes from.
+    size_t request;   ///< The index of the request that it comes from.
+    const char *file; ///< That request's.
 } Job;
 
 typedef VEC(Job) Plan;

@@ -7,6 +7,8 @@
 #include "base/text.h"
 #include "fs/file.h"
 #include "fs/path.h"
+#include "python/expression.h"
+#include "python/words.h"
 #include "recipe/builtin.h"
 #include "recipe/shape.h"
 #include "recipe/steps.h"
@@ -165,6 +167,31 @@ static bool read_uses(Loader *loader, Recipe *recipe) {
     return true;
 }
 
+bool recipe_is_only_for_live(const Recipe *recipe) {
+    const Value *root = &recipe->root;
+    return value_items(value_get(root, "package"), "live").count &&
+           !value_items(root, "steps").count && !recipe->used.count &&
+           !value_get(root, "needs-no-patch");
+}
+
+/** Checks the names and expressions under `live`, which no step of this recipe would show up. */
+static bool check_live(const Recipe *recipe, Error *error) {
+    VEC_EACH (alternative, value_items(value_get(&recipe->root, "package"), "live")) {
+        VEC_EACH (function, value_items(alternative, "functions")) {
+            if (!is_dotted_name(str(function->key))) {
+                return FAIL_VALUE(error, function, "write a name such as Engine.step",
+                                  "'%s' is not a Python name", function->key);
+            }
+            // As with steps, the tests check those of the built-in recipes.
+            if (!recipe->builtin && function->text && !expression_check(function->text, error)) {
+                error_at_value(error, function);
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
 static bool check_steps(Loader *loader, const Recipe *recipe) {
     Map ids = {.arena = loader->arena};
     VEC_EACH (step, value_items(&recipe->root, "steps")) {
@@ -180,7 +207,7 @@ static bool check_steps(Loader *loader, const Recipe *recipe) {
     }
     bool has_work = ids.keys.count || recipe->used.count;
     bool needs_no_patch = value_get(&recipe->root, "needs-no-patch") != NULL;
-    if (has_work == needs_no_patch) {
+    if (has_work == needs_no_patch && !recipe_is_only_for_live(recipe)) {
         return FAIL_VALUE(loader->error, &recipe->root, "see `patch-executor show with-stack`",
                           "a recipe needs either steps or use, or else needs-no-patch");
     }
@@ -225,7 +252,7 @@ static const Recipe *parse(Loader *loader, Recipe *recipe) {
               check_name(value_get(&recipe->root, "name"), loader->error) &&
               read_carried_files(loader, recipe, &recipe->root, fields) &&
               read_params(loader, recipe) && read_uses(loader, recipe) &&
-              check_steps(loader, recipe);
+              check_live(recipe, loader->error) && check_steps(loader, recipe);
     if (!ok) {
         recipe_blame(recipe, loader->error);
         return NULL;
@@ -296,6 +323,10 @@ bool recipe_require_steps(const Recipe *recipe, Error *error) {
     const char *instead = value_text(&recipe->root, "needs-no-patch");
     if (instead) {
         return FAIL(error, instead, "%s needs no patch", recipe->name);
+    }
+    if (recipe_is_only_for_live(recipe)) {
+        return FAIL(error, "use it with --package and --patch live",
+                    "%s only names step functions, and has no edits of its own", recipe->name);
     }
     VEC_EACH (used, recipe->used) {
         if (!recipe_require_steps(*used, error)) {

@@ -25,7 +25,10 @@ const Recipe *recipe_load(Arena *arena, const char *reference, Error *error);
 /** Loads a recipe from memory, as if it were the file `origin`. NULL on failure. */
 const Recipe *recipe_parse(Arena *arena, const char *origin, Str source, Error *error);
 
-/** Fails, naming the way out, if the recipe only says that no patch is needed. */
+/** Whether the recipe has no edits and no advice, but only names a package's step functions. */
+bool recipe_is_only_for_live(const Recipe *recipe);
+
+/** Fails, naming the way out, if the recipe has no edits to make. */
 bool recipe_require_steps(const Recipe *recipe, Error *error);
 
 /** Says that the error, which has a line and a column, is in this recipe. Returns false. */

@@ -36,6 +36,16 @@ static const Field USE_FIELDS[] = {
     {0},
 };
 
+static const Field LIVE_FIELDS[] = {
+    {.key = "file", .type = FIELD_PLAIN, .flags = FIELD_REQUIRED, .help = "A file of the package."},
+    {.key = "functions",
+     .type = FIELD_SCALAR,
+     .flags = FIELD_TABLE | FIELD_REQUIRED,
+     .help = "The step functions in it, each with its stage expression, or with null for none."},
+    {.key = "backend", .type = FIELD_PLAIN, .help = "Whose profiler to use."},
+    {0},
+};
+
 static const Field PACKAGE_FIELDS[] = {
     {.key = "name",
      .type = FIELD_PLAIN,
@@ -52,6 +62,11 @@ static const Field PACKAGE_FIELDS[] = {
     {.key = "capture",
      .type = FIELD_PLAIN,
      .help = "What to set for a capture; shown after patching."},
+    {.key = "live",
+     .type = FIELD_MAP,
+     .flags = FIELD_LIST,
+     .help = "What --patch live wraps: the first of these whose file defines all its functions.",
+     .fields = LIVE_FIELDS},
     {0},
 };
 

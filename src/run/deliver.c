@@ -60,7 +60,7 @@ static bool write_targets(Run *run) {
             .alias = target->alias,
             .content = target->result.text,
             .replaces = target_has_override(target) ? NULL : &target->text,
-            .root = run->package_root,
+            .root = run->install.root,
         };
     }
     bool ok = write_files(writes, run->targets.count, &run->error);

@@ -2,8 +2,10 @@
 run_sources = files(
   'committing.c',
   'deliver.c',
+  'installed.c',
   'phases.c',
   'placement.c',
   'planning.c',
+  'step_function.c',
   'target.c',
 )

@@ -10,25 +10,35 @@
  *     place for stacks and none for the guard is an error.
  *   - Each job must belong in some main file.
  *
+ * The files under `live` are main files for the jobs of that recipe, and for no others. A job for
+ * which planning has chosen a file is tried in that one alone.
+ *
  * Reverting needs no recipe: it concerns the files that have a receipt.
  */
 #include "run/placement.h"
 
 #include "base/map.h"
-#include "fs/package.h"
 #include "fs/path.h"
+#include "run/installed.h"
+#include "run/step_function.h"
 #include "run/target.h"
 #include "search/patched_files.h"
 
 #include <assert.h>
 
-typedef enum { FILE_MAIN, FILE_EXTRA } FileRole;
+typedef enum {
+    FILE_MAIN,
+    FILE_LIVE, ///< A main file, but only for the jobs of `live`.
+    FILE_EXTRA,
+} FileRole;
+
+/** Jobs, by their index in the run's plan. */
+typedef VEC(size_t) JobNumbers;
 
 typedef struct {
     Run *run;
-    Install install;
     bool *job_is_placed; ///< For each job of the run's plan, whether it belongs in a main file.
-    Targets main_files;  ///< Those that exist, each with the whole plan run on it.
+    Targets main_files;  ///< Those that exist, each with all its candidate jobs run on it.
 } Placement;
 
 /** Whether a step of the job found no place in the target, and no other step found one. */
@@ -59,21 +69,48 @@ static bool job_belongs(const Target *target, size_t job, FileRole role) {
     return false;
 }
 
-/** Narrows the target's plan to the jobs that belong in it. False if none does. */
-static bool narrow_plan(Placement *placement, Target *target, FileRole role) {
-    Run *run = placement->run;
-    assert(target->plan.count == run->plan.count); // Its steps number their jobs as the run does.
-    Plan narrowed = {0};
+static bool job_is_live(const Job *job) {
+    return same(job->recipe->name, LIVE_RECIPE);
+}
+
+static bool job_is_candidate(const Job *job, const char *file, FileRole role) {
+    if (job->file) {
+        return same(job->file, file);
+    }
+    return role != FILE_LIVE || job_is_live(job);
+}
+
+/** Runs the jobs that may belong in `file` on its target, and returns which those are. */
+static JobNumbers try_candidates(Run *run, Target *target, const char *file, FileRole role) {
+    JobNumbers numbers = {0};
+    Plan candidates = {0};
     for (size_t job = 0; job < run->plan.count; job++) {
+        if (job_is_candidate(&run->plan.items[job], file, role)) {
+            VEC_PUSH(run->arena, numbers, job);
+            VEC_PUSH(run->arena, candidates, run->plan.items[job]);
+        }
+    }
+    target_transform(run, target, candidates);
+    return numbers;
+}
+
+/** Narrows the target's plan, the `candidates`, to the jobs that belong in it. False if none does.
+ */
+static bool narrow_plan(Placement *placement, Target *target, JobNumbers candidates,
+                        FileRole role) {
+    Run *run = placement->run;
+    assert(target->plan.count == candidates.count);
+    Plan narrowed = {0};
+    for (size_t job = 0; job < candidates.count; job++) {
         if (!job_belongs(target, job, role)) {
             continue;
         }
-        VEC_PUSH(run->arena, narrowed, run->plan.items[job]);
-        if (role == FILE_MAIN) {
-            placement->job_is_placed[job] = true;
+        VEC_PUSH(run->arena, narrowed, target->plan.items[job]);
+        if (role != FILE_EXTRA) {
+            placement->job_is_placed[candidates.items[job]] = true;
         }
     }
-    if (narrowed.count > 0 && narrowed.count < run->plan.count) {
+    if (narrowed.count > 0 && narrowed.count < candidates.count) {
         target_transform(run, target, narrowed);
         VEC_PUSH(run->arena, run->notes,
                  format(run->arena, "%s has a place for only some of the recipes", target->name));
@@ -89,8 +126,8 @@ static bool set_output(Placement *placement, Target *target, const char *file) {
         return target_set_output(run, target, path);
     }
     if (options->in_place) {
-        const char *folder = install_file(run->arena, &placement->install,
-                                          path_folder(run->arena, file), &run->error);
+        const char *folder =
+            install_file(run->arena, &run->install, path_folder(run->arena, file), &run->error);
         if (!folder) {
             return false;
         }
@@ -117,11 +154,7 @@ static void add_target(Run *run, const Target *target) {
 /** Makes a target of `file`, a path from the package's folder, if it exists and is concerned. */
 static bool add_file(Placement *placement, const char *file, FileRole role) {
     Run *run = placement->run;
-    if (file[0] == '/' || str_contains(str(format(run->arena, "/%s/", file)), "/../")) {
-        return FAIL(&run->error, "give a path from the package's folder",
-                    "%s is not inside the package", file);
-    }
-    const char *path = install_file(run->arena, &placement->install, file, &run->error);
+    const char *path = installed_resolve(run, file);
     if (!path) {
         return false;
     }
@@ -131,20 +164,20 @@ static bool add_file(Placement *placement, const char *file, FileRole role) {
     Target target = {
         .name = path,
         .source = path,
-        .installed = install_inner_path(&placement->install, path),
+        .installed = install_inner_path(&run->install, path),
     };
     if (!set_output(placement, &target, file) || !target_read(run, &target)) {
         return false;
     }
-    target_transform(run, &target, run->plan);
-    if (role == FILE_MAIN) {
+    JobNumbers candidates = try_candidates(run, &target, file, role);
+    if (role != FILE_EXTRA) {
         VEC_PUSH(run->arena, placement->main_files, target);
     }
     bool is_concerned;
     if (run->options.reverting) {
         is_concerned = !target.has_result || target.result.changed;
     } else {
-        is_concerned = narrow_plan(placement, &target, role);
+        is_concerned = narrow_plan(placement, &target, candidates, role);
     }
     // An override left from a release that needed one would go on being mounted over this file.
     if (!is_concerned && target_has_override(&target) && path_is_file(target.output)) {
@@ -170,7 +203,7 @@ static bool fail_for_absent_files(const Placement *placement, const char *proble
     Run *run = placement->run;
     return FAIL(&run->error,
                 "`scan` on the package's folder finds its profiler; name that file with --file",
-                "%s in %s %s: %s", run->options.package, placement->install.folder, problem,
+                "%s in %s %s: %s", run->options.package, run->install.folder, problem,
                 strings_join(run->arena, files, ", "));
 }
 
@@ -186,15 +219,46 @@ static bool add_named_files(Placement *placement) {
     return true;
 }
 
+/** Adds the files under `live` that are not among `files` yet, and appends them to those. */
+static bool add_live_files(Placement *placement, const Recipe *recipe, Strings *files) {
+    Values alternatives = step_function_alternatives(recipe);
+    VEC_EACH (alternative, alternatives) {
+        const char *file = value_text(alternative, "file");
+        if (strings_contain(*files, str(file))) {
+            continue;
+        }
+        VEC_PUSH(placement->run->arena, *files, file);
+        if (!add_file(placement, file, FILE_LIVE)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 /** Adds the files that the recipe lists. One of its main files must exist. */
 static bool add_listed_files(Placement *placement, const Recipe *recipe) {
     assert(recipe); // Planning refuses a package that has neither a recipe nor named files.
     Arena *arena = placement->run->arena;
     const Value *description = value_get(&recipe->root, "package");
-    Strings files = value_strings(arena, description, "files");
-    if (!add_files(placement, files, FILE_MAIN) ||
-        !add_files(placement, value_strings(arena, description, "also"), FILE_EXTRA)) {
+    Strings files = {0};
+    bool has_live_job = false, needs_listed_files = false;
+    VEC_EACH (job, placement->run->plan) {
+        has_live_job |= job_is_live(job);
+        needs_listed_files |= !job->file;
+    }
+    if (needs_listed_files) {
+        files = value_strings(arena, description, "files");
+        if (!add_files(placement, files, FILE_MAIN) ||
+            !add_files(placement, value_strings(arena, description, "also"), FILE_EXTRA)) {
+            return false;
+        }
+    }
+    if (has_live_job && !add_live_files(placement, recipe, &files)) {
         return false;
+    }
+    if (!files.count) {
+        return FAIL(&placement->run->error, "name one with --file, or use --patch live",
+                    "no file of %s is known for these recipes", placement->run->options.package);
     }
     if (!placement->main_files.count) {
         return fail_for_absent_files(placement, "has none of the files known for it", files);
@@ -205,7 +269,7 @@ static bool add_listed_files(Placement *placement, const Recipe *recipe) {
 /** Adds each file that has a receipt, and each whose override in the output folder has one. */
 static bool add_patched_files(Placement *placement) {
     Run *run = placement->run;
-    const Install *install = &placement->install;
+    const Install *install = &run->install;
     Strings files = {0};
     if (!patched_files_find(run->arena, install->root, install->folder, &files, &run->error)) {
         return false;
@@ -242,18 +306,38 @@ static bool all_jobs_are_placed(const Placement *placement) {
     return true;
 }
 
+static bool some_main_file_failed(const Placement *placement) {
+    VEC_EACH (target, placement->main_files) {
+        if (!target->has_result) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** If a file failed with settings that the user never gave, says where those came from. */
+static void explain_supplied_settings(Run *run) {
+    VEC_EACH (target, run->targets) {
+        VEC_EACH (step, target->result.steps) {
+            if (step->status == STATUS_REFUSED && target->plan.items[step->job].file) {
+                VEC_PUSH(run->arena, run->notes,
+                         "the package's recipe chose this function; --set stage=EXPR replaces its "
+                         "stage, and --file with --set function= names another");
+                return;
+            }
+        }
+    }
+}
+
 bool placement_add_targets(Run *run, const Recipe *recipe) {
     const RunOptions *options = &run->options;
     Placement placement = {
         .run = run,
         .job_is_placed = NEW_ARRAY(run->arena, bool, run->plan.count),
     };
-    if (!package_find(run->arena, options->package, options->root, &placement.install,
-                      &run->error)) {
+    if (!installed_locate(run)) {
         return false;
     }
-    run->package_root = placement.install.root;
-    run->package_version = placement.install.version;
     bool ok;
     if (options->files.count) {
         ok = add_named_files(&placement);
@@ -266,9 +350,16 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
         return false;
     }
     if (!all_jobs_are_placed(&placement)) {
+        if (!some_main_file_failed(&placement)) {
+            // A job was not tried at all: only files that are for other jobs exist.
+            return FAIL(&run->error, "name the files with --file",
+                        "%s in %s has no known file for some of these recipes", options->package,
+                        run->install.folder);
+        }
         // In each of these that job's steps are missing, which fails the run and says why.
         run->targets = placement.main_files;
     }
+    explain_supplied_settings(run);
     if (!run->targets.count) {
         const char *which = options->files.count ? "none of these files" : "no file";
         VEC_PUSH(run->arena, run->notes,

@@ -1,6 +1,7 @@
 #include "run/planning.h"
 
 #include "recipe/builtin.h"
+#include "run/step_function.h"
 
 #include <assert.h>
 
@@ -29,7 +30,17 @@ static Outcome add_request(Run *run, RecipeChoice choice, Requests *requests) {
 }
 
 static Outcome add_default_requests(Run *run, const Recipe *package_recipe, Requests *requests) {
-    if (package_recipe) {
+    if (step_function_alternatives(package_recipe).count && !run->options.files.count) {
+        if (recipe_is_only_for_live(package_recipe)) {
+            error_set(&run->error,
+                      "add --patch live; `patch-executor capture` then profiles the running server",
+                      "no recipe is applied to the package %s by default", run->options.package);
+            return OUTCOME_BAD_OPTIONS;
+        }
+        VEC_PUSH(run->arena, run->notes,
+                 "with --patch live, `patch-executor capture` profiles the running server");
+    }
+    if (package_recipe && !recipe_is_only_for_live(package_recipe)) {
         VEC_PUSH(run->arena, *requests, (Request){.recipe = package_recipe});
         return OUTCOME_DONE;
     }
@@ -72,11 +83,48 @@ static Outcome find_package_recipe(Run *run, Requests requests, const Recipe **f
     if (run->options.files.count) {
         return OUTCOME_DONE;
     }
-    error_set(&run->error,
-              "name its file with --file and the recipes with --patch; `list` shows the known "
-              "packages",
-              "there is no recipe for the package %s", package);
+    const char *help =
+        "name its file with --file and the recipes with --patch; `list` shows the known packages";
+    VEC_EACH (request, requests) {
+        if (step_function_is_wanted(run, request)) {
+            help = STEP_FUNCTION_HELP;
+        }
+    }
+    error_set(&run->error, help, "there is no recipe for the package %s", package);
     return OUTCOME_BAD_OPTIONS;
+}
+
+/** Fills in each request for `live` that names no function, from the package's recipe. */
+static Outcome complete_requests(Run *run, const Recipe *package_recipe, Requests *requests) {
+    if (!step_function_alternatives(package_recipe).count) {
+        return OUTCOME_DONE;
+    }
+    Requests completed = {0};
+    VEC_EACH (request, *requests) {
+        if (step_function_is_wanted(run, request)) {
+            if (!step_function_add_requests(run, package_recipe, request, &completed)) {
+                return OUTCOME_FAILED;
+            }
+            continue;
+        }
+        // Such a recipe was named for its description of the package, which has now been read.
+        bool has_served = request->recipe == package_recipe && requests->count > 1 &&
+                          recipe_is_only_for_live(package_recipe);
+        if (!has_served) {
+            VEC_PUSH(run->arena, completed, *request);
+        }
+    }
+    *requests = completed;
+    return OUTCOME_DONE;
+}
+
+/** Adds to what the user is told about making a capture. */
+static void advise(Run *run, const char *advice) {
+    if (!run->capture_advice) {
+        run->capture_advice = advice;
+    } else if (!strstr(run->capture_advice, advice)) {
+        run->capture_advice = format(run->arena, "%s; or %s", run->capture_advice, advice);
+    }
 }
 
 static Outcome plan_requests(Run *run, Requests requests) {
@@ -86,7 +134,10 @@ static Outcome plan_requests(Run *run, Requests requests) {
         }
         const char *advice = package_text(request->recipe, "capture");
         if (advice) {
-            run->capture_advice = advice;
+            advise(run, advice);
+        }
+        if (same(request->recipe->name, LIVE_RECIPE)) {
+            advise(run, "start the server, then run `patch-executor capture` beside it");
         }
     }
     if (!plan_build(run->arena, requests, run->options.shared_settings, &run->plan, &run->error)) {
@@ -116,6 +167,10 @@ Outcome planning_make_plan(Run *run, const Recipe **package_recipe) {
         if (outcome != OUTCOME_DONE) {
             return outcome;
         }
+    }
+    outcome = complete_requests(run, *package_recipe, &requests);
+    if (outcome != OUTCOME_DONE) {
+        return outcome;
     }
     return plan_requests(run, requests);
 }

@@ -1,6 +1,7 @@
 /** One run of apply or revert: the files, and what became of each. phases.h carries it out. */
 #pragma once
 
+#include "fs/package.h"
 #include "fs/write.h"
 #include "run/options.h"
 #include "run/outcome.h"
@@ -27,10 +28,9 @@ typedef struct {
 
     Plan plan;
     Targets targets;
-    const char *package_root;    ///< The resolved root in which the package was found.
-    const char *package_version; ///< NULL if unknown.
-    const char *capture_advice;  ///< What to set for a capture, if a recipe says.
-    const char *commit_id;       ///< NULL unless a commit was made.
+    Install install;            ///< Of the package; all NULL until one is found.
+    const char *capture_advice; ///< What to set for a capture, if a recipe says.
+    const char *commit_id;      ///< NULL unless a commit was made.
     Strings notes;
     Error error;
 } Run;

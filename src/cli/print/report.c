@@ -143,7 +143,7 @@ static void print_json(const Run *run, bool failed, ReportOptions options) {
     if (run->options.package) {
         json_object(json, "package");
         json_string(json, "name", run->options.package);
-        json_string(json, "version", run->package_version);
+        json_string(json, "version", run->install.version);
         json_string(json, "capture", run->capture_advice);
         json_end(json);
     }
@@ -167,9 +167,9 @@ static void print_target(const Run *run, const Target *target, ReportOptions opt
 void report_print(const Run *run, Outcome outcome, ReportOptions options) {
     bool failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_BAD_OPTIONS;
     const char *package = run->options.package;
-    if (package && (run->package_version || run->targets.count)) {
+    if (package && (run->install.version || run->targets.count)) {
         print_remark("%s %s", package,
-                     run->package_version ? run->package_version : "(version unknown)");
+                     run->install.version ? run->install.version : "(version unknown)");
     }
     VEC_EACH (target, run->targets) {
         summarize_target(run, target, failed);

@@ -1,0 +1,10 @@
+/** The installed package that a run is about. Errors go to the run. */
+#pragma once
+
+#include "run/run.h"
+
+/** Finds the package and fills in the run's `install`, unless that has been done. */
+bool installed_locate(Run *run);
+
+/** The resolved path of `file`, a path from the package's folder that need not exist; or NULL. */
+const char *installed_resolve(Run *run, const char *file);
