@@ -10,6 +10,18 @@ package:
   capture: >-
     set LMDEPLOY_PROFILE_CPU=1, LMDEPLOY_PROFILE_CUDA=1, LMDEPLOY_PROFILE_DURATION=SECONDS and
     LMDEPLOY_PROFILE_OUT_PREFIX=/path/trace_
+  live:
+    # A decode step has only a delta, and no inputs. An idle data-parallel server makes dummy
+    # steps without end, so those must not count.
+    - file: pytorch/engine/model_agent/agent.py
+      functions:
+        BaseModelAgent._async_step: >-
+          "decode" if inputs is None else None if inputs.is_dummy
+          else "decode" if inputs.is_decoding else "prefill"
+    - file: pytorch/engine/model_agent.py
+      functions:
+        BaseModelAgent._async_step_background: >-
+          None if is_dummy else "decode" if inputs.is_decoding else "prefill"
 use: [with-stack]
 tests:
   - before: |

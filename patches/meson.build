@@ -1,5 +1,6 @@
 builtin_files = files(
   'keyword.yaml',
+  'lightllm.yaml',
   'live.yaml',
   'lmdeploy.yaml',
   'memory.yaml',
@@ -8,6 +9,8 @@ builtin_files = files(
   'rank-guard.yaml',
   'sglang.yaml',
   'tensorrt_llm.yaml',
+  'tokenspeed.yaml',
+  'transformers.yaml',
   'vllm.yaml',
   'vllm_ascend.yaml',
   'window.yaml',

@@ -6,6 +6,17 @@ package:
   files:
     - srt/managers/scheduler_profiler_mixin.py
     - srt/managers/scheduler_components/profiler_manager.py
+  live:
+    # Under data-parallel attention is_extend_in_batch is the same on all ranks, and an IDLE batch
+    # runs the model in step with the others. The mode's is_extend() counts verifying drafts too.
+    - file: srt/managers/scheduler.py
+      functions:
+        Scheduler.run_batch: >-
+          None if batch.forward_mode.name in ("PREBUILT", "DUMMY_FIRST")
+          else "prefill" if batch.is_extend_in_batch
+          else "mixed" if batch.forward_mode.name == "MIXED"
+          else "prefill" if batch.forward_mode.name in ("EXTEND", "SPLIT_PREFILL", "DLLM_EXTEND")
+          else "decode"
 needs-no-patch: >-
   send with_stack in the /start_profile request, or set SGLANG_PROFILE_WITH_STACK=1. Add no rank
   guard: there is a barrier inside its profiler block

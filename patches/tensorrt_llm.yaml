@@ -11,6 +11,14 @@ package:
   capture: >-
     set TLLM_TORCH_PROFILE_TRACE=/path/trace.json and TLLM_PROFILE_START_STOP=10-20; under
     disaggregated serving each instance has its own rank 0, so give each its own path
+  live:
+    # A dummy request of data-parallel attention counts, as its rank runs in step with the others.
+    - file: _torch/pyexecutor/py_executor.py
+      functions:
+        PyExecutor._forward_step: >-
+          ("mixed" if scheduled_requests.generation_requests else "prefill")
+          if scheduled_requests.context_requests
+          else "decode" if scheduled_requests.generation_requests else None
 use: [with-stack, rank-guard]
 tests:
   - set: {ranks: 1}
