@@ -5,9 +5,12 @@
 #include "fs/walk.h"
 #include "trace/stream.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
+
+#define EXPORT_PREFIX ".patch-executor-export-"
 
 enum { FILES_KEPT = 5 };
 
@@ -104,6 +107,25 @@ static void keep_error(void *context, const Error *error) {
     pthread_mutex_unlock(&listing->lock);
 }
 
+/** Adds a failure for each temporary folder that the window recipe left when it was killed. */
+static void add_unfinished_exports(Arena *arena, const char *folder, TraceChecks *checks) {
+    DIR *listing = opendir(folder);
+    for (struct dirent *entry; listing && (entry = readdir(listing));) {
+        if (str_starts(str(entry->d_name), EXPORT_PREFIX)) {
+            TraceCheck check = {.path = path_join(arena, folder, entry->d_name),
+                                .summary = {.rank = UNKNOWN, .world_size = UNKNOWN}};
+            check.ok =
+                FAIL_IN(&check.error, check.path,
+                        "unless the process is still writing, capture again and delete this folder",
+                        "this is an export that did not finish");
+            VEC_PUSH(arena, *checks, check);
+        }
+    }
+    if (listing) {
+        closedir(listing);
+    }
+}
+
 bool check_path(Arena *arena, const char *path, CheckProgress *progress, TraceChecks *checks,
                 Error *error) {
     if (!path_is_folder(path)) {
@@ -116,7 +138,11 @@ bool check_path(Arena *arena, const char *path, CheckProgress *progress, TraceCh
              .wants = may_be_trace, .visit = add_path, .warn = keep_error, .context = &listing});
     strings_sort(&listing.paths);
     size_t before = checks->count;
+    add_unfinished_exports(arena, path, checks);
     VEC_EACH (file, listing.paths) {
+        if (str_contains(str(*file + strlen(path)), EXPORT_PREFIX)) {
+            continue;
+        }
         TraceCheck check = check_file(arena, *file, progress);
         // Profilers leave other files beside their traces, but one named like a trace must be one.
         if (!check.summary.is_other || check.summary.rank != UNKNOWN ||

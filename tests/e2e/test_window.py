@@ -1,5 +1,6 @@
 """The window recipe under real PyTorch."""
 
+import os
 import re
 import subprocess
 import sys
@@ -7,7 +8,7 @@ import textwrap
 
 import pytest
 from engine import LOOP, calls, program, traces, window
-from support import needs_torch, patched, read_trace, run_ranks, wrap_and_run, write
+from support import needs_torch, patched, read_trace, run, run_ranks, wrap_and_run, write
 
 pytestmark = needs_torch
 
@@ -307,3 +308,10 @@ class Waiting(torch.nn.Module):
     """
     output = wrap_and_run(program(main, more), *window())
     assert "there are no Python frames" in output and not has_frames(traces()[0])
+
+
+def test_trace_check_names_an_export_that_was_killed():
+    kill = "lambda self, path: (open(path, 'w'), os.kill(os.getpid(), 9))"
+    run_to_its_end(f"torch.profiler.profile.export_chrome_trace = {kill}\n{LOOP}", *window())
+    (left,) = os.listdir("traces")
+    assert f"{left}: error: this is an export that" in run("trace", "check", "traces", code=1).err
