@@ -131,8 +131,10 @@ def make_profiler(options: Options, raw_folder: str) -> Profiler:
 
 
 def another_thread_runs_a_module() -> bool:
-    for thread, innermost in sys._current_frames().items():
-        frame: Any = None if thread == threading.get_ident() else innermost
+    frames: dict[int, Any] = sys._current_frames()
+    # A frame that holds itself would keep the step's arguments until a garbage collection.
+    del frames[threading.get_ident()]
+    for frame in frames.values():
         while frame:
             if frame.f_code.co_name == "_call_impl":
                 return True
