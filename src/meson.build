@@ -32,6 +32,7 @@ subdir('git')
 subdir('search')
 subdir('run')
 subdir('trace')
+subdir('capture')
 subdir('cli')
 
 core = declare_dependency(

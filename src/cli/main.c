@@ -16,6 +16,7 @@
  *   search/   going through trees for profiler calls and receipts
  *   run/      one run of apply or revert: its plan, its files, writing and committing
  *   trace/    reading captured traces; the patcher never includes it
+ *   capture/  asking a running server for a trace, through the control folder
  *   cli/      the only code that reads arguments, prints or exits; commands/ has a file for each
  */
 #include "base/heap.h"

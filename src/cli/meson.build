@@ -1,6 +1,7 @@
 cli_sources = files(
   'command.c',
   'commands/apply.c',
+  'commands/capture.c',
   'commands/list.c',
   'commands/scan.c',
   'commands/schema.c',
@@ -11,6 +12,7 @@ cli_sources = files(
   'main.c',
   'options.c',
   'parse.c',
+  'print/capture.c',
   'print/help.c',
   'print/json.c',
   'print/report.c',

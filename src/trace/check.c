@@ -60,7 +60,7 @@ static TraceCheck check_file(Arena *arena, const char *path, CheckProgress *prog
     TraceCheck check = {path};
     ChromeSummary *summary = &check.summary;
     ChromeReader *reader = chrome_open(&scratch, summary);
-    check.ok = read_trace(path, (Feed){reader, progress, 0, &check.error});
+    check.ok = check.whole = read_trace(path, (Feed){reader, progress, 0, &check.error});
     chrome_close(reader);
     if (check.ok && !summary->frames) {
         check.ok = FAIL(&check.error,

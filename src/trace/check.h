@@ -7,6 +7,7 @@
 typedef struct {
     const char *path;
     ChromeSummary summary; ///< Its rank may come from the file's name.
+    bool whole;            ///< It was read to its end, and is a trace.
     bool ok;               ///< It is whole, and has Python frames.
     Error error;
 } TraceCheck;

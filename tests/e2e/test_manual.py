@@ -15,6 +15,7 @@ from support import OPTIMISED, ROOT, keys_of, run, write
 COMMANDS = [
     "apply",
     "revert",
+    "capture",
     "scan",
     "list",
     "show",
@@ -41,7 +42,8 @@ def test_examples_are_valid_usage(command):
     examples = re.findall(r"(?m)^  patch-executor ([^>\n]*)", run(*command.split(), "--help").out)
     assert examples
     for example in examples:
-        run(*example.replace("NAME", "lmdeploy").split(), code=None)
+        words = example.replace("NAME", "lmdeploy").split()
+        run(*words, code=None, env={"PATCH_EXECUTOR_CONTROL": "control"})
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -11,6 +11,9 @@ _patch_executor() {
     'apply --color') words='auto always never' ;;
     'revert --format') words='text json mounts' ;;
     'revert --color') words='auto always never' ;;
+    'capture --stage') words='prefill decode mixed' ;;
+    'capture --format') words='text json' ;;
+    'capture --color') words='auto always never' ;;
     'scan --format') words='text json' ;;
     'scan --color') words='auto always never' ;;
     'list --format') words='text json' ;;
@@ -23,10 +26,11 @@ _patch_executor() {
     'trace layers --color') words='auto always never' ;;
     'show '* | 'test '*) words='keyword live lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
     esac
-    [[ $COMP_CWORD = 1 ]] && words='apply revert scan list show test schema trace'
+    [[ $COMP_CWORD = 1 ]] && words='apply revert capture scan list show test schema trace'
     [[ $current = -* ]] && case $command in
     'apply') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
     'revert') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --color --quiet --help --version' ;;
+    'capture') words='--steps --seconds --stage --ranks --pid --shapes --memory --no-stacks --output --timeout --list --control --format --color --quiet --help --version' ;;
     'scan') words='--format --color --quiet --help --version' ;;
     'list') words='--format --color --quiet --help --version' ;;
     'show') words='--color --quiet --help --version' ;;

@@ -1,0 +1,83 @@
+#include "capture/capture.h"
+
+#include "capture/agreement.h"
+#include "capture/collect.h"
+#include "capture/presence.h"
+#include "fs/file.h"
+
+static int compare_traces(const void *a, const void *b) {
+    return status_compare(&((const Trace *)a)->status, &((const Trace *)b)->status);
+}
+
+static Trace collect_trace(Arena *arena, const Control *control, const Member *member,
+                           const Output *output) {
+    const Status *status = &member->process->status;
+    Trace trace = {
+        .status = {.host = str_copy(arena, str(status->host)),
+                   .pid = status->pid,
+                   .rank = status->rank,
+                   .answer = member->result},
+        .who = process_describe(arena, member->process),
+        .raw = member->kept.raw,
+    };
+    Error error;
+    if (!collect(arena, control, &member->kept, output, &trace.path, &error)) {
+        error_prefix(&error, "%s: ", trace.who);
+        trace.error = NEW(arena, Error);
+        *trace.error = error;
+    }
+    return trace;
+}
+
+static bool record_and_collect(Recording *recording, const Output *output, Capture *capture,
+                               Error *error) {
+    Arena *arena = recording->arena;
+    bool ok = recording_run(recording, error);
+    agreement_note_differences(arena, recording->members, &capture->notes);
+    VEC_EACH (member, recording->members) {
+        if (member->kept.name) {
+            VEC_PUSH(arena, capture->traces,
+                     collect_trace(arena, recording->control, member, output));
+        }
+    }
+    VEC_SORT(capture->traces, compare_traces);
+    VEC_EACH (trace, capture->traces) {
+        if (ok && trace->error) {
+            *error = *trace->error;
+            trace->error = error;
+            ok = false;
+        }
+    }
+    return ok;
+}
+
+bool capture_run(Arena *arena, const Control *control, const CaptureOptions *options,
+                 Capture *capture, Error *error) {
+    AUTO_FD lock = -1;
+    AUTO_PROCESSES processes = {.arena = arena};
+    if (control->fd >= 0) {
+        if (!control_lock(control, &lock, error) || !processes_find(&processes, control, error)) {
+            return false;
+        }
+        capture->notes = processes_describe_damage(arena, &processes, control);
+        kept_tidy(arena, control, &processes, &capture->notes);
+        request_withdraw(control); // That of a capture that was killed.
+    }
+    if (presence_of(&processes, control, &options->wish, error) == PRESENCE_LACKING) {
+        return false;
+    }
+    Output output = {.fd = -1, .needs_frames = options->wish.stacks, .watcher = options->watcher};
+    Recording recording = {
+        .arena = arena,
+        .control = control,
+        .processes = &processes,
+        .wish = &options->wish,
+        .timeout = options->timeout,
+        .watcher = options->watcher,
+        .notes = &capture->notes,
+    };
+    bool ok = output_open(arena, options->output, &output, error) &&
+              record_and_collect(&recording, &output, capture, error);
+    fd_close(&output.fd);
+    return ok;
+}

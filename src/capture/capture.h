@@ -1,0 +1,29 @@
+/** One run of `capture`, from finding the servers to the traces in the output folder. */
+#pragma once
+
+#include "capture/recording.h"
+
+typedef struct {
+    Wish wish;
+    double timeout;
+    const char *output;
+    Watcher watcher;
+} CaptureOptions;
+
+/** What one process recorded. */
+typedef struct {
+    Status status; ///< Only `host`, `pid`, `rank` and `answer` are set.
+    const char *who;
+    const char *path; ///< NULL if it could not be collected.
+    bool raw;
+    Error *error; ///< Why not.
+} Trace;
+
+typedef struct {
+    VEC(Trace) traces; ///< By rank, host and pid.
+    Strings notes;
+} Capture;
+
+/** Takes a capture. Even after a failure, some processes may have given a trace. */
+bool capture_run(Arena *arena, const Control *control, const CaptureOptions *options,
+                 Capture *capture, Error *error);

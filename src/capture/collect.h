@@ -1,0 +1,22 @@
+/** Bringing a result from the control folder to the output folder. */
+#pragma once
+
+#include "capture/kept.h"
+#include "capture/watcher.h"
+
+typedef struct {
+    const char *path; ///< Resolved.
+    int fd;
+    bool needs_frames;
+    Watcher watcher;
+} Output;
+
+/** Creates the folder, sets `path` and `fd`, and proves that a file can be written there. */
+bool output_open(Arena *arena, const char *path, Output *output, Error *error);
+
+/**
+ * Compresses and checks a trace, or moves a raw folder, and gives its new path. The result leaves
+ * the control folder only once it is safe in the output; an error says where it still is.
+ */
+bool collect(Arena *arena, const Control *control, const Kept *kept, const Output *output,
+             const char **path, Error *error);

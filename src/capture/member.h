@@ -1,0 +1,42 @@
+/** The part that each process has in one request, and which of them the capture depends on. */
+#pragma once
+
+#include "capture/kept.h"
+#include "capture/request.h"
+
+typedef struct {
+    const Process *process;
+    bool chosen;
+    bool has_called;   ///< It is known to have begun a call.
+    bool has_answered; ///< If it is silent all the same, it has dropped the request.
+    State state;       ///< Of its answer to this request. `done` is final.
+    double state_since;
+    int64_t steps_when_asked;
+    size_t group; ///< From 1, once it has a start. The members of a group step together.
+    int64_t start;
+    // Once it is done:
+    Answer result;
+    Kept kept; ///< Its name is NULL if the result could not be taken.
+} Member;
+
+/** One for each process that has been seen live since the request was made. */
+typedef VEC(Member) Members;
+
+/** Brings the members up to date with their processes, and adds the new ones. */
+void members_update(Arena *arena, Members *members, const Processes *processes,
+                    const Request *request);
+
+/** Whether the capture depends on this member: it is chosen, and is not a mere front end. */
+bool member_is_needed(Members members, const Member *member);
+
+/** Whether a live member is recording or writing. */
+bool member_is_at_work(const Member *member);
+
+/** Whether a live member has yet to begin recording. */
+bool member_is_pending(const Member *member);
+
+/** Whether the member has failed for this cause. */
+bool member_failed_with(const Member *member, const char *cause);
+
+/** Whether some member of this rank is done. */
+bool members_have_result(Members members, int64_t rank);

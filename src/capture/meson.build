@@ -1,0 +1,17 @@
+core_sources += files(
+  'agreement.c',
+  'capture.c',
+  'cause.c',
+  'collect.c',
+  'control.c',
+  'entry.c',
+  'json_value.c',
+  'kept.c',
+  'locate.c',
+  'member.c',
+  'presence.c',
+  'process.c',
+  'recording.c',
+  'request.c',
+  'status.c',
+)

@@ -1,0 +1,51 @@
+/** The processes that have a folder in the control folder, and whether they live. */
+#pragma once
+
+#include "base/map.h"
+#include "capture/control.h"
+#include "capture/status.h"
+
+/** How long a live process may take to write its trace, during which it can say nothing. */
+enum { LONGEST_WRITING_SECONDS = 1800 };
+
+typedef struct {
+    const char *folder; ///< `process-ID`
+    const char *id;
+    bool alive;
+    bool has_status;    ///< It has had a status that could be read; `status` is the latest such.
+    const char *damage; ///< Why the status cannot be read at present; else NULL.
+    Status status;      ///< Its texts last until the next refresh.
+    Arena status_arena;
+} Process;
+
+/** Set `arena` and leave the rest zero. */
+typedef struct {
+    Arena *arena;
+    VEC(Process *) all; ///< In the order found. One that has died stays.
+    Map folders;        ///< Numbers them as `all` does.
+} Processes;
+
+/** Finds new processes, and reads each one's lock and status again. */
+bool processes_refresh(Processes *processes, const Control *control, Error *error);
+
+/** The first refresh. It gives a status that is being overwritten a moment to become whole. */
+bool processes_find(Processes *processes, const Control *control, Error *error);
+
+/** Frees the statuses. */
+void processes_free(Processes *processes);
+#define AUTO_PROCESSES CLEANUP(processes_free) Processes
+
+/** Whether the process is alive, and has told who it is. */
+bool process_is_live(const Process *process);
+
+/** How many are live. */
+size_t processes_count_live(const Processes *processes);
+
+/** A warning for each process that may be alive, but has never had a status that could be read. */
+Strings processes_describe_damage(Arena *arena, const Processes *processes, const Control *control);
+
+/** Orders by rank, host and pid. */
+int status_compare(const Status *a, const Status *b);
+
+/** Such as "rank 1 (pid 412 on node-3)". */
+const char *process_describe(Arena *arena, const Process *process);

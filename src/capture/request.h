@@ -1,0 +1,42 @@
+/** What `capture` asks of the servers, in request.json. */
+#pragma once
+
+#include "base/ranks.h"
+#include "capture/control.h"
+#include "capture/status.h"
+
+/** Who is to record, and what. */
+typedef struct {
+    Ranks ranks;
+    int64_t pid; ///< NO_NUMBER for any.
+    int64_t steps;
+    double seconds;
+    const char *stage; ///< NULL for any.
+    bool stacks, shapes, memory;
+} Wish;
+
+/** The call from which a process may record. */
+typedef struct {
+    const char *process_id;
+    int64_t call;
+} Start;
+
+typedef struct {
+    const Wish *wish;
+    char id[17];
+    int64_t beat;
+    VEC(Start) starts;
+    bool finish;
+} Request;
+
+/** A request with a new id. */
+Request request_new(const Wish *wish);
+
+/** Whether the wish is for this process. */
+bool wish_chooses(const Wish *wish, const Status *status);
+
+/** Puts the request in place, with the next beat. */
+bool request_publish(Request *request, const Control *control, Error *error);
+
+/** Deletes the request. Should that fail, it lapses by itself, as its beat stands still. */
+void request_withdraw(const Control *control);

@@ -1,0 +1,41 @@
+/** What a live process says of itself in status.json. */
+#pragma once
+
+#include "base/str.h"
+
+/** Stands for a number that the status does not give. */
+enum { NO_NUMBER = -1 };
+
+typedef enum {
+    STATE_SILENT, ///< There is no answer.
+    STATE_READY,
+    STATE_WAITING,
+    STATE_RECORDING,
+    STATE_WRITING,
+    STATE_DONE,
+    STATE_FAILED,
+} State;
+
+/** A process's answer to a request. Its texts are "" where the status has none. */
+typedef struct {
+    const char *id;
+    State state;
+    int64_t next, first, last, recorded;
+    double pause;
+    const char *file;
+    bool raw;
+    Strings notes;
+    const char *cause, *message;
+} Answer;
+
+typedef struct {
+    const char *host, *boot;
+    int64_t pid, rank, steps;
+    Strings functions;
+    bool idle;
+    const char *problem; ///< NULL if there is none.
+    Answer answer;
+} Status;
+
+/** Reads a status. False if it is not JSON, or lacks what every format has. */
+bool status_parse(Arena *arena, Str text, Status *status);

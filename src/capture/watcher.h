@@ -1,0 +1,8 @@
+/** The user's side of a capture. */
+#pragma once
+
+typedef struct {
+    void (*show_progress)(const char *line);
+    /** How often the user has asked to stop. Once ends the recording; twice abandons all work. */
+    int (*interruptions)(void);
+} Watcher;

@@ -1,0 +1,188 @@
+// The command capture: traces from a running server that has the live recipe.
+#include "cli/print/capture.h"
+#include "capture/locate.h"
+#include "cli/command.h"
+#include "cli/print/terminal.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+enum { LARGEST_COUNT = INT32_MAX, LONGEST_SECONDS = 1000000 };
+
+static const Option RECORDING_OPTIONS[] = {
+    {.id = OPTION_STEPS, .value = "N", .help = "Record this many steps; by default 5"},
+    {.id = OPTION_SECONDS, .value = "S", .help = "Record for no longer than this; by default 30"},
+    {.id = OPTION_STAGE,
+     .value = "prefill|decode|mixed",
+     .help = "Start at a step of this stage, and count only those"},
+    {.id = OPTION_RANKS,
+     .value = "LIST",
+     .help = "The ranks that record: 0 (the default), 0,3-5 or all"},
+    {.id = OPTION_PID, .value = "N", .help = "Only this process, whatever its rank"},
+    {.id = OPTION_SHAPES, .help = "Record the shapes of operators' inputs"},
+    {.id = OPTION_MEMORY, .help = "Record allocations"},
+    {.id = OPTION_NO_STACKS, .help = "Leave out Python frames, for a shorter pause"},
+    {.id = OPTION_OUTPUT,
+     .letter = 'o',
+     .value = "DIR",
+     .help = "Put the traces here; by default ./traces"},
+    {.id = OPTION_TIMEOUT,
+     .value = "S",
+     .help = "Wait this long for the first step; by default 120"},
+    {0},
+};
+
+static const Option FINDING_OPTIONS[] = {
+    {.id = OPTION_LIST, .help = "Show the live processes, and record nothing"},
+    {.id = OPTION_CONTROL,
+     .value = "DIR",
+     .help = "The control folder; by default PATCH_EXECUTOR_CONTROL, or one in /tmp"},
+    {0},
+};
+
+static volatile sig_atomic_t interruption_count;
+
+static void count_interruption(int number) {
+    (void)number;
+    interruption_count++;
+}
+
+static int interruptions(void) {
+    return interruption_count;
+}
+
+static void catch_interruptions(void) {
+    struct sigaction action = {.sa_handler = count_interruption, .sa_flags = SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+static void show_progress(const char *line) {
+    progress_show("%s", line);
+}
+
+/** Leaves `count` as it is if the option was not given. */
+static bool read_count(const Invocation *invocation, OptionId id, int64_t *count, Error *error) {
+    const char *text = option_value(invocation, id);
+    if (text && (!str_to_int(str(text), count) || *count < 1 || *count > LARGEST_COUNT)) {
+        return FAIL(error, "give a whole number, such as 5", "--%s must be from 1 to %d, not '%s'",
+                    option_name(id), LARGEST_COUNT, text);
+    }
+    return true;
+}
+
+/** Leaves `seconds` as it is if the option was not given. */
+static bool read_seconds(const Invocation *invocation, OptionId id, double *seconds, Error *error) {
+    const char *text = option_value(invocation, id);
+    if (!text) {
+        return true;
+    }
+    char *end;
+    *seconds = strtod(text, &end);
+    if (!*end && *seconds > 0 && *seconds <= LONGEST_SECONDS) {
+        return true;
+    }
+    return FAIL(error, "give a number of seconds, such as 30 or 0.5",
+                "--%s must be above 0 and at most %d, not '%s'", option_name(id), LONGEST_SECONDS,
+                text);
+}
+
+static bool check_folder_name(const Invocation *invocation, OptionId id, Error *error) {
+    const char *text = option_value(invocation, id);
+    if (text && (!text[0] || same(text, "-"))) {
+        return FAIL(error, "name a folder", "--%s cannot be '%s'", option_name(id), text);
+    }
+    return true;
+}
+
+static bool read_options(const Invocation *invocation, CaptureOptions *options, Error *error) {
+    const char *output = option_path(invocation, OPTION_OUTPUT);
+    *options = (CaptureOptions){
+        .wish = {.pid = NO_NUMBER,
+                 .steps = 5,
+                 .seconds = 30,
+                 .stage = option_value(invocation, OPTION_STAGE),
+                 .stacks = !option_given(invocation, OPTION_NO_STACKS),
+                 .shapes = option_given(invocation, OPTION_SHAPES),
+                 .memory = option_given(invocation, OPTION_MEMORY)},
+        .timeout = 120,
+        .output = output ? output : "traces",
+        .watcher = {.show_progress = show_progress, .interruptions = interruptions},
+    };
+    const char *ranks = option_value(invocation, OPTION_RANKS);
+    if (!ranks) {
+        ranks = option_given(invocation, OPTION_PID) ? "all" : "0";
+    }
+    return ranks_parse(invocation->arena, ranks, &options->wish.ranks, error) &&
+           read_count(invocation, OPTION_PID, &options->wish.pid, error) &&
+           read_count(invocation, OPTION_STEPS, &options->wish.steps, error) &&
+           read_seconds(invocation, OPTION_SECONDS, &options->wish.seconds, error) &&
+           read_seconds(invocation, OPTION_TIMEOUT, &options->timeout, error) &&
+           check_folder_name(invocation, OPTION_OUTPUT, error) &&
+           check_folder_name(invocation, OPTION_CONTROL, error);
+}
+
+static bool check_list_options(const Invocation *invocation, Error *error) {
+    for (const Option *option = RECORDING_OPTIONS; option->id != OPTION_NONE; option++) {
+        if (option_given(invocation, option->id)) {
+            return FAIL(error, "leave out one of them",
+                        "--list records nothing, so it takes no --%s", option_name(option->id));
+        }
+    }
+    return check_folder_name(invocation, OPTION_CONTROL, error);
+}
+
+static bool open_control(const Invocation *invocation, Control *control, Error *error) {
+    return control_locate(invocation->arena, option_path(invocation, OPTION_CONTROL), control,
+                          error);
+}
+
+static Exit list_processes(const Invocation *invocation) {
+    AUTO_CONTROL control = {.fd = -1};
+    AUTO_PROCESSES processes = {.arena = invocation->arena};
+    Error error;
+    Exit exit = EXIT_DONE;
+    if (!check_list_options(invocation, &error)) {
+        exit = EXIT_USAGE;
+    } else if (!open_control(invocation, &control, &error) ||
+               !processes_find(&processes, &control, &error)) {
+        exit = EXIT_FAILED;
+    }
+    capture_print_list(invocation, &control, &processes, exit == EXIT_DONE ? NULL : &error);
+    return exit;
+}
+
+static Exit take_capture(const Invocation *invocation) {
+    AUTO_CONTROL control = {.fd = -1};
+    CaptureOptions options;
+    Capture capture = {0};
+    Error error;
+    Exit exit = EXIT_DONE;
+    catch_interruptions();
+    if (!read_options(invocation, &options, &error)) {
+        exit = EXIT_USAGE;
+    } else if (!open_control(invocation, &control, &error) ||
+               !capture_run(invocation->arena, &control, &options, &capture, &error)) {
+        exit = EXIT_FAILED;
+    }
+    progress_end();
+    capture_print(invocation, &control, &capture, exit == EXIT_DONE ? NULL : &error);
+    return exit;
+}
+
+static Exit run_capture(const Invocation *invocation) {
+    return option_given(invocation, OPTION_LIST) ? list_processes(invocation)
+                                                 : take_capture(invocation);
+}
+
+const Command CAPTURE_COMMAND = {
+    .name = "capture",
+    .summary = "Take traces from a running server that has the live recipe",
+    .usage = "[OPTION]...",
+    .examples = "capture --steps 5\n"
+                "capture --stage decode --ranks all --output traces/\n"
+                "capture --list",
+    .option_tables = {RECORDING_OPTIONS, FINDING_OPTIONS, FORMAT_OPTIONS},
+    .run = run_capture,
+};
