@@ -1,6 +1,6 @@
 format: 1
 name: sglang
-summary: SGLang needs no patch; this names its own switch.
+summary: SGLang's step function, for --patch live, and its own switch for stacks.
 package:
   name: sglang
   files:

@@ -1,6 +1,6 @@
 format: 1
 name: vllm
-summary: vLLM needs no patch; this names its own switch.
+summary: vLLM's step function, for --patch live, and its own switch for stacks.
 package:
   name: vllm
   files: [v1/worker/gpu_worker.py, profiler/gpu_profiler.py, profiler/wrapper.py]

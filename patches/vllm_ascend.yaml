@@ -1,6 +1,6 @@
 format: 1
 name: vllm_ascend
-summary: vLLM Ascend needs no patch; this names its own switch.
+summary: vLLM Ascend's step function, for --patch live, and its own switch for stacks.
 package:
   name: vllm_ascend
   files: [worker/worker.py, worker/worker_v1.py, profiler/torch_npu_profiler.py]

@@ -256,6 +256,25 @@ def test_with_another_recipe_each_goes_to_its_own_file():
     assert file.read_text().startswith(PROFILER) and list(wrappings(file)) == ["run_batch"]
 
 
+@pytest.mark.parametrize("order", [("lmdeploy", "live"), ("live", "lmdeploy")])
+def test_a_step_functions_file_that_is_listed_for_the_profiler_too(order):
+    file, package = install("lmdeploy")
+    profiler = write(file.with_name("profiler.py"), PROFILER)
+    run(*package, "--in-place", *(f"--patch={name}" for name in order))
+    assert "with_stack=True" in profiler.read_text() and not wrappings(profiler)
+    assert list(wrappings(file)) == ["_async_step"]
+
+
+def test_an_override_of_a_file_that_no_longer_has_the_step_function_is_reset():
+    old, package = install("old ascend")
+    run(*package, *LIVE, "--output", "o")
+    write(old, "NPUWorker = None\n")
+    install("ascend")
+    run(*package, *LIVE, "--output", "o")
+    assert Path("o/vllm_ascend/worker/worker_v1.py").read_text() == old.read_text()
+    assert wrappings(Path("o/vllm_ascend/worker/worker.py"))
+
+
 def test_other_recipes_need_a_file_where_only_step_functions_are_known():
     _, package = install("lightllm")
     assert "--file" in run(*package, "--patch", "with-stack", "--in-place", code=1).err
