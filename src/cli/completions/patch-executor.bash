@@ -7,7 +7,7 @@ _patch_executor() {
     case "$command $previous" in
     *' trace') words='check layers' ;;
     'apply --format') words='text json mounts' ;;
-    'apply --patch') words='keyword live lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
+    'apply --patch') words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     'apply --color') words='auto always never' ;;
     'revert --format') words='text json mounts' ;;
     'revert --color') words='auto always never' ;;
@@ -24,7 +24,7 @@ _patch_executor() {
     'trace check --format') words='text json' ;;
     'trace check --color') words='auto always never' ;;
     'trace layers --color') words='auto always never' ;;
-    'show '* | 'test '*) words='keyword live lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' ;;
+    'show '* | 'test '*) words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     esac
     [[ $COMP_CWORD = 1 ]] && words='apply revert capture scan list show test schema trace'
     [[ $current = -* ]] && case $command in

@@ -7,7 +7,7 @@ end
 
 complete -c patch-executor -n 'test (count (commandline -opc)) = 1' -fa 'apply revert capture scan list show test schema trace'
 complete -c patch-executor -n 'test (commandline -opc)[-1] = trace' -fa 'check layers'
-complete -c patch-executor -n '__patch_executor_is show; or __patch_executor_is test' -a 'keyword live lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack'
+complete -c patch-executor -n '__patch_executor_is show; or __patch_executor_is test' -a 'keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack'
 complete -c patch-executor -n '__patch_executor_is apply' -l source -rF -d 'Read this file; - is standard input'
 complete -c patch-executor -n '__patch_executor_is apply' -l package -x -d 'Read this installed package; `list` shows those with a recipe'
 complete -c patch-executor -n '__patch_executor_is apply' -l root -rF -d 'Look for it in this environment, site-packages or unpacked image'
@@ -19,7 +19,7 @@ complete -c patch-executor -n '__patch_executor_is apply' -l check -d 'Write not
 complete -c patch-executor -n '__patch_executor_is apply' -l commit -d 'Commit what was written, and nothing else'
 complete -c patch-executor -n '__patch_executor_is apply' -l message -x -d 'The commit'"'"'s message'
 complete -c patch-executor -n '__patch_executor_is apply' -l format -x -a 'text json mounts' -d 'Print paths, a JSON report, or OVERRIDE:INSTALLED:ro lines'
-complete -c patch-executor -n '__patch_executor_is apply' -l patch -rF -a 'keyword live lmdeploy memory nvtx rank-guard sglang tensorrt_llm vllm vllm_ascend window with-stack' -d 'A built-in recipe or a file; by default with-stack, then rank-guard'
+complete -c patch-executor -n '__patch_executor_is apply' -l patch -rF -a 'keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' -d 'A built-in recipe or a file; by default with-stack, then rank-guard'
 complete -c patch-executor -n '__patch_executor_is apply' -l set -x -d 'Set a parameter of the --patch before it; before any, of all'
 complete -c patch-executor -n '__patch_executor_is apply' -l ranks -x -d 'Short for --set ranks=LIST: 0 (the default), 0,3-5 or all'
 complete -c patch-executor -n '__patch_executor_is apply' -l force -d 'Override a value that the code chooses at run time'
