@@ -52,10 +52,8 @@ static bool find_profilers(Hazards *hazards) {
         return false;
     }
     VEC_EACH (call, found.calls) {
-        if (!statement_is_in_helper(run->document, call->statement)) {
-            VEC_PUSH(hazards->program->arena, hazards->influence.watched,
-                     (Spot){.statement = call->statement, .node = call->node});
-        }
+        VEC_PUSH(hazards->program->arena, hazards->influence.watched,
+                 (Spot){.statement = call->statement, .node = call->node});
     }
     return true;
 }

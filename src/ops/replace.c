@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "python/expression.h"
+#include "python/mentions.h"
 #include "python/query.h"
 #include "python/words.h"
 
@@ -201,7 +202,9 @@ static bool replace(OpRun *run) {
             size_t end = target_of(&done.items[next_done]).end;
             done_until = end > done_until ? end : done_until;
         }
-        if (target.start != NOT_FOUND && target.end > done_until && !replace_one(run, match)) {
+        if (target.start != NOT_FOUND && target.end > done_until &&
+            !statement_is_in_helper(run->document, statement_at(run->document, target.start)) &&
+            !replace_one(run, match)) {
             return false;
         }
     }

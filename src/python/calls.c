@@ -156,7 +156,8 @@ static bool search_root(Finder *finder, Str root) {
     Offsets offsets = document_word_offsets(document, root);
     VEC_EACH (at, offsets) {
         StatementId id = candidate_at(finder, (Span){*at, *at + root.len});
-        if (id == MODULE || id == latest || statement_get(document, id)->kind == STATEMENT_IMPORT) {
+        if (id == MODULE || id == latest || statement_get(document, id)->kind == STATEMENT_IMPORT ||
+            statement_is_in_helper(document, id)) {
             continue;
         }
         if (!read_candidate(finder, id)) {

@@ -44,7 +44,7 @@ static Searches *searches_of(Document *document) {
 
 bool statement_is_in_helper(Document *document, StatementId id) {
     VEC_EACH (helper, searches_of(document)->helpers) {
-        if (*helper < id && id < statement_get(document, *helper)->after) {
+        if (*helper <= id && id < statement_get(document, *helper)->after) {
             return true;
         }
     }

@@ -11,7 +11,7 @@
 
 typedef VEC(StatementId) StatementIds;
 
-/** Whether the statement is in the body of a helper that we pasted. */
+/** Whether the statement is part of a helper that we pasted. */
 bool statement_is_in_helper(Document *document, StatementId id);
 
 /** Where the whole text has `word` as a whole word, be it in code, a string or a comment. */
