@@ -11,6 +11,14 @@ steps:
       notes:
         torch_npu.profiler.profile: with stacks on, torch_npu's traces grow severalfold
     if-missing:
+      - mentions: _patch_executor_window
+        help: >-
+          the window in this file has a profiler of its own, which records Python frames by default;
+          for memory, apply window again, adding --set record_shapes=true --set profile_memory=true
+      - mentions: _patch_executor_live
+        help: >-
+          the live recipe in this file has a profiler of its own, which records Python frames by
+          default; for memory, use `patch-executor capture --shapes --memory`
       - mentions: PyExecutorProfileManager
         help: >-
           releases with the profile manager build the profiler in

@@ -1,5 +1,5 @@
 builtin_table = custom_target('builtin-table',
-  input: [builtin_files, joined_helpers],
+  input: [builtin_files, joined_helpers, files('ops/vetting.py')],
   output: 'builtin_table.c',
   command: [find_program('python3'), files('recipe/embed.py'), '@OUTPUT@', '@INPUT@'],
 )

@@ -1,5 +1,5 @@
 // ensure-keyword: calls of the named functions pass `name=value`.
-#include "ops/op.h"
+#include "ops/helper.h"
 
 #include "base/text.h"
 #include "python/arguments.h"
@@ -257,6 +257,7 @@ static bool ensure_keyword(OpRun *run) {
     keyword.wanted = wanted;
     read_position(run->arguments, &keyword.position); // `check` has accepted it.
     note_escapes(run, &found);
+    helper_note_own_profilers(run, keyword.name);
     VEC_EACH (call, found.calls) {
         if (!node_contains(keyword.replaced, call->node) && !ensure_in_call(&keyword, call)) {
             return false;

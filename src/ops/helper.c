@@ -1,6 +1,9 @@
 // A helper is pasted as the body of a function that returns its `wrap`, so that none of its names
 // enter the module. The function's name is the first of STEM, STEM_v2, STEM_v3... that is free or
 // holds this very text already; a file has only so many names, so there is one.
+//
+// A second function of the same name holds vetting.py. It takes the first as a default argument,
+// and gives its `wrap` in a form that never raises.
 #include "ops/helper.h"
 
 #include "base/text.h"
@@ -96,7 +99,7 @@ static bool is_in_string(Document *helper, size_t offset) {
         return false;
     }
     const Node *root = document_parse(helper, id, IGNORE_ERROR);
-    assert(root); // helper_check has parsed every statement.
+    assert(root); // helper_check has parsed every statement, and vetting.py is our own.
     NODE_EACH_WITHIN (node, root) {
         if (node->kind == NODE_STRING && node->start < offset && offset < node->end) {
             return true;
@@ -118,29 +121,92 @@ static const char *indented_body(Arena *arena, Document *helper, Strings shadowe
     return buffer_str(&body).data;
 }
 
-const char *helper_provide(OpRun *run, Names *names, const char *source, StatementId until,
-                           Buffer *code) {
-    Document *document = run->document;
+/** The source as the body of a function in the run's module. NULL on failure. */
+static const char *body_for(OpRun *run, Names *names, const char *source) {
     AUTO_DOCUMENT *helper = open_helper(source, &run->detail);
     Strings shadowed = {0};
     if (!helper || !find_shadowed(run, names, helper, &shadowed)) {
         return NULL;
     }
-    const char *body = indented_body(run->arena, helper, shadowed);
+    return indented_body(run->arena, helper, shadowed);
+}
+
+/** The bodies of the two functions. */
+typedef struct {
+    const char *helper, *vetting;
+} Bodies;
+
+static bool write_bodies(OpRun *run, Names *names, const char *source, Bodies *bodies) {
+    *bodies = (Bodies){.helper = body_for(run, names, source)};
+    if (!bodies->helper || !run->vetting) {
+        return bodies->helper;
+    }
+    bodies->vetting = body_for(run, names, run->vetting);
+    return bodies->vetting;
+}
+
+static Str block_of(const OpRun *run, Bodies bodies, const char *name) {
+    Buffer block = {.arena = run->arena};
+    buffer_format(&block, "def %s():\n%s\n    return " ENTRY "\n\n\n", name, bodies.helper);
+    if (bodies.vetting) {
+        buffer_format(&block, "def %s(load=%s):\n%s\n    return vet(load)\n\n\n", name, name,
+                      bodies.vetting);
+    }
+    buffer_format(&block, "%s = %s()\n", name, name);
+    return buffer_str(&block);
+}
+
+static size_t find_block(const OpRun *run, Str block) {
+    Str text = run->document->text;
+    return str_find(text, 0, text_reflow(run->arena, block, text_line_ending(text)));
+}
+
+bool helper_is_current(OpRun *run, Names *names, const char *source, Str name, bool *is_current) {
+    Bodies bodies;
+    if (!write_bodies(run, names, source, &bodies)) {
+        return false;
+    }
+    *is_current = find_block(run, block_of(run, bodies, str_copy(run->arena, name))) != NOT_FOUND;
+    return true;
+}
+
+const char *helper_provide(OpRun *run, Names *names, const char *source, StatementId until,
+                           Buffer *code) {
+    Document *document = run->document;
+    Bodies bodies;
+    if (!write_bodies(run, names, source, &bodies)) {
+        return NULL;
+    }
     const char *stem = stem_of(run);
     // Another release's helper, or another step's, may have the name.
     for (int version = 1;; version++) {
         const char *name = version == 1 ? stem : format(run->arena, "%s_v%d", stem, version);
-        Str block = str(format(run->arena, "def %s():\n%s\n    return " ENTRY "\n\n\n%s = %s()\n",
-                               name, body, name, name));
+        Str block = block_of(run, bodies, name);
         if (word_find(document->outline.code, 0, str(name)) == NOT_FOUND) {
             buffer_format(code, "\n\n%s", block.data);
             return name;
         }
-        size_t at = str_find(document->text, 0,
-                             text_reflow(run->arena, block, text_line_ending(document->text)));
+        size_t at = find_block(run, block);
         if (at != NOT_FOUND && statement_at(document, at) < until) {
             return name;
         }
+    }
+}
+
+static bool has_helper(Document *document, const char *name) {
+    return document_mentions(document, (Span){0, document->text.len}, str(name)).count;
+}
+
+void helper_note_own_profilers(OpRun *run, const char *keyword) {
+    if (!str_among(str(keyword), "record_shapes profile_memory")) {
+        return;
+    }
+    if (has_helper(run->document, HELPER_PREFIX "window")) {
+        op_note(run, "this does not reach the profiler of the window in this file: apply window "
+                     "again, adding --set record_shapes=true --set profile_memory=true");
+    }
+    if (has_helper(run->document, HELPER_PREFIX "live")) {
+        op_note(run, "this does not reach the profiler of the live recipe in this file: use "
+                     "`patch-executor capture --shapes --memory`");
     }
 }

@@ -17,3 +17,9 @@ bool helper_is_of(const OpRun *run, Str name);
  */
 const char *helper_provide(OpRun *run, Names *names, const char *source, StatementId until,
                            Buffer *code);
+
+/** Finds whether the helper that the file has under `name` is the one that we would paste now. */
+bool helper_is_current(OpRun *run, Names *names, const char *source, Str name, bool *is_current);
+
+/** Notes where to ask for a profiler's `keyword` if a helper of the file makes its own profiler. */
+void helper_note_own_profilers(OpRun *run, const char *keyword);

@@ -11,5 +11,7 @@ core_sources += files(
   'replace.c',
   'site.c',
   'trace_paths.c',
+  'wrap_arguments.c',
   'wrap_function.c',
+  'wrap_reach.c',
 )

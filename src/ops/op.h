@@ -21,12 +21,15 @@ typedef struct {
     const char *within;     ///< The def or class to stay in; NULL for the whole file.
     const char *recipe;
     bool force;
+    /** The text of vetting.py, which shields a module from its wrappers; NULL to go without. */
+    const char *vetting;
 
     Status status;
     Error detail; ///< On the first site with that status. An error only if the step failed.
     size_t sites; ///< How many have it.
     EditList edits;
     Strings notes;
+    bool has_older_helper; ///< The function is wrapped, by another version of the step's helper.
 } OpRun;
 
 typedef struct {

@@ -2,11 +2,8 @@
 #include "ops/helper.h"
 
 #include "base/text.h"
-#include "python/function.h"
-#include "python/import_time.h"
+#include "ops/wrapping.h"
 #include "python/words.h"
-
-#define CALL_NUMBER "_call"
 
 static const Field FIELDS[] = {
     {.key = "function",
@@ -58,14 +55,6 @@ static bool check(const Value *arguments, Error *error) {
            check_keywords(value_items(arguments, "per-call"), value_get(arguments, "args"), error);
 }
 
-typedef struct {
-    OpRun *run;
-    Names names;
-    const char *name;
-    Function function;
-    StatementId until; ///< The wrapping goes before this statement, which may be past the last.
-} Wrapping;
-
 /** Whether `test` is `__name__ == "__main__"` in some spelling, alone or in `and` and `or`. */
 static bool tests_for_main(const Document *document, const Node *test) {
     test = node_ungroup(test);
@@ -106,113 +95,6 @@ static bool find_place(Wrapping *wrapping, StatementId def) {
     return true;
 }
 
-/** Whether the expression names no more than the module has, and the names in `given`. */
-static bool check_names(Wrapping *wrapping, const char *text, Strings given) {
-    Error *error = &wrapping->run->detail;
-    // Only a lambda's body is read later, when the module has run to its end.
-    StatementId place = given.count ? (StatementId)wrapping->run->document->outline.statements.count
-                                    : wrapping->until;
-    AUTO_EXPRESSION expression = {0};
-    return expression_open(text, &expression, error) &&
-           names_require_defined(&wrapping->names, place, expression, given, error);
-}
-
-/** A default for the lambda's copy of a parameter. It is evaluated anew, so it must be harmless. */
-static bool default_for(Wrapping *wrapping, const Node *parameter, Str code, const char **text) {
-    Document *document = wrapping->run->document;
-    const Node *value = node_part(parameter, ROLE_VALUE);
-    Str name = node_text(document, parameter_name(parameter)), source = node_text(document, value);
-    *text = "None";
-    if (word_find(code, 0, name) == NOT_FOUND) {
-        return true;
-    }
-    *text = str_copy(wrapping->run->arena, source);
-    const Node *root = node_chain_root(value);
-    Resolution resolution = {0};
-    if (root && !names_resolve(&wrapping->names, wrapping->function.statement,
-                               node_text(document, root), &resolution, &wrapping->run->detail)) {
-        return false;
-    }
-    bool is_harmless = resolution.is_global || node_is_literal(value);
-    bool is_one_line = line_end(source, 0) == source.len;
-    return (is_harmless && is_one_line) ||
-           REFUSE(wrapping->run, value->start, "leave that parameter out of the expression",
-                  "the default of %.*s is neither a literal nor a global name", STR_ARG(name));
-}
-
-/** The lambda stands outside the class, where private attributes have their longer names. */
-static void add_mangled(Wrapping *wrapping, const Document *body, Buffer *out) {
-    size_t copied = 0;
-    for (Str rest = body->outline.code, word; (word = word_take(&rest)).len;) {
-        Span span = {(size_t)(word.data - body->outline.code.data), body->text.len - rest.len};
-        if (code_byte_before(body->outline.code, span.start) == '.') {
-            buffer_add(out, str_slice(body->text, (Span){copied, span.start}));
-            buffer_add(out, str(function_mangle(wrapping->run->document,
-                                                wrapping->function.statement, word)));
-            copied = span.end;
-        }
-    }
-    buffer_add(out, str_from(body->text, copied));
-}
-
-static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
-    OpRun *run = wrapping->run;
-    const Node *def = document_parse(run->document, wrapping->function.statement, &run->detail);
-    if (!def) {
-        return false;
-    }
-    AUTO_DOCUMENT *parsed = document_open(str(body), &run->detail);
-    if (!parsed) {
-        return false;
-    }
-    Strings given = {0};
-    VEC_PUSH(run->arena, given, CALL_NUMBER);
-    buffer_add(out, str("lambda " CALL_NUMBER));
-    NODE_EACH_CHILD (parameter, node_part(def, ROLE_PARAMETERS)) {
-        const Node *name = parameter_name(parameter);
-        Span bare = {parameter->start, name ? name->end : parameter->end};
-        const char *fallback = NULL;
-        if (name && str_is(node_text(run->document, name), CALL_NUMBER)) {
-            return REFUSE(run, name->start, "leave the expression out",
-                          "it has a parameter " CALL_NUMBER " of its own");
-        }
-        if (name && node_part(parameter, ROLE_VALUE) &&
-            !default_for(wrapping, parameter, parsed->outline.code, &fallback)) {
-            return false;
-        }
-        buffer_format(out, ", %.*s%s%s", STR_ARG(str_slice(run->document->text, bare)),
-                      fallback ? "=" : "", fallback ? fallback : "");
-        if (name) {
-            VEC_PUSH(run->arena, given, str_copy(run->arena, node_text(run->document, name)));
-        }
-    }
-    buffer_add(out, str(": "));
-    add_mangled(wrapping, parsed, out);
-    return check_names(wrapping, body, given);
-}
-
-/** Writes what goes between the brackets of the helper's call. */
-static bool write_arguments(Wrapping *wrapping, Buffer *out) {
-    const Function *function = &wrapping->function;
-    buffer_format(out, "%s%s, %s, %s", function->reference,
-                  function->kind == FUNCTION_CLASS ? ".__func__" : "",
-                  python_string(out->arena, str(wrapping->name)),
-                  function->is_async ? "True" : "False");
-    VEC_EACH (argument, value_items(wrapping->run->arguments, "args")) {
-        buffer_format(out, ", %s=%s", argument->key, argument->text);
-        if (!check_names(wrapping, argument->text, (Strings){0})) {
-            return false;
-        }
-    }
-    VEC_EACH (argument, value_items(wrapping->run->arguments, "per-call")) {
-        buffer_format(out, ", %s=", argument->key);
-        if (!add_lambda(wrapping, argument->text, out)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 static const char *wrapped_value(const Wrapping *wrapping, Str helper, Str arguments) {
     static const char *const FORMS[] = {
         [FUNCTION_PLAIN] = "%.*s(%.*s)",
@@ -223,46 +105,178 @@ static const char *wrapped_value(const Wrapping *wrapping, Str helper, Str argum
                   STR_ARG(arguments));
 }
 
+/** Whether a decorator, a base or a metaclass has a say in how the function is read and set. */
+static bool is_managed(const Document *document, StatementId def) {
+    for (StatementId id = def; id != MODULE; id = statement_scope(document, id)) {
+        bool has_bases = id != def && str_contains(statement_code(document, id), "(");
+        if (has_bases || definition_first_decorator(document, id) != id) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Writes the statement that wraps. If it could raise, it goes under a `try`. */
+static void add_statement(const Wrapping *wrapping, const char *helper, Str arguments,
+                          Buffer *code) {
+    static const char *const KINDS[] = {
+        [FUNCTION_PLAIN] = "",
+        [FUNCTION_STATIC] = ", staticmethod",
+        [FUNCTION_CLASS] = ", classmethod",
+    };
+    const OpRun *run = wrapping->run;
+    const Function *function = &wrapping->function;
+    const char *value = wrapped_value(wrapping, str(helper), arguments);
+    Str attribute = dotted_last(str(function->reference));
+    size_t owner_len = strlen(function->reference) - attribute.len; // With its dot.
+    // The helper itself deals with whatever a function's decorators have made.
+    bool needs_check = owner_len && is_managed(run->document, function->statement);
+    if (!run->vetting || (!needs_check && !wrapping->arguments_can_raise)) {
+        buffer_format(code, "%s = %s\n", function->reference, value);
+        return;
+    }
+    buffer_add(code, str("try:\n"));
+    if (needs_check) {
+        buffer_format(code, "    %s.require_method(%.*s, \"%.*s\"%s)\n", helper, (int)owner_len - 1,
+                      function->reference, STR_ARG(attribute), KINDS[function->kind]);
+    }
+    buffer_format(code, "    %s = %s\nexcept Exception:\n    %s.report_failure(%s)\n",
+                  function->reference, value, helper,
+                  python_string(run->arena, str(wrapping->name)));
+}
+
+/** The helper, unless the file has it before statement `before`, and the statement that wraps. */
+static bool write_code(Wrapping *wrapping, StatementId before, Str arguments, Buffer *code) {
+    OpRun *run = wrapping->run;
+    const char *helper =
+        helper_provide(run, &wrapping->names, helper_of(run->arguments)->text, before, code);
+    if (!helper) {
+        return false;
+    }
+    add_statement(wrapping, helper, arguments, code);
+    return true;
+}
+
 /** A statement by which this recipe wraps the function already. */
 typedef struct {
     const Node *value; ///< NULL if there is none.
     Str helper;
+    StatementId statement; ///< It, or the `try` around it.
 } Earlier;
 
 static bool find_earlier(Wrapping *wrapping, Earlier *earlier) {
     Document *document = wrapping->run->document;
     *earlier = (Earlier){0};
-    for (StatementId id = 1; id < document->outline.statements.count;
-         id = statement_get(document, id)->after) {
-        if (!str_contains(statement_code(document, id), HELPER_PREFIX)) {
-            continue;
-        }
+    for (StatementId id = 1; id < document->outline.statements.count;) {
+        const Statement *statement = statement_get(document, id);
         Bindings bindings = {0};
-        if (!bindings_of(document, id, &bindings, &wrapping->run->detail)) {
+        if (str_contains(statement_code(document, id), HELPER_PREFIX) &&
+            !bindings_of(document, id, &bindings, &wrapping->run->detail)) {
             return false;
         }
         VEC_EACH (binding, bindings) {
             Str helper = function_wrapper(document, binding, HELPER_PREFIX);
             if (helper_is_of(wrapping->run, helper) &&
                 same(node_dotted(document, binding->target), wrapping->function.reference)) {
-                *earlier = (Earlier){.value = binding->value, .helper = helper};
+                *earlier = (Earlier){.value = binding->value,
+                                     .helper = helper,
+                                     .statement = statement->parent ? statement->parent : id};
                 return true;
             }
+        }
+        bool is_top_try = statement->kind == STATEMENT_TRY && statement->parent == MODULE;
+        id = is_top_try ? id + 1 : statement->after;
+    }
+    return true;
+}
+
+/** The arguments of the helper's call in a wrapping's value. */
+static const Node *helper_arguments(const Document *document, const Node *value) {
+    const Node *call = node_ungroup(value);
+    if (!str_starts(call_name(document, call), HELPER_PREFIX)) {
+        call = node_ungroup(call_argument(call, 0));
+    }
+    return node_part(call, ROLE_ARGUMENTS);
+}
+
+/** Whether `wanted` passes all that `old` does. A newer helper may take more. */
+static bool has_all_arguments(Expression wanted, Expression old) {
+    NODE_EACH_CHILD (argument, helper_arguments(old.document, old.node)) {
+        bool found = false;
+        NODE_EACH_CHILD (candidate, helper_arguments(wanted.document, wanted.node)) {
+            found |= expression_equal((Expression){.document = old.document, .node = argument},
+                                      (Expression){.document = wanted.document, .node = candidate});
+        }
+        if (!found) {
+            return false;
         }
     }
     return true;
 }
 
-static bool judge_earlier(Wrapping *wrapping, const Node *value, Str helper, Str arguments) {
+/** The lines of an earlier wrapping; false if other code shares them. */
+static bool find_own_lines(const Document *document, StatementId first, Span *lines) {
+    StatementId after = statement_after_clauses(document, first);
+    for (StatementId id = first; id < after; id++) {
+        StatementKind kind = statement_get(document, id)->kind;
+        if (kind != STATEMENT_TRY && kind != STATEMENT_EXCEPT &&
+            !str_contains(statement_code(document, id), HELPER_PREFIX)) {
+            return false;
+        }
+    }
+    *lines = (Span){statement_get(document, first)->start,
+                    line_next(document->text, statement_get(document, after - 1)->end)};
+    return line_start(document->text, lines->start) == lines->start &&
+           statement_at(document, lines->end - 1) < after;
+}
+
+/**
+ * Points a wrapping at today's helper. The old one stays, since without a receipt it may be the
+ * user's own work. With a receipt this edit is never made: the file is built anew from its
+ * original.
+ */
+static bool renew(Wrapping *wrapping, Earlier earlier, Str arguments) {
     OpRun *run = wrapping->run;
-    AUTO_EXPRESSION wanted = {0};
-    if (!expression_open(wrapped_value(wrapping, helper, arguments), &wanted, &run->detail)) {
+    Document *document = run->document;
+    Span lines;
+    if (!find_own_lines(document, earlier.statement, &lines)) {
+        return REFUSE(run, earlier.value->start, "start from the unpatched file",
+                      "it is wrapped by another version of the helper, amid other code");
+    }
+    Buffer code = {.arena = run->arena};
+    if (!write_code(wrapping, earlier.statement, arguments, &code)) {
         return false;
     }
-    if (!expression_equal((Expression){.document = run->document, .node = value}, wanted)) {
-        return REFUSE(run, value->start, "start from the unpatched file",
+    edit_list_replace(run->arena, &run->edits, lines,
+                      text_reflow(run->arena, buffer_str(&code), text_line_ending(document->text)));
+    op_note(run,
+            "%s now uses the current helper; the other version, %.*s, stays in the file, because "
+            "no receipt shows that it is ours to remove",
+            wrapping->name, STR_ARG(earlier.helper));
+    op_site(run, STATUS_APPLIED, statement_get(document, wrapping->function.statement)->start,
+            "wrapped %s with the current helper", wrapping->name);
+    return true;
+}
+
+static bool judge_earlier(Wrapping *wrapping, Earlier earlier, Str arguments) {
+    OpRun *run = wrapping->run;
+    bool is_current;
+    AUTO_EXPRESSION wanted = {0};
+    if (!helper_is_current(run, &wrapping->names, helper_of(run->arguments)->text, earlier.helper,
+                           &is_current) ||
+        !expression_open(wrapped_value(wrapping, earlier.helper, arguments), &wanted,
+                         &run->detail)) {
+        return false;
+    }
+    run->has_older_helper = !is_current;
+    Expression old = {.document = run->document, .node = earlier.value};
+    if (is_current ? !expression_equal(old, wanted) : !has_all_arguments(wanted, old)) {
+        return REFUSE(run, earlier.value->start, "start from the unpatched file",
                       "it is wrapped with other settings, and no receipt shows that those are ours "
                       "to replace");
+    }
+    if (!is_current) {
+        return renew(wrapping, earlier, arguments);
     }
     op_site(run, STATUS_ALREADY, statement_get(run->document, wrapping->function.statement)->start,
             "%s is wrapped", wrapping->name);
@@ -272,15 +286,6 @@ static bool judge_earlier(Wrapping *wrapping, const Node *value, Str helper, Str
 static bool insert(Wrapping *wrapping, Str arguments) {
     OpRun *run = wrapping->run;
     Document *document = run->document;
-    const Node *use = NULL;
-    if (!import_time_use(&wrapping->names, wrapping->function.statement, wrapping->until,
-                         HELPER_PREFIX, &use, &run->detail)) {
-        return false;
-    }
-    if (use) {
-        return REFUSE(run, use->start, "choose a function that it calls",
-                      "code that runs at import uses it here, and would keep the unwrapped one");
-    }
     bool at_end = wrapping->until == document->outline.statements.count;
     size_t offset = document->text.len;
     Buffer code = {.arena = run->arena};
@@ -289,13 +294,9 @@ static bool insert(Wrapping *wrapping, Str arguments) {
     } else if (text_ends_open(document->text)) {
         buffer_add_char(&code, '\n');
     }
-    const char *helper = helper_provide(run, &wrapping->names, helper_of(run->arguments)->text,
-                                        wrapping->until, &code);
-    if (!helper) {
+    if (!write_code(wrapping, wrapping->until, arguments, &code)) {
         return false;
     }
-    buffer_format(&code, "%s = %s\n", wrapping->function.reference,
-                  wrapped_value(wrapping, str(helper), arguments));
     op_insert(run, offset,
               text_reflow(run->arena, buffer_str(&code), text_line_ending(document->text)).data);
     if (!at_end) {
@@ -313,19 +314,20 @@ static bool try_wrapping(Wrapping *wrapping, StatementId def) {
     if (!find_place(wrapping, def) ||
         !function_describe(&wrapping->names, def, HELPER_PREFIX, &wrapping->function,
                            &run->detail) ||
-        !write_arguments(wrapping, &arguments) || !find_earlier(wrapping, &earlier)) {
+        !wrapping_write_arguments(wrapping, &arguments) || !find_earlier(wrapping, &earlier)) {
         return false;
     }
     if (earlier.value) {
-        return judge_earlier(wrapping, earlier.value, earlier.helper, buffer_str(&arguments));
+        return judge_earlier(wrapping, earlier, buffer_str(&arguments));
     }
-    return insert(wrapping, buffer_str(&arguments));
+    return wrapping_require_reach(wrapping) && insert(wrapping, buffer_str(&arguments));
 }
 
 static bool wrap(OpRun *run, StatementId def) {
     Wrapping wrapping = {.run = run,
                          .names = names_open(run->document, (Strings){0}),
                          .name = definition_path(run->document, def)};
+    wrapping.graph = callgraph_open(&wrapping.names);
     if (try_wrapping(&wrapping, def)) {
         return true;
     }

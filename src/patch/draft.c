@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "python/mentions.h"
+#include "recipe/builtin.h"
 
 void draft_close(Draft *draft) {
     document_close(&draft->document);
@@ -100,6 +101,7 @@ static void propose(Draft *draft, const Job *job, const Step *step, bool force, 
             .within = within,
             .recipe = job->recipe->name,
             .force = force,
+            .vetting = draft->unprotected ? NULL : builtin_file("vetting.py")->content.data,
         };
         if (!alternative->operation->run(run) || !check_encoding(run)) {
             run->status = STATUS_REFUSED;
@@ -164,4 +166,26 @@ bool draft_is_done(Draft *draft, const Job *job, PatchResult *result) {
         }
     }
     return done;
+}
+
+bool step_wraps(const Step *step) {
+    VEC_EACH (alternative, step->alternatives) {
+        if (step->enabled && alternative->operation == &WRAP_FUNCTION) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool draft_has_older_helper(Draft *draft, const Job *job) {
+    VEC_EACH (step, job->steps) {
+        OpRun run = {0};
+        if (step_wraps(step)) {
+            propose(draft, job, step, false, &run);
+        }
+        if (run.has_older_helper) {
+            return true;
+        }
+    }
+    return false;
 }

@@ -8,6 +8,7 @@ typedef struct {
     Arena *arena;
     Document *document;
     ReceiptEntries entries;
+    bool unprotected; ///< See PatchOptions.
 } Draft;
 
 /** Frees the draft's document. */
@@ -22,3 +23,9 @@ bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result);
 
 /** As draft_run, but makes no edit. True if no step failed and none wanted an edit. */
 bool draft_is_done(Draft *draft, const Job *job, PatchResult *result);
+
+/** Whether the step can wrap a function. */
+bool step_wraps(const Step *step);
+
+/** Whether a function that the job wraps is wrapped by another version of the job's helper. */
+bool draft_has_older_helper(Draft *draft, const Job *job);

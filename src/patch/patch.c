@@ -2,10 +2,11 @@
  * Applying a plan:
  *
  *   1. Cut off the receipt, if it is valid. Its entries say which edits are ours.
- *   2. Run each job. One that has an entry from an earlier run replaces that entry's edits.
- *   3. Verify: run all jobs once more, which must find nothing to do. That catches steps that undo
+ *   2. If the plan wraps functions, bring the helpers that earlier runs pasted up to date.
+ *   3. Run each job. One that has an entry from an earlier run replaces that entry's edits.
+ *   4. Verify: run all jobs once more, which must find nothing to do. That catches steps that undo
  *      each other, and makes applying twice the same as applying once.
- *   4. Append the receipt for all entries, old and new.
+ *   5. Append the receipt for all entries, old and new.
  */
 #include "patch/patch.h"
 
@@ -92,7 +93,59 @@ static bool verify(Draft *draft, Plan plan, Error *error) {
     return true;
 }
 
+static bool plan_wraps(Plan plan) {
+    VEC_EACH (job, plan) {
+        VEC_EACH (step, job->steps) {
+            if (step_wraps(step)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool renew_helpers(Draft *draft, Str original, Plan plan, ReceiptEntries outdated,
+                          PatchResult *result) {
+    AUTO_DRAFT fresh = {0};
+    if (!draft_renew(draft, original, plan, outdated, &fresh, &result->error)) {
+        return false;
+    }
+    VEC_EACH (entry, outdated) {
+        const char *note =
+            format(draft->arena, "this replaces the older helper of %s", entry->recipe);
+        if (!strings_contain(result->notes, str(note))) {
+            VEC_PUSH(draft->arena, result->notes, note);
+        }
+    }
+    Draft old = *draft;
+    *draft = fresh;
+    fresh = old; // To be closed on return.
+    return true;
+}
+
+/** A wrapping that was renewed before its job ran looks done to the job, but is this run's work. */
+static void credit_renewal(const Job *job, ReceiptEntries renewed, StepReport *report) {
+    bool was_renewed = false;
+    VEC_EACH (entry, renewed) {
+        was_renewed |= receipt_entry_has_identity(entry, job);
+    }
+    VEC_EACH (step, job->steps) {
+        if (was_renewed && same(step->id, report->id) && step_wraps(step) &&
+            report->status == STATUS_ALREADY) {
+            report->status = STATUS_APPLIED;
+            error_prefix(&report->detail, "replaced the older helper: ");
+        }
+    }
+}
+
 static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchResult *result) {
+    ReceiptEntries outdated = {0};
+    if (plan_wraps(plan)) {
+        outdated = draft_find_outdated(draft, plan);
+    }
+    if (outdated.count && !renew_helpers(draft, original, plan, outdated, result)) {
+        return false;
+    }
     bool ok = true;
     for (size_t i = 0; i < plan.count; i++) {
         size_t reported = result->steps.count;
@@ -102,6 +155,7 @@ static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchRes
         }
         for (; reported < result->steps.count; reported++) {
             result->steps.items[reported].job = i;
+            credit_renewal(&plan.items[i], outdated, &result->steps.items[reported]);
         }
     }
     const StepReport *failed = patch_result_failed_step(result);
@@ -144,7 +198,8 @@ static bool cut_receipt(Draft *draft, const Receipt *receipt, Error *error) {
 bool patch_apply(Arena *arena, Str source, Plan plan, PatchOptions options, PatchResult *result) {
     *result = (PatchResult){.text = source, .body = source};
     Error *error = &result->error;
-    AUTO_DRAFT draft = {.arena = arena, .document = open_source(source, error)};
+    AUTO_DRAFT draft = {
+        .arena = arena, .document = open_source(source, error), .unprotected = options.unprotected};
     if (!draft.document) {
         return false;
     }

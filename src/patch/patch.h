@@ -8,6 +8,8 @@ typedef struct {
     bool force;      ///< Override values that the code chooses at run time.
     bool strict;     ///< Also parse the code that no step touches.
     bool no_receipt; ///< Add none. Fails where that would drop one that the source has.
+    /** Leave out the code that shields a module from its wrappers, which recipes' tests omit. */
+    bool unprotected;
 } PatchOptions;
 
 /** Runs the plan on `source`, and verifies the result. */

@@ -3,13 +3,14 @@
  * `f(a=1, b=2)`. So the file is built again from its original, an entry at a time. Beside it goes
  * `base`, the text on which the old entry was made. An entry that is kept is:
  *
- *   - replayed as recorded, while the draft still equals `base`;
+ *   - replayed as recorded, while the draft still equals `base`, unless its helper is outdated;
  *   - else run again by its recipe, if that is built in or in the plan;
  *   - else replayed on the same lines as before, which fails if one of them has changed.
  */
 #include "patch/rebuild.h"
 
 #include "patch/diff.h"
+#include "python/mentions.h"
 
 #include <assert.h>
 
@@ -130,9 +131,10 @@ static bool run_again(Draft *draft, const ReceiptEntry *entry, const Recipe *rec
     return true;
 }
 
-static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan plan, Error *error) {
-    bool same_base = str_equal(base, draft->document->text);
-    const Recipe *recipe = same_base ? NULL : recipe_of(draft->arena, entry, plan);
+static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan plan,
+                       bool is_outdated, Error *error) {
+    bool as_recorded = !is_outdated && str_equal(base, draft->document->text);
+    const Recipe *recipe = as_recorded ? NULL : recipe_of(draft->arena, entry, plan);
     bool kept;
     if (recipe) {
         kept = run_again(draft, entry, recipe, error);
@@ -148,30 +150,81 @@ static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan p
     return false;
 }
 
+static bool start_afresh(const Draft *old, Str original, Draft *fresh, Error *error) {
+    *fresh = (Draft){.arena = old->arena,
+                     .document = document_open(original, error),
+                     .unprotected = old->unprotected};
+    return fresh->document;
+}
+
+/** Makes the entry's recorded edits on `base`, of which `latest` holds one version at a time. */
+static Str advance_base(Arena *latest, const ReceiptEntry *entry, Str base) {
+    VEC_EACH (edits, entry->step_edits) {
+        Arena next = {0};
+        base = edit_list_apply(&next, *edits, base);
+        arena_free(latest);
+        *latest = next;
+    }
+    return base;
+}
+
 bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bool force,
                    Draft *fresh, PatchResult *result) {
-    *fresh = (Draft){.arena = old->arena, .document = document_open(original, &result->error)};
-    if (!fresh->document) {
-        return false;
-    }
-    AUTO_ARENA latest = {0}; // Holds one version of `base` at a time.
+    AUTO_ARENA latest = {0};
     Str base = original;
-    bool ok = true;
+    bool ok = start_afresh(old, original, fresh, &result->error);
     bool replaced = false;
     for (size_t i = 0; ok && i < old->entries.count; i++) {
         const ReceiptEntry *entry = &old->entries.items[i];
         if (!receipt_entry_has_identity(entry, job)) {
-            ok = keep_entry(fresh, entry, base, plan, &result->error);
+            ok = keep_entry(fresh, entry, base, plan, false, &result->error);
         } else if (!replaced) {
             ok = draft_run(fresh, job, force || entry->forced, result);
             replaced = true;
         }
-        VEC_EACH (edits, entry->step_edits) {
-            Arena next = {0};
-            base = edit_list_apply(&next, *edits, base);
-            arena_free(&latest);
-            latest = next;
+        base = advance_base(&latest, entry, base);
+    }
+    return ok;
+}
+
+static bool added_wrapping(const ReceiptEntry *entry) {
+    VEC_EACH (edits, entry->step_edits) {
+        VEC_EACH (edit, *edits) {
+            if (str_contains(edit->text, HELPER_PREFIX)) {
+                return true;
+            }
         }
+    }
+    return false;
+}
+
+ReceiptEntries draft_find_outdated(Draft *draft, Plan plan) {
+    ReceiptEntries outdated = {0};
+    VEC_EACH (entry, draft->entries) {
+        const Recipe *recipe = added_wrapping(entry) ? recipe_of(draft->arena, entry, plan) : NULL;
+        Job job;
+        // An entry whose settings its recipe no longer takes stays as it is.
+        if (recipe && job_build(draft->arena, recipe, entry->settings, &job, IGNORE_ERROR) &&
+            draft_has_older_helper(draft, &job)) {
+            VEC_PUSH(draft->arena, outdated, *entry);
+        }
+    }
+    return outdated;
+}
+
+bool draft_renew(const Draft *old, Str original, Plan plan, ReceiptEntries outdated, Draft *fresh,
+                 Error *error) {
+    AUTO_ARENA latest = {0};
+    Str base = original;
+    bool ok = start_afresh(old, original, fresh, error);
+    for (size_t i = 0; ok && i < old->entries.count; i++) {
+        const ReceiptEntry *entry = &old->entries.items[i];
+        bool is_outdated = false;
+        VEC_EACH (copy, outdated) {
+            is_outdated |= copy->step_edits.items == entry->step_edits.items;
+        }
+        ok = keep_entry(fresh, entry, base, plan, is_outdated, error);
+        base = advance_base(&latest, entry, base);
     }
     return ok;
 }

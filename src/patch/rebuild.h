@@ -15,3 +15,11 @@ bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job);
  */
 bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bool force,
                    Draft *fresh, PatchResult *result);
+
+/** The entries that pasted a helper which their recipe, built in or in `plan`, has changed since.
+ */
+ReceiptEntries draft_find_outdated(Draft *draft, Plan plan);
+
+/** Builds `fresh` from `original` with the entries of `old`, running the `outdated` ones again. */
+bool draft_renew(const Draft *old, Str original, Plan plan, ReceiptEntries outdated, Draft *fresh,
+                 Error *error);

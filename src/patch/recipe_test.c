@@ -68,18 +68,29 @@ static bool expect_report(const RecipeTest *test, const PatchResult *result, boo
     return true;
 }
 
+/** The result without the code that shields a module from its wrappers, which is not the recipe's.
+ */
+static Str unprotected_result(const RecipeTest *test, Str before, Plan plan, PatchOptions options,
+                              Str result) {
+    PatchResult bare;
+    options.unprotected = true;
+    return patch_apply(test->arena, before, plan, options, &bare) ? bare.body : result;
+}
+
 /** Checks `after` and `contains`, and what holds for any recipe: a second run, and a revert. */
 static bool expect_result(const RecipeTest *test, Str before, Plan plan, PatchOptions options,
                           const PatchResult *first) {
     Str patched = first->text;
     PatchResult again, reverted;
     const char *after = value_text(test->definition, "after");
-    if (after && !expect_text(test, str(after), first->body, "the result is not `after`")) {
+    Str bare = unprotected_result(test, before, plan, options, first->body);
+    if (after && !str_is(first->body, after) &&
+        !expect_text(test, str(after), bare, "the result is not `after`")) {
         return false;
     }
     VEC_EACH (part, value_items(test->definition, "contains")) {
-        if (!str_contains(first->body, part->text)) {
-            *test->diff = diff_unified(test->arena, "test.py", before, first->body);
+        if (!str_contains(first->body, part->text) && !str_contains(bare, part->text)) {
+            *test->diff = diff_unified(test->arena, "test.py", before, bare);
             return FAIL(test->error, MEND, "the result lacks '%s'", part->text);
         }
     }

@@ -4,6 +4,7 @@
 #include "python/function.h"
 
 #include "base/text.h"
+#include "python/decorators.h"
 #include "python/words.h"
 
 #define FAIL_ON(document, id, error, help, ...)                                                    \
@@ -152,7 +153,8 @@ static bool require_settled(Names *names, StatementId id, const char *ours, Erro
                            text_line_of(document->text, statement_get(document, id)->start));
         }
     }
-    return scope == MODULE || require_settled(names, scope, ours, error);
+    return scope == MODULE || (require_settled(names, scope, ours, error) &&
+                               decorators_require_class(names, scope, name, error));
 }
 
 const char *function_mangle(Document *document, StatementId id, Str name) {
@@ -183,5 +185,5 @@ bool function_describe(Names *names, StatementId id, const char *ours, Function 
                            .is_async = str_is(statement_keyword(document, id), "async"),
                            .reference = reference_to(document, id)};
     return read_kind(document, function, error) && require_settled(names, id, ours, error) &&
-           require_no_yield(document, id, error);
+           require_no_yield(document, id, error) && decorators_require_function(names, id, error);
 }

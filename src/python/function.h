@@ -17,7 +17,8 @@ StatementIds function_find(Document *document, const char *name);
 
 /**
  * Describes a def. Fails unless it can be replaced from outside: it is neither nested, conditional,
- * a generator nor a property, and only wrappers whose names start with `ours` bind its name again.
+ * a generator nor a property, its decorators and its class's are not known to stand in the way, and
+ * only wrappers whose names start with `ours` bind its name again.
  */
 bool function_describe(Names *names, StatementId id, const char *ours, Function *function,
                        Error *error);

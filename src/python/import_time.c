@@ -1,11 +1,15 @@
 /*
  * Walks the call graph from the statements that run at import. Each def and class is read at most
  * once, so the walk ends; it stops early at the first reference to the function in question.
+ *
+ * To follow calls of objects, every statement with a call has to be parsed. That takes a second
+ * walk, which is made only if the first has met a class whose objects can be called.
  */
 #include "python/import_time.h"
 
-#include "python/callgraph.h"
+#include "python/family.h"
 #include "python/function.h"
+#include "python/instances.h"
 #include "python/words.h"
 
 typedef struct {
@@ -15,6 +19,8 @@ typedef struct {
     const char *ours;
     bool *reached;        ///< By statement.
     StatementIds pending; ///< Reached defs and classes that are still to be read.
+    bool follows_objects;
+    bool met_callable_class;
     const Node *use;
 } Search;
 
@@ -29,6 +35,49 @@ static bool is_run(const Node *reference) {
     return reference->role == ROLE_FUNCTION || reference->parent->kind == NODE_DECORATOR;
 }
 
+/** The methods that a call of an object of the class runs. */
+static StatementIds methods_of_call(Search *search, StatementId class) {
+    Document *document = search->document;
+    StatementId call = family_find_method(&search->graph, class, str("__call__"));
+    StatementId forward = family_find_method(&search->graph, class, str("forward"));
+    StatementIds methods = {0};
+    if (call) {
+        VEC_PUSH(&document->arena, methods, call);
+    }
+    if (forward &&
+        (!call ||
+         document_mentions(document, statement_extent(document, call), str("super")).count)) {
+        VEC_PUSH(&document->arena, methods, forward);
+    }
+    return methods;
+}
+
+static bool read_object_call(Search *search, Spot callee, Error *error) {
+    Document *document = search->document;
+    const Node *node = node_ungroup(callee.node);
+    const Node *object = node_receiver(node);
+    bool is_method = object && !str_is(node_text(document, object), "self");
+    bool is_definition = map_has(&search->graph.defined, node_text(document, node));
+    if (is_method || is_definition || node_is_deferred(node)) {
+        return true;
+    }
+    StatementIds classes = {0};
+    if (!instances_find_classes(&search->graph, callee, &classes, error)) {
+        return false;
+    }
+    VEC_EACH (class, classes) {
+        StatementIds methods = methods_of_call(search, *class);
+        VEC_EACH (method, methods) {
+            if (*method == search->def) {
+                search->use = node;
+            } else {
+                reach(search, *method);
+            }
+        }
+    }
+    return true;
+}
+
 static bool read_statement(Search *search, StatementId id, Error *error) {
     const Facts *facts = facts_of(search->document, id, error);
     if (!facts) {
@@ -37,6 +86,12 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     if (facts->binds.count == 1 &&
         function_wrapper(search->document, &facts->binds.items[0], search->ours).len) {
         return true;
+    }
+    VEC_EACH (call, facts->calls) {
+        Spot callee = {.statement = id, .node = (*call)->child};
+        if (search->follows_objects && !read_object_call(search, callee, error)) {
+            return false;
+        }
     }
     VEC_EACH (read, facts->reads) {
         StatementIds targets = {0};
@@ -55,13 +110,17 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     return true;
 }
 
-/** Whether the statement mentions a def or class; the name that it defines itself is no mention. */
-static bool mentions_a_definition(const Search *search, StatementId id) {
+/** Whether the statement may use a def or class; the name that it defines itself is no use. */
+static bool deserves_reading(const Search *search, StatementId id) {
     Str code = statement_code(search->document, id);
+    if (str_starts(code, search->ours)) {
+        return false;
+    }
     if (statement_get(search->document, id)->kind == STATEMENT_DEF) {
         str_cut(&code, '(');
     }
-    return words_mentioned(&search->graph.defined, code);
+    return words_mentioned(&search->graph.defined, code) ||
+           (search->follows_objects && str_contains(code, "("));
 }
 
 /** Reads the statements that run in turn, which the bodies of defs do not. */
@@ -69,7 +128,7 @@ static bool read_statements(Search *search, StatementId from, StatementId to, Er
     Document *document = search->document;
     for (StatementId id = from; id < to && !search->use;) {
         const Statement *statement = statement_get(document, id);
-        if (mentions_a_definition(search, id) && !read_statement(search, id, error)) {
+        if (deserves_reading(search, id) && !read_statement(search, id, error)) {
             return false;
         }
         id = statement->kind == STATEMENT_DEF ? statement->after : id + 1;
@@ -86,24 +145,29 @@ static void reach_constructors(Search *search, StatementId class) {
     }
 }
 
-bool import_time_use(Names *names, StatementId def, StatementId until, const char *ours,
-                     const Node **use, Error *error) {
-    Document *document = names->document;
-    Search search = {
-        .document = document,
-        .graph = callgraph_open(names),
-        .def = def,
-        .ours = ours,
-        .reached = NEW_ARRAY(&document->arena, bool, document->outline.statements.count),
-    };
-    bool ok = read_statements(&search, statement_get(document, def)->after, until, error);
-    while (ok && search.pending.count) {
-        StatementId id = search.pending.items[--search.pending.count];
+static bool walk(Search *search, StatementId until, Error *error) {
+    Document *document = search->document;
+    search->reached = NEW_ARRAY(&document->arena, bool, document->outline.statements.count);
+    bool ok = read_statements(search, statement_get(document, search->def)->after, until, error);
+    while (ok && search->pending.count) {
+        StatementId id = search->pending.items[--search->pending.count];
         if (statement_get(document, id)->kind == STATEMENT_CLASS) {
-            reach_constructors(&search, id);
+            reach_constructors(search, id);
+            search->met_callable_class |= methods_of_call(search, id).count > 0;
         } else {
-            ok = read_statements(&search, id + 1, statement_get(document, id)->after, error);
+            ok = read_statements(search, id + 1, statement_get(document, id)->after, error);
         }
+    }
+    return ok;
+}
+
+bool import_time_use(CallGraph graph, StatementId def, StatementId until, const char *ours,
+                     const Node **use, Error *error) {
+    Search search = {.document = graph.names->document, .graph = graph, .def = def, .ours = ours};
+    bool ok = walk(&search, until, error);
+    if (ok && !search.use && search.met_callable_class) {
+        search.follows_objects = true;
+        ok = walk(&search, until, error);
     }
     *use = search.use;
     return ok;

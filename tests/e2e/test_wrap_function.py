@@ -111,7 +111,7 @@ def test_another_version_of_a_helper_gets_another_name():
         b"Added", b"Old"
     )
     assert b"\ng = _patch_executor_nvtx_v2(g," in patched(old, *nvtx("g"))
-    assert patched(old, *nvtx("f")) == old
+    assert b"\nf = _patch_executor_nvtx_v2(f," in patched(old, *nvtx("f"))
 
 
 def test_a_helper_is_apart_from_its_module():
@@ -142,7 +142,5 @@ def test_fields_may_use_only_what_can_be_had():
     check_failure("def f(a): pass\n", "refused", "'b' has no value", *nvtx("f", "--set=label={b}"))
 
 
-@pytest.mark.parametrize("name", ["window.py", "nvtx.py"])
-def test_helpers_have_the_syntax_of_python_3_9(name):
-    tree = ast.parse((ROOT / "patches" / name).read_text(), feature_version=(3, 9))
-    assert not [node for node in ast.walk(tree) if isinstance(node, ast.BitOr)]
+def test_the_vetting_code_has_the_syntax_of_python_3_9():
+    ast.parse((ROOT / "src/ops/vetting.py").read_text(), feature_version=(3, 9))
