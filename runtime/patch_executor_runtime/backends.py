@@ -67,10 +67,12 @@ class TorchProfiler(Profiler):
         with contextlib.suppress(ImportError):
             importlib.import_module("torch._inductor.config")
         more = {}
-        with contextlib.suppress(AttributeError, TypeError):  # Older releases lack it.
-            config = torch._C._profiler._ExperimentalConfig(profile_all_threads=True)
-            more["experimental_config"] = config
-            self.covers_all_threads = True
+        # A profiler of all threads records no allocation at all.
+        if not options.memory:
+            with contextlib.suppress(AttributeError, TypeError):  # Older releases lack it.
+                config = torch._C._profiler._ExperimentalConfig(profile_all_threads=True)
+                more["experimental_config"] = config
+                self.covers_all_threads = True
         super().__init__(build_profile(options, **more))
         # Stopping waits for the current device, which on another thread would be device 0.
         self.on_device: Any = contextlib.nullcontext()
