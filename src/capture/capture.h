@@ -16,7 +16,7 @@ typedef struct {
     const char *who;
     const char *path; ///< NULL if it could not be collected.
     bool raw;
-    Error *error; ///< Why not.
+    Error *error; ///< Why not, or what is wrong with it; else NULL.
 } Trace;
 
 typedef struct {

@@ -63,7 +63,10 @@ bool cause_of_loss(const Member *member, const Wish *wish, Error *error) {
         error_set(error, "run capture as the server's user, with the release that patched it",
                   "%s cannot read the request: %s", who, status->problem);
     } else if (state == STATE_RECORDING && seconds > wish->seconds + SECONDS_TO_STOP) {
-        error_set(error, SEE_LOG, "%s has not stopped recording after %.0f s", who, seconds);
+        // Its notes may tell why, such as that only its next call can stop this profiler.
+        error_set(error, "send the server a request, and look at its log",
+                  "%s has not stopped recording after %.0f s%s%s", who, seconds,
+                  answer->notes.count ? ": " : "", strings_join(&arena, answer->notes, "; "));
     } else if (state == STATE_WRITING && seconds > LONGEST_WRITING_SECONDS) {
         error_set(error, SEE_LOG, "%s has not written its trace after %.0f s", who, seconds);
     } else {

@@ -107,28 +107,23 @@ static void ignore_progress(size_t bytes) {
     (void)bytes;
 }
 
-/** Checks a trace as `trace check` does. */
-static bool check_trace(const char *path, bool needs_frames, Error *error) {
+/** Reads a trace as `trace check` does. Fails unless it is whole. */
+static bool check_trace(const char *path, bool *has_frames, Error *error) {
     AUTO_ARENA arena = {0};
     TraceChecks checks = {0};
     if (!check_path(&arena, path, ignore_progress, &checks, error)) {
         return false;
     }
     const TraceCheck *check = &checks.items[0];
-    if (!check->whole) {
-        return FAIL(error, "", "%s", check->error.message);
-    }
-    if (needs_frames && !check->summary.frames) {
-        return FAIL(error, "", "the trace has no Python frames, though stacks were asked for");
-    }
-    return true;
+    *has_frames = check->summary.frames > 0;
+    return check->whole || FAIL(error, "", "%s", check->error.message);
 }
 
 /** Gives an entry its lasting name in the output. Returns its path, or NULL with `errno`. */
 static const char *place(Arena *arena, int folder, const char *name, const Kept *kept,
                          const Output *output) {
     for (int count = 1; count <= MOST_NAMESAKES; count++) {
-        const char *mark = count == 1 ? "" : format(arena, "-%d", count);
+        const char *mark = count == 1 ? "" : format(arena, "_%d", count);
         const char *lasting =
             format(arena, "%s%s%s%s", kept->stem, mark, kept->suffix, kept->raw ? "" : ".gz");
         if (entry_rename(folder, name, output->fd, lasting)) {
@@ -143,7 +138,7 @@ static const char *place(Arena *arena, int folder, const char *name, const Kept 
 
 /** Writes the result into the output, as `temporary`. */
 static bool stage(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-                  const char *temporary, Error *error) {
+                  const char *temporary, bool *has_frames, Error *error) {
     if (kept->raw) {
         return entry_copy(control->fd, kept->name, output->fd, temporary) ||
                FAIL_ERRNO(error, "copy the raw data", output->path);
@@ -156,7 +151,7 @@ static bool stage(Arena *arena, const Control *control, const Kept *kept, const 
         return FAIL_ERRNO(error, "write the trace", output->path);
     }
     output->watcher.show_progress("checking the trace");
-    return check_trace(path_join(arena, output->path, temporary), output->needs_frames, error);
+    return check_trace(path_join(arena, output->path, temporary), has_frames, error);
 }
 
 bool collect(Arena *arena, const Control *control, const Kept *kept, const Output *output,
@@ -167,11 +162,14 @@ bool collect(Arena *arena, const Control *control, const Kept *kept, const Outpu
         return true;
     }
     const char *temporary = temporary_name(arena);
-    if (stage(arena, control, kept, output, temporary, error)) {
+    bool has_frames = false;
+    if (stage(arena, control, kept, output, temporary, &has_frames, error)) {
         *path = place(arena, output->fd, temporary, kept, output);
         if (*path) {
             entry_remove(control->fd, kept->name); // If it stays, the next capture says so.
-            return true;
+            return kept->raw || has_frames || !output->needs_frames ||
+                   FAIL_IN(error, *path, "capture again, or use --no-stacks if you need none",
+                           "the trace has no Python frames, though stacks were asked for");
         }
         error_from_errno(error, "name the trace", output->path);
     }

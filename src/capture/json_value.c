@@ -2,6 +2,8 @@
 
 #include <yajl/yajl_parse.h>
 
+enum { DEEPEST_VALUE = 64 };
+
 typedef struct {
     Arena *arena;
     Values open;     ///< Lists and mappings that have not ended, below one that holds the document.
@@ -41,7 +43,7 @@ static int on_key(void *context, const unsigned char *text, size_t len) {
 static int begin(Builder *builder, ValueKind kind) {
     VEC_PUSH(builder->arena, builder->open, (Value){.kind = kind, .key = builder->key});
     builder->key = NULL;
-    return true;
+    return builder->open.count <= DEEPEST_VALUE;
 }
 
 static int on_map(void *builder) {

@@ -30,7 +30,7 @@ static const char *make_stem(Arena *arena, const Status *status) {
 static bool rename_to_free_name(Arena *arena, int folder, const char *file, const Control *control,
                                 Kept *kept) {
     for (int count = 1; count <= MOST_NAMESAKES; count++) {
-        const char *mark = count == 1 ? "" : format(arena, "-%d", count);
+        const char *mark = count == 1 ? "" : format(arena, "_%d", count);
         kept->name = format(arena, KEPT_PREFIX "%s%s%s", kept->stem, mark, kept->suffix);
         if (entry_rename(folder, file, control->fd, kept->name)) {
             return true;
@@ -42,9 +42,9 @@ static bool rename_to_free_name(Arena *arena, int folder, const char *file, cons
     return false;
 }
 
-bool kept_take(Arena *arena, const Control *control, const Process *process, Kept *kept,
-               Error *error) {
-    const Answer *answer = &process->status.answer;
+/** On failure, `errno` tells whether there was such a result. */
+static bool take(Arena *arena, const Control *control, const Process *process, const Answer *answer,
+                 Kept *kept, Error *error) {
     const char *who = process_describe(arena, process);
     const char *help = "look at that server's log, and capture again";
     if (!entry_name_is_plain(answer->id) || !entry_name_is_plain(answer->file)) {
@@ -82,20 +82,37 @@ bool kept_take(Arena *arena, const Control *control, const Process *process, Kep
     return true;
 }
 
-/** False if the process has a result that is still in its folder. */
-static bool keep_leftover(Arena *arena, const Control *control, const Process *process,
-                          Strings *notes) {
-    Kept kept;
-    Error error;
-    if (process->status.answer.state != STATE_DONE ||
-        kept_take(arena, control, process, &kept, &error)) {
+bool kept_take(Arena *arena, const Control *control, const Process *process, Kept *kept,
+               Error *error) {
+    return take(arena, control, process, &process->status.answer, kept, error);
+}
+
+/** Keeps what a process wrote for earlier captures. False if some of it is still in its folder. */
+static bool keep_leftovers(Arena *arena, const Control *control, const Process *process,
+                           Strings *notes) {
+    AUTO_FD home = entry_open_folder(control->fd, process->folder);
+    Strings names;
+    if (!process->has_status || home < 0 || !entry_list(arena, home, &names)) {
         return true;
     }
-    if (errno == ENOENT || errno == EINVAL || errno == ENOTDIR) {
-        return true; // It was collected, or is no result at all.
+    const Answer *latest = &process->status.answer;
+    bool all_kept = true;
+    VEC_EACH (name, names) {
+        // The status tells only of the latest request. A trace of an earlier one is complete.
+        Answer earlier = {.id = *name, .state = STATE_DONE, .file = "trace.json"};
+        const Answer *answer = same(*name, latest->id) ? latest : &earlier;
+        Kept kept;
+        Error error;
+        if (answer->state != STATE_DONE || take(arena, control, process, answer, &kept, &error)) {
+            continue;
+        }
+        bool is_no_result = errno == ENOENT || errno == EINVAL || errno == ENOTDIR;
+        if (!is_no_result) {
+            VEC_PUSH(arena, *notes, format(arena, "%s: %s", error.file, error.message));
+            all_kept = false;
+        }
     }
-    VEC_PUSH(arena, *notes, format(arena, "%s: %s", error.file, error.message));
-    return false;
+    return all_kept;
 }
 
 /** Whether this is the folder of a process that died while it was making it. */
@@ -109,7 +126,7 @@ static bool is_abandoned(const Control *control, const char *name) {
 void kept_tidy(Arena *arena, const Control *control, const Processes *processes, Strings *notes) {
     // What cannot be removed or listed does no harm, and the next capture tries again.
     VEC_EACH (process, processes->all) {
-        if (keep_leftover(arena, control, *process, notes) && !(*process)->alive) {
+        if (keep_leftovers(arena, control, *process, notes) && !(*process)->alive) {
             entry_remove(control->fd, (*process)->folder);
         }
     }
