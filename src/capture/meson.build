@@ -1,5 +1,6 @@
 core_sources += files(
   'agreement.c',
+  'attempt.c',
   'capture.c',
   'cause.c',
   'collect.c',

@@ -6,6 +6,9 @@
 /** Stands for a number that the status does not give. */
 enum { NO_NUMBER = -1 };
 
+/** In this time, a process sees a change and its status shows it. */
+#define STATUS_DELAY_SECONDS 1.5
+
 typedef enum {
     STATE_SILENT, ///< There is no answer.
     STATE_READY,

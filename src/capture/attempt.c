@@ -1,0 +1,286 @@
+/*
+ * One attempt is one request. Each round of it reads the statuses, takes finished results, gives
+ * out starts, and decides whether to go on. It ends when no member is at work and none is worth
+ * waiting for. Every wait is bounded: for a first step by the timeout, and for a member at work by
+ * cause_of_loss.
+ *
+ * After the first failure or interruption, the request says `finish`, so that what the other
+ * members have recorded is still written.
+ */
+#include "capture/attempt.h"
+
+#include "capture/agreement.h"
+#include "capture/cause.h"
+#include "capture/clock.h"
+#include "capture/presence.h"
+
+#include <stdio.h>
+
+enum {
+    AGREEING_POLL_MS = 5, ///< Servers are holding a call meanwhile.
+    RELAXED_POLL_MS = 25,
+};
+
+static const double BEAT_SECONDS = 0.5;
+/** Half of the time after which servers take a request without beats for withdrawn. */
+static const double LONGEST_SILENCE_SECONDS = 5;
+
+typedef struct {
+    Recording *recording;
+    Request request;
+    double began; ///< When the timeout began to run, which is before the first attempt.
+    double asked, published, finish_asked, last_result;
+    bool failed; ///< `error` has the first cause.
+    bool late;   ///< That cause is one that a new attempt may mend.
+    Error *error;
+} Attempt;
+
+/** Keeps the first cause as the error. Later ones mostly follow from it. */
+static void fail(Attempt *attempt, const Error *cause) {
+    if (!attempt->failed) {
+        *attempt->error = *cause;
+        attempt->failed = true;
+    }
+}
+
+static Strings copy_strings(Arena *arena, Strings texts) {
+    Strings copies = {0};
+    VEC_EACH (text, texts) {
+        VEC_PUSH(arena, copies, str_copy(arena, str(*text)));
+    }
+    return copies;
+}
+
+static void take_results(Attempt *attempt) {
+    Recording *recording = attempt->recording;
+    VEC_EACH (member, recording->members) {
+        if (member->state != STATE_DONE || member->result.state == STATE_DONE) {
+            continue;
+        }
+        const Answer *answer = &member->process->status.answer;
+        member->result = (Answer){
+            .state = STATE_DONE,
+            .first = answer->first,
+            .last = answer->last,
+            .recorded = answer->recorded,
+            .pause = answer->pause,
+            .notes = copy_strings(recording->arena, answer->notes),
+        };
+        attempt->last_result = clock_now();
+        Error cause;
+        if (!kept_take(recording->arena, recording->control, member->process, &member->kept,
+                       &cause)) {
+            member->kept = (Kept){0};
+            fail(attempt, &cause);
+        }
+    }
+}
+
+/** Whether the member gave up only because it was told to finish. */
+static bool was_cut_off(const Attempt *attempt, const Member *member) {
+    return attempt->request.finish && member_failed_with(member, "no-step");
+}
+
+static void notice_losses(Attempt *attempt) {
+    const Recording *recording = attempt->recording;
+    VEC_EACH (member, recording->members) {
+        Error cause;
+        if (attempt->failed || !member_is_needed(recording->members, member) ||
+            was_cut_off(attempt, member) || !cause_of_loss(member, recording->wish, &cause)) {
+            continue;
+        }
+        attempt->late = member_failed_with(member, "late");
+        if (attempt->late && !attempt->request.starts.count) {
+            // The fault is with whoever kept it waiting.
+            VEC_EACH (other, recording->members) {
+                if (other->state == STATE_SILENT && member_is_needed(recording->members, other)) {
+                    cause_of_delay(recording->members, other, recording->wish,
+                                   clock_now() - attempt->asked, &cause);
+                }
+            }
+        }
+        fail(attempt, &cause);
+    }
+}
+
+static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
+    const Recording *recording = attempt->recording;
+    double now = clock_now();
+    if (member_is_at_work(member)) {
+        return !cause_of_loss(member, recording->wish, IGNORE_ERROR);
+    }
+    if (!member_is_pending(member) || !member_is_needed(recording->members, member)) {
+        return false;
+    }
+    if (attempt->request.finish) {
+        // One that has its start may be recording, though its status does not say so yet.
+        return member->group && now < attempt->finish_asked + STATUS_DELAY_SECONDS;
+    }
+    const Status *status = &member->process->status;
+    bool is_idle_replica = status->idle && members_have_result(recording->members, status->rank);
+    if (is_idle_replica && now > attempt->last_result + STATUS_DELAY_SECONDS) {
+        return false;
+    }
+    return now < attempt->began + recording->timeout;
+}
+
+static bool is_over(const Attempt *attempt) {
+    VEC_EACH (member, attempt->recording->members) {
+        if (is_worth_waiting_for(attempt, member)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** Gives out starts or asks to finish, and keeps the beat. False if the servers cannot be told. */
+static bool update_request(Attempt *attempt) {
+    Recording *recording = attempt->recording;
+    Request *request = &attempt->request;
+    double now = clock_now();
+    bool has_new_starts = false;
+    bool is_due = now >= attempt->published + BEAT_SECONDS;
+    if (!request->finish && (attempt->failed || recording->watcher.interruptions())) {
+        request->finish = is_due = true;
+        attempt->finish_asked = now;
+    } else if (!request->finish) {
+        has_new_starts = agreement_give_starts(recording->arena, recording->members, request);
+    }
+    if (!is_due && !has_new_starts) {
+        return true;
+    }
+    Error cause;
+    if (request_publish(request, recording->control, &cause)) {
+        attempt->published = now;
+        return true;
+    }
+    // A trace that is being written may fill the disk for a moment, and a beat can wait.
+    if (!has_new_starts && now < attempt->published + LONGEST_SILENCE_SECONDS) {
+        return true;
+    }
+    fail(attempt, &cause);
+    return false;
+}
+
+static void show_progress(const Attempt *attempt) {
+    static const char *const ACTIVITIES[] = {
+        [STATE_SILENT] = "asking",
+        [STATE_READY] = "agreeing on a step",
+        [STATE_WAITING] = "waiting for a step",
+        [STATE_RECORDING] = "recording",
+        [STATE_WRITING] = "writing the trace",
+    };
+    const Recording *recording = attempt->recording;
+    State slowest = STATE_WRITING;
+    size_t needed = 0, done = 0;
+    VEC_EACH (member, recording->members) {
+        if (member_is_needed(recording->members, member)) {
+            needed++;
+            done += member->state == STATE_DONE;
+            slowest = member->state < slowest ? member->state : slowest;
+        }
+    }
+    char line[100];
+    snprintf(line, sizeof line, "%s: %zu of %zu done, %.0f s", ACTIVITIES[slowest], done, needed,
+             clock_now() - attempt->began);
+    recording->watcher.show_progress(line);
+}
+
+/** Polls until the attempt is over, or has to be given up. */
+static void follow(Attempt *attempt) {
+    Recording *recording = attempt->recording;
+    for (;;) {
+        Error cause;
+        if (!processes_refresh(recording->processes, recording->control, &cause)) {
+            fail(attempt, &cause);
+            return;
+        }
+        members_update(recording->arena, &recording->members, recording->processes,
+                       &attempt->request);
+        take_results(attempt);
+        notice_losses(attempt);
+        if (recording->watcher.interruptions() > 1) {
+            error_set(&cause, "interrupt only once to keep what has been recorded",
+                      "interrupted twice: the request is withdrawn");
+            fail(attempt, &cause);
+            return;
+        }
+        if (attempt->late || !update_request(attempt) || is_over(attempt)) {
+            return;
+        }
+        show_progress(attempt);
+        clock_sleep_ms(attempt->request.starts.count ? RELAXED_POLL_MS : AGREEING_POLL_MS);
+    }
+}
+
+/** A member without a trace is a failure, unless a replica has given one for its rank. */
+static void account_for(Attempt *attempt, const Member *member) {
+    Recording *recording = attempt->recording;
+    Arena *arena = recording->arena;
+    const Status *status = &member->process->status;
+    const char *who = process_describe(arena, member->process);
+    Error cause;
+    if (members_have_result(recording->members, status->rank)) {
+        VEC_PUSH(arena, *recording->notes,
+                 format(arena, "%s %s; the rank's trace is from another process", who,
+                        status->idle ? "was idle, and recorded nothing" : "recorded nothing"));
+    } else if (recording->watcher.interruptions()) {
+        error_set(&cause, "send the server requests, and let capture wait for them",
+                  "interrupted before %s recorded a step", who);
+        fail(attempt, &cause);
+    } else {
+        cause_of_delay(recording->members, member, recording->wish, recording->timeout, &cause);
+        fail(attempt, &cause);
+    }
+}
+
+/** After an attempt that nothing has failed yet: fails it unless each chosen rank has a trace. */
+static void account_for_all(Attempt *attempt) {
+    const Recording *recording = attempt->recording;
+    size_t done = 0;
+    VEC_EACH (member, recording->members) {
+        if (member->state == STATE_DONE) {
+            done++;
+        } else if (member_is_needed(recording->members, member)) {
+            account_for(attempt, member);
+        }
+    }
+    // A process that was chosen may since have learnt that it has another rank.
+    bool complete = done > 0;
+    VEC_EACH (rank, recording->wish->ranks.numbers) {
+        complete &= members_have_result(recording->members, *rank);
+    }
+    if (!complete) {
+        Error cause;
+        if (presence_of(recording->processes, recording->control, recording->wish, &cause) ==
+            PRESENCE_ALL) {
+            error_set(&cause, "capture again", "the live processes changed during the capture");
+        }
+        fail(attempt, &cause);
+    }
+}
+
+AttemptOutcome attempt_run(Recording *recording, double began, Error *error) {
+    Attempt attempt = {
+        .recording = recording,
+        .request = request_new(recording->wish),
+        .began = began,
+        .asked = clock_now(),
+        .published = clock_now(),
+        .error = error,
+    };
+    recording->members = (Members){0};
+    members_update(recording->arena, &recording->members, recording->processes, &attempt.request);
+    if (!request_publish(&attempt.request, recording->control, error)) {
+        return ATTEMPT_FAILED;
+    }
+    follow(&attempt);
+    request_withdraw(recording->control);
+    if (!attempt.failed) {
+        account_for_all(&attempt);
+    }
+    if (attempt.late) {
+        return ATTEMPT_LATE;
+    }
+    return attempt.failed ? ATTEMPT_FAILED : ATTEMPT_DONE;
+}
