@@ -194,7 +194,7 @@ static bool find_earlier(Wrapping *wrapping, Earlier *earlier) {
 static const Node *helper_arguments(const Document *document, const Node *value) {
     const Node *call = node_ungroup(value);
     if (!str_starts(call_name(document, call), HELPER_PREFIX)) {
-        call = node_ungroup(call_argument(call, 0));
+        call = node_ungroup(node_part(call, ROLE_ARGUMENTS)->child);
     }
     return node_part(call, ROLE_ARGUMENTS);
 }
