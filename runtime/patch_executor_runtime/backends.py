@@ -88,7 +88,7 @@ class TorchProfiler(Profiler):
 
     def release(self) -> None:
         # It refers to itself, so its events would stay until a full garbage collection.
-        vars(self.inner).pop("action_map", None)
+        getattr(self.inner, "__dict__", {}).pop("action_map", None)
         super().release()
 
 

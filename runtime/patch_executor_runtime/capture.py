@@ -256,6 +256,7 @@ class Capture:
         else:
             os.makedirs(self.folder, exist_ok=True)
             self.answer.update(file=os.path.basename(recording.export(self.folder)))
+        recording.profiler.release()  # Freeing the events holds up every thread too.
         pause = time.monotonic() - began
         self.reporter.say(f"wrote the capture, which paused this process for {pause:.2f} s")
         self.move_to("done", pause=round(pause, 6))
