@@ -4,6 +4,7 @@ import argparse
 import tempfile
 from pathlib import Path
 
+import capturing
 import patching
 import scanning
 import tracing
@@ -14,6 +15,7 @@ SECTIONS = {
     "growth": patching.growth,
     "scan": scanning.beside_ripgrep,
     "window": windowing.outside,
+    "live": capturing.live,
     "check": tracing.check,
     "layers": tracing.layers,
 }

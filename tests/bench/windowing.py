@@ -13,7 +13,7 @@ class Engine:
     def step(self, batch): return batch
 if __name__ == "__main__":
     for call in (Engine().bare, Engine().step):
-        print(min(timeit.repeat(lambda: call(1), number=200_000, repeat=9)) / 200_000 * 1e9)
+        print(min(timeit.repeat(lambda: call(1), number=5000, repeat=200)) / 5000 * 1e9)
 """
 
 
