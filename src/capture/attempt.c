@@ -22,6 +22,7 @@ enum {
 };
 
 static const double BEAT_SECONDS = 0.5;
+static const double WITHDRAWAL_SECONDS = 0.5;
 /** Half of the time after which servers take a request without beats for withdrawn. */
 static const double LONGEST_SILENCE_SECONDS = 5;
 
@@ -169,6 +170,8 @@ static void show_progress(const Attempt *attempt) {
         [STATE_WAITING] = "waiting for a step",
         [STATE_RECORDING] = "recording",
         [STATE_WRITING] = "writing the trace",
+        [STATE_DONE] = "done",
+        [STATE_FAILED] = "failed",
     };
     const Recording *recording = attempt->recording;
     State slowest = STATE_WRITING;
@@ -260,6 +263,30 @@ static void account_for_all(Attempt *attempt) {
     }
 }
 
+static bool is_any_armed(const Attempt *attempt) {
+    VEC_EACH (member, attempt->recording->members) {
+        const Answer *answer = &member->process->status.answer;
+        if (member->process->alive && same(answer->id, attempt->request.id) &&
+            (answer->state == STATE_READY || answer->state == STATE_WAITING)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Until a server has seen that the request is gone, its next step would still start a recording.
+ */
+static void await_withdrawal(const Attempt *attempt) {
+    const Recording *recording = attempt->recording;
+    double deadline = clock_now() + WITHDRAWAL_SECONDS;
+    while (is_any_armed(attempt) && clock_now() < deadline) {
+        clock_sleep_ms(RELAXED_POLL_MS);
+        if (!processes_refresh(recording->processes, recording->control, IGNORE_ERROR)) {
+            return;
+        }
+    }
+}
+
 AttemptOutcome attempt_run(Recording *recording, double began, Error *error) {
     Attempt attempt = {
         .recording = recording,
@@ -282,5 +309,6 @@ AttemptOutcome attempt_run(Recording *recording, double began, Error *error) {
     if (attempt.late) {
         return ATTEMPT_LATE;
     }
+    await_withdrawal(&attempt);
     return attempt.failed ? ATTEMPT_FAILED : ATTEMPT_DONE;
 }

@@ -167,6 +167,7 @@ def test_what_never_comes_is_an_error(server):
     server.do("calls = 0")
     assert message("--timeout=1").endswith("is idle")
     assert not (server.control / "request.json").exists()
+    assert server.answer()["message"] == "the request was withdrawn"
 
 
 def test_the_frameworks_own_profiler_is_left_alone(server):
