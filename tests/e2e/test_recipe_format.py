@@ -6,6 +6,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 import yaml
+from join import join
 from support import (
     FIXTURES,
     ROOT,
@@ -31,13 +32,16 @@ def test_list_and_show():
         names == [path.stem for path in BUILT_IN] == [r["name"] for r in report("list")["recipes"]]
     )
     assert run("show", "window").out == (ROOT / "patches/window.yaml").read_text()
-    assert run("show", "window.py").out == (ROOT / "patches/window.py").read_text()
+    assert run("show", "window.py").out == join("window")
     run("show", "windo", code=2)
 
 
 @pytest.mark.parametrize("path", [*BUILT_IN, EVERY_KEY], ids=lambda path: path.stem)
 def test_recipes_pass_their_tests_as_files_and_fit_the_schema(path):
-    assert re.search(r"^[1-9]\d* passed, 0 failed$", run("test", path).out, re.M)
+    copy = write(path.name, path.read_bytes())
+    for helper in re.findall(r"helper-file: (.*)", path.read_text()):
+        write(helper, run("show", helper).stdout)
+    assert re.search(r"^[1-9]\d* passed, 0 failed$", run("test", copy).out, re.M)
     jsonschema.validate(yaml.safe_load(path.read_text()), json.loads(run("schema").out))
 
 
@@ -82,7 +86,7 @@ def test_the_tutorial():
 
 def test_a_bom_and_crlf_change_nothing():
     for name in ("window.yaml", "window.py"):
-        content = (ROOT / "patches" / name).read_bytes()
+        content = run("show", name.removesuffix(".yaml")).stdout
         write(name, b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     results = [
         patched("def f(): pass\n", "--patch", name, "--set=function=f", "--no-receipt")
