@@ -156,6 +156,9 @@ class Capture:
             if ranges in self.open_steps:
                 self.open_steps.remove(ranges)
                 ranges.close()
+            if self.due and not self.open_steps and self.recording and self.recording.is_captive():
+                self.note("the last step ends with its call, since no other call might come")
+                self.finish(self.due)
 
     # On the watching thread.
 

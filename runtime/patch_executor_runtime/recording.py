@@ -7,7 +7,7 @@ import weakref
 from typing import Any, Callable, Optional
 
 from .backends import Options, Profiler, make_profiler, stacks_are_safe, torch_is_profiling
-from .exits import ExitGuard, Section, doorbell
+from .exits import ExitGuard, Section, doorbell, on_main_thread
 from .process import shared
 
 # `trace check` knows a folder with this prefix as an export that was cut short.
@@ -77,6 +77,11 @@ class Recording:
 
     def can_stop_here(self) -> bool:
         return self.profiler.covers_all_threads or self.thread == threading.get_ident()
+
+    def is_captive(self) -> bool:
+        """Whether only this thread can stop it, and nothing can interrupt this thread to do so."""
+        is_bound_here = not self.profiler.covers_all_threads and self.can_stop_here()
+        return is_bound_here and not on_main_thread()
 
     def ask_its_thread(self, reason: str) -> None:
         """Only the main thread can be interrupted. Any other must come by with its next call."""

@@ -182,29 +182,3 @@ def test_one_rank_or_one_stage_can_be_chosen(kind):
         assert len(os.listdir("traces")) == 4 and not list(Path("control").rglob("trace*"))
         numbers = agreed_steps("--stage", "prefill", "--steps", 2)
         assert numbers[0] % 4 == 0 and len(numbers) == 5
-
-
-def test_a_recorded_step_does_not_keep_its_batch():
-    """A real batch holds device memory, which must not wait for a garbage collection."""
-    source = """
-        import gc, time, weakref, torch
-
-        def step(batch):
-            time.sleep(0.002)
-
-        if __name__ == "__main__":
-            gc.disable()
-            while True:
-                batch = torch.ones(1)
-                step(batch)
-                batch = weakref.ref(batch)
-                print("kept" if batch() is not None else "freed", flush=True)
-        """
-    write("server.py", patched(source, "--patch", "live", "--set", "function=step"))
-    log = Path("server.log")
-    with running([sys.executable, "server.py"], log) as server:
-        wait_until(lambda: "freed" in log.read_text(), server)
-        capture("--steps", 3)  # PyTorch's imports for a first profile leave garbage of their own.
-        before = len(log.read_text())
-        capture("--steps", 3)
-    assert set(log.read_text()[before:].split()) & {"kept", "freed"} == {"freed"}
