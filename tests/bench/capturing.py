@@ -65,10 +65,10 @@ def recorded_span(path: Path) -> tuple[float, float]:
 def pause(taken: Round, clock: str) -> float:
     """The time lost after the last recorded step, in steps over five times as long as usual."""
     ends = taken.step_ends
-    gaps = {end["wall"]: end[clock] - previous[clock] for previous, end in zip(ends, ends[1:])}
+    gaps = {began["wall"]: end[clock] - began[clock] for began, end in zip(ends, ends[1:])}
     usual = statistics.median(gaps.values())
     return sum(
-        gap - usual for end, gap in gaps.items() if end > taken.last_step and gap > 5 * usual
+        gap - usual for began, gap in gaps.items() if began > taken.last_step and gap > 5 * usual
     )
 
 
