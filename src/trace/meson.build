@@ -2,7 +2,7 @@ core_sources += files(
   'check.c',
   'chrome.c',
   'export.c',
-  'kernel_name.c',
+  'model/kernel_name.c',
   'kernels.c',
   'layers.c',
   'ranges.c',

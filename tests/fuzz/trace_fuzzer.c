@@ -1,7 +1,7 @@
 // Reading a Chrome trace, which must come out the same however it is cut into chunks.
 #include "fuzz.h"
 #include "trace/chrome.h"
-#include "trace/kernel_name.h"
+#include "trace/model/kernel_name.h"
 
 static bool summarize(Arena *arena, Str bytes, size_t chunk, ChromeSummary *summary) {
     char *copy = str_copy(arena, bytes);

@@ -5,8 +5,8 @@
 #include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "fs/write.h"
-#include "trace/kernel_name.h"
 #include "trace/layers.h"
+#include "trace/model/kernel_name.h"
 
 enum { WIDEST_NAME = 120, BAR_WIDTH = 30, DEFAULT_WARMUP = 5 };
 

@@ -1,4 +1,4 @@
-#include "trace/kernel_name.h"
+#include "trace/model/kernel_name.h"
 
 #include <ctype.h>
 
