@@ -3,6 +3,7 @@ core_sources += files(
   'chrome.c',
   'export.c',
   'model/kernel_name.c',
+  'model/symbol.c',
   'kernels.c',
   'layers.c',
   'ranges.c',

@@ -26,6 +26,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     REQUIRE(!ok || (whole.events == cut.events && whole.frames == cut.frames &&
                     whole.kernels == cut.kernels && whole.has_odd_bytes == cut.has_odd_bytes));
     REQUIRE(whole.frames <= whole.events && whole.kernels <= whole.events);
-    REQUIRE(kernel_short_name(bytes, &(bool){0}).len <= size);
+    REQUIRE(kernel_short_name(&arena, bytes, NULL).len <= size);
     return 0;
 }

@@ -8,7 +8,7 @@
 #include "trace/layers.h"
 #include "trace/model/kernel_name.h"
 
-enum { WIDEST_NAME = 120, BAR_WIDTH = 30, DEFAULT_WARMUP = 5 };
+enum { BAR_WIDTH = 30, DEFAULT_WARMUP = 5 };
 
 static const Option OPTIONS[] = {
     {.id = OPTION_EAGER_TRACE,
@@ -108,7 +108,7 @@ static bool check_names(const Invocation *invocation, const Timeline *timeline, 
     VEC_EACH (layer, timeline->layers) {
         VEC_EACH (entry, layer->kernels) {
             bool known;
-            kernel_short_name(str(entry->name), &known);
+            kernel_short_name(invocation->arena, str(entry->name), &known);
             if (!known) {
                 map_add(&unknown, str(entry->name));
             }
@@ -125,24 +125,24 @@ static bool check_names(const Invocation *invocation, const Timeline *timeline, 
     return true;
 }
 
-static int name_width(const Timeline *timeline) {
+static int name_width(Arena *arena, const Timeline *timeline) {
     size_t widest = strlen("Kernel");
     VEC_EACH (layer, timeline->layers) {
         VEC_EACH (entry, layer->kernels) {
-            size_t len = kernel_short_name(str(entry->name), &(bool){0}).len;
+            size_t len = kernel_short_name(arena, str(entry->name), NULL).len;
             widest = len > widest ? len : widest;
         }
     }
-    return widest < WIDEST_NAME ? (int)widest : WIDEST_NAME;
+    return (int)widest;
 }
 
-static void print_table(const Timeline *timeline) {
+static void print_table(Arena *arena, const Timeline *timeline) {
     double largest = 0;
-    int column = name_width(timeline);
+    int column = name_width(arena, timeline);
     print_line("%5s  %-*s %13s %10s", "Layer", column, "Kernel", "Duration (us)", "End (us)");
     VEC_EACH (layer, timeline->layers) {
         VEC_EACH (entry, layer->kernels) {
-            Str name = kernel_short_name(str(entry->name), &(bool){0});
+            Str name = kernel_short_name(arena, str(entry->name), NULL);
             print_line("%5lld  %-*.*s %13.1f %10.1f", (long long)layer->number, column,
                        STR_ARG(name), entry->duration / 1000, entry->end / 1000);
         }
@@ -214,7 +214,7 @@ static Exit run_layers(const Invocation *invocation) {
     if (printed) {
         print_bytes(to_json(arena, &timeline));
     } else {
-        print_table(&timeline);
+        print_table(arena, &timeline);
     }
     return EXIT_DONE;
 }

@@ -1,68 +1,180 @@
+/** A name is shortened in two steps: find the function that does the work, then cut that. */
 #include "trace/model/kernel_name.h"
 
-#include <ctype.h>
+#include "trace/model/symbol.h"
 
-/** These only adapt the functor that matters. */
-#define ADAPTERS "UnaryFunctor AUnaryFunctor BUnaryFunctor BinaryFunctor"
+enum { LONGEST = 40, LONGEST_TAIL = 14 };
 
-static Str identifier_at(Str text, size_t at) {
-    size_t end = at;
-    while (end < text.len && (isalnum((uint8_t)text.data[end]) || text.data[end] == '_')) {
-        end++;
-    }
-    return str_slice(text, (Span){at, end});
-}
+// In these tables, a list of patterns is separated by spaces. A `*` at either end stands for any
+// text.
 
-/** The last name outside all brackets that comes before the parameter list. */
-static Str function_name(Str name) {
-    Str last = name;
-    int depth = 0, parentheses = 0;
-    for (size_t at = 0; at < name.len; at++) {
-        Str word = identifier_at(name, at);
-        char byte = name.data[at];
-        if (word.len) {
-            last = depth == 0 ? word : last;
-            at += word.len - 1;
-        } else if (depth == 0 && byte == '(' && !str_starts(str_from(name, at), "(anonymous")) {
-            break;
-        } else {
-            parentheses += (byte == '(') - (byte == ')');
-            // In `<(a > b)>` the first `>` closes nothing.
-            depth +=
-                (byte == '(') - (byte == ')') + (parentheses ? 0 : (byte == '<') - (byte == '>'));
-        }
-    }
-    return last;
-}
+/** A generic kernel, and how to find what it runs among its template arguments. */
+typedef struct {
+    const char *kernels;
+    const char *works;   ///< The first argument that matches is what it runs,
+    bool runs_lambdas;   ///< or else the function in which a lambda is written.
+    const char *ignored; ///< These only adapt or configure the work.
+    bool says_nothing;   ///< In PyTorch, its own name gives no idea of the work.
+} Wrapper;
 
-static bool names_the_work(Str word, Str after) {
-    if (str_starts(after, "::") || str_starts(word, "gpu_kernel") || str_among(word, ADAPTERS)) {
+static const Wrapper WRAPPERS[] = {
+    {
+        .kernels = "*elementwise_kernel*", // PyTorch
+        .works = "*Functor* *functor*",
+        .runs_lambdas = true,
+        .ignored = "gpu_kernel* gpu_index_kernel UnaryFunctor AUnaryFunctor BUnaryFunctor "
+                   "BinaryFunctor",
+        .says_nothing = true,
+    },
+    {
+        .kernels = "reduce_kernel multi_tensor_apply_kernel", // PyTorch and Apex
+        .works = "*Functor* *functor* *Ops",
+        .runs_lambdas = true,
+        .ignored = "",
+    },
+    {
+        .kernels = "device_kernel Kernel Kernel2 kentry", // CUTLASS and Composable Kernel
+        .works = "*",
+        .ignored = "enable_sm* gfx* int bool true false",
+    },
+    {.kernels = "trampoline_kernel", .works = "*_impl", .runs_lambdas = true, .ignored = ""},
+};
+
+/** Generated names, which list every parameter. Their parts are separated by underscores. */
+typedef struct {
+    const char *names;
+    size_t leading;   ///< So many parts are kept from the start,
+    const char *kept; ///< and after them only these.
+} Family;
+
+static const Family FAMILIES[] = {
+    {.names = "Cijk_A*", .leading = 4, .kept = "MT*"}, // Tensile: layout, types and tile
+    {.names = "Custom_Cijk_A*", .leading = 4, .kept = "MT*"},
+    {.names = "*_xmma_*", .leading = 3, .kept = "nn nt tn tt tilesize*"}, // cuBLAS and cuDNN
+    {.names = "igemm_*", .leading = 2, .kept = "nhwc nchw fp* bf* bt*"},  // MIOpen
+    {.names = "cudnn_*", .leading = 1, .kept = "*cudnn *conv winograd *x* small medium large"},
+    {.names = "nvjet_*", .leading = 5, .kept = "bias splitK T* N*"},
+    {.names = "nccl*", .leading = 4, .kept = ""},
+    {.names = "cutlass_*", .leading = 1, .kept = "*gemm *grad *fprop *x* nn nt tn tt"},
+};
+
+static const char COLLECTIVES[] =
+    "nccl* rccl* msccl* hcom_* Hccl* hccl* "
+    "cross_device_reduce* "                             // vLLM, SGLang and AITER
+    "*all_reduce* *allreduce* *AllReduce* *Allreduce* " // Also TensorRT-LLM and PyTorch
+    "*all_gather* *allgather* *AllGather* *reduce_scatter* *ReduceScatter* "
+    "*all_to_all* *alltoall* *AllToAll* moeA2A*";
+
+static bool matches_one(Str word, Str pattern) {
+    bool any_start = str_take(&pattern, "*"), any_end = str_ends(pattern, "*");
+    pattern.len -= any_end;
+    if (pattern.len > word.len) {
         return false;
     }
-    // A lambda is known by the function that it is written in.
-    return str_contains(word, "Functor") || str_contains(word, "functor") ||
-           str_starts(after, "(") ||
-           (str_starts(after, "<") && (str_contains(word, "_kernel") || str_ends(word, "_impl")));
+    if (any_start && any_end) {
+        return str_find(word, 0, pattern) != NOT_FOUND;
+    }
+    if (any_start) {
+        return str_equal(str_from(word, word.len - pattern.len), pattern);
+    }
+    return str_equal(any_end ? str_slice(word, (Span){0, pattern.len}) : word, pattern);
 }
 
-Str kernel_short_name(Str name, bool *known) {
-    *known = true;
-    if (!str_contains(name, "(") && !str_contains(name, "<") && !str_contains(name, "::")) {
-        str_take(&name, "void ");
-        return name;
-    }
-    Str function = function_name(name);
-    if (!str_contains(function, "elementwise_kernel") || !str_contains(name, "at::native::")) {
-        return function;
-    }
-    for (size_t at = (size_t)(function.data - name.data) + function.len; at < name.len; at++) {
-        Str word = identifier_at(name, at);
-        at += word.len;
-        if (word.len && !str_among(word, "lambda operator") &&
-            names_the_work(word, str_from(name, at))) {
-            return word;
+static bool matches(Str word, const char *patterns) {
+    for (Str rest = str(patterns); rest.len;) {
+        if (matches_one(word, str_cut(&rest, ' '))) {
+            return true;
         }
     }
-    *known = false;
-    return function;
+    return false;
+}
+
+static bool names_the_work(const Wrapper *wrapper, const Identifier *identifier) {
+    if (identifier->is_scope || matches(identifier->text, wrapper->ignored)) {
+        return false;
+    }
+    bool is_function = identifier->is_function ||
+                       (identifier->is_template && matches(identifier->text, "*_kernel* *_impl"));
+    return matches(identifier->text, wrapper->works) || (wrapper->runs_lambdas && is_function);
+}
+
+static Str find_work(Str name, bool *known) {
+    *known = true;
+    Symbol symbol;
+    if (!symbol_read(name, &symbol)) {
+        str_take(&name, "void ");
+        name.len -= str_ends(name, ".kd") ? strlen(".kd") : 0; // ROCm's kernel descriptor
+        if (str_starts(name, "hcom_")) { // HCCL numbers each call: `hcom_allReduce__586_0_1`.
+            size_t numbers = str_find(name, 0, str("__"));
+            name.len = numbers == NOT_FOUND ? name.len : numbers;
+        }
+        return name;
+    }
+    const Identifier *function = &symbol.identifiers[symbol.function];
+    for (size_t i = 0; i < COUNT_OF(WRAPPERS) && function->is_template; i++) {
+        if (!matches(function->text, WRAPPERS[i].kernels)) {
+            continue;
+        }
+        for (size_t at = symbol.function + 1; at < symbol.count; at++) {
+            if (names_the_work(&WRAPPERS[i], &symbol.identifiers[at])) {
+                return symbol.identifiers[at].text;
+            }
+        }
+        *known = !WRAPPERS[i].says_nothing || !matches(name, "*at::native::* _ZN2at6native*");
+    }
+    // In `gemvx::kernel`, the namespace says more.
+    if (str_is(function->text, "kernel") && symbol.function > 0 && function[-1].is_scope) {
+        return function[-1].text;
+    }
+    return function->text;
+}
+
+static Str keep_parts(Arena *arena, Str name, const Family *family) {
+    Buffer kept = {.arena = arena};
+    for (size_t index = 0; name.len; index++) {
+        Str part = str_cut(&name, '_');
+        if (index < family->leading || matches(part, family->kept)) {
+            str_take(&part, "tilesize");
+            buffer_format(&kept, "%s%.*s", index ? "_" : "", STR_ARG(part));
+        }
+    }
+    return buffer_str(&kept);
+}
+
+static bool is_inside_character(char byte) {
+    return ((uint8_t)byte & 0xC0) == 0x80;
+}
+
+/** Keeps the last parts too, since they often hold a number or a variant. */
+static Str drop_middle(Arena *arena, Str name) {
+    size_t tail = str_find(name, name.len - LONGEST_TAIL, str("_"));
+    tail = tail == NOT_FOUND ? name.len : tail + 1;
+    size_t head = LONGEST - strlen("...") - (name.len - tail);
+    while (head > 0 && is_inside_character(name.data[head])) {
+        head--;
+    }
+    return str(format(arena, "%.*s...%.*s", (int)head, name.data, STR_ARG(str_from(name, tail))));
+}
+
+Str kernel_function(Str name) {
+    bool known;
+    return find_work(name, &known);
+}
+
+Str kernel_short_name(Arena *arena, Str name, bool *known) {
+    bool is_known;
+    Str work = find_work(name, &is_known);
+    if (known) {
+        *known = is_known;
+    }
+    for (size_t i = 0; i < COUNT_OF(FAMILIES) && work.len > LONGEST; i++) {
+        if (matches(work, FAMILIES[i].names)) {
+            work = keep_parts(arena, work, &FAMILIES[i]);
+        }
+    }
+    return work.len > LONGEST ? drop_middle(arena, work) : work;
+}
+
+bool kernel_is_collective(Str name) {
+    return matches(kernel_function(name), COLLECTIVES);
 }

@@ -1,10 +1,18 @@
-/** Short names for demangled kernel names. */
+/** Short names for kernels. */
 #pragma once
 
 #include "base/str.h"
 
 /**
- * The name without its return type, namespace, template and parameters; for one of PyTorch's
- * elementwise kernels, that of its functor. `*known` is false if that cannot be found.
+ * The name without its mangling, return type, namespace, template and parameters; for a generic
+ * wrapper, such as one of PyTorch's elementwise kernels, that of what it runs. `*known` is false if
+ * that cannot be found; `known` may be NULL. The result has at most 40 bytes, and lies in `name` or
+ * in `arena`.
  */
-Str kernel_short_name(Str name, bool *known);
+Str kernel_short_name(Arena *arena, Str name, bool *known);
+
+/** The short name before it is cut to length. It lies in `name`. */
+Str kernel_function(Str name);
+
+/** Whether the kernel is a collective, or a send or receive between ranks. */
+bool kernel_is_collective(Str name);
