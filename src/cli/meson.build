@@ -18,3 +18,4 @@ cli_sources = files(
   'print/report.c',
   'print/terminal.c',
 )
+subdir('print/trace')

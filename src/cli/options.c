@@ -5,6 +5,7 @@
 #include <assert.h>
 
 static const char *const NAMES[OPTION_COUNT] = {
+    [OPTION_BY] = "by",
     [OPTION_CHECK] = "check",
     [OPTION_COLOR] = "color",
     [OPTION_COMMIT] = "commit",
@@ -38,12 +39,14 @@ static const char *const NAMES[OPTION_COUNT] = {
     [OPTION_SET] = "set",
     [OPTION_SHAPES] = "shapes",
     [OPTION_SOURCE] = "source",
+    [OPTION_STACKS_FROM] = "stacks-from",
     [OPTION_STAGE] = "stage",
     [OPTION_STEPS] = "steps",
     [OPTION_STRICT] = "strict",
     [OPTION_TARGET_CTX_REQS] = "target-ctx-reqs",
     [OPTION_TARGET_GEN_REQS] = "target-gen-reqs",
     [OPTION_TIMEOUT] = "timeout",
+    [OPTION_TOP] = "top",
     [OPTION_VERSION] = "version",
     [OPTION_WARMUP_TIMES] = "warmup-times",
 };
@@ -99,15 +102,18 @@ const char *option_path(const Invocation *invocation, OptionId id) {
 }
 
 Format option_format(const Invocation *invocation) {
+    static const char *const FORMATS[] = {
+        [FORMAT_TEXT] = "text",         [FORMAT_JSON] = "json",     [FORMAT_MOUNTS] = "mounts",
+        [FORMAT_MARKDOWN] = "markdown", [FORMAT_FOLDED] = "folded", [FORMAT_HTML] = "html",
+    };
     const char *name = option_value(invocation, OPTION_FORMAT);
-    if (!name || same(name, "text")) {
-        return FORMAT_TEXT;
+    for (size_t i = 0; name && i < COUNT_OF(FORMATS); i++) {
+        if (same(name, FORMATS[i])) {
+            return (Format)i;
+        }
     }
-    if (same(name, "json")) {
-        return FORMAT_JSON;
-    }
-    assert(same(name, "mounts")); // The parser lets only an option's choices through.
-    return FORMAT_MOUNTS;
+    assert(!name); // The parser lets only an option's choices through.
+    return FORMAT_TEXT;
 }
 
 Strings operand_paths(const Invocation *invocation) {

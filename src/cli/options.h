@@ -40,6 +40,10 @@ typedef enum {
     OPTION_STAGE,
     OPTION_STEPS,
     OPTION_TIMEOUT,
+    // Of trace report.
+    OPTION_BY,
+    OPTION_STACKS_FROM,
+    OPTION_TOP,
     // Of trace layers.
     OPTION_EAGER_TRACE,
     OPTION_ERROR_ON_UNKNOWN_KERNEL,
@@ -84,7 +88,14 @@ typedef struct {
     Strings operands;
 } Invocation;
 
-typedef enum { FORMAT_TEXT, FORMAT_JSON, FORMAT_MOUNTS } Format;
+typedef enum {
+    FORMAT_TEXT,
+    FORMAT_JSON,
+    FORMAT_MOUNTS,
+    FORMAT_MARKDOWN,
+    FORMAT_FOLDED,
+    FORMAT_HTML,
+} Format;
 
 /** The option's name, without the dashes. */
 const char *option_name(OptionId id);

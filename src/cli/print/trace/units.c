@@ -1,0 +1,33 @@
+#include "cli/print/trace/units.h"
+
+const char *time_text(Arena *arena, int64_t ns) {
+    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
+    double size = ns < 0 ? -(double)ns : (double)ns;
+    size_t unit = 0;
+    // The limits are where rounding would give a fourth digit.
+    for (; size >= 999.5 && unit + 1 < COUNT_OF(UNITS); unit++) {
+        size /= 1000;
+    }
+    int decimals = 2;
+    if (unit == 0 || size >= 99.95) {
+        decimals = 0;
+    } else if (size >= 9.995) {
+        decimals = 1;
+    }
+    return format(arena, "%s%.*f %s", ns < 0 ? "-" : "", decimals, size, UNITS[unit]);
+}
+
+const char *share_text(Arena *arena, int64_t part, int64_t whole) {
+    if (!whole) {
+        return "-";
+    }
+    return part == whole ? "100%" : format(arena, "%.1f%%", 100 * (double)part / (double)whole);
+}
+
+const char *number_text(Arena *arena, int64_t number) {
+    return format(arena, "%lld", (long long)number);
+}
+
+const char *count_text(Arena *arena, int64_t count, const char *noun) {
+    return format(arena, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+}
