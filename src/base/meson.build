@@ -6,6 +6,7 @@ core_sources += files(
   'lcs.c',
   'map.c',
   'occurrences.c',
+  'parallel.c',
   'ranks.c',
   'sha256.c',
   'str.c',

@@ -6,17 +6,15 @@
  */
 #include "fs/walk.h"
 
+#include "base/parallel.h"
 #include "fs/path.h"
 
 #include <assert.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { MOST_THREADS = 64 };
 
 typedef struct {
     const char *path;
@@ -81,7 +79,8 @@ static Entries list_folder(Arena *arena, const Visitor *visitor, const char *fol
     return entries;
 }
 
-static void *work(void *shared) {
+static void work(void *shared, size_t worker) {
+    (void)worker;
     Walk *walk = shared;
     AUTO_ARENA arena = {0};
     pthread_mutex_lock(&walk->lock);
@@ -113,7 +112,6 @@ static void *work(void *shared) {
     }
     arena_adopt(walk->arena, &arena); // Other threads may still be using its paths.
     pthread_mutex_unlock(&walk->lock);
-    return NULL;
 }
 
 void walk(Strings paths, const Visitor *visitor) {
@@ -128,16 +126,5 @@ void walk(Strings paths, const Visitor *visitor) {
         VEC_PUSH(&arena, shared.waiting,
                  (Entry){.path = *path, .is_folder = path_is_folder(*path)});
     }
-    cpu_set_t cores;
-    int wanted = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
-    pthread_t threads[MOST_THREADS];
-    int started = 0;
-    while (started + 1 < wanted && started < MOST_THREADS &&
-           pthread_create(&threads[started], NULL, work, &shared) == 0) {
-        started++;
-    }
-    work(&shared); // This thread works too, and is enough if no other could be started.
-    while (started) {
-        pthread_join(threads[--started], NULL);
-    }
+    parallel_each(core_count(), work, &shared);
 }
