@@ -8,6 +8,7 @@ builtin_files = files(
   'profilers.txt',
   'rank-guard.yaml',
   'sglang.yaml',
+  'step-labels.txt',
   'tensorrt_llm.yaml',
   'tokenspeed.yaml',
   'transformers.yaml',

@@ -1,0 +1,179 @@
+#include "trace/model/collect.h"
+
+#define WRAPPER_FILE "<patch-executor>"
+#define ADDRESS " at 0x"
+
+/** With longer events, about 18 hours, the sums could overflow. */
+static const int64_t LONGEST_EVENT = INT64_C(1) << 46;
+static const int64_t LATEST_TIME = INT64_C(1) << 61;
+
+void collection_open(Collection *collection, Trace *trace) {
+    *collection = (Collection){.trace = trace};
+    collection->thread_keys.arena = collection->device_keys.arena = &collection->arena;
+    collection->label_reader = label_reader_open(&collection->arena);
+}
+
+void collection_close(Collection *collection) {
+    label_reader_close(collection->label_reader);
+    arena_free(&collection->arena);
+}
+
+static uint32_t thread_of(Collection *collection, const Event *event) {
+    int64_t *key = collection->last_thread_key;
+    if (collection->threads.count && key[0] == event->process && key[1] == event->thread) {
+        return collection->last_thread;
+    }
+    key[0] = event->process;
+    key[1] = event->thread;
+    size_t number = map_add_copy(&collection->thread_keys,
+                                 (Str){(const char *)key, sizeof collection->last_thread_key});
+    if (number == collection->threads.count) {
+        VEC_PUSH(&collection->arena, collection->threads, (HostThread){.process = event->process});
+    }
+    return collection->last_thread = (uint32_t)number;
+}
+
+static void add_span(Collection *collection, const Event *event, NameId name, LevelKind kind) {
+    uint32_t number = thread_of(collection, event);
+    HostThread *thread = &collection->threads.items[number];
+    VEC_PUSH(&collection->arena, thread->spans,
+             (HostSpan){.start = event->start,
+                        .end = event->start + event->duration,
+                        .name = name,
+                        .order = (uint32_t)thread->spans.count,
+                        .kind = kind});
+}
+
+/** `<built-in method get of dict object at 0x7f12>` loses its address. */
+static NameId add_frame_name(Trace *trace, Str name) {
+    const char *space =
+        name.len && name.data[name.len - 1] == '>' ? memrchr(name.data, ' ', name.len) : NULL;
+    size_t kept = space ? (size_t)(space - name.data) : 0;
+    char plain[512];
+    if (kept < strlen(" at") || kept >= sizeof plain ||
+        !str_starts(str_from(name, kept -= strlen(" at")), ADDRESS)) {
+        return trace_add_name(trace, name);
+    }
+    memcpy(plain, name.data, kept);
+    plain[kept] = '>';
+    return trace_add_name(trace, (Str){plain, kept + 1});
+}
+
+static void take_frame(Collection *collection, const Event *event, Str name) {
+    collection->trace->has_frames = true;
+    if (!str_starts(name, WRAPPER_FILE)) {
+        add_span(collection, event, add_frame_name(collection->trace, name),
+                 str_starts(name, MODULE_PREFIX) ? LEVEL_MODULE : LEVEL_FRAME);
+    }
+}
+
+static Label label_of(Collection *collection, NameId name) {
+    while (collection->labels_by_name.count <= name) {
+        VEC_PUSH(&collection->arena, collection->labels_by_name, (KnownLabel){0});
+    }
+    KnownLabel *known = &collection->labels_by_name.items[name];
+    if (!known->is_read) {
+        const char *text = trace_name(collection->trace, name).data;
+        *known = (KnownLabel){.label = label_read(collection->label_reader, text), .is_read = true};
+    }
+    return known->label;
+}
+
+/** Some profilers write a step's label as an operator. */
+static void take_operator_or_range(Collection *collection, const Event *event) {
+    NameId name = trace_add_name(collection->trace, event->name);
+    Label label = label_of(collection, name);
+    if (label.writer == NO_WRITER) {
+        add_span(collection, event, name,
+                 event->kind == EVENT_RANGE ? LEVEL_RANGE : LEVEL_OPERATOR);
+        return;
+    }
+    Step step = {.label = name,
+                 .stage = label.stage,
+                 .thread = thread_of(collection, event),
+                 .start = event->start,
+                 .end = event->start + event->duration};
+    VEC_PUSH(&collection->arena, collection->labelled,
+             (LabelledRange){.step = step, .writer = label.writer});
+}
+
+static FlowEnd flow_end_at(const Event *event, int64_t correlation) {
+    return (FlowEnd){.process = event->process,
+                     .thread = event->thread,
+                     .start = event->start,
+                     .correlation = correlation};
+}
+
+static void take_work(Collection *collection, const Event *event, WorkKind kind) {
+    Trace *trace = collection->trace;
+    size_t device = map_add_copy(&collection->device_keys,
+                                 (Str){(const char *)&event->process, sizeof event->process});
+    if (event->correlation == UNKNOWN) {
+        VEC_PUSH(&collection->arena, collection->uncorrelated,
+                 flow_end_at(event, (int64_t)trace->work.count));
+    }
+    VEC_PUSH(&collection->arena, collection->correlations, event->correlation);
+    VEC_PUSH(&trace->arena, trace->work,
+             (Work){.start = event->start,
+                    .duration = event->duration,
+                    .name = trace_add_name(trace, event->name),
+                    .launch = NO_LAUNCH,
+                    .step = NO_STEP,
+                    .device = (uint16_t)device,
+                    .kind = kind});
+    trace->has_device = true;
+}
+
+static void take_call(Collection *collection, const Event *event) {
+    VEC_PUSH(&collection->arena, collection->calls,
+             (RuntimeCall){.correlation = event->correlation,
+                           .time = event->start,
+                           .thread = thread_of(collection, event),
+                           .name = trace_add_name(collection->trace, event->name),
+                           .kernel = event->kernel.len
+                                         ? trace_add_name(collection->trace, event->kernel)
+                                         : NO_NAME});
+}
+
+static void take_lasting(Collection *collection, const Event *event) {
+    switch (event->kind) {
+    case EVENT_KERNEL:
+        take_work(collection, event, WORK_KERNEL);
+        break;
+    case EVENT_MEMCPY:
+        take_work(collection, event, WORK_MEMCPY);
+        break;
+    case EVENT_MEMSET:
+        take_work(collection, event, WORK_MEMSET);
+        break;
+    case EVENT_FRAME:
+        take_frame(collection, event, event->name);
+        break;
+    case EVENT_OPERATOR:
+    case EVENT_RANGE:
+        if (event->call_site.len) {
+            take_frame(collection, event, event->call_site);
+        }
+        take_operator_or_range(collection, event);
+        break;
+    default:
+        break;
+    }
+}
+
+void collection_take(void *context, const Event *event) {
+    Collection *collection = context;
+    if (!event->has_start || event->kind == EVENT_OTHER || event->kind == EVENT_METADATA) {
+        return;
+    }
+    if (event->start > LATEST_TIME || event->start < -LATEST_TIME ||
+        (event->has_duration && event->duration > LONGEST_EVENT)) {
+        collection->absurd_events++;
+    } else if (event->kind == EVENT_RUNTIME_CALL || event->kind == EVENT_FLOW_START) {
+        take_call(collection, event);
+    } else if (event->kind == EVENT_FLOW_END) {
+        VEC_PUSH(&collection->arena, collection->flow_ends, flow_end_at(event, event->correlation));
+    } else if (event->has_duration && event->duration >= 0) {
+        take_lasting(collection, event);
+    }
+}

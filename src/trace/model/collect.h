@@ -1,0 +1,65 @@
+/** Keeps what the model needs of each event, in little memory, until all have been read. */
+#pragma once
+
+#include "trace/model/labels.h"
+
+/** A frame, operator or range. */
+typedef struct {
+    int64_t start, end;
+    NameId name;
+    uint32_t order : 30; ///< In the file.
+    LevelKind kind : 2;
+} HostSpan;
+
+typedef struct {
+    int64_t process;
+    VEC(HostSpan) spans;
+} HostThread;
+
+/** A call of the runtime, or the start of a flow. */
+typedef struct {
+    int64_t correlation, time;
+    uint32_t thread;
+    NameId name, kernel;
+    bool has_work;
+} RuntimeCall;
+
+/** Where and when a piece of device work starts, and its correlation. */
+typedef struct {
+    int64_t process, thread, start, correlation;
+} FlowEnd;
+
+typedef struct {
+    Step step; ///< Its `end` is that of the label's own range.
+    uint8_t writer;
+} LabelledRange;
+
+typedef struct {
+    Label label;
+    bool is_read;
+} KnownLabel;
+
+typedef struct {
+    Arena arena; ///< Freed when the model is complete.
+    Trace *trace;
+    LabelReader *label_reader;
+    VEC(KnownLabel) labels_by_name;
+    Map thread_keys, device_keys;
+    VEC(HostThread) threads;
+    int64_t last_thread_key[2];
+    uint32_t last_thread;
+    VEC(RuntimeCall) calls;
+    VEC(int64_t) correlations; ///< Of each piece in Trace.work.
+    VEC(FlowEnd) flow_ends;
+    VEC(FlowEnd) uncorrelated; ///< Work that a flow may lead to; `correlation` is its index.
+    VEC(LabelledRange) labelled;
+    size_t absurd_events;
+} Collection;
+
+/** Starts collecting for the trace. Finish with collection_close. */
+void collection_open(Collection *collection, Trace *trace);
+
+/** Takes one event; `context` is the Collection. */
+void collection_take(void *context, const Event *event);
+
+void collection_close(Collection *collection);

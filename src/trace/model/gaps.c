@@ -1,0 +1,63 @@
+#include "trace/model/gaps.h"
+
+enum { GAPS_OF_A_STAGE = 10 };
+
+Occupation occupancy_add(Occupancy *occupancy, const Work *work) {
+    if (work->kind == WORK_OPERATOR) {
+        return (Occupation){.busy_ns = work->duration}; // Own times do not overlap.
+    }
+    while (occupancy->ends.count <= work->device) {
+        VEC_PUSH(occupancy->arena, occupancy->ends, INT64_MIN);
+    }
+    int64_t *busy_until = &occupancy->ends.items[work->device], end = work->start + work->duration;
+    if (*busy_until == INT64_MIN) {
+        *busy_until = work->start;
+    }
+    Occupation added = {0};
+    if (*busy_until < work->start) {
+        added.idle_ns = work->start - *busy_until;
+        *busy_until = work->start;
+    }
+    if (*busy_until < end) {
+        added.busy_ns = end - *busy_until;
+        *busy_until = end;
+    }
+    return added;
+}
+
+/** Keeps `longest` sorted, with the longest first. */
+static void keep_if_long(Gap longest[GAPS_OF_A_STAGE], Gap gap) {
+    size_t at = GAPS_OF_A_STAGE;
+    for (; at > 0 && longest[at - 1].duration < gap.duration; at--) {
+        if (at < GAPS_OF_A_STAGE) {
+            longest[at] = longest[at - 1];
+        }
+    }
+    if (at < GAPS_OF_A_STAGE) {
+        longest[at] = gap;
+    }
+}
+
+static int compare_gaps(const void *left, const void *right) {
+    const Gap *a = left, *b = right;
+    return a->duration != b->duration ? COMPARE(b->duration, a->duration)
+                                      : COMPARE(a->next_work, b->next_work);
+}
+
+void gaps_find(Trace *trace) {
+    AUTO_ARENA scratch = {0};
+    Occupancy occupancy = {.arena = &scratch};
+    Gap longest[STAGE_COUNT + 1][GAPS_OF_A_STAGE] = {0}; // The last is for work of no step.
+    for (uint32_t i = 0; i < trace->work.count; i++) {
+        const Work *work = &trace->work.items[i];
+        int64_t idle = occupancy_add(&occupancy, work).idle_ns;
+        keep_if_long(longest[work_stage(trace, work)],
+                     (Gap){.start = work->start - idle, .duration = idle, .next_work = i});
+    }
+    for (size_t stage = 0; stage < COUNT_OF(longest); stage++) {
+        for (size_t i = 0; i < GAPS_OF_A_STAGE && longest[stage][i].duration; i++) {
+            VEC_PUSH(&trace->arena, trace->gaps, longest[stage][i]);
+        }
+    }
+    VEC_SORT(trace->gaps, compare_gaps);
+}

@@ -1,0 +1,113 @@
+#include "trace/model/join.h"
+
+#include <stdlib.h>
+
+static int compare_flow_ends(const void *left, const void *right) {
+    const FlowEnd *a = left, *b = right;
+    if (a->start != b->start) {
+        return COMPARE(a->start, b->start);
+    }
+    return a->process != b->process ? COMPARE(a->process, b->process)
+                                    : COMPARE(a->thread, b->thread);
+}
+
+/** Gives torch_npu's tasks the correlation of the flow that ends where they start. */
+static void follow_flows(Collection *collection) {
+    if (!collection->flow_ends.count) {
+        return;
+    }
+    VEC_SORT(collection->flow_ends, compare_flow_ends);
+    VEC_EACH (task, collection->uncorrelated) {
+        const FlowEnd *end = bsearch(task, collection->flow_ends.items, collection->flow_ends.count,
+                                     sizeof *task, compare_flow_ends);
+        if (end) {
+            collection->correlations.items[task->correlation] = end->correlation;
+        }
+    }
+}
+
+static int compare_correlations(const void *left, const void *right) {
+    const RuntimeCall *a = left, *b = right;
+    return a->correlation != b->correlation ? COMPARE(a->correlation, b->correlation)
+                                            : COMPARE(a->time, b->time);
+}
+
+/** The index of the earliest call with this correlation, or NO_LAUNCH. */
+static uint32_t find_call(const Collection *collection, int64_t correlation) {
+    size_t low = 0, high = collection->calls.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (collection->calls.items[middle].correlation < correlation) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    bool is_found = correlation != UNKNOWN && low < collection->calls.count &&
+                    collection->calls.items[low].correlation == correlation;
+    return is_found ? (uint32_t)low : NO_LAUNCH;
+}
+
+/** While a graph is captured, such a call is all that a trace has of its work. */
+static bool is_named_as_launch(Str name) {
+    return str_contains(name, "Launch") || str_contains(name, "Memcpy") ||
+           str_contains(name, "Memset");
+}
+
+static int compare_launch_order(const void *left, const void *right, void *calls) {
+    uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
+    const RuntimeCall *a = (RuntimeCall *)calls + first, *b = (RuntimeCall *)calls + second;
+    if (a->thread != b->thread) {
+        return COMPARE(a->thread, b->thread);
+    }
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(first, second);
+}
+
+/** Makes the launches, and returns the index of each call's. */
+static const uint32_t *keep_launches(Collection *collection) {
+    Trace *trace = collection->trace;
+    VEC(uint32_t) kept = {0};
+    for (uint32_t i = 0; i < collection->calls.count; i++) {
+        const RuntimeCall *call = &collection->calls.items[i];
+        if (call->has_work || is_named_as_launch(trace_name(trace, call->name))) {
+            VEC_PUSH(&collection->arena, kept, i);
+        }
+    }
+    if (kept.items) {
+        qsort_r(kept.items, kept.count, sizeof *kept.items, compare_launch_order,
+                collection->calls.items);
+    }
+    uint32_t *launch_of_call = NEW_ARRAY(&collection->arena, uint32_t, collection->calls.count);
+    VEC_EACH (index, kept) {
+        const RuntimeCall *call = &collection->calls.items[*index];
+        launch_of_call[*index] = (uint32_t)trace->launches.count;
+        VEC_PUSH(&trace->arena, trace->launches,
+                 (Launch){.time = call->time,
+                          .thread = call->thread,
+                          .name = call->name,
+                          .kernel = call->kernel,
+                          .is_graph_replay =
+                              str_contains(trace_name(trace, call->name), "GraphLaunch")});
+    }
+    return launch_of_call;
+}
+
+void join_launches(Collection *collection) {
+    Trace *trace = collection->trace;
+    follow_flows(collection);
+    VEC_SORT(collection->calls, compare_correlations);
+    for (size_t i = 0; i < trace->work.count; i++) {
+        uint32_t call = trace->work.items[i].launch =
+            find_call(collection, collection->correlations.items[i]);
+        if (call != NO_LAUNCH) {
+            collection->calls.items[call].has_work = true;
+        }
+    }
+    const uint32_t *launch_of_call = keep_launches(collection);
+    VEC_EACH (work, trace->work) {
+        if (work->launch != NO_LAUNCH) {
+            work->launch = launch_of_call[work->launch];
+        }
+    }
+    trace_sort_work(trace);
+}

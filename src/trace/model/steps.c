@@ -1,0 +1,109 @@
+/*
+ * A launch belongs to the latest step that started on its thread. A thread that has no steps works
+ * for another, as a pool or autograd does, so there it is the latest step of its process.
+ */
+#include "trace/model/steps.h"
+
+typedef VEC(uint32_t) StepIndices;
+
+static int compare_ranges(const void *left, const void *right) {
+    const LabelledRange *a = left, *b = right;
+    if (a->step.start != b->step.start) {
+        return COMPARE(a->step.start, b->step.start);
+    }
+    return a->step.end != b->step.end ? COMPARE(b->step.end, a->step.end)
+                                      : COMPARE(a->writer, b->writer);
+}
+
+static size_t process_number(Map *processes, const Collection *collection, uint32_t thread) {
+    const int64_t *process = &collection->threads.items[thread].process;
+    return map_add_copy(processes, (Str){(const char *)process, sizeof *process});
+}
+
+void steps_choose(Collection *collection) {
+    Trace *trace = collection->trace;
+    bool has_real_labels = false;
+    VEC_EACH (range, collection->labelled) {
+        has_real_labels |= range->writer != FALLBACK_WRITER;
+    }
+    VEC_SORT(collection->labelled, compare_ranges);
+    Map processes = {.arena = &collection->arena};
+    struct Latest {
+        size_t step;
+        uint8_t writer;
+    } *latest = NEW_ARRAY(&collection->arena, struct Latest, collection->threads.count);
+    VEC_EACH (range, collection->labelled) {
+        if (has_real_labels && range->writer == FALLBACK_WRITER) {
+            continue;
+        }
+        struct Latest *last = &latest[process_number(&processes, collection, range->step.thread)];
+        Step *outer = last->writer == NO_WRITER ? NULL : &trace->steps.items[last->step];
+        if (!outer || last->writer == range->writer || range->step.start >= outer->end) {
+            *last = (struct Latest){.step = trace->steps.count, .writer = range->writer};
+            VEC_PUSH(&trace->arena, trace->steps, range->step);
+        } else if (outer->stage == STAGE_UNKNOWN) {
+            outer->stage = range->step.stage; // A second label of the same step may know more.
+        }
+    }
+}
+
+static uint32_t latest_step(const Trace *trace, StepIndices steps, int64_t time) {
+    size_t low = 0, high = steps.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (trace->steps.items[steps.items[middle]].start <= time) {
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return low ? steps.items[low - 1] : NO_STEP;
+}
+
+/** For each thread, the steps that its launches can belong to. */
+static const StepIndices *steps_by_thread(Collection *collection) {
+    Arena *arena = &collection->arena;
+    const Trace *trace = collection->trace;
+    Map processes = {.arena = arena};
+    StepIndices *of_thread = NEW_ARRAY(arena, StepIndices, collection->threads.count);
+    StepIndices *of_process = NEW_ARRAY(arena, StepIndices, collection->threads.count);
+    for (uint32_t i = 0; i < trace->steps.count; i++) {
+        uint32_t thread = trace->steps.items[i].thread;
+        size_t process = process_number(&processes, collection, thread);
+        VEC_PUSH(arena, of_thread[thread], i);
+        VEC_PUSH(arena, of_process[process], i);
+    }
+    for (uint32_t thread = 0; thread < collection->threads.count; thread++) {
+        if (!of_thread[thread].count) {
+            of_thread[thread] = of_process[process_number(&processes, collection, thread)];
+        }
+    }
+    return of_thread;
+}
+
+static void end_at_next_start(Collection *collection) {
+    Step **previous = NEW_ARRAY(&collection->arena, Step *, collection->threads.count);
+    VEC_EACH (step, collection->trace->steps) {
+        if (previous[step->thread]) {
+            previous[step->thread]->end = step->start;
+        }
+        previous[step->thread] = step;
+    }
+}
+
+void steps_assign(Collection *collection) {
+    Trace *trace = collection->trace;
+    const StepIndices *of_thread = steps_by_thread(collection);
+    VEC_EACH (work, trace->work) {
+        if (work->launch == NO_LAUNCH) {
+            continue;
+        }
+        const Launch *launch = &trace->launches.items[work->launch];
+        work->step = latest_step(trace, of_thread[launch->thread], launch->time);
+        if (work->step != NO_STEP &&
+            trace->steps.items[work->step].end < work->start + work->duration) {
+            trace->steps.items[work->step].end = work->start + work->duration;
+        }
+    }
+    end_at_next_start(collection);
+}

@@ -1,0 +1,48 @@
+/** What every reader gives: events, one at a time and in any order, and facts on the whole. */
+#pragma once
+
+#include "base/error.h"
+
+enum { UNKNOWN = -1 };
+
+typedef enum {
+    EVENT_OTHER,
+    EVENT_KERNEL, ///< For torch_npu, a device task that computes or communicates.
+    EVENT_MEMCPY,
+    EVENT_MEMSET,
+    EVENT_RUNTIME_CALL, ///< A call of the device's runtime or driver, which may be a launch.
+    EVENT_FRAME,        ///< A call of a Python function.
+    EVENT_OPERATOR,
+    EVENT_RANGE,      ///< `record_function` or NVTX, on the host.
+    EVENT_FLOW_START, ///< torch_npu's launch: where and when the task `correlation` was queued.
+    EVENT_FLOW_END,   ///< Where and when that task began, which is how its own event is found.
+    EVENT_METADATA,
+} EventKind;
+
+/** Its texts are unescaped, and are valid only while it is being taken. */
+typedef struct {
+    EventKind kind;
+    Str name;
+    bool has_start;
+    bool has_duration;
+    int64_t start, duration; ///< Nanoseconds, exact; further digits are rounded half up.
+    int64_t process, thread; ///< For device work, its device and stream. A name is hashed.
+    int64_t correlation;     ///< Joins device work to its launch; else UNKNOWN.
+    Str kernel;              ///< The kernel that a launch names, as on ROCm; else empty.
+    Str call_site;           ///< TensorPlay's frame for an operator; else empty.
+} Event;
+
+typedef struct {
+    void (*take)(void *context, const Event *event);
+    void *context;
+    /** If not NULL, called now and then with the number of bytes that were read since. */
+    void (*progress)(size_t bytes);
+} EventSink;
+
+typedef struct {
+    int64_t rank, world_size; ///< From the trace, a file beside it or its path; else UNKNOWN.
+    bool asked_for_stacks;
+    bool is_other;    ///< It is not a trace at all, whole or damaged.
+    bool is_invalid;  ///< It was read, but only through faults for which a viewer rejects it.
+    Strings warnings; ///< Each a sentence without its full stop.
+} TraceFacts;
