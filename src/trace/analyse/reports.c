@@ -1,0 +1,126 @@
+#include "trace/analyse/reports.h"
+
+#include "base/parallel.h"
+#include "fs/path.h"
+#include "trace/model/build.h"
+#include "trace/read/read.h"
+
+#include <pthread.h>
+
+/** One file's part of the work. */
+typedef struct {
+    const char *path;
+    bool is_from_folder, is_passed_over, ok;
+    Arena arena;
+    Report report;
+    Error error;
+} Reading;
+
+typedef struct {
+    ReportRequest request;
+    const Trace *lender;
+    VEC(Reading) readings;
+} Readings;
+
+// A reader's progress function has no context, so the threads take turns through these.
+static pthread_mutex_t progress_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Thread_local void (*thread_progress)(size_t more_bytes);
+
+static void show_progress_in_turn(size_t more_bytes) {
+    if (thread_progress) {
+        pthread_mutex_lock(&progress_lock);
+        thread_progress(more_bytes);
+        pthread_mutex_unlock(&progress_lock);
+    }
+}
+
+static void read_one(void *context, size_t index) {
+    const Readings *all = context;
+    Reading *reading = &all->readings.items[index];
+    thread_progress = all->request.progress;
+    CLEANUP(trace_free) Trace trace;
+    reading->ok = trace_load(&trace, reading->path, show_progress_in_turn, &reading->error);
+    reading->is_passed_over =
+        reading->is_from_folder && trace_is_passed_over(reading->path, &trace.facts);
+    if (reading->ok) {
+        reading->report = report_make(&reading->arena, &trace, all->request.options);
+    } else {
+        error_in_file(&reading->error, reading->path);
+    }
+}
+
+static bool list_readings(Arena *arena, Strings paths, Readings *all, Error *error) {
+    VEC_EACH (path, paths) {
+        Strings files = {0};
+        if (!trace_list(arena, *path, &files, error)) {
+            return false;
+        }
+        VEC_EACH (file, files) {
+            VEC_PUSH(arena, all->readings,
+                     (Reading){.path = *file, .is_from_folder = path_is_folder(*path)});
+        }
+    }
+    return true;
+}
+
+static int compare_ranks(const void *left, const void *right) {
+    const Report *a = left, *b = right;
+    return a->rank != b->rank ? COMPARE((uint64_t)a->rank, (uint64_t)b->rank)
+                              : strcmp(a->path, b->path);
+}
+
+/** The others wait for it. Traces of one rank are of different runs, which cannot be compared. */
+static size_t find_straggler(const Reports *reports) {
+    size_t least = NOT_FOUND, ranks = 0;
+    const Report *all = reports->traces.items;
+    for (; ranks < reports->traces.count && all[ranks].rank != UNKNOWN; ranks++) {
+        if (!all[ranks].collective_ns || (ranks && all[ranks].rank == all[ranks - 1].rank)) {
+            return NOT_FOUND;
+        }
+        if (!ranks || all[ranks].collective_ns < all[least].collective_ns) {
+            least = ranks;
+        }
+    }
+    return ranks > 1 ? least : NOT_FOUND;
+}
+
+static bool gather(Arena *arena, Readings *all, Reports *reports, Error *error) {
+    bool ok = true;
+    VEC_EACH (reading, all->readings) {
+        arena_adopt(arena, &reading->arena);
+        if (reading->is_passed_over || !ok) {
+            continue;
+        }
+        ok = reading->ok;
+        if (ok) {
+            VEC_PUSH(arena, reports->traces, reading->report);
+        } else {
+            *error = reading->error;
+        }
+    }
+    return ok &&
+           (reports->traces.count || FAIL(error, "check that the capture ran, and where it wrote",
+                                          "found no trace (*.json or *.gz)"));
+}
+
+bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *reports,
+                  Error *error) {
+    *reports = (Reports){.straggler = NOT_FOUND};
+    CLEANUP(trace_free) Trace lender = {0};
+    Readings all = {.request = request, .lender = request.stacks_from ? &lender : NULL};
+    if (!list_readings(arena, paths, &all, error)) {
+        return false;
+    }
+    if (request.stacks_from &&
+        !trace_load_launches(&lender, request.stacks_from, request.progress, error)) {
+        error_in_file(error, request.stacks_from);
+        return false;
+    }
+    parallel_each(all.readings.count, read_one, &all);
+    if (!gather(arena, &all, reports, error)) {
+        return false;
+    }
+    VEC_SORT(reports->traces, compare_ranks);
+    reports->straggler = find_straggler(reports);
+    return true;
+}

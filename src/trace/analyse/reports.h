@@ -1,0 +1,19 @@
+/** The reports of several traces, such as those of a job's ranks. */
+#pragma once
+
+#include "trace/analyse/report.h"
+
+typedef struct {
+    ReportOptions options;
+    const char *stacks_from;             ///< A trace that lends its stacks to graphs; or NULL.
+    void (*progress)(size_t more_bytes); ///< Called from one thread at a time; may be NULL.
+} ReportRequest;
+
+typedef struct {
+    VEC(Report) traces; ///< By rank, those of unknown rank last.
+    size_t straggler;   ///< The index of the rank that waits least in collectives, or NOT_FOUND.
+} Reports;
+
+/** Reads the traces that `paths` name or hold, on all cores. Fails if any cannot be read. */
+bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *reports,
+                  Error *error);
