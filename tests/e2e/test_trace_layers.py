@@ -152,7 +152,7 @@ def test_the_table():
         "void flash::(anonymous namespace)::fwd<cute::Tuple<int>, (bool)1>(Params<int>)": "fwd",
         "std::enable_if<!T7, void>::type internal::gemvx::kernel<int>(T13)": "gemvx",
         "std::enable_if<(T1 > 3), void>::type ns::mine<(bool)(3>2)>(float *)": "mine",
-        "sm90_gemm_128x64" * 3: "sm90_gemm_128x64sm90_gemm_128x6...128x64",
+        "sm90_gemm_128x64" * 3: "sm90_gemm_128x64sm90_gemm_...gemm_128x64",
         NATIVE.format(
             "at::native::AUnaryFunctor<long, at::native::x::MulFunctor<long>>"
         ): "MulFunctor",

@@ -93,8 +93,9 @@ static bool names_the_work(const Wrapper *wrapper, const Identifier *identifier)
     if (identifier->is_scope || matches(identifier->text, wrapper->ignored)) {
         return false;
     }
-    bool is_function = identifier->is_function ||
-                       (identifier->is_template && matches(identifier->text, "*_kernel* *_impl"));
+    bool is_function =
+        identifier->is_function ||
+        (identifier->is_template && matches(identifier->text, "*_kernel* *_impl *KernelImpl*"));
     return matches(identifier->text, wrapper->works) || (wrapper->runs_lambdas && is_function);
 }
 
