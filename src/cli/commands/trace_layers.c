@@ -5,7 +5,7 @@
 #include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "fs/write.h"
-#include "trace/layers.h"
+#include "trace/analyse/layers.h"
 #include "trace/model/kernel_name.h"
 
 enum { BAR_WIDTH = 30, DEFAULT_WARMUP = 5 };

@@ -1,7 +1,7 @@
 /** The iterations and layers that an export's NVTX ranges mark. */
 #pragma once
 
-#include "trace/export.h"
+#include "trace/read/nsight_export.h"
 
 enum { UNSET = -1 };
 

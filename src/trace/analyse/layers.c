@@ -1,6 +1,6 @@
-#include "trace/layers.h"
+#include "trace/analyse/layers.h"
 
-#include "trace/kernels.h"
+#include "trace/analyse/layers_kernels.h"
 
 typedef struct {
     const char *path;

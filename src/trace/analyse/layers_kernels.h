@@ -3,7 +3,7 @@
 
 #include "base/lcs.h"
 #include "base/map.h"
-#include "trace/ranges.h"
+#include "trace/analyse/layers_ranges.h"
 
 typedef struct {
     int64_t launch; ///< When the call that launched it started.

@@ -1,4 +1,4 @@
-#include "trace/ranges.h"
+#include "trace/analyse/layers_ranges.h"
 
 #define ITERATION_LABEL "[Executor] _forward_step "
 #define LAYER_LABEL "layer_wise_benchmarks layer_idx "

@@ -1,4 +1,4 @@
-#include "trace/export.h"
+#include "trace/read/nsight_export.h"
 
 #include "fs/path.h"
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "trace/ranges.h"
+#include "trace/analyse/layers_ranges.h"
 
 typedef struct {
     const char *eager;

@@ -1,4 +1,4 @@
-#include "trace/kernels.h"
+#include "trace/analyse/layers_kernels.h"
 
 #define KERNEL_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
 #define LAUNCH_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
