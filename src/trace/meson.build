@@ -5,6 +5,7 @@ core_sources += files(
   'analyse/rows.c',
   'check.c',
   'chrome.c',
+  'read/nsight.c',
   'read/nsight_export.c',
   'model/build.c',
   'model/collect.c',

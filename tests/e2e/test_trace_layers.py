@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from nsight import START_END, Export
+from nsight import START_END, WHOLE_GRAPHS, Export
 from support import run, write
 
 EAGER = [
@@ -104,6 +104,32 @@ def test_a_kernel_in_place_of_a_layers_first_is_in_that_layer():
     assert "layer 7 is empty" in layers("7", "--graph-trace=b.sqlite", code=1).err
 
 
+def test_a_graph_that_was_recorded_as_a_whole_is_refused():
+    make()
+    make("b.sqlite", [(None, ["norm", "qkv", "attention"])], graph=True, script=WHOLE_GRAPHS)
+    refusal = layers("5", "--graph-trace=b.sqlite", code=1).err
+    assert "recorded as a whole" in refusal and "--cuda-graph-trace=node" in refusal
+
+
+def test_a_whole_graph_outside_the_chosen_iterations_does_no_harm():
+    export = Export(Path("a.sqlite"))
+    export.iteration(LABEL.format(0), [(0, ["norm", "qkv"])], 10, graph=True)
+    export.iteration(LABEL.format(1), [(0, ["norm", "qkv"])], 10)
+    export.close(WHOLE_GRAPHS)
+    assert timeline("0", "--warmup-times=1") == expected(["norm", "qkv"], scale=10)
+
+
+def test_negative_durations_stay_out_of_the_means():
+    make(
+        script="UPDATE CUPTI_ACTIVITY_KIND_MEMSET SET end = 0;"
+        "UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET end = start - 5 WHERE rowid = 7"
+    )
+    names = ["norm", "Memcpy", "moe"]
+    both, first = expected(names), expected(names, scale=100)
+    assert timeline("6") == [both[0], first[1], both[2]]
+    assert "8 events have a negative duration" in layers("6").err
+
+
 def test_targets_and_other_ranges():
     export = Export(Path("a.sqlite"))
     for number, (context, generation) in enumerate([(2, 0), (0, 8), (0, 4), (2, 1), (0, 8)]):
@@ -182,6 +208,7 @@ def test_the_table():
         ("DROP TABLE NVTX_EVENTS", [], "nvtx recipe"),
         ("", ["--iteration-label=step"], "such as '[Executor]"),
         ("DELETE FROM NVTX_EVENTS WHERE text LIKE 'layer%'", [], "no layer ranges"),
+        ("DELETE FROM NVTX_EVENTS WHERE text LIKE 'layer%'", [], "{calibration_mode: MARK}"),
         ("", ["--warmup-times=7"], "no iteration is left"),
         ("", ["--target-gen-reqs=5"], "0 ctx and 4 gen"),
         ("", ["--layer-indices=0"], "layer 0 is unknown; the layers are 5 6 7"),

@@ -19,8 +19,17 @@ CREATE TABLE NVTX_EVENTS (start INTEGER NOT NULL, end INTEGER, eventType INTEGER
 CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start INTEGER NOT NULL, end INTEGER NOT NULL,
     globalTid INTEGER, correlationId INTEGER, nameId INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL ({GPU_WORK}, demangledName INTEGER NOT NULL);
-CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY ({GPU_WORK}, bytes INTEGER);
+CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY ({GPU_WORK}, bytes INTEGER, copyKind INTEGER DEFAULT 1);
 CREATE TABLE CUPTI_ACTIVITY_KIND_MEMSET ({GPU_WORK}, bytes INTEGER);
+"""
+
+# Turns all but the first kernel of each replay into one row, as nsys does by default.
+WHOLE_GRAPHS = """
+CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE AS
+    SELECT min(start) AS start, max(end) AS end, deviceId, streamId, correlationId, globalPid,
+        1 AS graphId, 2 AS graphExecId
+    FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE graphNodeId > 1 GROUP BY globalPid, correlationId;
+DELETE FROM CUPTI_ACTIVITY_KIND_KERNEL WHERE graphNodeId > 1;
 """
 
 # A layer's number, or None for what is between layers; then the names of its kernels.

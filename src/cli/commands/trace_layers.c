@@ -47,8 +47,10 @@ static const Option OPTIONS[] = {
 };
 
 static bool parse_count(OptionId option, Str text, int64_t *number, Error *error) {
-    return (str_to_int(str_trim(text), number) && *number >= 0) ||
-           FAIL(error, "write a whole number from 0", "--%s cannot take '%.*s'",
+    if (str_to_int(str_trim(text), number) && *number >= 0) {
+        return true;
+    }
+    return FAIL(error, "write a whole number from 0", "--%s cannot take '%.*s'",
                 option_name(option), STR_ARG(text));
 }
 
@@ -62,15 +64,15 @@ static bool read_request(const Invocation *invocation, LayersRequest *request, E
     Selection defaults = {
         .label = option_value(invocation, OPTION_ITERATION_LABEL),
         .context_requests = 0,
-        .generation_requests = UNSET,
+        .generation_requests = UNKNOWN,
         .warmup = DEFAULT_WARMUP,
-        .pid = UNSET,
+        .pid = UNKNOWN,
     };
     *request = (LayersRequest){
         .eager = option_path(invocation, OPTION_EAGER_TRACE),
         .graph = option_path(invocation, OPTION_GRAPH_TRACE),
         .selection = defaults,
-        .graph_pid = UNSET,
+        .graph_pid = UNKNOWN,
     };
     const char *layers = option_value(invocation, OPTION_LAYER_INDICES);
     if (!request->eager || !layers) {
@@ -181,11 +183,16 @@ static Str to_json(Arena *arena, const Timeline *timeline) {
 static bool write_json(Arena *arena, const char *output, const Timeline *timeline, Error *error) {
     Write write = {.path = path_resolve(arena, NULL, output, error),
                    .content = to_json(arena, timeline)};
+    if (!write.path) {
+        return false;
+    }
     VEC_EACH (input, timeline->inputs) {
-        const char *resolved = write.path ? path_resolve(arena, NULL, *input, error) : NULL;
-        if (!resolved || same(resolved, write.path)) {
-            return resolved &&
-                   FAIL_IN(error, output, "name another file", "the output is an input");
+        const char *resolved = path_resolve(arena, NULL, *input, error);
+        if (!resolved) {
+            return false;
+        }
+        if (same(resolved, write.path)) {
+            return FAIL_IN(error, output, "name another file", "the output is an input");
         }
     }
     return write_files(&write, 1, error);
@@ -205,6 +212,11 @@ static Exit run_layers(const Invocation *invocation) {
     bool ok = layers_build(arena, &request, &timeline, &error);
     VEC_EACH (note, timeline.notes) {
         print_remark("%s", *note);
+    }
+    VEC_EACH (text, timeline.warnings) {
+        Error warning;
+        error_set(&warning, "", "%s", *text);
+        print_warning(&warning);
     }
     if (!ok || !check_names(invocation, &timeline, &error) ||
         (output && !printed && !write_json(arena, output, &timeline, &error))) {

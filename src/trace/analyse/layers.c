@@ -1,3 +1,8 @@
+/**
+ * The launches of the eager trace say which of an iteration's kernels each layer holds. Aligning
+ * the two traces' kernel names carries those spans over to the graph trace, whose iterations are
+ * then averaged.
+ */
 #include "trace/analyse/layers.h"
 
 #include "trace/analyse/layers_kernels.h"
@@ -5,8 +10,8 @@
 typedef struct {
     const char *path;
     Marks marks;
-    Launches launches;
-} Trace;
+    IterationKernels kernels;
+} Input;
 
 typedef struct {
     Arena *arena;
@@ -15,32 +20,39 @@ typedef struct {
     Error *error;
     Arena kernel_arena; ///< Holds the kernels of one trace at a time.
     Map names;
-    Trace eager, graph;
+    Input eager, graph;
     Ranges *by_iteration; ///< The layers of each iteration of the eager trace.
     Ranges layers;        ///< Those of the eager trace's first iteration.
     Span *spans;          ///< For each layer, the indices of its kernels.
 } Builder;
 
-static bool read_trace(Builder *builder, const char *path, Selection *selection, Trace *trace) {
+static bool read_trace(Builder *builder, const char *path, Selection *selection, Input *trace) {
     Arena *arena = builder->arena;
-    CLEANUP(export_close) Export export = {0};
+    CLEANUP(nsight_close) NsightReader reader = {0};
     arena_free(&builder->kernel_arena);
-    if (!export_open(arena, path, &export, builder->error) ||
-        !kernels_require_tables(&export, builder->error) ||
-        !ranges_read(&export, selection, &trace->marks, builder->error) ||
-        !kernels_read(&builder->kernel_arena, &export, &trace->marks, &builder->names,
-                      &trace->launches, builder->error)) {
+    if (!nsight_open(arena, path, &reader, builder->error) ||
+        !kernels_require_tables(&reader.export, builder->error)) {
+        return false;
+    }
+    bool ok = ranges_read(&reader, selection, &trace->marks, builder->error) &&
+              kernels_read(&builder->kernel_arena, &reader, &trace->marks, &builder->names,
+                           &trace->kernels, builder->error);
+    const char *warning = nsight_duration_warning(&reader);
+    if (warning) {
+        VEC_PUSH(arena, builder->timeline->warnings, format(arena, "%s: %s", path, warning));
+    }
+    if (!ok) {
         return false;
     }
     const Marks *marks = &trace->marks;
-    trace->path = export.path;
+    trace->path = reader.export.path;
     VEC_PUSH(arena, builder->timeline->inputs, path);
-    VEC_PUSH(arena, builder->timeline->inputs, export.path);
+    VEC_PUSH(arena, builder->timeline->inputs, trace->path);
     VEC_PUSH(arena, builder->timeline->notes,
              format(arena, "%s: process %lld%s%s; iterations %s; %zu kernels in each", path,
-                    (long long)pid_of(marks->process), marks->pids.count > 1 ? " of " : "",
+                    (long long)marks->pid, marks->pids.count > 1 ? " of " : "",
                     marks->pids.count > 1 ? strings_join(arena, marks->pids, ", ") : "",
-                    ranges_list(arena, marks->iterations), trace->launches.names.count));
+                    ranges_list(arena, marks->iterations), trace->kernels.names.count));
     return true;
 }
 
@@ -68,19 +80,26 @@ static bool read_layers(Builder *builder) {
         }
     }
     builder->layers = by_iteration[0];
-    return builder->layers.count ||
-           FAIL_IN(builder->error, builder->eager.path,
-                   "the eager trace must be taken without CUDA graphs. The nvtx recipe adds the "
-                   "ranges: --set 'label=layer_wise_benchmarks layer_idx {self.layer_idx}'",
-                   "there are no layer ranges in iterations %s", ranges_list(arena, iterations));
+    if (builder->layers.count == 0) {
+        return FAIL_IN(
+            builder->error, builder->eager.path,
+            "take the eager trace without CUDA graphs. TensorRT-LLM marks layers only with "
+            "`layer_wise_benchmarks_config: {calibration_mode: MARK}`. Elsewhere, the nvtx "
+            "recipe adds the ranges: --set 'label=layer_wise_benchmarks layer_idx "
+            "{self.layer_idx}'",
+            "there are no layer ranges in iterations %s", ranges_list(arena, iterations));
+    }
+    return true;
 }
 
+/** Makes the span end with `index`. An empty span is zeroed. */
 static void extend(Span *span, size_t index) {
     *span = (Span){span->end ? span->start : index, index + 1};
 }
 
+/** For each layer, the indices of its kernels in one iteration of the eager trace. */
 static Span *spans_in(const Builder *builder, size_t iteration) {
-    Kernels kernels = builder->eager.launches.iterations[iteration];
+    Kernels kernels = builder->eager.kernels.iterations[iteration];
     Span *spans = NEW_ARRAY(builder->arena, Span, builder->layers.count);
     for (size_t i = 0; i < kernels.count; i++) {
         int64_t launch = kernels.items[i].launch;
@@ -96,8 +115,8 @@ static bool place_eager_kernels(Builder *builder) {
     Ranges iterations = builder->eager.marks.iterations;
     builder->spans = spans_in(builder, 0);
     for (size_t i = 1; i < iterations.count; i++) {
-        if (memcmp(builder->spans, spans_in(builder, i), builder->layers.count * sizeof(Span)) !=
-            0) {
+        const Span *spans = spans_in(builder, i);
+        if (memcmp(builder->spans, spans, builder->layers.count * sizeof *spans) != 0) {
             return FAIL_IN(
                 builder->error, builder->eager.path, "choose iterations that do the same work",
                 "the layers hold different kernels in iterations %lld and %lld",
@@ -109,7 +128,7 @@ static bool place_eager_kernels(Builder *builder) {
 
 /** Turns the layers' spans from kernels of the eager trace into kernels of the graph trace. */
 static void place_graph_kernels(Builder *builder) {
-    Sequence eager = builder->eager.launches.names, graph = builder->graph.launches.names;
+    Sequence eager = builder->eager.kernels.names, graph = builder->graph.kernels.names;
     const size_t *partners = lcs_align(builder->arena, graph, eager);
     Span *spans = NEW_ARRAY(builder->arena, Span, builder->layers.count);
     size_t layer = 0, next_paired = 0, between = 0;
@@ -124,8 +143,9 @@ static void place_graph_kernels(Builder *builder) {
         while (layer < builder->layers.count && builder->spans[layer].end <= place) {
             layer++;
         }
-        if (layer < builder->layers.count &&
-            builder->spans[layer].start + (next_paired != i) <= place) {
+        // So an unpaired one that stands before a layer's first kernel is outside that layer.
+        size_t least_offset = next_paired == i ? 0 : 1;
+        if (layer < builder->layers.count && builder->spans[layer].start + least_offset <= place) {
             extend(&spans[layer], i);
         } else {
             between++;
@@ -144,10 +164,14 @@ static bool check_chosen(const Builder *builder, size_t *first) {
         bool known = false, filled = false;
         for (size_t i = 0; i < builder->layers.count; i++) {
             Span span = builder->spans[i];
-            bool chosen = builder->layers.items[i].number == *number;
-            known |= chosen;
-            filled |= chosen && span.end;
-            *first = chosen && span.end && span.start < *first ? span.start : *first;
+            if (builder->layers.items[i].number != *number) {
+                continue;
+            }
+            known = true;
+            if (span.end) {
+                filled = true;
+                *first = span.start < *first ? span.start : *first;
+            }
         }
         if (!filled) {
             return FAIL_IN(builder->error, known ? builder->graph.path : builder->eager.path,
@@ -159,27 +183,40 @@ static bool check_chosen(const Builder *builder, size_t *first) {
     return true;
 }
 
-static TimelineEntry average(const Builder *builder, size_t kernel, size_t first) {
-    const Trace *graph = &builder->graph;
+/** Averages over the iterations in which the kernel has a duration; false if there is none. */
+static bool average(const Builder *builder, size_t index, size_t first, TimelineEntry *entry) {
+    const Input *graph = &builder->graph;
     long double duration = 0, end = 0; // Times since 1970 in ns need more than a double's digits.
-    size_t count = graph->marks.iterations.count;
-    for (size_t i = 0; i < count; i++) {
-        const Kernel *kernels = graph->launches.iterations[i].items;
-        duration += (long double)kernels[kernel].end - kernels[kernel].start;
-        end += (long double)kernels[kernel].end - kernels[first].start;
+    size_t count = 0;
+    for (size_t i = 0; i < graph->marks.iterations.count; i++) {
+        const Kernel *kernels = graph->kernels.iterations[i].items, *kernel = &kernels[index];
+        if (kernel->has_duration) {
+            duration += kernel->duration;
+            end += (long double)kernel->start - kernels[first].start + kernel->duration;
+            count++;
+        }
     }
-    return (TimelineEntry){builder->names.keys.items[graph->launches.names.items[kernel]].data,
-                           .duration = (double)duration / (double)count,
-                           .end = (double)end / (double)count};
+    if (count == 0) {
+        return false;
+    }
+    *entry = (TimelineEntry){
+        .name = builder->names.keys.items[graph->kernels.names.items[index]].data,
+        .duration = (double)duration / (double)count,
+        .end = (double)end / (double)count,
+    };
+    return true;
 }
 
 static TimelineLayer time_layer(const Builder *builder, int64_t number, size_t first) {
-    TimelineLayer layer = {number};
+    TimelineLayer layer = {.number = number};
     for (size_t i = 0; i < builder->layers.count; i++) {
         Span span = builder->layers.items[i].number == number ? builder->spans[i] : (Span){0};
         for (size_t kernel = span.start; kernel < span.end; kernel++) {
-            VEC_PUSH(builder->arena, layer.kernels, average(builder, kernel, first));
-            layer.total += VEC_LAST(layer.kernels)->duration;
+            TimelineEntry entry;
+            if (average(builder, kernel, first, &entry)) {
+                VEC_PUSH(builder->arena, layer.kernels, entry);
+                layer.total += entry.duration;
+            }
         }
     }
     return layer;
@@ -191,14 +228,16 @@ static bool read_graph(Builder *builder, Selection selection) {
         builder->graph = builder->eager;
         return true;
     }
-    selection.pid_is_loose = request->graph_pid == UNSET && !same(request->graph, request->eager);
-    selection.pid = request->graph_pid == UNSET ? selection.pid : request->graph_pid;
+    selection.pid_is_loose = request->graph_pid == UNKNOWN && !same(request->graph, request->eager);
+    selection.pid = request->graph_pid == UNKNOWN ? selection.pid : request->graph_pid;
     if (!read_trace(builder, request->graph, &selection, &builder->graph)) {
         return false;
     }
     Ranges eager = builder->eager.marks.iterations, graph = builder->graph.marks.iterations;
-    return ranges_match(eager, graph) ||
-           FAIL_IN(builder->error, builder->graph.path, "capture the same iterations in both",
+    if (ranges_match(eager, graph)) {
+        return true;
+    }
+    return FAIL_IN(builder->error, builder->graph.path, "capture the same iterations in both",
                    "the iterations differ: the eager trace has %s, and this has %s",
                    ranges_list(builder->arena, eager), ranges_list(builder->arena, graph));
 }
@@ -222,7 +261,13 @@ static bool build(Builder *builder) {
 }
 
 bool layers_build(Arena *arena, const LayersRequest *request, Timeline *timeline, Error *error) {
-    Builder builder = {arena, request, timeline, error, .names = {arena}};
+    Builder builder = {
+        .arena = arena,
+        .request = request,
+        .timeline = timeline,
+        .error = error,
+        .names = {.arena = arena},
+    };
     *timeline = (Timeline){0};
     bool ok = build(&builder);
     arena_free(&builder.kernel_arena);

@@ -1,5 +1,4 @@
-/** The kernel timeline of chosen layers: an eager trace gives the layers, a graph trace the times.
- */
+/** The kernel timeline of layers: an eager trace gives the layers, a graph trace the times. */
 #pragma once
 
 #include "trace/analyse/layers_ranges.h"
@@ -9,7 +8,7 @@ typedef struct {
     const char *graph; ///< NULL to take the times from the eager trace too.
     VEC(int64_t) layers;
     Selection selection;
-    int64_t graph_pid; ///< UNSET to go by the selection's.
+    int64_t graph_pid; ///< UNKNOWN to go by the selection's.
 } LayersRequest;
 
 typedef struct {
@@ -26,6 +25,7 @@ typedef struct {
 typedef struct {
     VEC(TimelineLayer) layers; ///< In the order asked for.
     Strings notes;             ///< What was chosen on the way.
+    Strings warnings;          ///< Each starts with its file's path.
     Strings inputs;            ///< The files that were read.
 } Timeline;
 

@@ -1,15 +1,15 @@
-/** The kernels of each iteration, joined to their launches. */
+/** The kernels of each iteration, joined to their launches. Copies and fills count as kernels. */
 #pragma once
 
 #include "base/lcs.h"
-#include "base/map.h"
 #include "trace/analyse/layers_ranges.h"
 
 typedef struct {
     int64_t launch; ///< When the call that launched it started.
     int64_t graph_node;
-    int64_t start, end;
-    int64_t name; ///< An id in `StringIds`, or one of ours below 0.
+    int64_t start, duration;
+    uint32_t name; ///< Its number in the Map of names.
+    bool has_duration;
 } Kernel;
 
 typedef VEC(Kernel) Kernels;
@@ -17,11 +17,11 @@ typedef VEC(Kernel) Kernels;
 typedef struct {
     Kernels *iterations; ///< One for each in the marks, in launch order.
     Sequence names;      ///< Of an iteration's kernels, as numbers in the Map. All have the same.
-} Launches;
+} IterationKernels;
 
 /** Fails unless the export has kernels and their launches. */
-bool kernels_require_tables(const Export *export, Error *error);
+bool kernels_require_tables(const NsightExport *export, Error *error);
 
 /** Reads the kernels into `arena`, and adds their names to `names`. */
-bool kernels_read(Arena *arena, const Export *export, const Marks *marks, Map *names,
-                  Launches *launches, Error *error);
+bool kernels_read(Arena *arena, NsightReader *reader, const Marks *marks, Map *names,
+                  IterationKernels *kernels, Error *error);

@@ -31,92 +31,86 @@ static bool read_numbered(Str text, const char *prefix, Range *range) {
     return str_take_number(&text, &range->number) && !text.len;
 }
 
-static void add_range(void *context, sqlite3_stmt *row) {
+static void add_range(void *context, const NsightEvent *taken) {
     Reader *reader = context;
-    Range range = {sqlite3_column_int64(row, 0), sqlite3_column_int64(row, 1),
-                   process_of(sqlite3_column_int64(row, 2))};
-    Str text = row_text(row, 3);
+    const Event *event = &taken->event;
+    if (!event->has_duration) {
+        return;
+    }
+    Range range = {
+        .start = event->start, .end = event->start + event->duration, .pid = event->process};
+    Str text = event->name;
     if (reader->label ? read_numbered(text, reader->label, &range)
                       : read_executor_label(text, &range)) {
         VEC_PUSH(reader->arena, reader->iterations, range);
     } else if (read_numbered(text, LAYER_LABEL, &range)) {
         VEC_PUSH(reader->arena, reader->layers, range);
     } else if (reader->others++ < MOST_EXAMPLES) {
-        VEC_PUSH(reader->arena, reader->examples, format(reader->arena, "'%.60s'", text.data));
+        VEC_PUSH(reader->arena, reader->examples,
+                 format(reader->arena, "'%.60s'", str_copy(reader->arena, text)));
     }
 }
 
-static bool read_all(const Export *export, Reader *reader, Error *error) {
-    if (export_has(export, "NVTX_EVENTS")) {
-        const char *sql =
-            format(export->arena,
-                   "SELECT start, end, globalTid, coalesce(%s, (SELECT value FROM StringIds WHERE "
-                   "id = %s)) "
-                   "FROM NVTX_EVENTS WHERE end IS NOT NULL AND eventType = "
-                   "(SELECT id FROM ENUM_NSYS_EVENT_TYPE WHERE name = 'NvtxPushPopRange')",
-                   export_column(export, "NVTX_EVENTS", "text"),
-                   export_column(export, "NVTX_EVENTS", "textId"));
-        if (!export_query(export, sql, add_range, reader, error)) {
-            return false;
-        }
+static bool fail_no_iterations(const Reader *reader, const char *path, Error *error) {
+    const char *help =
+        "capture with `nsys profile -t cuda,nvtx`. The nvtx recipe adds the ranges: --patch nvtx "
+        "--set function=Engine.step --set 'label=step {_call}', then --iteration-label step";
+    if (reader->label) {
+        help = "give --iteration-label the text before the number, or leave it out for "
+               "TensorRT-LLM's own ranges; the nvtx recipe adds ranges";
     }
-    return reader->iterations.count ||
-           FAIL_IN(error, export->path,
-                   reader->label ? "give --iteration-label the text before the number, or leave it "
-                                   "out for TensorRT-LLM's own ranges; the nvtx recipe adds ranges"
-                                 : "capture with `nsys profile -t cuda,nvtx`. The nvtx recipe adds "
-                                   "the ranges: --patch nvtx --set function=Engine.step --set "
-                                   "'label=step {_call}', then --iteration-label step",
+    return FAIL_IN(error, path, help,
                    "there are no iteration ranges labelled '%s' and a number; it has %zu layer "
                    "ranges and %zu other NVTX ranges%s%s",
                    reader->label ? reader->label : ITERATION_LABEL, reader->layers.count,
                    reader->others, reader->others ? ", such as " : "",
-                   strings_join(export->arena, reader->examples, ", "));
+                   strings_join(reader->arena, reader->examples, ", "));
 }
 
+/** By process, then by time; a range comes before those inside it. */
 static int compare_ranges(const void *left, const void *right) {
     const Range *a = left, *b = right;
-    if (a->process != b->process) {
-        return pid_of(a->process) != pid_of(b->process)
-                   ? COMPARE(pid_of(a->process), pid_of(b->process))
-                   : COMPARE(a->process, b->process);
+    if (a->pid != b->pid) {
+        return COMPARE(a->pid, b->pid);
     }
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->end, a->end);
 }
 
-/** The part of sorted `ranges` that is in `process`. */
-static Ranges in_process(Ranges ranges, int64_t process) {
+/** The part of sorted `ranges` that is in a process. */
+static Ranges in_process(Ranges ranges, int64_t pid) {
     Ranges part = {0};
     VEC_EACH (range, ranges) {
-        if (range->process == process && part.count++ == 0) {
+        if (range->pid == pid && part.count++ == 0) {
             part.items = range;
         }
     }
     return part;
 }
 
-static bool choose_process(const Export *export, Ranges iterations, const Selection *selection,
-                           Marks *marks, Error *error) {
-    bool found = selection->pid == UNSET;
-    marks->process = iterations.items[0].process;
+static bool choose_process(const NsightExport *export, Ranges iterations,
+                           const Selection *selection, Marks *marks, Error *error) {
+    bool found = selection->pid == UNKNOWN;
+    marks->pid = iterations.items[0].pid;
     VEC_EACH (range, iterations) {
-        if (range == iterations.items || range[-1].process != range->process) {
+        if (range == iterations.items || range[-1].pid != range->pid) {
             VEC_PUSH(export->arena, marks->pids,
-                     format(export->arena, "%lld", (long long)pid_of(range->process)));
+                     format(export->arena, "%lld", (long long)range->pid));
         }
-        if (!found && pid_of(range->process) == selection->pid) {
-            marks->process = range->process;
+        if (!found && range->pid == selection->pid) {
+            marks->pid = range->pid;
             found = true;
         }
     }
-    return found || (selection->pid_is_loose && marks->pids.count == 1) ||
-           FAIL_IN(error, export->path,
+    if (found || (selection->pid_is_loose && marks->pids.count == 1)) {
+        return true;
+    }
+    return FAIL_IN(error, export->path,
                    "choose one with --pid, or with --graph-pid for the graph trace",
                    "process %lld has no iterations; these have: %s", (long long)selection->pid,
                    strings_join(export->arena, marks->pids, ", "));
 }
 
-static bool fail_none_left(const Export *export, Ranges all, const Selection *selection,
+static bool fail_none_left(const NsightExport *export, Ranges all, const Selection *selection,
                            size_t matching, Error *error) {
     Arena *arena = export->arena;
     Strings kinds = {0};
@@ -136,14 +130,14 @@ static bool fail_none_left(const Export *export, Ranges all, const Selection *se
                    kinds.count ? "; their requests are " : "", strings_join(arena, kinds, ", "));
 }
 
-static bool select_iterations(const Export *export, Ranges all, Selection *selection,
+static bool select_iterations(const NsightExport *export, Ranges all, Selection *selection,
                               Ranges *chosen, Error *error) {
-    if (selection->generation_requests == UNSET && selection->context_requests != 0) {
+    if (selection->generation_requests == UNKNOWN && selection->context_requests != 0) {
         selection->generation_requests = 0;
     }
     size_t matching = 0;
     VEC_EACH (range, all) {
-        if (selection->generation_requests == UNSET && range->context_requests == 0) {
+        if (selection->generation_requests == UNKNOWN && range->context_requests == 0) {
             selection->generation_requests = range->generation_requests;
         }
         bool matches =
@@ -153,22 +147,29 @@ static bool select_iterations(const Export *export, Ranges all, Selection *selec
             VEC_PUSH(export->arena, *chosen, *range);
         }
     }
-    return chosen->count || fail_none_left(export, all, selection, matching, error);
+    if (chosen->count == 0) {
+        return fail_none_left(export, all, selection, matching, error);
+    }
+    return true;
 }
 
-bool ranges_read(const Export *export, Selection *selection, Marks *marks, Error *error) {
-    Reader reader = {export->arena, selection->label};
+bool ranges_read(NsightReader *nsight, Selection *selection, Marks *marks, Error *error) {
+    const NsightExport *export = &nsight->export;
+    Reader reader = {.arena = export->arena, .label = selection->label};
     *marks = (Marks){0};
-    if (!read_all(export, &reader, error)) {
+    if (!nsight_read_part(nsight, NSIGHT_RANGES, add_range, &reader, error)) {
         return false;
+    }
+    if (reader.iterations.count == 0) {
+        return fail_no_iterations(&reader, export->path, error);
     }
     VEC_SORT(reader.iterations, compare_ranges);
     VEC_SORT(reader.layers, compare_ranges);
     if (!choose_process(export, reader.iterations, selection, marks, error)) {
         return false;
     }
-    marks->layers = in_process(reader.layers, marks->process);
-    Ranges all = in_process(reader.iterations, marks->process);
+    marks->layers = in_process(reader.layers, marks->pid);
+    Ranges all = in_process(reader.iterations, marks->pid);
     return ranges_untangle(&all, "iterations", export->path, error) &&
            select_iterations(export, all, selection, &marks->iterations, error);
 }
@@ -206,11 +207,8 @@ const char *ranges_list(Arena *arena, Ranges ranges) {
     Buffer list = {.arena = arena};
     for (size_t i = 0; i < ranges.count; i++) {
         if (i < MOST_LISTED || i + 1 == ranges.count) {
-            buffer_format(&list, "%s%lld",
-                          i == 0            ? ""
-                          : i > MOST_LISTED ? " ... "
-                                            : " ",
-                          (long long)ranges.items[i].number);
+            buffer_add(&list, str(i > MOST_LISTED ? " ..." : ""));
+            buffer_format(&list, "%s%lld", i ? " " : "", (long long)ranges.items[i].number);
         }
     }
     return ranges.count ? buffer_str(&list).data : "none";

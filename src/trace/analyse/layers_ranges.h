@@ -1,14 +1,12 @@
 /** The iterations and layers that an export's NVTX ranges mark. */
 #pragma once
 
-#include "trace/read/nsight_export.h"
-
-enum { UNSET = -1 };
+#include "trace/read/nsight.h"
 
 typedef struct {
     int64_t start, end;
-    int64_t process; ///< A `globalPid`.
-    int64_t number;  ///< Of the iteration or the layer.
+    int64_t pid;
+    int64_t number; ///< Of the iteration or the layer.
     int64_t context_requests, generation_requests;
 } Range;
 
@@ -18,21 +16,21 @@ typedef VEC(Range) Ranges;
 typedef struct {
     const char *label; ///< What precedes their number; NULL for TensorRT-LLM's labels.
     int64_t context_requests;
-    int64_t generation_requests; ///< If UNSET, it is chosen and set.
+    int64_t generation_requests; ///< If UNKNOWN, it is chosen and set.
     int64_t warmup;
-    int64_t pid;       ///< UNSET for the lowest that has iterations.
+    int64_t pid;       ///< UNKNOWN for the lowest that has iterations.
     bool pid_is_loose; ///< A file with one process need not have that pid.
 } Selection;
 
 typedef struct {
-    int64_t process;
+    int64_t pid;
     Strings pids;      ///< Of all processes that have iterations.
     Ranges iterations; ///< By time.
     Ranges layers;     ///< By time, in that process.
 } Marks;
 
 /** Reads the ranges, and selects the iterations of one process. */
-bool ranges_read(const Export *export, Selection *selection, Marks *marks, Error *error);
+bool ranges_read(NsightReader *nsight, Selection *selection, Marks *marks, Error *error);
 
 /** Drops each of the sorted ranges that repeats the one around it. Fails on any other overlap. */
 bool ranges_untangle(Ranges *ranges, const char *what, const char *path, Error *error);
@@ -45,13 +43,3 @@ const char *ranges_list(Arena *arena, Ranges ranges);
 
 /** Whether the two have the same numbers in the same order. */
 bool ranges_match(Ranges a, Ranges b);
-
-/** The operating system's id in a `globalPid`. */
-static inline int64_t pid_of(int64_t process) {
-    return process >> 24 & 0xFFFFFF;
-}
-
-/** The `globalPid` in a `globalTid`. */
-static inline int64_t process_of(int64_t thread) {
-    return thread & ~(int64_t)0xFFFFFF;
-}

@@ -5,29 +5,35 @@
 
 #include <sqlite3.h>
 
+#define NSIGHT_REPORT_ENDING ".nsys-rep"
+#define NSIGHT_CALLS_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
+#define NSIGHT_KERNELS_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
+#define NSIGHT_GRAPHS_TABLE "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
+
 typedef struct {
     Arena *arena;
     const char *path;
     sqlite3 *database;
     Strings tables;
-} Export;
+} NsightExport;
 
-/** Opens an export. For an `.nsys-rep` that is the `.sqlite` beside it, made by `nsys` if need be.
- */
-bool export_open(Arena *arena, const char *path, Export *export, Error *error);
+/** For an `.nsys-rep`, this opens the `.sqlite` beside it, which `nsys` makes if need be. */
+bool nsight_export_open(Arena *arena, const char *path, NsightExport *export, Error *error);
 
 /** Closes it, if it is open. */
-void export_close(Export *export);
+void nsight_export_close(NsightExport *export);
 
 /** Whether it has the table. */
-bool export_has(const Export *export, const char *table);
+bool nsight_export_has(const NsightExport *export, const char *table);
 
-/** `column` if the table has it, else `NULL`: older releases lack some. */
-const char *export_column(const Export *export, const char *table, const char *column);
+/** Whether the table has the column. Older releases lack some. */
+bool nsight_export_has_column(const NsightExport *export, const char *table, const char *column);
 
-/** Calls `visit` for each row of a query. */
-bool export_query(const Export *export, const char *sql,
-                  void (*visit)(void *context, sqlite3_stmt *row), void *context, Error *error);
+typedef bool NsightVisit(void *context, sqlite3_stmt *row, Error *error);
+
+/** Calls `visit` for each row of a query, until it fails. */
+bool nsight_export_query(const NsightExport *export, const char *sql, NsightVisit *visit,
+                         void *context, Error *error);
 
 /** A column of a row as text; empty for NULL. */
-Str row_text(sqlite3_stmt *row, int column);
+Str nsight_row_text(sqlite3_stmt *row, int column);
