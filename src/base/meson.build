@@ -3,6 +3,7 @@ core_sources += files(
   'edit.c',
   'error.c',
   'heap.c',
+  'json_text.c',
   'lcs.c',
   'map.c',
   'occurrences.c',

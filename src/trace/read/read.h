@@ -3,6 +3,9 @@
 
 #include "trace/read/event.h"
 
+/** How the name of the folder starts in which a process writes a trace until it is whole. */
+#define UNFINISHED_EXPORT ".patch-executor-export-"
+
 /** Whether a file's name shows that it is no rank's own, as a front end's or a merged trace. */
 bool trace_is_no_ranks(const char *path);
 
@@ -17,3 +20,10 @@ bool trace_is_passed_over(const char *path, const TraceFacts *facts);
  * in `facts`, in `arena`, also when it fails, as it does for a trace that is cut short.
  */
 bool trace_read(Arena *arena, const char *path, EventSink sink, TraceFacts *facts, Error *error);
+
+/** As trace_read, but an Nsight export counts as no trace. */
+bool trace_read_chrome(Arena *arena, const char *path, EventSink sink, TraceFacts *facts,
+                       Error *error);
+
+/** Opens a file to read, or standard input for "-". Negative on failure. */
+int trace_open_file(const char *path, Error *error);

@@ -1,0 +1,231 @@
+#include "trace/read/chrome.h"
+
+#include "base/text.h"
+#include "trace/read/symptoms.h"
+
+#include <errno.h>
+
+#define REPAIR "`patch-executor trace repair IN -o OUT` saves the events that are whole"
+
+typedef struct {
+    PieceReader pieces;
+    PieceSink sink;
+    TraceFacts *facts;
+    Symptoms symptoms;
+    bool is_trace; ///< It starts like one, whatever comes after.
+    bool is_bare_array, is_in_distributed_info;
+    bool saw_events, has_closed;
+    bool is_damaged, has_hole, has_two_documents;
+    size_t damage_offset;
+} Document;
+
+static void note_opening(Document *document, const Piece *piece) {
+    bool opens_events = document->pieces.is_in_events;
+    document->has_two_documents |= opens_events && document->saw_events;
+    document->saw_events |= opens_events;
+    document->is_bare_array |= opens_events && piece->depth == 0;
+    document->is_in_distributed_info = str_is(piece->key, "distributedInfo");
+    // By Kineto's first keys, a trace is known even if it ends before its events.
+    document->is_trace |= (opens_events && piece->depth) || str_is(piece->key, "deviceProperties");
+}
+
+static void note_value(Document *document, const Piece *piece) {
+    TraceFacts *facts = document->facts;
+    Str text = piece->value.text;
+    int64_t number;
+    if (piece->depth == 1 && str_is(piece->key, "with_stack")) {
+        facts->asked_for_stacks = str_among(text, "1 true");
+    } else if (piece->depth == 2 && document->is_in_distributed_info && str_to_int(text, &number) &&
+               number >= 0) {
+        if (str_is(piece->key, "rank")) {
+            facts->rank = number;
+        } else if (str_is(piece->key, "world_size")) {
+            facts->world_size = number;
+        }
+    }
+}
+
+static void take_piece(Document *document, const Piece *piece) {
+    if (piece->kind == PIECE_EVENT) {
+        document->is_trace |= piece->has_phase || piece->event.kind != EVENT_OTHER;
+    } else if (piece->kind == PIECE_OPENING) {
+        note_opening(document, piece);
+    } else if (piece->kind == PIECE_VALUE) {
+        note_value(document, piece);
+    }
+    symptoms_note(&document->symptoms, piece, &document->pieces.window);
+    document->sink.take(document->sink.context, piece);
+}
+
+/** What the window holds, which is at least `least` bytes unless the stream ends first. */
+static Str look_ahead(Window *window, size_t least) {
+    while ((size_t)(window->end - window->at) < least && window_extend(window)) {
+    }
+    return (Str){window->at, (size_t)(window->end - window->at)};
+}
+
+/** Passes white space, and tells whether anything follows. */
+static bool has_more(Window *window) {
+    do {
+        window->at = scan_space(window->at);
+    } while (window->at == window->end && window_extend(window));
+    return window->at < window->end;
+}
+
+/** Notes what the damaged bytes at the front of `text` tell of their cause. */
+static void note_evidence(Document *document, Str text) {
+    if (text.len >= SHORTEST_HOLE && !text.data[0]) {
+        document->has_hole |= memcmp(text.data, (char[SHORTEST_HOLE]){0}, SHORTEST_HOLE) == 0;
+    } else if (str_starts(text, "\"traceEvents\"")) {
+        document->has_two_documents |= document->saw_events;
+        document->saw_events = document->is_trace = true;
+    } else if (str_starts(text, "\"traceName\"")) { // Among Kineto's last keys.
+        document->has_two_documents |= document->has_closed;
+    }
+}
+
+/** Moves to the next whole event, as if it stood in the array of events. False if there is none. */
+static bool pass_damage(Document *document) {
+    PieceReader *pieces = &document->pieces;
+    pieces->depth = document->is_bare_array ? 1 : 2;
+    pieces->scanner.closers[0] = '}';
+    pieces->scanner.closers[pieces->depth - 1] = ']';
+    pieces->is_in_events = true;
+    pieces->needs_comma = false;
+    for (Str text; (text = look_ahead(&pieces->window, SHORTEST_HOLE)).len; pieces->window.at++) {
+        note_evidence(document, text);
+        if (text.data[0] == '{' && piece_is_at_event(pieces)) {
+            document->has_two_documents |= document->has_closed;
+            document->saw_events = true;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void note_damage(Document *document, const char *at) {
+    if (!document->is_damaged) {
+        document->is_damaged = true;
+        document->damage_offset = window_offset(&document->pieces.window, at);
+    }
+}
+
+/** Reads all that can be read. Returns what stopped it, or PIECE_READ at the stream's end. */
+static PieceOutcome read_pieces(Document *document) {
+    PieceReader *pieces = &document->pieces;
+    Window *window = &pieces->window;
+    for (;;) {
+        Piece piece;
+        PieceOutcome outcome = piece_read(pieces, &piece);
+        if (outcome == PIECE_READ) {
+            take_piece(document, &piece);
+            if (pieces->depth) {
+                continue;
+            }
+            document->has_closed = true;
+            if (!has_more(window)) {
+                return PIECE_READ;
+            }
+            note_damage(document, window->at);
+        } else if (outcome == PIECE_DAMAGED) {
+            note_damage(document, pieces->scanner.failed_at);
+        } else {
+            return outcome;
+        }
+        // Only a hole at the very start can hide that a file is a trace.
+        if (!document->is_trace && document->damage_offset == 0) {
+            note_evidence(document, look_ahead(window, SHORTEST_HOLE));
+        }
+        if ((!document->is_trace && !document->has_hole) || !pass_damage(document)) {
+            return PIECE_DAMAGED;
+        }
+    }
+}
+
+/** Sets the error for a trace with only a part of its content, and tells whether it is one. */
+static bool explain_break(const Document *document, PieceOutcome outcome, Error *error) {
+    SourceEnd end = document->pieces.window.source->end;
+    size_t offset = document->damage_offset;
+    if (document->has_two_documents) {
+        error_set(error, "let one rank write it (rank-guard), or give each its own file (window)",
+                  "the file holds parts of two traces, as when several ranks write it at once");
+    } else if (end == SOURCE_DAMAGED) {
+        error_set(error, "copy or capture it again; " REPAIR, "the gzip data is damaged");
+    } else if (document->has_hole) {
+        error_set(error, "look for a crash or a second writer; " REPAIR,
+                  "the trace is damaged near byte %zu, and has a hole of zero bytes", offset);
+    } else if (document->is_damaged) {
+        error_set(error, REPAIR, "the trace is damaged near byte %zu%s", offset,
+                  document->has_closed && outcome != PIECE_READ ? ", or goes on after its end"
+                                                                : "");
+    } else if (outcome == PIECE_CUT_SHORT || end == SOURCE_CUT_SHORT) {
+        error_set(error,
+                  "let the process finish its export before it is stopped, and check for a full "
+                  "disk; " REPAIR,
+                  "the trace is cut short");
+    } else if (end == SOURCE_OVERLONG) {
+        error_set(error, "look for a second writer; " REPAIR,
+                  "the file is damaged: other bytes follow its gzip data");
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static ChromeOutcome judge(Document *document, PieceOutcome outcome, const char *path,
+                           Error *error) {
+    const Window *window = &document->pieces.window;
+    SourceEnd end = window->source->end;
+    // What ends before it shows what it is may have been a trace.
+    bool may_be_trace = document->is_trace || document->has_hole || outcome == PIECE_CUT_SHORT;
+    if (end == SOURCE_UNREADABLE) {
+        errno = window->source->error_number;
+        error_from_errno(error, "read the file", path);
+    } else if (window->total == 0 && end == SOURCE_WHOLE) {
+        error_set(error, "check that the export ran to its end, and for a full disk",
+                  "the file is empty");
+    } else if (outcome == PIECE_TOO_DEEP) {
+        error_set(error, "check that this is a profiler's trace",
+                  "the JSON is nested more than %d deep", DEEPEST_JSON);
+    } else if (outcome == PIECE_TOO_LONG) {
+        error_set(error, "check that this is a profiler's trace",
+                  "one value is longer than %d MiB, near byte %zu", WIDEST_WINDOW >> 20,
+                  window_offset(window, window->at));
+    } else if (may_be_trace && explain_break(document, outcome, error)) {
+        return CHROME_BROKEN;
+    } else if (document->is_trace && document->saw_events) {
+        return CHROME_WHOLE;
+    } else {
+        document->facts->is_other = true;
+        error_set(error,
+                  "give a file that export_chrome_trace wrote; for Nsight use `trace report`",
+                  "this is not a Chrome trace");
+    }
+    return CHROME_FAILED;
+}
+
+ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, PieceSink sink,
+                          TraceFacts *facts, Error *error) {
+    AUTO_ARENA memory = {0};
+    *facts = (TraceFacts){.rank = UNKNOWN, .world_size = UNKNOWN};
+    Document document = {
+        .pieces = {.window = {.arena = &memory, .source = source, .progress = sink.progress},
+                   .scanner = {.arena = &memory}},
+        .sink = sink,
+        .facts = facts,
+    };
+    Window *window = &document.pieces.window;
+    window_extend(window);
+    if (str_starts(look_ahead(window, strlen(UTF8_BOM)), UTF8_BOM)) {
+        window->at += strlen(UTF8_BOM);
+    }
+    ChromeOutcome outcome = judge(&document, read_pieces(&document), path, error);
+    arena_free(&document.pieces.scratch);
+    if (!facts->is_other) {
+        symptoms_report(&document.symptoms, outcome == CHROME_WHOLE, arena, facts);
+    }
+    if (outcome != CHROME_WHOLE) {
+        error_in_file(error, path);
+    }
+    return outcome;
+}
