@@ -21,6 +21,7 @@ compiler = meson.get_compiler('c')
 subdir('grammars')
 subdir('patches')
 subdir('runtime')
+subdir('web')
 subdir('src')
 patch_executor = executable('patch-executor', cli_sources, run_sources,
   dependencies: core,

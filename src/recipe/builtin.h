@@ -1,4 +1,4 @@
-/** The files of patches/, compiled into the program. */
+/** The files of patches/, runtime/ and web/, compiled into the program. */
 #pragma once
 
 #include "base/str.h"
