@@ -34,6 +34,7 @@ extern const Command LIST_COMMAND;
 extern const Command SHOW_COMMAND;
 extern const Command TEST_COMMAND;
 extern const Command SCHEMA_COMMAND;
+extern const Command TRACE_REPORT_COMMAND;
 extern const Command TRACE_CHECK_COMMAND;
 extern const Command TRACE_LAYERS_COMMAND;
 

@@ -9,6 +9,7 @@ cli_sources = files(
   'commands/test.c',
   'commands/trace_check.c',
   'commands/trace_layers.c',
+  'commands/trace_report.c',
   'main.c',
   'options.c',
   'parse.c',
@@ -17,5 +18,6 @@ cli_sources = files(
   'print/json.c',
   'print/report.c',
   'print/terminal.c',
+  'trace_options.c',
 )
 subdir('print/trace')

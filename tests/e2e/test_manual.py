@@ -21,6 +21,7 @@ COMMANDS = [
     "show",
     "test",
     "schema",
+    "trace report",
     "trace check",
     "trace layers",
 ]
@@ -52,7 +53,8 @@ def test_the_man_page_and_the_docs_have_each_option(command):
     sections = {part.split("\n")[0]: part for part in re.split(r"\n\.S[SH] ", page)}
     text = sections[command] + sections["OPTIONS"] + sections["revert"] * (command == "apply")
     assert set(re.findall(r"(?m)^\.B[IR]? (--\S+)", text)) == options_of(command)
-    docs = "".join((ROOT / f"docs/{name}.md").read_text() for name in ("command-line", "traces"))
+    pages = [ROOT / "docs/command-line.md", *ROOT.glob("docs/trace*.md")]
+    docs = "".join(page.read_text() for page in pages)
     assert options_of(command) <= set(re.findall(r"--[\w-]+", docs))
 
 

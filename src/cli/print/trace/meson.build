@@ -1,7 +1,15 @@
 cli_sources += files(
+  'first_screen.c',
+  'format_folded.c',
+  'format_html.c',
+  'format_json.c',
+  'notes.c',
+  'output.c',
   'page.c',
   'page_html.c',
   'page_markdown.c',
   'page_text.c',
+  'screen.c',
+  'tables.c',
   'units.c',
 )

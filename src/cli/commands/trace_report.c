@@ -1,0 +1,119 @@
+// The command trace report: where the time goes, and which code launched the work.
+#include "cli/command.h"
+#include "cli/print/json.h"
+#include "cli/print/terminal.h"
+#include "cli/print/trace/formats.h"
+#include "cli/print/trace/output.h"
+#include "cli/print/trace/screen.h"
+#include "cli/trace_options.h"
+
+enum { ROWS_IN_HTML = 200 };
+
+static const Option OPTIONS[] = {
+    {.id = OPTION_BY,
+     .value = "kernel|frame|op|layer|step|rank",
+     .help = "Show this one table in place of the overview"},
+    {.id = OPTION_STAGE,
+     .value = "prefill|decode|mixed|unknown",
+     .help = "Count only the steps of this stage"},
+    {.id = OPTION_TOP, .value = "N", .help = "Show this many rows; by default what fits a screen"},
+    {.id = OPTION_STACKS_FROM,
+     .value = "FILE",
+     .help = "Lend CUDA graphs the stacks of this eager or graph-capture trace"},
+    {.id = OPTION_FORMAT,
+     .value = "text|markdown|json|folded|html",
+     .help = "Tables, all the figures, stacks for a flame graph, or a web page"},
+    {.id = OPTION_OUTPUT, .letter = 'o', .value = "FILE", .help = "Write the report to this file"},
+    {0},
+};
+
+static ReportRequest read_request(const Invocation *invocation) {
+    Format chosen = option_format(invocation);
+    return (ReportRequest){
+        .options = {.stage = option_stage(invocation),
+                    .with_stacks = chosen == FORMAT_FOLDED || chosen == FORMAT_HTML},
+        .stacks_from = option_path(invocation, OPTION_STACKS_FROM),
+        .progress = show_reading_progress,
+    };
+}
+
+static bool check_stage_occurs(const Reports *reports, Stage stage, Error *error) {
+    VEC_EACH (report, reports->traces) {
+        if (stage == STAGE_COUNT || report->steps.count) {
+            return true;
+        }
+    }
+    return FAIL(error, "leave out --stage to see which stages there are",
+                "no step is of the stage %s", stage_name(stage));
+}
+
+static Str draw(Arena *arena, const Reports *reports, Format chosen, ScreenOptions screen) {
+    if (chosen == FORMAT_JSON) {
+        return reports_as_json(arena, reports);
+    }
+    if (chosen == FORMAT_FOLDED) {
+        return reports_as_folded(arena, reports);
+    }
+    if (chosen == FORMAT_HTML) {
+        return reports_as_html(arena, reports, screen.top ? screen.top : ROWS_IN_HTML);
+    }
+    Page page = screen_make(arena, reports, screen);
+    return chosen == FORMAT_MARKDOWN ? page_as_markdown(&page) : page_as_text(&page);
+}
+
+static Strings files_read(Arena *arena, const Reports *reports, ReportRequest request) {
+    Strings paths = {0};
+    VEC_EACH (report, reports->traces) {
+        VEC_PUSH(arena, paths, report->path);
+    }
+    if (request.stacks_from) {
+        VEC_PUSH(arena, paths, request.stacks_from);
+    }
+    return paths;
+}
+
+static Exit make_report(const Invocation *invocation, Error *error) {
+    Arena *arena = invocation->arena;
+    ScreenOptions screen = {.view = view_named(option_value(invocation, OPTION_BY)),
+                            .with_warnings = option_format(invocation) == FORMAT_MARKDOWN};
+    if (!option_top(invocation, &screen.top, error)) {
+        return EXIT_USAGE;
+    }
+    ReportRequest request = read_request(invocation);
+    Reports reports = {0};
+    bool was_read = reports_make(arena, operand_paths(invocation), request, &reports, error);
+    progress_end();
+    if (!was_read || !check_stage_occurs(&reports, request.options.stage, error)) {
+        return EXIT_FAILED;
+    }
+    print_trace_warnings(&reports);
+    Str result = draw(arena, &reports, option_format(invocation), screen);
+    bool ok = deliver_result(invocation, result, files_read(arena, &reports, request), error);
+    return ok ? EXIT_DONE : EXIT_FAILED;
+}
+
+static Exit run_report(const Invocation *invocation) {
+    Error error;
+    Exit exit = make_report(invocation, &error);
+    if (exit != EXIT_DONE) {
+        print_error(&error);
+        if (option_format(invocation) == FORMAT_JSON) {
+            json_print_report(json_open_report(invocation->arena), &error);
+        }
+    }
+    return exit;
+}
+
+const Command TRACE_REPORT_COMMAND = {
+    .name = "trace report",
+    .summary = "Show where a trace's time goes, and which code launched it",
+    .usage = "PATH... [OPTION]...",
+    .examples = "trace report traces/\n"
+                "trace report trace.json.gz --stage decode --by layer\n"
+                "trace report graphs.json.gz --stacks-from eager.json.gz\n"
+                "trace report trace.json.gz --format html -o report.html",
+    .option_tables = {OPTIONS},
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .run = run_report,
+};
