@@ -35,6 +35,7 @@ extern const Command SHOW_COMMAND;
 extern const Command TEST_COMMAND;
 extern const Command SCHEMA_COMMAND;
 extern const Command TRACE_REPORT_COMMAND;
+extern const Command TRACE_DIFF_COMMAND;
 extern const Command TRACE_CHECK_COMMAND;
 extern const Command TRACE_LAYERS_COMMAND;
 

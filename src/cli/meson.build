@@ -8,6 +8,7 @@ cli_sources = files(
   'commands/show.c',
   'commands/test.c',
   'commands/trace_check.c',
+  'commands/trace_diff.c',
   'commands/trace_layers.c',
   'commands/trace_report.c',
   'main.c',
@@ -18,6 +19,7 @@ cli_sources = files(
   'print/json.c',
   'print/report.c',
   'print/terminal.c',
+  'trace_options.c',
   'trace_options.c',
 )
 subdir('print/trace')

@@ -13,6 +13,7 @@ static const char *const NAMES[OPTION_COUNT] = {
     [OPTION_DRY_RUN] = "dry-run",
     [OPTION_EAGER_TRACE] = "eager-trace",
     [OPTION_ERROR_ON_UNKNOWN_KERNEL] = "error-on-unknown-kernel",
+    [OPTION_FAIL_ABOVE] = "fail-above",
     [OPTION_FILE] = "file",
     [OPTION_FORCE] = "force",
     [OPTION_FORMAT] = "format",

@@ -40,8 +40,9 @@ typedef enum {
     OPTION_STAGE,
     OPTION_STEPS,
     OPTION_TIMEOUT,
-    // Of trace report.
+    // Of trace report and trace diff.
     OPTION_BY,
+    OPTION_FAIL_ABOVE,
     OPTION_STACKS_FROM,
     OPTION_TOP,
     // Of trace layers.

@@ -1,5 +1,6 @@
 core_sources += files(
   'analyse/code.c',
+  'analyse/diff.c',
   'analyse/report.c',
   'analyse/reports.c',
   'analyse/rows.c',

@@ -22,6 +22,7 @@ COMMANDS = [
     "test",
     "schema",
     "trace report",
+    "trace diff",
     "trace check",
     "trace layers",
 ]

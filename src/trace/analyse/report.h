@@ -47,7 +47,7 @@ typedef struct {
     int64_t ns;
 } FoldedStack;
 
-typedef struct {
+typedef struct Report {
     const char *path;
     int64_t rank; ///< Or UNKNOWN.
     Strings warnings;
@@ -64,6 +64,8 @@ typedef struct {
     VEC(StepRow) steps;
     VEC(GapRow) gaps;        ///< The longest first.
     VEC(FoldedStack) stacks; ///< Only if asked for. They add up to `device_ns`.
+    /** Only if a ReportRequest asks: the report of each stage that has steps. */
+    const struct Report *of_stage[STAGE_COUNT];
 } Report;
 
 typedef struct {

@@ -34,6 +34,16 @@ static void show_progress_in_turn(size_t more_bytes) {
     }
 }
 
+static void add_stage_reports(Arena *arena, const Trace *trace, Report *whole) {
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+        if (whole->stages[stage].steps) {
+            Report *part = NEW(arena, Report);
+            *part = report_make(arena, trace, (ReportOptions){.stage = stage});
+            whole->of_stage[stage] = part;
+        }
+    }
+}
+
 static void read_one(void *context, size_t index) {
     const Readings *all = context;
     Reading *reading = &all->readings.items[index];
@@ -44,6 +54,9 @@ static void read_one(void *context, size_t index) {
         reading->is_from_folder && trace_is_passed_over(reading->path, &trace.facts);
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
+        if (all->request.for_each_stage) {
+            add_stage_reports(&reading->arena, &trace, &reading->report);
+        }
     } else {
         error_in_file(&reading->error, reading->path);
     }

@@ -1,4 +1,5 @@
 cli_sources += files(
+  'diff.c',
   'first_screen.c',
   'format_folded.c',
   'format_html.c',

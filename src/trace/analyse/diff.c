@@ -1,0 +1,333 @@
+// For each stage, the rows of each capture's traces are summed by name, and divided by the number
+// of that stage's steps in all those traces. So neither the length of a capture nor its number of
+// ranks shows as a change.
+#include "trace/analyse/diff.h"
+
+#include <assert.h>
+#include <math.h>
+#include <stdlib.h>
+
+/** After the real stages comes one for the traces that have no steps. */
+enum { WHOLE = STAGE_COUNT };
+
+typedef enum { BEFORE, AFTER, SIDE_COUNT } Side;
+
+typedef struct {
+    const char *path;
+    Reports reports;
+} Capture;
+
+int64_t amount_step_ns(Amount amount) {
+    if (!amount.steps) {
+        return 0;
+    }
+    return amount.ns / amount.steps + (2 * (amount.ns % amount.steps) >= amount.steps);
+}
+
+double amount_step_count(Amount amount) {
+    return amount.steps ? (double)amount.count / (double)amount.steps : 0;
+}
+
+int64_t change_ns(const Change *change) {
+    return amount_step_ns(change->after) - amount_step_ns(change->before);
+}
+
+double change_percent(const Change *change) {
+    if (!change->before.ns) {
+        return change->after.ns ? INFINITY : 0;
+    }
+    if (!change->after.ns) {
+        return -100;
+    }
+    // With only one division, growth that is exactly at a limit does not round to above it.
+    long double before = (long double)change->before.ns * change->after.steps;
+    long double after = (long double)change->after.ns * change->before.steps;
+    return (double)(100 * (after - before) / before);
+}
+
+ChangeKind change_kind(const Change *change) {
+    if (!change->before.count != !change->after.count) {
+        return change->after.count ? CHANGE_CAME : CHANGE_WENT;
+    }
+    if (change_ns(change) == 0) {
+        return CHANGE_SAME;
+    }
+    return change_ns(change) > 0 ? CHANGE_SLOWER : CHANGE_FASTER;
+}
+
+static Amount *amount_of(Change *change, Side side) {
+    return side == BEFORE ? &change->before : &change->after;
+}
+
+static const char *part_name(int stage) {
+    return stage == WHOLE ? "whole" : stage_name((Stage)stage);
+}
+
+static int64_t steps_in_trace(const Report *report, int stage) {
+    return stage == WHOLE ? report->steps.count == 0 : report->stages[stage].steps;
+}
+
+static int64_t steps_in_capture(const Capture *capture, int stage) {
+    int64_t steps = 0;
+    VEC_EACH (report, capture->reports.traces) {
+        steps += steps_in_trace(report, stage);
+    }
+    return steps;
+}
+
+static int64_t work_count(const Report *report) {
+    int64_t count = 0;
+    VEC_EACH (row, report->kernels) {
+        count += row->count;
+    }
+    return count;
+}
+
+static Rows rows_by(Arena *arena, const Report *report, DiffBy by) {
+    switch (by) {
+    case DIFF_BY_KERNEL:
+        return report->kernels;
+    case DIFF_BY_FRAME:
+        return report->frames;
+    case DIFF_BY_OP:
+        return report->ops;
+    case DIFF_BY_LAYER:
+        return report->layers;
+    case DIFF_BY_RANK:
+        break;
+    }
+    const char *name = report->rank == UNKNOWN
+                           ? "(unknown rank)"
+                           : format(arena, "rank %lld", (long long)report->rank);
+    Row row = {
+        .name = name, .short_name = name, .count = work_count(report), .ns = report->device_ns};
+    Rows rows = {0};
+    VEC_PUSH(arena, rows, row);
+    return rows;
+}
+
+/** `names` numbers the rows of `diff`. */
+static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Side side, int stage,
+                        DiffBy by) {
+    Arena *arena = names->arena;
+    Amount *device = amount_of(&diff->device, side), *wall = amount_of(&diff->wall, side);
+    VEC_EACH (whole, capture->reports.traces) {
+        int64_t steps = steps_in_trace(whole, stage);
+        if (!steps) {
+            continue;
+        }
+        const Report *report = stage == WHOLE ? whole : whole->of_stage[stage];
+        device->steps += steps;
+        device->count += work_count(report);
+        device->ns += report->device_ns;
+        if (stage != WHOLE) {
+            wall->steps += steps;
+            wall->count += steps;
+            wall->ns += whole->stages[stage].wall_ns;
+        }
+        Rows rows = rows_by(arena, report, by);
+        VEC_EACH (row, rows) {
+            size_t number = map_add(names, str(row->name));
+            if (number == diff->rows.count) {
+                Change change = {.name = row->name, .short_name = row->short_name};
+                VEC_PUSH(arena, diff->rows, change);
+            }
+            Amount *amount = amount_of(&diff->rows.items[number], side);
+            amount->steps += steps;
+            amount->count += row->count;
+            amount->ns += row->ns;
+        }
+    }
+}
+
+/** A frame that only one capture has. */
+typedef struct {
+    const char *function; ///< Its name without the line.
+    Side side;
+    int64_t line;
+    Change *change;
+} LoneFrame;
+
+/** Reads "path.py(LINE): function". */
+static bool read_frame(Arena *arena, const char *name, LoneFrame *frame) {
+    for (const char *open = strchr(name, '('); open; open = strchr(open + 1, '(')) {
+        Str rest = str(open + 1);
+        if (str_take_number(&rest, &frame->line) && str_starts(rest, "): ")) {
+            frame->function = format(arena, "%.*s(%s", (int)(open - name), name, rest.data);
+            return true;
+        }
+    }
+    return false;
+}
+
+static int compare_lone_frames(const void *left, const void *right) {
+    const LoneFrame *a = left, *b = right;
+    if (!same(a->function, b->function)) {
+        return strcmp(a->function, b->function);
+    }
+    return a->side != b->side ? COMPARE(a->side, b->side) : COMPARE(a->line, b->line);
+}
+
+/**
+ * An edit moves the functions below it to other lines. Where as many functions of one name went
+ * from a file as came, they are taken to be the same, in order.
+ */
+static void join_moved_frames(Arena *arena, StageDiff *diff) {
+    VEC(LoneFrame) frames = {0};
+    VEC_EACH (row, diff->rows) {
+        LoneFrame frame = {.side = row->before.count ? BEFORE : AFTER, .change = row};
+        if (!(row->before.count && row->after.count) && read_frame(arena, row->name, &frame)) {
+            VEC_PUSH(arena, frames, frame);
+        }
+    }
+    VEC_SORT(frames, compare_lone_frames);
+    for (size_t first = 0, end = 0; first < frames.count; first = end) {
+        LoneFrame *group = &frames.items[first];
+        size_t counts[SIDE_COUNT] = {0};
+        for (; end < frames.count && same(frames.items[end].function, group->function); end++) {
+            counts[frames.items[end].side]++;
+        }
+        for (size_t i = 0; counts[BEFORE] == counts[AFTER] && i < counts[BEFORE]; i++) {
+            group[counts[BEFORE] + i].change->before = group[i].change->before;
+            group[i].change->name = NULL;
+        }
+    }
+    size_t kept = 0;
+    VEC_EACH (row, diff->rows) {
+        if (row->name) {
+            diff->rows.items[kept++] = *row;
+        }
+    }
+    diff->rows.count = kept;
+}
+
+static int compare_changes(const void *left, const void *right) {
+    const Change *a = left, *b = right;
+    int order = COMPARE(llabs(change_ns(b)), llabs(change_ns(a)));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+static StageDiff compare_stage(Arena *arena, const Capture *captures, int stage, DiffBy by) {
+    StageDiff diff = {.stage = part_name(stage)};
+    Map names = {.arena = arena};
+    add_capture(&diff, &names, &captures[BEFORE], BEFORE, stage, by);
+    add_capture(&diff, &names, &captures[AFTER], AFTER, stage, by);
+    if (by == DIFF_BY_FRAME) {
+        join_moved_frames(arena, &diff);
+    }
+    // A rank's row is for its own steps. Any other is for all, also those in which it did not run.
+    if (by != DIFF_BY_RANK) {
+        VEC_EACH (row, diff.rows) {
+            row->before.steps = diff.device.before.steps;
+            row->after.steps = diff.device.after.steps;
+        }
+    }
+    VEC_SORT(diff.rows, compare_changes);
+    return diff;
+}
+
+/** Device time and the operators' CPU time are not comparable. */
+static bool check_same_measure(const Capture *captures, Error *error) {
+    const Report *first = &captures[BEFORE].reports.traces.items[0];
+    for (Side side = BEFORE; side < SIDE_COUNT; side++) {
+        VEC_EACH (report, captures[side].reports.traces) {
+            if (report->has_device != first->has_device) {
+                const Report *with = first->has_device ? first : report;
+                const Report *without = first->has_device ? report : first;
+                return FAIL(error, "compare captures that both recorded the device, or neither",
+                            "%s has device work, and %s has none", with->path, without->path);
+            }
+        }
+    }
+    return true;
+}
+
+static void warn_of_traces(Arena *arena, const Capture *capture, Strings *warnings) {
+    int64_t all_ns = 0, outside_ns = 0;
+    VEC_EACH (report, capture->reports.traces) {
+        VEC_EACH (warning, report->warnings) {
+            VEC_PUSH(arena, *warnings, format(arena, "%s: %s", report->path, *warning));
+        }
+        all_ns += report->device_ns;
+        outside_ns += report->steps.count ? report->device_ns : 0;
+        VEC_EACH (step, report->steps) {
+            outside_ns -= step->device_ns;
+        }
+    }
+    // A little work from before the first step is usual.
+    if (outside_ns > all_ns / 100) {
+        VEC_PUSH(arena, *warnings,
+                 format(arena, "%s: %.1f%% of the time belongs to no step, and is not compared",
+                        capture->path, 100 * (double)outside_ns / (double)all_ns));
+    }
+}
+
+static const char *describe_stages(Arena *arena, const Capture *capture) {
+    Strings stages = {0};
+    for (int stage = 0; stage < WHOLE; stage++) {
+        if (steps_in_capture(capture, stage)) {
+            VEC_PUSH(arena, stages, part_name(stage));
+        }
+    }
+    return format(arena, "%s has %s steps", capture->path,
+                  stages.count ? strings_join(arena, stages, " and ") : "no");
+}
+
+/** Adds a stage to `diff` if both captures have work in it, and else says why not. */
+static void add_stage(Arena *arena, const Capture *captures, int stage, DiffBy by,
+                      TraceDiff *diff) {
+    StageDiff compared = compare_stage(arena, captures, stage, by);
+    const Change *device = &compared.device;
+    if (device->before.count && device->after.count) {
+        VEC_PUSH(arena, diff->stages, compared);
+    } else if (device->before.count || device->after.count) {
+        VEC_PUSH(arena, diff->warnings,
+                 format(arena, "only %s has work in %s, which is not compared",
+                        captures[device->before.count ? BEFORE : AFTER].path,
+                        stage == WHOLE ? "traces without steps"
+                                       : format(arena, "%s steps", compared.stage)));
+    }
+}
+
+bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error) {
+    Capture captures[SIDE_COUNT] = {{.path = request.before}, {.path = request.after}};
+    ReportRequest reading = {
+        .options = {.stage = STAGE_COUNT}, .for_each_stage = true, .progress = request.progress};
+    *diff = (TraceDiff){0};
+    for (Side side = BEFORE; side < SIDE_COUNT; side++) {
+        Strings paths = {0};
+        VEC_PUSH(arena, paths, captures[side].path);
+        if (!reports_make(arena, paths, reading, &captures[side].reports, error)) {
+            return false;
+        }
+        assert(captures[side].reports.traces.count);
+        warn_of_traces(arena, &captures[side], &diff->warnings);
+    }
+    if (!check_same_measure(captures, error)) {
+        return false;
+    }
+    diff->has_device = captures[BEFORE].reports.traces.items[0].has_device;
+    if (captures[BEFORE].reports.traces.count != captures[AFTER].reports.traces.count) {
+        VEC_PUSH(arena, diff->warnings,
+                 format(arena, "the number of traces differs: %zu before, and %zu after",
+                        captures[BEFORE].reports.traces.count,
+                        captures[AFTER].reports.traces.count));
+    }
+    for (int stage = 0; stage <= WHOLE; stage++) {
+        if (request.stage == STAGE_COUNT || (int)request.stage == stage) {
+            add_stage(arena, captures, stage, request.by, diff);
+        }
+    }
+    if (diff->stages.count) {
+        return true;
+    }
+    error_set(error, "capture the same stage under load both times, as with `capture --stage`",
+              "%s, %s", describe_stages(arena, &captures[BEFORE]),
+              describe_stages(arena, &captures[AFTER]));
+    if (request.stage == STAGE_COUNT) {
+        error_prefix(error, "no stage has work in both captures: ");
+    } else {
+        error_prefix(error, "not both captures have work in %s steps: ", stage_name(request.stage));
+    }
+    return false;
+}

@@ -1,0 +1,55 @@
+/** What changed between two captures, for a mean step of each stage. */
+#pragma once
+
+#include "trace/analyse/reports.h"
+
+typedef enum { DIFF_BY_KERNEL, DIFF_BY_FRAME, DIFF_BY_OP, DIFF_BY_LAYER, DIFF_BY_RANK } DiffBy;
+
+/** The sums over `steps` steps, of all ranks. */
+typedef struct {
+    int64_t steps, count, ns;
+} Amount;
+
+typedef enum { CHANGE_SAME, CHANGE_SLOWER, CHANGE_FASTER, CHANGE_CAME, CHANGE_WENT } ChangeKind;
+
+typedef struct {
+    const char *name, *short_name; ///< As in a Row; if its code has moved, as they are after.
+    Amount before, after;
+} Change;
+
+typedef struct {
+    const char *stage; ///< Its name; "whole" for traces without steps, each of which is one.
+    Change device;     ///< All the work.
+    Change wall;       ///< Zero for "whole".
+    VEC(Change) rows;  ///< The largest change first, of either sign.
+} StageDiff;
+
+typedef struct {
+    bool has_device;       ///< If not, the times are the operators' own CPU time.
+    VEC(StageDiff) stages; ///< Those that both captures have; at least one.
+    Strings warnings;      ///< The traces' own, and what was left out.
+} TraceDiff;
+
+typedef struct {
+    const char *before, *after; ///< Each a trace, or a folder of them.
+    DiffBy by;
+    Stage stage; ///< STAGE_COUNT for all.
+    void (*progress)(size_t bytes);
+} DiffRequest;
+
+/** Fails if there is nothing to compare, so that success always rests on a comparison. */
+bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error);
+
+/** The time for one step, to the nearest nanosecond. */
+int64_t amount_step_ns(Amount amount);
+
+/** How often it ran in one step. */
+double amount_step_count(Amount amount);
+
+/** How much longer it takes in a step; negative if it got faster. */
+int64_t change_ns(const Change *change);
+
+/** The growth for a step, in percent; infinite if it took no time before and does now. */
+double change_percent(const Change *change);
+
+ChangeKind change_kind(const Change *change);
