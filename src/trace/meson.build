@@ -1,5 +1,8 @@
 core_sources += files(
   'analyse/code.c',
+  'analyse/lend.c',
+  'analyse/lend_align.c',
+  'analyse/lend_offers.c',
   'analyse/diff.c',
   'analyse/report.c',
   'analyse/reports.c',

@@ -2,6 +2,7 @@
 
 #include "base/parallel.h"
 #include "fs/path.h"
+#include "trace/analyse/lend.h"
 #include "trace/model/build.h"
 #include "trace/read/read.h"
 
@@ -52,6 +53,9 @@ static void read_one(void *context, size_t index) {
     reading->ok = trace_load(&trace, reading->path, show_progress_in_turn, &reading->error);
     reading->is_passed_over =
         reading->is_from_folder && trace_is_passed_over(reading->path, &trace.facts);
+    if (reading->ok && all->lender) {
+        reading->ok = lend_stacks(&trace, all->lender, &reading->error);
+    }
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
         if (all->request.for_each_stage) {

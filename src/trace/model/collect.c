@@ -119,6 +119,7 @@ static void take_work(Collection *collection, const Event *event, WorkKind kind)
                     .name = trace_add_name(trace, event->name),
                     .launch = NO_LAUNCH,
                     .step = NO_STEP,
+                    .stream = (uint32_t)event->thread,
                     .device = (uint16_t)device,
                     .kind = kind});
     trace->has_device = true;

@@ -3,6 +3,8 @@
 
 #include "trace/model/symbol.h"
 
+#include <ctype.h>
+
 enum { LONGEST = 40, LONGEST_TAIL = 14 };
 
 // In these tables, a list of patterns is separated by spaces. A `*` at either end stands for any
@@ -57,6 +59,9 @@ static const Family FAMILIES[] = {
     {.names = "nccl*", .leading = 4, .kept = ""},
     {.names = "cutlass_*", .leading = 1, .kept = "*gemm *grad *fprop *x* nn nt tn tt"},
 };
+
+static const char MATRIX_MULTIPLICATIONS[] =
+    "*gemm* *Gemm* *gemv* nvjet_* Cijk_A* Custom_Cijk_A* wvSplitK*";
 
 static const char COLLECTIVES[] =
     "nccl* rccl* msccl* hcom_* Hccl* hccl* "
@@ -157,11 +162,6 @@ static Str drop_middle(Arena *arena, Str name) {
     return str(format(arena, "%.*s...%.*s", (int)head, name.data, STR_ARG(str_from(name, tail))));
 }
 
-Str kernel_function(Str name) {
-    bool known;
-    return find_work(name, &known);
-}
-
 Str kernel_short_name(Arena *arena, Str name, bool *known) {
     bool is_known;
     Str work = find_work(name, &is_known);
@@ -176,6 +176,22 @@ Str kernel_short_name(Arena *arena, Str name, bool *known) {
     return work.len > LONGEST ? drop_middle(arena, work) : work;
 }
 
+Str kernel_family(Arena *arena, Str name) {
+    bool known;
+    Str work = find_work(name, &known);
+    if (matches(work, MATRIX_MULTIPLICATIONS)) {
+        return str("gemm");
+    }
+    Buffer family = {.arena = arena};
+    for (size_t i = 0; i < work.len; i++) {
+        if (!isdigit((uint8_t)work.data[i])) {
+            buffer_add_char(&family, work.data[i]);
+        }
+    }
+    return buffer_str(&family);
+}
+
 bool kernel_is_collective(Str name) {
-    return matches(kernel_function(name), COLLECTIVES);
+    bool known;
+    return matches(find_work(name, &known), COLLECTIVES);
 }

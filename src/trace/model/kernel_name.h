@@ -11,8 +11,8 @@
  */
 Str kernel_short_name(Arena *arena, Str name, bool *known);
 
-/** The short name before it is cut to length. It lies in `name`. */
-Str kernel_function(Str name);
+/** Equal for kernels that differ only in their tuning, as all matrix multiplications do. */
+Str kernel_family(Arena *arena, Str name);
 
 /** Whether the kernel is a collective, or a send or receive between ranks. */
 bool kernel_is_collective(Str name);

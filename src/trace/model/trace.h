@@ -54,6 +54,7 @@ typedef struct {
     uint32_t launch; ///< Its index in Trace.launches, or NO_LAUNCH.
     uint32_t step;   ///< Its index in Trace.steps, or NO_STEP.
     StackId stack;
+    uint32_t stream;
     uint16_t device;
     WorkKind kind : 8;
     bool has_lent_stack; ///< Its stack is from another trace.

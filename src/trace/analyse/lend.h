@@ -1,0 +1,10 @@
+/** Gives the kernels of graph replays the stacks that another trace has for them. */
+#pragma once
+
+#include "trace/model/trace.h"
+
+/**
+ * `lender` is an eager trace of the same model, or one taken while the graphs were captured. Sets
+ * `stack` and `has_lent_stack` in the work that it can match. Fails if the lender has no stacks.
+ */
+bool lend_stacks(Trace *trace, const Trace *lender, Error *error);
