@@ -67,7 +67,7 @@ static const char COLLECTIVES[] =
     "nccl* rccl* msccl* hcom_* Hccl* hccl* "
     "cross_device_reduce* "                             // vLLM, SGLang and AITER
     "*all_reduce* *allreduce* *AllReduce* *Allreduce* " // Also TensorRT-LLM and PyTorch
-    "*all_gather* *allgather* *AllGather* *reduce_scatter* *ReduceScatter* "
+    "all_gather* *_all_gather* *allgather* *AllGather* *reduce_scatter* *ReduceScatter* "
     "*all_to_all* *alltoall* *AllToAll* moeA2A*";
 
 static bool matches_one(Str word, Str pattern) {
@@ -104,17 +104,25 @@ static bool names_the_work(const Wrapper *wrapper, const Identifier *identifier)
     return matches(identifier->text, wrapper->works) || (wrapper->runs_lambdas && is_function);
 }
 
+/** For a name that is not C++. */
+static Str drop_decoration(Str name) {
+    Str bare = name;
+    str_take(&bare, "void ");
+    if (str_ends(bare, ".kd")) { // ROCm's kernel descriptor
+        bare.len -= strlen(".kd");
+    }
+    size_t numbers = str_find(bare, 0, str("__"));
+    if (str_starts(bare, "hcom_") && numbers != NOT_FOUND) { // HCCL's `hcom_allReduce__586_0_1`
+        bare.len = numbers;
+    }
+    return bare.len ? bare : name;
+}
+
 static Str find_work(Str name, bool *known) {
     *known = true;
     Symbol symbol;
     if (!symbol_read(name, &symbol)) {
-        str_take(&name, "void ");
-        name.len -= str_ends(name, ".kd") ? strlen(".kd") : 0; // ROCm's kernel descriptor
-        if (str_starts(name, "hcom_")) { // HCCL numbers each call: `hcom_allReduce__586_0_1`.
-            size_t numbers = str_find(name, 0, str("__"));
-            name.len = numbers == NOT_FOUND ? name.len : numbers;
-        }
-        return name;
+        return drop_decoration(name);
     }
     const Identifier *function = &symbol.identifiers[symbol.function];
     for (size_t i = 0; i < COUNT_OF(WRAPPERS) && function->is_template; i++) {
@@ -193,5 +201,7 @@ Str kernel_family(Arena *arena, Str name) {
 
 bool kernel_is_collective(Str name) {
     bool known;
-    return matches(find_work(name, &known), COLLECTIVES);
+    Str work = find_work(name, &known);
+    // Inductor names a kernel after the operators around it, but leaves collectives to others.
+    return matches(work, COLLECTIVES) && !str_starts(work, "triton_");
 }
