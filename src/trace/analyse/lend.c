@@ -75,36 +75,6 @@ static bool is_in_race(Lending *lending, Likeness likeness, Span span, size_t pl
     return false;
 }
 
-/** Whether `offer` is in a layer that the stretch lacks, of a class that it has. */
-static bool is_in_further_layer(const Offer *offer, const Offer *first, const Offer *last) {
-    bool has_class = false;
-    for (const Offer *inside = first; inside <= last; inside++) {
-        if (inside->traits->layer == offer->traits->layer) {
-            return false;
-        }
-        has_class |= inside->traits->layer != NO_NAME &&
-                     inside->traits->layer_class == offer->traits->layer_class;
-    }
-    return has_class && offer->traits->layer != NO_NAME;
-}
-
-/** A smaller model, such as a draft model, fits the first or last layers of a larger one. */
-static bool fits_only_some_layers(Pairing pairing, size_t count) {
-    const Offer *first = NULL, *last = NULL;
-    for (size_t i = 0; i < count; i++) {
-        const Offer *partner = pairing.partners[i];
-        if (partner && partner->key != GRAPH_BOUNDARY) {
-            first = first ? first : partner;
-            last = partner;
-        }
-    }
-    if (!first) {
-        return false;
-    }
-    return (first > pairing.pass.items && is_in_further_layer(first - 1, first, last)) ||
-           (last < VEC_LAST(pairing.pass) && is_in_further_layer(last + 1, first, last));
-}
-
 /**
  * Where launches name no kernel, equal counts are not enough. The graph must have a single stream,
  * so that it keeps the order of its capture, and the same code must give the same kernels in each
@@ -161,7 +131,7 @@ static const Offer **find_partners(Lending *lending, Arena *arena, Span span, At
         }
     }
     Pairing pairing = align_with_offers(arena, wanted, attempt.passes, is_exact);
-    if (fits_only_some_layers(pairing, wanted.count)) {
+    if (pairing_cuts_layers(pairing)) {
         return NULL;
     }
     const Offer **partners = NEW_ARRAY(arena, const Offer *, span.end - span.start);

@@ -184,6 +184,78 @@ Pairing align_with_offers(Arena *arena, Sequence wanted, Passes passes, bool mus
     }
     return (Pairing){
         .partners = search.partners,
+        .count = wanted.count,
         .pass = search.ends.count ? *search.ends.items[0].pass : (Pass){0},
     };
+}
+
+/** Whether the stretch has a layer of the same class as this offer's, but for that very layer. */
+static bool has_sibling_layer(Pass pass, Span stretch, const StackTraits *traits) {
+    for (size_t at = stretch.start; traits->layer != NO_NAME && at < stretch.end; at++) {
+        const StackTraits *other = pass.items[at].traits;
+        if (other->layer != NO_NAME && other->layer != traits->layer &&
+            other->layer_class == traits->layer_class) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** The offers around `at` that are all in its layer. */
+static Span layer_around(Pass pass, size_t at) {
+    NameId layer = pass.items[at].traits->layer;
+    Span span = {at, at + 1};
+    while (span.start > 0 && pass.items[span.start - 1].traits->layer == layer) {
+        span.start--;
+    }
+    while (span.end < pass.count && pass.items[span.end].traits->layer == layer) {
+        span.end++;
+    }
+    return span;
+}
+
+/** Whether the offer is in one of a row of layers, and the stretch has less than half of that one.
+ */
+static bool is_in_missed_layer(Pass pass, Span stretch, size_t at) {
+    const StackTraits *traits = pass.items[at].traits;
+    if (!has_sibling_layer(pass, stretch, traits)) {
+        return false;
+    }
+    // By name, not by position: the offer may be of the forward pass before or after.
+    size_t inside = 0;
+    for (size_t i = stretch.start; i < stretch.end; i++) {
+        inside += pass.items[i].traits->layer == traits->layer;
+    }
+    Span layer = layer_around(pass, at);
+    return 2 * inside < layer.end - layer.start;
+}
+
+bool pairing_cuts_layers(Pairing pairing) {
+    Pass pass = pairing.pass;
+    Span stretch = {0};
+    for (size_t i = 0; i < pairing.count; i++) {
+        const Offer *partner = pairing.partners[i];
+        if (partner && partner->key != GRAPH_BOUNDARY) {
+            size_t at = (size_t)(partner - pass.items);
+            stretch.start = stretch.end == 0 || at < stretch.start ? at : stretch.start;
+            stretch.end = at < stretch.end ? stretch.end : at + 1;
+        }
+    }
+    if (stretch.end == 0) {
+        return false;
+    }
+    if (is_in_missed_layer(pass, stretch, stretch.start) ||
+        is_in_missed_layer(pass, stretch, stretch.end - 1)) {
+        return true;
+    }
+    // An edge in a layer may lack a few of its kernels, so look at what follows that layer.
+    Span around = stretch;
+    if (pass.items[stretch.start].traits->layer != NO_NAME) {
+        around.start = layer_around(pass, stretch.start).start;
+    }
+    if (pass.items[stretch.end - 1].traits->layer != NO_NAME) {
+        around.end = layer_around(pass, stretch.end - 1).end;
+    }
+    return (around.start > 0 && is_in_missed_layer(pass, stretch, around.start - 1)) ||
+           (around.end < pass.count && is_in_missed_layer(pass, stretch, around.end));
 }
