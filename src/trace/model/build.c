@@ -21,7 +21,8 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
     steps_choose(&collection);
     if (!trace->has_device && !wants_launches) {
         stacks_make_operators_work(&collection);
-        steps_assign(&collection);
+        steps_assign(&collection); // A last step lasts to the end of its whole operators.
+        stacks_leave_own_time(&collection);
         return true;
     }
     join_launches(&collection);

@@ -52,6 +52,7 @@ typedef struct {
     VEC(int64_t) correlations; ///< Of each piece in Trace.work.
     VEC(FlowEnd) flow_ends;
     VEC(FlowEnd) uncorrelated; ///< Work that a flow may lead to; `correlation` is its index.
+    VEC(int64_t) inner_ns;     ///< Without a device: by launch, the time of the operators inside.
     VEC(LabelledRange) labelled;
     size_t absurd_events;
 } Collection;

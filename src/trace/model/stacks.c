@@ -159,24 +159,26 @@ void stacks_assign(Collection *collection) {
     }
 }
 
-/** An operator's own time is its duration, less that of the operators directly inside it. */
-static void take_from_outer_operator(Sweep *sweep, const HostSpan *span) {
+static void add_to_outer_operator(Collection *collection, Sweep *sweep, const HostSpan *span) {
     for (size_t i = sweep->depth; i-- > 0;) {
         const OpenSpan *outer = &sweep->open[i];
         if (outer->span->kind == LEVEL_OPERATOR) {
-            int64_t *own = &sweep->trace->work.items[outer->work].duration;
+            int64_t *inner_ns = &collection->inner_ns.items[outer->work];
             int64_t overlap =
                 (span->end < outer->span->end ? span->end : outer->span->end) - span->start;
-            *own = *own > overlap ? *own - overlap : 0;
+            int64_t own = outer->span->end - outer->span->start - *inner_ns;
+            *inner_ns += overlap < own ? overlap : own;
             return;
         }
     }
 }
 
-static uint32_t add_operator(Sweep *sweep, uint32_t thread, const HostSpan *span) {
+static uint32_t add_operator(Collection *collection, Sweep *sweep, uint32_t thread,
+                             const HostSpan *span) {
     Trace *trace = sweep->trace;
     StackId stack = stack_at(sweep, span->start);
-    take_from_outer_operator(sweep, span);
+    add_to_outer_operator(collection, sweep, span);
+    VEC_PUSH(&collection->arena, collection->inner_ns, 0);
     VEC_PUSH(&trace->arena, trace->work,
              (Work){.start = span->start,
                     .duration = span->end - span->start,
@@ -205,8 +207,15 @@ void stacks_make_operators_work(Collection *collection) {
         prepare(thread, starts, true);
         sweep->depth = sweep->interned = 0;
         VEC_EACH (span, thread->spans) {
-            open_span(sweep, span, span->kind == LEVEL_OPERATOR ? add_operator(sweep, i, span) : 0);
+            bool is_operator = span->kind == LEVEL_OPERATOR;
+            open_span(sweep, span, is_operator ? add_operator(collection, sweep, i, span) : 0);
         }
     }
     trace_sort_work(collection->trace);
+}
+
+void stacks_leave_own_time(Collection *collection) {
+    VEC_EACH (work, collection->trace->work) {
+        work->duration -= collection->inner_ns.items[work->launch];
+    }
 }

@@ -8,3 +8,6 @@ void stacks_assign(Collection *collection);
 
 /** For a trace without a device: makes each operator a piece of work, launched by itself. */
 void stacks_make_operators_work(Collection *collection);
+
+/** Takes from each of those pieces the time of the operators directly inside it. */
+void stacks_leave_own_time(Collection *collection);
