@@ -32,6 +32,7 @@ KINDS = {
     "Runtime": "launch",
     "Operator": "operator",
 }
+NPU_SIGNALS = "Notify|Write Value|EVENT_|PLACE_HOLDER"
 NESTING = ["range", "frame", "operator"]
 FRAMEWORK_LABELS = [
     r"execute_(?:\d+_)?context_(?P<prefill>\d+)\(.*\)_generation_(?P<decode>\d+)\(.*\)",
@@ -97,8 +98,10 @@ def kind_of(record: Json) -> Optional[str]:
         return {"s": "launch", "f": "arrival"}[record["ph"]]
     if record.get("ph") != "X" or "dur" not in record or nanoseconds(record["dur"]) < 0:
         return None
-    if "Task Type" in record.get("args", {}):
-        return "work"
+    if task_type := record.get("args", {}).get("Task Type"):
+        return None if re.match(NPU_SIGNALS, task_type) else "work"
+    if "cat" not in record and record["name"].startswith("hcom_"):
+        return "collective"
     if record.get("cat") == "cpu_op" and record["name"].startswith("ProfilerStep#"):
         return "range"
     return KINDS.get(record.get("cat", ""))
@@ -120,10 +123,25 @@ def read_events(records: list[Json]) -> dict[str, list[Event]]:
                 correlation=record.get("args", {}).get("correlation", record.get("id")),
             )
             events[kind].append(event)
-    arrivals = {(flow.thread, flow.start): flow.correlation for flow in events["arrival"]}
-    for task in events["work"]:
-        task.correlation = arrivals.get((task.thread, task.start), task.correlation)
+    if events["arrival"]:
+        events["work"] = npu_work(events)
     return events
+
+
+def npu_work(events: dict[str, list[Event]]) -> list[Event]:
+    """A flow ends where its task starts. A collective stands for the SDMA tasks inside it."""
+    arrivals = {(flow.thread, flow.start): flow.correlation for flow in events["arrival"]}
+    for task in events["work"] + events["collective"]:
+        task.correlation = arrivals.get((task.thread, task.start))
+    collectives = [each for each in events["collective"] if each.correlation is not None]
+    for collective in collectives:
+        collective.name = collective.name.split("__")[0]
+        collective.thread = events["work"][0].thread
+    return collectives + [
+        task
+        for task in events["work"]
+        if task.name != "SDMA" or not any(c.start <= task.start < c.end for c in collectives)
+    ]
 
 
 def stage_of(label: str) -> Optional[str]:

@@ -125,6 +125,16 @@ static void take_work(Collection *collection, const Event *event, WorkKind kind)
     trace->has_device = true;
 }
 
+/** `hcom_allReduce__868_0_1` loses its serial numbers, so that the calls add up. */
+static void take_npu_collective(Collection *collection, const Event *event) {
+    size_t numbers = str_find(event->name, 0, str("__"));
+    Str name = {event->name.data, numbers == NOT_FOUND ? event->name.len : numbers};
+    VEC_PUSH(&collection->arena, collection->npu_collectives,
+             (NpuCollective){.place = flow_end_at(event, UNKNOWN),
+                             .duration = event->duration,
+                             .name = trace_add_name(collection->trace, name)});
+}
+
 static void take_call(Collection *collection, const Event *event) {
     VEC_PUSH(&collection->arena, collection->calls,
              (RuntimeCall){.correlation = event->correlation,
@@ -157,6 +167,9 @@ static void take_lasting(Collection *collection, const Event *event) {
         }
         take_operator_or_range(collection, event);
         break;
+    case EVENT_OTHER:
+        take_npu_collective(collection, event);
+        break;
     default:
         break;
     }
@@ -164,7 +177,8 @@ static void take_lasting(Collection *collection, const Event *event) {
 
 void collection_take(void *context, const Event *event) {
     Collection *collection = context;
-    if (!event->has_start || event->kind == EVENT_OTHER || event->kind == EVENT_METADATA) {
+    bool is_other = event->kind == EVENT_OTHER && !str_starts(event->name, NPU_COLLECTIVE_PREFIX);
+    if (!event->has_start || is_other || event->kind == EVENT_METADATA) {
         return;
     }
     if (event->start > LATEST_TIME || event->start < -LATEST_TIME ||

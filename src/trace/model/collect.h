@@ -29,6 +29,15 @@ typedef struct {
     int64_t process, thread, start, correlation;
 } FlowEnd;
 
+#define NPU_COLLECTIVE_PREFIX "hcom_"
+
+/** An event that is one of torch_npu's collectives, if a flow ends at it. */
+typedef struct {
+    FlowEnd place;
+    int64_t duration;
+    NameId name;
+} NpuCollective;
+
 typedef struct {
     Step step; ///< Its `end` is that of the label's own range.
     uint8_t writer;
@@ -53,6 +62,7 @@ typedef struct {
     VEC(FlowEnd) flow_ends;
     VEC(FlowEnd) uncorrelated; ///< Work that a flow may lead to; `correlation` is its index.
     VEC(int64_t) inner_ns;     ///< Without a device: by launch, the time of the operators inside.
+    VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
     size_t absurd_events;
 } Collection;

@@ -11,6 +11,46 @@ static int compare_flow_ends(const void *left, const void *right) {
                                     : COMPARE(a->thread, b->thread);
 }
 
+static const FlowEnd *find_flow_end(const Collection *collection, const FlowEnd *place) {
+    return bsearch(place, collection->flow_ends.items, collection->flow_ends.count, sizeof *place,
+                   compare_flow_ends);
+}
+
+/** They are filed under a process of their own, but run on the trace's one device. */
+static void add_npu_collectives(Collection *collection) {
+    Trace *trace = collection->trace;
+    VEC_EACH (collective, collection->npu_collectives) {
+        const FlowEnd *end = find_flow_end(collection, &collective->place);
+        if (end) {
+            VEC_PUSH(&collection->arena, collection->correlations, end->correlation);
+            VEC_PUSH(&trace->arena, trace->work,
+                     (Work){.start = collective->place.start,
+                            .duration = collective->duration,
+                            .name = collective->name,
+                            .launch = NO_LAUNCH,
+                            .step = NO_STEP,
+                            .kind = WORK_KERNEL});
+        }
+    }
+}
+
+/** The SDMA tasks that carry out a collective have no flow, and their time is counted in it. */
+static void drop_parts_of_npu_collectives(Trace *trace) {
+    int64_t collectives_end = INT64_MIN;
+    size_t kept = 0;
+    VEC_EACH (work, trace->work) {
+        Str name = trace_name(trace, work->name);
+        if (str_starts(name, NPU_COLLECTIVE_PREFIX) &&
+            work->start + work->duration > collectives_end) {
+            collectives_end = work->start + work->duration;
+        }
+        if (work->launch != NO_LAUNCH || work->start >= collectives_end || !str_is(name, "SDMA")) {
+            trace->work.items[kept++] = *work;
+        }
+    }
+    trace->work.count = kept;
+}
+
 /** Gives torch_npu's tasks the correlation of the flow that ends where they start. */
 static void follow_flows(Collection *collection) {
     if (!collection->flow_ends.count) {
@@ -18,12 +58,12 @@ static void follow_flows(Collection *collection) {
     }
     VEC_SORT(collection->flow_ends, compare_flow_ends);
     VEC_EACH (task, collection->uncorrelated) {
-        const FlowEnd *end = bsearch(task, collection->flow_ends.items, collection->flow_ends.count,
-                                     sizeof *task, compare_flow_ends);
+        const FlowEnd *end = find_flow_end(collection, task);
         if (end) {
             collection->correlations.items[task->correlation] = end->correlation;
         }
     }
+    add_npu_collectives(collection);
 }
 
 static int compare_correlations(const void *left, const void *right) {
@@ -110,4 +150,7 @@ void join_launches(Collection *collection) {
         }
     }
     trace_sort_work(trace);
+    if (collection->npu_collectives.count) {
+        drop_parts_of_npu_collectives(trace);
+    }
 }
