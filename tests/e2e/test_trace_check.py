@@ -1,6 +1,5 @@
 import gzip
 import json
-import os
 import random
 import re
 from pathlib import Path
@@ -82,13 +81,6 @@ def test_two_real_ranks_on_one_path():
         "main.py", env={"TLLM_TORCH_PROFILE_TRACE": "t.json", "TLLM_PROFILE_START_STOP": "2-5"}
     )
     assert "several ranks" in run("trace", "check", "t.json", code=1).err
-
-
-@needs_torch
-def test_the_walkthrough():
-    os.symlink(ROOT / "samples", "samples")
-    output = follow((ROOT / "docs/walkthrough.md").read_text())
-    assert "out/trace.json: ok" in output and output.count(".json.gz: ok") == 2
 
 
 def test_torch_npu_and_tensorplay():

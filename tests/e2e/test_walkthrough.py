@@ -1,0 +1,26 @@
+"""Runs the walkthrough as it is written."""
+
+import os
+import re
+from pathlib import Path
+
+from support import ROOT, follow, needs_torch, report
+
+# If a command fails, a server that was left running would keep the output open for ever.
+STOP_SERVERS = "```sh\ntrap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n```\n"
+
+
+@needs_torch
+def test_the_walkthrough():
+    os.symlink(ROOT / "samples", "samples")
+    page = (ROOT / "docs/walkthrough.md").read_text()
+    output = follow(STOP_SERVERS + page.replace("do sleep 0.5", "do kill -0 $!; sleep 0.5"))
+    for text in (output, page):
+        assert re.search(r"aten::sort +engine.py:\d+ sample", text)
+        assert "One decode step, as the mean of 5 before and 10 after" in text
+        assert re.search(r"went .* aten::sort\n", text)
+    assert "argmax" in Path("out/engine.py").read_text()
+    (stage,) = report("trace", "diff", "out/before", "out/after")["stages"]
+    changes = {row["name"]: (row["change"], row["after_count"]) for row in stage["rows"]}
+    assert changes["aten::argmax"] == ("came", 1)
+    assert "out/trace.json: ok" in output and output.count(".json.gz: ok") == 2
