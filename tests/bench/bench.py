@@ -6,6 +6,7 @@ from pathlib import Path
 
 import capturing
 import patching
+import reporting
 import scanning
 import tracing
 import windowing
@@ -18,6 +19,9 @@ SECTIONS = {
     "live": capturing.live,
     "check": tracing.check,
     "layers": tracing.layers,
+    "report": reporting.beside_analyser,
+    "report-growth": reporting.growth,
+    "report-ranks": reporting.ranks,
 }
 
 
@@ -27,6 +31,8 @@ def main() -> None:
     parser.add_argument("--script", help="make_trtllm_py_executor_override.py, to compare with")
     parser.add_argument("--executor", help="a real py_executor.py, in place of a generated one")
     parser.add_argument("--released", help="another static binary, to time beside this one")
+    parser.add_argument("--analyser", help="analyze_llm_torch_profile.py, to compare with")
+    parser.add_argument("--trace", help="a real gzip trace, in place of a generated one")
     parser.add_argument("--python", help="a Python with PyTorch; ./dev gives its own")
     parser.add_argument("--peers", help="the folder with ast-grep and a Python that has LibCST")
     options = parser.parse_args()
