@@ -190,7 +190,14 @@ def test_a_model_with_another_number_of_layers_lends_none_of_them(replayed, ran)
 
 def test_another_model_lends_nothing():
     others = [(modules, "conv_kernel") for modules, _ in model()[1:]]
-    assert lent(*pair(model(), model()[:1] + others)) == {}
+    graph, lender = pair(model(), model()[:1] + others)
+    assert lent(graph, lender) == {}
+    assert "lender.json lent no stack: no replay matches" in report(graph, lender, "text").err
+
+
+def test_a_trace_without_replays_needs_no_lender():
+    _, lender = pair(model(), model())
+    assert "there is no graph replay" in report(lender, lender, "text").err
 
 
 def test_equal_counts_of_unnamed_launches_are_not_enough():

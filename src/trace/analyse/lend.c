@@ -188,9 +188,10 @@ static const StackId *find_stacks(Lending *lending, Run run) {
 static size_t number_run(Lending *lending, Run run) {
     AUTO_ARENA scratch = {0};
     Sequence identity = {0};
+    Likeness finest = lending->offers.captured[BY_NAME].count ? BY_NAME : BY_FAMILY;
     VEC_PUSH(&scratch, identity, run.stage);
     for (size_t place = run.span.start; place < run.span.end; place++) {
-        VEC_PUSH(&scratch, identity, work_at(lending, place)->name);
+        VEC_PUSH(&scratch, identity, key_at(lending, finest, place));
         VEC_PUSH(&scratch, identity, work_at(lending, place)->stream);
         VEC_PUSH(&scratch, identity,
                  2U * is_replayed(lending, place) + ends_launch(lending, place));
@@ -274,6 +275,17 @@ static void lend_to_replays(Lending *lending, Replays replays) {
     }
 }
 
+static void warn_if_nothing_was_lent(const Lending *lending, bool has_replay) {
+    Trace *trace = lending->trace;
+    if (has_lent_stack(lending, (Span){0, lending->order.count})) {
+        return;
+    }
+    const char *cause =
+        has_replay ? "no replay matches it with certainty" : "there is no graph replay to lend to";
+    VEC_PUSH(&trace->arena, trace->facts.warnings,
+             format(&trace->arena, "%s lent no stack: %s", lending->lender->path, cause));
+}
+
 bool lend_stacks(Trace *trace, const Trace *lender, Error *error) {
     if (!lender->has_frames) {
         return FAIL_IN(error, lender->path,
@@ -293,12 +305,14 @@ bool lend_stacks(Trace *trace, const Trace *lender, Error *error) {
         .runs = {.arena = &arena},
     };
     Replays replays = {0};
+    bool has_replay = false;
     for (size_t place = 0, start = 0; place < lending.order.count; place++) {
         if (!ends_launch(&lending, place)) {
             continue;
         }
         if (is_replayed(&lending, place)) {
             VEC_PUSH(&arena, replays, (Span){start, place + 1});
+            has_replay = true;
         }
         start = place + 1;
         bool ends_step =
@@ -309,5 +323,6 @@ bool lend_stacks(Trace *trace, const Trace *lender, Error *error) {
             replays.count = 0;
         }
     }
+    warn_if_nothing_was_lent(&lending, has_replay);
     return true;
 }

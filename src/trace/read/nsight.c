@@ -105,7 +105,7 @@ static bool read_name(const Scan *scan, sqlite3_stmt *row, Str *name, Error *err
         *name = str(has_direction ? COPY_NAMES[id] : source->name);
         return true;
     }
-    if (sqlite3_column_type(row, TEXT) != SQLITE_NULL) {
+    if (source->part == NSIGHT_RANGES && sqlite3_column_type(row, TEXT) != SQLITE_NULL) {
         *name = nsight_row_text(row, TEXT);
         return true;
     }
@@ -177,7 +177,7 @@ static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
     reader->whole_graphs += scan->source->is_whole_graph;
     scan->take(scan->context, &(NsightEvent){
                                   .event = event,
-                                  .graph_node = sqlite3_column_int64(row, GRAPH_NODE),
+                                  .graph_node = is_work ? sqlite3_column_int64(row, GRAPH_NODE) : 0,
                                   .is_whole_graph = scan->source->is_whole_graph,
                               });
     return true;
