@@ -10,9 +10,10 @@ typedef struct {
     int64_t count, ns;
     int64_t lent_ns; ///< The part whose stack is from another trace.
     // Only in Report.sites:
-    const char *code;       ///< "path.py(LINE): function", or a remark in brackets.
-    const char *short_code; ///< "file.py:LINE function", or that remark.
-    const char *module;     ///< The class of the innermost nn.Module; else NULL.
+    const char *code;         ///< "path.py(LINE): function", or a remark in brackets.
+    const char *short_code;   ///< "file.py:LINE function", or that remark.
+    const char *module;       ///< The class of the innermost nn.Module; else NULL.
+    const char *outer_module; ///< The class of the one around that; else NULL.
     // Only in Report.layers, where `ns` is the work whose innermost layer is of this class:
     int64_t inclusive_ns; ///< With that of the layers inside it. This is the class's total.
     // How that total is spread over the instances of the class:

@@ -86,7 +86,8 @@ static int compare_rows(const void *left, const void *right) {
     }
     int order = compare_texts(a->name, b->name);
     order = order ? order : compare_texts(a->code, b->code);
-    return order ? order : compare_texts(a->module, b->module);
+    order = order ? order : compare_texts(a->module, b->module);
+    return order ? order : compare_texts(a->outer_module, b->outer_module);
 }
 
 static Rows table_close(Table *table) {
@@ -125,12 +126,16 @@ static Layer layer_at(Tally *tally, StackId level) {
                       trace_name(tally->trace, tally->trace->levels.items[level].name));
 }
 
+/** The outer module counts, since a layer's attention and its MLP often use one class and kernel.
+ */
 static void add_site(Tally *tally, Table *sites, const Bundle *bundle) {
     StackId level = tally->shown[bundle->stack].module;
+    StackId outer = level ? tally->shown[tally->trace->levels.items[level].outer].module : NO_STACK;
     Str module = level ? layer_at(tally, level).class : str("");
+    Str outer_module = outer ? layer_at(tally, outer).class : str("");
     const char *code = code_of(tally, bundle);
-    const char *key =
-        format(tally->scratch, "%u %p %.*s", bundle->name, (const void *)code, STR_ARG(module));
+    const char *key = format(tally->scratch, "%u %p %.*s\n%.*s", bundle->name, (const void *)code,
+                             STR_ARG(module), STR_ARG(outer_module));
     Row *row = table_add(sites, str(key), bundle);
     if (!row->name) {
         row->name = text_of(tally, bundle->name);
@@ -138,6 +143,7 @@ static void add_site(Tally *tally, Table *sites, const Bundle *bundle) {
         row->code = code;
         row->short_code = frame_short_name(tally->arena, str(code));
         row->module = level ? str_copy(tally->arena, module) : NULL;
+        row->outer_module = outer ? str_copy(tally->arena, outer_module) : NULL;
     }
 }
 

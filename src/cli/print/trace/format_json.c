@@ -20,7 +20,9 @@ static void add_rows(Json *json, const char *key, const Report *report, View vie
             json_string(json, "code", row->code);
             json_string(json, "short_code", row->short_code);
             json_string(json, "module", row->module);
+            json_string(json, "outer_module", row->outer_module);
         } else if (view == VIEW_LAYER) {
+            add_number(json, "inclusive_ns", row->inclusive_ns);
             add_number(json, "instances", row->instances);
             add_number(json, "least_ns", row->least_ns);
             add_number(json, "median_ns", row->median_ns);

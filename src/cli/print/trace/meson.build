@@ -12,5 +12,6 @@ cli_sources += files(
   'page_text.c',
   'screen.c',
   'tables.c',
+  'tables_cost.c',
   'units.c',
 )

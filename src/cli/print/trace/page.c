@@ -70,11 +70,15 @@ static bool is_empty_column(const Table *table, size_t column) {
     return table_rows(table) > 0;
 }
 
-Table table_without_empty_columns(const Table *table) {
+static bool is_extra_column(const Table *table, size_t column) {
+    return table->columns.items[column].kind == COLUMN_EXTRA_NUMBER;
+}
+
+static Table without_columns(const Table *table, bool (*is_dropped)(const Table *, size_t)) {
     Table copy = {.arena = table->arena};
     Offsets kept = {0};
     for (size_t column = 0; column < table->columns.count; column++) {
-        if (!is_empty_column(table, column)) {
+        if (!is_dropped(table, column)) {
             VEC_PUSH(copy.arena, kept, column);
             VEC_PUSH(copy.arena, copy.columns, table->columns.items[column]);
         }
@@ -85,4 +89,12 @@ Table table_without_empty_columns(const Table *table) {
         }
     }
     return copy;
+}
+
+Table table_without_empty_columns(const Table *table) {
+    return without_columns(table, is_empty_column);
+}
+
+Table table_without_extra_columns(const Table *table) {
+    return without_columns(table, is_extra_column);
 }

@@ -6,10 +6,19 @@
 
 #include "base/str.h"
 
+/** Numbers are aligned to the right. The kinds differ in how they give way where text is too wide.
+ */
 typedef enum {
-    COLUMN_NUMBER, ///< Aligned to the right, and never cut.
-    COLUMN_NAME,   ///< Aligned to the left. As text, it is cut if the table is too wide.
+    COLUMN_NUMBER,       ///< Never cut.
+    COLUMN_EXTRA_NUMBER, ///< Left out, before any name is cut.
+    COLUMN_NAME, ///< Loses its middle, since names that are alike often differ at their ends.
+    COLUMN_KEY,  ///< The same, but later than the others.
+    COLUMN_CODE, ///< Loses its end, so that the file and the line stay.
 } ColumnKind;
+
+static inline bool column_is_number(ColumnKind kind) {
+    return kind == COLUMN_NUMBER || kind == COLUMN_EXTRA_NUMBER;
+}
 
 typedef struct {
     const char *title;
@@ -73,6 +82,9 @@ Cell table_at(const Table *table, size_t row, size_t column);
 
 /** A copy without the columns that have only empty cells. */
 Table table_without_empty_columns(const Table *table);
+
+/** A copy without the columns of the kind COLUMN_EXTRA_NUMBER. */
+Table table_without_extra_columns(const Table *table);
 
 /** The page for a terminal. */
 Str page_as_text(const Page *page);

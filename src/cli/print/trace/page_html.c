@@ -15,7 +15,7 @@ const char *html_escaped(Arena *arena, const char *text) {
 }
 
 static void add_cell(Buffer *out, const char *tag, ColumnKind kind, Cell cell) {
-    buffer_format(out, "<%s%s", tag, kind == COLUMN_NUMBER ? " class=\"number\"" : "");
+    buffer_format(out, "<%s%s", tag, column_is_number(kind) ? " class=\"number\"" : "");
     if (cell.full && !same(cell.full, cell.text)) {
         buffer_format(out, " title=\"%s\"", html_escaped(out->arena, cell.full));
     }

@@ -41,7 +41,7 @@ static void add_table(Buffer *out, Table table) {
     }
     buffer_add(out, str("|\n"));
     VEC_EACH (column, table.columns) {
-        buffer_add(out, str(column->kind == COLUMN_NUMBER ? "| ---: " : "| --- "));
+        buffer_add(out, str(column_is_number(column->kind) ? "| ---: " : "| --- "));
     }
     buffer_add(out, str("|\n"));
     for (size_t row = 0; row < table_rows(&table); row++) {

@@ -46,18 +46,29 @@ static Str printable(Arena *arena, const char *text) {
     return str(text_printable(arena, str(text), ""));
 }
 
-/** Cuts from the middle, since names that are alike often differ only at their ends. */
-static Str cut_to(Arena *arena, Str text, size_t width) {
+/** The end that stays when `text` is cut: its last word, or else half of the room. */
+static Str end_to_keep(Str text, size_t room) {
+    size_t word = text.len;
+    while (word && text.data[word - 1] != '_' && !str_ends((Str){text.data, word}, CUT_MARK)) {
+        word--;
+    }
+    if (width_of(str_from(text, word)) <= room * 2 / 3) {
+        return str_from(text, word);
+    }
+    for (size_t left = width_of(text); left > room / 2;) {
+        left -= take_character(&text);
+    }
+    return text;
+}
+
+static Str cut_to(Arena *arena, Str text, size_t width, ColumnKind kind) {
     if (width_of(text) <= width) {
         return text;
     }
     size_t room = width - strlen(CUT_MARK);
-    size_t end_width = room / 3;
-    Str start = take_width(&text, room - end_width);
-    for (size_t left = width_of(text); left > end_width;) {
-        left -= take_character(&text);
-    }
-    return str(format(arena, "%.*s" CUT_MARK "%.*s", STR_ARG(start), STR_ARG(text)));
+    Str end = kind == COLUMN_CODE ? str("") : end_to_keep(text, room);
+    Str start = take_width(&text, room - width_of(end));
+    return str(format(arena, "%.*s" CUT_MARK "%.*s", STR_ARG(start), STR_ARG(end)));
 }
 
 static void add_wrapped(Buffer *out, Str text) {
@@ -80,45 +91,50 @@ static Str text_at(const Table *table, size_t line, size_t column) {
                                         : table->columns.items[column].title);
 }
 
-/** The widest column of names that can still give way, or NOT_FOUND. */
-static size_t widest_name(const Table *table, const size_t *widths) {
-    size_t widest = NOT_FOUND;
+/** The column that is to give way next, which is the widest of the names; or NOT_FOUND. */
+static size_t next_to_narrow(const Table *table, const size_t *widths) {
+    // A column of each kind counts as this much wider than it is.
+    static const size_t HANDICAPS[] = {[COLUMN_NAME] = 14, [COLUMN_CODE] = 8, [COLUMN_KEY] = 0};
+    size_t chosen = NOT_FOUND;
+    size_t to_beat = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
-        size_t to_beat = widest == NOT_FOUND ? NARROWEST_NAME : widths[widest];
-        if (table->columns.items[column].kind == COLUMN_NAME && widths[column] > to_beat) {
-            widest = column;
+        ColumnKind kind = table->columns.items[column].kind;
+        size_t pressure = widths[column] + HANDICAPS[kind];
+        if (!column_is_number(kind) && widths[column] > NARROWEST_NAME && pressure > to_beat) {
+            chosen = column;
+            to_beat = pressure;
         }
     }
-    return widest;
+    return chosen;
 }
 
-/** Gives each column what it needs, and then narrows the widest names until the table fits. */
-static const size_t *choose_widths(const Table *table) {
+/** What each column needs for its widest cell. */
+static size_t *needed_widths(const Table *table) {
     size_t *widths = NEW_ARRAY(table->arena, size_t, table->columns.count);
-    size_t total = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
         for (size_t line = 0; line <= table_rows(table); line++) {
             size_t width = width_of(text_at(table, line, column));
             widths[column] = width > widths[column] ? width : widths[column];
         }
-        total += widths[column] + (column ? COLUMN_GAP : 0);
-    }
-    for (; total > PAGE_WIDTH; total--) {
-        size_t widest = widest_name(table, widths);
-        if (widest == NOT_FOUND) {
-            break;
-        }
-        widths[widest]--;
     }
     return widths;
+}
+
+static bool fits(const Table *table, const size_t *widths) {
+    size_t total = 0;
+    for (size_t column = 0; column < table->columns.count; column++) {
+        total += widths[column] + (column ? COLUMN_GAP : 0);
+    }
+    return total <= PAGE_WIDTH;
 }
 
 static void add_line(Buffer *out, const Table *table, size_t line, const size_t *widths) {
     size_t blanks = 0; // They are held back, so that no line ends with any.
     for (size_t column = 0; column < table->columns.count; column++) {
-        Str text = cut_to(out->arena, text_at(table, line, column), widths[column]);
+        ColumnKind kind = table->columns.items[column].kind;
+        Str text = cut_to(out->arena, text_at(table, line, column), widths[column], kind);
         size_t spare = widths[column] - width_of(text);
-        size_t before = table->columns.items[column].kind == COLUMN_NUMBER ? spare : 0;
+        size_t before = column_is_number(kind) ? spare : 0;
         blanks += before;
         if (text.len) {
             buffer_format(out, "%*s%.*s", (int)blanks, "", STR_ARG(text));
@@ -130,7 +146,18 @@ static void add_line(Buffer *out, const Table *table, size_t line, const size_t 
 }
 
 static void add_table(Buffer *out, Table table) {
-    const size_t *widths = choose_widths(&table);
+    size_t *widths = needed_widths(&table);
+    if (!fits(&table, widths)) {
+        table = table_without_extra_columns(&table);
+        widths = needed_widths(&table);
+    }
+    while (!fits(&table, widths)) {
+        size_t column = next_to_narrow(&table, widths);
+        if (column == NOT_FOUND) {
+            break;
+        }
+        widths[column]--;
+    }
     for (size_t line = 0; line <= table_rows(&table); line++) {
         add_line(out, &table, line, widths);
     }

@@ -7,7 +7,7 @@ enum {
     SITES_ALONE = 12,
     GAPS_ALONE = 3,
     RANKS_SHOWN = 8,
-    SITES_AND_RANKS = 13,
+    SITES_AND_RANKS = 14,
     ROWS_OF_ONE_VIEW = 20,
 };
 

@@ -21,7 +21,11 @@ const char *share_text(Arena *arena, int64_t part, int64_t whole) {
     if (!whole) {
         return "-";
     }
-    return part == whole ? "100%" : format(arena, "%.1f%%", 100 * (double)part / (double)whole);
+    double percent = 100 * (double)part / (double)whole;
+    if (percent > 0 && percent < 0.05) {
+        return "<0.1%";
+    }
+    return part == whole ? "100%" : format(arena, "%.1f%%", percent);
 }
 
 const char *number_text(Arena *arena, int64_t number) {
@@ -30,4 +34,13 @@ const char *number_text(Arena *arena, int64_t number) {
 
 const char *count_text(Arena *arena, int64_t count, const char *noun) {
     return format(arena, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+}
+
+void table_time(Table *table, int64_t ns) {
+    table_short_cell(table, time_text(table->arena, ns),
+                     format(table->arena, "%lld ns", (long long)ns));
+}
+
+void table_number(Table *table, int64_t number) {
+    table_cell(table, number_text(table->arena, number));
 }
