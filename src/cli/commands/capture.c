@@ -3,9 +3,12 @@
 #include "capture/locate.h"
 #include "cli/command.h"
 #include "cli/print/terminal.h"
+#include "cli/print/trace/first_screen.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { LARGEST_COUNT = INT32_MAX, LONGEST_SECONDS = 1000000 };
 
@@ -153,6 +156,27 @@ static Exit list_processes(const Invocation *invocation) {
     return exit;
 }
 
+/** For a person at a terminal. It goes to standard error, so a script still gets only the paths. */
+static void show_report(const Invocation *invocation, const Capture *capture) {
+    if (!isatty(STDERR_FILENO) || option_given(invocation, OPTION_QUIET) ||
+        option_format(invocation) != FORMAT_TEXT) {
+        return;
+    }
+    Strings paths = {0};
+    VEC_EACH (trace, capture->traces) {
+        if (trace->path && !trace->raw) {
+            VEC_PUSH(invocation->arena, paths, trace->path);
+        }
+    }
+    // The traces are safe and their paths are out, so Ctrl-C may end a long read.
+    fflush(stdout);
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    if (paths.count) {
+        print_first_screen(paths);
+    }
+}
+
 static Exit take_capture(const Invocation *invocation) {
     AUTO_CONTROL control = {.fd = -1};
     CaptureOptions options;
@@ -168,6 +192,9 @@ static Exit take_capture(const Invocation *invocation) {
     }
     progress_end();
     capture_print(invocation, &control, &capture, exit == EXIT_DONE ? NULL : &error);
+    if (exit == EXIT_DONE) {
+        show_report(invocation, &capture);
+    }
     return exit;
 }
 
