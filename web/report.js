@@ -26,6 +26,9 @@ function shareText(part, whole) {
 /** Each step is as wide as it lasts, and is filled to the share in which its work ran. */
 function drawTimeline(parent, { steps, hasDevice }) {
   const HEIGHT = 48;
+  const LINE = 20;
+  const BASELINE = 14;
+  const MOST_CAPTIONS = 25;
   const end = d3.max(steps, (step) => step.start + step.wall);
   const percent = (ns) => `${(100 * ns) / (end || 1)}%`;
   const filled = (step) => HEIGHT * Math.min(1, step.busy / (step.wall || 1));
@@ -35,21 +38,25 @@ function drawTimeline(parent, { steps, hasDevice }) {
   for (const stage of new Set(steps.map((step) => step.stage))) {
     legend.append("span").attr("class", stage).text(`\u25a0 ${stage}`);
   }
-  const work = hasDevice ? "device work" : "operators";
+  const work = hasDevice ? "device busy" : "in operators";
   legend.append("span").attr("class", "hint")
-    .text(`A step is as wide as it lasts, and full if its ${work} took that long.`);
+    .text(`Width: how long the step lasts. Dark part: ${work}, as a share of that.`);
 
-  const svg = parent.append("svg").attr("class", "timeline").attr("height", HEIGHT + 20);
+  const svg = parent.append("svg").attr("class", "timeline").attr("height", HEIGHT + 2 * LINE);
   const bars = svg.selectAll("g").data(steps).join("g").attr("class", (step) => step.stage);
-  bars.append("title")
-    .text((step) => `${step.label}\n${timeText(step.wall)}; ${work} ${timeText(step.busy)}`);
+  const times = (step) => `${timeText(step.wall)}, ${work} ${timeText(step.busy)}`;
+  bars.append("title").text((step) => `${step.label}: ${times(step)}`);
   bars.append("rect").attr("y", (step) => HEIGHT - filled(step)).attr("height", filled);
   bars.append("rect").attr("class", "length").attr("height", HEIGHT);
-  bars.selectAll("rect")
+  // An inner svg cuts off the caption where its step ends.
+  bars.filter((step) => step.wall > end / MOST_CAPTIONS)
+    .append("svg").attr("y", HEIGHT).attr("height", LINE)
+    .append("text").attr("x", 2).attr("y", BASELINE).text((step) => `${times(step)}: ${step.label}`);
+  bars.selectAll("rect, svg")
     .attr("x", (step) => percent(step.start))
     .attr("width", (step) => percent(step.wall));
-  svg.selectAll("text").data(d3.ticks(0, end, 10)).join("text")
-    .attr("x", percent).attr("y", HEIGHT + 16).text(timeText)
+  svg.selectAll(".tick").data(d3.ticks(0, end, 10)).join("text").attr("class", "tick")
+    .attr("x", percent).attr("y", HEIGHT + LINE + BASELINE).text(timeText)
     .attr("text-anchor", (ns) => (ns ? "middle" : "start"));
 }
 

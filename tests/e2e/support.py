@@ -1,9 +1,11 @@
 """Running the program, and the notation of the cases."""
 
+import contextlib
 import gzip
 import importlib.util
 import json
 import os
+import pty
 import re
 import subprocess
 import sys
@@ -48,6 +50,22 @@ def run(*arguments, code=0, stdin=b"", env=None, before=(), program=PROGRAM, **o
     if done.returncode in (1, 2) and "error:" in done.err:
         assert "\nhelp: " in done.err, "every error needs a way out"
     return done
+
+
+def run_on_terminal(*arguments):
+    """Gives standard output, which is a pipe, and what a terminal got as standard error."""
+    ours, theirs = pty.openpty()
+    command = [PROGRAM, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, text=True) as process:
+        os.close(theirs)
+        seen = b""
+        with contextlib.suppress(OSError):  # That is how a terminal tells of its end.
+            while more := os.read(ours, 65536):
+                seen += more
+        out = process.stdout.read()
+    os.close(ours)
+    assert process.returncode == 0, seen
+    return out, seen.decode().replace("\r\n", "\n")
 
 
 def report(*arguments, **options):

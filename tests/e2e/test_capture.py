@@ -24,7 +24,18 @@ from capturing import (
     stays,
     until,
 )
-from support import POWERLESS, PROGRAM, UNSHARE, fault, needs_mounts, needs_root, run, write
+from serving_traces import serving
+from support import (
+    POWERLESS,
+    PROGRAM,
+    UNSHARE,
+    fault,
+    needs_mounts,
+    needs_root,
+    run,
+    run_on_terminal,
+    write,
+)
 
 REQUEST = Path("control/request.json")
 
@@ -98,6 +109,17 @@ def test_progress_shows_on_a_terminal(stand_in):
     ours, theirs = pty.openpty()
     subprocess.run([PROGRAM, "capture", "--control=control", "--timeout=1"], stderr=theirs)
     assert b"waiting for a step: 0 of 1 done" in os.read(ours, 65536)
+
+
+def test_on_a_terminal_it_ends_with_the_report(stand_in):
+    stand_in(records(trace=serving().write(Path("served.json")).read_text()))
+    out, terminal = run_on_terminal("capture", "--control=control")
+    (path,) = out.splitlines()
+    screen = run("trace", "report", path).out
+    assert "QKVParallelLinear" in screen and terminal.endswith(screen)
+    assert "QKV" not in capture().err
+    for option in ["--quiet", "--format=json"]:
+        assert "QKV" not in "".join(run_on_terminal("capture", "--control=control", option))
 
 
 def test_list(stand_in):
