@@ -51,7 +51,8 @@ function drawTimeline(parent, { steps, hasDevice }) {
   // An inner svg cuts off the caption where its step ends.
   bars.filter((step) => step.wall > end / MOST_CAPTIONS)
     .append("svg").attr("y", HEIGHT).attr("height", LINE)
-    .append("text").attr("x", 2).attr("y", BASELINE).text((step) => `${times(step)}: ${step.label}`);
+    .append("text").attr("x", 2).attr("y", BASELINE)
+    .text((step) => `${times(step)}: ${step.label}`);
   bars.selectAll("rect, svg")
     .attr("x", (step) => percent(step.start))
     .attr("width", (step) => percent(step.wall));

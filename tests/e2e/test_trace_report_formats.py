@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from kineto import Recording
-from serving_traces import GEMM, named, serving
+from serving_traces import GEMM, LINEARS, named, serving
 from support import report, run, run_on_terminal, write
 
 VIEWS = ["kernel", "frame", "op", "layer", "step", "rank"]
@@ -75,6 +75,27 @@ def test_a_crowded_trace_fits_a_screen_and_says_what_has_no_stack():
         assert max(map(width, shown("trace.json", "--by", view).splitlines())) <= 100
 
 
+def test_lent_stacks_are_marked_and_the_rest_is_told(trace):
+    def replayed(*work):
+        recording = Recording()
+        with recording.range("step 0 decode"):
+            recording.launch(*work, call="cudaGraphLaunch")
+        return [recording.write(Path("graph.json")), "--stacks-from", trace]
+
+    arguments = replayed(*[(GEMM, ns) for _, _, ns in LINEARS * 2], ("other_kernel", 50_000))
+    text = shown(*arguments)
+    assert "80.0% has a lent stack (*); 50.0 us is unmatched" in text
+    assert text.count("*linear.py:7 apply") == 4
+    folded = shown(*arguments, "--format", "folded").splitlines()
+    assert [line for line in folded if not line.startswith("(lent);")] == ["other_kernel 50000"]
+    assert "--stacks-from lent no stack" in shown(*replayed(("other_kernel", 50_000)))
+
+
+def test_without_a_straggler_the_overview_is_of_the_most_work(trace):
+    text = shown(trace, named("costly"))
+    assert "No straggler can be named" in text and "named.json (rank 0)" in text
+
+
 def test_many_ranks_fit_a_screen_with_the_straggler_among_them():
     for rank in range(12):
         crowded(rank).write(Path(f"traces/{rank}.json"))
@@ -86,7 +107,8 @@ def test_many_ranks_fit_a_screen_with_the_straggler_among_them():
     assert [row[-1] for row in rows(shown("traces", "--by", "rank"))[1:13]] == [
         f"{rank}.json" for rank in range(12)
     ]
-    assert report("trace", "report", "traces")["straggler"] == {"path": "traces/11.json", "rank": 11}
+    straggler = report("trace", "report", "traces")["straggler"]
+    assert straggler == {"path": "traces/11.json", "rank": 11}
     folded = shown("traces", "--format", "folded").splitlines()
     assert {line.split(";")[0] for line in folded} == {f"rank {rank}" for rank in range(12)}
 

@@ -40,13 +40,14 @@ static void list_steps(Summing *summing) {
 }
 
 static void add_to_bundle(Summing *summing, const Work *work) {
-    uint32_t key[] = {work->name, work->stack, work->launch != NO_LAUNCH};
+    uint32_t key[] = {work->name, work->stack, work->launch != NO_LAUNCH, work->has_lent_stack};
     size_t number = map_add_copy(&summing->bundle_keys, (Str){(const char *)key, sizeof key});
     if (number == summing->bundles.count) {
         VEC_PUSH(summing->tally.scratch, summing->bundles,
                  (Bundle){.name = work->name,
                           .stack = work->stack,
-                          .has_launch = work->launch != NO_LAUNCH});
+                          .has_launch = work->launch != NO_LAUNCH,
+                          .has_lent_stack = work->has_lent_stack});
     }
     Bundle *bundle = &summing->bundles.items[number];
     bundle->count++;

@@ -58,6 +58,7 @@ static void read_one(void *context, size_t index) {
     }
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
+        reading->report.has_lender = all->lender != NULL;
         if (all->request.for_each_stage) {
             add_stage_reports(&reading->arena, &trace, &reading->report);
         }

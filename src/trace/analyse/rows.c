@@ -237,13 +237,16 @@ void tally_rows(Tally *tally, Bundles bundles, Report *report) {
 }
 
 static Strings levels_of(Tally *tally, const Bundle *bundle, const char *last) {
-    size_t count = bundle->has_launch ? 1 : 2;
+    bool has_remark = bundle->has_lent_stack || !bundle->has_launch;
+    size_t count = has_remark ? 2 : 1;
     for (StackId id = bundle->stack; id; id = tally->trace->levels.items[id].outer) {
         count++;
     }
     Strings levels = {
         .items = NEW_ARRAY(tally->arena, const char *, count), .count = count, .capacity = count};
-    levels.items[0] = UNATTRIBUTED; // Unless there is a launch, whose levels replace this.
+    if (has_remark) {
+        levels.items[0] = bundle->has_lent_stack ? "(lent)" : UNATTRIBUTED;
+    }
     levels.items[--count] = last;
     for (StackId id = bundle->stack; id; id = tally->trace->levels.items[id].outer) {
         levels.items[--count] = level_text(tally, id);
@@ -255,8 +258,8 @@ void tally_stacks(Tally *tally, Bundles bundles, Report *report) {
     Map keys = {.arena = tally->scratch};
     VEC_EACH (bundle, bundles) {
         const char *last = tally_short_name(tally, bundle->name);
-        const char *key =
-            format(tally->scratch, "%u %d %s", bundle->stack, bundle->has_launch, last);
+        const char *key = format(tally->scratch, "%u %d %d %s", bundle->stack, bundle->has_launch,
+                                 bundle->has_lent_stack, last);
         size_t number = map_add(&keys, str(key));
         if (number == report->stacks.count) {
             VEC_PUSH(tally->arena, report->stacks,

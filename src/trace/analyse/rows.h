@@ -9,6 +9,7 @@ typedef struct {
     NameId name;
     StackId stack;
     bool has_launch;
+    bool has_lent_stack;
     int64_t count, ns, lent_ns;
 } Bundle;
 

@@ -16,7 +16,14 @@ static size_t top_or(ScreenOptions options, size_t usual) {
 }
 
 const Report *first_to_show(const Reports *reports) {
-    return &reports->traces.items[reports->straggler == NOT_FOUND ? 0 : reports->straggler];
+    if (reports->straggler != NOT_FOUND) {
+        return &reports->traces.items[reports->straggler];
+    }
+    const Report *busiest = &reports->traces.items[0];
+    VEC_EACH (report, reports->traces) {
+        busiest = report->device_ns > busiest->device_ns ? report : busiest;
+    }
+    return busiest;
 }
 
 static void add_overview(Page *page, const Reports *reports, ScreenOptions options) {

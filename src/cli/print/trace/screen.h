@@ -12,5 +12,5 @@ typedef struct {
 /** Of several traces, the default view has a row for each, and the details of one. */
 Page screen_make(Arena *arena, const Reports *reports, ScreenOptions options);
 
-/** The trace to look at first: the straggler, or else the first. */
+/** The trace to look at first: the straggler, or else the one with the most work. */
 const Report *first_to_show(const Reports *reports);

@@ -43,7 +43,7 @@ static void add_cost_columns(Table *table, const Report *report, View view) {
     table_column(table, view == VIEW_SITE ? COLUMN_EXTRA_NUMBER : COLUMN_NUMBER, "Time");
     table_column(table, COLUMN_NUMBER, "Count");
     if (view == VIEW_FRAME) {
-        table_column(table, COLUMN_NAME, "Code");
+        table_column(table, COLUMN_CODE, "Code");
     } else {
         table_column(table, COLUMN_NAME,
                      report->has_device && view != VIEW_OP ? "Kernel" : "Operator");
@@ -71,6 +71,19 @@ static void add_site(Table *table, const Row *row, Rows shown) {
     table_short_cell(table, row->short_name, row->name);
     table_short_cell(table, needs_outer_module(row, shown) ? both : row->module, both);
     add_from_stack(table, row, row->short_code, row->code);
+}
+
+/** A frame with enough of its path to tell one `utils.py` from another. */
+static const char *without_outer_folders(const char *frame) {
+    enum { FOLDERS_KEPT = 2 };
+    size_t path_end = str_find(str(frame), 0, str(".py("));
+    size_t slashes = 0;
+    for (size_t at = path_end == NOT_FOUND ? 0 : path_end; at > 0; at--) {
+        if (frame[at - 1] == '/' && ++slashes > FOLDERS_KEPT) {
+            return frame + at;
+        }
+    }
+    return frame;
 }
 
 static void add_rest(Table *table, const Report *report, Rows rows, size_t top) {
@@ -155,7 +168,9 @@ void add_cost_table(Page *page, const Report *report, View view, size_t top) {
         } else if (view == VIEW_KERNEL) {
             table_short_cell(table, row->short_name, row->name);
         } else {
-            add_from_stack(table, row, view == VIEW_FRAME ? row->name : row->short_name, NULL);
+            add_from_stack(table, row,
+                           view == VIEW_FRAME ? without_outer_folders(row->name) : row->name,
+                           row->name);
         }
     }
     if (rows.count > top) {
