@@ -3,7 +3,7 @@
 #include "capture/entry.h"
 #include "fs/file.h"
 #include "fs/path.h"
-#include "trace/check.h"
+#include "trace/analyse/check.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@ core_sources += files(
   'analyse/report.c',
   'analyse/reports.c',
   'analyse/rows.c',
-  'check.c',
+  'analyse/check.c',
   'chrome.c',
   'read/chrome.c',
   'read/chrome_event.c',

@@ -3,7 +3,7 @@
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "fs/path.h"
-#include "trace/check.h"
+#include "trace/analyse/check.h"
 
 #define ODD_BYTES "some names have control bytes or invalid UTF-8, which strict JSON readers reject"
 

@@ -1,4 +1,4 @@
-#include "trace/check.h"
+#include "trace/analyse/check.h"
 
 #include "fs/file.h"
 #include "fs/path.h"
