@@ -1,5 +1,7 @@
 executable('parse-agreement', 'tools/parse_agreement.c', dependencies: core,
   build_by_default: get_option('tests').enabled())
+executable('print-events', 'tools/print_events.c', dependencies: core,
+  build_by_default: get_option('tests').enabled())
 
 foreach name : ['patch', 'receipt', 'recipe', 'trace']
   executable(name + '-fuzzer', 'fuzz/@0@_fuzzer.c'.format(name),

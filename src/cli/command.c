@@ -1,19 +1,13 @@
 #include "cli/command.h"
 
 const Command *const COMMANDS[] = {
-    &APPLY_COMMAND,
-    &REVERT_COMMAND,
-    &CAPTURE_COMMAND,
-    &SCAN_COMMAND,
-    &LIST_COMMAND,
-    &SHOW_COMMAND,
-    &TEST_COMMAND,
-    &SCHEMA_COMMAND,
-    &TRACE_REPORT_COMMAND,
-    &TRACE_DIFF_COMMAND,
-    &TRACE_CHECK_COMMAND,
-    &TRACE_LAYERS_COMMAND,
-    NULL,
+    &APPLY_COMMAND,        &REVERT_COMMAND,
+    &CAPTURE_COMMAND,      &SCAN_COMMAND,
+    &LIST_COMMAND,         &SHOW_COMMAND,
+    &TEST_COMMAND,         &SCHEMA_COMMAND,
+    &TRACE_REPORT_COMMAND, &TRACE_DIFF_COMMAND,
+    &TRACE_CHECK_COMMAND,  &TRACE_REPAIR_COMMAND,
+    &TRACE_LAYERS_COMMAND, NULL,
 };
 
 static void add_table(Arena *arena, const Option *table, Options *options) {

@@ -38,6 +38,7 @@ extern const Command TRACE_REPORT_COMMAND;
 extern const Command TRACE_DIFF_COMMAND;
 extern const Command TRACE_CHECK_COMMAND;
 extern const Command TRACE_LAYERS_COMMAND;
+extern const Command TRACE_REPAIR_COMMAND;
 
 /** All commands, the default first, then NULL. */
 extern const Command *const COMMANDS[];

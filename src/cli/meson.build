@@ -11,6 +11,7 @@ cli_sources = files(
   'commands/trace_diff.c',
   'commands/trace_layers.c',
   'commands/trace_report.c',
+  'commands/trace_repair.c',
   'main.c',
   'options.c',
   'parse.c',

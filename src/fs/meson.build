@@ -4,6 +4,7 @@ core_sources += files(
   'import_folders.c',
   'package.c',
   'path.c',
+  'spool.c',
   'walk.c',
   'write.c',
 )

@@ -34,5 +34,8 @@ bool path_is_folder(const char *path);
 /** Whether the path leads to a regular file. */
 bool path_is_file(const char *path);
 
+/** Whether both paths lead to one regular file. */
+bool path_is_same_file(const char *a, const char *b);
+
 /** The sorted names in `folder` that match a shell pattern; none if it cannot be read. */
 Strings path_list(Arena *arena, const char *folder, const char *pattern);

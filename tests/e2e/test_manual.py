@@ -24,6 +24,7 @@ COMMANDS = [
     "trace report",
     "trace diff",
     "trace check",
+    "trace repair",
     "trace layers",
 ]
 COMPLETIONS = ROOT / "src/cli/completions"

@@ -1,5 +1,5 @@
 // The outline, the parser and the operations, on any source.
-#include "fuzz.h"
+#include "patching.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     static Arena lasting;

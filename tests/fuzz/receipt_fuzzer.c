@@ -1,6 +1,6 @@
 // Reading a receipt, undoing it, and replacing one of its entries.
-#include "fuzz.h"
 #include "patch/receipt.h"
+#include "patching.h"
 
 /** Puts the right hash in the receipt, which a fuzzer could not guess, so that it gets past it. */
 static Str with_right_hash(Arena *arena, Str text) {

@@ -1,6 +1,6 @@
 // Loading a recipe, and running it on its own tests.
-#include "fuzz.h"
 #include "patch/recipe_test.h"
+#include "patching.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_ARENA arena = {0};

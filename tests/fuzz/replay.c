@@ -1,6 +1,6 @@
 // Runs a harness on the files that it is given, without libFuzzer.
 #include "fs/file.h"
-#include "fuzz.h"
+#include "patching.h"
 
 int main(int argc, char **argv) {
     for (int i = 1; i < argc; i++) {

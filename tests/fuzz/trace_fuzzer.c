@@ -1,31 +1,87 @@
-// Reading a Chrome trace, which must come out the same however it is cut into chunks.
+// Reading, repairing and reporting on a Chrome trace.
+#include "../tools/chunks.h"
+#include "capture/json_value.h"
+#include "fs/file.h"
 #include "fuzz.h"
-#include "trace/chrome.h"
+#include "trace/analyse/repair.h"
+#include "trace/analyse/report.h"
+#include "trace/model/build.h"
 #include "trace/model/kernel_name.h"
 
-static bool summarize(Arena *arena, Str bytes, size_t chunk, ChromeSummary *summary) {
-    char *copy = str_copy(arena, bytes);
-    ChromeReader *reader = chrome_open(arena, summary);
+#include <sys/mman.h>
+
+typedef struct {
+    bool ok;
+    Repair repair;
+    Buffer text;
     Error error;
-    bool ok = true;
-    for (size_t at = 0; ok && at < bytes.len; at += chunk) {
-        ok =
-            chrome_feed(reader, copy + at, bytes.len - at < chunk ? bytes.len - at : chunk, &error);
+} Repaired;
+
+static void add_bytes(void *buffer, Str bytes) {
+    buffer_add(buffer, bytes);
+}
+
+static Repaired repair_in_chunks(Arena *arena, Str bytes, size_t largest) {
+    Repaired done = {.text = {.arena = arena}};
+    Chunks chunks = chunks_of(bytes, largest);
+    RepairOutput output = {.write = add_bytes, .context = &done.text};
+    done.ok = repair_trace(arena, &chunks.source, "t.json", output, &done.repair, &done.error);
+    return done;
+}
+
+/** A repair does not depend on the chunks, and gives valid JSON that needs no second one. */
+static void require_sound_repair(Arena *arena, Str bytes) {
+    Repaired whole = repair_in_chunks(arena, bytes, 1 << 20);
+    Repaired cut = repair_in_chunks(arena, bytes, 1 + bytes.len % 29);
+    REQUIRE(whole.ok == cut.ok);
+    if (!whole.ok) {
+        REQUIRE(whole.error.help[0] && same(whole.error.message, cut.error.message));
+        return;
     }
-    ok = ok && chrome_finish(reader, &error);
-    chrome_close(reader);
-    return ok;
+    Str text = buffer_str(&whole.text);
+    REQUIRE(str_equal(text, buffer_str(&cut.text)));
+    REQUIRE(same(strings_join(arena, whole.repair.warnings, "\n"),
+                 strings_join(arena, cut.repair.warnings, "\n")));
+    REQUIRE(json_value_parse(arena, text));
+    Repaired again = repair_in_chunks(arena, text, 1 << 20);
+    REQUIRE(again.ok && !again.repair.is_partial && again.repair.events == whole.repair.events);
+    REQUIRE(str_equal(text, buffer_str(&again.text)));
+}
+
+static int64_t sum_of(Rows rows) {
+    int64_t sum = 0;
+    VEC_EACH (row, rows) {
+        sum += row->ns;
+    }
+    return sum;
+}
+
+static void require_sound_report(Arena *arena, Str bytes) {
+    AUTO_FD fd = memfd_create("trace", 0);
+    REQUIRE(fd >= 0 && fd_write_all(fd, bytes));
+    CLEANUP(trace_free) Trace trace;
+    Error error;
+    if (!trace_load(&trace, format(arena, "/proc/self/fd/%d", fd), NULL, &error)) {
+        return;
+    }
+    Report report =
+        report_make(arena, &trace, (ReportOptions){.stage = STAGE_COUNT, .with_stacks = true});
+    const Rows tables[] = {report.sites, report.kernels, report.frames, report.ops, report.layers};
+    for (size_t i = 0; i < COUNT_OF(tables); i++) {
+        REQUIRE(sum_of(tables[i]) == report.device_ns);
+    }
+    int64_t folded = 0;
+    VEC_EACH (stack, report.stacks) {
+        folded += stack->ns;
+    }
+    REQUIRE(folded == report.device_ns && report.busy_ns <= report.device_ns);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     AUTO_ARENA arena = {0};
     Str bytes = {(const char *)data, size};
-    ChromeSummary whole, cut;
-    bool ok = summarize(&arena, bytes, size, &whole);
-    REQUIRE(ok == summarize(&arena, bytes, 3 + size % 29, &cut));
-    REQUIRE(!ok || (whole.events == cut.events && whole.frames == cut.frames &&
-                    whole.kernels == cut.kernels && whole.has_odd_bytes == cut.has_odd_bytes));
-    REQUIRE(whole.frames <= whole.events && whole.kernels <= whole.events);
+    require_sound_repair(&arena, bytes);
+    require_sound_report(&arena, bytes);
     REQUIRE(kernel_short_name(&arena, bytes, NULL).len <= size);
     return 0;
 }

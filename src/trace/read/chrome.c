@@ -20,7 +20,7 @@ typedef struct {
 } Document;
 
 static void note_opening(Document *document, const Piece *piece) {
-    bool opens_events = document->pieces.is_in_events;
+    bool opens_events = piece->opens_events;
     document->has_two_documents |= opens_events && document->saw_events;
     document->saw_events |= opens_events;
     document->is_bare_array |= opens_events && piece->depth == 0;

@@ -2,8 +2,13 @@
 // writers on one path leave.
 #include "trace/read/input.h"
 
+#include "base/parallel.h"
+#include "trace/read/ahead.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -11,14 +16,15 @@
 
 enum { CHUNK_SIZE = 64 << 10, GZIP_ONLY = 16 };
 
-typedef struct {
+struct Input {
     Source source; ///< First, so that a pointer to it is a pointer to the whole.
+    Source *ahead; ///< If not NULL, it reads `source` on another thread.
     int fd;
     bool is_in_member; ///< A gzip file is one or more members, each with its own checksum.
     z_stream inflater;
     Str unread; ///< A part of `chunk`.
     char chunk[CHUNK_SIZE];
-} Input;
+};
 
 /** Returns 0 at the end of the file, and on failure. */
 static size_t read_file(Input *input, char *bytes, size_t room) {
@@ -102,7 +108,20 @@ static size_t read_gzip(Source *source, char *bytes, size_t room) {
     return len;
 }
 
-Source *input_open(int fd) {
+/** Only a regular file is sure never to block a thread, and a small one is not worth starting it.
+ */
+static bool is_worth_a_thread(int fd) {
+    struct stat file;
+    return fstat(fd, &file) == 0 && S_ISREG(file.st_mode) && file.st_size > CHUNK_SIZE &&
+           core_count() > 1;
+}
+
+Input *input_open(const char *path, Error *error) {
+    int fd = same(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) {
+        error_from_errno(error, "read the file", path);
+        return NULL;
+    }
     Input *input = allocated(calloc(1, sizeof *input));
     input->fd = fd;
     input->unread.data = input->chunk;
@@ -110,12 +129,23 @@ Source *input_open(int fd) {
     if (is_at_gzip(input)) {
         input->source.read = read_gzip;
         allocated(inflateInit2(&input->inflater, MAX_WBITS + GZIP_ONLY) == Z_OK ? input : NULL);
+        input->ahead = is_worth_a_thread(fd) ? ahead_start(&input->source) : NULL;
     }
-    return &input->source;
+    return input;
 }
 
-void input_close(Source **source) {
-    Input *input = (Input *)*source;
-    inflateEnd(&input->inflater);
-    free(input);
+Source *input_source(Input *input) {
+    return input->ahead ? input->ahead : &input->source;
+}
+
+void input_close(Input **input) {
+    if (!*input) {
+        return;
+    }
+    if ((*input)->ahead) {
+        ahead_stop((*input)->ahead);
+    }
+    inflateEnd(&(*input)->inflater);
+    close((*input)->fd);
+    free(*input);
 }

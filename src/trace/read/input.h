@@ -1,10 +1,16 @@
 /** The content of a file that may be gzip, which its first bytes tell. */
 #pragma once
 
+#include "base/error.h"
 #include "trace/read/window.h"
 
-/** Starts to read `fd`, which stays the caller's to close. Finish with input_close. */
-Source *input_open(int fd);
+typedef struct Input Input;
 
-void input_close(Source **source);
-#define AUTO_INPUT CLEANUP(input_close) Source
+/** Opens a file, or standard input for "-". NULL on failure. */
+Input *input_open(const char *path, Error *error);
+
+Source *input_source(Input *input);
+
+/** Does nothing if the input is NULL. */
+void input_close(Input **input);
+#define AUTO_INPUT CLEANUP(input_close) Input

@@ -17,8 +17,7 @@ typedef struct {
 
 bool trace_is_no_ranks(const char *path) {
     Str name = str(path_name(path));
-    return str_contains(name, "async_llm") || str_starts(name, "merged-") ||
-           str_contains(name, "-merged-");
+    return str_contains(name, "async_llm") || str_starts(name, "merged-");
 }
 
 bool trace_is_passed_over(const char *path, const TraceFacts *facts) {

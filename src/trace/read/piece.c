@@ -6,7 +6,7 @@
 
 static const char *scan_item(PieceReader *reader, const char *at, Piece *piece) {
     Scanner *scanner = &reader->scanner;
-    if (reader->is_in_events) {
+    if (reader->is_in_events && *at != ',') {
         piece->kind = PIECE_EVENT;
         return chrome_event_scan(scanner, at, &reader->scratch, &piece->event, &piece->has_phase);
     }
@@ -124,9 +124,11 @@ PieceOutcome piece_read(PieceReader *reader, Piece *piece) {
     piece->fault_count = reader->scanner.faults.count;
     reader->window.at = end;
     reader->needs_comma = piece->kind != PIECE_OPENING;
+    piece->opens_events = false;
     if (piece->kind == PIECE_OPENING) {
         bool is_array = end[-1] == '[';
         reader->is_in_events = is_array && (!reader->depth || str_is(piece->key, "traceEvents"));
+        piece->opens_events = reader->is_in_events;
         reader->scanner.closers[reader->depth++] = is_array ? ']' : '}';
     } else if (piece->kind == PIECE_CLOSING) {
         reader->is_in_events = false;

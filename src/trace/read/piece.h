@@ -18,7 +18,8 @@ typedef struct {
     Str key;   ///< Empty in an array.
     Token value;
     Event event;
-    bool has_phase;
+    bool has_phase;      ///< Only for an event; false if it is any other value in their array.
+    bool opens_events;   ///< It is the opening of the array of events.
     const Fault *faults; ///< In order. That of a comma before a PIECE_CLOSING is not in `text`.
     size_t fault_count;
 } Piece;

@@ -24,6 +24,3 @@ bool trace_read(Arena *arena, const char *path, EventSink sink, TraceFacts *fact
 /** As trace_read, but an Nsight export counts as no trace. */
 bool trace_read_chrome(Arena *arena, const char *path, EventSink sink, TraceFacts *facts,
                        Error *error);
-
-/** Opens a file to read, or standard input for "-". Negative on failure. */
-int trace_open_file(const char *path, Error *error);

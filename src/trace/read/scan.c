@@ -117,7 +117,8 @@ const char *scan_other_value(Scanner *scanner, const char *at) {
     if (*at == '{' || *at == '[') {
         return scan_container(scanner, at);
     }
-    if (*at == ',' || (*at == '}' && scanner->closers[scanner->depth - 1] == '}')) {
+    if (*at == ',' ||
+        (*at == '}' && scanner->depth && scanner->closers[scanner->depth - 1] == '}')) {
         scan_note_fault(scanner, FAULT_NO_VALUE, at, at);
         return at;
     }

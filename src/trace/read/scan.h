@@ -131,6 +131,7 @@ static inline const char *scan_value(Scanner *scanner, const char *at, Token *to
 static inline const char *scan_open(Scanner *scanner, const char *at) {
     if (scanner->depth == DEEPEST_JSON) {
         scanner->is_too_deep = true;
+        scanner->depth++; // For scan_close to undo.
         return scan_fail(scanner, at);
     }
     scanner->closers[scanner->depth++] = *at == '{' ? '}' : ']';

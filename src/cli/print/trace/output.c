@@ -4,30 +4,31 @@
 #include "fs/path.h"
 #include "fs/write.h"
 
-#include <sys/stat.h>
+#include <pthread.h>
 
 void show_reading_progress(size_t more_bytes) {
     enum { MEGABYTE = 1000000 };
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static size_t bytes;
+    pthread_mutex_lock(&lock);
     bytes += more_bytes;
     progress_show("read %zu MB", bytes / MEGABYTE);
+    pthread_mutex_unlock(&lock);
+}
+
+void print_file_warnings(const char *path, Strings warnings) {
+    VEC_EACH (text, warnings) {
+        Error warning;
+        error_set(&warning, "", "%s", *text);
+        error_in_file(&warning, path);
+        print_warning(&warning);
+    }
 }
 
 void print_trace_warnings(const Reports *reports) {
     VEC_EACH (report, reports->traces) {
-        VEC_EACH (text, report->warnings) {
-            Error warning;
-            error_set(&warning, "", "%s", *text);
-            error_in_file(&warning, report->path);
-            print_warning(&warning);
-        }
+        print_file_warnings(report->path, report->warnings);
     }
-}
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
 }
 
 bool deliver_result(const Invocation *invocation, Str result, Strings inputs, Error *error) {
@@ -37,7 +38,7 @@ bool deliver_result(const Invocation *invocation, Str result, Strings inputs, Er
         return true;
     }
     VEC_EACH (input, inputs) {
-        if (is_same_file(*input, output)) {
+        if (path_is_same_file(*input, output)) {
             return FAIL_IN(error, output, "name another file", "the output is an input");
         }
     }

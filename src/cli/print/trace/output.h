@@ -4,8 +4,11 @@
 #include "cli/options.h"
 #include "trace/analyse/reports.h"
 
-/** Shows how much has been read, on a terminal. It suits ReportRequest.progress. */
+/** Shows how much has been read, on a terminal. Several threads may call it at once. */
 void show_reading_progress(size_t more_bytes);
+
+/** Prints the warnings about one file on standard error. */
+void print_file_warnings(const char *path, Strings warnings);
 
 /** Prints each trace's warnings on standard error. */
 void print_trace_warnings(const Reports *reports);
