@@ -103,20 +103,12 @@ static bool compress_to(int source, const Output *output, const char *name) {
     return gzclose(stream) == Z_OK && fsync(target) == 0;
 }
 
-static void ignore_progress(size_t bytes) {
-    (void)bytes;
-}
-
 /** Reads a trace as `trace check` does. Fails unless it is whole. */
 static bool check_trace(const char *path, bool *has_frames, Error *error) {
     AUTO_ARENA arena = {0};
-    TraceChecks checks = {0};
-    if (!check_path(&arena, path, ignore_progress, &checks, error)) {
-        return false;
-    }
-    const TraceCheck *check = &checks.items[0];
-    *has_frames = check->summary.frames > 0;
-    return check->whole || FAIL(error, "", "%s", check->error.message);
+    TraceCheck check = check_file(&arena, path, NULL);
+    *has_frames = check.summary.frames > 0;
+    return check.whole || FAIL(error, "", "%s", check.error.message);
 }
 
 /** Gives an entry its lasting name in the output. Returns its path, or NULL with `errno`. */

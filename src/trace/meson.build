@@ -8,8 +8,9 @@ core_sources += files(
   'analyse/reports.c',
   'analyse/rows.c',
   'analyse/check.c',
+  'analyse/check_ranks.c',
   'analyse/repair.c',
-  'chrome.c',
+  'analyse/summary.c',
   'read/ahead.c',
   'read/chrome.c',
   'read/chrome_event.c',
@@ -38,6 +39,4 @@ core_sources += files(
   'analyse/layers_kernels.c',
   'analyse/layers.c',
   'analyse/layers_ranges.c',
-  'scrub.c',
-  'stream.c',
 )

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
+from chrome_traces import FAULTY
 from support import (
     ROOT,
     SAMPLE,
@@ -52,13 +53,16 @@ def test_real_traces():
         for size in (40, len(content) // 2, len(content) - 3):
             assert "cut short" in run("trace", "check", write("t.json", content[:size]), code=1).err
     # What two writers on one path leave, as their writes and truncations fall.
+    short, long = sorted((unpatched, whole), key=len)
+    for mixed in (short + long[len(short) :], whole + whole):
+        assert "several ranks" in run("trace", "check", write("t.json", mixed), code=1).err
+    # These could have other causes.
     for mixed in (
-        unpatched + whole[len(unpatched) :],
         unpatched[: unpatched.index(b'"ph"', 4096)] + whole[whole.index(b"{\n", 4096) :],
-        whole + whole,
         bytes(4096) + whole[4096:],
     ):
-        assert "several ranks" in run("trace", "check", write("t.json", mixed), code=1).err
+        said = run("trace", "check", write("t.json", mixed), code=1).err
+        assert "damaged" in said and "several ranks" not in said
 
 
 @needs_torch
@@ -143,7 +147,8 @@ def test_ranks_and_folders():
 @pytest.mark.parametrize(
     "content, words",
     [
-        (b"", "cut short"),
+        (b"", "the file is empty"),
+        (gzip.compress(b""), "the file is empty"),
         (b"SQLite format 3\0", "not a Chrome trace"),
         (b"[1, 2]", "not a Chrome trace"),
         (b'{"a": [{"ph": "X"}]}', "not a Chrome trace"),
@@ -165,7 +170,7 @@ def test_what_a_second_writer_leaves_is_never_ok():
     names = [found.end() for found in re.finditer(b"a/b", whole)]
     hole = whole[: names[3]] + bytes(names[9] - names[3]) + whole[names[9] :]
     for content in (short + long[len(short) :], hole):
-        assert "several ranks" in run("trace", "check", write("t.json", content), code=1).err
+        assert "second writer" in run("trace", "check", write("t.json", content), code=1).err
     members = gzip.compress(whole[:999]) + gzip.compress(whole[999:])
     assert check("-", stdin=members)[0]["events"] == 500
 
@@ -175,3 +180,86 @@ def test_a_ranks_file_in_a_folder_is_never_passed_over():
     write("d/rank1.json", "[]")
     Path("d/rank2.gz").symlink_to("absent")
     assert [found["ok"] for found in check("d", code=1)] == [True, False, False]
+
+
+VERDICTS = {
+    "backslash-in-frame": ("escape a backslash", "trace repair"),
+    "backslash-u-in-frame": ("escape a backslash", "trace repair"),
+    "bare-inf": ("bare inf", "trace repair"),
+    "bare-na": ("N/A", "trace repair"),
+    "launches-without-kernels": ("the device was not recorded", None),
+    "missing-value": ("value missing", "trace repair"),
+    "negative-duration": ("1 event has a negative duration", None),
+    "no-events": (None, "the trace is empty"),
+    "quote-in-frame": ("escape a quote", "trace repair"),
+    "quote-in-info": ("escape a quote", "trace repair"),
+    "quote-in-thread-name": ("escape a quote", "trace repair"),
+    "stacks-on-but-no-frames": (None, "stacks were asked for"),
+}
+
+
+@pytest.mark.parametrize("path", sorted(FAULTY.iterdir()), ids=lambda path: path.stem)
+def test_a_fault_is_given_its_true_cause(path):
+    warning, error = VERDICTS[path.stem]
+    (found,) = check(path, code=1 if error else 0)
+    assert found["events"] == path.read_text().count('"ph"')
+    assert [warning in text for text in found["warnings"]] == [True] * bool(warning)
+    said = run("trace", "check", path, code=None).err
+    assert (warning or "") in said and (error or "") in said
+    assert not re.search("several ranks|with-stack|cut short", said)
+
+
+def test_a_negative_duration_stays_out_of_the_span():
+    (found,) = check(write("t.json", trace(FRAME, {**FRAME, "ts": 1000, "dur": -1})))
+    assert found["span_us"] == 5.5
+
+
+def test_a_trace_without_operators():
+    assert "idle" in check(write("t.json", trace()))[0]["warnings"][0]
+    assert not check(write("t.json", trace(FRAME, {**FRAME, "cat": "cpu_op"})))[0]["warnings"]
+
+
+def test_numbers_are_printed_in_their_shortest_form():
+    path = write("t.json", trace({**FRAME, "dur": 0.1}))
+    assert '"span_us":0.1,' in run("trace", "check", path, "--format=json").out
+
+
+@pytest.mark.parametrize(
+    "path, rank",
+    [
+        ("rank_3/host_1.pt.trace.json", 3),
+        ("graph_capture_rank_2.177.pt.trace.json", 2),
+        ("1758.5-TP-1-DP-0.trace.json", 1),
+        ("dp0_pp0_tp1_dcp0_ep1_rank5.177.pt.trace.json", 5),
+        ("rank_3/rank4.json", 4),
+        ("frank7_1.json", None),
+        ("run_on_rank0/t.json", None),
+        ("npu/ASCEND_PROFILER_OUTPUT/trace_view.json", 6),
+    ],
+)
+def test_rank_spellings(path, rank):
+    write("npu/profiler_info_6.json", "{}")
+    assert check(write(path, trace()))[0]["rank"] == rank
+
+
+def test_the_folders_of_vllm_and_sglang():
+    write("d/rank_0/a.json", trace())
+    write("d/rank_0/details.json", "{}")
+    write("d/rank_1/a.json", trace())
+    write("d/host_7.async_llm.177.pt.trace.json", trace())
+    write("d/merged-177.trace.json", trace(distributedInfo={"rank": 0}))
+    write("d/nsight.sqlite", b"SQLite format 3\0")
+    assert [found["rank"] for found in check("d", "--ranks=0-1")] == [None, None, 0, 1]
+    assert "twice" not in run("trace", "check", "d", "--ranks=all").err
+    write("d/rank_1/b.json", trace())
+    assert "rank 1 comes twice" in run("trace", "check", "d", "--ranks=0-1").err
+    run("trace", "check", "d/merged-177.trace.json", "--ranks=0", code=1)
+
+
+def test_a_large_member_beside_the_events_is_streamed():
+    assert check(write("t.json", trace(samples=["x" * 100] * 50000)))[0]["ok"]
+
+
+def test_a_large_gzip_file_that_is_no_trace():
+    content = gzip.compress(random.Random(0).randbytes(3 << 20), 1)
+    assert "not a Chrome trace" in run("trace", "check", write("t.gz", content), code=1).err

@@ -2,10 +2,8 @@
 #include "cli/command.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
-#include "fs/path.h"
-#include "trace/analyse/check.h"
-
-#define ODD_BYTES "some names have control bytes or invalid UTF-8, which strict JSON readers reject"
+#include "cli/print/trace/output.h"
+#include "trace/analyse/check_ranks.h"
 
 static const Option OPTIONS[] = {
     {.id = OPTION_RANKS,
@@ -14,45 +12,41 @@ static const Option OPTIONS[] = {
     {0},
 };
 
-static void show_progress(size_t bytes) {
-    progress_show("read %zu MB", bytes / 1000000);
-}
-
 static void print_text(Arena *arena, const TraceCheck *check) {
-    const ChromeSummary *summary = &check->summary;
+    const TraceSummary *summary = &check->summary;
     if (!summary->events) {
         return;
     }
     print_line("%s: %s", check->path, check->ok ? "ok" : "failed");
     print_line("  rank %s; %zu events, %zu GPU kernels, %zu Python frames; %.3f ms",
-               summary->rank == UNKNOWN ? "unknown"
-                                        : format(arena, "%lld", (long long)summary->rank),
-               summary->events, summary->kernels, summary->frames, summary->span_us / 1000);
-    VEC_EACH (source, summary->files) {
+               summary->facts.rank == UNKNOWN
+                   ? "unknown"
+                   : format(arena, "%lld", (long long)summary->facts.rank),
+               summary->events, summary->kernels, summary->frames, (double)summary->span_ns / 1e6);
+    VEC_EACH (source, summary->top_files) {
         print_line("  %10zu  %s", source->frames, source->file);
     }
 }
 
 static void add_check(Json *json, const TraceCheck *check) {
-    const ChromeSummary *summary = &check->summary;
+    const TraceSummary *summary = &check->summary;
     json_object(json, NULL);
     json_string(json, "path", check->path);
     json_bool(json, "ok", check->ok);
-    json_int(json, "rank", summary->rank, summary->rank != UNKNOWN);
+    json_int(json, "rank", summary->facts.rank, summary->facts.rank != UNKNOWN);
     json_int(json, "events", (int64_t)summary->events, true);
     json_int(json, "kernels", (int64_t)summary->kernels, true);
     json_int(json, "python_frames", (int64_t)summary->frames, true);
-    json_double(json, "span_us", summary->span_us);
+    json_double(json, "span_us", (double)summary->span_ns / 1e3);
     json_array(json, "top_files");
-    VEC_EACH (source, summary->files) {
+    VEC_EACH (source, summary->top_files) {
         json_object(json, NULL);
         json_string(json, "file", source->file);
         json_int(json, "frames", (int64_t)source->frames, true);
         json_end(json);
     }
     json_end(json);
-    json_strings(json, "warnings",
-                 (Strings){.items = &(const char *){ODD_BYTES}, .count = summary->has_odd_bytes});
+    json_strings(json, "warnings", summary->facts.warnings);
     if (!check->ok) {
         json_error(json, "error", &check->error);
     }
@@ -66,11 +60,7 @@ static Exit check_all(const Invocation *invocation, TraceChecks *checks, Error *
     if (list && !ranks_parse(arena, list, &wanted, error)) {
         return EXIT_USAGE;
     }
-    bool ok = true;
-    VEC_EACH (path, invocation->operands) {
-        ok &= check_path(arena, path_expand_home(arena, *path), show_progress, checks,
-                         ok ? error : IGNORE_ERROR);
-    }
+    bool ok = check_paths(arena, operand_paths(invocation), show_reading_progress, checks, error);
     progress_end();
     return ok && (!list || check_ranks(arena, *checks, wanted, error)) ? EXIT_DONE : EXIT_FAILED;
 }
@@ -85,12 +75,7 @@ static Exit run_check(const Invocation *invocation) {
         if (!as_json) {
             print_text(invocation->arena, check);
         }
-        if (check->summary.has_odd_bytes && !check->summary.is_other) {
-            Error warning;
-            error_set(&warning, "", ODD_BYTES);
-            error_in_file(&warning, check->path);
-            print_warning(&warning);
-        }
+        print_file_warnings(check->path, check->summary.facts.warnings);
         if (!check->ok) {
             print_error(&check->error);
             first_error = first_error ? first_error : &check->error;

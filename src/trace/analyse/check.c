@@ -1,185 +1,114 @@
 #include "trace/analyse/check.h"
 
-#include "fs/file.h"
+#include "base/parallel.h"
 #include "fs/path.h"
-#include "fs/walk.h"
-#include "trace/stream.h"
+#include "trace/read/read.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <pthread.h>
-#include <unistd.h>
-
-#define EXPORT_PREFIX ".patch-executor-export-"
-
-enum { FILES_KEPT = 5 };
-
-typedef struct {
-    ChromeReader *reader;
-    CheckProgress *progress;
-    size_t total;
-    Error *error;
-} Feed;
-
-static bool feed_reader(void *context, char *bytes, size_t len) {
-    Feed *feed = context;
-    feed->progress(feed->total += len);
-    return chrome_feed(feed->reader, bytes, len, feed->error);
+/** Fails unless a trace that is whole is also of use. */
+static bool require_useful(TraceSummary *summary, Error *error) {
+    if (!summary->events) {
+        summary->facts.warnings.count = 0; // They would say the same.
+        return FAIL(error, "check that the profiler was started, and that work ran while it was on",
+                    "the trace is empty: it has no events");
+    }
+    if (summary->facts.is_invalid) {
+        return FAIL(error, "`patch-executor trace repair IN -o OUT` writes a valid copy",
+                    "the trace is not valid JSON, so viewers will reject it");
+    }
+    if (summary->frames) {
+        return true;
+    }
+    if (summary->facts.asked_for_stacks) {
+        return FAIL(error,
+                    "check that the profiler records CPU activity, that Python code ran while it "
+                    "was on, and that nothing else uses sys.setprofile",
+                    "the trace has no Python frames, although stacks were asked for");
+    }
+    return FAIL(error, "patch with with-stack and capture again",
+                "the trace has no Python frames: it was taken with no stacks");
 }
 
-static bool read_trace(const char *path, Feed feed) {
-    AUTO_FD fd = same(path, "-") ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-    switch (fd < 0 ? STREAM_UNREADABLE : stream_read(fd, feed_reader, &feed)) {
-    case STREAM_WHOLE:
-        return chrome_finish(feed.reader, feed.error);
-    case STREAM_UNREADABLE:
-        return FAIL_ERRNO(feed.error, "read the file", path);
-    case STREAM_CUT_SHORT:
-        return chrome_fail_cut_short(feed.error);
-    case STREAM_DAMAGED:
-        return chrome_fail_damaged(feed.total, feed.error);
-    default:
-        return false;
-    }
-}
-
-static int64_t rank_in_name(Str name) {
-    for (size_t at = 0; (at = str_find(name, at, str("rank"))) != NOT_FOUND; at++) {
-        Str rest = str_from(name, at + strlen("rank"));
-        int64_t rank;
-        str_take(&rest, "-");
-        if (str_take_number(&rest, &rank)) {
-            return rank;
-        }
-    }
-    return UNKNOWN;
-}
-
-static TraceCheck check_file(Arena *arena, const char *path, CheckProgress *progress) {
-    AUTO_ARENA scratch = {0};
-    TraceCheck check = {path};
-    ChromeSummary *summary = &check.summary;
-    ChromeReader *reader = chrome_open(&scratch, summary);
-    check.ok = check.whole = read_trace(path, (Feed){reader, progress, 0, &check.error});
-    chrome_close(reader);
-    if (check.ok && !summary->frames) {
-        check.ok = FAIL(&check.error,
-                        "patch with with-stack and capture again; with_modules alone gives none",
-                        "the trace has no Python frames: it was taken with no stacks");
-    }
+TraceCheck check_file(Arena *arena, const char *path, CheckProgress *progress) {
+    TraceCheck check = {.path = path};
+    check.whole = summary_read(arena, path, progress, &check.summary, &check.error);
+    check.ok = check.whole && require_useful(&check.summary, &check.error);
     error_in_file(&check.error, path);
-    summary->rank = summary->rank == UNKNOWN ? rank_in_name(str(path_name(path))) : summary->rank;
+    return check;
+}
 
-    ChromeSummary whole = *summary;
-    summary->files = (__typeof__(summary->files)){0};
-    for (size_t i = 0; i < whole.files.count && i < FILES_KEPT; i++) {
-        SourceFile source = whole.files.items[i];
-        VEC_PUSH(arena, summary->files,
-                 (SourceFile){str_copy(arena, str(source.file)), source.frames});
-    }
+/** A folder that a process left when it was killed while writing a trace. */
+static TraceCheck check_unfinished_export(const char *path) {
+    TraceCheck check = {.path = path, .summary.facts = {.rank = UNKNOWN, .world_size = UNKNOWN}};
+    check.ok = FAIL_IN(&check.error, path,
+                       "unless the process is still writing, capture again and delete this folder",
+                       "this is an export that did not finish");
     return check;
 }
 
 typedef struct {
-    pthread_mutex_t lock;
-    Arena *arena;
-    Strings paths;
-    Error *error;
-    bool failed;
-} Listing;
+    const char *path;
+    size_t operand; ///< The index of the path that led to it.
+    bool is_from_folder, is_unfinished_export;
+    Arena arena;
+    TraceCheck check;
+} Task;
 
-static bool may_be_trace(const char *name) {
-    return name[0] != '.' && (str_ends(str(name), ".json") || str_ends(str(name), ".gz"));
-}
+typedef struct {
+    VEC(Task) tasks;
+    CheckProgress *progress;
+} Batch;
 
-static void add_path(void *context, const char *path) {
-    Listing *listing = context;
-    pthread_mutex_lock(&listing->lock);
-    VEC_PUSH(listing->arena, listing->paths, str_copy(listing->arena, str(path)));
-    pthread_mutex_unlock(&listing->lock);
-}
-
-static void keep_error(void *context, const Error *error) {
-    Listing *listing = context;
-    pthread_mutex_lock(&listing->lock);
-    *listing->error = *error;
-    listing->failed = true;
-    pthread_mutex_unlock(&listing->lock);
-}
-
-/** Adds a failure for each temporary folder that the window recipe left when it was killed. */
-static void add_unfinished_exports(Arena *arena, const char *folder, TraceChecks *checks) {
-    DIR *listing = opendir(folder);
-    for (struct dirent *entry; listing && (entry = readdir(listing));) {
-        if (str_starts(str(entry->d_name), EXPORT_PREFIX)) {
-            TraceCheck check = {.path = path_join(arena, folder, entry->d_name),
-                                .summary = {.rank = UNKNOWN, .world_size = UNKNOWN}};
-            check.ok =
-                FAIL_IN(&check.error, check.path,
-                        "unless the process is still writing, capture again and delete this folder",
-                        "this is an export that did not finish");
-            VEC_PUSH(arena, *checks, check);
+static bool add_tasks(Arena *arena, const char *path, size_t operand, Batch *batch, Error *error) {
+    bool is_folder = path_is_folder(path);
+    Strings exports = is_folder ? path_list(arena, path, UNFINISHED_EXPORT "*") : (Strings){0};
+    VEC_EACH (name, exports) {
+        VEC_PUSH(arena, batch->tasks,
+                 (Task){.path = path_join(arena, path, path_name(*name)),
+                        .operand = operand,
+                        .is_unfinished_export = true});
+    }
+    Strings files = {0};
+    bool ok = trace_list(arena, path, &files, error);
+    VEC_EACH (file, files) {
+        if (!is_folder || !str_ends(str(*file), ".sqlite")) {
+            VEC_PUSH(arena, batch->tasks,
+                     (Task){.path = *file, .operand = operand, .is_from_folder = is_folder});
         }
     }
-    if (listing) {
-        closedir(listing);
-    }
+    return ok;
 }
 
-bool check_path(Arena *arena, const char *path, CheckProgress *progress, TraceChecks *checks,
-                Error *error) {
-    if (!path_is_folder(path)) {
-        VEC_PUSH(arena, *checks, check_file(arena, path, progress));
-        return true;
-    }
-    Listing listing = {PTHREAD_MUTEX_INITIALIZER, arena, .error = error};
-    walk((Strings){&path, 1},
-         &(Visitor){
-             .wants = may_be_trace, .visit = add_path, .warn = keep_error, .context = &listing});
-    strings_sort(&listing.paths);
-    size_t before = checks->count;
-    add_unfinished_exports(arena, path, checks);
-    VEC_EACH (file, listing.paths) {
-        if (str_contains(str(*file + strlen(path)), EXPORT_PREFIX)) {
-            continue;
-        }
-        TraceCheck check = check_file(arena, *file, progress);
-        // Profilers leave other files beside their traces, but one named like a trace must be one.
-        if (!check.summary.is_other || check.summary.rank != UNKNOWN ||
-            str_contains(str(path_name(*file)), "trace")) {
-            VEC_PUSH(arena, *checks, check);
-        }
-    }
-    return !listing.failed &&
-           (checks->count > before ||
-            FAIL_IN(error, path, "check that the capture ran, and where it wrote",
-                    "there is no trace (*.json or *.gz) in this folder"));
+static void run_task(void *context, size_t index) {
+    const Batch *batch = context;
+    Task *task = &batch->tasks.items[index];
+    task->check = task->is_unfinished_export
+                      ? check_unfinished_export(task->path)
+                      : check_file(&task->arena, task->path, batch->progress);
 }
 
-bool check_ranks(Arena *arena, TraceChecks checks, Ranks wanted, Error *error) {
-    Ranks found = {0};
-    size_t unknown = 0;
-    int64_t world_size = UNKNOWN;
-    VEC_EACH (check, checks) {
-        unknown += check->summary.rank == UNKNOWN;
-        if (check->summary.rank != UNKNOWN) {
-            VEC_PUSH(arena, found.numbers, check->summary.rank);
+bool check_paths(Arena *arena, Strings paths, CheckProgress *progress, TraceChecks *checks,
+                 Error *error) {
+    Batch batch = {.progress = progress};
+    bool ok = true;
+    for (size_t i = 0; i < paths.count; i++) {
+        ok &= add_tasks(arena, paths.items[i], i, &batch, ok ? error : IGNORE_ERROR);
+    }
+    parallel_each(batch.tasks.count, run_task, &batch);
+
+    bool *has_trace = NEW_ARRAY(arena, bool, paths.count);
+    VEC_EACH (task, batch.tasks) {
+        arena_adopt(arena, &task->arena);
+        if (!task->is_from_folder ||
+            !trace_is_passed_over(task->path, &task->check.summary.facts)) {
+            VEC_PUSH(arena, *checks, task->check);
+            has_trace[task->operand] = true;
         }
-        world_size =
-            check->summary.world_size > world_size ? check->summary.world_size : world_size;
     }
-    ranks_normalize(&found);
-    // Where no trace tells the world's size, all ranks are those up to the highest.
-    int64_t count = (int64_t)found.numbers.count;
-    bool complete = count && *VEC_LAST(found.numbers) == count - 1 && count >= world_size;
-    bool lone = checks.count == 1 && unknown &&
-                (wanted.numbers.count == 1 || (wanted.all && world_size <= 1));
-    if (lone || (!unknown && (wanted.all ? complete : ranks_equal(found, wanted)))) {
-        return true;
+    for (size_t i = 0; ok && i < paths.count; i++) {
+        if (!has_trace[i]) {
+            return FAIL_IN(error, paths.items[i], "check that the capture ran, and where it wrote",
+                           "there is no trace (*.json or *.gz) in this folder");
+        }
     }
-    return FAIL(error, "check the ranks that the patch was made for, and each rank's log",
-                "expected ranks %s%s, but found %s%s", ranks_format(arena, wanted),
-                wanted.all && world_size > 0 ? format(arena, " (%lld)", (long long)world_size) : "",
-                count ? ranks_format(arena, found) : "none",
-                unknown ? format(arena, ", and %zu of unknown rank", unknown) : "");
+    return ok;
 }

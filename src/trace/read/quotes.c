@@ -86,5 +86,5 @@ const char *quotes_find_end(Scanner *scanner, const char *start) {
         open_brackets += (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
         is_escaped = byte == '\\' && !is_escaped;
     }
-    return first_fit ? first_fit : scan_fail(scanner, start);
+    return first_fit;
 }

@@ -26,7 +26,8 @@ static const char *find_closing_quote(Scanner *scanner, const char *at) {
         }
         at += *at == '\\' ? 2 : 1;
     }
-    return scan_fail(scanner, scanner->end);
+    scanner->is_starved = true;
+    return NULL;
 }
 
 typedef struct {
@@ -59,7 +60,7 @@ const char *scan_unusual_string(Scanner *scanner, const char *at, bool is_key, T
     const char *end = scanner->doubts_quotes && !is_key ? quotes_find_end(scanner, start)
                                                         : find_closing_quote(scanner, start);
     if (!end) {
-        return NULL;
+        return scan_fail(scanner, scanner->is_starved ? scanner->end : start);
     }
     Str text = {start, (size_t)(end - start)};
     Findings found = look_through(text);

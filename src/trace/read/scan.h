@@ -5,42 +5,7 @@
 #pragma once
 
 #include "base/json_text.h"
-#include "base/lanes.h"
-
-enum {
-    DEEPEST_JSON = 128,
-    /** So many NULs are no junk in a name: that part of the file was never written. */
-    SHORTEST_HOLE = 16,
-};
-
-typedef enum {
-    FAULT_ODD_BYTES, ///< A string with control bytes or invalid UTF-8.
-    FAULT_QUOTE,     ///< A string with quotes that are not escaped.
-    FAULT_BACKSLASH, ///< A string with backslashes that are not escaped.
-    FAULT_BARE_WORD, ///< Such as `inf` or `N/A`.
-    FAULT_NO_VALUE,
-    FAULT_LAST_COMMA, ///< A comma before a closing bracket.
-    FAULT_KIND_COUNT,
-} FaultKind;
-
-typedef struct {
-    FaultKind kind;
-    Str text; ///< For a string, what stands between its quotes.
-} Fault;
-
-typedef struct {
-    Arena *arena;
-    const char *end; ///< Of the window.
-    /** Whether a quote ends a string only if what follows fits. Valid JSON is read without. */
-    bool doubts_quotes;
-    int depth;
-    char closers[DEEPEST_JSON]; ///< The bracket that each open container waits for.
-    int event_depth;            ///< The depth inside an event, where the keys are known; or 0.
-    VEC(Fault) faults;          ///< In the order of the text.
-    const char *failed_at;
-    bool is_starved; ///< It looked at the window's end, so more bytes may change the outcome.
-    bool is_too_deep;
-} Scanner;
+#include "trace/read/scanner.h"
 
 /** A value as it is written; for a string, what stands between its quotes. */
 typedef struct {
@@ -53,39 +18,6 @@ typedef struct {
 const char *scan_fail(Scanner *scanner, const char *at);
 
 void scan_note_fault(Scanner *scanner, FaultKind kind, const char *start, const char *end);
-
-static inline bool scan_is_space(char byte) {
-    return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
-}
-
-/** Passes any white space. */
-static inline const char *scan_space(const char *at) {
-    if ((uint8_t)*at > ' ') {
-        return at;
-    }
-    if (*at == ' ' && (uint8_t)at[1] > ' ') {
-        return at + 1;
-    }
-    while (scan_is_space(*at)) {
-        // After a line break comes an indentation, which is passed at once.
-        unsigned others = lanes_mask((Lanes)(lanes_load(at + 1) != ' '));
-        at += 1 + __builtin_ctz(others | 1U << LANES);
-    }
-    return at;
-}
-
-/** The first quote, backslash, control byte or byte outside ASCII from `at` on. */
-static inline const char *scan_plain_text(const char *at) {
-    for (;; at += LANES) {
-        Lanes lanes = lanes_load(at);
-        // The subtraction wraps around, which puts the control bytes above all of ASCII.
-        Lanes unprintable = (Lanes)((Lanes)(lanes - ' ') >= 0x80 - ' ');
-        unsigned found = lanes_mask((Lanes)((lanes == '"') | (lanes == '\\')) | unprintable);
-        if (found) {
-            return at + __builtin_ctz(found);
-        }
-    }
-}
 
 /** Serves scan_string, for all but plain ASCII. */
 const char *scan_unusual_string(Scanner *scanner, const char *at, bool is_key, Token *token);
