@@ -5,10 +5,7 @@ builtin_table = custom_target('builtin-table',
 )
 
 libraries = [tree_sitter, dependency('threads')]
-foreach name, library : {
-  'yaml-0.1': 'yaml', 'nettle': 'nettle', 'yajl': 'yajl_s', 'sqlite3': 'sqlite3', 'zlib': 'z',
-}
-  # Debian's yajl has a static archive under a name that its pkg-config file does not know.
+foreach name, library : {'yaml-0.1': 'yaml', 'nettle': 'nettle', 'sqlite3': 'sqlite3', 'zlib': 'z'}
   if get_option('static')
     libraries += compiler.find_library(library, static: true,
       dirs: meson.get_external_property('libraries', []))

@@ -1,83 +1,48 @@
 #include "capture/json_value.h"
 
-#include <yajl/yajl_parse.h>
+#include "trace/read/scan.h"
+#include "trace/read/window.h"
 
-enum { DEEPEST_VALUE = 64 };
+static const char *parse_value(Scanner *scanner, const char *at, Value *value);
 
-typedef struct {
-    Arena *arena;
-    Values open;     ///< Lists and mappings that have not ended, below one that holds the document.
-    const char *key; ///< Of the next value.
-} Builder;
-
-static int add_text(Builder *builder, const char *text) {
-    VEC_PUSH(builder->arena, VEC_LAST(builder->open)->items,
-             (Value){.kind = VALUE_TEXT, .key = builder->key, .text = text});
-    builder->key = NULL;
-    return true;
+static const char *parse_items(Scanner *scanner, const char *at, Value *container) {
+    Arena *arena = scanner->arena;
+    char closer = container->kind == VALUE_MAP ? '}' : ']';
+    at = scan_open(scanner, at);
+    while (at && *at != closer) {
+        Value item = {0};
+        Token key;
+        if (container->kind == VALUE_MAP && (at = scan_key(scanner, at, &key))) {
+            item.key = str_copy(arena, token_text(arena, key));
+        }
+        at = at ? parse_value(scanner, at, &item) : NULL;
+        at = at ? scan_next(scanner, at, closer) : NULL;
+        VEC_PUSH(arena, container->items, item);
+    }
+    return scan_close(scanner, at);
 }
 
-static int on_null(void *builder) {
-    return add_text(builder, NULL);
-}
-
-static int on_boolean(void *builder, int value) {
-    return add_text(builder, value ? "true" : "false");
-}
-
-static int on_number(void *context, const char *text, size_t len) {
-    Builder *builder = context;
-    return add_text(builder, str_copy(builder->arena, (Str){text, len}));
-}
-
-static int on_string(void *builder, const unsigned char *text, size_t len) {
-    return on_number(builder, (const char *)text, len);
-}
-
-static int on_key(void *context, const unsigned char *text, size_t len) {
-    Builder *builder = context;
-    builder->key = str_copy(builder->arena, (Str){(const char *)text, len});
-    return true;
-}
-
-static int begin(Builder *builder, ValueKind kind) {
-    VEC_PUSH(builder->arena, builder->open, (Value){.kind = kind, .key = builder->key});
-    builder->key = NULL;
-    return builder->open.count <= DEEPEST_VALUE;
-}
-
-static int on_map(void *builder) {
-    return begin(builder, VALUE_MAP);
-}
-
-static int on_list(void *builder) {
-    return begin(builder, VALUE_LIST);
-}
-
-static int on_end(void *context) {
-    Builder *builder = context;
-    Value ended = builder->open.items[--builder->open.count];
-    VEC_PUSH(builder->arena, VEC_LAST(builder->open)->items, ended);
-    return true;
+static const char *parse_value(Scanner *scanner, const char *at, Value *value) {
+    if (*at == '{' || *at == '[') {
+        value->kind = *at == '{' ? VALUE_MAP : VALUE_LIST;
+        return parse_items(scanner, at, value);
+    }
+    Token token;
+    at = scan_value(scanner, at, &token);
+    value->kind = VALUE_TEXT;
+    if (at && (token.is_string || !str_is(token.text, "null"))) {
+        value->text = str_copy(scanner->arena, token_text(scanner->arena, token));
+    }
+    return at;
 }
 
 const Value *json_value_parse(Arena *arena, Str text) {
-    static const yajl_callbacks CALLBACKS = {
-        .yajl_null = on_null,
-        .yajl_boolean = on_boolean,
-        .yajl_number = on_number,
-        .yajl_string = on_string,
-        .yajl_start_map = on_map,
-        .yajl_map_key = on_key,
-        .yajl_end_map = on_end,
-        .yajl_start_array = on_list,
-        .yajl_end_array = on_end,
-    };
-    Builder builder = {.arena = arena};
-    begin(&builder, VALUE_LIST);
-    yajl_handle parser = allocated(yajl_alloc(&CALLBACKS, NULL, &builder));
-    bool whole = yajl_parse(parser, (const unsigned char *)text.data, text.len) == yajl_status_ok &&
-                 yajl_complete_parse(parser) == yajl_status_ok;
-    yajl_free(parser);
-    return whole ? builder.open.items[0].items.items : NULL;
+    Buffer padded = {.arena = arena};
+    buffer_add(&padded, text);
+    memset(buffer_reserve(&padded, WINDOW_PADDING), 0, WINDOW_PADDING);
+    Scanner scanner = {.arena = arena, .end = padded.data + text.len};
+    Value *value = NEW(arena, Value);
+    const char *end = parse_value(&scanner, scan_space(padded.data), value);
+    // The faults that are forgiven in a trace are not forgiven here.
+    return end && scan_space(end) == scanner.end && !scanner.faults.count ? value : NULL;
 }

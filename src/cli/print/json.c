@@ -1,49 +1,30 @@
 #include "cli/print/json.h"
 
-#include "base/text.h"
+#include "base/json_text.h"
 #include "cli/print/terminal.h"
 
 #include <assert.h>
-#include <yajl/yajl_gen.h>
-
-typedef enum { CONTAINER_OBJECT, CONTAINER_ARRAY } Container;
+#include <float.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 struct Json {
-    yajl_gen generator;
     Buffer text;
-    VEC(Container) open; ///< The outermost first.
+    VEC(char) closers; ///< The closing bracket of each open container, the outermost first.
+    bool needs_comma;
 };
-
-/** Escapes DEL and the C1 controls too, which JSON allows raw and a terminal may obey. */
-static void collect(void *context, const char *text, size_t len) {
-    size_t copied = 0;
-    for (size_t at = 0; at < len; at++) {
-        // In UTF-8, U+0080 to U+009F are C2 and then the character's own number.
-        bool is_c1 = text[at] == '\xC2' && at + 1 < len && (uint8_t)text[at + 1] < 0xA0;
-        if (is_c1 || text[at] == '\x7F') {
-            buffer_add(context, (Str){text + copied, at - copied});
-            if (is_c1) {
-                at++;
-            }
-            buffer_format(context, "\\u%04x", (uint8_t)text[at]);
-            copied = at + 1;
-        }
-    }
-    buffer_add(context, (Str){text + copied, len - copied});
-}
 
 Json *json_open(Arena *arena) {
     Json *json = NEW(arena, Json);
-    *json = (Json){.generator = allocated(yajl_gen_alloc(NULL)), .text = {.arena = arena}};
-    yajl_gen_config(json->generator, yajl_gen_print_callback, collect, &json->text);
+    json->text.arena = arena;
     return json;
 }
 
 Str json_close(Json *json) {
-    while (json->open.count) {
+    while (json->closers.count) {
         json_end(json);
     }
-    yajl_gen_free(json->generator);
     buffer_add_char(&json->text, '\n');
     return buffer_str(&json->text);
 }
@@ -56,7 +37,7 @@ Json *json_open_report(Arena *arena) {
 }
 
 void json_print_report(Json *json, const Error *error) {
-    while (json->open.count > 1) {
+    while (json->closers.count > 1) {
         json_end(json);
     }
     if (error) {
@@ -65,63 +46,53 @@ void json_print_report(Json *json, const Error *error) {
     print_bytes(json_close(json));
 }
 
-/** Adds the key, if there is one, and gives the generator for its value. */
-static yajl_gen after_key(Json *json, const char *key) {
-    if (key) {
-        json_str(json, NULL, str(key));
+/** Adds what comes before a value, and gives the buffer to which the value must be added. */
+static Buffer *start_value(Json *json, const char *key) {
+    assert((key != NULL) == (json->closers.count && *VEC_LAST(json->closers) == '}'));
+    if (json->needs_comma) {
+        buffer_add_char(&json->text, ',');
     }
-    return json->generator;
+    if (key) {
+        json_add_quoted(&json->text, str(key));
+        buffer_add_char(&json->text, ':');
+    }
+    json->needs_comma = true;
+    return &json->text;
+}
+
+static void open_container(Json *json, const char *key, char opener, char closer) {
+    buffer_add_char(start_value(json, key), opener);
+    VEC_PUSH(json->text.arena, json->closers, closer);
+    json->needs_comma = false;
 }
 
 void json_object(Json *json, const char *key) {
-    yajl_gen_map_open(after_key(json, key));
-    VEC_PUSH(json->text.arena, json->open, CONTAINER_OBJECT);
+    open_container(json, key, '{', '}');
 }
 
 void json_array(Json *json, const char *key) {
-    yajl_gen_array_open(after_key(json, key));
-    VEC_PUSH(json->text.arena, json->open, CONTAINER_ARRAY);
+    open_container(json, key, '[', ']');
 }
 
 void json_end(Json *json) {
-    assert(json->open.count > 0);
-    if (*VEC_LAST(json->open) == CONTAINER_OBJECT) {
-        yajl_gen_map_close(json->generator);
-    } else {
-        yajl_gen_array_close(json->generator);
-    }
-    json->open.count--;
+    assert(json->closers.count > 0);
+    buffer_add_char(&json->text, json->closers.items[--json->closers.count]);
+    json->needs_comma = true;
 }
 
-static Str replace_invalid_bytes(Arena *arena, Str text) {
-    Buffer valid = {.arena = arena};
-    while (text.len) {
-        uint32_t character;
-        size_t len = utf8_decode(text, &character);
-        if (len) {
-            buffer_add(&valid, (Str){text.data, len});
-            text = str_from(text, len);
-        } else {
-            buffer_add(&valid, str("\xEF\xBF\xBD")); // U+FFFD
-            text = str_from(text, 1);
-        }
-    }
-    return buffer_str(&valid);
+static void add_null(Json *json, const char *key) {
+    buffer_add(start_value(json, key), str("null"));
 }
 
 void json_str(Json *json, const char *key, Str text) {
-    AUTO_ARENA scratch = {0};
-    if (!utf8_valid(text)) {
-        text = replace_invalid_bytes(&scratch, text);
-    }
-    yajl_gen_string(after_key(json, key), (const unsigned char *)text.data, text.len);
+    json_add_quoted(start_value(json, key), text);
 }
 
 void json_string(Json *json, const char *key, const char *text) {
     if (text) {
         json_str(json, key, str(text));
     } else {
-        yajl_gen_null(after_key(json, key));
+        add_null(json, key);
     }
 }
 
@@ -135,18 +106,31 @@ void json_strings(Json *json, const char *key, Strings texts) {
 
 void json_int(Json *json, const char *key, int64_t number, bool known) {
     if (known) {
-        yajl_gen_integer(after_key(json, key), number);
+        buffer_format(start_value(json, key), "%lld", (long long)number);
     } else {
-        yajl_gen_null(after_key(json, key));
+        add_null(json, key);
     }
 }
 
 void json_double(Json *json, const char *key, double number) {
-    yajl_gen_double(after_key(json, key), number);
+    if (!isfinite(number)) {
+        add_null(json, key);
+        return;
+    }
+    // %g drops trailing zeros, so the first precision that gives the number back is the shortest.
+    char text[32];
+    for (int digits = DBL_DIG; digits <= DBL_DECIMAL_DIG; digits++) {
+        snprintf(text, sizeof text, "%.*g", digits, number);
+        if (strtod(text, NULL) == number) {
+            break;
+        }
+    }
+    // A reader that tells whole numbers from others then always gets the same type.
+    buffer_format(start_value(json, key), "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
 
 void json_bool(Json *json, const char *key, bool value) {
-    yajl_gen_bool(after_key(json, key), value);
+    buffer_add(start_value(json, key), str(value ? "true" : "false"));
 }
 
 void json_error(Json *json, const char *key, const Error *error) {

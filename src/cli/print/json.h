@@ -37,7 +37,7 @@ void json_strings(Json *json, const char *key, Strings texts);
 /** Adds a whole number, or null unless it is `known`. */
 void json_int(Json *json, const char *key, int64_t number, bool known);
 
-/** Adds a number. */
+/** Adds a number in the fewest digits that give it back, or null if it is not finite. */
 void json_double(Json *json, const char *key, double number);
 
 /** Adds true or false. */
