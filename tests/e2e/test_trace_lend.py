@@ -6,7 +6,7 @@ import random
 from pathlib import Path
 
 import pytest
-from kineto import LABELS, Recording
+from kineto import LABELS, Recording, random_recording
 from support import run
 
 NORM = "void vllm::rms_norm_kernel<c10::BFloat16>(c10::BFloat16*)"
@@ -232,6 +232,16 @@ def test_no_stack_is_wrong_when_one_side_lacks_some_kernels(seed):
         del side[rng.randrange(len(side))]
     found = lent(*pair(*sides))
     assert found.items() <= truth(sides[0]).items() and len(found) > len(side) / 2
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_lending_changes_no_time(seed):
+    graph, lender = random_recording(seed, "vllm"), random_recording(seed // 2, "sglang")
+    eager(lender, model(1))
+    (after,) = json.loads(report(graph, lender, "json").out)["traces"]
+    (before,) = json.loads(run("trace", "report", "graph.json", "--format=json").out)["traces"]
+    assert after["steps"] == before["steps"] and after["lent_ns"] <= before["graph_ns"]
+    assert sum(row["ns"] for row in after["sites"]) == before["device_ns"]
 
 
 def test_a_lender_without_frames_is_an_error():

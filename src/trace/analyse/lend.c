@@ -83,7 +83,7 @@ static bool is_in_race(Lending *lending, Likeness likeness, Span span, size_t pl
 static bool is_borne_out(Lending *lending, Span span, const Offer **partners) {
     AUTO_ARENA scratch = {0};
     Map launches = {.arena = &scratch};
-    Sequence families = {0};
+    uint32_t *families = NEW_ARRAY(&scratch, uint32_t, span.end - span.start); // By launch.
     StackId last_stack = NO_STACK;
     uint32_t ordinal = 0; // One operator may launch several kernels.
     bool has_repeat = false;
@@ -101,9 +101,9 @@ static bool is_borne_out(Lending *lending, Span span, const Offer **partners) {
         uint32_t launch[] = {partner->traits->code, ordinal};
         size_t number = map_add_copy(&launches, (Str){(const char *)launch, sizeof launch});
         uint32_t family = key_at(lending, BY_FAMILY, place);
-        if (number == families.count) {
-            VEC_PUSH(&scratch, families, family);
-        } else if (families.items[number] == family) {
+        if (families[number] == 0) {
+            families[number] = family;
+        } else if (families[number] == family) {
             has_repeat = true;
         } else {
             return false;
@@ -112,8 +112,7 @@ static bool is_borne_out(Lending *lending, Span span, const Offer **partners) {
     return has_repeat;
 }
 
-/** For each piece of the work in `span`, its partner or NULL. The result is NULL if none has one.
- */
+/** For each piece of the work in `span`, its partner or NULL; NULL if the match is doubtful. */
 static const Offer **find_partners(Lending *lending, Arena *arena, Span span, Attempt attempt) {
     bool is_exact = attempt.likeness != BY_FAMILY;
     Sequence wanted = {0};

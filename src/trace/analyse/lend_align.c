@@ -214,8 +214,7 @@ static Span layer_around(Pass pass, size_t at) {
     return span;
 }
 
-/** Whether the offer is in one of a row of layers, and the stretch has less than half of that one.
- */
+/** Whether the offer is in a layer like those of the stretch, which has under half of it. */
 static bool is_in_missed_layer(Pass pass, Span stretch, size_t at) {
     const StackTraits *traits = pass.items[at].traits;
     if (!has_sibling_layer(pass, stretch, traits)) {

@@ -13,9 +13,9 @@ enum { LONGEST = 40, LONGEST_TAIL = 14 };
 /** A generic kernel, and how to find what it runs among its template arguments. */
 typedef struct {
     const char *kernels;
-    const char *works;   ///< The first argument that matches is what it runs,
+    const char *ignored; ///< These arguments only adapt or configure the work.
+    const char *works;   ///< The first other argument that matches is what it runs,
     bool runs_lambdas;   ///< or else the function in which a lambda is written.
-    const char *ignored; ///< These only adapt or configure the work.
     bool says_nothing;   ///< In PyTorch, its own name gives no idea of the work.
 } Wrapper;
 
