@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/analyse/code.h"
-#include "trace/analyse/report.h"
+#include "trace/analyse/findings.h"
 
 /** All the work that has one name and one stack. There are far fewer of these than of pieces. */
 typedef struct {
