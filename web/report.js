@@ -4,7 +4,12 @@
 
 const MODULE = "nn.Module: ";
 const FRAME = /^(.*)\((\d+)\): (.*)$/;
-const PLUMBING = /(^|\/)torch\/.*\(\d+\): |^<built-in |^(contextlib|threading|runpy)\.py\(/;
+const PLUMBING = [
+  /(^|\/)(torch|triton|multiprocessing)\/.*\(\d+\): /,
+  /^(contextlib|threading|runpy)\.py\(/,
+  /^<.*>/, // Built-in functions, and code that has no file.
+  /torchinductor|inductor_cache\/|torch_compile_cache\/|^## Call CompiledFxGraph /,
+];
 const COLOURS = {
   match: "#f0a3f5",
   work: "#f7b977",
@@ -79,7 +84,7 @@ function describeLevel(name, isWork) {
 
 function shownLevels(names, { mergeLayers, hidePlumbing }) {
   const callers = names.slice(0, -1)
-    .filter((name) => !(hidePlumbing && PLUMBING.test(name)))
+    .filter((name) => !(hidePlumbing && PLUMBING.some((pattern) => pattern.test(name))))
     .map((name) => (mergeLayers && name.startsWith(MODULE) ? name.replace(/_\d+$/, "") : name));
   return [...callers, names[names.length - 1]];
 }
@@ -125,7 +130,7 @@ function addControls(parent) {
       .attr("placeholder", "Search").attr("aria-label", "Search"),
     reset: bar.append("button").text("Reset zoom"),
     mergeLayers: addCheckbox(bar, "merge", "Merge a module's instances"),
-    hidePlumbing: addCheckbox(bar, "hide", "Hide PyTorch's own frames"),
+    hidePlumbing: addCheckbox(bar, "hide", "Hide PyTorch, Triton and generated code"),
     status: bar.append("output").attr("class", "status"),
   };
 }

@@ -34,7 +34,7 @@ def width(line):
 
 def check_fits_a_screen(text):
     assert max(map(width, text.splitlines())) <= 100
-    assert len(text.splitlines()) <= 33, text
+    assert len(text.splitlines()) <= 31, text  # Three sites stay, even if that makes one line more.
 
 
 def crowded(rank):
@@ -63,6 +63,7 @@ def test_the_overview_has_stages_sites_and_gaps(trace):
     ]
     assert ["800 us", "gemm_kernel", "scheduler.py:90 schedule"] in rows(text)
     assert "line of its def" in text
+    assert "timed on the host" in text  # The prefill's work ends no gap.
     assert not re.search("0x|_call_impl|CUDA graphs|unattributed", text)
 
 

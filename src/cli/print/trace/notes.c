@@ -72,7 +72,23 @@ static void add_graph_note(Page *page, const Report *report) {
                    unmatched_ns ? time_text(arena, unmatched_ns) : "none");
 }
 
+/** Whether a reader would wonder why busy and idle do not add up to some stage's step. */
+static bool has_unexplained_step_time(const Report *report) {
+    for (Stage stage = 0; report->has_device && stage < STAGE_COUNT; stage++) {
+        const StageRow *row = &report->stages[stage];
+        if (row->busy_ns + row->idle_ns < row->wall_ns / 3 * 2) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void add_notes(Page *page, const Report *report, View view) {
+    if (view == VIEW_SITE && has_unexplained_step_time(report)) {
+        page_paragraph(
+            page,
+            "A step is timed on the host, but idle time only between the device's recorded work.");
+    }
     if (report->graph_ns) {
         add_graph_note(page, report);
     }
