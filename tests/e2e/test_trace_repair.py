@@ -113,6 +113,12 @@ def test_a_hole(seed):
     assert result["partial"] and "hole" in result["warnings"][-1]
 
 
+def test_a_hole_in_a_name_that_is_larger_than_any_event():
+    events = kineto_events(random.Random(0), 3)
+    text = json.dumps(events).replace("(1)", "\0" * (5 << 20))
+    assert repaired(text)[0] == [events[0], events[2]]
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_two_writers(seed):
     rng = random.Random(seed)

@@ -74,8 +74,8 @@ static bool has_more(Window *window) {
 
 /** Notes what the damaged bytes at the front of `text` tell of their cause. */
 static void note_evidence(Document *document, Str text) {
-    if (text.len >= SHORTEST_HOLE && !text.data[0]) {
-        document->has_hole |= memcmp(text.data, (char[SHORTEST_HOLE]){0}, SHORTEST_HOLE) == 0;
+    if (scan_is_hole(text)) {
+        document->has_hole = true;
     } else if (str_starts(text, "\"traceEvents\"")) {
         document->has_two_documents |= document->saw_events;
         document->saw_events = document->is_trace = true;

@@ -66,7 +66,8 @@ const char *quotes_find_end(Scanner *scanner, const char *start) {
     bool is_escaped = false, has_bare_quote = false;
     for (const char *at = start; at - start < LONGEST_STRING; at++) {
         char byte = peek(scanner, at);
-        if (at == scanner->end || (byte == '\n' && quotes)) {
+        Str rest = {at, (size_t)(scanner->end - at)};
+        if (!rest.len || scan_is_hole(rest) || (byte == '\n' && quotes)) {
             break;
         }
         if (byte == '"') {

@@ -18,13 +18,16 @@ void scan_note_fault(Scanner *scanner, FaultKind kind, const char *start, const 
              (Fault){.kind = kind, .text = {start, (size_t)(end - start)}});
 }
 
-/** The first quote from `at` on that no backslash escapes. */
+/** The first quote from `at` on that no backslash escapes; NULL if a hole or the end is first. */
 static const char *find_closing_quote(Scanner *scanner, const char *at) {
     for (; at < scanner->end; at = scan_plain_text(at)) {
         if (*at == '"') {
             return at;
         }
-        at += *at == '\\' ? 2 : 1;
+        if (scan_is_hole((Str){at, (size_t)(scanner->end - at)})) {
+            return NULL;
+        }
+        at += *at == '\\' && at[1] ? 2 : 1;
     }
     scanner->is_starved = true;
     return NULL;
@@ -64,12 +67,6 @@ const char *scan_unusual_string(Scanner *scanner, const char *at, bool is_key, T
     }
     Str text = {start, (size_t)(end - start)};
     Findings found = look_through(text);
-    if (found.control_byte) {
-        size_t hole = str_find(text, 0, (Str){(char[SHORTEST_HOLE]){0}, SHORTEST_HOLE});
-        if (hole != NOT_FOUND) {
-            return scan_fail(scanner, start + hole);
-        }
-    }
     if (found.bare_quote) {
         scan_note_fault(scanner, FAULT_QUOTE, start, end);
     } else if (found.bare_backslash) {

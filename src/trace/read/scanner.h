@@ -39,6 +39,12 @@ typedef struct {
     bool is_too_deep;
 } Scanner;
 
+/** Whether `text` starts with a hole. */
+static inline bool scan_is_hole(Str text) {
+    return text.len >= SHORTEST_HOLE && !text.data[0] &&
+           memcmp(text.data, (char[SHORTEST_HOLE]){0}, SHORTEST_HOLE) == 0;
+}
+
 static inline bool scan_is_space(char byte) {
     return byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r';
 }
