@@ -9,6 +9,7 @@ static const char LETTERS[] = "\"\\bfnrt/";
 static const char MEANINGS[] = "\"\\\b\f\n\r\t/";
 
 enum {
+    LETTER_COUNT = sizeof LETTERS - 1,
     UNIT_ESCAPE_LENGTH = 6, // As in \u00e9.
     HIGH_SURROGATES = 0xD800,
     LOW_SURROGATES = 0xDC00,
@@ -36,7 +37,7 @@ static bool needs_escape(uint32_t character) {
 }
 
 static void add_escape(Buffer *out, uint32_t character) {
-    const char *meaning = memchr(MEANINGS, (int)character, strlen(MEANINGS));
+    const char *meaning = memchr(MEANINGS, (int)character, LETTER_COUNT);
     if (meaning) {
         buffer_format(out, "\\%c", LETTERS[meaning - MEANINGS]);
     } else {
@@ -89,7 +90,7 @@ size_t json_escape_length(Str text) {
     if (read_unit(text, &unit)) {
         return UNIT_ESCAPE_LENGTH;
     }
-    return text.len >= 2 && memchr(LETTERS, text.data[1], strlen(LETTERS)) ? 2 : 0;
+    return text.len >= 2 && memchr(LETTERS, text.data[1], LETTER_COUNT) ? 2 : 0;
 }
 
 static bool is_among(uint32_t unit, uint32_t surrogates) {
