@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 from kineto import LABELS, Recording
-from measure import PROGRAM, STATIC, Command, measure, print_costs
+from measure import PROGRAM, Command, measure, print_costs
 
 REPORT = [PROGRAM, "trace", "report"]
 MODULES = ("RMSNorm", "QKVParallelLinear", "Attention", "RowParallelLinear", "MLP")
@@ -67,7 +67,6 @@ def beside_analyser(options: argparse.Namespace, work: Path) -> None:
     trace = gzip_trace(options, work)
     commands: dict[str, Command] = {
         "trace report": [*REPORT, trace],
-        "trace report, static": [STATIC, "trace", "report", trace],
         "gzip -dc": ["gzip", "-dc", trace],
         "trace check": [PROGRAM, "trace", "check", trace],
     }

@@ -8,13 +8,15 @@ from support import ROOT, follow, needs_torch, report
 
 # If a command fails, a server that was left running would keep the output open for ever.
 STOP_SERVERS = "```sh\ntrap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n```\n"
+# Nor may the wait for a server go on for ever.
+BOUNDED_WAIT = "do kill -0 $!; test $SECONDS -lt 300; sleep"
 
 
 @needs_torch
 def test_the_walkthrough():
     os.symlink(ROOT / "samples", "samples")
     page = (ROOT / "docs/walkthrough.md").read_text()
-    output = follow(STOP_SERVERS + page.replace("do sleep 0.5", "do kill -0 $!; sleep 0.5"))
+    output = follow(STOP_SERVERS + page.replace("do sleep", BOUNDED_WAIT))
     for text in (output, page):
         assert re.search(r"aten::sort +engine.py:\d+ sample", text)
         assert "One decode step, as the mean of 5 before and 10 after" in text

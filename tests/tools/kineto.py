@@ -137,9 +137,10 @@ def random_calls(recording: Recording, rng: random.Random, depth: int) -> None:
                 random_calls(recording, rng, depth - 1)
             continue
         replay = not recording.npu and rng.random() < 0.15
+        call = rng.choice(["cudaGraphLaunch", "hipGraphLaunch"]) if replay else rng.choice(CALLS)
         recording.launch(
             *[(rng.choice(WORK), rng.randint(1, 9000)) for _ in range(4 if replay else 1)],
-            call=rng.choice(["cudaGraphLaunch", "hipGraphLaunch"] if replay else CALLS),
+            call=call,
             device=rng.choice([0, 0, 1]),
             stream=rng.choice([7, 7, 20]),
         )
