@@ -145,7 +145,11 @@ def test_outputs():
 
 def test_a_failure_leaves_the_output_as_it_was():
     write("out.json", "old")
-    for content, words in (("[1]", "not a Chrome trace"), ('{"traceEvents": [{"p', "no whole")):
+    for content, words in (
+        ("[1]", "not a Chrome trace"),
+        ('{"traceEvents": [{"p', "no whole event"),
+        ('[{"a": 1}, {"ph": "X", "n', "no whole event"),
+    ):
         done = run("trace", "repair", write("in.json", content), "-o", "out.json", code=1)
         assert words in done.err
     source = FAULTY / "bare-inf.json"

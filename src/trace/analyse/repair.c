@@ -11,6 +11,7 @@ enum { FLUSH_SIZE = 128 << 10 };
 typedef struct {
     RepairOutput output;
     size_t events;
+    bool has_true_event; ///< And not just other values in an array.
     bool is_bare_array;
     Buffer unwritten;
     Map keys;               ///< Of the members that are whole. One that comes again is dropped.
@@ -80,6 +81,7 @@ static void end_document(Copy *copy) {
 
 static void copy_event(Copy *copy, const Piece *piece) {
     copy->member.len = 0;
+    copy->has_true_event |= piece->has_phase || piece->event.kind != EVENT_OTHER;
     if (copy->events++) {
         buffer_add_char(&copy->unwritten, ',');
     } else {
@@ -147,7 +149,7 @@ bool repair_trace(Arena *arena, Source *source, const char *path, RepairOutput o
     }
     *repair = (Repair){
         .events = copy.events, .is_partial = outcome == CHROME_BROKEN, .warnings = facts.warnings};
-    if (repair->is_partial && !copy.events) {
+    if (repair->is_partial && !copy.has_true_event) {
         return FAIL_IN(error, path, "capture again", "%s, and has no whole event", error->message);
     }
     if (repair->is_partial) {
