@@ -7,9 +7,7 @@ from pathlib import Path
 import pytest
 from chrome_traces import FAULTY
 from support import (
-    ROOT,
     SAMPLE,
-    follow,
     needs_torch,
     patched,
     read_trace,
