@@ -55,6 +55,25 @@ __attribute__((returns_nonnull)) void *allocated(void *pointer);
                                   *item##_end = (item) ? (item) + (vec).count : NULL;              \
          (item) != item##_end; (item)++)
 
+/**
+ * How many items at the front satisfy `test`, in which `item` points at one. It is a binary search,
+ * so those that do must all come first.
+ */
+#define VEC_COUNT_LEADING(item, vec, test)                                                         \
+    __extension__({                                                                                \
+        size_t low_ = 0, high_ = (vec).count;                                                      \
+        while (low_ < high_) {                                                                     \
+            size_t middle_ = low_ + (high_ - low_) / 2;                                            \
+            const __typeof__(*(vec).items) *(item) = &(vec).items[middle_];                        \
+            if (test) {                                                                            \
+                low_ = middle_ + 1;                                                                \
+            } else {                                                                               \
+                high_ = middle_;                                                                   \
+            }                                                                                      \
+        }                                                                                          \
+        low_;                                                                                      \
+    })
+
 #define VEC_LAST(vec) (&(vec).items[(vec).count - 1])
 #define VEC_SORT(vec, compare) vec_sort((vec).items, (vec).count, sizeof *(vec).items, compare)
 

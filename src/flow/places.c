@@ -166,16 +166,7 @@ StatementIds place_mentions(Program *program, Place *place) {
 }
 
 size_t place_stores_before(const Place *place, StatementId id) {
-    size_t low = 0, high = place->stores.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (place->stores.items[middle]->statement < id) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return VEC_COUNT_LEADING(item, place->stores, (*item)->statement < id);
 }
 
 /** Whether every way to statement `id` passes the store. */

@@ -65,16 +65,7 @@ static StatementIds without_helpers(Document *document, StatementIds ids) {
 }
 
 size_t statement_ids_before(StatementIds ids, StatementId id) {
-    size_t low = 0, high = ids.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ids.items[middle] < id) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return VEC_COUNT_LEADING(item, ids, *item < id);
 }
 
 bool statement_ids_contain(StatementIds ids, StatementId id) {

@@ -240,16 +240,7 @@ static StatementId loop_around(const Document *document, StatementId scope, Stat
 }
 
 static size_t count_before(Bindings bindings, StatementId use) {
-    size_t low = 0, high = bindings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (bindings.items[middle].statement < use) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low;
+    return VEC_COUNT_LEADING(item, bindings, item->statement < use);
 }
 
 static void reach(Arena *arena, const Binding *binding, Resolution *resolution) {

@@ -57,17 +57,9 @@ static int compare_calls(const void *left, const void *right) {
 
 /** The first with that id, since a runtime call and the driver call inside it share one. */
 static const Call *find_call(const Join *join, int64_t correlation) {
-    size_t low = 0, high = join->calls.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (join->calls.items[middle].correlation < correlation) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    bool found = low < join->calls.count && join->calls.items[low].correlation == correlation;
-    return found ? &join->calls.items[low] : NULL;
+    size_t before = VEC_COUNT_LEADING(item, join->calls, item->correlation < correlation);
+    bool found = before < join->calls.count && join->calls.items[before].correlation == correlation;
+    return found ? &join->calls.items[before] : NULL;
 }
 
 static void add_kernel(void *context, const NsightEvent *taken) {

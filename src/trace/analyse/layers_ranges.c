@@ -191,16 +191,8 @@ bool ranges_untangle(Ranges *ranges, const char *what, const char *path, Error *
 }
 
 size_t ranges_find(Ranges ranges, int64_t start, int64_t end) {
-    size_t low = 0, high = ranges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges.items[middle].start <= start) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low && end <= ranges.items[low - 1].end ? low - 1 : NOT_FOUND;
+    size_t before = VEC_COUNT_LEADING(item, ranges, item->start <= start);
+    return before && end <= ranges.items[before - 1].end ? before - 1 : NOT_FOUND;
 }
 
 const char *ranges_list(Arena *arena, Ranges ranges) {

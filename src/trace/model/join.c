@@ -74,18 +74,10 @@ static int compare_correlations(const void *left, const void *right) {
 
 /** The index of the earliest call with this correlation, or NO_LAUNCH. */
 static uint32_t find_call(const Collection *collection, int64_t correlation) {
-    size_t low = 0, high = collection->calls.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (collection->calls.items[middle].correlation < correlation) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    bool is_found = correlation != UNKNOWN && low < collection->calls.count &&
-                    collection->calls.items[low].correlation == correlation;
-    return is_found ? (uint32_t)low : NO_LAUNCH;
+    size_t before = VEC_COUNT_LEADING(item, collection->calls, item->correlation < correlation);
+    bool is_found = correlation != UNKNOWN && before < collection->calls.count &&
+                    collection->calls.items[before].correlation == correlation;
+    return is_found ? (uint32_t)before : NO_LAUNCH;
 }
 
 /** While a graph is captured, such a call is all that a trace has of its work. */

@@ -95,16 +95,8 @@ static int compare_spans(const void *left, const void *right) {
 }
 
 static bool holds_a_probe(const HostSpan *span, Probes probes) {
-    size_t low = 0, high = probes.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (probes.items[middle].time < span->start) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low < probes.count && probes.items[low].time < span->end;
+    size_t before = VEC_COUNT_LEADING(item, probes, item->time < span->start);
+    return before < probes.count && probes.items[before].time < span->end;
 }
 
 /** Sorts the probes, and leaves the thread with the spans that matter to them, sorted too. */

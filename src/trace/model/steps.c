@@ -48,16 +48,8 @@ void steps_choose(Collection *collection) {
 }
 
 static uint32_t latest_step(const Trace *trace, StepIndices steps, int64_t time) {
-    size_t low = 0, high = steps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (trace->steps.items[steps.items[middle]].start <= time) {
-            low = middle + 1;
-        } else {
-            high = middle;
-        }
-    }
-    return low ? steps.items[low - 1] : NO_STEP;
+    size_t before = VEC_COUNT_LEADING(item, steps, trace->steps.items[*item].start <= time);
+    return before ? steps.items[before - 1] : NO_STEP;
 }
 
 /** For each thread, the steps that its launches can belong to. */
