@@ -6,8 +6,6 @@
 #include "trace/model/build.h"
 #include "trace/read/read.h"
 
-#include <pthread.h>
-
 /** One file's part of the work. */
 typedef struct {
     const char *path;
@@ -23,18 +21,6 @@ typedef struct {
     VEC(Reading) readings;
 } Readings;
 
-// A reader's progress function has no context, so the threads take turns through these.
-static pthread_mutex_t progress_lock = PTHREAD_MUTEX_INITIALIZER;
-static _Thread_local void (*thread_progress)(size_t more_bytes);
-
-static void show_progress_in_turn(size_t more_bytes) {
-    if (thread_progress) {
-        pthread_mutex_lock(&progress_lock);
-        thread_progress(more_bytes);
-        pthread_mutex_unlock(&progress_lock);
-    }
-}
-
 static void add_stage_reports(Arena *arena, const Trace *trace, Report *whole) {
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         if (whole->stages[stage].steps) {
@@ -48,9 +34,8 @@ static void add_stage_reports(Arena *arena, const Trace *trace, Report *whole) {
 static void read_one(void *context, size_t index) {
     const Readings *all = context;
     Reading *reading = &all->readings.items[index];
-    thread_progress = all->request.progress;
     CLEANUP(trace_free) Trace trace;
-    reading->ok = trace_load(&trace, reading->path, show_progress_in_turn, &reading->error);
+    reading->ok = trace_load(&trace, reading->path, all->request.progress, &reading->error);
     reading->is_passed_over =
         reading->is_from_folder && trace_is_passed_over(reading->path, &trace.facts);
     if (reading->ok && all->lender) {

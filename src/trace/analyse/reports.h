@@ -6,7 +6,7 @@
 typedef struct {
     ReportOptions options;
     const char *stacks_from;             ///< A trace that lends its stacks to graphs; or NULL.
-    void (*progress)(size_t more_bytes); ///< Called from one thread at a time; may be NULL.
+    void (*progress)(size_t more_bytes); ///< Called from several threads; may be NULL.
     bool for_each_stage;                 ///< Fill in Report.of_stage.
 } ReportRequest;
 

@@ -197,9 +197,10 @@ static ChromeOutcome judge(Document *document, PieceOutcome outcome, const char 
         return CHROME_WHOLE;
     } else {
         document->facts->is_other = true;
-        error_set(error,
-                  "give a file that export_chrome_trace wrote; for Nsight use `trace report`",
-                  "this is not a Chrome trace");
+        error_set(
+            error,
+            "give a file that export_chrome_trace wrote; `trace report` also reads Nsight's SQLite",
+            "this is not a Chrome trace");
     }
     return CHROME_FAILED;
 }
