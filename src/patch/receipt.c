@@ -1,5 +1,5 @@
 /*
- * Writes and reads receipts. The format is in docs/receipts.md, and every later release must go on
+ * Writes and reads receipts. The format is in docs/files.md, and every later release must go on
  * reading version 1.
  *
  * A receipt is never taken on trust. Reading one undoes its steps, the last first, and each edit's
