@@ -116,6 +116,10 @@ void cause_of_delay(Members members, const Member *member, const Wish *wish, dou
     } else if (calls <= 0) {
         error_set(error, "send the server requests while capture waits, or raise --timeout",
                   "no step within %.3g s: %s is idle", seconds, who);
+        if (status->steps == 0) {
+            error_help(error, "send the server requests while capture waits; if it has had some, "
+                              "they do not reach the function that `capture --list` shows");
+        }
     } else if (status->steps <= member->start) {
         error_set(error, "send the server more requests, or choose this process alone with --pid",
                   "no step within %.3g s: %s has not reached step %lld, where its group starts",

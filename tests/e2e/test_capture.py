@@ -217,6 +217,13 @@ def test_an_idle_rank_is_a_failure_that_keeps_the_others_traces(stand_in):
     assert "rank 1 (pid 8 on node) is idle" in done.err and Path(done.out.strip()).is_file()
 
 
+@pytest.mark.parametrize("steps", [0, 100])
+def test_a_function_that_was_never_called_may_be_the_wrong_one(stand_in, steps):
+    stand_in(stays("waiting"), steps=steps, idle=True)
+    error = capture("--timeout=0.5", code=1).err
+    assert "is idle" in error and ("do not reach the function" in error) == (steps == 0)
+
+
 def test_late_is_tried_again_a_few_times(stand_in):
     def late_twice(process, request):
         tries = len({seen["id"] for seen in process.requests})
