@@ -1,7 +1,8 @@
-"""The two lines of the README, on a real `transformers serve` that is answering requests."""
+"""The commands of the README, on a real `transformers serve` that is answering requests."""
 
 import hashlib
 import json
+import re
 import shutil
 import socket
 import subprocess
@@ -13,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from serving import capture, running, steps_in, wait_until
-from support import read_trace, run
+from support import ROOT, read_trace, run
 
 pytestmark = pytest.mark.serving
 
@@ -118,7 +119,9 @@ def test_three_captures_on_a_server_that_never_stops(serve_python, tiny_model, t
     assert [len(answer) for answer in expected.values()] == list(PROMPTS.values())
     assert len({answer[:12] for answer in expected.values()}) == len(PROMPTS)
 
-    run("--package", "transformers", "--root", site, "--in-place", "--patch", "live")
+    patching = run("--package", "transformers", "--root", site, "--in-place", "--patch", "live")
+    readme = (ROOT / "README.md").read_text()
+    assert f"\n{patching.err.splitlines()[-1]}\n" in readme
     assert fingerprint(site) != original
     with transformers_serve(serve_python, tiny_model, site) as ask:
         assert ask("Hello") == expected["Hello"]
@@ -143,6 +146,9 @@ def test_three_captures_on_a_server_that_never_stops(serve_python, tiny_model, t
     for events in (decode, prefill, detailed):
         assert {"aten::linear", "nn.Module: LlamaDecoderLayer_3"} <= names(events)
         assert has_shapes(events) == ("[memory]" in names(events)) == (events is detailed)
+
+    for text in (run("trace", "report", "traces", "--stage", "decode", "--top", 999).out, readme):
+        assert re.search(r"aten::mm +\S*Linear +modeling_llama.py:\d+ forward", text)
 
     run("revert", "--package", "transformers", "--root", site, "--in-place")
     assert fingerprint(site) == original
