@@ -140,3 +140,35 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text())
             assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
     assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
+
+
+def test_the_man_page_has_each_short_option():
+    page = (ROOT / "docs/man/patch-executor.1").read_text()
+    helps = "".join(run(*command.split(), "--help").out for command in COMMANDS)
+    assert set(re.findall(r"\\fB\\(-\w)\\fR", page)) == set(re.findall(r"(?m)^  (-\w), ", helps))
+
+
+def test_the_synopsis_has_each_command():
+    synopsis = (ROOT / "docs/command-line.md").read_text().split("```")[1]
+    assert set(" ".join(COMMANDS).split()) <= set(re.findall(r"\w+", synopsis))
+
+
+def variables_in(*patterns):
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
+    return set(re.findall(r"PATCH_EXECUTOR_[A-Z_]+", "".join(path.read_text() for path in paths)))
+
+
+def test_the_man_page_and_the_docs_have_each_environment_variable():
+    read = variables_in("src/**/*.[ch]", "runtime/**/*.py")
+    assert "PATCH_EXECUTOR_CONTROL" in read
+    assert variables_in("docs/man/patch-executor.1") == variables_in("docs/*.md") == read
+
+
+def test_the_architecture_has_each_folder_and_names_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text()
+    sources = ROOT / "src"
+    folders = {path.parent.relative_to(sources).as_posix() for path in sources.rglob("*.c")}
+    assert folders <= set(re.findall(r"(?m)^\| `([\w/]+)` \|", page))
+    files = [str(path) for top in ("src", "runtime", "tests") for path in (ROOT / top).rglob("*")]
+    for name in re.findall(r"`([a-z_/]+\.(?:c|h|py))`", page):
+        assert any(file.endswith(f"/{name}") for file in files), name
