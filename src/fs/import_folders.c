@@ -9,6 +9,9 @@
 
 #include <stdlib.h>
 
+/** As deep as /home/me/.local/share/mamba/envs/serve. */
+enum { DEEPEST_PREFIX = 7 };
+
 typedef struct {
     Arena *arena;
     const char *root;
@@ -34,35 +37,77 @@ static void add_matches(Search *search, const char *folder, Str pattern) {
     }
 }
 
-/** Adds the import folders of each prefix below `folder` that matches `pattern`, which may be "".
- */
-static void add_prefix(Search *search, const char *folder, const char *pattern) {
-    add_matches(search, folder, str(format(search->arena, "%slib*/python3*/*-packages", pattern)));
+/** Adds the import folders of `folder`. False if it has none, and so is no prefix. */
+static bool add_prefix(Search *search, const char *folder) {
+    size_t before = search->found.count;
+    add_matches(search, folder, str("lib*/python3*/*-packages"));
+    return search->found.count > before;
+}
+
+static bool has_file(Arena *arena, const char *folder, const char *name) {
+    return path_is_file(path_join(arena, folder, name));
+}
+
+static bool has_folder(Arena *arena, const char *folder, const char *name) {
+    return path_is_folder(path_join(arena, folder, name));
+}
+
+/** Whether a folder is known to hold no environment, or only copies that no Python imports. */
+static bool is_passed_over(const char *folder) {
+    Str name = str(path_name(folder));
+    return str_among(str(folder), "/proc /sys /dev") || str_ends(name, "-packages") ||
+           str_among(name, ". .. .cache .git node_modules __pycache__");
+}
+
+/** Adds every prefix below `folder`. A link may be a prefix, but is not searched for more. */
+static void add_prefixes_below(Search *search, const char *folder, int depth) {
+    Arena *arena = search->arena;
+    const char *real = path_join(arena, search->root, folder + strlen("/"));
+    static const char *const PLAIN_AND_HIDDEN[] = {"*", ".*"};
+    for (size_t i = 0; i < COUNT_OF(PLAIN_AND_HIDDEN); i++) {
+        Strings names = path_list(arena, real, PLAIN_AND_HIDDEN[i]);
+        VEC_EACH (name, names) {
+            const char *inner = path_join(arena, folder, *name);
+            const char *path = path_join(arena, real, *name);
+            bool is_link = path_is_link(path);
+            // conda keeps each package that it has fetched in the shape of a prefix.
+            if (is_passed_over(inner) || (!is_link && !path_is_folder(path)) ||
+                has_file(arena, path, "info/index.json")) {
+                continue;
+            }
+            add_prefix(search, inner);
+            if (!is_link && depth < DEEPEST_PREFIX && !has_file(arena, path, "CACHEDIR.TAG") &&
+                !has_file(arena, path, "__init__.py")) {
+                add_prefixes_below(search, inner, depth + 1);
+            }
+        }
+    }
+}
+
+bool root_is_image(Arena *arena, const char *root) {
+    return has_folder(arena, root, "usr") ||
+           (has_folder(arena, root, "opt") && !has_folder(arena, root, "conda-meta"));
+}
+
+const char *root_file_system(Arena *arena, const char *root) {
+    if (root_is_image(arena, root)) {
+        return root;
+    }
+    // A home folder may well have an `opt` or a `usr`, so a folder that nobody named needs more.
+    while (!same(root, "/") &&
+           !(has_folder(arena, root, "usr") && has_folder(arena, root, "etc"))) {
+        root = path_folder(arena, root);
+    }
+    return root;
 }
 
 ImportFolders import_folders_in_root(Arena *arena, const char *root) {
-    static const char *const IMAGE_PREFIXES[] = {
-        "usr/",
-        "usr/local/",
-        "opt/*/",
-        "opt/*/envs/*/",
-        "*venv*/",
-        ".venv/",
-        "*/.venv/",
-        "*/venv/",
-        "root/.local/",
-        "home/*/.local/",
-        "*conda*/",
-        "root/*conda*/",
-        "root/*conda*/envs/*/",
-    };
-    Search search = {.arena = arena, .root = root};
-    search.in_image = path_is_folder(path_join(arena, root, "usr"));
+    Search search = {.arena = arena, .root = root, .in_image = root_is_image(arena, root)};
     add_matches(&search, "/", str(""));
-    add_prefix(&search, "/", "");
-    search.in_image = true;
-    for (size_t i = 0; i < COUNT_OF(IMAGE_PREFIXES); i++) {
-        add_prefix(&search, "/", IMAGE_PREFIXES[i]);
+    // Naming an environment is how a user chooses it, so those inside it do not count.
+    bool is_environment = add_prefix(&search, "/") || str_ends(str(root), "-packages");
+    if (search.in_image || !is_environment) {
+        add_prefixes_below(&search, "/", 1);
     }
     return search.found;
 }
@@ -103,7 +148,7 @@ ImportFolders import_folders_of_machine(Arena *arena) {
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         const char *prefix = absolute(arena, prefixes[i]);
         if (prefix) {
-            add_prefix(&search, prefix, "");
+            add_prefix(&search, prefix);
         }
     }
     return search.found;

@@ -10,7 +10,13 @@ typedef struct {
 
 typedef VEC(ImportFolder) ImportFolders;
 
-/** Those in a resolved `root`. */
+/** Whether a resolved `root` looks like a whole file system. */
+bool root_is_image(Arena *arena, const char *root);
+
+/** The top of the file system that a resolved `root` is part of: an unpacked image, or else `/`. */
+const char *root_file_system(Arena *arena, const char *root);
+
+/** Those in a resolved `root`: itself, and those of each Python prefix in it. */
 ImportFolders import_folders_in_root(Arena *arena, const char *root);
 
 /** Those that the environment variables name, then the user's, then the system's. */

@@ -1,4 +1,5 @@
 core_sources += files(
+  'archive.c',
   'bytecode.c',
   'file.c',
   'import_folders.c',

@@ -6,11 +6,14 @@
  */
 #include "fs/package.h"
 
+#include "fs/archive.h"
 #include "fs/file.h"
 #include "fs/import_folders.h"
 #include "fs/path.h"
 
 #include <ctype.h>
+#include <errno.h>
+#include <unistd.h>
 
 enum { LARGEST_METADATA = 4 << 20 };
 
@@ -20,18 +23,69 @@ typedef struct {
     Arena *arena;
     const char *name;
     const char *root;
+    const char *file_system;
     ImportFolder import_folder; ///< The one being searched.
     Installs regular;
     Installs bare; ///< Without `__init__.py`: as in Python, they count only if no other does.
+    const char *lost_pointer, *lost_folder; ///< An editable install's file, and its absent target.
 } Finder;
 
-const char *install_file(Arena *arena, const Install *install, const char *file, Error *error) {
+static const char *install_file(Arena *arena, const Install *install, const char *file,
+                                Error *error) {
     return path_resolve(arena, install->root, path_join(arena, install->folder, file), error);
 }
 
-const char *install_inner_path(const Install *install, const char *path) {
+static const char *install_inner_path(const Install *install, const char *path) {
     const char *below = path_below(path, install->root);
     return below ? below - strlen("/") : "/";
+}
+
+const char *install_real_folder(Arena *arena, const Install *install) {
+    return path_join(arena, install->root, install->folder + strlen("/"));
+}
+
+bool install_locate(Arena *arena, const Install *install, const char *file, PackageFile *found,
+                    Error *error) {
+    const char *folder = install_file(arena, install, path_folder(arena, file), error);
+    const char *source = folder ? install_file(arena, install, file, error) : NULL;
+    if (!source) {
+        return false;
+    }
+    *found = (PackageFile){.entry = path_join(arena, folder, path_name(file)), .source = source};
+    if (!path_is_link(found->entry)) {
+        return true;
+    }
+    // The links of an environment may lead out of it, into the file system around it.
+    if (access(source, F_OK) != 0 && !same(install->root, install->file_system)) {
+        found->source = path_resolve(arena, install->file_system,
+                                     path_below(found->entry, install->file_system), error);
+        if (!found->source) {
+            return false;
+        }
+    }
+    if (access(found->source, R_OK) != 0) {
+        return FAIL_IN(error, found->entry,
+                       "bring its target back, or install the package with copies, as "
+                       "`uv pip install --link-mode copy` does",
+                       "this is a link to %s, which cannot be read: %s", found->source,
+                       strerror(errno));
+    }
+    found->leaves_package = !path_below(found->source, install_real_folder(arena, install));
+    return true;
+}
+
+const char *install_served_path(Arena *arena, const Install *install, const char *path) {
+    if (same(install->root, "/") || !same(install->file_system, "/")) {
+        return format(arena, "/%s", path_below(path, install->file_system));
+    }
+    // The environment may be a copy of one that is elsewhere, unless this machine imports from it.
+    ImportFolders imported = import_folders_of_machine(arena);
+    VEC_EACH (folder, imported) {
+        if (path_below(folder->path, install->root) || same(folder->path, install->root)) {
+            return path;
+        }
+    }
+    return NULL;
 }
 
 /** The resolved path of `name` in a folder of the root. On failure "", which is no file. */
@@ -119,7 +173,9 @@ static bool add_install(Finder *finder, const char *root, const char *folder) {
     if (!real || !path_is_folder(real)) {
         return false;
     }
-    Install install = {.root = root, .version = version_in(finder, finder->import_folder.path)};
+    Install install = {.root = root,
+                       .file_system = finder->file_system,
+                       .version = version_in(finder, finder->import_folder.path)};
     install.folder = install_inner_path(&install, real);
     if (!install.version) {
         install.version = version_in(finder, path_folder(arena, folder));
@@ -138,14 +194,36 @@ static bool add_install(Finder *finder, const char *root, const char *folder) {
     return true;
 }
 
-/** An environment's editable installs point at this machine; an image's, into the image. */
-static void add_editable(Finder *finder, const char *folder) {
+/** An environment's editable installs point into the file system around it. False if not there. */
+static bool add_editable(Finder *finder, const char *folder) {
     bool absolute = folder[0] == '/';
     folder = absolute ? folder : path_join(finder->arena, finder->import_folder.path, folder);
-    if (!add_install(finder, finder->root, folder) && !finder->import_folder.in_image) {
-        add_install(finder, "/",
-                    absolute ? folder : path_join(finder->arena, finder->root, folder));
+    if (add_install(finder, finder->root, folder)) {
+        return true;
     }
+    if (finder->import_folder.in_image) {
+        return false;
+    }
+    const char *root = path_below(finder->root, finder->file_system);
+    return add_install(finder, finder->file_system,
+                       absolute ? folder : format(finder->arena, "/%s/%s", root, folder));
+}
+
+static void remember_lost(Finder *finder, const char *file, const char *folder) {
+    finder->lost_pointer = real_path(finder, finder->import_folder.path, file);
+    finder->lost_folder = folder;
+}
+
+/** Whether an installer named the file for the package, as in `__editable__.name-1.0.pth`. */
+static bool is_own_path_file(const Finder *finder, const char *file) {
+    static const char *const PREFIXES[] = {"", "_", "__editable__.", "_editable_impl_"};
+    for (size_t i = 0; i < COUNT_OF(PREFIXES); i++) {
+        Str rest = str(file);
+        if (str_take(&rest, PREFIXES[i]) && take_own_name(finder, &rest)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /** Reads the files that match `pattern`, in which each line is a folder to import from. */
@@ -154,8 +232,14 @@ static void read_path_files(Finder *finder, const char *pattern) {
     VEC_EACH (file, files) {
         for (Str text = read_in(finder, finder->import_folder.path, *file); text.len;) {
             Str line = str_trim(str_cut(&text, '\n'));
-            if (line.len && !str_starts(line, "#") && !str_starts(line, "import ")) {
-                add_editable(finder, format(finder->arena, "%.*s/%s", STR_ARG(line), finder->name));
+            if (!line.len || str_starts(line, "#") || str_starts(line, "import ")) {
+                continue;
+            }
+            const char *folder = format(finder->arena, "%.*s/%s", STR_ARG(line), finder->name);
+            // An .egg-link ends with the way to setup.py, so the first folder is the one to name.
+            if (!add_editable(finder, folder) && !finder->lost_pointer &&
+                is_own_path_file(finder, *file)) {
+                remember_lost(finder, *file, folder);
             }
         }
     }
@@ -171,7 +255,10 @@ static void read_import_hooks(Finder *finder) {
             size_t at = str_starts(line, "MAPPING") ? str_find(line, 0, key) : NOT_FOUND;
             if (at != NOT_FOUND) {
                 line = str_from(line, at + key.len);
-                add_editable(finder, str_copy(finder->arena, str_cut(&line, '\'')));
+                const char *folder = str_copy(finder->arena, str_cut(&line, '\''));
+                if (!add_editable(finder, folder)) {
+                    remember_lost(finder, *file, folder);
+                }
             }
         }
     }
@@ -193,12 +280,13 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
                   Error *error) {
     Finder finder = {
         .arena = arena, .name = name, .root = root ? path_resolve(arena, NULL, root, error) : "/"};
-    if (!finder.root) {
+    if (!finder.root || !archive_refuse(arena, finder.root, error)) {
         return false;
     }
     if (!path_is_folder(finder.root)) {
         return FAIL_IN(error, finder.root, "check --root", "this is not a folder");
     }
+    finder.file_system = root_file_system(arena, finder.root);
     ImportFolders import_folders =
         root ? import_folders_in_root(arena, finder.root) : import_folders_of_machine(arena);
     Strings searched = {0};
@@ -214,6 +302,12 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
         }
     }
     Installs installs = finder.regular.count ? finder.regular : finder.bare;
+    if (!installs.count && finder.lost_pointer) {
+        return FAIL_IN(error, finder.lost_pointer,
+                       "put the source back there, or give --root the folder that holds it now",
+                       "this editable install of %s points to %s, and there is no such folder",
+                       name, finder.lost_folder);
+    }
     if (!installs.count) {
         return FAIL(error,
                     "install it first, or give --root its environment or site-packages folder",

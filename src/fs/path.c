@@ -154,6 +154,11 @@ bool path_is_file(const char *path) {
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
+bool path_is_link(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
 Strings path_list(Arena *arena, const char *folder, const char *pattern) {
     Strings names = {0};
     DIR *listing = opendir(folder);

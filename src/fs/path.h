@@ -34,6 +34,9 @@ bool path_is_folder(const char *path);
 /** Whether the path leads to a regular file. */
 bool path_is_file(const char *path);
 
+/** Whether the path's last part is a symbolic link. */
+bool path_is_link(const char *path);
+
 /** Whether both paths lead to one regular file. */
 bool path_is_same_file(const char *a, const char *b);
 

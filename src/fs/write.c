@@ -32,6 +32,11 @@ typedef struct {
     const char *temporary; ///< NULL unless that file exists.
 } Staged;
 
+/** The file that has the old content. Another run may have replaced the link meanwhile. */
+static const char *present_file(const Write *write) {
+    return write->linked && path_is_link(write->path) ? write->linked : write->path;
+}
+
 static bool make_folders(Arena *arena, const char *folder, Error *error) {
     if (path_is_folder(folder)) {
         return true;
@@ -82,7 +87,7 @@ static bool copy_owner(int fd, const struct stat *old) {
 
 /** Whether `errno` says that the file cannot be replaced, though it may still be overwritten. */
 static bool only_replacing_failed(const Staged *staged) {
-    return staged->exists &&
+    return staged->exists && !staged->write->linked &&
            (errno == EBUSY || errno == EACCES || errno == EPERM || errno == EROFS);
 }
 
@@ -115,7 +120,7 @@ static bool fill_temporary(int fd, const Staged *staged) {
 
 static bool stage(Arena *arena, Staged *staged, Error *error) {
     const Write *write = staged->write;
-    staged->exists = stat(write->path, &staged->old) == 0;
+    staged->exists = stat(present_file(write), &staged->old) == 0;
     if (staged->exists && S_ISDIR(staged->old.st_mode)) {
         errno = EISDIR;
         return FAIL_ERRNO(error, "write the file", write->path);
@@ -124,7 +129,7 @@ static bool stage(Arena *arena, Staged *staged, Error *error) {
         staged->method = WRITE_STREAMED;
         return true;
     }
-    if (file_holds(write->path, write->content)) {
+    if (file_holds(present_file(write), write->content)) {
         staged->method = WRITE_UP_TO_DATE;
         return true;
     }
@@ -133,7 +138,7 @@ static bool stage(Arena *arena, Staged *staged, Error *error) {
     }
     staged->method = WRITE_RENAMED;
     AUTO_FD fd = open_temporary(arena, staged);
-    if (fd < 0 || (staged->exists && !copy_owner(fd, &staged->old))) {
+    if (fd < 0 || (staged->exists && !write->linked && !copy_owner(fd, &staged->old))) {
         if (only_replacing_failed(staged)) {
             return choose_write_through(staged, error);
         }
@@ -170,7 +175,8 @@ static bool require_unchanged(const Write *write, Error *error) {
         return true;
     }
     // A run like this one may have come first, which is no harm.
-    if (file_holds(write->path, *write->replaces) || file_holds(write->path, write->content)) {
+    const char *present = present_file(write);
+    if (file_holds(present, *write->replaces) || file_holds(present, write->content)) {
         return true;
     }
     return FAIL_IN(error, write->path, "run again", "another process changed the file meanwhile");
@@ -207,7 +213,7 @@ static bool rename_into_place(Staged *staged, Error *error) {
     const Write *write = staged->write;
     assert(staged->temporary);
     // Without the lock, two runs with different recipes could both succeed and one edit be lost.
-    AUTO_FD lock = write->replaces ? open_locked(write->path, O_RDONLY) : -1;
+    AUTO_FD lock = write->replaces ? open_locked(present_file(write), O_RDONLY) : -1;
     if (write->replaces && lock < 0) {
         return FAIL_ERRNO(error, "lock the file", write->path);
     }

@@ -12,8 +12,9 @@ typedef enum {
 } WriteOutcome;
 
 typedef struct {
-    const char *path;  ///< Resolved.
-    const char *alias; ///< A link to it, whose bytecode goes too; may be NULL.
+    const char *path;   ///< Resolved, but see `linked`.
+    const char *alias;  ///< A link to it, whose bytecode goes too; may be NULL.
+    const char *linked; ///< If `path` is a link, which is to be replaced: its target. Else NULL.
     Str content;
     const Str *replaces; ///< If not NULL, fail should the file hold neither this nor `content`.
     const char *root;    ///< The unpacked image that it may be in; may be NULL.

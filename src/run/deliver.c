@@ -39,6 +39,11 @@ static void record_outcomes(Run *run, const Write *writes) {
     for (size_t i = 0; i < run->targets.count; i++) {
         Target *target = &run->targets.items[i];
         target->write_outcome = writes[i].outcome;
+        if (target->replaces_link && target_was_written(target)) {
+            VEC_PUSH(run->arena, run->notes,
+                     format(run->arena, "%s was a link and is now a file; %s is unchanged",
+                            target->output, target->source));
+        }
         if (target->write_outcome == WRITE_THROUGH) {
             VEC_PUSH(run->arena, run->notes,
                      format(run->arena,
@@ -58,6 +63,7 @@ static bool write_targets(Run *run) {
         writes[i] = (Write){
             .path = target->output,
             .alias = target->alias,
+            .linked = target->replaces_link ? target->source : NULL,
             .content = target->result.text,
             .replaces = target_has_override(target) ? NULL : &target->text,
             .root = run->install.root,

@@ -14,12 +14,11 @@ bool installed_locate(Run *run) {
     return true;
 }
 
-const char *installed_resolve(Run *run, const char *file) {
+bool installed_resolve(Run *run, const char *file, PackageFile *found) {
     assert(run->install.folder);
     if (file[0] == '/' || str_contains(str(format(run->arena, "/%s/", file)), "/../")) {
-        error_set(&run->error, "give a path from the package's folder",
-                  "%s is not inside the package", file);
-        return NULL;
+        return FAIL(&run->error, "give a path from the package's folder",
+                    "%s is not inside the package", file);
     }
-    return install_file(run->arena, &run->install, file, &run->error);
+    return install_locate(run->arena, &run->install, file, found, &run->error);
 }

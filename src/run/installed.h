@@ -6,5 +6,5 @@
 /** Finds the package and fills in the run's `install`, unless that has been done. */
 bool installed_locate(Run *run);
 
-/** The resolved path of `file`, a path from the package's folder that need not exist; or NULL. */
-const char *installed_resolve(Run *run, const char *file);
+/** Locates `file`, a path from the package's folder that need not exist. */
+bool installed_resolve(Run *run, const char *file, PackageFile *found);

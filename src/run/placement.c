@@ -118,7 +118,8 @@ static bool narrow_plan(Placement *placement, Target *target, JobNumbers candida
     return narrowed.count > 0;
 }
 
-static bool set_output(Placement *placement, Target *target, const char *file) {
+static bool set_output(Placement *placement, Target *target, const char *file,
+                       PackageFile located) {
     Run *run = placement->run;
     const RunOptions *options = &run->options;
     if (options->output) {
@@ -126,13 +127,11 @@ static bool set_output(Placement *placement, Target *target, const char *file) {
         return target_set_output(run, target, path);
     }
     if (options->in_place) {
-        const char *folder =
-            install_file(run->arena, &run->install, path_folder(run->arena, file), &run->error);
-        if (!folder) {
-            return false;
-        }
-        target->output = target->source;
-        target->alias = path_join(run->arena, folder, path_name(file));
+        // What such a link leads to is shared with other installs. Reverting does follow it,
+        // since the edits to undo are there.
+        target->replaces_link = located.leaves_package && !options->reverting;
+        target->output = target->replaces_link ? located.entry : located.source;
+        target->alias = located.entry;
     }
     return true;
 }
@@ -140,7 +139,9 @@ static bool set_output(Placement *placement, Target *target, const char *file) {
 /** Adds the target, unless the run has it already under another name. */
 static void add_target(Run *run, const Target *target) {
     VEC_EACH (other, run->targets) {
-        if (!same(other->source, target->source) || target_has_override(target)) {
+        bool is_another_link = target->replaces_link && !same(other->output, target->output);
+        if (!same(other->source, target->source) || target_has_override(target) ||
+            is_another_link) {
             continue;
         }
         if (target->alias && !same(target->alias, target->source)) {
@@ -154,19 +155,23 @@ static void add_target(Run *run, const Target *target) {
 /** Makes a target of `file`, a path from the package's folder, if it exists and is concerned. */
 static bool add_file(Placement *placement, const char *file, FileRole role) {
     Run *run = placement->run;
-    const char *path = installed_resolve(run, file);
-    if (!path) {
+    PackageFile located;
+    if (!installed_resolve(run, file, &located)) {
         return false;
     }
-    if (!path_is_file(path)) {
+    if (!path_is_file(located.source)) {
         return true;
     }
+    const char *path = located.leaves_package ? located.entry : located.source;
+    const char *folder = install_real_folder(run->arena, &run->install);
+    const char *inner = path_below(path, folder); // NULL if a linked folder leads elsewhere.
     Target target = {
         .name = path,
-        .source = path,
-        .installed = install_inner_path(&run->install, path),
+        .source = located.source,
+        .installed = install_served_path(run->arena, &run->install, path),
+        .diff_name = path_join(run->arena, path_name(folder), inner ? inner : file),
     };
-    if (!set_output(placement, &target, file) || !target_read(run, &target)) {
+    if (!set_output(placement, &target, file, located) || !target_read(run, &target)) {
         return false;
     }
     JobNumbers candidates = try_candidates(run, &target, file, role);
@@ -329,6 +334,22 @@ static void explain_supplied_settings(Run *run) {
     }
 }
 
+/** Says which of the files that the user named are left alone. */
+static void note_unconcerned_files(const Placement *placement) {
+    Run *run = placement->run;
+    const char *lacks = run->options.reverting ? "no receipt" : "no place for any of the recipes";
+    VEC_EACH (file, placement->main_files) {
+        bool is_target = false;
+        VEC_EACH (target, run->targets) {
+            is_target |= same(target->source, file->source);
+        }
+        if (!is_target) {
+            VEC_PUSH(run->arena, run->notes,
+                     format(run->arena, "%s has %s, so it is left as it is", file->name, lacks));
+        }
+    }
+}
+
 bool placement_add_targets(Run *run, const Recipe *recipe) {
     const RunOptions *options = &run->options;
     Placement placement = {
@@ -360,6 +381,9 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
         run->targets = placement.main_files;
     }
     explain_supplied_settings(run);
+    if (options->files.count && run->targets.count) {
+        note_unconcerned_files(&placement);
+    }
     if (!run->targets.count) {
         const char *which = options->files.count ? "none of these files" : "no file";
         VEC_PUSH(run->arena, run->notes,

@@ -10,13 +10,15 @@
 typedef struct {
     const char *name;      ///< For messages.
     const char *source;    ///< Resolved; "-" for standard input.
-    const char *installed; ///< Where the override belongs when it is mounted.
+    const char *installed; ///< Where the override is to be mounted; NULL if that is not known.
+    const char *diff_name; ///< For a package's file, its path from the folder above the package.
     const char *output;    ///< Resolved; "-" for standard output; NULL if there is none.
     const char *alias;     ///< The output as it was named, which may be a link.
     Str text;              ///< Its data is NULL until it is read.
     Plan plan;             ///< The jobs that were run on it.
     PatchResult result;
-    bool has_result; ///< It was patched or reverted without an error.
+    bool has_result;    ///< It was patched or reverted without an error.
+    bool replaces_link; ///< The output is a link to the source, and the result takes its place.
     WriteOutcome write_outcome;
 } Target;
 

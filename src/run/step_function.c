@@ -47,10 +47,11 @@ static bool defines(Document *document, const char *function) {
 /** Sets `*found` to whether the package has `file`, and that defines all of the `functions`. */
 static bool file_defines(Run *run, const char *file, Values functions, bool *found) {
     *found = false;
-    const char *path = installed_resolve(run, file);
-    if (!path) {
+    PackageFile located;
+    if (!installed_resolve(run, file, &located)) {
         return false;
     }
+    const char *path = located.source;
     if (!path_is_file(path)) {
         return true;
     }

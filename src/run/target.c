@@ -52,6 +52,9 @@ bool target_is_printed(const Target *target) {
 }
 
 bool target_has_override(const Target *target) {
+    if (target->replaces_link) {
+        return false;
+    }
     return target_is_printed(target) || (target->output && !same(target->output, target->source));
 }
 

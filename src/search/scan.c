@@ -1,5 +1,6 @@
 #include "search/scan.h"
 
+#include "fs/archive.h"
 #include "fs/file.h"
 #include "fs/walk.h"
 #include "python/outline.h"
@@ -62,6 +63,16 @@ static int compare_warnings(const void *left, const void *right) {
     return strcmp(a->file, b->file);
 }
 
+static bool can_be_scanned(Arena *arena, const char *path, Error *error) {
+    if (same(path, "-")) {
+        return true;
+    }
+    if (access(path, F_OK) != 0) {
+        return FAIL_ERRNO(error, "scan it", path);
+    }
+    return archive_refuse(arena, path, error);
+}
+
 bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *error) {
     *result = (ScanResult){0};
     Scan scan = {
@@ -72,20 +83,16 @@ bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *er
         .arena = arena,
         .result = result,
     };
-    Strings existing = {0};
-    bool all_exist = true;
+    Strings usable = {0};
     VEC_EACH (path, options.paths) {
-        if (same(*path, "-") || access(*path, F_OK) == 0) {
-            VEC_PUSH(arena, existing, *path);
-        } else if (all_exist) {
-            error_from_errno(error, "scan it", *path);
-            all_exist = false;
+        if (can_be_scanned(arena, *path, error)) {
+            VEC_PUSH(arena, usable, *path);
         }
     }
     Visitor visitor = {
         .wants = is_python, .visit = scan_file, .warn = add_warning, .context = &scan};
-    walk(existing, &visitor);
+    walk(usable, &visitor);
     VEC_SORT_UNIQUE(result->calls, compare_calls); // The paths may overlap.
     VEC_SORT(result->warnings, compare_warnings);
-    return all_exist;
+    return usable.count == options.paths.count;
 }

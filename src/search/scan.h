@@ -15,5 +15,5 @@ typedef struct {
     size_t files_read;
 } ScanResult;
 
-/** Scans on all cores. Fails if a path does not exist, but still gives the result of the others. */
+/** Scans on all cores. Fails if a path is absent or packed, but still scans the others. */
 bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *error);

@@ -120,7 +120,8 @@ def test_links_resolve_inside_the_root(tmp_path):
     inside.rename("r/real.py")
     inside.symlink_to("../" * 30 + "real.py")
     run(*TRTLLM, "--root", "r", "--in-place")
-    assert outside.read_bytes() == SAMPLE.read_bytes() and RECEIPT in Path("r/real.py").read_bytes()
+    assert outside.read_bytes() == SAMPLE.read_bytes() == Path("r/real.py").read_bytes()
+    assert RECEIPT in inside.read_bytes()
 
 
 def test_follows_the_profiler_and_gives_mounts(tmp_path):

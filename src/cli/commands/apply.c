@@ -173,6 +173,14 @@ static bool check_output(Run *run, const Target *target, Format report_format) {
         return FAIL(error, "give an input file, and --output another",
                     "--format mounts needs an override and the file that it stands for");
     }
+    if (!target->installed) {
+        return FAIL(error,
+                    "give --root the top folder of the unpacked image; or, if the server imports "
+                    "from this very path, activate that environment",
+                    "--root is not a whole image, so the path at which the server imports %s is "
+                    "not known",
+                    run->options.package);
+    }
     if (strpbrk(target->output, ":\n") || strpbrk(target->installed, ":\n")) {
         return FAIL(error, "use other paths",
                     "a path in a mount cannot have a colon or a line break");

@@ -7,8 +7,11 @@
 #include "patch/diff.h"
 #include "run/target.h"
 
-/** The path from the working folder if the source is below that; else its last part. */
+/** A lone source has its path from the working folder if it is below that; else its last part. */
 static const char *name_in_diff(Arena *arena, const Target *target) {
+    if (target->diff_name) {
+        return target->diff_name;
+    }
     if (same(target->source, "-")) {
         return "stdin";
     }
@@ -19,6 +22,23 @@ static const char *name_in_diff(Arena *arena, const Target *target) {
 
 static Str diff_of(Arena *arena, const Target *target) {
     return diff_unified(arena, name_in_diff(arena, target), target->text, target->result.text);
+}
+
+/** Where the paths in a package's diffs start; NULL if there are none. */
+static const char *diff_folder(const Run *run) {
+    if (!run->options.package || !run->targets.count) {
+        return NULL;
+    }
+    return path_folder(run->arena, install_real_folder(run->arena, &run->install));
+}
+
+static void print_diff_folder(const Run *run) {
+    bool has_link = false;
+    VEC_EACH (target, run->targets) {
+        has_link |= path_is_link(target->name);
+    }
+    print_remark("the diff applies in %s, with `patch -p1%s`", diff_folder(run),
+                 has_link ? " --follow-symlinks" : "");
 }
 
 static void print_notes(Strings notes) {
@@ -145,6 +165,9 @@ static void print_json(const Run *run, bool failed, ReportOptions options) {
         json_string(json, "name", run->options.package);
         json_string(json, "version", run->install.version);
         json_string(json, "capture", run->capture_advice);
+        if (options.with_diffs) {
+            json_string(json, "diff_folder", diff_folder(run));
+        }
         json_end(json);
     }
     json_string(json, "commit", run->commit_id);
@@ -175,6 +198,9 @@ void report_print(const Run *run, Outcome outcome, ReportOptions options) {
         summarize_target(run, target, failed);
     }
     print_notes(run->notes);
+    if (options.with_diffs && !failed && diff_folder(run)) {
+        print_diff_folder(run);
+    }
     if (failed) {
         print_errors(run);
     } else if (run->capture_advice) {

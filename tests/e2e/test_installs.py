@@ -1,0 +1,132 @@
+"""Installs as real images and installers lay them out."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from support import RECEIPT, report, run, write
+
+SITE = "lib/python3.12/site-packages"
+CALL = "from torch.profiler import profile\nprofile()\n"
+PATCH = ("--package=p", "--file=sub/a.py", "--patch=with-stack")
+
+
+def install(prefix):
+    write(f"{prefix}/{SITE}/p/__init__.py", "")
+    return write(f"{prefix}/{SITE}/p/sub/a.py", CALL)
+
+
+def make_image():
+    write("img/etc/os-release", "")
+    write("img/usr/bin/sh", "")
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    ["opt/dynamo/venv", "usr/local/python3.11.13", "srv/x", "home/me/.local/share/mamba/envs/e"],
+)
+def test_a_prefix_is_found_by_its_shape_and_mounted_where_it_is(prefix):
+    make_image()
+    install(f"img/{prefix}")
+    install("img/root/.cache/uv/archive-v0/x")
+    install("img/opt/conda/pkgs/p-1")
+    write("img/opt/conda/pkgs/p-1/info/index.json", "{}")
+    Path("img/opt/loop").symlink_to("/")
+    for root in ("img", f"img/{prefix}", f"img/{prefix}/{SITE}"):
+        done = run(*PATCH, "--root", root, "--output=o", "--format=mounts")
+        assert done.out.endswith(f"/o/p/sub/a.py:/{prefix}/{SITE}/p/sub/a.py:ro\n")
+
+
+def test_a_lone_environment_is_mounted_only_if_this_machine_imports_from_it():
+    file = install("v")
+    arguments = (*PATCH, "--root=v", "--output=o", "--format=mounts")
+    assert "not a whole image" in run(*arguments, code=2).err and not Path("o").exists()
+    assert run(*arguments, env={"VIRTUAL_ENV": "v"}).out.endswith(f":{file.resolve()}:ro\n")
+
+
+def link_into_cache(prefix, cache, seen_as):
+    file = install(prefix)
+    file.unlink()
+    file.symlink_to(seen_as)
+    return file, write(cache, CALL)
+
+
+@pytest.mark.parametrize("root", [None, "v", "img", "img/opt/v"])
+def test_a_link_into_a_cache_is_replaced(tmp_path, root):
+    if root in (None, "v"):
+        file, cached = link_into_cache("v", "cache/a.py", tmp_path / "cache/a.py")
+    else:
+        make_image()
+        file, cached = link_into_cache("img/opt/v", "img/cache/a.py", "/cache/a.py")
+    where = ["--root", root] if root else []
+    env = {"VIRTUAL_ENV": "v"}
+    cached.rename("away")
+    error = run(*PATCH, *where, "--in-place", env=env, code=1).err
+    assert f"link to {tmp_path / cached}, which cannot be read" in error
+    Path("away").rename(cached)
+    assert "was a link" in run(*PATCH, *where, "--in-place", env=env).err
+    assert not file.is_symlink() and RECEIPT in file.read_bytes() and cached.read_text() == CALL
+    run("revert", "--package=p", *where, "--in-place", env=env)
+    assert file.read_text() == CALL
+
+
+@pytest.mark.parametrize(
+    "name, content",
+    [
+        ("__editable__.p-1.0.pth", "/gone\n"),
+        ("_p.pth", "/gone"),
+        ("p.egg-link", "/gone\n."),
+        ("__editable___p_1_finder.py", "MAPPING = {'p': '/gone/p'}\n"),
+    ],
+)
+def test_an_editable_install_whose_source_is_gone(name, content):
+    write(f"v/{SITE}/__editable__.other-1.pth", "/elsewhere\n")
+    assert "not installed" in run(*PATCH, "--root=v", "--check", code=1).err
+    write(f"v/{SITE}/{name}", content)
+    error = run(*PATCH, "--root=v", "--check", code=1).err
+    assert name in error and "points to /gone/p," in error
+
+
+@pytest.mark.parametrize(
+    "kind, words",
+    [
+        ("zip", "zipfile -e"),
+        ("tar", "a tar archive"),
+        ("gztar", "gzip"),
+        ("xztar", "xz"),
+        ("oci-layout", "umoci unpack"),
+        ("manifest.json repositories", "docker export"),
+    ],
+)
+def test_what_is_packed_is_named(kind, words):
+    if kind.endswith(("zip", "tar")):
+        install("v")
+        Path(shutil.make_archive("made", kind, "v")).rename("packed")
+    else:
+        for name in kind.split():
+            write(f"packed/{name}", "{}")
+    assert words in run("scan", "packed", code=1).err
+    assert words in run(*PATCH, "--root=packed", "--check", code=1).err
+
+
+@pytest.mark.parametrize("linked", [False, True])
+@pytest.mark.parametrize("cwd", [".", "/", f"v/{SITE}/p"])
+def test_the_diff_of_a_package_applies_where_the_summary_says(tmp_path, cwd, linked):
+    file = link_into_cache("v", "a.py", tmp_path / "a.py")[0] if linked else install("v")
+    arguments = (*PATCH, "--root", tmp_path / "v", "--dry-run")
+    done = run(*arguments, cwd=cwd)
+    folder, command = done.err.split("the diff applies in ")[1].split("`\n")[0].split(", with `")
+    assert report(*arguments)["package"]["diff_folder"] == folder
+    subprocess.run(command.split(), input=done.stdout, cwd=folder, check=True)
+    assert RECEIPT in file.read_bytes() and not file.is_symlink()
+
+
+def test_a_named_file_that_matches_nothing_gets_a_note():
+    install("v")
+    write(f"v/{SITE}/p/b.py", "x = 1\n")
+    (note,) = report(*PATCH, "--file=b.py", "--root=v", "--in-place")["notes"]
+    assert "p/b.py has no place" in note
+    files = ("--file=b.py", "--file=sub/a.py")
+    (note,) = report("revert", "--package=p", *files, "--root=v", "--in-place")["notes"]
+    assert "p/b.py has no receipt" in note
