@@ -142,6 +142,12 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
     assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
 
 
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_help_lists_exit_3_where_an_option_leads_to_it(command):
+    options, statuses = run(*command.split(), "--help").out.split("Exit status:")
+    assert ("; 3 " in statuses) == bool(re.search(r"(?i)exit (with )?3", options))
+
+
 def test_the_man_page_has_each_short_option():
     page = (ROOT / "docs/man/patch-executor.1").read_text()
     helps = "".join(run(*command.split(), "--help").out for command in COMMANDS)

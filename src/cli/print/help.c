@@ -34,6 +34,13 @@ void help_print(Arena *arena, const Command *command) {
             print_row((*other)->name, (*other)->summary);
         }
     }
-    printf("\nExit status: 0 done; 1 could not; 2 wrong usage%s.\n",
-           is_default ? "; 3 --check found work to do" : "");
+    fputs("\nExit status: 0 done; 1 could not; 2 wrong usage", stdout);
+    VEC_EACH (option, options) {
+        if (option->id == OPTION_CHECK) {
+            fputs("; 3 --check found work to do", stdout);
+        } else if (option->id == OPTION_FAIL_ABOVE) {
+            fputs("; 3 a stage is above --fail-above", stdout);
+        }
+    }
+    puts(".");
 }
