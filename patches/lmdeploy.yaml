@@ -8,8 +8,10 @@ package:
     - pytorch/engine/model_agent/profiler.py
     - pytorch/engine/model_agent/agent.py
   capture: >-
-    set LMDEPLOY_PROFILE_CPU=1, LMDEPLOY_PROFILE_CUDA=1, LMDEPLOY_PROFILE_DURATION=SECONDS and
-    LMDEPLOY_PROFILE_OUT_PREFIX=/path/trace_
+    start the server with --backend pytorch, and set LMDEPLOY_PROFILE_CPU=1,
+    LMDEPLOY_PROFILE_CUDA=1, LMDEPLOY_PROFILE_OUT_PREFIX=/path/trace_,
+    LMDEPLOY_PROFILE_DURATION=SECONDS and LMDEPLOY_PROFILE_DELAY=SECONDS; without a delay, the
+    capture starts with the engine
   live:
     # A decode step has only a delta, and no inputs. An idle data-parallel server makes dummy
     # steps without end, so those must not count.

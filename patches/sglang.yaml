@@ -1,6 +1,6 @@
 format: 1
 name: sglang
-summary: SGLang's step function, for --patch live, and its own switch for stacks.
+summary: SGLang's step function, for --patch live, and how to turn on its own profiler.
 package:
   name: sglang
   files:
@@ -18,8 +18,9 @@ package:
           else "prefill" if batch.forward_mode.name in ("EXTEND", "SPLIT_PREFILL", "DLLM_EXTEND")
           else "decode"
 needs-no-patch: >-
-  send with_stack in the /start_profile request, or set SGLANG_PROFILE_WITH_STACK=1. Add no rank
-  guard: there is a barrier inside its profiler block
+  its profiler records stacks by default, so just POST to /start_profile. with_stack in that
+  request and SGLANG_PROFILE_WITH_STACK can only turn them off. Add no rank guard: there is a
+  barrier inside its profiler block
 tests:
   - before: import sglang
     status: refused

@@ -9,8 +9,10 @@ package:
   also:
     - _torch/visual_gen/profiler.py
   capture: >-
-    set TLLM_TORCH_PROFILE_TRACE=/path/trace.json and TLLM_PROFILE_START_STOP=10-20; under
-    disaggregated serving each instance has its own rank 0, so give each its own path
+    set TLLM_TORCH_PROFILE_TRACE=/path/trace.json and TLLM_PROFILE_START_STOP=10-20 (for visual
+    generation, TLLM_PROFILE_VISUAL_GEN_START_STOP=0-4); new releases also take a POST to
+    /start_profile. Under disaggregated serving each instance has its own rank 0, so give each its
+    own path
   live:
     # A dummy request of data-parallel attention counts, as its rank runs in step with the others.
     - file: _torch/pyexecutor/py_executor.py

@@ -1,6 +1,6 @@
 format: 1
 name: vllm
-summary: vLLM's step function, for --patch live, and its own switch for stacks.
+summary: vLLM's step function, for --patch live, and how to turn on its own profiler.
 package:
   name: vllm
   files: [v1/worker/gpu_worker.py, profiler/gpu_profiler.py, profiler/wrapper.py]
@@ -15,9 +15,10 @@ package:
           for drafts in [scheduler_output.scheduled_spec_decode_tokens]
           for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
 needs-no-patch: >-
-  set VLLM_TORCH_PROFILER_WITH_STACK=1 or, in later releases, pass
-  --profiler-config.torch_profiler_with_stack=true
+  its profiler records stacks by default. Start the server with --profiler-config.profiler=torch
+  and --profiler-config.torch_profiler_dir=/path (in earlier releases, set
+  VLLM_TORCH_PROFILER_DIR=/path), then POST to /start_profile and /stop_profile
 tests:
   - before: import vllm
     status: refused
-    message: VLLM_TORCH_PROFILER_WITH_STACK
+    message: --profiler-config.profiler=torch

@@ -23,9 +23,10 @@ package:
           for drafts in [scheduler_output.scheduled_spec_decode_tokens]
           for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
 needs-no-patch: >-
-  its stacks are off on purpose, for trace size, and vLLM's switch (VLLM_TORCH_PROFILER_WITH_STACK,
-  later --profiler-config.torch_profiler_with_stack) feeds with_modules. To turn them on all the
-  same, add --patch with-stack
+  on torch_npu, with_modules alone records Python frames, and vLLM's switch for stacks feeds it
+  (--profiler-config.torch_profiler_with_stack, earlier VLLM_TORCH_PROFILER_WITH_STACK). Its
+  with_stack is off on purpose, for the time that it costs. To turn that on all the same, add
+  --patch with-stack
 tests:
   - before: import vllm_ascend
     status: refused

@@ -9,7 +9,8 @@ steps:
       value: "True"
       position: keyword-only
       notes:
-        torch_npu.profiler.profile: with stacks on, torch_npu's traces grow severalfold
+        torch_npu.profiler.profile: >-
+          on torch_npu with_stack costs much time, and with_modules alone records Python frames
     if-missing:
       - mentions: _patch_executor_window
         help: >-

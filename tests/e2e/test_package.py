@@ -186,7 +186,7 @@ def test_lmdeploy(file):
 @pytest.mark.parametrize(
     "file, switch",
     [
-        ("vllm/profiler/wrapper.py", "VLLM_TORCH_PROFILER_WITH_STACK"),
+        ("vllm/profiler/wrapper.py", "VLLM_TORCH_PROFILER_DIR"),
         ("sglang/srt/managers/scheduler_profiler_mixin.py", "SGLANG_PROFILE_WITH_STACK"),
         ("vllm_ascend/profiler/torch_npu_profiler.py", "with_modules"),
     ],

@@ -168,5 +168,5 @@ def test_notes():
     result = check_case(
         f"torch_npu.profiler.profile({ADDED})\na.f = torch.profiler.profile\n", *STACK
     )
-    unseen, growth = result["files"][0]["notes"]
-    assert "severalfold" in growth and "line 2" in unseen
+    unseen, cost = result["files"][0]["notes"]
+    assert "time, and with_modules alone" in cost and "line 2" in unseen

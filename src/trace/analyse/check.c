@@ -24,8 +24,9 @@ static bool require_useful(TraceSummary *summary, Error *error) {
                     "was on, and that nothing else uses sys.setprofile",
                     "the trace has no Python frames, although stacks were asked for");
     }
-    return FAIL(error, "patch with with-stack and capture again",
-                "the trace has no Python frames: it was taken with no stacks");
+    return FAIL(
+        error, "patch with with-stack and capture again; on torch_npu, with_modules=True is enough",
+        "the trace has no Python frames: it was taken with no stacks");
 }
 
 TraceCheck check_file(Arena *arena, const char *path, CheckProgress *progress) {
