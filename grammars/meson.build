@@ -1,5 +1,6 @@
 # Debian's tree-sitter runtime is too old for this grammar, so both are built from pinned sources.
-run_command(files('fetch'), check: true)
+fetched = run_command(files('fetch'), check: false)
+assert(fetched.returncode() == 0, 'could not fetch tree-sitter:\n' + fetched.stderr())
 
 # The grammar's scanner passes a null pointer to memcpy with a length of zero.
 foreign_args = ['-w', '-fno-sanitize=undefined']
