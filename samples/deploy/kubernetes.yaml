@@ -1,4 +1,6 @@
-# The init container runs the same image as the server, so the override always fits it.
+# A TensorRT-LLM server that can be traced at any time. While it has requests:
+#   kubectl exec trtllm-profile -- patch-executor capture --steps 5 --output /traces
+#   kubectl cp trtllm-profile:/traces traces
 apiVersion: v1
 kind: Pod
 metadata:
@@ -6,30 +8,27 @@ metadata:
 spec:
   restartPolicy: Never
   volumes:
-    - {name: overrides, emptyDir: {}}
     - {name: traces, emptyDir: {}}
-  initContainers:
-    - name: patch
-      image: trtllm-with-patch-executor # The Dockerfile's `unpatched` stage.
-      # --file names the file that is mounted below. If a release moves its profiler, the pod
-      # fails here, and does not serve unpatched.
-      command: [patch-executor, --package, tensorrt_llm, --file, _torch/pyexecutor/py_executor.py,
-                --output, /overrides, --format, mounts]
-      volumeMounts:
-        - {name: overrides, mountPath: /overrides}
   containers:
     - name: server
+      # The Dockerfile's `unpatched` stage. Where the container may not write to its own files,
+      # use the `live` stage: the patch below then finds nothing left to do.
       image: trtllm-with-patch-executor
-      command: [trtllm-serve, MODEL, --backend, pytorch]
+      # Through bash, because the image sets LD_LIBRARY_PATH in its shell's start-up file.
+      command: [bash, -ec]
+      # No file is named, so this fits wherever a release keeps its code. If the patch fails, so
+      # does the pod. Without --host, the server would listen on localhost alone.
+      args:
+        - |
+          patch-executor --package tensorrt_llm --in-place $PATCH_OPTIONS
+          exec trtllm-serve MODEL --backend pytorch --host 0.0.0.0 --port 8000
       env:
-        - {name: TLLM_TORCH_PROFILE_TRACE, value: /traces/trace.json}
-        - {name: TLLM_PROFILE_START_STOP, value: 10-20}
+        # For TensorRT-LLM's own profiler, make this `--patch tensorrt_llm`, and set the variables
+        # that the pod's log then names.
+        - {name: PATCH_OPTIONS, value: --patch live}
+      ports:
+        - containerPort: 8000
       resources:
         limits: {nvidia.com/gpu: 1}
       volumeMounts:
         - {name: traces, mountPath: /traces}
-        # The init container's log shows this path for your image.
-        - name: overrides
-          subPath: tensorrt_llm/_torch/pyexecutor/py_executor.py
-          mountPath: /usr/local/lib/python3.12/dist-packages/tensorrt_llm/_torch/pyexecutor/py_executor.py
-          readOnly: true

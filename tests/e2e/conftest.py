@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -45,6 +46,16 @@ def tiny_model(serve_python, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
     subprocess.run([serve_python, Path(__file__).with_name("tiny_model.py"), folder], check=True)
     return folder
+
+
+@pytest.fixture(scope="session")
+def store(tmp_path_factory):
+    """A store with the base image. It is removed afterwards, as every image is a whole copy."""
+    from images import Store  # Here, so that this file also works alone.
+
+    folder = tmp_path_factory.mktemp("store")
+    yield Store(folder)
+    shutil.rmtree(folder)
 
 
 def pytest_sessionfinish(session):

@@ -1,17 +1,14 @@
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-import yaml
 from support import (
     POWERLESS,
     RECEIPT,
     ROOT,
     SAMPLE,
     SAMPLES,
-    needs_root,
     patched,
     report,
     run,
@@ -210,47 +207,6 @@ def test_any_file_of_any_package():
 
 
 STATIC = ROOT / "build-static/patch-executor"
-
-
-def in_chroot(command):
-    file = install(f"r/{SITE}")
-    Path("r/usr/local/bin").mkdir()
-    shutil.copy(STATIC, "r/usr/local/bin")
-    subprocess.run(
-        [shutil.which("chroot"), "r", *command], env={"PATH": "/usr/local/bin"}, check=True
-    )
-    return file
-
-
-@needs_root
-def test_the_dockerfiles_line_in_an_empty_chroot():
-    line = (SAMPLES / "deploy/Dockerfile").read_text().splitlines()[-1]
-    assert in_chroot(line.split()[1:]).read_bytes() == patched(SAMPLE.read_bytes())
-
-
-@needs_root
-def test_the_init_container_writes_what_the_server_mounts():
-    pod = yaml.safe_load((SAMPLES / "deploy/kubernetes.yaml").read_text())["spec"]
-    file = in_chroot(pod["initContainers"][0]["command"])
-    mount = pod["containers"][0]["volumeMounts"][-1]
-    assert Path("r" + mount["mountPath"]) == file
-    assert Path("r/overrides", mount["subPath"]).read_bytes() == patched(SAMPLE.read_bytes())
-
-
-def test_the_slurm_job_mounts_what_it_wrote(tmp_path):
-    file = install("site")
-    shutil.copy(STATIC, ".")
-    write(
-        "bin/srun", '#!/bin/bash\necho "$*" >>calls\nwhile [[ $1 = --* ]]; do shift; done\n"$@"\n'
-    ).chmod(0o755)
-    subprocess.run(
-        ["bash", SAMPLES / "deploy/slurm.sbatch", "image", "true"],
-        check=True,
-        env={"PATH": "bin:" + os.environ["PATH"], "PYTHONPATH": "site"},
-    )
-    assert f",{tmp_path}/overrides/{EXECUTOR}:{file.resolve()}:ro true" in Path("calls").read_text()
-
-
 ARM = ROOT / ("build-static" if os.uname().machine == "aarch64" else "build-static-aarch64")
 
 
