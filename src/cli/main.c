@@ -13,7 +13,7 @@
  *   recipe/   loading recipes, and filling in their parameters
  *   patch/    running steps, verification, receipts, diffs
  *   git/      the commit; the only code that sees libgit2
- *   search/   going through trees for profiler calls and receipts
+ *   search/   going through trees for profiler calls, receipts and definitions
  *   run/      one run of apply or revert: its plan, its files, writing and committing
  *   trace/    reading captured traces; the patcher never includes it
  *   capture/  asking a running server for a trace, through the control folder

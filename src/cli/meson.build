@@ -6,6 +6,7 @@ cli_sources = files(
   'commands/scan.c',
   'commands/schema.c',
   'commands/show.c',
+  'commands/status.c',
   'commands/test.c',
   'commands/trace_check.c',
   'commands/trace_diff.c',

@@ -358,6 +358,7 @@ Receipt receipt_read(Arena *arena, const Document *document) {
     if (receipt.offset != NOT_FOUND) {
         receipt.state = read_all(arena, document->text, &receipt);
     }
+    receipt.listed = receipt.entries;
     if (receipt.state != RECEIPT_VALID) {
         receipt.body = document->text;
         receipt.original = document->text;

@@ -33,7 +33,8 @@ typedef struct {
     /** Without a valid receipt these are both the whole file, and there are no entries. */
     Str body, original;
     ReceiptEntries entries;
-    Sha256 undone_hash; ///< Of what undoing the edits gave; empty if they could not be undone.
+    ReceiptEntries listed; ///< Those that could be read, even if the receipt is stale.
+    Sha256 undone_hash;    ///< Of what undoing the edits gave; empty if they could not be undone.
 } Receipt;
 
 /** The offset of the document's receipt, or NOT_FOUND. */

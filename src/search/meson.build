@@ -1,4 +1,5 @@
 core_sources += files(
   'patched_files.c',
   'scan.c',
+  'status.c',
 )

@@ -15,6 +15,7 @@ from support import OPTIMISED, ROOT, keys_of, run, write
 COMMANDS = [
     "apply",
     "revert",
+    "status",
     "capture",
     "scan",
     "list",

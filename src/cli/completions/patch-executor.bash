@@ -11,6 +11,8 @@ _patch_executor() {
     'apply --color') words='auto always never' ;;
     'revert --format') words='text json mounts' ;;
     'revert --color') words='auto always never' ;;
+    'status --format') words='text json' ;;
+    'status --color') words='auto always never' ;;
     'capture --stage') words='prefill decode mixed' ;;
     'capture --format') words='text json' ;;
     'capture --color') words='auto always never' ;;
@@ -36,10 +38,11 @@ _patch_executor() {
     'trace layers --color') words='auto always never' ;;
     'show '* | 'test '*) words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     esac
-    [[ $COMP_CWORD = 1 ]] && words='apply revert capture scan list show test schema trace'
+    [[ $COMP_CWORD = 1 ]] && words='apply revert status capture scan list show test schema trace'
     [[ $current = -* ]] && case $command in
     'apply') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
     'revert') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --color --quiet --help --version' ;;
+    'status') words='--package --root --format --color --quiet --help --version' ;;
     'capture') words='--steps --seconds --stage --ranks --pid --shapes --memory --no-stacks --output --timeout --list --control --format --color --quiet --help --version' ;;
     'scan') words='--format --color --quiet --help --version' ;;
     'list') words='--format --color --quiet --help --version' ;;

@@ -5,7 +5,7 @@ function __patch_executor_is
     string match -q -- "$argv *" "$words "
 end
 
-complete -c patch-executor -n 'test (count (commandline -opc)) = 1' -fa 'apply revert capture scan list show test schema trace'
+complete -c patch-executor -n 'test (count (commandline -opc)) = 1' -fa 'apply revert status capture scan list show test schema trace'
 complete -c patch-executor -n 'test (commandline -opc)[-1] = trace' -fa 'report diff check repair layers'
 complete -c patch-executor -n '__patch_executor_is show; or __patch_executor_is test' -a 'keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack'
 complete -c patch-executor -n '__patch_executor_is apply' -l source -rF -d 'Read this file; - is standard input'
@@ -44,6 +44,13 @@ complete -c patch-executor -n '__patch_executor_is revert' -l color -x -a 'auto 
 complete -c patch-executor -n '__patch_executor_is revert' -l quiet -d 'Print no summary, notes or progress'
 complete -c patch-executor -n '__patch_executor_is revert' -l help -d 'Print this help'
 complete -c patch-executor -n '__patch_executor_is revert' -l version -d 'Print the version'
+complete -c patch-executor -n '__patch_executor_is status' -l package -x -d 'Look in this installed package'
+complete -c patch-executor -n '__patch_executor_is status' -l root -rF -d 'Look for it in this environment, site-packages or unpacked image'
+complete -c patch-executor -n '__patch_executor_is status' -l format -x -a 'text json' -d 'Print lines of text, or a JSON report'
+complete -c patch-executor -n '__patch_executor_is status' -l color -x -a 'auto always never' -d 'Use colour; by default on a terminal, unless NO_COLOR is set'
+complete -c patch-executor -n '__patch_executor_is status' -l quiet -d 'Print no summary, notes or progress'
+complete -c patch-executor -n '__patch_executor_is status' -l help -d 'Print this help'
+complete -c patch-executor -n '__patch_executor_is status' -l version -d 'Print the version'
 complete -c patch-executor -n '__patch_executor_is capture' -l steps -x -d 'Record this many steps; by default 5'
 complete -c patch-executor -n '__patch_executor_is capture' -l seconds -x -d 'Record for no longer than this; by default 30'
 complete -c patch-executor -n '__patch_executor_is capture' -l stage -x -a 'prefill decode mixed' -d 'Start at a step of this stage, and count only those'
