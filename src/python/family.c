@@ -33,8 +33,7 @@ StatementId family_find_method(const CallGraph *graph, StatementId class, Str na
     return MODULE;
 }
 
-/** The bases in a class's header: `A` and `b.B` of `class C(A[T], b.B, metaclass=M)`. */
-static bool read_bases(Document *document, StatementId class, Nodes *bases, Error *error) {
+bool family_read_bases(Document *document, StatementId class, Nodes *bases, Error *error) {
     const Node *header = document_parse(document, class, error);
     if (!header) {
         return false;
@@ -77,7 +76,7 @@ static bool find_descendants(Document *document, StatementId class, StatementIds
             continue;
         }
         Nodes bases = {0};
-        if (!read_bases(document, *id, &bases, error)) {
+        if (!family_read_bases(document, *id, &bases, error)) {
             return false;
         }
         VEC_EACH (base, bases) {
@@ -187,7 +186,7 @@ static bool may_hide_attributes(Document *document, StatementId class, Statement
         *may |= word_find(body, 0, str_cut(&rest, ' ')) != NOT_FOUND;
     }
     Nodes bases = {0};
-    if (!read_bases(document, class, &bases, error)) {
+    if (!family_read_bases(document, class, &bases, error)) {
         return false;
     }
     VEC_EACH (base, bases) {

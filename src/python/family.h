@@ -11,6 +11,9 @@ typedef struct {
     bool only_overriders_are_made; ///< The file is a program, and makes no object that has it.
 } Overriding;
 
+/** The bases in a class's header: `A` and `b.B` of `class C(A[T], b.B, metaclass=M)`. */
+bool family_read_bases(Document *document, StatementId class, Nodes *bases, Error *error);
+
 /** The def or class of this name that is nearest in the class's lineage; else MODULE. */
 StatementId family_find_method(const CallGraph *graph, StatementId class, Str name);
 

@@ -3,6 +3,7 @@ run_sources = files(
   'committing.c',
   'deliver.c',
   'installed.c',
+  'named_function.c',
   'phases.c',
   'placement.c',
   'planning.c',

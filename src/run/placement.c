@@ -11,7 +11,7 @@
  *   - Each job must belong in some main file.
  *
  * The files under `live` are main files for the jobs of that recipe, and for no others. A job for
- * which planning has chosen a file is tried in that one alone.
+ * which a file has been chosen, as the one that defines its function, is tried in that one alone.
  *
  * Reverting needs no recipe: it concerns the files that have a receipt.
  */
@@ -20,6 +20,7 @@
 #include "base/map.h"
 #include "fs/path.h"
 #include "run/installed.h"
+#include "run/named_function.h"
 #include "run/step_function.h"
 #include "run/target.h"
 #include "search/patched_files.h"
@@ -106,7 +107,7 @@ static bool narrow_plan(Placement *placement, Target *target, JobNumbers candida
             continue;
         }
         VEC_PUSH(run->arena, narrowed, target->plan.items[job]);
-        if (role != FILE_EXTRA) {
+        if (role != FILE_EXTRA || target->plan.items[job].file) {
             placement->job_is_placed[candidates.items[job]] = true;
         }
     }
@@ -152,6 +153,15 @@ static void add_target(Run *run, const Target *target) {
     VEC_PUSH(run->arena, run->targets, *target);
 }
 
+static bool is_chosen(const Run *run, const char *file) {
+    VEC_EACH (job, run->plan) {
+        if (job->file && same(job->file, file)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /** Makes a target of `file`, a path from the package's folder, if it exists and is concerned. */
 static bool add_file(Placement *placement, const char *file, FileRole role) {
     Run *run = placement->run;
@@ -175,7 +185,7 @@ static bool add_file(Placement *placement, const char *file, FileRole role) {
         return false;
     }
     JobNumbers candidates = try_candidates(run, &target, file, role);
-    if (role != FILE_EXTRA) {
+    if (role != FILE_EXTRA || is_chosen(run, file)) {
         VEC_PUSH(run->arena, placement->main_files, target);
     }
     bool is_concerned;
@@ -224,46 +234,47 @@ static bool add_named_files(Placement *placement) {
     return true;
 }
 
-/** Adds the files under `live` that are not among `files` yet, and appends them to those. */
-static bool add_live_files(Placement *placement, const Recipe *recipe, Strings *files) {
-    Values alternatives = step_function_alternatives(recipe);
-    VEC_EACH (alternative, alternatives) {
-        const char *file = value_text(alternative, "file");
-        if (strings_contain(*files, str(file))) {
-            continue;
-        }
-        VEC_PUSH(placement->run->arena, *files, file);
-        if (!add_file(placement, file, FILE_LIVE)) {
-            return false;
-        }
+/** Adds a file for `live` or for the jobs held to it, unless it is among those `added` already. */
+static bool add_function_file(Placement *placement, const char *file, Strings *added) {
+    if (strings_contain(*added, str(file))) {
+        return true;
     }
-    return true;
+    VEC_PUSH(placement->run->arena, *added, file);
+    return add_file(placement, file, FILE_LIVE);
 }
 
-/** Adds the files that the recipe lists. One of its main files must exist. */
+/** Adds the files that the recipe lists, and those chosen for jobs. One main file must exist. */
 static bool add_listed_files(Placement *placement, const Recipe *recipe) {
-    assert(recipe); // Planning refuses a package that has neither a recipe nor named files.
-    Arena *arena = placement->run->arena;
-    const Value *description = value_get(&recipe->root, "package");
-    Strings files = {0};
+    Run *run = placement->run;
+    const Value *description = recipe ? value_get(&recipe->root, "package") : NULL;
+    Strings files = {0}, extra = {0};
     bool has_live_job = false, needs_listed_files = false;
-    VEC_EACH (job, placement->run->plan) {
+    VEC_EACH (job, run->plan) {
         has_live_job |= job_is_live(job);
         needs_listed_files |= !job->file;
     }
-    if (needs_listed_files) {
-        files = value_strings(arena, description, "files");
-        if (!add_files(placement, files, FILE_MAIN) ||
-            !add_files(placement, value_strings(arena, description, "also"), FILE_EXTRA)) {
+    if (needs_listed_files && recipe) {
+        files = value_strings(run->arena, description, "files");
+        extra = value_strings(run->arena, description, "also");
+        if (!add_files(placement, files, FILE_MAIN) || !add_files(placement, extra, FILE_EXTRA)) {
             return false;
         }
     }
-    if (has_live_job && !add_live_files(placement, recipe, &files)) {
-        return false;
+    Values alternatives = has_live_job ? step_function_alternatives(recipe) : (Values){0};
+    VEC_EACH (alternative, alternatives) {
+        if (!add_function_file(placement, value_text(alternative, "file"), &files)) {
+            return false;
+        }
+    }
+    VEC_EACH (job, run->plan) {
+        if (job->file && !strings_contain(extra, str(job->file)) &&
+            !add_function_file(placement, job->file, &files)) {
+            return false;
+        }
     }
     if (!files.count) {
-        return FAIL(&placement->run->error, "name one with --file, or use --patch live",
-                    "no file of %s is known for these recipes", placement->run->options.package);
+        return FAIL(&run->error, "name one with --file, or use --patch live",
+                    "no file of %s is known for these recipes", run->options.package);
     }
     if (!placement->main_files.count) {
         return fail_for_absent_files(placement, "has none of the files known for it", files);
@@ -365,7 +376,7 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
     } else if (options->reverting) {
         ok = add_patched_files(&placement);
     } else {
-        ok = add_listed_files(&placement, recipe);
+        ok = named_function_choose_files(run, recipe) && add_listed_files(&placement, recipe);
     }
     if (!ok) {
         return false;
@@ -380,7 +391,9 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
         // In each of these that job's steps are missing, which fails the run and says why.
         run->targets = placement.main_files;
     }
-    explain_supplied_settings(run);
+    if (run->has_supplied_function) {
+        explain_supplied_settings(run);
+    }
     if (options->files.count && run->targets.count) {
         note_unconcerned_files(&placement);
     }

@@ -80,7 +80,11 @@ static Outcome find_package_recipe(Run *run, Requests requests, const Recipe **f
             return OUTCOME_DONE;
         }
     }
-    if (run->options.files.count) {
+    bool all_name_a_function = requests.count > 0;
+    VEC_EACH (request, requests) {
+        all_name_a_function &= step_function_is_named(run, request);
+    }
+    if (run->options.files.count || all_name_a_function) {
         return OUTCOME_DONE;
     }
     const char *help =
@@ -94,7 +98,7 @@ static Outcome find_package_recipe(Run *run, Requests requests, const Recipe **f
     return OUTCOME_BAD_OPTIONS;
 }
 
-/** Fills in each request for `live` that names no function, from the package's recipe. */
+/** Fills in what each request for `live` leaves open, from the package's recipe. */
 static Outcome complete_requests(Run *run, const Recipe *package_recipe, Requests *requests) {
     if (!step_function_alternatives(package_recipe).count) {
         return OUTCOME_DONE;
@@ -106,6 +110,10 @@ static Outcome complete_requests(Run *run, const Recipe *package_recipe, Request
                 return OUTCOME_FAILED;
             }
             continue;
+        }
+        if (same(request->recipe->name, LIVE_RECIPE) &&
+            !step_function_supply_backend(run, package_recipe, request)) {
+            return OUTCOME_FAILED;
         }
         // Such a recipe was named for its description of the package, which has now been read.
         bool has_served = request->recipe == package_recipe && requests->count > 1 &&

@@ -32,6 +32,7 @@ typedef struct {
     Targets targets;
     Install install;            ///< Of the package; all NULL until one is found.
     const char *capture_advice; ///< What to set for a capture, if a recipe says.
+    bool has_supplied_function; ///< The package's recipe chose the function for `live`.
     const char *commit_id;      ///< NULL unless a commit was made.
     Strings notes;
     Error error;

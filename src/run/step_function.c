@@ -30,8 +30,12 @@ static bool user_sets(const Run *run, const Request *request, const char *key) {
            settings_have(run->options.shared_settings, key);
 }
 
+bool step_function_is_named(const Run *run, const Request *request) {
+    return user_sets(run, request, "function");
+}
+
 bool step_function_is_wanted(const Run *run, const Request *request) {
-    return same(request->recipe->name, LIVE_RECIPE) && !user_sets(run, request, "function");
+    return same(request->recipe->name, LIVE_RECIPE) && !step_function_is_named(run, request);
 }
 
 static bool defines(Document *document, const char *function) {
@@ -78,6 +82,25 @@ static void supply(Run *run, Request *request, Setting setting) {
     if (setting.value && !user_sets(run, request, setting.key)) {
         VEC_PUSH(run->arena, request->settings, setting);
     }
+}
+
+bool step_function_supply_backend(Run *run, const Recipe *recipe, Request *request) {
+    Values alternatives = step_function_alternatives(recipe);
+    assert(alternatives.count);
+    if (!installed_locate(run)) {
+        return false;
+    }
+    const Value *chosen = alternatives.items;
+    VEC_EACH (alternative, alternatives) {
+        PackageFile located;
+        if (installed_resolve(run, value_text(alternative, "file"), &located) &&
+            path_is_file(located.source)) {
+            chosen = alternative;
+            break;
+        }
+    }
+    supply(run, request, (Setting){.key = "backend", .value = value_text(chosen, "backend")});
+    return true;
 }
 
 static void add_requests(Run *run, const Value *alternative, const char *file,
@@ -131,6 +154,7 @@ bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *w
                 return false;
             }
             if (found) {
+                run->has_supplied_function = true;
                 add_requests(run, alternative, *file, wanted, requests);
                 return true;
             }

@@ -15,6 +15,7 @@ SECTIONS = {
     "patch": patching.side_by_side,
     "growth": patching.growth,
     "scan": scanning.beside_ripgrep,
+    "function": scanning.for_a_function,
     "window": windowing.outside,
     "live": capturing.live,
     "check": tracing.check,
@@ -33,6 +34,7 @@ def main() -> None:
     parser.add_argument("--released", help="another static binary, to time beside this one")
     parser.add_argument("--analyser", help="analyze_llm_torch_profile.py, to compare with")
     parser.add_argument("--trace", help="a real gzip trace, in place of a generated one")
+    parser.add_argument("--vllm", help="a folder that holds the package vllm, to search in")
     parser.add_argument("--python", help="a Python with PyTorch; ./dev gives its own")
     parser.add_argument("--peers", help="the folder with ast-grep and a Python that has LibCST")
     options = parser.parse_args()

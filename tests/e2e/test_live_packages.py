@@ -137,8 +137,8 @@ def test_an_override_and_its_mount():
     file, package = install("sglang")
     override = Path("o/sglang/srt/managers/scheduler.py").resolve()
     run(*package, *LIVE, "--output", "o", "--check", code=3)
-    mounts = run(*package, *LIVE, "--output", "o", "--format", "mounts").out
-    assert f"{override}:" in mounts and mounts.count("scheduler.py") == 2
+    mounts = run(*package, *LIVE, "--output=o", "--format=mounts", env={"PYTHONPATH": "r"}).out
+    assert mounts == f"{override}:{file.resolve()}:ro\n"
     assert list(wrappings(override)) == ["run_batch"] and not patched_files()
     run(*package, *LIVE, "--output", "o", "--check")
     run("revert", *package, "--output", "o")
