@@ -9,6 +9,7 @@
 //     alias, a mere inspection, or else an escape. What is not known to be harmless is an escape.
 #include "python/calls.h"
 
+#include "base/text.h"
 #include "python/aliases.h"
 #include "python/words.h"
 
@@ -29,6 +30,7 @@ typedef struct {
 } Finder;
 
 bool calls_may_occur(Str text, Strings callees) {
+    str_take(&text, UTF8_BOM); // Its bytes would pass for the start of the first word.
     VEC_EACH (callee, callees) {
         bool spelled = true;
         // From the end: the last parts are the rarest.
