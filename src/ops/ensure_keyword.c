@@ -1,13 +1,12 @@
 // ensure-keyword: calls of the named functions pass `name=value`.
 #include "ops/helper.h"
+#include "ops/site.h"
 
 #include "base/text.h"
 #include "python/arguments.h"
 #include "python/calls.h"
 #include "python/names.h"
 #include "python/words.h"
-
-#include <assert.h>
 
 static const Field FIELDS[] = {
     {.key = "call",
@@ -185,11 +184,8 @@ static bool ensure_in_call(Keyword *keyword, const Call *call) {
                 keyword->name, keyword->value);
         return true;
     }
-    if (call->rival) {
-        return REFUSE(run, call->node->start, "give the two different names in the source",
-                      "this may call %s, or what line %zu binds to `%s`", call->callee,
-                      text_line_of(document->text, call->rival->start),
-                      node_summary(document, call->rival));
+    if (!site_require_sure_call(run, call)) {
+        return false;
     }
     if (!fits_in_f_string(keyword, call->node, passing)) {
         return REFUSE(run, call->node->start, "move the call out of the f-string",
@@ -209,39 +205,6 @@ static bool ensure_in_call(Keyword *keyword, const Call *call) {
     return add_value(keyword, call, passing);
 }
 
-/** One note for all, so that the limit on notes cannot hide any. */
-static void note_escapes(OpRun *run, const Calls *found) {
-    enum { MOST_LINES = 10 };
-    if (!found->escapes.count) {
-        return;
-    }
-    Strings lines = {0};
-    Cursor cursor = {0};
-    size_t previous = 0;
-    VEC_EACH (escape, found->escapes) {
-        size_t line = cursor_advance(&cursor, run->document->text, escape->node->start);
-        if (line == previous) {
-            continue;
-        }
-        if (lines.count == MOST_LINES) {
-            VEC_PUSH(run->arena, lines, "and more");
-            break;
-        }
-        VEC_PUSH(run->arena, lines, format(run->arena, "%zu", line));
-        previous = line;
-    }
-    assert(lines.count > 0); // Lines count from 1, so the first escape was listed.
-    const char *first = lines.items[0], *others = "";
-    if (lines.count > 1) {
-        Strings rest = {.items = lines.items + 1, .count = lines.count - 1};
-        others = format(run->arena, " (see also line %s)", strings_join(run->arena, rest, ", "));
-    }
-    op_note(
-        run,
-        "line %s uses %s in a way that cannot be followed%s; calls made that way are not edited",
-        first, found->escapes.items[0].path, others);
-}
-
 static bool ensure_keyword(OpRun *run) {
     Strings callees = value_strings(run->arena, run->arguments, "call");
     Keyword keyword = {.run = run,
@@ -256,7 +219,7 @@ static bool ensure_keyword(OpRun *run) {
     }
     keyword.wanted = wanted;
     read_position(run->arguments, &keyword.position); // `check` has accepted it.
-    note_escapes(run, &found);
+    sites_note_escapes(run, &found);
     helper_note_own_profilers(run, keyword.name);
     VEC_EACH (call, found.calls) {
         if (!node_contains(keyword.replaced, call->node) && !ensure_in_call(&keyword, call)) {

@@ -1,8 +1,11 @@
 core_sources += files(
   'ensure_condition.c',
+  'ensure_import.c',
   'ensure_keyword.c',
   'hazards.c',
   'helper.c',
+  'import_place.c',
+  'insert.c',
   'op.c',
   'rank.c',
   'rank_choice.c',

@@ -5,8 +5,8 @@
 
 enum { MOST_NOTES = 8 };
 
-const Operation *const OPERATIONS[] = {&ENSURE_KEYWORD, &ENSURE_CONDITION, &WRAP_FUNCTION, &REPLACE,
-                                       NULL};
+const Operation *const OPERATIONS[] = {
+    &ENSURE_KEYWORD, &ENSURE_CONDITION, &ENSURE_IMPORT, &INSERT, &WRAP_FUNCTION, &REPLACE, NULL};
 
 const char *status_name(Status status) {
     static const char *const NAMES[] = {

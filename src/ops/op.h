@@ -42,7 +42,8 @@ typedef struct {
     bool (*run)(OpRun *run);
 } Operation;
 
-extern const Operation ENSURE_KEYWORD, ENSURE_CONDITION, WRAP_FUNCTION, REPLACE;
+extern const Operation ENSURE_KEYWORD, ENSURE_CONDITION, ENSURE_IMPORT, INSERT, WRAP_FUNCTION,
+    REPLACE;
 
 /** All operations, then NULL. */
 extern const Operation *const OPERATIONS[];

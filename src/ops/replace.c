@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "python/expression.h"
+#include "python/layout.h"
 #include "python/mentions.h"
 #include "python/query.h"
 #include "python/words.h"
@@ -76,26 +77,6 @@ static void add_in_place(Buffer *out, Str code, Str before, Str after) {
     buffer_format(out, bracket ? "(%.*s)" : "%.*s", STR_ARG(code));
 }
 
-/** The template with the file's line ending, and each later statement indented as the target is. */
-static bool lay_out(OpRun *run, Span target, Str *template, Str *code) {
-    Document *document = run->document;
-    Str text = text_reflow(run->arena, str(value_text(run->arguments, "with")),
-                           text_line_ending(document->text));
-    if (!outline_fragment(&document->arena, text, code, &run->detail)) {
-        return false;
-    }
-    EditList indents = {0};
-    for (size_t at = 1; at < text.len; at++) {
-        if (is_line_break(code->data[at - 1]) && !is_line_break(text.data[at])) {
-            edit_list_replace(&document->arena, &indents, (Span){at, at},
-                              line_indent(document->text, target.start));
-        }
-    }
-    *template = edit_list_apply(&document->arena, indents, text);
-    *code = edit_list_apply(&document->arena, indents, *code);
-    return true;
-}
-
 /** In `if a: old()` or `old(); b()`, several lines or a block would change what runs when. */
 static bool fits_its_line(const Document *document, Span target, Str code) {
     bool is_block = line_end(code, 0) < code.len ||
@@ -128,8 +109,8 @@ static bool fill_captures(OpRun *run, const Match *match, Str template, Str code
 static bool expand(OpRun *run, const Match *match, Span target, Str *expanded) {
     Document *document = run->document;
     Buffer filled = {.arena = run->arena}, placed = {.arena = run->arena};
-    Str template, code;
-    if (!lay_out(run, target, &template, &code) ||
+    Str template = str(value_text(run->arguments, "with")), code;
+    if (!layout_fit(document, target.start, &template, &code, &run->detail) ||
         !fill_captures(run, match, template, code, &filled)) {
         return false;
     }

@@ -1,10 +1,11 @@
 #include "ops/site.h"
 
 #include "base/text.h"
-#include "python/calls.h"
 #include "python/expression.h"
 #include "python/facts.h"
 #include "python/words.h"
+
+#include <assert.h>
 
 static const Node *inside_bool(const Document *document, const Node *node) {
     for (;;) {
@@ -149,4 +150,47 @@ bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites) 
     }
     VEC_SORT_UNIQUE(*sites, compare_sites); // Several calls can share an `if`.
     return true;
+}
+
+bool site_require_sure_call(OpRun *run, const Call *call) {
+    Document *document = run->document;
+    if (call->rival) {
+        return REFUSE(run, call->node->start, "give the two different names in the source",
+                      "this may call %s, or what line %zu binds to `%s`", call->callee,
+                      text_line_of(document->text, call->rival->start),
+                      node_summary(document, call->rival));
+    }
+    return true;
+}
+
+void sites_note_escapes(OpRun *run, const Calls *found) {
+    enum { MOST_LINES = 10 };
+    if (!found->escapes.count) {
+        return;
+    }
+    Strings lines = {0};
+    Cursor cursor = {0};
+    size_t previous = 0;
+    VEC_EACH (escape, found->escapes) {
+        size_t line = cursor_advance(&cursor, run->document->text, escape->node->start);
+        if (line == previous) {
+            continue;
+        }
+        if (lines.count == MOST_LINES) {
+            VEC_PUSH(run->arena, lines, "and more");
+            break;
+        }
+        VEC_PUSH(run->arena, lines, format(run->arena, "%zu", line));
+        previous = line;
+    }
+    assert(lines.count > 0); // Lines count from 1, so the first escape was listed.
+    const char *first = lines.items[0], *others = "";
+    if (lines.count > 1) {
+        Strings rest = {.items = lines.items + 1, .count = lines.count - 1};
+        others = format(run->arena, " (see also line %s)", strings_join(run->arena, rest, ", "));
+    }
+    op_note(
+        run,
+        "line %s uses %s in a way that cannot be followed%s; calls made that way are not edited",
+        first, found->escapes.items[0].path, others);
 }

@@ -1,7 +1,8 @@
-/** The places where ensure-condition can add a condition. */
+/** The places that operations name: calls, assignments, and the `if` around a call. */
 #pragma once
 
 #include "ops/op.h"
+#include "python/calls.h"
 
 typedef struct {
     StatementId statement;
@@ -24,3 +25,9 @@ void collect_operands(Document *document, const Node *node, Nodes *operands);
 
 /** Proposes to add `and condition` to the site. */
 void site_add_condition(OpRun *run, const Site *site, const char *condition);
+
+/** Refuses if the call may go to something other than the function that was named. */
+bool site_require_sure_call(OpRun *run, const Call *call);
+
+/** Notes where calls go unseen: one note for all, so that the limit on notes cannot hide any. */
+void sites_note_escapes(OpRun *run, const Calls *found);

@@ -303,6 +303,18 @@ bool names_resolve(Names *names, StatementId id, Str name, Resolution *resolutio
     }
 }
 
+/** Whether one of the bindings is made at run time, as none under `if TYPE_CHECKING:` is. */
+static bool has_value(const Document *document, Resolution resolution) {
+    VEC_EACH (binding, resolution.bindings) {
+        Str header =
+            statement_code(document, statement_get(document, (*binding)->statement)->parent);
+        if (!str_is(header, "if TYPE_CHECKING:") && !str_is(header, "if typing.TYPE_CHECKING:")) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool names_require_defined(Names *names, StatementId id, Expression expression, Strings given,
                            Error *error) {
     NODE_EACH_WITHIN (node, expression.node) {
@@ -315,11 +327,35 @@ bool names_require_defined(Names *names, StatementId id, Expression expression, 
         if (!names_resolve(names, id, name, &resolution, error)) {
             return false;
         }
-        bool provided = names->star_imports.count || str_among(name, PYTHON_BUILTINS) ||
-                        str_among(name, "__name__ __file__");
-        if (!resolution.bindings.count && (resolution.is_local || !provided)) {
+        bool provided = names->star_imports.count || is_builtin_name(name);
+        if (!has_value(names->document, resolution) && (resolution.is_local || !provided)) {
             return FAIL(error, "use only names that the code has there",
                         "the name '%.*s' has no value here", STR_ARG(name));
+        }
+    }
+    return true;
+}
+
+bool names_find_uses(Names *names, StatementId scope, Str name, StatementIds *uses, Error *error) {
+    Document *document = names->document;
+    StatementIds mentions = document_mentions(document, statement_extent(document, scope), name);
+    VEC_EACH (id, mentions) {
+        const Node *root = document_parse(document, *id, error);
+        StatementId owner;
+        if (!root || !names_owner(names, *id, name, &owner, error)) {
+            return false;
+        }
+        // A class reads the outer variable until it has bound its own.
+        bool is_inner = owner > scope && statement_get(document, owner)->kind == STATEMENT_DEF;
+        if (*id == scope || is_inner || statement_get(document, *id)->kind == STATEMENT_IMPORT) {
+            continue;
+        }
+        NODE_EACH_WITHIN (node, root) {
+            if (node_is_variable(node) && str_equal(node_text(document, node), name) &&
+                !is_bound_in_expression(document, node)) {
+                VEC_PUSH(&document->arena, *uses, *id);
+                break;
+            }
         }
     }
     return true;

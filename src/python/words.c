@@ -14,6 +14,20 @@ const char PYTHON_BUILTINS[] =
     "Exception FileExistsError FileNotFoundError ImportError IndexError KeyError OSError "
     "RuntimeError StopIteration TypeError ValueError";
 
+static const char RARER_BUILTINS[] =
+    "ArithmeticError AssertionError BaseExceptionGroup BlockingIOError BrokenPipeError "
+    "BufferError BytesWarning ChildProcessError ConnectionAbortedError ConnectionError "
+    "ConnectionRefusedError ConnectionResetError DeprecationWarning EOFError Ellipsis "
+    "EncodingWarning EnvironmentError ExceptionGroup FloatingPointError FutureWarning "
+    "GeneratorExit IOError ImportWarning IndentationError InterruptedError IsADirectoryError "
+    "KeyboardInterrupt LookupError MemoryError ModuleNotFoundError NameError NotADirectoryError "
+    "NotImplemented NotImplementedError OverflowError PendingDeprecationWarning PermissionError "
+    "ProcessLookupError RecursionError ReferenceError ResourceWarning RuntimeWarning "
+    "StopAsyncIteration SyntaxError SyntaxWarning SystemError SystemExit TabError TimeoutError "
+    "UnboundLocalError UnicodeDecodeError UnicodeEncodeError UnicodeError UnicodeTranslateError "
+    "UnicodeWarning UserWarning Warning ZeroDivisionError aiter anext breakpoint copyright "
+    "credits exit help license quit __name__ __file__ __doc__ __package__ __spec__";
+
 static const char KEYWORDS[] =
     "False None True and as assert async await break class continue def del elif else except "
     "finally for from global if import in is lambda nonlocal not or pass raise return try while "
@@ -110,4 +124,8 @@ bool is_dotted_name(Str text) {
         valid = is_identifier(str_cut(&text, '.'));
     }
     return valid;
+}
+
+bool is_builtin_name(Str name) {
+    return str_among(name, PYTHON_BUILTINS) || str_among(name, RARER_BUILTINS);
 }

@@ -44,3 +44,6 @@ bool is_dotted_name(Str text);
 
 /** The names of Python's built-in functions, types and common exceptions, separated by spaces. */
 extern const char PYTHON_BUILTINS[];
+
+/** Whether a module has the name without binding it: any built-in, or such as `__name__`. */
+bool is_builtin_name(Str name);

@@ -77,6 +77,16 @@ def test_the_shipped_schema_and_the_manual_are_the_loaders():
     assert [key for key in keys_of(schema) if f"`{key}`" not in manual] == []
 
 
+def test_each_operation_has_an_example_that_passes():
+    manual = (ROOT / "docs/recipe-format.md").read_text()
+    sections = dict(re.findall(r"(?ms)^### `([\w-]+)`\n(.*?)(?=^##)", manual))
+    assert len(sections) == 6
+    for operation, text in sections.items():
+        example = text.split("```yaml\n")[1].split("```")[0]
+        assert f" {operation}:" in example
+        assert "1 passed, 0 failed" in run("test", write("a.yaml", HEAD + example)).out
+
+
 def test_the_tutorial():
     page = (ROOT / "docs/first-recipe.md").read_text()
     write("loader-workers.yaml", page.split("```yaml\n")[1].split("```")[0])

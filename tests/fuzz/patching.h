@@ -4,10 +4,10 @@
 #include "fuzz.h"
 #include "patch/patch.h"
 
-/** The plan of one built-in recipe. `settings` is `KEY=VALUE`s with spaces between. */
-static inline Plan plan_of(Arena *arena, const char *name, const char *settings) {
+/** The plan of one recipe. `settings` is `KEY=VALUE`s with spaces between. */
+static inline Plan plan_of_recipe(Arena *arena, const Recipe *recipe, const char *settings) {
     Error error;
-    Request request = {recipe_load(arena, name, &error)};
+    Request request = {.recipe = recipe};
     for (Str rest = str(settings); rest.len;) {
         Str value = str_cut(&rest, ' ');
         Str key = str_cut(&value, '=');
@@ -17,6 +17,17 @@ static inline Plan plan_of(Arena *arena, const char *name, const char *settings)
     REQUIRE(request.recipe &&
             plan_build(arena, (Requests){&request, 1}, (Settings){0}, &plan, &error));
     return plan;
+}
+
+/** The plan of a built-in recipe. */
+static inline Plan plan_of(Arena *arena, const char *name, const char *settings) {
+    return plan_of_recipe(arena, recipe_load(arena, name, IGNORE_ERROR), settings);
+}
+
+/** The plan of a recipe with one step, whose operation is given as YAML. */
+static inline Plan plan_of_step(Arena *arena, const char *operation) {
+    Str source = str(format(arena, "{format: 1, name: one, steps: [{id: a, %s}]}", operation));
+    return plan_of_recipe(arena, recipe_parse(arena, "one.yaml", source, IGNORE_ERROR), "");
 }
 
 /** Patches `source`. A success must be final, and must revert to what the source reverts to. */

@@ -1,0 +1,13 @@
+/** Whether code that stands beside a statement runs just before, or just after, a call in it. */
+#pragma once
+
+#include "python/calls.h"
+
+typedef enum { SIDE_BEFORE, SIDE_AFTER } Side;
+
+/**
+ * What keeps code on that side of the statement from running once for each call, with no other
+ * call in between but those in its arguments. It ends the sentence "this call ...". NULL if
+ * nothing.
+ */
+const char *timing_obstacle(const Document *document, const Call *call, Side side);
