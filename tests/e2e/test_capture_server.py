@@ -14,7 +14,7 @@ import pytest
 from capturing import Background, capture, capture_report, read_json, until
 from support import UNSHARE, needs_mounts, needs_root, needs_torch, patched, read_trace, run, write
 
-pytestmark = needs_torch
+pytestmark = [pytest.mark.recording, needs_torch]
 
 # Each line of standard input is Python, which the serving loop runs between two steps.
 SERVER = """

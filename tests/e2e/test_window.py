@@ -10,7 +10,7 @@ import pytest
 from engine import LOOP, calls, program, traces, window
 from support import needs_torch, patched, read_trace, run, run_ranks, wrap_and_run, write
 
-pytestmark = needs_torch
+pytestmark = [pytest.mark.recording, needs_torch]
 
 
 def has_frames(path):

@@ -86,6 +86,7 @@ def test_a_cache_keeps_its_methods():
 
 
 @needs_torch
+@pytest.mark.recording
 def test_a_full_graph_compiles(any_recipe):
     source = "import torch\nclass M(torch.nn.Module):\n    def forward(self, x): return x + 1\n"
     source += main(

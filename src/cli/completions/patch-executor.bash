@@ -5,7 +5,7 @@ _patch_executor() {
     [[ $command = -* ]] && command=apply
     [[ $command = trace ]] && command+=" ${COMP_WORDS[2]}"
     case "$command $previous" in
-    *' trace') words='report diff check repair layers' ;;
+    *' trace') words='report diff repair check layers' ;;
     'apply --format') words='text json mounts' ;;
     'apply --patch') words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     'apply --color') words='auto always never' ;;
@@ -31,10 +31,10 @@ _patch_executor() {
     'trace diff --stage') words='prefill decode mixed unknown' ;;
     'trace diff --format') words='text markdown json' ;;
     'trace diff --color') words='auto always never' ;;
-    'trace check --format') words='text json' ;;
-    'trace check --color') words='auto always never' ;;
     'trace repair --format') words='text json' ;;
     'trace repair --color') words='auto always never' ;;
+    'trace check --format') words='text json' ;;
+    'trace check --color') words='auto always never' ;;
     'trace layers --color') words='auto always never' ;;
     'show '* | 'test '*) words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     esac
@@ -51,8 +51,8 @@ _patch_executor() {
     'schema') words='--color --quiet --help --version' ;;
     'trace report') words='--by --stage --top --stacks-from --format --output --color --quiet --help --version' ;;
     'trace diff') words='--by --stage --top --fail-above --format --color --quiet --help --version' ;;
-    'trace check') words='--ranks --format --color --quiet --help --version' ;;
     'trace repair') words='--output --format --color --quiet --help --version' ;;
+    'trace check') words='--ranks --format --color --quiet --help --version' ;;
     'trace layers') words='--eager-trace --graph-trace --layer-indices --target-ctx-reqs --target-gen-reqs --iteration-label --warmup-times --pid --graph-pid --error-on-unknown-kernel --no-error-on-unknown-kernel --output --color --quiet --help --version' ;;
     esac
     mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
