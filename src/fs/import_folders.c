@@ -44,10 +44,6 @@ static bool add_prefix(Search *search, const char *folder) {
     return search->found.count > before;
 }
 
-static bool has_file(Arena *arena, const char *folder, const char *name) {
-    return path_is_file(path_join(arena, folder, name));
-}
-
 static bool has_folder(Arena *arena, const char *folder, const char *name) {
     return path_is_folder(path_join(arena, folder, name));
 }
@@ -55,36 +51,69 @@ static bool has_folder(Arena *arena, const char *folder, const char *name) {
 /** Whether a folder is known to hold no environment, or only copies that no Python imports. */
 static bool is_passed_over(const char *folder) {
     Str name = str(path_name(folder));
-    return str_among(str(folder), "/proc /sys /dev") || str_ends(name, "-packages") ||
+    return str_among(str(folder),
+                     "/proc /sys /dev /usr/include /var/lib/docker /var/lib/containers") ||
+           str_ends(name, "-packages") ||
            str_among(name, ". .. .cache .git node_modules __pycache__");
 }
 
-/** Adds every prefix below `folder`. A link may be a prefix, but is not searched for more. */
-static void add_prefixes_below(Search *search, const char *folder, int depth) {
+/** What one reading of a folder shows. An image has too many files to ask about each. */
+typedef struct {
+    Strings folders, links; ///< As seen from inside the root.
+    bool may_be_prefix;
+    bool is_dead_end; ///< It is a cache or a Python package, so no prefix is below it.
+} Listing;
+
+static Listing read_listing(Arena *arena, const char *real, const char *folder) {
+    Listing listing = {0};
+    DIR *entries = opendir(real);
+    if (!entries) {
+        return listing;
+    }
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        Str name = str(entry->d_name);
+        int type = path_entry_type(entries, entry);
+        listing.is_dead_end |= str_among(name, "CACHEDIR.TAG __init__.py");
+        if (type != DT_DIR && type != DT_LNK) {
+            continue;
+        }
+        listing.may_be_prefix |= str_starts(name, "lib");
+        const char *path = path_join(arena, folder, name.data);
+        if (!is_passed_over(path)) {
+            Strings *paths = type == DT_DIR ? &listing.folders : &listing.links;
+            VEC_PUSH(arena, *paths, path);
+        }
+    }
+    closedir(entries);
+    strings_sort(&listing.folders);
+    strings_sort(&listing.links);
+    return listing;
+}
+
+/** Adds `folder`, if it is a prefix, and those below it. A link may be one, but is not searched. */
+static void add_prefixes(Search *search, const char *folder, int depth) {
     Arena *arena = search->arena;
     const char *real = path_join(arena, search->root, folder + strlen("/"));
-    static const char *const PLAIN_AND_HIDDEN[] = {"*", ".*"};
-    for (size_t i = 0; i < COUNT_OF(PLAIN_AND_HIDDEN); i++) {
-        Strings names = path_list(arena, real, PLAIN_AND_HIDDEN[i]);
-        VEC_EACH (name, names) {
-            const char *inner = path_join(arena, folder, *name);
-            const char *path = path_join(arena, real, *name);
-            bool is_link = path_is_link(path);
-            // conda keeps each package that it has fetched in the shape of a prefix.
-            if (is_passed_over(inner) || (!is_link && !path_is_folder(path)) ||
-                has_file(arena, path, "info/index.json")) {
-                continue;
-            }
-            add_prefix(search, inner);
-            if (!is_link && depth < DEEPEST_PREFIX && !has_file(arena, path, "CACHEDIR.TAG") &&
-                !has_file(arena, path, "__init__.py")) {
-                add_prefixes_below(search, inner, depth + 1);
-            }
+    Listing listing = read_listing(arena, real, folder);
+    if (depth > 0 && listing.may_be_prefix) {
+        if (path_is_file(path_join(arena, real, "info/index.json"))) {
+            return; // conda keeps each package that it has fetched in the shape of a prefix.
         }
+        add_prefix(search, folder);
+    }
+    if (depth == DEEPEST_PREFIX || (depth > 0 && listing.is_dead_end)) {
+        return;
+    }
+    VEC_EACH (inner, listing.folders) {
+        add_prefixes(search, *inner, depth + 1);
+    }
+    VEC_EACH (link, listing.links) {
+        add_prefix(search, *link);
     }
 }
 
-bool root_is_image(Arena *arena, const char *root) {
+/** Whether a resolved `root` looks like a whole file system. */
+static bool root_is_image(Arena *arena, const char *root) {
     return has_folder(arena, root, "usr") ||
            (has_folder(arena, root, "opt") && !has_folder(arena, root, "conda-meta"));
 }
@@ -107,7 +136,7 @@ ImportFolders import_folders_in_root(Arena *arena, const char *root) {
     // Naming an environment is how a user chooses it, so those inside it do not count.
     bool is_environment = add_prefix(&search, "/") || str_ends(str(root), "-packages");
     if (search.in_image || !is_environment) {
-        add_prefixes_below(&search, "/", 1);
+        add_prefixes(&search, "/", 0);
     }
     return search.found;
 }

@@ -10,9 +10,6 @@ typedef struct {
 
 typedef VEC(ImportFolder) ImportFolders;
 
-/** Whether a resolved `root` looks like a whole file system. */
-bool root_is_image(Arena *arena, const char *root);
-
 /** The top of the file system that a resolved `root` is part of: an unpacked image, or else `/`. */
 const char *root_file_system(Arena *arena, const char *root);
 

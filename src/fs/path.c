@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <pwd.h>
 #include <stdio.h>
@@ -157,6 +158,15 @@ bool path_is_file(const char *path) {
 bool path_is_link(const char *path) {
     struct stat status;
     return lstat(path, &status) == 0 && S_ISLNK(status.st_mode);
+}
+
+int path_entry_type(DIR *folder, const struct dirent *entry) {
+    struct stat status;
+    if (entry->d_type == DT_UNKNOWN &&
+        fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        return IFTODT(status.st_mode);
+    }
+    return entry->d_type;
 }
 
 Strings path_list(Arena *arena, const char *folder, const char *pattern) {

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <dirent.h>
+
 /** Expands a leading `~` or `~user`. */
 const char *path_expand_home(Arena *arena, const char *path);
 
@@ -39,6 +41,9 @@ bool path_is_link(const char *path);
 
 /** Whether both paths lead to one regular file. */
 bool path_is_same_file(const char *a, const char *b);
+
+/** The DT_ constant of an entry that is in `folder`. Not every file system's listing gives it. */
+int path_entry_type(DIR *folder, const struct dirent *entry);
 
 /** The sorted names in `folder` that match a shell pattern; none if it cannot be read. */
 Strings path_list(Arena *arena, const char *folder, const char *pattern);

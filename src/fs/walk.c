@@ -11,9 +11,7 @@
 
 #include <assert.h>
 #include <dirent.h>
-#include <fcntl.h>
 #include <pthread.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 typedef struct {
@@ -31,16 +29,6 @@ typedef struct {
     Entries waiting;
     size_t listing; ///< Threads that may still add entries.
 } Walk;
-
-/** The DT_ constant of an entry that is in `folder`. Not every file system's listing gives it. */
-static int type_of(DIR *folder, const struct dirent *entry) {
-    struct stat status;
-    if (entry->d_type == DT_UNKNOWN &&
-        fstatat(dirfd(folder), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-        return IFTODT(status.st_mode);
-    }
-    return entry->d_type;
-}
 
 /** Opening a FIFO would wait for ever. A dangling link is for the visitor to report. */
 static bool may_be_opened(const char *path, int type) {
@@ -61,7 +49,7 @@ static Entries list_folder(Arena *arena, const Visitor *visitor, const char *fol
         if (same(name, ".") || same(name, "..")) {
             continue;
         }
-        int type = type_of(listing, entry);
+        int type = path_entry_type(listing, entry);
         bool is_folder = type == DT_DIR;
         bool is_reported_link = type == DT_LNK && visitor->visit_link;
         if (!is_folder && !is_reported_link && !visitor->wants(name)) {
