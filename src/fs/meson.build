@@ -3,6 +3,7 @@ core_sources += files(
   'bytecode.c',
   'file.c',
   'import_folders.c',
+  'install.c',
   'package.c',
   'path.c',
   'spool.c',

@@ -1,7 +1,7 @@
 /** Finding where an installed package defines a function, without importing it. */
 #pragma once
 
-#include "fs/package.h"
+#include "fs/install.h"
 
 typedef struct {
     const char *file; ///< From the package's folder.

@@ -1,7 +1,7 @@
 /** What has been done to files, as their receipts tell it. */
 #pragma once
 
-#include "fs/package.h"
+#include "fs/install.h"
 #include "patch/receipt.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/print/json.h"
 #include "cli/print/terminal.h"
+#include "fs/package.h"
 #include "python/words.h"
 
 static const Option STATUS_OPTIONS[] = {
