@@ -149,7 +149,7 @@ def test_a_report_keeps_every_field_of_version_1():
         ("--source a.py --dry-run --format yaml", "text|json"),
         ("--source a.py --dryrun", "did you mean --dry-run?"),
         ("a.py", "--source a.py"),
-        ("trace", "trace repair, trace layers"),
+        ("trace", "trace repair, trace check, trace layers"),
         ("--source a.py --dry-run b.py", "unexpected argument"),
         ("--source a.py --dry-run --patch with_stack", "did you mean with-stack?"),
         ("--source a.py --dry-run --set ranks", "KEY=VALUE"),
