@@ -24,8 +24,8 @@ COMMANDS = [
     "schema",
     "trace report",
     "trace diff",
-    "trace check",
     "trace repair",
+    "trace check",
     "trace layers",
 ]
 COMPLETIONS = ROOT / "src/cli/completions"
