@@ -88,8 +88,9 @@ static bool statements_equal(Document *snippet, StatementId ours, Document *docu
                          str_slice(document->text, statement_span(document, theirs)));
     }
     // The snippet's have all been parsed, and a statement that is not valid is none of them.
-    Expression a = {.document = snippet, .node = document_parse(snippet, ours, IGNORE_ERROR)};
-    Expression b = {.document = document, .node = document_parse(document, theirs, IGNORE_ERROR)};
+    Error *unwanted = IGNORE_ERROR;
+    Expression a = {.document = snippet, .node = document_parse(snippet, ours, unwanted)};
+    Expression b = {.document = document, .node = document_parse(document, theirs, unwanted)};
     return b.node && expression_equal(a, b);
 }
 
