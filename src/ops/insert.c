@@ -5,6 +5,7 @@
 #include "ops/site.h"
 
 #include "base/text.h"
+#include "python/certainty.h"
 #include "python/facts.h"
 #include "python/layout.h"
 #include "python/snippet.h"
@@ -218,7 +219,7 @@ static bool add_snippet(const Insertion *insertion, StatementId id, Side side) {
     return true;
 }
 
-static bool ensure_side(Insertion *insertion, StatementId id, Side side, Strings *given) {
+static bool ensure_side(Insertion *insertion, StatementId id, Side side, Given *given) {
     OpRun *run = insertion->run;
     Document *snippet = insertion->snippets[side];
     size_t start = statement_get(run->document, id)->start;
@@ -239,14 +240,18 @@ static bool ensure_side(Insertion *insertion, StatementId id, Side side, Strings
 
 static bool ensure_place(Insertion *insertion, StatementId id) {
     OpRun *run = insertion->run;
-    Strings given = {0};
+    Given given = {0};
     const Facts *facts = facts_of(run->document, id, &run->detail);
     if (!facts || !ensure_side(insertion, id, SIDE_BEFORE, &given)) {
         return false;
     }
     VEC_EACH (binding, facts->binds) {
         Arena *arena = &run->document->arena;
-        VEC_PUSH(arena, given, str_copy(arena, node_text(run->document, binding->target)));
+        const char *name = str_copy(arena, node_text(run->document, binding->target));
+        VEC_PUSH(arena, given.possibly, name);
+        if (binding_gives_value(binding)) {
+            VEC_PUSH(arena, given.surely, name);
+        }
     }
     return ensure_side(insertion, id, SIDE_AFTER, &given);
 }

@@ -3,9 +3,18 @@
 // settles nothing.
 #include "python/certainty.h"
 
+#include "python/timing.h"
+
+bool binding_gives_value(const Binding *binding) {
+    const Node *written = binding->target->parent;
+    bool may_be_skipped =
+        written->kind == NODE_NAMED_EXPRESSION && timing_obstacle_in_expression(written);
+    return binding->kind != BINDING_NO_VALUE && !may_be_skipped;
+}
+
 static bool binds(Bindings bindings, StatementId id) {
     VEC_EACH (binding, bindings) {
-        if (binding->statement == id && binding->kind != BINDING_NO_VALUE &&
+        if (binding->statement == id && binding_gives_value(binding) &&
             binding->kind != BINDING_PARAMETER) {
             return true;
         }
@@ -64,11 +73,19 @@ static bool settles(const Document *document, Bindings bindings, StatementId id)
     }
 }
 
+/** Whether the binding is a `del` or an `except ... as`, which may unbind it ahead of `id`. */
+static bool may_unbind(const Document *document, const Binding *binding, StatementId id) {
+    StatementId own = binding->statement;
+    Str keyword = statement_keyword(document, own);
+    bool is_inside = own < id && id < statement_get(document, own)->after;
+    return str_among(keyword, "del except") && !is_inside &&
+           (own < id || (statement_loop(document, own) && statement_loop(document, id)));
+}
+
 bool is_surely_bound(const Document *document, Bindings bindings, StatementId id) {
     StatementId function = statement_scope(document, id);
     VEC_EACH (binding, bindings) {
-        if (binding->statement < id &&
-            str_is(statement_keyword(document, binding->statement), "del")) {
+        if (may_unbind(document, binding, id)) {
             return false;
         }
     }
@@ -87,4 +104,9 @@ bool is_surely_bound(const Document *document, Bindings bindings, StatementId id
         }
     }
     return false;
+}
+
+bool is_surely_bound_at_end(const Document *document, Bindings bindings) {
+    return body_settles(document, bindings, MODULE,
+                        (StatementId)document->outline.statements.count);
 }

@@ -129,17 +129,21 @@ static bool require_not_declared_later(Document *document, StatementId id, Str n
                 "'%.*s' is declared global or nonlocal further down", STR_ARG(name));
 }
 
-/** Fails if `name` is a variable of the function, and some way to statement `id` leaves it unset.
+/**
+ * Fails if `name` is a variable of the function, and some way to statement `id` leaves it unset.
+ * `is_new` says that the new code makes it such a variable, if it was none.
  */
-static bool require_surely_bound(Names *names, StatementId id, Str name, Error *error) {
+static bool require_surely_bound(Names *names, StatementId id, Str name, bool is_new,
+                                 Error *error) {
     Document *document = names->document;
     StatementId scope = statement_scope(document, id);
     Bindings own;
     if (!names_in_scope(names, scope, name, &own, error)) {
         return false;
     }
-    bool is_local = statement_get(document, scope)->kind == STATEMENT_DEF && own.count &&
-                    !find_declaration(document, scope, name);
+    bool in_function = statement_get(document, scope)->kind == STATEMENT_DEF;
+    bool is_local =
+        (is_new || (in_function && own.count)) && !find_declaration(document, scope, name);
     return !is_local || is_surely_bound(document, own, id) ||
            FAIL(error, "give it a value at the top of the function, or insert at another place",
                 "the name '%.*s' may have no value here: only some ways to this line set it",
@@ -166,10 +170,21 @@ static bool require_free_to_bind(Names *names, StatementId id, Str name, bool is
                 uses.count ? definition_path(document, scope) : "the new code");
 }
 
-bool snippet_require_names(Document *snippet, Names *names, StatementId id, Strings *given,
+static Bindings bindings_named(Document *snippet, Bindings all, Str name) {
+    Bindings named = {0};
+    VEC_EACH (binding, all) {
+        if (str_equal(node_text(snippet, binding->target), name)) {
+            VEC_PUSH(&snippet->arena, named, *binding);
+        }
+    }
+    return named;
+}
+
+bool snippet_require_names(Document *snippet, Names *names, StatementId id, Given *given,
                            Error *error) {
     Arena *arena = &names->document->arena;
     Strings outer = {0}; // The names that the snippet has taken from the document so far.
+    Bindings bound = {0};
     for (StatementId ours = 1; ours <= snippet_length(snippet); ours++) {
         const Facts *facts = facts_of(snippet, ours, error);
         if (!facts) {
@@ -189,14 +204,16 @@ bool snippet_require_names(Document *snippet, Names *names, StatementId id, Stri
         VEC_EACH (read, reads) {
             Expression variable = {.document = snippet, .node = *read};
             Str name = node_text(snippet, *read);
-            if (!names_require_defined(names, id, variable, *given, error) ||
+            if (!names_require_defined(names, id, variable, given->possibly, error) ||
                 !require_not_declared_later(names->document, id, name, error)) {
                 return false;
             }
-            if (strings_contain(*given, name)) {
+            if (strings_contain(given->surely, name) ||
+                is_surely_bound(snippet, bindings_named(snippet, bound, name), ours)) {
                 continue;
             }
-            if (!require_surely_bound(names, id, name, error)) {
+            if (!require_surely_bound(names, id, name, strings_contain(given->possibly, name),
+                                      error)) {
                 return false;
             }
             VEC_PUSH(arena, outer, str_copy(arena, name));
@@ -210,8 +227,15 @@ bool snippet_require_names(Document *snippet, Names *names, StatementId id, Stri
                 return false;
             }
             if (binding->kind != BINDING_NO_VALUE) {
-                VEC_PUSH(arena, *given, str_copy(arena, name));
+                VEC_PUSH(arena, given->possibly, str_copy(arena, name));
+                VEC_PUSH(arena, bound, *binding);
             }
+        }
+    }
+    VEC_EACH (binding, bound) {
+        Str name = node_text(snippet, binding->target);
+        if (is_surely_bound_at_end(snippet, bindings_named(snippet, bound, name))) {
+            VEC_PUSH(arena, given->surely, str_copy(arena, name));
         }
     }
     return true;

@@ -18,9 +18,15 @@ const char *snippet_join(Arena *arena, const Document *snippet);
 /** Whether `document` has the same statements from `first` on, directly in the block `parent`. */
 bool snippet_is_at(Document *snippet, Document *document, StatementId parent, StatementId first);
 
+/** The names that have been bound beside a statement, or by it. */
+typedef struct {
+    Strings possibly;
+    Strings surely; ///< Those among them that have a value whichever way the code went.
+} Given;
+
 /**
  * Fails unless, beside statement `id`, each name that the snippet reads has a value, and none that
- * it binds hides one that the code there uses. `given` have a value; it adds those that it binds.
+ * it binds hides one that the code there uses. It adds those that it binds to `given`.
  */
-bool snippet_require_names(Document *snippet, Names *names, StatementId id, Strings *given,
+bool snippet_require_names(Document *snippet, Names *names, StatementId id, Given *given,
                            Error *error);

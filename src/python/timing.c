@@ -67,16 +67,27 @@ static bool has_rival(const Node *root, const Node *call, Side side) {
     return false;
 }
 
-const char *timing_obstacle(const Document *document, const Call *call, Side side) {
-    const Node *node = call->node;
+const char *timing_obstacle_in_expression(const Node *node) {
     for (; node->parent; node = node->parent) {
         const char *obstacle = obstacle_in_parent(node);
         if (obstacle) {
             return obstacle;
         }
     }
-    const char *obstacle = obstacle_in_statement(document, call->statement, side);
-    if (!obstacle && has_rival(node, call->node, side)) {
+    return NULL;
+}
+
+const char *timing_obstacle(const Document *document, const Call *call, Side side) {
+    const char *obstacle = timing_obstacle_in_expression(call->node);
+    if (obstacle) {
+        return obstacle;
+    }
+    const Node *root = call->node;
+    while (root->parent) {
+        root = root->parent;
+    }
+    obstacle = obstacle_in_statement(document, call->statement, side);
+    if (!obstacle && has_rival(root, call->node, side)) {
         return "shares its statement with another call, await or yield, which may run in between";
     }
     return obstacle;

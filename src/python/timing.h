@@ -11,3 +11,6 @@ typedef enum { SIDE_BEFORE, SIDE_AFTER } Side;
  * nothing.
  */
 const char *timing_obstacle(const Document *document, const Call *call, Side side);
+
+/** The same, as far as the expression around `node` decides it. */
+const char *timing_obstacle_in_expression(const Node *node);

@@ -164,6 +164,12 @@ WAYS = [
     "try: 1 / c\nexcept Exception as t: pass\nf()",
     "try: pass\nfinally: t = 1\nf()",
     "with memoryview(b''): t = 1\nf()",
+    "c and (t := 1)\nf()",
+    "if c or (t := 1): f()",
+    "[t := 1 for _ in range(c)]\nf()",
+    "t = 1\ntry: 1 / c\nexcept Exception as t: pass\nf()",
+    "t = 1\nfor i in 0, 1:\n f()\n if not i: del t",
+    "t = 1\nf()\ndel t",
 ]
 
 
@@ -179,6 +185,34 @@ def test_a_variable_may_be_read_only_if_every_way_sets_it(way):
         is_always_set = False
     result, _ = patch_soundly(source, *recipe({"insert": {"call": "f", "before": "id(t)"}}))
     assert (result is not None) == is_always_set
+
+
+@pytest.mark.parametrize("side", ["before", "after"])
+@pytest.mark.parametrize(
+    "start, code, is_always_set",
+    [
+        ("pass", "if c: t = 1", False),
+        ("pass", "for t in range(c): pass", False),
+        ("pass", "c and (t := 1)", False),
+        ("pass", "if c: t = 1\nelse: t = 2", True),
+        ("pass", "with memoryview(b'') as t: pass", True),
+        ("t = 0", "if c: t = 1", True),
+        ("global t", "if c: t = 1", True),
+    ],
+)
+def test_the_same_holds_for_a_variable_that_the_new_code_sets(start, code, is_always_set, side):
+    source = f"t = 0\ndef a(c):\n {start}\n f()\n".encode()
+    step = {"call": "f", "before": code}
+    step[side] = step.get(side, "") + "\nid(t)"
+    result, _ = patch_soundly(source, *recipe({"insert": step}))
+    assert (result is not None) == is_always_set
+    if result is not None:
+        execute(result, f=int)["a"](0)
+
+
+def test_the_statement_itself_may_skip_a_variable():
+    options = recipe({"insert": {"assignment": "x", "after": "id(t)"}})
+    check_failure("def a(c):\n x = c and (t := 1)\n", "refused", "only some ways", *options)
 
 
 def test_code_cannot_make_another_place():
