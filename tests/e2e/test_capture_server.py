@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from capturing import Background, capture, capture_report, read_json, until
-from support import UNSHARE, needs_mounts, needs_root, needs_torch, patched, read_trace, run, write
+from support import UNSHARE, needs_mounts, needs_root, needs_torch, patched, read_trace, report, run, write
 
 pytestmark = [pytest.mark.recording, needs_torch]
 
@@ -134,6 +134,13 @@ def steps_in(trace):
 
 def steps_of(trace):
     return list(range(trace["first_step"], trace["last_step"] + 1))
+
+
+def test_the_last_step_lasts_until_the_next_call_like_the_others(server):
+    (trace,) = server.capture()["traces"]
+    steps = report("trace", "report", trace["path"])["traces"][0]["steps"]
+    # The server waits at least 10 ms between calls.
+    assert len(steps) == 5 and all(step["wall_ns"] >= 10**7 for step in steps)
 
 
 def test_the_flags_reach_the_profiler(server):

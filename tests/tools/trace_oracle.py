@@ -249,6 +249,10 @@ def answer(records: list[Json]) -> Answer:
             piece.step.device_ns += piece.ns
             if piece.step in last_steps:
                 piece.step.end = max(piece.step.end, piece.event.end)
+    wrapped_calls = [event for event in events["frame"] if "<patch-executor>" in event.name]
+    for step in last_steps:
+        starts = [call.start for call in wrapped_calls if call.thread == step.label.thread]
+        step.end = max([step.end, *starts])
     return Answer(bool(events["work"]), work, steps)
 
 

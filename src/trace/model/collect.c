@@ -28,7 +28,8 @@ static uint32_t thread_of(Collection *collection, const Event *event) {
     size_t number = map_add_copy(&collection->thread_keys,
                                  (Str){(const char *)key, sizeof collection->last_thread_key});
     if (number == collection->threads.count) {
-        VEC_PUSH(&collection->arena, collection->threads, (HostThread){.process = event->process});
+        VEC_PUSH(&collection->arena, collection->threads,
+                 (HostThread){.process = event->process, .last_wrapped_call = INT64_MIN});
     }
     return collection->last_thread = (uint32_t)number;
 }
@@ -64,6 +65,12 @@ static void take_frame(Collection *collection, const Event *event, Str name) {
     if (!str_starts(name, WRAPPER_FILE)) {
         add_span(collection, event, add_frame_name(collection->trace, name),
                  str_starts(name, MODULE_PREFIX) ? LEVEL_MODULE : LEVEL_FRAME);
+        return;
+    }
+    uint32_t number = thread_of(collection, event);
+    HostThread *thread = &collection->threads.items[number];
+    if (thread->last_wrapped_call < event->start) {
+        thread->last_wrapped_call = event->start;
     }
 }
 

@@ -14,6 +14,7 @@ typedef struct {
 typedef struct {
     int64_t process;
     VEC(HostSpan) spans;
+    int64_t last_wrapped_call; ///< When one of our wrappers was last entered; else INT64_MIN.
 } HostThread;
 
 /** A call of the runtime, or the start of a flow. */

@@ -81,6 +81,13 @@ static void end_at_next_start(Collection *collection) {
         }
         previous[step->thread] = step;
     }
+    // A live capture stops as the next call begins, which then has a frame but no label.
+    for (size_t i = 0; i < collection->threads.count; i++) {
+        int64_t next_call = collection->threads.items[i].last_wrapped_call;
+        if (previous[i] && previous[i]->end < next_call) {
+            previous[i]->end = next_call;
+        }
+    }
 }
 
 void steps_assign(Collection *collection) {
