@@ -12,7 +12,17 @@ from pathlib import Path
 
 import pytest
 from capturing import Background, capture, capture_report, read_json, until
-from support import UNSHARE, needs_mounts, needs_root, needs_torch, patched, read_trace, report, run, write
+from support import (
+    UNSHARE,
+    needs_mounts,
+    needs_root,
+    needs_torch,
+    patched,
+    read_trace,
+    report,
+    run,
+    write,
+)
 
 pytestmark = [pytest.mark.recording, needs_torch]
 
