@@ -1,5 +1,6 @@
 """`trace report` against the oracle, and against traces whose answer is known."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -168,3 +169,12 @@ def test_a_collective_of_torch_npu_stands_for_its_tasks():
     assert times(found["kernels"]) == {"hcom_allReduce": 1800, "SDMA": 40}
     assert times(found["frames"])["model.py(4): reduce"] == found["collective_ns"] == 1800
     assert found["devices"] == 1
+
+
+@pytest.mark.parametrize("times", [{"ts": 1}, {"ts": None, "dur": 1}, {"ts": 1, "dur": 9e17}])
+def test_a_kernel_that_cannot_be_timed_is_not_dropped_in_silence(times):
+    kernel = {"ph": "X", "cat": "kernel", "name": "k", "pid": 0, "tid": 7}
+    events = [{**kernel, "ts": 5, "dur": 2}, {**kernel, **times}]
+    path = write("t.json", json.dumps({"traceEvents": events}))
+    (trace,) = report("trace", "report", path)["traces"]
+    assert trace["device_ns"] == 2000 and "is in no sum: 1 event" in trace["warnings"][0]

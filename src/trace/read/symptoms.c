@@ -14,8 +14,10 @@ static void note_event(Symptoms *symptoms, const Event *event) {
     symptoms->events++;
     symptoms->negative_durations += event->has_duration && event->duration < 0;
     symptoms->has_operators |= event->kind == EVENT_OPERATOR;
-    symptoms->has_device_work |=
-        event->kind == EVENT_KERNEL || event->kind == EVENT_MEMCPY || event->kind == EVENT_MEMSET;
+    if (event->kind == EVENT_KERNEL || event->kind == EVENT_MEMCPY || event->kind == EVENT_MEMSET) {
+        symptoms->has_device_work = true;
+        symptoms->untimed_work += !event->has_start || !event->has_duration;
+    }
     if (event->kind == EVENT_RUNTIME_CALL && !symptoms->has_launches) {
         symptoms->has_launches = str_contains(event->name, "Launch");
     }
@@ -66,6 +68,12 @@ void symptoms_report(const Symptoms *symptoms, bool is_whole, Arena *arena, Trac
         VEC_PUSH(arena, facts->warnings,
                  format(arena, "%zu %s a negative duration, which no sum includes", negative,
                         negative == 1 ? "event has" : "events have"));
+    }
+    if (symptoms->untimed_work) {
+        VEC_PUSH(arena, facts->warnings,
+                 format(arena,
+                        "device work whose ts or dur is missing or unusable is in no sum: %zu %s",
+                        symptoms->untimed_work, symptoms->untimed_work == 1 ? "event" : "events"));
     }
     const char *missing = is_whole ? what_is_missing(symptoms) : NULL;
     if (missing) {

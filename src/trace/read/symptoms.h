@@ -9,7 +9,7 @@ typedef struct {
         size_t count;
         size_t first_offset;
     } faults[FAULT_KIND_COUNT];
-    size_t events, negative_durations;
+    size_t events, negative_durations, untimed_work;
     bool has_operators, has_launches, has_device_work;
 } Symptoms;
 
