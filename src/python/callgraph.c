@@ -151,8 +151,9 @@ StatementIds callgraph_lineage(const CallGraph *graph, StatementId class) {
     VEC_PUSH(&document->arena, classes, class);
     // The list grows as bases are met, and ends because each class joins it once.
     for (size_t i = 0; i < classes.count; i++) {
-        // A class that the header does not mention is no base.
-        for (Str header = statement_code(document, classes.items[i]); header.len;) {
+        // A class that the header's brackets do not mention is no base.
+        Str header = statement_code(document, classes.items[i]);
+        for (str_cut(&header, '('); header.len;) {
             StatementIds named = defined_as(graph, word_take(&header));
             VEC_EACH (base, named) {
                 if (statement_get(document, *base)->kind == STATEMENT_CLASS &&

@@ -87,3 +87,10 @@ Test(callgraph, bases_in_a_circle_end) {
     StatementIds lineage = callgraph_lineage(&graph, source_statement(document, "class B"));
     cr_assert_str_eq(describe_definitions(document, lineage), "B | A");
 }
+
+Test(callgraph, a_class_of_the_same_name_is_no_base) {
+    AUTO_DOCUMENT *document = source_open("class A: pass\nclass A(object): pass\n");
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    cr_assert_eq(callgraph_lineage(&graph, source_statement(document, "class A(")).count, 1);
+}
