@@ -92,8 +92,8 @@ static Marks marks_of_field(const Influence *influence, Spot spot, FieldAccess a
     Marks of_field = marks_of_place(influence, spot);
     if (of_field && !(owner & MARKS_OF_CHANGE) &&
         is_own_dict(influence->program, spot_at(spot, access.owner))) {
-        of_field &=
-            MARK_FOLLOWED; // A store in this dict would have marked it, so it was in another.
+        // A store in this dict would have marked it, so it was in another.
+        of_field &= MARK_FOLLOWED;
     }
     Marks marks = of_field | derived(owner & ~MARK_FIELDS);
     return access.fallback ? marks | marks_of(influence, spot_at(spot, access.fallback)) : marks;
@@ -109,7 +109,7 @@ static Marks marks_of_children(const Influence *influence, Spot spot) {
     return marks;
 }
 
-Marks marks_of_arguments(const Influence *influence, Spot call) {
+static Marks marks_of_arguments(const Influence *influence, Spot call) {
     return marks_of(influence, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
 }
 

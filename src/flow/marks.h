@@ -6,9 +6,6 @@
 /** The marks of the value of an expression. */
 Marks marks_of(const Influence *influence, Spot spot);
 
-/** The marks of all the arguments of a call together. */
-Marks marks_of_arguments(const Influence *influence, Spot call);
-
 /** How a node is swayed: as its statement is, or by an `and`, `if else`... around it. */
 Sway sway_of(const Influence *influence, Spot spot);
 
