@@ -1,7 +1,5 @@
 #include "trace/analyse/code.h"
 
-#define LAYER_RANGE "layer_wise_benchmarks layer_idx "
-
 #define LIBRARIES "torch torch_npu functorch triton tensorplay typing_extensions"
 /** Those of the standard library's modules that can stand between a model and its kernels. */
 #define STANDARD_LIBRARY                                                                           \
@@ -75,7 +73,7 @@ static Str class_of(Str instance) {
 }
 
 Layer layer_read(Arena *arena, Str name) {
-    if (str_take(&name, LAYER_RANGE)) {
+    if (str_take(&name, LAYER_LABEL)) {
         return (Layer){.class = str("layer"),
                        .instance = str(format(arena, "layer_%.*s", STR_ARG(name)))};
     }
@@ -112,7 +110,7 @@ const Shown *shown_levels(Arena *arena, const Trace *trace) {
             here->op = id;
         } else if (level.kind == LEVEL_RANGE) {
             here->range = id;
-            here->layer = str_starts(name, LAYER_RANGE) ? id : here->layer;
+            here->layer = str_starts(name, LAYER_LABEL) ? id : here->layer;
         } else if (!str_among(layer_read(arena, name).class, GENERATED_MODULES)) {
             here->module = here->layer = id;
         }

@@ -1,7 +1,6 @@
 #include "trace/analyse/layers_ranges.h"
 
 #define ITERATION_LABEL "[Executor] _forward_step "
-#define LAYER_LABEL "layer_wise_benchmarks layer_idx "
 
 enum { MOST_LISTED = 12, MOST_EXAMPLES = 3 };
 

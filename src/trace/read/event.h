@@ -5,6 +5,9 @@
 
 enum { UNKNOWN = -1 };
 
+/** A range with this name, and then a number, marks a layer. */
+#define LAYER_LABEL "layer_wise_benchmarks layer_idx "
+
 typedef enum {
     EVENT_OTHER,
     EVENT_KERNEL, ///< For torch_npu, a device task that computes or communicates.
