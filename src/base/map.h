@@ -13,6 +13,9 @@ typedef struct {
     uint64_t key_filter;
 } Map;
 
+/** Views a number, a pointer or an array of them as the key of a Map. */
+#define KEY_OF(variable) ((Str){(const char *)&(variable), sizeof(variable)})
+
 /** The number of `key`, or NOT_FOUND. */
 size_t map_find(const Map *map, Str key);
 

@@ -53,9 +53,6 @@ bool program_is_plain_function(Program *program, StatementId def);
 /** Whether the node is the variable `self` or `cls`. */
 bool node_is_self(const Document *document, const Node *node);
 
-/** Views a number or a pointer as the key of a Map. */
-#define KEY_OF(variable) ((Str){(const char *)&(variable), sizeof(variable)})
-
 /** Another node of the same statement. */
 static inline Spot spot_at(Spot spot, const Node *node) {
     return (Spot){.statement = spot.statement, .node = node};

@@ -32,7 +32,7 @@ bool aliases_lead_to_function(const Aliases *aliases, const char *path) {
 }
 
 static Str key_of(const Binding *binding) {
-    return (Str){(const char *)&binding->target->start, sizeof binding->target->start};
+    return KEY_OF(binding->target->start);
 }
 
 bool aliases_have(Aliases *aliases, const Binding *binding) {

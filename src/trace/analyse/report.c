@@ -41,7 +41,7 @@ static void list_steps(Summing *summing) {
 
 static void add_to_bundle(Summing *summing, const Work *work) {
     uint32_t key[] = {work->name, work->stack, work->launch != NO_LAUNCH, work->has_lent_stack};
-    size_t number = map_add_copy(&summing->bundle_keys, (Str){(const char *)key, sizeof key});
+    size_t number = map_add_copy(&summing->bundle_keys, KEY_OF(key));
     if (number == summing->bundles.count) {
         VEC_PUSH(summing->tally.scratch, summing->bundles,
                  (Bundle){.name = work->name,

@@ -25,8 +25,7 @@ static uint32_t thread_of(Collection *collection, const Event *event) {
     }
     key[0] = event->process;
     key[1] = event->thread;
-    size_t number = map_add_copy(&collection->thread_keys,
-                                 (Str){(const char *)key, sizeof collection->last_thread_key});
+    size_t number = map_add_copy(&collection->thread_keys, KEY_OF(collection->last_thread_key));
     if (number == collection->threads.count) {
         VEC_PUSH(&collection->arena, collection->threads,
                  (HostThread){.process = event->process, .last_wrapped_call = INT64_MIN});
@@ -113,8 +112,7 @@ static FlowEnd flow_end_at(const Event *event, int64_t correlation) {
 
 static void take_work(Collection *collection, const Event *event, WorkKind kind) {
     Trace *trace = collection->trace;
-    size_t device = map_add_copy(&collection->device_keys,
-                                 (Str){(const char *)&event->process, sizeof event->process});
+    size_t device = map_add_copy(&collection->device_keys, KEY_OF(event->process));
     if (event->correlation == UNKNOWN) {
         VEC_PUSH(&collection->arena, collection->uncorrelated,
                  flow_end_at(event, (int64_t)trace->work.count));

@@ -16,8 +16,7 @@ static int compare_ranges(const void *left, const void *right) {
 }
 
 static size_t process_number(Map *processes, const Collection *collection, uint32_t thread) {
-    const int64_t *process = &collection->threads.items[thread].process;
-    return map_add_copy(processes, (Str){(const char *)process, sizeof *process});
+    return map_add_copy(processes, KEY_OF(collection->threads.items[thread].process));
 }
 
 void steps_choose(Collection *collection) {

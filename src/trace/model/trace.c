@@ -19,7 +19,7 @@ NameId trace_add_name(Trace *trace, Str name) {
 
 StackId trace_add_level(Trace *trace, Level level) {
     uint32_t key[] = {level.outer, level.name, level.kind};
-    size_t number = map_add_copy(&trace->level_keys, (Str){(const char *)key, sizeof key});
+    size_t number = map_add_copy(&trace->level_keys, KEY_OF(key));
     if (number == trace->levels.count) {
         VEC_PUSH(&trace->arena, trace->levels, level);
     }

@@ -72,7 +72,7 @@ typedef struct {
 } Scan;
 
 static size_t number_of(Map *map, int64_t key) {
-    return map_add_copy(map, (Str){(const char *)&key, sizeof key});
+    return map_add_copy(map, KEY_OF(key));
 }
 
 static bool take_string(void *context, sqlite3_stmt *row, Error *error) {
