@@ -4,6 +4,7 @@ core_sources += files(
   'analyse/lend_align.c',
   'analyse/lend_offers.c',
   'analyse/diff.c',
+  'analyse/peers.c',
   'analyse/report.c',
   'analyse/reports.c',
   'analyse/rows.c',

@@ -249,7 +249,7 @@ static void warn_of_traces(Arena *arena, const Capture *capture, Strings *warnin
             VEC_PUSH(arena, *warnings, format(arena, "%s: %s", report->path, *warning));
         }
         all_ns += report->device_ns;
-        outside_ns += report->steps.count ? report->device_ns : 0;
+        outside_ns += report->steps.count ? report->device_ns - report->cut_short_ns : 0;
         VEC_EACH (step, report->steps) {
             outside_ns -= step->device_ns;
         }

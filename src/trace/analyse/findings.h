@@ -51,6 +51,7 @@ typedef struct {
 typedef struct Report {
     const char *path;
     int64_t rank; ///< Or UNKNOWN.
+    Origin origin;
     Strings warnings;
     bool has_device; ///< If not, "device" below stands for the operators' own CPU time.
     bool has_frames;
@@ -59,6 +60,7 @@ typedef struct Report {
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.
     int64_t graph_ns, unattributed_ns;
     int64_t lent_ns;       ///< The part of `graph_ns` that got a stack from another trace.
+    int64_t cut_short_ns;  ///< The part in a last step that was cut short, and is in no StepRow.
     int64_t collective_ns; ///< The part spent in collectives, waiting for other ranks included.
     StageRow stages[STAGE_COUNT];
     Rows sites; ///< By kernel, code and module together. This is the default view.

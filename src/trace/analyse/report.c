@@ -19,13 +19,19 @@ static bool is_wanted(const Summing *summing, Stage stage) {
     return summing->stage == STAGE_COUNT || summing->stage == stage;
 }
 
+/** STAGE_COUNT if no step that counts launched the work. */
+static Stage counted_stage(const Trace *trace, const Work *work) {
+    bool is_left_out = work->step != NO_STEP && trace->steps.items[work->step].is_left_out;
+    return is_left_out ? STAGE_COUNT : work_stage(trace, work);
+}
+
 static void list_steps(Summing *summing) {
     const Trace *trace = summing->tally.trace;
     Report *report = summing->report;
     summing->row_of_step = NEW_ARRAY(summing->tally.scratch, size_t, trace->steps.count);
     for (size_t i = 0; i < trace->steps.count; i++) {
         const Step *step = &trace->steps.items[i];
-        if (!is_wanted(summing, step->stage)) {
+        if (step->is_left_out || !is_wanted(summing, step->stage)) {
             continue;
         }
         summing->row_of_step[i] = report->steps.count;
@@ -88,15 +94,17 @@ static void add_all_work(Summing *summing) {
     Occupancy *of_steps = NEW_ARRAY(scratch, Occupancy, trace->steps.count);
     VEC_EACH (work, trace->work) {
         int64_t idle = occupancy_add(&of_all, work).idle_ns;
-        Stage stage = work_stage(trace, work);
+        Stage stage = counted_stage(trace, work);
         if (!is_wanted(summing, stage)) {
             continue;
         }
         add_work(summing, work, occupancy_add(&of_wanted, work));
         summing->report->idle_ns += idle;
-        if (work->step != NO_STEP) {
+        if (stage != STAGE_COUNT) {
             add_to_step(summing, work, of_steps, of_stages);
             summing->report->stages[stage].idle_ns += idle;
+        } else if (work->step != NO_STEP) {
+            summing->report->cut_short_ns += work->duration;
         }
     }
     summing->report->devices = (int64_t)of_all.ends.count;
@@ -106,7 +114,7 @@ static void list_gaps(Summing *summing) {
     const Trace *trace = summing->tally.trace;
     VEC_EACH (gap, trace->gaps) {
         const Work *next = &trace->work.items[gap->next_work];
-        if (is_wanted(summing, work_stage(trace, next)) &&
+        if (is_wanted(summing, counted_stage(trace, next)) &&
             summing->report->gaps.count < MOST_GAPS) {
             VEC_PUSH(summing->tally.arena, summing->report->gaps,
                      (GapRow){.ns = gap->duration,
@@ -121,6 +129,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
     Report report = {
         .path = str_copy(arena, str(trace->path)),
         .rank = trace->facts.rank,
+        .origin = trace->facts.origin,
         .has_device = trace->has_device,
         .has_frames = trace->has_frames,
     };

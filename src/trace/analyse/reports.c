@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "fs/path.h"
 #include "trace/analyse/lend.h"
+#include "trace/analyse/peers.h"
 #include "trace/model/build.h"
 #include "trace/read/read.h"
 
@@ -87,6 +88,29 @@ static size_t find_straggler(const Reports *reports) {
     return ranks > 1 ? least : NOT_FOUND;
 }
 
+/** Each warning comes once, at the first trace that it is true of. */
+static void warn_of_peers(Arena *arena, Reports *reports) {
+    Peers peers = {0};
+    bool are_apart = false, are_mixed = false;
+    VEC_EACH (report, reports->traces) {
+        size_t index = peers.count;
+        VEC_PUSH(arena, peers, (Peer){.rank = report->rank, .origin = report->origin});
+        const char *apart = are_apart ? NULL : peers_describe_time_apart(arena, peers, index);
+        if (apart) {
+            are_apart = true;
+            VEC_PUSH(arena, report->warnings, apart);
+        }
+        if (!are_mixed && peers_has_replica(peers, index)) {
+            are_mixed = true;
+            VEC_PUSH(arena, report->warnings,
+                     format(arena,
+                            "several processes of rank %lld are mixed, such as replicas or "
+                            "separate runs: name the file of one, or take it with `capture --pid`",
+                            (long long)report->rank));
+        }
+    }
+}
+
 static bool gather(Arena *arena, Readings *all, Reports *reports, Error *error) {
     bool ok = true;
     VEC_EACH (reading, all->readings) {
@@ -124,6 +148,7 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
         return false;
     }
     VEC_SORT(reports->traces, compare_ranks);
+    warn_of_peers(arena, reports);
     reports->straggler = find_straggler(reports);
     return true;
 }

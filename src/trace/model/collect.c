@@ -1,6 +1,8 @@
 #include "trace/model/collect.h"
 
 #define WRAPPER_FILE "<patch-executor>"
+/** A live capture ends with this empty range if no next call ended its last step. */
+#define CUT_SHORT_MARK "last step cut short"
 #define ADDRESS " at 0x"
 
 /** With longer events, about 18 hours, the sums could overflow. */
@@ -87,6 +89,10 @@ static Label label_of(Collection *collection, NameId name) {
 
 /** Some profilers write a step's label as an operator. */
 static void take_operator_or_range(Collection *collection, const Event *event) {
+    if (str_is(event->name, CUT_SHORT_MARK)) {
+        collection->is_last_step_cut_short = true;
+        return;
+    }
     NameId name = trace_add_name(collection->trace, event->name);
     Label label = label_of(collection, name);
     if (label.writer == NO_WRITER) {

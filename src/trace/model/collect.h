@@ -65,6 +65,7 @@ typedef struct {
     VEC(int64_t) inner_ns;     ///< Without a device: by launch, the time of the operators inside.
     VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
+    bool is_last_step_cut_short;
     size_t absurd_events;
 } Collection;
 

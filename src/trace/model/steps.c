@@ -81,12 +81,25 @@ static void end_at_next_start(Collection *collection) {
         previous[step->thread] = step;
     }
     // A live capture stops as the next call begins, which then has a frame but no label.
-    for (size_t i = 0; i < collection->threads.count; i++) {
+    for (size_t i = 0; i < collection->threads.count && !collection->is_last_step_cut_short; i++) {
         int64_t next_call = collection->threads.items[i].last_wrapped_call;
         if (previous[i] && previous[i]->end < next_call) {
             previous[i]->end = next_call;
         }
     }
+}
+
+/** A step that was cut short counts only where its stage has no other. */
+static void leave_out_last(Trace *trace) {
+    Step *last = VEC_LAST(trace->steps);
+    for (const Step *step = trace->steps.items; step < last; step++) {
+        last->is_left_out |= step->stage == last->stage;
+    }
+    VEC_PUSH(&trace->arena, trace->facts.warnings,
+             format(&trace->arena, "'%s' was cut short, as no call followed it, %s",
+                    trace_name(trace, last->label).data,
+                    last->is_left_out ? "and is left out of the steps' times"
+                                      : "so its time lacks what happens between calls"));
 }
 
 void steps_assign(Collection *collection) {
@@ -104,4 +117,7 @@ void steps_assign(Collection *collection) {
         }
     }
     end_at_next_start(collection);
+    if (collection->is_last_step_cut_short && trace->steps.count) {
+        leave_out_last(trace);
+    }
 }

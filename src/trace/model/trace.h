@@ -33,6 +33,7 @@ typedef struct {
     Stage stage;
     uint32_t thread;
     int64_t start, end; ///< It lasts until the next one starts; the last, until its work is done.
+    bool is_left_out;   ///< It was cut short, so its length is not a step's.
 } Step;
 
 /** A call that gives the device work. In a trace of a graph's capture, no work may follow. */

@@ -1,6 +1,7 @@
 #include "trace/read/chrome.h"
 
 #include "base/text.h"
+#include "trace/read/decimal.h"
 #include "trace/read/symptoms.h"
 
 #include <errno.h>
@@ -17,6 +18,7 @@ typedef struct {
     bool saw_events, has_closed;
     bool is_damaged, has_hole, has_two_documents;
     size_t damage_offset;
+    int64_t base_time; ///< What the events' times count from.
 } Document;
 
 static void note_opening(Document *document, const Piece *piece) {
@@ -35,6 +37,9 @@ static void note_value(Document *document, const Piece *piece) {
     int64_t number;
     if (piece->depth == 1 && str_is(piece->key, "with_stack")) {
         facts->asked_for_stacks = str_among(text, "1 true");
+    } else if (piece->depth == 1 && str_is(piece->key, "baseTimeNanoseconds") &&
+               decimal_read(text, 0, &number)) {
+        document->base_time = number;
     } else if (piece->depth == 2 && document->is_in_distributed_info && str_to_int(text, &number) &&
                number >= 0) {
         if (str_is(piece->key, "rank")) {
@@ -45,9 +50,34 @@ static void note_value(Document *document, const Piece *piece) {
     }
 }
 
+static void note_event(TraceFacts *facts, const Event *event) {
+    if (event->kind == EVENT_RUNTIME_CALL && !facts->calls_cuda) {
+        facts->calls_cuda = str_starts(event->name, "cu");
+    }
+    bool is_on_host = event->kind == EVENT_OPERATOR || event->kind == EVENT_RANGE;
+    if (!is_on_host || !event->has_start || !event->has_duration || event->duration <= 0) {
+        return;
+    }
+    Origin *origin = &facts->origin;
+    int64_t end = event->start + event->duration;
+    if (origin->start == origin->end) {
+        *origin = (Origin){.process = event->process, .start = event->start, .end = end};
+    }
+    origin->start = event->start < origin->start ? event->start : origin->start;
+    origin->end = end > origin->end ? end : origin->end;
+}
+
+static void add_base_time(Origin *origin, int64_t base_time) {
+    if (__builtin_add_overflow(origin->start, base_time, &origin->start) ||
+        __builtin_add_overflow(origin->end, base_time, &origin->end)) {
+        *origin = (Origin){0};
+    }
+}
+
 static void take_piece(Document *document, const Piece *piece) {
     if (piece->kind == PIECE_EVENT) {
         document->is_trace |= piece->has_phase || piece->event.kind != EVENT_OTHER;
+        note_event(document->facts, &piece->event);
     } else if (piece->kind == PIECE_OPENING) {
         note_opening(document, piece);
     } else if (piece->kind == PIECE_VALUE) {
@@ -222,6 +252,7 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, PieceS
     }
     ChromeOutcome outcome = judge(&document, read_pieces(&document), path, error);
     arena_free(&document.pieces.scratch);
+    add_base_time(&facts->origin, document.base_time);
     if (!facts->is_other) {
         symptoms_report(&document.symptoms, outcome == CHROME_WHOLE, arena, facts);
     }

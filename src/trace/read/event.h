@@ -42,9 +42,17 @@ typedef struct {
     void (*progress)(size_t bytes);
 } EventSink;
 
+/** Where and when a Chrome trace's operators and ranges ran. Without any, the span is empty. */
+typedef struct {
+    int64_t process;
+    int64_t start, end; ///< Nanoseconds, by the clock of that machine.
+} Origin;
+
 typedef struct {
     int64_t rank, world_size; ///< From the trace, a file beside it or its path; else UNKNOWN.
+    Origin origin;
     bool asked_for_stacks;
+    bool calls_cuda;
     bool is_other;    ///< It is not a trace at all, whole or damaged.
     bool is_invalid;  ///< It was read, but only through faults for which a viewer rejects it.
     Strings warnings; ///< Each a sentence without its full stop.

@@ -1,0 +1,50 @@
+#include "trace/analyse/peers.h"
+
+#include <math.h>
+
+static bool is_comparable(const Peer *peer) {
+    return peer->rank != UNKNOWN && peer->origin.start < peer->origin.end;
+}
+
+/** From the end of one span to the start of the other; negative if they overlap. */
+static double seconds_between(Origin a, Origin b) {
+    int64_t later_start = a.start > b.start ? a.start : b.start;
+    int64_t earlier_end = a.end < b.end ? a.end : b.end;
+    return (double)(((long double)later_start - (long double)earlier_end) / 1e9L);
+}
+
+const char *peers_describe_time_apart(Arena *arena, Peers peers, size_t index) {
+    const Peer *peer = &peers.items[index];
+    double nearest = INFINITY; // Among the traces of one rank.
+    for (const Peer *other = peers.items; is_comparable(peer) && other->rank != peer->rank;
+         other++) {
+        if (is_comparable(other)) {
+            double seconds = seconds_between(peer->origin, other->origin);
+            nearest = seconds < nearest ? seconds : nearest;
+        }
+        if (other[1].rank == other->rank) {
+            continue;
+        }
+        if (isfinite(nearest) && nearest > 0) {
+            return format(arena,
+                          "the traces of ranks %lld and %lld do not overlap in time, but lie "
+                          "%.3g s apart: they show different steps, unless their clocks differ",
+                          (long long)other->rank, (long long)peer->rank, nearest);
+        }
+        nearest = INFINITY;
+    }
+    return NULL;
+}
+
+bool peers_has_replica(Peers peers, size_t index) {
+    const Peer *peer = &peers.items[index];
+    for (const Peer *other = peers.items; is_comparable(peer) && other < peer; other++) {
+        // Containers can share a pid, but one process records only one trace at a time.
+        if (other->rank == peer->rank && is_comparable(other) &&
+            (other->origin.process != peer->origin.process ||
+             seconds_between(peer->origin, other->origin) < 0)) {
+            return true;
+        }
+    }
+    return false;
+}
