@@ -23,16 +23,16 @@ enum {
 
 static const double BEAT_SECONDS = 0.5;
 static const double WITHDRAWAL_SECONDS = 0.5;
+static const double SHORTEST_TOLD_WAIT_SECONDS = 0.5;
 /** Half of the time after which servers take a request without beats for withdrawn. */
 static const double LONGEST_SILENCE_SECONDS = 5;
 
 typedef struct {
     Recording *recording;
     Request request;
-    double began; ///< When the timeout began to run, which is before the first attempt.
-    double asked, published, finish_asked, last_result;
+    double began; ///< When the timeout began to run, which is before the request.
+    double published, finish_asked, last_result;
     bool failed; ///< `error` has the first cause.
-    bool late;   ///< That cause is one that a new attempt may mend.
     Error *error;
 } Attempt;
 
@@ -65,6 +65,7 @@ static void take_results(Attempt *attempt) {
             .last = answer->last,
             .recorded = answer->recorded,
             .pause = answer->pause,
+            .attached = answer->attached,
             .notes = copy_strings(recording->arena, answer->notes),
         };
         attempt->last_result = clock_now();
@@ -84,23 +85,29 @@ static bool was_cut_off(const Attempt *attempt, const Member *member) {
 
 static void notice_losses(Attempt *attempt) {
     const Recording *recording = attempt->recording;
+    Error cause;
+    if (cause_of_long_hold(recording->members, &cause)) {
+        fail(attempt, &cause);
+    }
     VEC_EACH (member, recording->members) {
-        Error cause;
-        if (attempt->failed || !member_is_needed(recording->members, member) ||
-            was_cut_off(attempt, member) || !cause_of_loss(member, recording->wish, &cause)) {
+        if (member_is_needed(recording->members, member) && !was_cut_off(attempt, member) &&
+            cause_of_loss(member, recording->wish, recording->timeout, &cause)) {
+            fail(attempt, &cause);
+        }
+    }
+}
+
+/** The user may have to act, so this does not wait for the end. */
+static void tell_of_waits(Recording *recording) {
+    VEC_EACH (member, recording->members) {
+        if (!member->chosen || member->is_wait_told || !member->overdue_since ||
+            clock_now() < member->overdue_since + SHORTEST_TOLD_WAIT_SECONDS) {
             continue;
         }
-        attempt->late = member_failed_with(member, "late");
-        if (attempt->late && !attempt->request.starts.count) {
-            // The fault is with whoever kept it waiting.
-            VEC_EACH (other, recording->members) {
-                if (other->state == STATE_SILENT && member_is_needed(recording->members, other)) {
-                    cause_of_delay(recording->members, other, recording->wish,
-                                   clock_now() - attempt->asked, &cause);
-                }
-            }
-        }
-        fail(attempt, &cause);
+        member->is_wait_told = true;
+        recording->watcher.tell(format(recording->arena, "%s waits for %s",
+                                       process_describe(recording->arena, member->process),
+                                       member->process->status.answer.waits_for));
     }
 }
 
@@ -108,7 +115,7 @@ static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
     const Recording *recording = attempt->recording;
     double now = clock_now();
     if (member_is_at_work(member)) {
-        return !cause_of_loss(member, recording->wish, IGNORE_ERROR);
+        return !cause_of_loss(member, recording->wish, recording->timeout, IGNORE_ERROR);
     }
     if (!member_is_pending(member) || !member_is_needed(recording->members, member)) {
         return false;
@@ -201,6 +208,7 @@ static void follow(Attempt *attempt) {
         members_update(recording->arena, &recording->members, recording->processes,
                        &attempt->request);
         take_results(attempt);
+        tell_of_waits(recording);
         notice_losses(attempt);
         if (recording->watcher.interruptions() > 1) {
             error_set(&cause, "interrupt only once to keep what has been recorded",
@@ -208,7 +216,7 @@ static void follow(Attempt *attempt) {
             fail(attempt, &cause);
             return;
         }
-        if (attempt->late || !update_request(attempt) || is_over(attempt)) {
+        if (!update_request(attempt) || is_over(attempt)) {
             return;
         }
         show_progress(attempt);
@@ -287,28 +295,23 @@ static void await_withdrawal(const Attempt *attempt) {
     }
 }
 
-AttemptOutcome attempt_run(Recording *recording, double began, Error *error) {
+bool attempt_run(Recording *recording, double began, Error *error) {
     Attempt attempt = {
         .recording = recording,
         .request = request_new(recording->wish),
         .began = began,
-        .asked = clock_now(),
         .published = clock_now(),
         .error = error,
     };
-    recording->members = (Members){0};
     members_update(recording->arena, &recording->members, recording->processes, &attempt.request);
     if (!request_publish(&attempt.request, recording->control, error)) {
-        return ATTEMPT_FAILED;
+        return false;
     }
     follow(&attempt);
     request_withdraw(recording->control);
     if (!attempt.failed) {
         account_for_all(&attempt);
     }
-    if (attempt.late) {
-        return ATTEMPT_LATE;
-    }
     await_withdrawal(&attempt);
-    return attempt.failed ? ATTEMPT_FAILED : ATTEMPT_DONE;
+    return !attempt.failed;
 }

@@ -1,8 +1,10 @@
 #include "capture/capture.h"
 
 #include "capture/agreement.h"
+#include "capture/clock.h"
 #include "capture/collect.h"
 #include "capture/presence.h"
+#include "capture/review.h"
 #include "fs/file.h"
 
 static int compare_traces(const void *a, const void *b) {
@@ -16,12 +18,13 @@ static Trace collect_trace(Arena *arena, const Control *control, const Member *m
         .status = {.host = str_copy(arena, str(status->host)),
                    .pid = status->pid,
                    .rank = status->rank,
+                   .has_old_helper = status->has_old_helper,
                    .answer = member->result},
         .who = process_describe(arena, member->process),
         .raw = member->kept.raw,
     };
     Error error;
-    if (!collect(arena, control, &member->kept, output, &trace.path, &error)) {
+    if (!collect(arena, control, &member->kept, output, &trace.path, &trace.facts, &error)) {
         error_prefix(&error, "%s: ", trace.who);
         trace.error = NEW(arena, Error);
         *trace.error = error;
@@ -32,6 +35,11 @@ static Trace collect_trace(Arena *arena, const Control *control, const Member *m
 static bool record_and_collect(Recording *recording, const Output *output, Capture *capture,
                                Error *error) {
     Arena *arena = recording->arena;
+    Error absence;
+    if (!review_has_all_ranks(recording, &(Capture){0}, &absence)) {
+        // The others may hang without it, and the error would come only after the timeout.
+        recording->watcher.tell(format(arena, "%s; asking the others", absence.message));
+    }
     bool ok = recording_run(recording, error);
     agreement_note_differences(arena, recording->members, &capture->notes);
     VEC_EACH (member, recording->members) {
@@ -48,7 +56,30 @@ static bool record_and_collect(Recording *recording, const Output *output, Captu
             ok = false;
         }
     }
-    return ok;
+    review_add_notes(recording, capture);
+    if (review_has_all_ranks(recording, capture, &absence)) {
+        return ok;
+    }
+    if (ok) {
+        *error = absence;
+    } else {
+        VEC_PUSH(arena, capture->notes, str_copy(arena, str(absence.message)));
+    }
+    return false;
+}
+
+/** A process whose folder was deleted gets the time to register again. */
+static bool find_wanted(Processes *processes, const Control *control, const Wish *wish,
+                        Error *error) {
+    if (presence_of(processes, control, wish, error) != PRESENCE_LACKING) {
+        return true;
+    }
+    if (control->fd < 0) {
+        return false;
+    }
+    clock_sleep_ms(REGISTERING_MS);
+    return processes_refresh(processes, control, error) &&
+           presence_of(processes, control, wish, error) != PRESENCE_LACKING;
 }
 
 bool capture_run(Arena *arena, const Control *control, const CaptureOptions *options,
@@ -60,10 +91,13 @@ bool capture_run(Arena *arena, const Control *control, const CaptureOptions *opt
             return false;
         }
         capture->notes = processes_describe_damage(arena, &processes, control);
-        kept_tidy(arena, control, &processes, &capture->notes);
         request_withdraw(control); // That of a capture that was killed.
     }
-    if (presence_of(&processes, control, &options->wish, error) == PRESENCE_LACKING) {
+    bool are_there = find_wanted(&processes, control, &options->wish, error);
+    if (control->fd >= 0) {
+        kept_tidy(arena, control, &processes, &capture->notes);
+    }
+    if (!are_there) {
         return false;
     }
     Output output = {.fd = -1, .needs_frames = options->wish.stacks, .watcher = options->watcher};

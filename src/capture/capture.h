@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/recording.h"
+#include "trace/read/event.h"
 
 typedef struct {
     Wish wish;
@@ -12,11 +13,12 @@ typedef struct {
 
 /** What one process recorded. */
 typedef struct {
-    Status status; ///< Only `host`, `pid`, `rank` and `answer` are set.
+    Status status; ///< Only `host`, `pid`, `rank`, `has_old_helper` and `answer` are set.
     const char *who;
     const char *path; ///< NULL if it could not be collected.
     bool raw;
-    Error *error; ///< Why not, or what is wrong with it; else NULL.
+    TraceFacts facts; ///< Zero unless a trace was read.
+    Error *error;     ///< Why not, or what is wrong with it; else NULL.
 } Trace;
 
 typedef struct {

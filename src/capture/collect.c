@@ -104,10 +104,9 @@ static bool compress_to(int source, const Output *output, const char *name) {
 }
 
 /** Reads a trace as `trace check` does. Fails unless it is whole. */
-static bool check_trace(const char *path, bool *has_frames, Error *error) {
-    AUTO_ARENA arena = {0};
-    TraceCheck check = check_file(&arena, path, NULL);
-    *has_frames = check.summary.frames > 0;
+static bool check_trace(Arena *arena, const char *path, TraceSummary *summary, Error *error) {
+    TraceCheck check = check_file(arena, path, NULL);
+    *summary = check.summary;
     return check.whole || FAIL(error, "", "%s", check.error.message);
 }
 
@@ -130,7 +129,7 @@ static const char *place(Arena *arena, int folder, const char *name, const Kept 
 
 /** Writes the result into the output, as `temporary`. */
 static bool stage(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-                  const char *temporary, bool *has_frames, Error *error) {
+                  const char *temporary, TraceSummary *summary, Error *error) {
     if (kept->raw) {
         return entry_copy(control->fd, kept->name, output->fd, temporary) ||
                FAIL_ERRNO(error, "copy the raw data", output->path);
@@ -143,23 +142,24 @@ static bool stage(Arena *arena, const Control *control, const Kept *kept, const 
         return FAIL_ERRNO(error, "write the trace", output->path);
     }
     output->watcher.show_progress("checking the trace");
-    return check_trace(path_join(arena, output->path, temporary), has_frames, error);
+    return check_trace(arena, path_join(arena, output->path, temporary), summary, error);
 }
 
 bool collect(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-             const char **path, Error *error) {
+             const char **path, TraceFacts *facts, Error *error) {
     // On one file system, a raw folder need not be copied.
     *path = kept->raw ? place(arena, control->fd, kept->name, kept, output) : NULL;
     if (*path) {
         return true;
     }
     const char *temporary = temporary_name(arena);
-    bool has_frames = false;
-    if (stage(arena, control, kept, output, temporary, &has_frames, error)) {
+    TraceSummary summary = {.facts = *facts};
+    if (stage(arena, control, kept, output, temporary, &summary, error)) {
+        *facts = summary.facts;
         *path = place(arena, output->fd, temporary, kept, output);
         if (*path) {
             entry_remove(control->fd, kept->name); // If it stays, the next capture says so.
-            return kept->raw || has_frames || !output->needs_frames ||
+            return kept->raw || summary.frames || !output->needs_frames ||
                    FAIL_IN(error, *path, "capture again, or use --no-stacks if you need none",
                            "the trace has no Python frames, though stacks were asked for");
         }

@@ -3,6 +3,7 @@
 
 #include "capture/kept.h"
 #include "capture/watcher.h"
+#include "trace/read/event.h"
 
 typedef struct {
     const char *path; ///< Resolved.
@@ -17,7 +18,8 @@ bool output_open(Arena *arena, const char *path, Output *output, Error *error);
 /**
  * Compresses and checks a trace, or moves a raw folder, and gives its new path. The result leaves
  * the control folder only once it is safe in the output; an error says where it still is. A trace
- * that is whole but lacks the frames that it needs is an error too, and does have a path.
+ * that is whole but lacks the frames that it needs is an error too, and does have a path. `facts`
+ * is set only if a trace was read.
  */
 bool collect(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-             const char **path, Error *error);
+             const char **path, TraceFacts *facts, Error *error);

@@ -126,7 +126,10 @@ static bool is_abandoned(const Control *control, const char *name) {
 void kept_tidy(Arena *arena, const Control *control, const Processes *processes, Strings *notes) {
     // What cannot be removed or listed does no harm, and the next capture tries again.
     VEC_EACH (process, processes->all) {
-        if (keep_leftovers(arena, control, *process, notes) && !(*process)->alive) {
+        // One that is silent and has lost its lock may only be stopped.
+        bool may_live =
+            (*process)->alive || ((*process)->fate == FATE_SILENT && (*process)->lacks_lock);
+        if (keep_leftovers(arena, control, *process, notes) && !may_live) {
             entry_remove(control->fd, (*process)->folder);
         }
     }

@@ -1,5 +1,6 @@
 #include "capture/locate.h"
 
+#include "capture/clock.h"
 #include "capture/process.h"
 #include "fs/path.h"
 
@@ -35,7 +36,7 @@ static Strings find_folders_in_use(Arena *arena) {
     return in_use;
 }
 
-bool control_locate(Arena *arena, const char *given, Control *control, Error *error) {
+static bool locate(Arena *arena, const char *given, Control *control, Error *error) {
     const char *named = given ? given : getenv("PATCH_EXECUTOR_CONTROL");
     if (named && named[0]) {
         return control_open(named, LINK_FOLLOWED, control, error);
@@ -56,4 +57,15 @@ bool control_locate(Arena *arena, const char *given, Control *control, Error *er
         return control_open(in_use.items[0], LINK_REFUSED, control, error);
     }
     return true;
+}
+
+bool control_locate(Arena *arena, const char *given, Control *control, Error *error) {
+    if (!locate(arena, given, control, error)) {
+        return false;
+    }
+    if (control->fd >= 0) {
+        return true;
+    }
+    clock_sleep_ms(REGISTERING_MS); // If it was deleted under a server, that makes it again.
+    return locate(arena, given, control, error);
 }

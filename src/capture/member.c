@@ -13,6 +13,12 @@ static void update(Member *member, const Request *request) {
         member->state = state;
         member->state_since = clock_now();
     }
+    // This may be for an earlier request, which keeps it from answering ours.
+    if (answer->state != STATE_RECORDING || !answer->waits_for[0]) {
+        member->overdue_since = 0;
+    } else if (!member->overdue_since) {
+        member->overdue_since = clock_now();
+    }
     bool has_recorded = state == STATE_RECORDING || state == STATE_WRITING || state == STATE_DONE;
     // A process may learn its rank only with its first call, so this can change.
     member->chosen = wish_chooses(request->wish, status);
@@ -20,7 +26,7 @@ static void update(Member *member, const Request *request) {
     member->has_called |= status->steps > 0 || answer->next > 0 || has_recorded;
 }
 
-static bool is_member(Members members, const Process *process) {
+bool members_include(Members members, const Process *process) {
     VEC_EACH (member, members) {
         if (member->process == process) {
             return true;
@@ -32,7 +38,7 @@ static bool is_member(Members members, const Process *process) {
 void members_update(Arena *arena, Members *members, const Processes *processes,
                     const Request *request) {
     VEC_EACH (process, processes->all) {
-        if (process_is_live(*process) && !is_member(*members, *process)) {
+        if (process_is_live(*process) && !members_include(*members, *process)) {
             VEC_PUSH(arena, *members,
                      (Member){.process = *process,
                               .state_since = clock_now(),

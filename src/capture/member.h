@@ -11,6 +11,8 @@ typedef struct {
     bool has_answered; ///< If it is silent all the same, it has dropped the request.
     State state;       ///< Of its answer to this request. `done` is final.
     double state_since;
+    double overdue_since; ///< Since when it says what it waits for to stop; else 0.
+    bool is_wait_told;    ///< The user knows of that.
     int64_t steps_when_asked;
     size_t group; ///< From 1, once it has a start. The members of a group step together.
     int64_t start;
@@ -25,6 +27,9 @@ typedef VEC(Member) Members;
 /** Brings the members up to date with their processes, and adds the new ones. */
 void members_update(Arena *arena, Members *members, const Processes *processes,
                     const Request *request);
+
+/** Whether the process has a member. */
+bool members_include(Members members, const Process *process);
 
 /** Whether the capture depends on this member: it is chosen, and is not a mere front end. */
 bool member_is_needed(Members members, const Member *member);

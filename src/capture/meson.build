@@ -14,5 +14,6 @@ core_sources += files(
   'process.c',
   'recording.c',
   'request.c',
+  'review.c',
   'status.c',
 )

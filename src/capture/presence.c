@@ -8,7 +8,7 @@ static int compare_numbers(const void *a, const void *b) {
     return COMPARE(*(const int64_t *)a, *(const int64_t *)b);
 }
 
-static Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present) {
+Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present) {
     Ranks absent = {0};
     VEC_EACH (rank, wanted.numbers) {
         if (!bsearch(rank, present.numbers.items, present.numbers.count, sizeof *rank,
@@ -20,13 +20,19 @@ static Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present) {
 }
 
 static void explain_nobody(const Processes *processes, const Control *control, Error *error) {
-    size_t dead = 0;
+    size_t alive = 0, dead = 0, silent = 0;
     VEC_EACH (process, processes->all) {
-        dead += !(*process)->alive;
+        alive += (*process)->alive;
+        dead += !(*process)->alive && (*process)->fate == FATE_DIED;
+        silent += !(*process)->alive && (*process)->fate == FATE_SILENT;
     }
-    if (dead < processes->all.count) {
+    if (alive) {
         error_set(error, "run capture as the server's user, and look at the server's log",
                   "no live process has a status that can be read");
+    } else if (silent) {
+        error_set(error, "see whether the server is stopped, hangs or has ended",
+                  "no live process: %zu that %s here wrote no status in the last minute", silent,
+                  silent == 1 ? "was" : "were");
     } else if (dead) {
         error_set(error, "look at the server's log, and start it again",
                   "no live process: %zu that %s here %s died", dead, dead == 1 ? "was" : "were",

@@ -11,6 +11,9 @@ typedef enum {
     PRESENCE_LACKING,
 } Presence;
 
+/** The ranks of `wanted` that are not `present`, which is normalized. */
+Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present);
+
 /** Unless all are there, the error says who is absent and who is there. */
 Presence presence_of(const Processes *processes, const Control *control, const Wish *wish,
                      Error *error);

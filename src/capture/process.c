@@ -15,8 +15,7 @@ enum {
     LARGEST_STATUS = 256 << 10,
     MOST_PROCESSES = 16384,
     SILENT_SECONDS_UNTIL_DEAD = 60,
-    FIRST_READ_TRIES = 5,
-    FIRST_READ_PAUSE_MS = 20,
+    MENDING_POLL_MS = 20,
 };
 
 static bool is_this_machine(const char *boot) {
@@ -30,13 +29,13 @@ static bool is_this_machine(const char *boot) {
     return str_equal(str_trim(str(own)), str(boot));
 }
 
-typedef enum { LOCK_HELD, LOCK_FREE, LOCK_UNKNOWN } LockState;
+typedef enum { LOCK_HELD, LOCK_FREE, LOCK_MISSING, LOCK_UNKNOWN } LockState;
 
 static LockState test_lock(int folder) {
     AUTO_FD fd = entry_open_file(folder, "lock", O_RDONLY);
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fd < 0 || fcntl(fd, F_GETLK, &whole) != 0) {
-        return errno == ENOENT ? LOCK_FREE : LOCK_UNKNOWN;
+        return errno == ENOENT ? LOCK_MISSING : LOCK_UNKNOWN;
     }
     return whole.l_type == F_UNLCK ? LOCK_FREE : LOCK_HELD;
 }
@@ -79,19 +78,37 @@ static void refresh(Process *process, const Control *control) {
     AUTO_FD folder = entry_open_folder(control->fd, process->folder);
     if (folder < 0) {
         process->alive = errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
+        process->fate = FATE_UNREGISTERED;
+        process->lacks_lock = false;
         process->damage = strerror(errno);
         return;
     }
     // The lock comes first, so that the status of a process found dead is its last.
     LockState lock = test_lock(folder);
     process->damage = read_status(process, folder);
+    process->lacks_lock = lock == LOCK_MISSING;
     if (lock == LOCK_HELD) {
         process->alive = true;
     } else if (lock == LOCK_FREE && process->has_status && is_this_machine(process->status.boot)) {
         process->alive = false;
+        process->fate = FATE_DIED;
     } else {
         process->alive = has_spoken_lately(process, folder);
+        process->fate = FATE_SILENT;
     }
+}
+
+static bool has_registered_again(const Processes *processes, const Process *process) {
+    const Status *old = &process->status;
+    VEC_EACH (other, processes->all) {
+        const Status *new = &(*other)->status;
+        if (process->has_status && (*other)->has_status && !(*other)->lacks_lock &&
+            new->pid == old->pid && same(new->host, old->host) && same(new->boot, old->boot) &&
+            (*other)->alive) {
+            return true;
+        }
+    }
+    return false;
 }
 
 static void add_if_new(Processes *processes, const char *name) {
@@ -126,6 +143,12 @@ bool processes_refresh(Processes *processes, const Control *control, Error *erro
     VEC_EACH (process, processes->all) {
         refresh(*process, control);
     }
+    VEC_EACH (process, processes->all) {
+        if ((*process)->lacks_lock && has_registered_again(processes, *process)) {
+            (*process)->alive = false;
+            (*process)->fate = FATE_UNREGISTERED;
+        }
+    }
     return true;
 }
 
@@ -133,21 +156,23 @@ static bool is_unreadable(const Process *process) {
     return process->alive && !process->has_status;
 }
 
-bool processes_find(Processes *processes, const Control *control, Error *error) {
-    if (!processes_refresh(processes, control, error)) {
-        return false;
-    }
-    int tries = 1;
+static bool are_all_whole(const Processes *processes) {
     VEC_EACH (process, processes->all) {
-        for (; is_unreadable(*process) && tries < FIRST_READ_TRIES; tries++) {
-            clock_sleep_ms(FIRST_READ_PAUSE_MS);
-            refresh(*process, control);
-        }
-        if (is_unreadable(*process)) {
-            refresh(*process, control);
+        if (is_unreadable(*process) || ((*process)->alive && (*process)->lacks_lock)) {
+            return false;
         }
     }
     return true;
+}
+
+bool processes_find(Processes *processes, const Control *control, Error *error) {
+    for (int waited = 0; processes_refresh(processes, control, error); waited += MENDING_POLL_MS) {
+        if (waited >= REGISTERING_MS || are_all_whole(processes)) {
+            return true;
+        }
+        clock_sleep_ms(MENDING_POLL_MS);
+    }
+    return false;
 }
 
 void processes_free(Processes *processes) {

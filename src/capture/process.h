@@ -8,10 +8,22 @@
 /** How long a live process may take to write its trace, during which it can say nothing. */
 enum { LONGEST_WRITING_SECONDS = 1800 };
 
+/** In this time, a process whose lock or folder was deleted has registered again. */
+enum { REGISTERING_MS = 300 };
+
+/** How it is known that a process is no longer there. */
+typedef enum {
+    FATE_DIED,         ///< Its lock is free.
+    FATE_SILENT,       ///< Its lock tells nothing, and its status is old.
+    FATE_UNREGISTERED, ///< Its folder is gone, or it has made another. It may well be running.
+} Fate;
+
 typedef struct {
     const char *folder; ///< `process-ID`
     const char *id;
     bool alive;
+    Fate fate;          ///< If it is not alive.
+    bool lacks_lock;    ///< The file is gone, as after a cleaner of /tmp.
     bool has_status;    ///< It has had a status that could be read; `status` is the latest such.
     const char *damage; ///< Why the status cannot be read at present; else NULL.
     Status status;      ///< Its texts last until the next refresh.
@@ -28,7 +40,7 @@ typedef struct {
 /** Finds new processes, and reads each one's lock and status again. */
 bool processes_refresh(Processes *processes, const Control *control, Error *error);
 
-/** The first refresh. It gives a status that is being overwritten a moment to become whole. */
+/** The first refresh. It gives a folder that is not whole a moment to be mended. */
 bool processes_find(Processes *processes, const Control *control, Error *error);
 
 /** Frees the statuses. */

@@ -3,7 +3,7 @@
 #include "capture/clock.h"
 #include "capture/presence.h"
 
-enum { MOST_ATTEMPTS = 3, POLL_MS = 25 };
+enum { POLL_MS = 25 };
 
 static bool wait_for_presence(Recording *recording, double began, Error *error) {
     double unknown_until = began;
@@ -29,27 +29,8 @@ static bool wait_for_presence(Recording *recording, double began, Error *error) 
     }
 }
 
-static bool has_any_result(Members members) {
-    VEC_EACH (member, members) {
-        if (member->state == STATE_DONE) {
-            return true;
-        }
-    }
-    return false;
-}
-
 bool recording_run(Recording *recording, Error *error) {
     double began = clock_now();
-    if (!wait_for_presence(recording, began, error)) {
-        return false;
-    }
-    for (int count = 1;; count++) {
-        AttemptOutcome outcome = attempt_run(recording, began, error);
-        bool may_retry = outcome == ATTEMPT_LATE && count < MOST_ATTEMPTS &&
-                         clock_now() < began + recording->timeout &&
-                         !recording->watcher.interruptions() && !has_any_result(recording->members);
-        if (!may_retry) {
-            return outcome == ATTEMPT_DONE;
-        }
-    }
+    // There is no second attempt, since each one holds the servers' calls.
+    return wait_for_presence(recording, began, error) && attempt_run(recording, began, error);
 }

@@ -1,4 +1,4 @@
-/** Getting the servers to record: waiting until they are there, and asking until they agree. */
+/** Getting the servers to record: waiting until they are there, and then asking them. */
 #pragma once
 
 #include "capture/attempt.h"

@@ -56,8 +56,8 @@ static Str format_request(Arena *arena, const Request *request) {
                  format(arena, "\"%s\": %lld", start->process_id, (long long)start->call));
     }
     Buffer text = {.arena = arena};
-    buffer_format(&text, "{\"format\": 1, \"id\": \"%s\", \"beat\": %lld, \"needs\": [],\n",
-                  request->id, (long long)request->beat);
+    buffer_format(&text, "{\"format\": 1, \"id\": \"%s\", \"beat\": %lld, \"needs\": [%s],\n",
+                  request->id, (long long)request->beat, wish->detach ? "\"detach\"" : "");
     buffer_format(&text, " \"ranks\": %s, \"pid\": %s,\n", format_ranks(arena, wish->ranks),
                   wish->pid == NO_NUMBER ? "null" : format(arena, "%lld", (long long)wish->pid));
     buffer_format(&text, " \"steps\": %lld, \"seconds\": %.15g, \"stage\": %s,\n",
@@ -65,6 +65,8 @@ static Str format_request(Arena *arena, const Request *request) {
                   wish->stage ? format(arena, "\"%s\"", wish->stage) : "null");
     buffer_format(&text, " \"stacks\": %s, \"shapes\": %s, \"memory\": %s,\n",
                   boolean(wish->stacks), boolean(wish->shapes), boolean(wish->memory));
+    buffer_format(&text, " \"megabytes\": %lld, \"detach\": %s,\n", (long long)wish->megabytes,
+                  boolean(wish->detach));
     buffer_format(&text, " \"starts\": {%s}, \"finish\": %s}\n", strings_join(arena, starts, ", "),
                   boolean(request->finish));
     return buffer_str(&text);

@@ -11,8 +11,9 @@ typedef struct {
     int64_t pid; ///< NO_NUMBER for any.
     int64_t steps;
     double seconds;
+    int64_t megabytes;
     const char *stage; ///< NULL for any.
-    bool stacks, shapes, memory;
+    bool stacks, shapes, memory, detach;
 } Wish;
 
 /** The call from which a process may record. */

@@ -27,13 +27,17 @@ typedef struct {
     double pause;
     const char *file;
     bool raw;
+    bool attached; ///< CUPTI stays attached to the process.
     Strings notes;
+    const char *waits_for; ///< What keeps a recording from stopping, though it is due to.
     const char *cause, *message;
 } Answer;
 
 typedef struct {
     const char *host, *boot;
     int64_t pid, rank, steps;
+    int64_t world;       ///< The number of ranks, or NO_NUMBER.
+    bool has_old_helper; ///< The first one, which can harm its server.
     Strings functions;
     bool idle;
     const char *problem; ///< NULL if there is none.

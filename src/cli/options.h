@@ -32,7 +32,9 @@ typedef enum {
     OPTION_STRICT,
     // Of capture.
     OPTION_CONTROL,
+    OPTION_DETACH,
     OPTION_LIST,
+    OPTION_MAX_MEMORY,
     OPTION_MEMORY,
     OPTION_NO_STACKS,
     OPTION_SECONDS,

@@ -84,11 +84,12 @@ def test_a_trace_is_compressed_named_and_moved(stand_in):
 def test_the_request_holds_the_flags_and_the_report_the_answer(stand_in):
     process = stand_in(rank=3)
     flags = "--steps 2 --seconds 0.5 --stage decode --shapes --memory --no-stacks --pid 7 -o a/b"
-    result = capture_report(*flags.split())
+    result = capture_report(*flags.split(), "--detach", "--max-memory=64")
     request = process.requests[-1]
     assert re.fullmatch("[0-9a-z]{1,64}", request.pop("id")) and request.pop("beat") > 1
     assert request == {
-        **{"format": 1, "needs": [], "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
+        **{"format": 1, "needs": ["detach"], "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
+        **{"megabytes": 64, "detach": True},
         **{"stage": "decode", "stacks": False, "shapes": True, "memory": True},
         **{"starts": {"p0": 100}, "finish": False},
     }
@@ -144,7 +145,7 @@ def test_list(stand_in):
     "flags",
     "--steps=0 --steps=1.5 --steps=99999999999 --seconds=0 --seconds=nan --seconds=inf --seconds= "
     "--timeout=-1 --timeout=5s --ranks=a --pid=0 --stage=train --output=- --control= operand "
-    "--list,--steps=1".split(),
+    "--list,--steps=1 --max-memory=0 --max-memory=1G --list,--detach".split(),
 )
 def test_wrong_usage(flags):
     assert capture_report(*flags.split(","), code=2)["error"]["help"]
@@ -161,7 +162,9 @@ def test_each_group_starts_at_its_largest_next_call(stand_in):
     starts = {trace["pid"] - 7: trace["first_step"] for trace in result["traces"]}
     assert [starts[index] for index in range(6)] == [164, 164, 164, 198, 198, 5000]
     assert [trace["rank"] for trace in result["traces"]] == [0, 0, 1, 1, 2, 3]
-    assert result["notes"] == []
+    (note,) = result["notes"]
+    assert note.startswith("2 processes have rank 0") and note.endswith("--pid: 7, 10")
+    assert capture_report("--pid=10")["notes"] == []
 
 
 def test_no_start_is_given_until_all_are_ready(stand_in):
@@ -224,16 +227,107 @@ def test_a_function_that_was_never_called_may_be_the_wrong_one(stand_in, steps):
     assert "is idle" in error and ("do not reach the function" in error) == (steps == 0)
 
 
-def test_late_is_tried_again_a_few_times(stand_in):
-    def late_twice(process, request):
-        tries = len({seen["id"] for seen in process.requests})
-        (fails("late", "too late") if tries < 3 else records())(process, request)
+def test_late_is_not_tried_again(stand_in):
+    process = stand_in(fails("late", "too late"))
+    assert "too late" in capture(code=1).err
+    assert len({request["id"] for request in process.requests}) == 1
 
-    stand_in(late_twice)
-    hopeless = stand_in(fails("late", "too late"), rank=1)
-    assert len(capture_report()["traces"]) == 1
-    assert "too late" in capture("--ranks=1", code=1).err
-    assert len({request["id"] for request in hopeless.requests}) == 3
+
+@pytest.mark.parametrize(
+    "earlier, words",
+    [
+        (None, "did not answer within 1.5 s"),
+        ({"state": "writing"}, "is still writing the trace of an earlier capture"),
+        ({"state": "recording"}, "is still recording for an earlier capture"),
+        (
+            {"state": "recording", "waits_for": "its thread"},
+            "is still recording for an earlier capture, and waits for its thread",
+        ),
+    ],
+)
+def test_one_that_does_not_answer_is_named_and_the_others_are_released(stand_in, earlier, words):
+    healthy = stand_in()
+    stand_in(None, capture=earlier and {"id": "old", **earlier})
+    assert capture_report(code=1)["error"]["message"] == f"rank 0 (pid 8 on node) {words}"
+    assert len({request["id"] for request in healthy.requests}) == 1
+    # There are two beats a second.
+    assert max(request["beat"] for request in healthy.requests) <= 5 and not REQUEST.exists()
+
+
+def test_what_a_stop_waits_for_is_said_once_and_is_the_cause_of_a_timeout(stand_in):
+    def waits(process, request):
+        if process.agree(request):
+            process.answer(request, "recording", waits_for="step 12 to return")
+
+    stand_in(waits)
+    told, message, help = capture("--timeout=1.5", code=1).err.splitlines()
+    assert told == "rank 0 (pid 7 on node) waits for step 12 to return"
+    assert message.endswith("for 1.5 s it has waited for step 12 to return")
+    assert "drop this trace" in help and not REQUEST.exists()
+
+
+@pytest.mark.parametrize("told_by", ["status", "trace"])
+def test_all_ranks_are_those_of_the_world(stand_in, told_by):
+    for rank in (0, 2):
+        document = {**json.loads(TRACE), "distributedInfo": {"rank": rank, "world_size": 4}}
+        if told_by == "status":
+            stand_in(rank=rank, world=4)
+        else:
+            stand_in(records(trace=json.dumps(document)), rank=rank)
+    result = capture_report("--ranks=all", code=1)
+    assert result["error"]["message"] == "no live process has ranks 1,3, of a world of 4"
+    assert result["error"]["help"].endswith("--ranks 0,2")
+    assert [Path(trace["path"]).is_file() for trace in result["traces"]] == [True, True]
+    assert not capture_report("--ranks=0,2")["notes"] and not capture_report("--pid=8")["notes"]
+
+
+def test_a_missing_rank_is_named_at_once_though_the_others_hang(stand_in):
+    stand_in(stays("waiting"), world=2)
+    lines = capture("--ranks=all", "--timeout=0.5", code=1).err.splitlines()
+    assert lines[0] == "no live process has rank 1, of a world of 2; asking the others"
+    assert lines[1] == "note: no live process has rank 1, of a world of 2"
+
+
+def test_a_gap_in_the_ranks_of_an_unknown_world_is_a_note(stand_in):
+    stand_in(), stand_in(rank=2)
+    (note,) = capture_report("--ranks=all")["notes"]
+    assert note == "no live process has rank 1, though there is a rank 2"
+
+
+@pytest.mark.parametrize("later_ns", [0, 2 * 10**9])
+def test_ranks_that_recorded_at_different_times_are_noted(stand_in, later_ns):
+    for rank in (0, 1):
+        document = {**json.loads(TRACE), "baseTimeNanoseconds": 10**18 + rank * later_ns}
+        stand_in(records(trace=json.dumps(document)), rank=rank)
+    words = "ranks 0 and 1 do not overlap in time, but lie 2 s apart"
+    assert (words in capture("--ranks=all").err) == bool(later_ns)
+    assert (words in run("trace", "report", "traces").err) == bool(later_ns)
+
+
+@pytest.mark.parametrize(
+    "helper, attached, call, stays_attached",
+    [
+        (2, True, None, True),
+        (2, False, "cudaLaunchKernel", False),
+        (None, False, "cudaLaunchKernel", True),
+        (None, False, "hipLaunchKernel", False),
+        (None, False, None, False),
+    ],
+)
+def test_what_stays_on_cuda_is_said_once(stand_in, helper, attached, call, stays_attached):
+    document = json.loads(TRACE)
+    document["traceEvents"] += [{**OPERATOR, "cat": "cuda_runtime", "name": call}] * bool(call)
+    for rank in (0, 1):
+        stand_in(records(trace=json.dumps(document), attached=attached), rank=rank, helper=helper)
+    said = capture("--ranks=all").err
+    assert said.count("CUPTI stays attached") == said.count("--detach") == stays_attached
+    assert said.count("patch its image again") == (helper is None)
+
+
+@pytest.mark.parametrize("helper, way_out", [(None, "patch the server"), (2, "leave out --detach")])
+def test_a_refusal_to_detach(stand_in, helper, way_out):
+    stand_in(fails("unsupported", "its reason"), helper=helper)
+    assert way_out in capture_report("--detach", code=1)["error"]["help"]
 
 
 def test_the_process_that_makes_others_late_is_named(stand_in):
@@ -253,6 +347,7 @@ def test_the_process_that_makes_others_late_is_named(stand_in):
         ("no-step", "while the server is running"),
         ("start", "log"),
         ("write", "make room"),
+        ("stop", "this trace is lost"),
         ("unsupported", "patch the server again"),
         ("of-a-later-format", "log"),
     ],
@@ -340,8 +435,33 @@ def test_dead_processes_are_removed_whatever_their_pid_or_host(stand_in):
     make_old(stand_in(None, locked=False, boot="other").folder / "status.json", 70)
     make_old(write("control/.new-a/lock", "").parent, 70)
     write("control/.new-b/lock", ""), write("control/of-a-later-format", "")
-    assert "no live process: 2 that were here have died" in capture(code=1).err
+    assert "no live process: 1 that was here wrote no status" in capture(code=1).err
     assert sorted(os.listdir("control")) == [".new-b", "capture.lock", "of-a-later-format"]
+    stand_in(None, locked=False), stand_in(None, locked=False)
+    assert "no live process: 2 that were here have died" in capture(code=1).err
+
+
+def test_a_process_that_has_lost_its_lock_is_not_taken_for_dead(stand_in):
+    process = stand_in()
+    (process.folder / "lock").unlink()
+    assert capture_report()["traces"]
+    make_old(process.folder / "status.json", 70)
+    assert "wrote no status in the last minute" in capture(code=1).err
+    assert process.folder.exists()
+    process.stop()
+    again = stand_in(pid=7)
+    process.publish()
+    assert len(capture_report()["traces"]) == 1 and again.requests
+    assert not process.folder.exists()
+
+
+def test_a_folder_that_goes_away_is_no_evidence_of_death(stand_in):
+    process = stand_in(stays("waiting"))
+    with Background() as running:
+        reaches(process, "waiting")
+        process.stopped.set(), process.thread.join()
+        process.folder.rename("elsewhere")
+        assert "it exited, or its files there were deleted" in running.result(1)["error"]["message"]
 
 
 def test_a_process_on_another_host_lives_by_its_status(stand_in):

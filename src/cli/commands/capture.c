@@ -15,6 +15,9 @@ enum { LARGEST_COUNT = INT32_MAX, LONGEST_SECONDS = 1000000 };
 static const Option RECORDING_OPTIONS[] = {
     {.id = OPTION_STEPS, .value = "N", .help = "Record this many steps; by default 5"},
     {.id = OPTION_SECONDS, .value = "S", .help = "Record for no longer than this; by default 30"},
+    {.id = OPTION_MAX_MEMORY,
+     .value = "MB",
+     .help = "End early once a recording takes this much memory; by default 512"},
     {.id = OPTION_STAGE,
      .value = "prefill|decode|mixed",
      .help = "Start at a step of this stage, and count only those"},
@@ -25,13 +28,15 @@ static const Option RECORDING_OPTIONS[] = {
     {.id = OPTION_SHAPES, .help = "Record the shapes of operators' inputs"},
     {.id = OPTION_MEMORY, .help = "Record allocations"},
     {.id = OPTION_NO_STACKS, .help = "Leave out Python frames, for a shorter pause"},
+    {.id = OPTION_DETACH,
+     .help = "Detach CUPTI afterwards, so that CUDA launches are not left slower"},
     {.id = OPTION_OUTPUT,
      .letter = 'o',
      .value = "DIR",
      .help = "Put the traces here; by default ./traces"},
     {.id = OPTION_TIMEOUT,
      .value = "S",
-     .help = "Wait this long for the first step; by default 120"},
+     .help = "Wait this long for the first step, or for a stop; by default 120"},
     {0},
 };
 
@@ -63,6 +68,11 @@ static void catch_interruptions(void) {
 
 static void show_progress(const char *line) {
     progress_show("%s", line);
+}
+
+static void tell(const char *line) {
+    progress_end();
+    print_remark("%s", line);
 }
 
 /** Leaves `count` as it is if the option was not given. */
@@ -105,13 +115,15 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
         .wish = {.pid = NO_NUMBER,
                  .steps = 5,
                  .seconds = 30,
+                 .megabytes = 512,
                  .stage = option_value(invocation, OPTION_STAGE),
                  .stacks = !option_given(invocation, OPTION_NO_STACKS),
                  .shapes = option_given(invocation, OPTION_SHAPES),
-                 .memory = option_given(invocation, OPTION_MEMORY)},
+                 .memory = option_given(invocation, OPTION_MEMORY),
+                 .detach = option_given(invocation, OPTION_DETACH)},
         .timeout = 120,
         .output = output ? output : "traces",
-        .watcher = {.show_progress = show_progress, .interruptions = interruptions},
+        .watcher = {.show_progress = show_progress, .tell = tell, .interruptions = interruptions},
     };
     const char *ranks = option_value(invocation, OPTION_RANKS);
     if (!ranks) {
@@ -120,6 +132,7 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
     return ranks_parse(invocation->arena, ranks, &options->wish.ranks, error) &&
            read_count(invocation, OPTION_PID, &options->wish.pid, error) &&
            read_count(invocation, OPTION_STEPS, &options->wish.steps, error) &&
+           read_count(invocation, OPTION_MAX_MEMORY, &options->wish.megabytes, error) &&
            read_seconds(invocation, OPTION_SECONDS, &options->wish.seconds, error) &&
            read_seconds(invocation, OPTION_TIMEOUT, &options->timeout, error) &&
            check_folder_name(invocation, OPTION_OUTPUT, error) &&
