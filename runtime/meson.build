@@ -5,12 +5,15 @@ runtime_modules = files(
   'patch_executor_runtime/control.py',
   'patch_executor_runtime/exits.py',
   'patch_executor_runtime/live.py',
+  'patch_executor_runtime/memory.py',
   'patch_executor_runtime/nvtx.py',
   'patch_executor_runtime/process.py',
   'patch_executor_runtime/ranges.py',
   'patch_executor_runtime/ranks.py',
   'patch_executor_runtime/recording.py',
   'patch_executor_runtime/request.py',
+  'patch_executor_runtime/sigterm.py',
+  'patch_executor_runtime/threads.py',
   'patch_executor_runtime/window.py',
 )
 

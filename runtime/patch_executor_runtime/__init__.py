@@ -5,7 +5,9 @@ attaching            the wrapper that runs hooks around a function
 ranges               named ranges
 backends             how torch, torch_npu and TensorPlay differ
 recording            one run of a profiler, and its export
-exits                finishing a recording at exit or on SIGTERM
+exits, sigterm       ending a recording before the process exits
+threads              which threads call, and reaching the one that can stop a profiler
+memory               the bound on a recording's memory
 ranks                which rank this process is
 request, control     the files by which `capture` reaches a process
 capture              the steps of one live capture

@@ -53,7 +53,7 @@ def leave_all(entered: list[tuple[Hook, Leave]]) -> None:
         try:
             leave()
         except Exception as fault:
-            hook.reporter.say_once("failed after a call", fault)
+            hook.reporter.swallow("failed after a call", fault)
 
 
 class Hooks:
@@ -72,7 +72,7 @@ class Hooks:
             try:
                 leave = hook.enter(arguments, keywords)
             except Exception as fault:
-                hook.reporter.say_once("failed before a call", fault)
+                hook.reporter.swallow("failed before a call", fault)
                 continue
             if leave is not None:
                 entered.append((hook, leave))

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import re
 import sys
 import threading
 import time
@@ -10,22 +11,43 @@ from typing import Any, NamedTuple
 
 from .process import shared
 
+# Before this release, stopping a profile of all threads races with threads inside an operator.
+ALL_THREADS_SINCE = (2, 14)
+# Before this release of CUDA, tearing CUPTI down crashes a process that has graphs.
+TEARDOWN_SINCE = (12, 6)
+TEARDOWN = "TEARDOWN_CUPTI"
+TEARDOWN_SECONDS = 0.1
+ONE_THREAD = "this profiler records the operators of the calling thread only"
+
 
 class Options(NamedTuple):
     backend: str
     stacks: bool
     shapes: bool
     memory: bool
+    calls_change_threads: bool = False
+    detach: bool = False
+
+
+class Unsupported(Exception):
+    """An option would do harm here."""
+
+
+def release_of(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", version)[:2]))
 
 
 class Profiler:
     """One that can only be started and stopped, both on one thread. A user's own is this kind."""
 
     covers_all_threads = False  # If it does, any thread may stop it too.
+    is_on_device = False  # Then stopping it synchronises the device.
     is_raw = False  # It leaves a folder of data to be analysed later, in place of a trace.
+    stays_attached = False  # CUPTI does, and slows every later launch.
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner
+        self.notes: list[str] = []
 
     def start(self) -> None:
         (getattr(self.inner, "start", None) or self.inner.__enter__)()
@@ -33,11 +55,26 @@ class Profiler:
     def was_taken_over(self) -> bool:
         return False
 
+    def is_capturing_graph(self) -> bool:
+        """On this thread. CUDA forbids synchronising meanwhile."""
+        cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
+        is_used = hasattr(cuda, "is_initialized") and cuda.is_initialized()
+        return bool(is_used and cuda.is_current_stream_capturing())
+
     def stop(self) -> None:
         if hasattr(self.inner, "stop"):
             self.inner.stop()
         else:
             self.inner.__exit__(None, None, None)
+
+    def turn_off(self) -> None:
+        """For when `start` or `stop` has raised, and so may have left it running."""
+        with contextlib.suppress(Exception):
+            Profiler.stop(self)
+
+    def mute(self) -> None:
+        """For a forked child that cannot stop it: nothing more is recorded."""
+        sys.setprofile(None)
 
     def export(self, path: str) -> None:
         self.inner.export_chrome_trace(path)
@@ -46,45 +83,101 @@ class Profiler:
         self.inner = None
 
 
-def build_profile(options: Options, **more: Any) -> Any:
-    module = importlib.import_module(f"{options.backend}.profiler")
-    if options.shapes:
-        more["record_shapes"] = True
-    if options.memory:
-        more["profile_memory"] = True
-    activities = list(module.supported_activities())
-    return module.profile(activities=activities, with_stack=options.stacks, **more)
+class BuiltProfiler(Profiler):
+    """One that we make from the backend's `profiler` module."""
+
+    def __init__(self, options: Options, **more: Any) -> None:
+        module = importlib.import_module(f"{options.backend}.profiler")
+        if options.shapes:
+            more["record_shapes"] = True
+        if options.memory:
+            more["profile_memory"] = True
+        activities = list(module.supported_activities())
+        self.is_on_device = any("CPU" not in str(activity) for activity in activities)
+        super().__init__(module.profile(activities=activities, with_stack=options.stacks, **more))
+        if options.backend != "torch":
+            self.notes.append(ONE_THREAD)
 
 
 def torch_is_profiling() -> bool:
     return getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False)
 
 
-class TorchProfiler(Profiler):
+class TorchProfiler(BuiltProfiler):
     def __init__(self, options: Options) -> None:
-        torch = importlib.import_module("torch")
+        torch = self.torch = importlib.import_module("torch")
         # PyTorch imports this as it starts, and some releases trace all of that import.
         with contextlib.suppress(ImportError):
             importlib.import_module("torch._inductor.config")
+        # A profile of all threads records no allocation, and makes `_profiler_enabled()` false,
+        # by which frameworks decide on their own ranges. So it is only for calls that need it.
+        is_safe = release_of(torch.__version__) >= ALL_THREADS_SINCE
+        self.covers_all_threads = is_safe and options.calls_change_threads and not options.memory
         more = {}
-        # A profiler of all threads records no allocation at all.
-        if not options.memory:
-            with contextlib.suppress(AttributeError, TypeError):  # Older releases lack it.
-                config = torch._C._profiler._ExperimentalConfig(profile_all_threads=True)
-                more["experimental_config"] = config
-                self.covers_all_threads = True
-        super().__init__(build_profile(options, **more))
+        if self.covers_all_threads:
+            config = torch._C._profiler._ExperimentalConfig(profile_all_threads=True)
+            more["experimental_config"] = config
+        super().__init__(options, **more)
+        others = {thread.name for thread in threading.enumerate()} - {"patch-executor"}
+        if not self.covers_all_threads and len(others) > 1:
+            reason = "" if is_safe else ", as recording all can crash PyTorch before 2.14"
+            self.notes.append(ONE_THREAD + reason)
         # Stopping waits for the current device, which on another thread would be device 0.
-        self.on_device: Any = contextlib.nullcontext()
+        self.device: Any = contextlib.nullcontext()
         if torch.cuda.is_initialized():
-            self.on_device = torch.cuda.device(torch.cuda.current_device())
+            self.is_on_device = True
+            if self.covers_all_threads:
+                self.device = torch.cuda.device(torch.cuda.current_device())
+        self.sets_teardown = self.chooses_teardown(options.detach)
+
+    def chooses_teardown(self, detach: bool) -> bool:
+        cuda, users = self.torch.version.cuda, os.environ.get(TEARDOWN)
+        self.stays_attached = bool(cuda and self.is_on_device and users != "1")
+        if not detach or users == "1":
+            return False
+        if not cuda:
+            self.notes.append("--detach did nothing: this PyTorch has no CUDA")
+        elif users is not None:
+            self.notes.append(f"--detach did nothing: the server has {TEARDOWN}={users}")
+        elif release_of(cuda) < TEARDOWN_SINCE:
+            raise Unsupported(f"--detach needs CUDA 12.6, and can crash a server on CUDA {cuda}")
+        else:
+            self.stays_attached = False
+            return True
+        return False
 
     def was_taken_over(self) -> bool:
         return not torch_is_profiling()
 
     def stop(self) -> None:
-        with self.on_device:
-            super().stop()
+        with self.device:
+            if not self.sets_teardown or TEARDOWN in os.environ:
+                return super().stop()
+            os.environ[TEARDOWN] = "1"
+            try:
+                super().stop()
+                self.await_teardown()
+            finally:
+                os.environ.pop(TEARDOWN, None)
+
+    def await_teardown(self) -> None:
+        """Kineto tears down on a thread of its own, inside the next CUDA call, and then reads the
+        variable again. So that call is ours, at a safe moment, and no next profile races it."""
+        for _ in range(2 * self.torch.cuda.is_initialized()):
+            time.sleep(TEARDOWN_SECONDS)
+            self.torch.cuda.synchronize()
+        time.sleep(TEARDOWN_SECONDS)
+
+    def turn_off(self) -> None:
+        """Unlike `stop`, this does not synchronise first."""
+        with contextlib.suppress(RuntimeError):  # It is off already.
+            self.torch._C._autograd._disable_profiler()
+        self.torch.autograd.profiler._is_profiler_enabled = False
+
+    def mute(self) -> None:
+        super().mute()
+        self.torch._C._autograd._clear_callbacks()
+        self.torch.autograd.profiler._is_profiler_enabled = False
 
     def release(self) -> None:
         # It refers to itself, so its events would stay until a full garbage collection.
@@ -92,7 +185,7 @@ class TorchProfiler(Profiler):
         super().release()
 
 
-class NpuProfiler(Profiler):
+class NpuProfiler(BuiltProfiler):
     def __init__(self, options: Options, raw_folder: str) -> None:
         # Its export starts processes, which a daemon may not, and the data is then deleted.
         processes = sys.modules.get("multiprocessing")
@@ -102,17 +195,17 @@ class NpuProfiler(Profiler):
             os.makedirs(raw_folder, exist_ok=True)
             keep = importlib.import_module("torch_npu.profiler").tensorboard_trace_handler
             more["on_trace_ready"] = keep(raw_folder, analyse_flag=False)
-        super().__init__(build_profile(options, **more))
+        super().__init__(options, **more)
 
 
-class TensorPlayProfiler(Profiler):
+class TensorPlayProfiler(BuiltProfiler):
     def __init__(self, options: Options) -> None:
         # A process's first session has no device events.
         is_warm = shared(f"tensorplay is warm in {os.getpid()}", threading.Event)
         if not is_warm.is_set():
-            with build_profile(options):
+            with BuiltProfiler(options).inner:
                 is_warm.set()
-        super().__init__(build_profile(options))
+        super().__init__(options)
 
     def export(self, path: str) -> None:
         self.inner.export_chrome_trace(path, torch_compat=True)
@@ -125,6 +218,8 @@ RAW_ADVICE = (
 
 
 def make_profiler(options: Options, raw_folder: str) -> Profiler:
+    if options.detach and options.backend != "torch":
+        raise Unsupported(f"--detach is for PyTorch on CUDA, and not for {options.backend}")
     if options.backend == "torch_npu":
         return NpuProfiler(options, raw_folder)
     if options.backend == "tensorplay":

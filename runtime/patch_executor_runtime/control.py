@@ -9,7 +9,7 @@ import stat
 import time
 from typing import Any, Optional
 
-from .request import Request, parse_request
+from .request import Request, is_id, parse_request
 
 LARGEST_REQUEST = 1 << 20
 # `capture` rewrites its request twice a second. This leaves room for clocks that differ.
@@ -72,6 +72,21 @@ class Registration:
             if fault.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
             write_json(path, status, "r+")  # This needs no new block.
+
+    def is_intact(self) -> bool:
+        """A cleaner of /tmp may have deleted the lock, without which we seem dead."""
+        try:
+            return os.path.samestat(os.stat(f"{self.folder}/lock"), os.fstat(self.lock))
+        except FileNotFoundError:
+            return False
+
+    def read_peer(self, peer: str) -> dict[str, Any]:
+        """The status of another process; empty if it has none."""
+        if is_id(peer):
+            with contextlib.suppress(OSError, ValueError):
+                with open(f"{self.control}/process-{peer}/status.json", "rb") as status:
+                    return dict(json.loads(status.read(LARGEST_REQUEST)))
+        return {}
 
     def read_request(self) -> Optional[Request]:
         """Raises ValueError if there is one that cannot be used."""

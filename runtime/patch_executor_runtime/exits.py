@@ -1,68 +1,14 @@
-"""Gets a recording written when the process exits or gets SIGTERM.
-
-The SIGTERM handler is there only while a profiler runs. Python runs a handler between two
-bytecodes, so a lasting one would keep a process that hangs in a collective from being stopped.
-"""
+"""Gets a recording ended in time: before the process exits, or starts a profiler of its own."""
 
 import atexit
-import contextlib
 import os
-import signal
 import sys
 import threading
-from typing import Any, Callable, Optional
+from typing import Any, Callable
 
-from .process import shared
+from .threads import on_main_thread
 
 Task = Callable[[], None]
-
-
-def on_main_thread() -> bool:
-    return threading.get_ident() == threading.main_thread().ident
-
-
-class Doorbell:
-    """Has the main thread run a task, as only that one may set a signal handler.
-
-    It rings with SIGURG, which is ignored by default, so listening for it changes nothing.
-    """
-
-    def __init__(self) -> None:
-        self.tasks: list[Task] = []
-        self.handler = self.answer
-
-    def install(self) -> None:
-        if on_main_thread() and has_default_action(signal.SIGURG):
-            signal.signal(signal.SIGURG, self.handler)
-
-    def answer(self, *_: Any) -> None:
-        while self.tasks:
-            self.tasks.pop(0)()
-
-    def ring(self, task: Task) -> bool:
-        """Says whether the task has run, or will when the main thread can be interrupted."""
-        if on_main_thread():
-            task()
-            return True
-        main = threading.main_thread().ident
-        if main is None or signal.getsignal(signal.SIGURG) is not self.handler:
-            return False
-        self.tasks.append(task)
-        signal.pthread_kill(main, signal.SIGURG)
-        return True
-
-
-def doorbell() -> Doorbell:
-    return shared("doorbell 1", Doorbell)
-
-
-def has_default_action(number: int) -> bool:
-    """Python does not know of a handler that C code has set, but the kernel does."""
-    with contextlib.suppress(OSError), open("/proc/self/status", "rb") as status:
-        for line in status:
-            if line.startswith(b"SigCgt:") and int(line.split()[1], 16) >> (number - 1) & 1:
-                return False
-    return signal.getsignal(number) == signal.SIG_DFL
 
 
 class Section:
@@ -84,66 +30,49 @@ class Section:
     def __exit__(self, *_: Any) -> None:
         self.changed.release()
         self.inside.remove(threading.get_ident())
-        while self.deferred and on_main_thread() and threading.get_ident() not in self.inside:
+        while self.deferred and on_main_thread() and not self.is_entered():
             self.deferred.pop(0)()
+
+    def is_entered(self) -> bool:
+        return threading.get_ident() in self.inside
 
     def when_outside(self, task: Task) -> None:
         """For the main thread: runs the task now, or as that thread leaves the section."""
-        if threading.get_ident() in self.inside:
+        if self.is_entered():
             self.deferred.append(task)
         else:
             task()
 
 
 class ExitGuard:
-    """Until it is removed, calls `finish` with the reason before the process ends."""
+    """Until it is removed, calls `end` with the reason when the recording cannot go on."""
 
-    def __init__(self, section: Section, finish: Callable[[str], None]) -> None:
-        self.section = section
-        self.finish: Optional[Callable[[str], None]] = finish
-        self.pid = os.getpid()
-        self.previous: Any = None
-        self.handler = self.on_sigterm
+    def __init__(self, end: Callable[[str], None]) -> None:
+        self.end, self.pid = end, os.getpid()
         atexit.register(self.at_exit)
         # A child of multiprocessing ends with os._exit, after running only these.
         util = sys.modules.get("multiprocessing.util")
         self.finalizer = util and util.Finalize(None, self.at_exit, exitpriority=100)
-        self.hears_sigterm = doorbell().ring(self.take_sigterm)
+        # Every start of PyTorch's profiler begins with this function, and fails if ours runs.
+        self.autograd: Any = sys.modules.get("torch.autograd.profiler")
+        self.prepare: Any = getattr(self.autograd, "_prepare_profiler", None)
+        if self.prepare:
+            self.autograd._prepare_profiler = self.give_way
 
     def remove(self) -> None:
-        self.finish = None
         atexit.unregister(self.at_exit)
         if self.finalizer:
             self.finalizer.cancel()
-        doorbell().ring(self.give_back_sigterm)
+        if self.prepare and self.autograd._prepare_profiler == self.give_way:
+            self.autograd._prepare_profiler = self.prepare
 
     def run(self, reason: str) -> None:
-        if self.finish and os.getpid() == self.pid:
-            self.finish(reason)
+        if os.getpid() == self.pid:
+            self.end(reason)
 
     def at_exit(self) -> None:
         self.run("the process is exiting")
 
-    def take_sigterm(self) -> None:
-        current = signal.getsignal(signal.SIGTERM)
-        if self.finish and (callable(current) or has_default_action(signal.SIGTERM)):
-            self.previous = current
-            signal.signal(signal.SIGTERM, self.handler)
-
-    def give_back_sigterm(self) -> None:
-        # If the server has set a handler since, that one may still call ours.
-        if signal.getsignal(signal.SIGTERM) is self.handler:
-            signal.signal(signal.SIGTERM, self.previous)
-
-    def on_sigterm(self, number: int, frame: Any) -> None:
-        def finish_and_go_on() -> None:
-            try:
-                self.run("the process got SIGTERM")
-            finally:
-                if callable(self.previous):
-                    self.previous(number, frame)
-                else:
-                    signal.signal(signal.SIGTERM, signal.SIG_DFL)
-                    os.kill(os.getpid(), signal.SIGTERM)
-
-        self.section.when_outside(finish_and_go_on)
+    def give_way(self, *arguments: Any, **keywords: Any) -> Any:
+        self.run("the program started a profiler of its own")
+        return self.prepare(*arguments, **keywords)

@@ -11,17 +11,19 @@ from typing import Any, Callable, Optional
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .capture import Capture, StepFunction
 from .control import Registration, boot_id, control_folder
-from .exits import doorbell
 from .process import NEVER_RAN, Reporter, calls_so_far, shared
-from .ranks import current_rank
+from .ranks import current_rank, rank_and_world
 from .request import Request
+from .threads import CallingThreads
 
 POLL_SECONDS = 0.1
-AGREEING_POLL_SECONDS = 0.005
+# While calls are held back, and while the memory's growth is watched.
+SHORT_POLL_SECONDS = {"holding": 0.005, "recording": 0.02}
 STATUS_SECONDS = 0.5
 HEARTBEAT_SECONDS = 5
 IDLE_SECONDS = 2
 ABANDONED_SECONDS = 10
+HELPER_VERSION = 2  # The first had no such key in its status.
 
 
 class Watcher:
@@ -49,12 +51,14 @@ class Watcher:
 
     def run(self) -> None:
         while not self.is_closed:
+            sys.setprofile(None)  # This keeps our frames out of a trace.
             try:
                 self.tend()
             except Exception as fault:
                 self.reporter.say_once("failed while looking for a request", fault)
-            is_agreeing = self.capture and self.capture.state == "ready"
-            time.sleep(AGREEING_POLL_SECONDS if is_agreeing else POLL_SECONDS)
+            capture = self.capture
+            phase = "" if not capture else "holding" if capture.is_holding else capture.state
+            time.sleep(SHORT_POLL_SECONDS.get(phase, POLL_SECONDS))
 
     def tend(self) -> None:
         try:
@@ -86,10 +90,13 @@ class Watcher:
         steps, now = calls_so_far(self.agent.calls), time.monotonic()
         if steps != self.steps:
             self.steps, self.stepped_at = steps, now
+        rank, world = rank_and_world()
         return {
             "format": 1,
+            "helper": HELPER_VERSION,
             **self.identity,
-            "rank": current_rank(),
+            "rank": rank,
+            "world": world,
             "functions": list(self.agent.names),
             "steps": steps,
             "idle": now - self.stepped_at > IDLE_SECONDS,
@@ -112,6 +119,8 @@ class Watcher:
             self.published = {}  # The next poll tries again, and says what is wrong.
 
     def poll(self) -> None:
+        if self.registration and not self.registration.is_intact():
+            self.unregister()
         age = time.monotonic() - self.published_at
         state = (self.published.get("capture") or {}).get("state")
         if (
@@ -143,6 +152,8 @@ class Watcher:
         if capture and request and capture.request.id == request.id:
             if is_chosen or capture.state not in ("ready", "waiting"):
                 capture.follow(request, request.starts.get(registration.id))
+                if capture.awaits_peers:
+                    capture.see_peers(self.peers(registration, request))
                 return
         if capture:
             capture.withdraw()
@@ -152,12 +163,31 @@ class Watcher:
                 self.capture = None
         if request and is_chosen:
             folder = f"{registration.folder}/{request.id}"
-            capture = Capture(request, folder, self.reporter, self.publish_for_capture)
+            earlier, capture = capture, Capture(
+                request, folder, self.reporter, self.publish_for_capture, self.agent.threads
+            )
+            if earlier and earlier.was_just_late():
+                capture.held = earlier.held  # An older `capture` asks three times in a row.
             # In this order, every call from `next` on is sure to see the capture, and to hold.
             self.agent.capture = capture
             capture.answer["next"] = calls_so_far(self.agent.calls)
             self.capture = capture
             self.publish()
+
+    def peers(self, registration: Registration, request: Request) -> list[dict[str, Any]]:
+        """The answers of the other busy processes that were given the same start."""
+        start = request.starts.get(registration.id)
+        statuses = [
+            registration.read_peer(peer)
+            for peer in request.starts
+            if peer != registration.id and request.starts[peer] == start
+        ]
+        answers = [(status.get("capture") or {}, status.get("idle")) for status in statuses]
+        return [
+            answer
+            for answer, is_idle in answers
+            if answer.get("id") == request.id and (answer.get("starting") or not is_idle)
+        ]
 
 
 class Agent:
@@ -168,6 +198,7 @@ class Agent:
         self.control = control_folder()
         self.names: list[str] = []
         self.calls = itertools.count()
+        self.threads = CallingThreads()
         self.capture: Optional[Capture] = None
         self.watcher: Optional[Watcher] = None
         self.starting = threading.Lock()
@@ -182,12 +213,16 @@ class Agent:
         """Most children never step, so one is watched only from its first call on."""
         if self.watcher and self.watcher.registration:
             self.watcher.registration.let_go()
+        if self.capture:
+            self.capture.drop_in_child()
         self.calls, self.starting = itertools.count(), threading.Lock()
+        self.threads = CallingThreads()
         self.capture = self.watcher = None
 
     def arm(self, name: str, function: StepFunction) -> Hook:
         def enter(arguments: Arguments, keywords: Keywords) -> Optional[Leave]:
             number = next(self.calls)
+            self.threads.see(number)
             capture = self.capture
             if capture is not None:
                 return capture.enter(function, number, arguments, keywords)
@@ -199,7 +234,6 @@ class Agent:
             os.register_at_fork(after_in_child=self.after_fork)
         if name not in self.names:
             self.names.append(name)
-        doorbell().install()
         function.reporter.say(f"armed; `patch-executor capture` reaches it through {self.control}")
         self.watch()
         return Hook(enter, function.reporter, is_outer=True)

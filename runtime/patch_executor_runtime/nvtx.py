@@ -24,14 +24,14 @@ def wrap(
         try:
             text = label(number, *arguments, **keywords) if label else name
         except Exception as fault:
-            reporter.say_once(f"the label of the range on {name} failed; the name is used", fault)
+            reporter.swallow(f"the label of the range on {name} failed; the name is used", fault)
         try:
             marker = device_marker(backend)
             open_trace_range(ranges, backend, text)
             if marker:
                 open_device_range(ranges, marker, text, is_async)
         except Exception as fault:
-            reporter.say_once("could not open the range", fault)
+            reporter.swallow("could not open the range", fault)
         return ranges.close
 
     def at_exit() -> None:

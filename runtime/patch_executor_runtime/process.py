@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import traceback
 import types
 from typing import Any, Callable, TypeVar
 
@@ -20,6 +21,22 @@ def shared(key: str, make: Callable[[], Shared]) -> Shared:
     return found
 
 
+def raise_if_programs(fault: BaseException) -> None:
+    """A signal handler runs inside whatever code the main thread is in, and may raise there.
+
+    That is not our fault to swallow. A handler is known by its argument, the frame that it
+    interrupted. Nor is KeyboardInterrupt or SystemExit ours.
+    """
+    if not isinstance(fault, Exception):
+        raise fault
+    for frame, _ in traceback.walk_tb(fault.__traceback__):
+        if frame.f_back:
+            values = list(frame.f_locals.values())
+            values += [item for value in values if type(value) is tuple for item in value]
+            if any(value is frame.f_back for value in values):
+                raise fault
+
+
 class Reporter:
     """Logs for one recipe on one function, as warnings, which show without any set-up."""
 
@@ -30,6 +47,10 @@ class Reporter:
 
     def say(self, news: str, fault: Any = None) -> None:
         self.log.warning("patch-executor: %s: %s", self.subject, news, exc_info=fault)
+
+    def swallow(self, news: str, fault: Exception) -> None:
+        raise_if_programs(fault)
+        self.say_once(news, fault)
 
     def say_once(self, news: str, fault: Any = None) -> None:
         if news not in self.said:

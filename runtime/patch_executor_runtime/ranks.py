@@ -7,7 +7,13 @@ from typing import Iterator, Optional
 
 # Where two launchers set theirs at the same distance, the earlier wins. MPI comes before RANK,
 # which is often left over in a shell, and Slurm last, since it starts the others.
-RANK_VARIABLES = ("OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID")
+RANK_VARIABLES = {  # Each with the variable that has the world's size.
+    "OMPI_COMM_WORLD_RANK": "OMPI_COMM_WORLD_SIZE",
+    "PMIX_RANK": "",
+    "PMI_RANK": "PMI_SIZE",
+    "RANK": "WORLD_SIZE",
+    "SLURM_PROCID": "SLURM_STEP_NUM_TASKS",
+}
 MOST_ANCESTORS = 32
 
 
@@ -34,8 +40,8 @@ def first_environments(pid: int) -> Iterator[set[bytes]]:
 
 
 @functools.cache
-def nearest_launchers_rank(pid: int, settings: tuple[tuple[str, str], ...]) -> int:
-    """The value that the fewest ancestors have, and so was set last on the way to this process."""
+def nearest_launchers(pid: int, settings: tuple[tuple[str, str], ...]) -> tuple[str, str]:
+    """The setting that the fewest ancestors have, which was made last on the way here."""
     environments = list(first_environments(pid))
 
     def distance(setting: tuple[str, str]) -> int:
@@ -43,19 +49,27 @@ def nearest_launchers_rank(pid: int, settings: tuple[tuple[str, str], ...]) -> i
         lacking = (depth for depth, found in enumerate(environments) if entry not in found)
         return next(lacking, len(environments))
 
-    return int(min(settings, key=distance)[1])
+    return min(settings, key=distance)
 
 
-def current_rank() -> int:
+def rank_and_world() -> tuple[int, Optional[int]]:
+    """The second is how many ranks there are, if that is known."""
     distributed = sys.modules.get("torch.distributed")
     try:
         if distributed and distributed.is_available() and distributed.is_initialized():
-            return int(distributed.get_rank())
+            return int(distributed.get_rank()), int(distributed.get_world_size())
     except (AttributeError, RuntimeError, ValueError):
         pass  # Another thread is importing it, or taking the group down.
     settings = tuple(
         (name, value) for name in RANK_VARIABLES if (value := os.environ.get(name, "")).isdecimal()
     )
-    if len({value for _, value in settings}) > 1:
-        return nearest_launchers_rank(os.getpid(), settings)
-    return int(settings[0][1]) if settings else 0
+    if not settings:
+        return 0, None
+    disagree = len({value for _, value in settings}) > 1
+    name, rank = nearest_launchers(os.getpid(), settings) if disagree else settings[0]
+    world = os.environ.get(RANK_VARIABLES[name], "")
+    return int(rank), int(world) if world.isdecimal() else None
+
+
+def current_rank() -> int:
+    return rank_and_world()[0]

@@ -1,15 +1,29 @@
 """One run of a profiler, from its start to its trace."""
 
+import contextlib
+import ctypes
 import errno
 import os
+import sys
 import threading
+import time
 import weakref
 from typing import Any, Callable, Optional
 
-from .backends import Options, Profiler, make_profiler, stacks_are_safe, torch_is_profiling
-from .exits import ExitGuard, Section, doorbell, on_main_thread
+from .backends import (
+    Options,
+    Profiler,
+    TorchProfiler,
+    make_profiler,
+    stacks_are_safe,
+    torch_is_profiling,
+)
+from .exits import ExitGuard, Section
 from .process import shared
+from .threads import ProfileHook
 
+LONGEST_WAIT_SECONDS = 2
+ITS_THREAD = "the thread that runs the steps to wake, as only it can stop the profiler"
 # `trace check` knows a folder with this prefix as an export that was cut short.
 EXPORT_PREFIX = ".patch-executor-export-"
 
@@ -32,8 +46,14 @@ def check_export(path: str) -> None:
         raise OSError(f"the profiler wrote {'only part of the' if ending else 'no'} file")
 
 
+def return_freed_memory() -> None:
+    """glibc would keep what the events took, which can be most of a gigabyte."""
+    with contextlib.suppress(AttributeError):  # Another C library.
+        ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
+
+
 class Recording:
-    """Its owner calls it inside `section`, and is asked to `finish` it if it must end early."""
+    """Its owner calls it inside `section`. If it must end early, it calls the owner's `finish`."""
 
     def __init__(
         self,
@@ -45,53 +65,94 @@ class Recording:
     ) -> None:
         self.section, self.finish = section, finish
         self.notes: list[str] = []
-        self.thread = threading.get_ident()
+        self.thread, self.pid = threading.get_ident(), os.getpid()
+        self.is_closed = self.is_thread_ending = False
+        # A profile function of the program's, such as cProfile's, is not ours to replace.
+        self.hook = None if sys.getprofile() else ProfileHook()
         self.turn = shared(f"profiler of {os.getpid()}", threading.Lock)
         if torch_is_profiling() or not self.turn.acquire(blocking=False):
             raise ProfilerBusy("another profiler is running")
-        self.guard = ExitGuard(section, finish)
-        try:
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.turn.release)
             self.profiler = Profiler(own()) if own else self.choose(options, raw_folder)
+            undo.callback(self.profiler.turn_off)
             self.profiler.start()
-        except BaseException:
-            self.guard.remove()
-            self.turn.release()
-            raise
-        if not self.profiler.covers_all_threads:
-            # One that outlives its thread crashes. The thread drops its locals as it ends.
-            self.local = threading.local()
-            self.local.token = threading.Event()
-            self.thread_end = weakref.finalize(self.local.token, finish, "its thread is ending")
-            self.thread_end.atexit = False
-            if not own:
-                self.notes.append("this profiler records the operators of the calling thread only")
+            self.guard = ExitGuard(self.end_at_once)
+            undo.pop_all()
+        self.notes += self.profiler.notes
+        self.local = threading.local()  # A thread drops its locals as it ends.
+        self.local.token = threading.Event()
+        self.thread_end = weakref.finalize(self.local.token, self.end_with_thread)
+        self.thread_end.atexit = False
 
     def choose(self, options: Options, raw_folder: str) -> Profiler:
-        if options.stacks and options.backend != "tensorplay" and not stacks_are_safe():
-            options = options._replace(stacks=False)
-            self.notes.append(
-                "there are no Python frames: another thread stayed inside an nn.Module, and "
-                "starting PyTorch's tracer then can deadlock"
+        obstacle = None
+        if options.stacks and not self.hook:
+            obstacle = "the program has a profile function, which PyTorch's tracer would remove"
+        elif options.stacks and options.backend != "tensorplay" and not stacks_are_safe():
+            obstacle = (
+                "another thread stayed inside an nn.Module, and starting PyTorch's tracer then can "
+                "deadlock"
             )
+        if obstacle:
+            options = options._replace(stacks=False)
+            self.notes.append(f"there are no Python frames: {obstacle}")
         return make_profiler(options, raw_folder)
 
-    def can_stop_here(self) -> bool:
-        return self.profiler.covers_all_threads or self.thread == threading.get_ident()
+    def obstacle(self) -> Optional[str]:
+        """What this thread would have to wait for before it stops the profiler."""
+        if not self.profiler.covers_all_threads and self.thread != threading.get_ident():
+            return ITS_THREAD
+        if not self.is_thread_ending and self.profiler.is_capturing_graph():
+            return "the capture of a CUDA graph to end"
+        return None
 
-    def is_captive(self) -> bool:
-        """Whether only this thread can stop it, and nothing can interrupt this thread to do so."""
-        is_bound_here = not self.profiler.covers_all_threads and self.can_stop_here()
-        return is_bound_here and not on_main_thread()
+    def ask_its_thread(self, task: Callable[[], None]) -> None:
+        """Has it run the task when it next runs Python, unless that is inside the section."""
 
-    def ask_its_thread(self, reason: str) -> None:
-        """Only the main thread can be interrupted. Any other must come by with its next call."""
-        if self.thread == threading.main_thread().ident:
-            doorbell().ring(lambda: self.section.when_outside(lambda: self.finish(reason)))
+        def run() -> None:
+            if not self.is_closed and not self.section.is_entered() and self.pid == os.getpid():
+                task()
+
+        if self.hook and self.thread_end.alive:
+            self.hook.request(run)
+
+    def end_at_once(self, reason: str) -> None:
+        deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+        with self.section:
+            while not self.is_closed and time.monotonic() < deadline:
+                self.finish(reason)
+                self.section.changed.wait_for(lambda: self.is_closed, 0.05)
+
+    def end_with_thread(self) -> None:
+        """A profiler that is bound to its thread crashes if it outlives it."""
+        # A fork ends all other threads in the child.
+        if not self.profiler.covers_all_threads and self.pid == os.getpid():
+            self.is_thread_ending = True
+            self.finish("its thread is ending")
 
     def stop(self) -> None:
-        if self.profiler.was_taken_over():
-            raise ProfilerBusy("another profiler took over")
-        self.profiler.stop()
+        """Whatever this raises, the profiler is off."""
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.profiler.turn_off)
+            if self.profiler.was_taken_over():
+                raise ProfilerBusy("another profiler took over")
+            self.profiler.stop()
+            undo.pop_all()
+
+    def drop_in_child(self) -> None:
+        """After a fork. The device's tracer, and threads that are gone, cannot be waited for."""
+        profiler = self.profiler
+        is_ours = self.thread == threading.get_ident() and not profiler.covers_all_threads
+        if is_ours and not profiler.is_on_device and isinstance(profiler, TorchProfiler):
+            profiler.turn_off()
+            self.close()
+        else:
+            profiler.mute()
+            self.guard.remove()
+            # What is left of it is not ours to free, and is in the way of another.
+            shared("inherited profilers", list).append(self)
+            shared(f"profiler of {os.getpid()}", threading.Lock).acquire(blocking=False)
 
     def export(self, folder: str) -> str:
         """Writes trace.json in the folder, and returns its path."""
@@ -109,8 +170,9 @@ class Recording:
         return path
 
     def close(self) -> None:
-        if not self.profiler.covers_all_threads:
-            self.thread_end.detach()
-        self.profiler.release()
-        self.turn.release()
+        self.is_closed = True
+        self.thread_end.detach()
         self.guard.remove()
+        self.turn.release()
+        self.profiler.release()
+        return_freed_memory()

@@ -5,6 +5,8 @@ import re
 from typing import Any, NamedTuple, Optional
 
 STAGES = ("prefill", "decode", "mixed")
+FEATURES = ("detach",)  # What a request may name in `needs`.
+DEFAULT_MEGABYTES = 2048
 
 
 class Request(NamedTuple):
@@ -21,9 +23,16 @@ class Request(NamedTuple):
     memory: bool
     starts: dict[str, int]
     finish: bool
+    detach: bool
+    megabytes: int
 
     def chooses(self, rank: int, pid: int) -> bool:
         return (self.ranks is None or rank in self.ranks) and self.pid in (None, pid)
+
+
+def is_id(text: str) -> bool:
+    """An id names a folder, so it must not be a path."""
+    return bool(re.fullmatch("[0-9a-z]{1,64}", text))
 
 
 def parse_request(content: bytes) -> Request:
@@ -55,12 +64,13 @@ def parse_request(content: bytes) -> Request:
         memory=field("memory", bool, default=False),
         starts=field("starts", dict, default={}),
         finish=field("finish", bool, default=False),
+        detach=field("detach", bool, default=False),
+        megabytes=field("megabytes", int, default=DEFAULT_MEGABYTES),
     )
-    # The id names a folder, so it must not be a path.
-    if not re.fullmatch("[0-9a-z]{1,64}", request.id):
+    if not is_id(request.id):
         raise ValueError("its id is not 1 to 64 digits and small letters")
-    if request.steps < 1 or not 0 < request.seconds < 1e9:
-        raise ValueError("its steps or seconds are out of range")
+    if min(request.steps, request.megabytes) < 1 or not 0 < request.seconds < 1e9:
+        raise ValueError("its steps, seconds or megabytes are out of range")
     if any(type(start) is not int for start in request.starts.values()):
         raise ValueError("its starts are not all numbers of calls")
     return request

@@ -8,10 +8,12 @@ from typing import Any, Callable, Container, Optional
 
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .backends import RAW_ADVICE, Options
-from .exits import Section, doorbell
+from .exits import Section
 from .process import Reporter, calls_so_far
 from .ranks import current_rank, parse_ranks
-from .recording import EXPORT_PREFIX, ProfilerBusy, Recording
+from .recording import EXPORT_PREFIX, ITS_THREAD, ProfilerBusy, Recording
+from .sigterm import SigtermGuard
+from .threads import CallingThreads
 
 
 def parse_window(text: str) -> Optional[tuple[int, int]]:
@@ -83,7 +85,9 @@ class Window:
         self.reporter, self.compress, self.own_profiler = reporter, compress, profiler
         self.options = Options(backend, with_stack, record_shapes, profile_memory)
         self.calls = itertools.count()
+        self.threads = CallingThreads()
         self.section = Section()
+        self.sigterm = SigtermGuard(self.section, self.finish)
         self.recording: Optional[Recording] = None
         self.is_over = span is None
         self.due: Optional[str] = None  # Why it is to stop, once its own thread comes by.
@@ -95,19 +99,20 @@ class Window:
         else:
             end = f"to {self.start + self.steps - 1}" if self.steps else "onwards"
             self.reporter.say(f"armed for calls {self.start} {end}")
-            doorbell().install()
             atexit.register(self.at_exit)
             os.register_at_fork(after_in_child=self.after_fork)
         return Hook(self.enter, self.reporter, is_outer=True)
 
     def after_fork(self) -> None:
-        self.section = Section()
+        self.section = self.sigterm.section = Section()
         if self.recording:
-            self.inherited = self.recording  # It is the parent's to stop, and not ours to free.
+            self.recording.drop_in_child()
+            self.sigterm.remove()
             self.recording, self.is_over = None, True
 
     def enter(self, arguments: Arguments, keywords: Keywords) -> Optional[Leave]:
         number = next(self.calls)
+        self.threads.see(number)
         if number < self.start or self.is_over:
             return None
         with self.section:
@@ -127,14 +132,16 @@ class Window:
                 self.reporter.say(f"skipped, because rank {self.rank} is not chosen")
             else:
                 self.reporter.say(f"starting at call {number} on rank {self.rank}")
-                self.recording = Recording(
-                    self.section, self.finish, self.options, self.folder, own
-                )
+                options = self.options._replace(calls_change_threads=self.threads.vary_at(number))
+                self.recording = Recording(self.section, self.finish, options, self.folder, own)
+                if not self.recording.profiler.covers_all_threads:
+                    self.sigterm.install()
         except ProfilerBusy as busy:
             self.reporter.say(f"skipped, because {busy}")
         except Exception as fault:
-            self.reporter.say("could not start", fault)
-        self.is_over = not self.recording
+            self.reporter.swallow("could not start", fault)
+        finally:
+            self.is_over = not self.recording
 
     def leave(self) -> None:
         with self.section:
@@ -147,10 +154,11 @@ class Window:
             recording = self.recording
             if not recording:
                 return
-            if not recording.can_stop_here():
+            if obstacle := recording.obstacle():
                 self.due = reason
-                self.reporter.say_once(f"{reason}; it is lost unless its own thread calls again")
-                recording.ask_its_thread(reason)
+                self.reporter.say_once(f"{reason}; it is lost unless it can wait for {obstacle}")
+                if obstacle == ITS_THREAD:
+                    recording.ask_its_thread(lambda: self.finish(reason))
                 return
             self.recording, self.is_over = None, True
             try:
@@ -159,8 +167,9 @@ class Window:
             except ProfilerBusy as busy:
                 self.reporter.say(f"lost, because {busy}")
             except Exception as fault:
-                self.reporter.say("could not write the trace", fault)
+                self.reporter.swallow("could not write the trace", fault)
             finally:
+                self.sigterm.remove()
                 recording.close()
 
     def report(self, recording: Recording, reason: str) -> None:

@@ -139,7 +139,8 @@ def server(shared_server):
 
 def steps_in(trace):
     ranges = [event for event in read_trace(trace["path"]) if event.get("cat") == "user_annotation"]
-    return [event["name"] for event in sorted(ranges, key=lambda event: event["ts"])]
+    names = [event["name"] for event in sorted(ranges, key=lambda event: event["ts"])]
+    return [name for name in names if name.startswith("step ")]
 
 
 def steps_of(trace):

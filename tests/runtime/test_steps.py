@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import signal
 import sys
 import types
 from pathlib import Path
@@ -12,6 +11,7 @@ from patch_executor_runtime import capture as capture_module
 from patch_executor_runtime.capture import Capture, StepFunction
 from patch_executor_runtime.process import Reporter
 from patch_executor_runtime.request import parse_request
+from patch_executor_runtime.threads import CallingThreads
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +50,7 @@ class Server:
         self.request, reporter = parse_request(json.dumps(fields).encode()), Reporter("live", "f")
         stage = (lambda _call, stage: stage) if has_stage else None
         self.function, self.folder = StepFunction(reporter, "torch_npu", stage), folder
-        self.capture = Capture(self.request, str(folder), reporter, lambda: None)
+        self.capture = Capture(self.request, str(folder), reporter, lambda: None, CallingThreads())
         self.capture.follow(self.request, start)
         self.number = -1
 
@@ -90,17 +90,14 @@ def test_a_call_inside_a_step_is_no_step(tmp_path):
 def test_the_time_limit_ends_it_without_a_call(tmp_path):
     server = Server(tmp_path, seconds=1e-9)
     server.call("decode"), server.capture.end_if_no_call_does()
-    assert server.ranges() == ["step 0 decode"]
+    assert server.ranges() == ["step 0 decode", "last step cut short"]
     assert any("only 1 of 2 steps" in note for note in server.capture.status()["notes"])
 
 
 def test_a_withdrawn_capture_writes_nothing_and_frees_the_profiler(tmp_path):
-    handler = signal.getsignal(signal.SIGTERM)
     server = Server(tmp_path / "a")
     server.call("decode"), server.capture.withdraw()
-    assert signal.getsignal(signal.SIGTERM) is not handler
     assert server.call("decode")["state"] == "failed" and not server.folder.exists()
-    assert signal.getsignal(signal.SIGTERM) is handler
     assert Server(tmp_path / "b").call("decode", "decode", None)["state"] == "done"
 
 
