@@ -56,6 +56,13 @@ static Exit fail_output(int code) {
     return EXIT_FAILED;
 }
 
+/** Ends as other tools do when their reader has left. Only a container's first process returns. */
+static Exit end_by_sigpipe(void) {
+    signal(SIGPIPE, SIG_DFL);
+    raise(SIGPIPE);
+    return EXIT_FAILED;
+}
+
 static Exit dispatch(Invocation *invocation, Strings words) {
     Error error;
     bool parsed = invocation_parse(invocation, words, &error);
@@ -80,7 +87,7 @@ static Exit dispatch(Invocation *invocation, Strings words) {
 
 int main(int argc, char **argv) {
     // As errors, these leave time to clean up and to say what happened.
-    signal(SIGPIPE, SIG_IGN);
+    terminal_defer_sigpipe();
     signal(SIGXFSZ, SIG_IGN);
     if (!secure_descriptors()) {
         return fail_output(EBADF);
@@ -89,8 +96,11 @@ int main(int argc, char **argv) {
     AUTO_ARENA arena = {0};
     Strings words = {.items = (const char **)argv + 1, .count = argc > 0 ? (size_t)argc - 1 : 0};
     Exit exit = dispatch(&(Invocation){.arena = &arena}, words);
-    bool failed_earlier = ferror(stdout);
-    if (fclose(stdout) != 0 || failed_earlier) {
+    bool is_written = fflush(stdout) == 0 && !ferror(stdout);
+    if (terminal_reader_has_left()) {
+        return end_by_sigpipe();
+    }
+    if (!is_written || fclose(stdout) != 0) {
         return fail_output(errno);
     }
     return exit;

@@ -2,6 +2,8 @@
 
 #include "base/text.h"
 
+#include <poll.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
@@ -19,10 +21,26 @@ enum { DIFF_HEADER_LINES = 2, PROGRESS_INTERVAL_MS = 100 };
 
 static const char *color_choice;
 static bool quiet, progress_visible;
+static volatile sig_atomic_t had_sigpipe;
 
 void terminal_configure(const Invocation *invocation) {
     color_choice = option_value(invocation, OPTION_COLOR);
     quiet = option_given(invocation, OPTION_QUIET);
+}
+
+static void note_sigpipe(int number) {
+    (void)number;
+    had_sigpipe = true;
+}
+
+void terminal_defer_sigpipe(void) {
+    signal(SIGPIPE, note_sigpipe);
+}
+
+bool terminal_reader_has_left(void) {
+    // The signal does not say which pipe it was. Asked for no event, poll reports only a broken
+    // one.
+    return had_sigpipe && poll(&(struct pollfd){.fd = STDOUT_FILENO}, 1, 0) > 0;
 }
 
 static bool uses_color(FILE *stream) {
@@ -78,6 +96,9 @@ static void add_excerpt(Buffer *out, const Error *error) {
 }
 
 static void print_diagnostic(const Error *error, const char *label, const char *color) {
+    if (terminal_reader_has_left()) {
+        return; // Any other tool would have ended by now.
+    }
     AUTO_ARENA arena = {0};
     Buffer out = {.arena = &arena};
     bool colored = uses_color(stderr);

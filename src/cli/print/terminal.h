@@ -6,6 +6,12 @@
 /** Reads --color and --quiet. */
 void terminal_configure(const Invocation *invocation);
 
+/** Makes a write to a closed pipe fail and not kill, so that work in hand is finished or undone. */
+void terminal_defer_sigpipe(void);
+
+/** Whether the reader of standard output has left before all was written, as `head` does. */
+bool terminal_reader_has_left(void);
+
 /** Prints a line on standard output. */
 PRINTF(1) void print_line(const char *pattern, ...);
 
