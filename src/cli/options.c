@@ -16,6 +16,7 @@ static const char *const NAMES[OPTION_COUNT] = {
     [OPTION_ERROR_ON_UNKNOWN_KERNEL] = "error-on-unknown-kernel",
     [OPTION_FAIL_ABOVE] = "fail-above",
     [OPTION_FILE] = "file",
+    [OPTION_FOLD] = "fold",
     [OPTION_FORCE] = "force",
     [OPTION_FORMAT] = "format",
     [OPTION_GRAPH_PID] = "graph-pid",

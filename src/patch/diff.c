@@ -7,6 +7,7 @@
 
 #include "base/lcs.h"
 #include "base/map.h"
+#include "patch/fold.h"
 
 #include <assert.h>
 
@@ -23,6 +24,10 @@ typedef struct {
 } Change;
 
 typedef VEC(Change) Changes;
+
+typedef struct {
+    FoldedText before, after;
+} Sides;
 
 /** Appends the lines of `text` to `lines`, and returns their numbers. */
 static Sequence split(Map *numbers, Str text, Lines *lines) {
@@ -83,22 +88,24 @@ static void add_lines(Buffer *diff, char marker, Lines lines, LineRange range) {
 }
 
 /** Lines count from 1, and an empty range is named by the line before it. */
-static size_t first_line_number(LineRange range) {
-    return range.end > range.start ? range.start + 1 : range.start;
+static void add_range(Buffer *diff, const char *marker, const FoldedText *side, LineRange range) {
+    size_t start = fold_whole_line(side, range.start), end = fold_whole_line(side, range.end);
+    buffer_format(diff, "%s%zu,%zu", marker, end > start ? start + 1 : start, end - start);
 }
 
 static size_t at_most_context(size_t lines) {
     return lines < CONTEXT ? lines : CONTEXT;
 }
 
-static void add_hunk(Buffer *diff, const LineMatch *match, const Change *first,
+static void add_hunk(Buffer *diff, const Sides *sides, const LineMatch *match, const Change *first,
                      const Change *last) {
     size_t lead = at_most_context(first->before.start);
     size_t tail = at_most_context(match->before.count - last->before.end);
     LineRange before = {.start = first->before.start - lead, .end = last->before.end + tail};
     LineRange after = {.start = first->after.start - lead, .end = last->after.end + tail};
-    buffer_format(diff, "@@ -%zu,%zu +%zu,%zu @@\n", first_line_number(before),
-                  before.end - before.start, first_line_number(after), after.end - after.start);
+    add_range(diff, "@@ -", &sides->before, before);
+    add_range(diff, " +", &sides->after, after);
+    buffer_add(diff, str(" @@\n"));
     for (const Change *change = first; change <= last; change++) {
         LineRange unchanged = {.start = before.start, .end = change->before.start};
         add_lines(diff, ' ', match->before, unchanged);
@@ -129,9 +136,9 @@ static Changes find_changes(Arena *arena, const LineMatch *match) {
     return changes;
 }
 
-Str diff_unified(Arena *arena, const char *path, Str before, Str after) {
+static Str diff_sides(Arena *arena, const char *path, Sides sides) {
     AUTO_ARENA scratch = {0};
-    LineMatch match = diff_match(&scratch, before, after);
+    LineMatch match = diff_match(&scratch, sides.before.text, sides.after.text);
     Changes changes = find_changes(&scratch, &match);
     Buffer diff = {.arena = arena};
     if (changes.count) {
@@ -142,9 +149,18 @@ Str diff_unified(Arena *arena, const char *path, Str before, Str after) {
     VEC_EACH (change, changes) {
         const Change *next = change + 1;
         if (change == VEC_LAST(changes) || next->before.start - change->before.end > 2 * CONTEXT) {
-            add_hunk(&diff, &match, first, change);
+            add_hunk(&diff, &sides, &match, first, change);
             first = next;
         }
     }
     return buffer_str(&diff);
+}
+
+Str diff_unified(Arena *arena, const char *path, Str before, Str after) {
+    return diff_sides(arena, path, (Sides){.before.text = before, .after.text = after});
+}
+
+Str diff_folded(Arena *arena, const char *path, Str before, Str after) {
+    Sides sides = {.before = fold_helpers(arena, before), .after = fold_helpers(arena, after)};
+    return diff_sides(arena, path, sides);
 }

@@ -15,3 +15,6 @@ LineMatch diff_match(Arena *arena, Str before, Str after);
 
 /** The unified diff for the file `path`, which `git apply` and `patch -p1` take. */
 Str diff_unified(Arena *arena, const char *path, Str before, Str after);
+
+/** The same with helpers folded. It has the files' own line numbers, and is only for reading. */
+Str diff_folded(Arena *arena, const char *path, Str before, Str after);

@@ -1,6 +1,7 @@
 core_sources += files(
   'diff.c',
   'draft.c',
+  'fold.c',
   'keyword_use.c',
   'patch.c',
   'rebuild.c',

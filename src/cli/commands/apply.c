@@ -6,6 +6,8 @@
 #include "run/phases.h"
 #include "run/target.h"
 
+#include <unistd.h>
+
 static const Option FILE_OPTIONS[] = {
     {.id = OPTION_SOURCE, .value = "FILE", .help = "Read this file; - is standard input"},
     {.id = OPTION_PACKAGE,
@@ -23,6 +25,10 @@ static const Option FILE_OPTIONS[] = {
      .help = "Write here; - is standard output; with --package, a folder"},
     {.id = OPTION_IN_PLACE, .help = "Replace the source"},
     {.id = OPTION_DRY_RUN, .help = "Print the diff, and write nothing"},
+    {.id = OPTION_FOLD,
+     .value = "auto|always|never",
+     .bare = "always",
+     .help = "Show each helper in the diff as one line; by default on a terminal"},
     {.id = OPTION_CHECK,
      .help = "Write nothing; exit 3 if the source would change, or --output is stale"},
     {.id = OPTION_COMMIT, .help = "Commit what was written, and nothing else"},
@@ -63,6 +69,7 @@ static const OptionPair FIRST_NEEDS_SECOND[] = {
     {OPTION_ROOT, OPTION_PACKAGE},
     {OPTION_FILE, OPTION_PACKAGE},
     {OPTION_MESSAGE, OPTION_COMMIT},
+    {OPTION_FOLD, OPTION_DRY_RUN},
 };
 
 static bool check_pairs(const Invocation *invocation, Error *error) {
@@ -205,12 +212,21 @@ static Outcome parse_and_run(const Invocation *invocation, Run *run) {
     return run_deliver(run);
 }
 
+static bool folds_helpers(const Invocation *invocation) {
+    const char *choice = option_value(invocation, OPTION_FOLD);
+    if (choice && !same(choice, "auto")) {
+        return same(choice, "always");
+    }
+    return option_format(invocation) != FORMAT_JSON && isatty(STDOUT_FILENO);
+}
+
 static Exit run_command(const Invocation *invocation) {
     Run run = {.arena = invocation->arena};
     Outcome outcome = parse_and_run(invocation, &run);
     ReportOptions report = {
         .format = option_format(invocation),
         .with_diffs = option_given(invocation, OPTION_DRY_RUN),
+        .folds_helpers = folds_helpers(invocation),
     };
     report_print(&run, outcome, report);
     return exit_for(outcome);

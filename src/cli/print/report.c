@@ -20,8 +20,12 @@ static const char *name_in_diff(Arena *arena, const Target *target) {
     return relative ? relative : path_name(target->source);
 }
 
-static Str diff_of(Arena *arena, const Target *target) {
-    return diff_unified(arena, name_in_diff(arena, target), target->text, target->result.text);
+static Str diff_of(Arena *arena, const Target *target, ReportOptions options) {
+    const char *name = name_in_diff(arena, target);
+    if (options.folds_helpers) {
+        return diff_folded(arena, name, target->text, target->result.text);
+    }
+    return diff_unified(arena, name, target->text, target->result.text);
 }
 
 /** Where the paths in a package's diffs start; NULL if there are none. */
@@ -32,12 +36,13 @@ static const char *diff_folder(const Run *run) {
     return path_folder(run->arena, install_real_folder(run->arena, &run->install));
 }
 
-static void print_diff_folder(const Run *run) {
+static void print_diff_folder(const Run *run, ReportOptions options) {
     bool has_link = false;
     VEC_EACH (target, run->targets) {
         has_link |= path_is_link(target->name);
     }
-    print_remark("the diff applies in %s, with `patch -p1%s`", diff_folder(run),
+    print_remark("the %sdiff applies in %s, with `patch -p1%s`",
+                 options.folds_helpers ? "unfolded " : "", diff_folder(run),
                  has_link ? " --follow-symlinks" : "");
 }
 
@@ -141,7 +146,7 @@ static void add_target(Json *json, const Run *run, const Target *target, ReportO
     json_end(json);
     json_strings(json, "notes", target->result.notes);
     if (options.with_diffs) {
-        json_str(json, "diff", target->has_result ? diff_of(run->arena, target) : str(""));
+        json_str(json, "diff", target->has_result ? diff_of(run->arena, target, options) : str(""));
     }
     json_end(json);
 }
@@ -177,7 +182,7 @@ static void print_json(const Run *run, bool failed, ReportOptions options) {
 
 static void print_target(const Run *run, const Target *target, ReportOptions options) {
     if (options.with_diffs) {
-        print_diff(diff_of(run->arena, target));
+        print_diff(diff_of(run->arena, target, options));
     } else if (options.format == FORMAT_MOUNTS) {
         print_bytes(str(format(run->arena, "%s:%s:ro\n", target->output, target->installed)));
     } else if (target_is_printed(target)) {
@@ -199,7 +204,7 @@ void report_print(const Run *run, Outcome outcome, ReportOptions options) {
     }
     print_notes(run->notes);
     if (options.with_diffs && !failed && diff_folder(run)) {
-        print_diff_folder(run);
+        print_diff_folder(run, options);
     }
     if (failed) {
         print_errors(run);

@@ -7,6 +7,7 @@
 typedef struct {
     Format format;
     bool with_diffs;
+    bool folds_helpers; ///< In those diffs.
 } ReportOptions;
 
 /** Prints the summary and any errors on standard error, and the results on standard output. */
