@@ -9,6 +9,7 @@ params:
   stage:
     type: expr
     default: null
+    gives: [prefill, decode, mixed]
     help: >-
       An expression over its parameters that gives "prefill", "decode", "mixed", or None for a call
       that does no work. It must not touch the device.

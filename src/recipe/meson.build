@@ -4,6 +4,7 @@ core_sources += files(
   'param.c',
   'plan.c',
   'recipe.c',
+  'results.c',
   'shape.c',
   'steps.c',
   'template.c',

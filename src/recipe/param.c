@@ -5,6 +5,7 @@
 #include "python/words.h"
 #include "recipe/builtin.h"
 #include "recipe/label.h"
+#include "recipe/results.h"
 
 #include <assert.h>
 
@@ -49,6 +50,12 @@ static bool set_names(Arena *arena, Param *param, const char *text, Error *error
     return true;
 }
 
+static bool set_expr(Arena *arena, Param *param, const char *text, Error *error) {
+    Strings allowed = value_strings(arena, param->definition, "gives");
+    param->text = param->python = str_copy(arena, str_trim(str(text)));
+    return allowed.count ? results_check(text, allowed, error) : expression_check(text, error);
+}
+
 static bool set_typed(Arena *arena, Param *param, const char *text, Error *error) {
     bool truth;
     Ranks ranks;
@@ -79,8 +86,7 @@ static bool set_typed(Arena *arena, Param *param, const char *text, Error *error
     case PARAM_LABEL:
         return label_to_python(arena, str(text), &param->python, error);
     default:
-        param->text = param->python = str_copy(arena, str_trim(str(text)));
-        return expression_check(text, error);
+        return set_expr(arena, param, text, error);
     }
 }
 
@@ -164,6 +170,10 @@ bool param_define(Arena *arena, const Value *definition, Param *param, Error *er
     }
     if (least && (param->type != PARAM_INT || !str_to_int(str(least->text), &(int64_t){0}))) {
         return FAIL_VALUE(error, least, "take it out", "min must be a whole number, on an int");
+    }
+    const Value *gives = value_get(definition, "gives");
+    if (gives && param->type != PARAM_EXPR) {
+        return FAIL_VALUE(error, gives, "use choices", "gives is only for an expr");
     }
     return !fallback || read_default(arena, param, fallback, error);
 }

@@ -20,6 +20,10 @@ static const Field PARAM_FIELDS[] = {
      .type = FIELD_PLAIN,
      .flags = FIELD_LIST,
      .help = "The only values it may have."},
+    {.key = "gives",
+     .type = FIELD_PLAIN,
+     .flags = FIELD_LIST,
+     .help = "The strings that an expr may give, besides None."},
     {.key = "min", .type = FIELD_PLAIN, .help = "The least value of an int."},
     {0},
 };
