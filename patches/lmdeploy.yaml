@@ -12,6 +12,8 @@ package:
     LMDEPLOY_PROFILE_CUDA=1, LMDEPLOY_PROFILE_OUT_PREFIX=/path/trace_,
     LMDEPLOY_PROFILE_DURATION=SECONDS and LMDEPLOY_PROFILE_DELAY=SECONDS; without a delay, the
     capture starts with the engine
+  serve: >-
+    start it with --backend pytorch, or it picks TurboMind where it can, which has no step in Python
   live:
     # A decode step has only a delta, and no inputs. An idle data-parallel server makes dummy
     # steps without end, so those must not count.

@@ -9,6 +9,16 @@ package:
     - file: runtime/execution/model_executor.py
       functions:
         ModelExecutor.execute_forward_op: >-
+          ("decode" if dp_metadata.all_decode_or_idle else "prefill") if dp_metadata is not None
+          else None if not forward_op.request_ids
+          else "decode" if not forward_op.num_extends()
+          else "mixed" if forward_op.num_extends() < len(forward_op.request_ids) else "prefill"
+        ModelExecutor.execute_idle_forward: >-
+          "decode" if dp_metadata.all_decode_or_idle else "prefill"
+    # Earlier releases pass the fields of dp_metadata one by one.
+    - file: runtime/execution/model_executor.py
+      functions:
+        ModelExecutor.execute_forward_op: >-
           ("decode" if dp_all_decode_or_idle else "prefill") if dp_global_num_tokens is not None
           else None if not forward_op.request_ids
           else "decode" if not forward_op.num_extends()

@@ -3,6 +3,7 @@ name: transformers
 summary: Transformers' step function of continuous batching, for --patch live.
 package:
   name: transformers
+  serve: start `transformers serve` with --continuous-batching
   live:
     # By now position_offset includes this step's tokens, so it passes the prompt only in decoding.
     # The batch has moved from the processor to its inputs_and_outputs, where asynchronous batching

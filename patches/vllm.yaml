@@ -14,6 +14,25 @@ package:
           "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
           for drafts in [scheduler_output.scheduled_spec_decode_tokens]
           for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+    # Ray's compiled graph calls the model runner, of which there are two, and not the worker. The
+    # class that does so is defined under a `try`, so it cannot be wrapped itself.
+    - file: v1/worker/gpu_model_runner.py
+      called-by: RayWorkerWrapper.execute_model_ray
+      functions:
+        GPUModelRunner.execute_model: >-
+          {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
+          "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
+          for drafts in [scheduler_output.scheduled_spec_decode_tokens]
+          for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+    - file: v1/worker/gpu/model_runner.py
+      called-by: RayWorkerWrapper.execute_model_ray
+      functions:
+        GPUModelRunner.execute_model: >-
+          None if dummy_run else
+          {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
+          "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
+          for drafts in [scheduler_output.scheduled_spec_decode_tokens]
+          for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
 needs-no-patch: >-
   its profiler records stacks by default. Start the server with --profiler-config.profiler=torch
   and --profiler-config.torch_profiler_dir=/path (in earlier releases, set

@@ -4,6 +4,9 @@ summary: vLLM Ascend's step function, for --patch live, and its own switch for s
 package:
   name: vllm_ascend
   files: [worker/worker.py, worker/worker_v1.py, profiler/torch_npu_profiler.py]
+  serve: >-
+    Ray's compiled graph bypasses the worker; under it, also apply live with
+    --file worker/model_runner_v1.py --set function=NPUModelRunner.execute_model
   live:
     # The stage is read as for vLLM. Where worker_v1.py exists, worker.py is the older engine's.
     - file: worker/worker_v1.py

@@ -47,6 +47,9 @@ static const Field LIVE_FIELDS[] = {
      .flags = FIELD_TABLE | FIELD_REQUIRED,
      .help = "The step functions in it, each with its stage expression, or with null for none."},
     {.key = "backend", .type = FIELD_PLAIN, .help = "Whose profiler to use."},
+    {.key = "called-by",
+     .type = FIELD_PLAIN,
+     .help = "A function that bypasses the step function. Where it exists, wrap this item too."},
     {0},
 };
 
@@ -66,6 +69,9 @@ static const Field PACKAGE_FIELDS[] = {
     {.key = "capture",
      .type = FIELD_PLAIN,
      .help = "What to set for a capture; shown after patching."},
+    {.key = "serve",
+     .type = FIELD_PLAIN,
+     .help = "How to start the server so that its step functions run."},
     {.key = "live",
      .type = FIELD_MAP,
      .flags = FIELD_LIST,

@@ -109,6 +109,11 @@ static Outcome complete_requests(Run *run, const Recipe *package_recipe, Request
             if (!step_function_add_requests(run, package_recipe, request, &completed)) {
                 return OUTCOME_FAILED;
             }
+            const char *advice = package_text(package_recipe, "serve");
+            if (advice) {
+                VEC_PUSH(run->arena, run->notes,
+                         format(run->arena, "for steps to come: %s", advice));
+            }
             continue;
         }
         if (same(request->recipe->name, LIVE_RECIPE) &&

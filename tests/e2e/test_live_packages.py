@@ -51,6 +51,14 @@ RELEASES = {
         "tokenspeed/runtime/execution/model_executor.py",
         source(
             "ModelExecutor",
+            "def execute_forward_op(self, forward_op, sampling_params_list, dp_metadata=None)",
+            "def execute_idle_forward(self, dp_metadata)",
+        ),
+    ),
+    "old tokenspeed": (
+        "tokenspeed/runtime/execution/model_executor.py",
+        source(
+            "ModelExecutor",
             "def execute_forward_op(self, forward_op, dp_global_num_tokens=None,"
             " dp_all_decode_or_idle=False)",
             "def execute_idle_forward(self, global_num_tokens, all_decode_or_idle)",
@@ -109,7 +117,8 @@ def test_each_built_in_alternative_has_a_stand_in():
     listed = []
     for path in (ROOT / "patches").glob("*.yaml"):
         package = yaml.safe_load(path.read_text()).get("package", {})
-        listed += [f"{package['name']}/{each['file']}" for each in package.get("live", [])]
+        alternatives = [each for each in package.get("live", []) if "called-by" not in each]
+        listed += [f"{package['name']}/{each['file']}" for each in alternatives]
     assert sorted(listed) == sorted(path for path, _ in RELEASES.values())
 
 
@@ -131,6 +140,20 @@ def test_apply_again_check_and_revert(release):
     assert not report(*package, *LIVE, "--in-place")["changed"] and file.read_bytes() == result
     run("revert", *package, "--in-place")
     assert file.read_bytes() == original
+
+
+@pytest.mark.parametrize(
+    "release, flag",
+    [
+        ("lmdeploy", "--backend pytorch"),
+        ("old lmdeploy", "--backend pytorch"),
+        ("transformers", "--continuous-batching"),
+    ],
+)
+def test_the_advice_names_the_flag_without_which_no_step_comes(release, flag):
+    _, package = install(release)
+    assert flag in run(*package, *LIVE, "--in-place").err
+    assert flag in report(*package, *LIVE, "--in-place")["notes"][0]
 
 
 def test_an_override_and_its_mount():
@@ -379,12 +402,21 @@ def test_the_stages_of_lightllm(field):
     assert forward(draft) is overlap_prefill(draft, draft) is overlap_decode(draft, draft) is None
 
 
+def batch(size, extends):
+    return Object(request_ids=["r"] * size, num_extends=lambda: extends)
+
+
 def test_the_stages_of_tokenspeed():
     forward, idle = stages("tokenspeed")
+    found = [forward(batch(*each), []) for each in [(0, 0), (2, 2), (2, 0), (2, 1)]]
+    assert found == [None, "prefill", "decode", "mixed"]
+    for none_prefills, expected in [(True, "decode"), (False, "prefill")]:
+        metadata = Object(all_decode_or_idle=none_prefills)
+        assert forward(batch(2, 0), [], metadata) == idle(metadata) == expected
 
-    def batch(size, extends):
-        return Object(request_ids=["r"] * size, num_extends=lambda: extends)
 
+def test_the_stages_of_old_tokenspeed():
+    forward, idle = stages("old tokenspeed")
     found = [forward(batch(*each)) for each in [(0, 0), (2, 2), (2, 0), (2, 1)]]
     assert found == [None, "prefill", "decode", "mixed"]
     assert forward(batch(2, 0), [2, 0], True) == idle([2, 0], True) == "decode"
