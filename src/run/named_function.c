@@ -2,7 +2,7 @@
 
 #include "fs/file.h"
 #include "fs/path.h"
-#include "python/function.h"
+#include "python/document.h"
 #include "run/installed.h"
 #include "run/step_function.h"
 #include "search/inheritance.h"
@@ -20,6 +20,39 @@ static Strings listed_files(Arena *arena, const Recipe *recipe, const Job *job) 
         }
     }
     return files;
+}
+
+/** Where each of the step's alternatives looks; none if one of them may apply anywhere. */
+static Strings names_in_step(Arena *arena, const Step *step) {
+    Strings names = {0};
+    VEC_EACH (alternative, step->alternatives) {
+        const char *name = alternative->within ? alternative->within
+                                               : value_text(alternative->arguments, "function");
+        if (!name) {
+            return (Strings){0};
+        }
+        VEC_PUSH(arena, names, name);
+    }
+    return names;
+}
+
+/** Functions or classes, one of which a file must define for the job to succeed in it. */
+static Strings names_in_job(Arena *arena, const Job *job) {
+    Strings names = {0};
+    const Param *function = params_find(job->params, str("function"));
+    if (function && function->type == PARAM_NAME && function->text) {
+        VEC_PUSH(arena, names, function->text);
+    }
+    VEC_EACH (step, job->steps) {
+        if (!names.count && step->enabled && !step->optional) {
+            names = names_in_step(arena, step);
+        }
+    }
+    return names;
+}
+
+bool named_function_is_in_job(Arena *arena, const Job *job) {
+    return names_in_job(arena, job).count > 0;
 }
 
 static bool looks_within(const Job *job) {
@@ -50,9 +83,10 @@ static bool has_function(Run *run, const char *file, const Job *job, const char 
     if (!document) {
         return false;
     }
-    StatementIds defs = function_find(document, function);
-    VEC_EACH (def, defs) {
-        if (is_meant(job, function, definition_path(document, *def))) {
+    VEC_EACH (id, document->outline.definitions) {
+        bool counts = statement_get(document, *id)->kind == STATEMENT_DEF || looks_within(job);
+        if (counts && definition_is(document, *id, function) &&
+            is_meant(job, function, definition_path(document, *id))) {
             return true;
         }
     }
@@ -68,7 +102,7 @@ static bool fail_several(Run *run, const char *function, Definitions definitions
     VEC_EACH (definition, definitions) {
         VEC_PUSH(run->arena, run->notes, describe(run->arena, definition));
     }
-    return FAIL(&run->error, "choose one: give its --file, and its whole name as the function",
+    return FAIL(&run->error, "choose one: give its --file, and use its whole name",
                 "%s has %zu definitions that %s can mean, which the notes list",
                 run->options.package, definitions.count, function);
 }
@@ -94,21 +128,19 @@ static bool fail_undefined(Run *run, const char *function) {
                 describe(run->arena, owner));
 }
 
-static bool choose_file(Run *run, const Recipe *recipe, Job *job, const char *function) {
-    Strings listed = listed_files(run->arena, recipe, job);
-    VEC_EACH (file, listed) {
-        if (has_function(run, *file, job, function)) {
-            return true;
-        }
+/** Searches the package for defs, and failing that for classes if the job can look in one. */
+static bool search(Run *run, const Job *job, const char *name, Definitions *found) {
+    bool ok = definitions_find(run->arena, &run->install, name, found, &run->error);
+    if (ok && !found->count && looks_within(job)) {
+        ok = definitions_find_classes(run->arena, &run->install, name, found, &run->error);
     }
-    Definitions found;
-    if (!definitions_find(run->arena, &run->install, function, &found, &run->error)) {
-        error_prefix(&run->error, "while looking for %s: ", function);
-        return false;
+    if (!ok) {
+        error_prefix(&run->error, "while looking for %s: ", name);
     }
-    if (!found.count) {
-        return fail_undefined(run, function);
-    }
+    return ok;
+}
+
+static bool choose_among(Run *run, Job *job, const char *function, Definitions found) {
     Definitions meant = {0};
     VEC_EACH (definition, found) {
         if (is_meant(job, function, definition->name)) {
@@ -126,13 +158,31 @@ static bool choose_file(Run *run, const Recipe *recipe, Job *job, const char *fu
     return true;
 }
 
+static bool choose_file(Run *run, const Recipe *recipe, Job *job, Strings names) {
+    Strings listed = listed_files(run->arena, recipe, job);
+    VEC_EACH (name, names) {
+        VEC_EACH (file, listed) {
+            if (has_function(run, *file, job, *name)) {
+                return true;
+            }
+        }
+    }
+    VEC_EACH (name, names) {
+        Definitions found;
+        if (!search(run, job, *name, &found)) {
+            return false;
+        }
+        if (found.count) {
+            return choose_among(run, job, *name, found);
+        }
+    }
+    return fail_undefined(run, names.items[0]);
+}
+
 bool named_function_choose_files(Run *run, const Recipe *recipe) {
     VEC_EACH (job, run->plan) {
-        const Param *function = params_find(job->params, str("function"));
-        if (job->file || !function || function->type != PARAM_NAME || !function->text) {
-            continue;
-        }
-        if (!choose_file(run, recipe, job, function->text)) {
+        Strings names = names_in_job(run->arena, job);
+        if (!job->file && names.count && !choose_file(run, recipe, job, names)) {
             return false;
         }
     }

@@ -1,6 +1,7 @@
 #include "run/planning.h"
 
 #include "recipe/builtin.h"
+#include "run/named_function.h"
 #include "run/step_function.h"
 
 #include <assert.h>
@@ -61,6 +62,11 @@ static bool describes_package(const Recipe *recipe, const char *package) {
     return name && same(name, package);
 }
 
+static Outcome fail_unknown_package(Run *run, const char *help) {
+    error_set(&run->error, help, "there is no recipe for the package %s", run->options.package);
+    return OUTCOME_BAD_OPTIONS;
+}
+
 /** Sets `*found` to a requested recipe that describes the package, or else to a built-in one. */
 static Outcome find_package_recipe(Run *run, Requests requests, const Recipe **found) {
     const char *package = run->options.package;
@@ -80,22 +86,34 @@ static Outcome find_package_recipe(Run *run, Requests requests, const Recipe **f
             return OUTCOME_DONE;
         }
     }
-    bool all_name_a_function = requests.count > 0;
+    bool wants_step_function = false;
     VEC_EACH (request, requests) {
-        all_name_a_function &= step_function_is_named(run, request);
+        wants_step_function |= step_function_is_wanted(run, request);
     }
-    if (run->options.files.count || all_name_a_function) {
-        return OUTCOME_DONE;
+    if (wants_step_function && !run->options.files.count) {
+        return fail_unknown_package(run, STEP_FUNCTION_HELP);
     }
-    const char *help =
-        "name its file with --file and the recipes with --patch; `list` shows the known packages";
-    VEC_EACH (request, requests) {
-        if (step_function_is_wanted(run, request)) {
-            help = STEP_FUNCTION_HELP;
+    return OUTCOME_DONE;
+}
+
+/** For a package without a recipe, each job must say where it goes, unless the user has. */
+static Outcome require_places(Run *run) {
+    VEC_EACH (job, run->plan) {
+        if (!run->options.files.count && !named_function_is_in_job(run->arena, job)) {
+            return fail_unknown_package(run, "name its file with --file and the recipes with "
+                                             "--patch; `list` shows the known packages");
         }
     }
-    error_set(&run->error, help, "there is no recipe for the package %s", package);
-    return OUTCOME_BAD_OPTIONS;
+    return OUTCOME_DONE;
+}
+
+/** A recipe that only names step functions can mean nothing but `live`, if it is given alone. */
+static Outcome imply_live(Run *run, const Recipe *package_recipe, Requests requests) {
+    if (requests.count != 1 || requests.items->recipe != package_recipe ||
+        !recipe_is_only_for_live(package_recipe)) {
+        return OUTCOME_DONE;
+    }
+    return planning_load_recipe(run->arena, LIVE_RECIPE, &requests.items->recipe, &run->error);
 }
 
 /** Fills in what each request for `live` leaves open, from the package's recipe. */
@@ -175,15 +193,18 @@ Outcome planning_make_plan(Run *run, const Recipe **package_recipe) {
             return outcome;
         }
     }
-    if (!requests.count) {
-        outcome = add_default_requests(run, *package_recipe, &requests);
-        if (outcome != OUTCOME_DONE) {
-            return outcome;
-        }
+    outcome = requests.count ? imply_live(run, *package_recipe, requests)
+                             : add_default_requests(run, *package_recipe, &requests);
+    if (outcome != OUTCOME_DONE) {
+        return outcome;
     }
     outcome = complete_requests(run, *package_recipe, &requests);
     if (outcome != OUTCOME_DONE) {
         return outcome;
     }
-    return plan_requests(run, requests);
+    outcome = plan_requests(run, requests);
+    if (outcome != OUTCOME_DONE || !run->options.package || *package_recipe) {
+        return outcome;
+    }
+    return require_places(run);
 }

@@ -32,12 +32,8 @@ static bool user_sets(const Run *run, const Request *request, const char *key) {
            settings_have(run->options.shared_settings, key);
 }
 
-bool step_function_is_named(const Run *run, const Request *request) {
-    return user_sets(run, request, "function");
-}
-
 bool step_function_is_wanted(const Run *run, const Request *request) {
-    return same(request->recipe->name, LIVE_RECIPE) && !step_function_is_named(run, request);
+    return same(request->recipe->name, LIVE_RECIPE) && !user_sets(run, request, "function");
 }
 
 /** How well a file has some step functions, from worst to best. */

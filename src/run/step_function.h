@@ -14,9 +14,6 @@
 /** The alternatives that a package's recipe lists for `live`; none if `recipe` is NULL. */
 Values step_function_alternatives(const Recipe *recipe);
 
-/** Whether a setting of the user's names a function for the request. */
-bool step_function_is_named(const Run *run, const Request *request);
-
 /** Gives a request for `live` the backend of the first alternative whose file exists, or the first.
  */
 bool step_function_supply_backend(Run *run, const Recipe *recipe, Request *request);

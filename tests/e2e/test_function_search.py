@@ -125,3 +125,37 @@ def test_live_gets_the_packages_backend(more, backend):
     wrap("Engine.step", *more, package="vllm_ascend", recipe="live")
     (file,) = report("status", "r")["files"]
     assert file["recipes"][0]["parameters"]["backend"] == backend
+
+
+CALLER = "class Engine:\n    def step(self):\n        load()\n"
+KEYWORD = "ensure-keyword: {call: load, name: workers, value: '2'}"
+
+
+def apply_step(step, package="p", **options):
+    write("own.yaml", f"format: 1\nname: own\nsteps:\n  - {{id: a, {step}}}\n")
+    return run("--package", package, "--root=r", "--in-place", "--patch", "own.yaml", **options)
+
+
+@pytest.mark.parametrize("package", ["p", "vllm"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"in: Engine.step, {KEYWORD}",
+        f"in: Engine, {KEYWORD}",
+        f"in: step, {KEYWORD}",
+        f"first-of: [{{in: Motor.turn, {KEYWORD}}}, {{in: Engine.step, {KEYWORD}}}]",
+        "wrap-function: {function: Engine.step, helper: 'def wrap(f, name, is_async): return f'}",
+    ],
+)
+def test_a_step_that_says_where_needs_no_file(step, package):
+    install({"deep/a.py": CALLER, "v1/worker/gpu_worker.py": "load()\n"}, package)
+    apply_step(step, package)
+    assert patched_files() == [f"r/{package}/deep/a.py"]
+
+
+def test_a_step_whose_place_is_unknown_or_ambiguous():
+    install({"a.py": CALLER, "b.py": CALLER})
+    assert "Engine.step in b.py:2" in apply_step(f"in: Engine.step, {KEYWORD}", code=1).err
+    assert "Motor in any file" in apply_step(f"in: Motor, {KEYWORD}", code=1).err
+    assert "--file" in apply_step(KEYWORD, code=2).err
+    assert not patched_files()

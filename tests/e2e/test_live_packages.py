@@ -313,10 +313,12 @@ def test_a_users_own_description():
     write("r/engine/__init__.py", "")
     file = write("r/engine/a.py", source("E", "def step(self, batch)", "def idle(self)"))
     write("own.yaml", OWN % ("a.py", "E.step: batch, E.idle: null"))
-    assert "--patch live" in run(*ENGINE, code=1).err
-    run(*ENGINE, *LIVE)
+    run(*ENGINE)
+    run(*ENGINE, *LIVE, "--check")
     found = wrappings(file)
     assert found["step"]["stage"](0, None, "decode") == "decode" and "stage" not in found["idle"]
+    run(*ENGINE, "--set", "backend=torch_npu")
+    assert wrappings(file)["step"]["backend"] == "torch_npu"
 
 
 @pytest.mark.parametrize(

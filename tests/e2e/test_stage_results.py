@@ -45,5 +45,5 @@ def test_what_only_a_run_can_tell_is_accepted():
 
 
 def test_gives_is_only_for_an_expr():
-    write("a.yaml", run("show", "live").out.replace("type: expr", "type: string"))
+    write("a.yaml", "format: 1\nname: a\nparams: {p: {type: string, gives: x}}\nuse: memory\n")
     assert "only for an expr" in run("test", "a.yaml", code=1).err
