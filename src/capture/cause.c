@@ -1,5 +1,7 @@
 #include "capture/cause.h"
 
+#include "recipe/recipe.h"
+
 #include "capture/clock.h"
 #include "recipe/recipe.h"
 
@@ -176,8 +178,11 @@ void cause_of_delay(Members members, const Member *member, const Wish *wish, dou
         error_set(error, "send the server requests while capture waits, or raise --timeout",
                   "no step within %.3g s: %s is idle", seconds, who);
         if (status->steps == 0) {
-            error_help(error, "send the server requests while capture waits; if it has had some, "
-                              "they do not reach the function that `capture --list` shows");
+            const char *advice = recipe_serving_advice(&arena, status->functions);
+            error_help(error,
+                       "send the server requests while capture waits; if it has had some, "
+                       "they do not reach the function that `capture --list` shows%s%s",
+                       advice ? ": " : "", advice ? advice : "");
         }
     } else if (status->steps <= member->start) {
         error_set(error, "send the server more requests, or choose this process alone with --pid",

@@ -335,3 +335,26 @@ bool recipe_require_steps(const Recipe *recipe, Error *error) {
     }
     return true;
 }
+
+static bool has_step_function(const Value *package, Strings functions) {
+    VEC_EACH (item, value_items(package, "live")) {
+        VEC_EACH (function, value_items(item, "functions")) {
+            if (strings_contain(functions, str(function->key))) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+const char *recipe_serving_advice(Arena *arena, Strings functions) {
+    Strings names = builtin_recipe_names(arena);
+    VEC_EACH (name, names) {
+        const Recipe *recipe = recipe_load(arena, *name, IGNORE_ERROR);
+        const Value *package = recipe ? value_get(&recipe->root, "package") : NULL;
+        if (has_step_function(package, functions)) {
+            return value_text(package, "serve");
+        }
+    }
+    return NULL;
+}

@@ -33,3 +33,6 @@ bool recipe_require_steps(const Recipe *recipe, Error *error);
 
 /** Says that the error, which has a line and a column, is in this recipe. Returns false. */
 bool recipe_blame(const Recipe *recipe, Error *error);
+
+/** The `serve` of the built-in recipe that knows one of these step functions, or NULL. */
+const char *recipe_serving_advice(Arena *arena, Strings functions);

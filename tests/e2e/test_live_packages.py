@@ -9,6 +9,7 @@ from types import SimpleNamespace as Object
 
 import pytest
 import yaml
+from capturing import StandIn, capture, stays
 from support import RECEIPT, ROOT, SAMPLE, report, run, write
 
 
@@ -154,6 +155,17 @@ def test_the_advice_names_the_flag_without_which_no_step_comes(release, flag):
     _, package = install(release)
     assert flag in run(*package, *LIVE, "--in-place").err
     assert flag in report(*package, *LIVE, "--in-place")["notes"][0]
+
+
+@pytest.mark.parametrize("function", ["BaseModelAgent._async_step", "Engine.step"])
+def test_capture_repeats_the_advice_when_the_function_never_ran(function):
+    server = StandIn("a", stays("waiting"), functions=[function], steps=0)
+    try:
+        message = capture("--timeout", "1", code=1).err
+    finally:
+        server.stop()
+    assert "no step" in message
+    assert ("--backend pytorch" in message) == function.startswith("BaseModelAgent")
 
 
 def test_an_override_and_its_mount():
