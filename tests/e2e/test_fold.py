@@ -62,7 +62,7 @@ def test_a_fold_tells_the_truth(recipe, source):
         command = re.fullmatch("`patch-executor (.+)` prints it", advice)[1]
         assert measure(run(*command.split()).stdout) == (lines, size, digest)
     # Nothing but the two functions is hidden, and the lines keep their numbers.
-    hidden = re.compile(r"^\+def _patch_executor.*?^\+    return (wrap|vet\(load\))\r?$", re.M | re.S)
+    hidden = re.compile(r"(?ms)^\+def _patch_executor.*?^\+    return (wrap|vet\(load\))\r?$")
     assert FOLD.sub("", folded) == hidden.sub("", whole)
 
 

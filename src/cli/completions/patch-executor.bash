@@ -6,9 +6,11 @@ _patch_executor() {
     [[ $command = trace ]] && command+=" ${COMP_WORDS[2]}"
     case "$command $previous" in
     *' trace') words='report diff repair check layers' ;;
+    'apply --fold') words='auto always never' ;;
     'apply --format') words='text json mounts' ;;
     'apply --patch') words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     'apply --color') words='auto always never' ;;
+    'revert --fold') words='auto always never' ;;
     'revert --format') words='text json mounts' ;;
     'revert --color') words='auto always never' ;;
     'status --format') words='text json' ;;
@@ -40,8 +42,8 @@ _patch_executor() {
     esac
     [[ $COMP_CWORD = 1 ]] && words='apply revert status capture scan list show test schema trace'
     [[ $current = -* ]] && case $command in
-    'apply') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
-    'revert') words='--source --package --root --file --output --in-place --dry-run --check --commit --message --format --color --quiet --help --version' ;;
+    'apply') words='--source --package --root --file --output --in-place --dry-run --fold --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
+    'revert') words='--source --package --root --file --output --in-place --dry-run --fold --check --commit --message --format --color --quiet --help --version' ;;
     'status') words='--package --root --format --color --quiet --help --version' ;;
     'capture') words='--steps --seconds --max-memory --stage --ranks --pid --shapes --memory --no-stacks --detach --output --timeout --list --control --format --color --quiet --help --version' ;;
     'scan') words='--format --color --quiet --help --version' ;;
