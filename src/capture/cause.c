@@ -1,6 +1,5 @@
 #include "capture/cause.h"
 
-
 #include "capture/clock.h"
 #include "recipe/recipe.h"
 
