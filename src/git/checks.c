@@ -8,16 +8,6 @@
 
 enum { LARGEST_COMPARED = 64 << 20 };
 
-static bool check_unlocked(const Repository *repository, const char *path, Error *error) {
-    const char *lock = format(repository->arena, "%s.lock", path);
-    if (access(lock, F_OK) == 0) {
-        return FAIL_IN(error, lock,
-                       "wait for the other git command; if none runs, remove this file",
-                       "the repository is locked");
-    }
-    return true;
-}
-
 /** The file that a commit rewrites to move HEAD. */
 static const char *head_file(const Repository *repository) {
     if (repository->branch_ref) {
@@ -42,12 +32,8 @@ bool repository_check(const Repository *repository, Error *error) {
         return FAIL_IN(error, repository->worktree, USE_GIT,
                        "commit.gpgsign is set, and we cannot sign");
     }
-    const char *folder = git.repository_path(repository->handle);
-    if (access(folder, W_OK) != 0) {
-        return FAIL_ERRNO(error, "write to the repository", folder);
-    }
-    return check_unlocked(repository, git.index_path(repository->index), error) &&
-           check_unlocked(repository, head_file(repository), error);
+    const char *head_lock = format(repository->arena, "%s.lock", head_file(repository));
+    return access(head_lock, F_OK) != 0 || fail_locked(head_lock, error);
 }
 
 /** Reads the file's attribute; `*value` is NULL unless it has a text. */

@@ -76,7 +76,7 @@ static bool build_tree(Commit *commit, git_tree **tree, Error *error) {
     Repository *repository = &commit->repository;
     size_t count = commit->names.count;
     git_tree_update *updates = NEW_ARRAY(repository->arena, git_tree_update, count);
-    int code = git.index_read(repository->index, false);
+    int code = 0;
     for (size_t i = 0; code == 0 && i < count; i++) {
         code = stage(repository->index, commit->names.items[i], &updates[i]);
     }
@@ -108,7 +108,8 @@ static bool read_files_back(const Commit *commit, const git_tree *tree, Error *e
 
 static bool write_index(const Repository *repository, Error *error) {
     return git_succeeded(git.index_write(repository->index), "write the index", error) &&
-           git_succeeded(git.index_read(repository->index, true), "read the index back", error);
+           git_succeeded(git.index_read(repository->index, true), "read the index back", error) &&
+           index_lock_publish(&repository->lock, error);
 }
 
 /** The encoding that git would name in the commit; NULL for UTF-8. */

@@ -6,7 +6,7 @@
 
 typedef struct Commit Commit;
 
-/** Checks, before anything is written, all that could stop the commit. NULL on failure. */
+/** Locks the index until `commit_close`, and checks what could stop the commit. NULL on failure. */
 Commit *commit_prepare(Arena *arena, CommitFiles files, Error *error);
 
 /** Commits HEAD plus the files as they are now, and reads it back. No change leaves `*id` NULL. */

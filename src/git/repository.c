@@ -138,7 +138,13 @@ static bool share_config(Repository *repository, Error *error) {
 }
 
 static bool open_index(Repository *repository, Error *error) {
-    int code = git.repository_index(&repository->index, repository->handle);
+    int code = git.index_open(&repository->index, repository->lock.copy);
+    if (code == 0) {
+        code = git.repository_set_index(repository->handle, repository->index);
+    }
+    if (code == 0) {
+        code = git.index_set_caps(repository->index, GIT_INDEX_CAPABILITY_FROM_OWNER);
+    }
     if (git_succeeded(code, "read the repository's index", error)) {
         return true;
     }
@@ -161,9 +167,12 @@ bool repository_open(Arena *arena, const char *path, Repository *repository, Err
         return FAIL_IN(error, path, "run `git init` there, or leave --commit out",
                        "this is not in a git repository");
     }
-    return open_handle(repository, error) && open_head(repository, error) &&
-           read_config(repository, error) && check_worktree(repository, error) &&
-           share_config(repository, error) && open_index(repository, error);
+    return open_handle(repository, error) &&
+           index_lock_take(arena, git.repository_path(repository->handle), &repository->lock,
+                           error) &&
+           open_head(repository, error) && read_config(repository, error) &&
+           check_worktree(repository, error) && share_config(repository, error) &&
+           open_index(repository, error);
 }
 
 void repository_close(Repository *repository) {
@@ -172,4 +181,5 @@ void repository_close(Repository *repository) {
     git.index_free(repository->index);
     git.repository_free(repository->handle);
     fd_close(&repository->shared_config);
+    index_lock_release(&repository->lock);
 }

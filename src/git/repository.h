@@ -2,6 +2,7 @@
 #pragma once
 
 #include "git/config.h"
+#include "git/index_lock.h"
 
 typedef struct {
     Arena *arena;
@@ -9,7 +10,8 @@ typedef struct {
     const char *worktree; ///< Resolved.
     Config config;
     int shared_config; ///< The descriptor from which libgit2 reads that configuration, or -1.
-    git_index *index;
+    IndexLock lock;
+    git_index *index;       ///< The lock's copy.
     const char *branch_ref; ///< Such as `refs/heads/main`; NULL if HEAD is detached.
     git_commit *head;       ///< NULL on an unborn branch, and so is the tree.
     git_tree *tree;
@@ -18,7 +20,7 @@ typedef struct {
 /** The nearest folder with a `.git` above the resolved `path`, or NULL. */
 const char *repository_find_worktree(Arena *arena, const char *path);
 
-/** Opens the repository that holds `path`. Close it even if this fails. */
+/** Opens and locks the repository that holds `path`. Close it even if this fails. */
 bool repository_open(Arena *arena, const char *path, Repository *repository, Error *error);
 
 /** Frees what the repository holds. */

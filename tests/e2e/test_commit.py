@@ -4,7 +4,19 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import SAMPLE, UNSHARE, git, needs_mounts, needs_root, patched, report, run, write
+from support import (
+    PROGRAM,
+    SAMPLE,
+    UNSHARE,
+    fault,
+    git,
+    needs_mounts,
+    needs_root,
+    patched,
+    report,
+    run,
+    write,
+)
 
 SOURCE = SAMPLE.read_bytes()
 COMMIT = ("--source", "r/a.py", "--in-place", "--commit")
@@ -176,6 +188,31 @@ def test_on_a_full_disk_there_is_a_commit_or_an_error(free_blocks):
         assert "No space left" in done.err and "committed" not in done.err
         assert r("rev-parse", "HEAD") == head
         run(*COMMIT)  # With room again, nothing is left in the way.
+    assert_committed()
+
+
+def test_racing_runs_take_turns():
+    names = ["a.py", "b.py", "c.py"]
+    for name in names:
+        write(f"r/{name}", SOURCE)
+    r("add", ".")
+    r("commit", "-qm", "More")
+    rounds = int(os.environ.get("GIT_RACES", 30))
+    for number in range(rounds):
+        verb = "revert" if number % 2 else "apply"
+        racers = [
+            subprocess.Popen([PROGRAM, verb, "--source", f"r/{name}", "--in-place", "--commit"])
+            for name in names
+        ]
+        assert [racer.wait() for racer in racers] == [0, 0, 0]
+        assert r("status", "--porcelain") == "", f"round {number}"
+    assert int(r("rev-list", "--count", "HEAD")) == 2 + len(names) * rounds
+    r("fsck", "--strict")
+
+
+def test_a_signal_leaves_no_lock():
+    run(*COMMIT, before=fault("utimensat", "signal=TERM"), code=-15)
+    assert [path.name for path in Path("r/.git").glob("index*")] == ["index"]
     assert_committed()
 
 
