@@ -21,6 +21,10 @@ static const Field FIELDS[] = {
     {.key = "assignment", .type = FIELD_NAME, .help = "Or the assignment to this name."},
     {.key = "before", .type = FIELD_CODE, .help = "Statements to run just before it."},
     {.key = "after", .type = FIELD_CODE, .help = "Statements to run just after it."},
+    {.key = "overwrites",
+     .type = FIELD_NAME,
+     .flags = FIELD_LIST,
+     .help = "The variables of the patched code that the statements are meant to assign to."},
     {0},
 };
 
@@ -230,7 +234,8 @@ static bool ensure_side(Insertion *insertion, StatementId id, Side side, Given *
         op_site(run, STATUS_ALREADY, start, "the code stands %s it", SIDE_KEYS[side]);
         return true;
     }
-    if (!snippet_require_names(snippet, &insertion->names, id, given, &run->detail) ||
+    Strings overwrites = value_strings(run->arena, run->arguments, "overwrites");
+    if (!snippet_require_names(snippet, &insertion->names, id, overwrites, given, &run->detail) ||
         !add_snippet(insertion, id, side)) {
         return op_refuse_at(run, start);
     }

@@ -170,6 +170,51 @@ static bool require_free_to_bind(Names *names, StatementId id, Str name, bool is
                 uses.count ? definition_path(document, scope) : "the new code");
 }
 
+/** Whether the statement takes the value of a variable of this name. */
+static bool reads_variable(const Document *document, const Facts *facts, Str name) {
+    bool found = false;
+    VEC_EACH (read, facts->reads) {
+        found |= str_equal(node_text(document, *read), name);
+    }
+    VEC_EACH (binding, facts->binds) {
+        found |= binding->transfer == TRANSFER_UPDATE &&
+                 str_equal(node_text(document, binding->target), name);
+    }
+    return found;
+}
+
+/** Fails if `ours`, beside statement `id`, would change a variable that is in use there. */
+static bool require_no_overwrite(Names *names, StatementId id, Str name, const Binding *ours,
+                                 Error *error) {
+    Document *document = names->document;
+    StatementId scope = statement_scope(document, id);
+    Bindings own;
+    StatementIds uses = {0};
+    if (!names_in_scope(names, scope, name, &own, error) ||
+        !names_find_uses(names, scope, name, &uses, error)) {
+        return false;
+    }
+    bool is_declared = find_declaration(document, scope, name);
+    bool changes = is_declared;
+    VEC_EACH (theirs, own) {
+        changes |= !(ours->path && theirs->path && same(ours->path, theirs->path));
+    }
+    // Only a function's own variables are out of reach of other files.
+    bool is_used = is_declared ||
+                   (statement_get(document, scope)->kind != STATEMENT_DEF && !str_is(name, "_"));
+    VEC_EACH (use, uses) {
+        const Facts *facts = facts_of(document, *use, error);
+        if (!facts) {
+            return false;
+        }
+        is_used |= reads_variable(document, facts, name);
+    }
+    return !changes || !is_used ||
+           FAIL(error, "use another name; or, if that is meant, list it under `overwrites`",
+                "the new code would overwrite '%.*s', a variable of %s", STR_ARG(name),
+                definition_path(document, scope));
+}
+
 static Bindings bindings_named(Document *snippet, Bindings all, Str name) {
     Bindings named = {0};
     VEC_EACH (binding, all) {
@@ -180,8 +225,8 @@ static Bindings bindings_named(Document *snippet, Bindings all, Str name) {
     return named;
 }
 
-bool snippet_require_names(Document *snippet, Names *names, StatementId id, Given *given,
-                           Error *error) {
+bool snippet_require_names(Document *snippet, Names *names, StatementId id, Strings overwrites,
+                           Given *given, Error *error) {
     Arena *arena = &names->document->arena;
     Strings outer = {0}; // The names that the snippet has taken from the document so far.
     Bindings bound = {0};
@@ -226,10 +271,15 @@ bool snippet_require_names(Document *snippet, Names *names, StatementId id, Give
             if (!require_free_to_bind(names, id, name, strings_contain(outer, name), error)) {
                 return false;
             }
-            if (binding->kind != BINDING_NO_VALUE) {
-                VEC_PUSH(arena, given->possibly, str_copy(arena, name));
-                VEC_PUSH(arena, bound, *binding);
+            if (binding->kind == BINDING_NO_VALUE) {
+                continue;
             }
+            if (!strings_contain(overwrites, name) &&
+                !require_no_overwrite(names, id, name, binding, error)) {
+                return false;
+            }
+            VEC_PUSH(arena, given->possibly, str_copy(arena, name));
+            VEC_PUSH(arena, bound, *binding);
         }
     }
     VEC_EACH (binding, bound) {

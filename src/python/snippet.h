@@ -26,7 +26,8 @@ typedef struct {
 
 /**
  * Fails unless, beside statement `id`, each name that the snippet reads has a value, and none that
- * it binds hides one that the code there uses. It adds those that it binds to `given`.
+ * it binds hides one that the code there uses, or overwrites one that is not in `overwrites`. It
+ * adds those that it binds to `given`.
  */
-bool snippet_require_names(Document *snippet, Names *names, StatementId id, Given *given,
-                           Error *error);
+bool snippet_require_names(Document *snippet, Names *names, StatementId id, Strings overwrites,
+                           Given *given, Error *error);

@@ -95,7 +95,6 @@ def test_the_code_runs_beside_each_call_and_at_no_other_time(seed):
     [
         ("def a():\n  «t = 1; »x = 2«; print(t, x)»  # c\n", ("t = 1", "print(t, x)")),
         ("def a():\n  print( 'a' )\n  x = 2\n", ('print("a")', None)),
-        ("def a():\n  global n\n  «n += 1; »x = 2\nn = 0\n", ("n += 1", None)),
         ("def a():\n\tx = 2  # c«\n\tif x:\n\t  print(x)»\n\tpass\n", (None, "if x:\n  print(x)")),
         ("if a:\n  print()\n«print(); »x = 2\n", ("print()", None)),
         ("x = 2«; print()»; y\nprint()\n", (None, "print()")),
@@ -142,6 +141,53 @@ def test_several_steps_at_one_place(case, side):
 )
 def test_refusals(source, code, words):
     check_failure(source, "refused", words, *recipe({"insert": {"call": "f", "before": code}}))
+
+
+# In each, the result is made from a t that is 1.
+HOLDERS = [
+    "def a(t=1):\n f()\n return t",
+    "def a(*, t=1):\n f()\n return (lambda: t)()",
+    "def a():\n t = 1\n f()\n return f'{t}'",
+    "def a():\n for t in [1]:\n  f()\n  return t",
+    "def a():\n t = 1\n def b(): return t\n f()\n return b()",
+    "t = 1\ndef b(): return t\ndef a():\n global t\n f()\n return b()",
+    "def a():\n t = 1\n def b():\n  nonlocal t\n  f()\n b()\n return t",
+    "t = 1\nf()\ndef a(): return t",
+    "class C:\n t = 1\n f()\ndef a(): return C.t",
+]
+WRITES = [
+    "t = 2",
+    "t += 1",
+    "u, *t = 2, 3",
+    "(t := 2)",
+    "import os as t",
+    "for t in [2]: pass",
+    "with memoryview(b'') as t: pass",
+]
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+@pytest.mark.parametrize("code", WRITES)
+def test_a_variable_in_use_is_overwritten_only_if_the_recipe_says_so(holder, code):
+    source = f"{holder}\n".encode()
+    step = {"call": "f", "after": code}
+    check_failure(source, "refused", "overwrite 't'", *recipe({"insert": step}))
+    check_failure(source, "refused", "'t'", *recipe({"insert": {**step, "overwrites": "u"}}))
+    result, _ = patch_soundly(source, *recipe({"insert": {**step, "overwrites": ["t"]}}))
+    assert execute(result, f=int)["a"]() != execute(source, f=int)["a"]()
+
+
+@pytest.mark.parametrize(
+    "case, code",
+    [
+        ("def a(t):\n f()«; t = 2»\n", "t = 2"),
+        ("def a():\n _, b = 1, 2\n f()«; _ = 2»\n", "_ = 2"),
+        ("def a():\n import os\n f()«; import os»\n return os\n", "import os"),
+        ("def a():\n f()«; t = 2»\n return [t for t in 'a']\n", "t = 2"),
+    ],
+)
+def test_an_assignment_that_nothing_can_notice(case, code):
+    check_case(case, *recipe({"insert": {"call": "f", "after": code}}))
 
 
 # In each, t may be set on the way to the call, which c and d decide.
@@ -202,7 +248,7 @@ def test_a_variable_may_be_read_only_if_every_way_sets_it(way):
 )
 def test_the_same_holds_for_a_variable_that_the_new_code_sets(start, code, is_always_set, side):
     source = f"t = 0\ndef a(c):\n {start}\n f()\n".encode()
-    step = {"call": "f", "before": code}
+    step = {"call": "f", "before": code, "overwrites": "t"}
     step[side] = step.get(side, "") + "\nid(t)"
     result, _ = patch_soundly(source, *recipe({"insert": step}))
     assert (result is not None) == is_always_set
