@@ -1,6 +1,7 @@
 // Whether the calls that the user has in mind would go through a wrapper at all.
 #include "ops/wrapping.h"
 
+#include "base/text.h"
 #include "python/family.h"
 #include "python/import_time.h"
 
@@ -8,18 +9,25 @@ enum { MOST_NAMED = 4 };
 
 static bool require_no_use_at_import(Wrapping *wrapping) {
     OpRun *run = wrapping->run;
-    const Node *use = NULL;
+    ImportTimeUse use;
     if (!import_time_use(wrapping->graph, wrapping->function.statement, wrapping->until,
                          HELPER_PREFIX, &use, &run->detail)) {
         return false;
     }
-    if (use && use->role == ROLE_FUNCTION) {
-        return REFUSE(run, use->start,
-                      "move the code that leads here under `if __name__ == \"__main__\":`",
+    const char *help = "move the code that leads here under `if __name__ == \"__main__\":`";
+    if (use.node && use.starter) {
+        return REFUSE(run, use.node->start, help,
+                      "`%s` on line %zu runs at import, and what it starts may get here before the "
+                      "wrapper is in place",
+                      node_summary(run->document, use.starter),
+                      text_line_of(run->document->text, use.starter->start));
+    }
+    if (use.node && use.node->role == ROLE_FUNCTION) {
+        return REFUSE(run, use.node->start, help,
                       "code that runs at import calls it here, before the wrapper is in place");
     }
-    return !use ||
-           REFUSE(run, use->start, "choose a function that it calls",
+    return !use.node ||
+           REFUSE(run, use.node->start, "choose a function that it calls",
                   "code that runs at import uses it here, and would keep the unwrapped one");
 }
 

@@ -4,6 +4,9 @@
  *
  * To follow calls of objects, every statement with a call has to be parsed. That takes a second
  * walk, which is made only if the first has met a class whose objects can be called.
+ *
+ * Work gets to a thread through variables, lambdas, `partial` and helpers. So where a walk has met
+ * the start of one, a last walk takes each function that is referred to as called.
  */
 #include "python/import_time.h"
 
@@ -11,6 +14,12 @@
 #include "python/function.h"
 #include "python/instances.h"
 #include "python/words.h"
+
+/** The methods and functions by which threads, processes, pools and event loops are given work. */
+static const char STARTERS[] =
+    "start start_new_thread spawn start_processes submit map map_async imap imap_unordered starmap "
+    "starmap_async apply apply_async to_thread run_in_executor call_soon call_soon_threadsafe "
+    "call_later call_at";
 
 typedef struct {
     Document *document;
@@ -21,6 +30,9 @@ typedef struct {
     StatementIds pending; ///< Reached defs and classes that are still to be read.
     bool follows_objects;
     bool met_callable_class;
+    bool follows_references;
+    Map starter_names;
+    const Node *starter;
     const Node *use;
 } Search;
 
@@ -78,6 +90,41 @@ static bool read_object_call(Search *search, Spot callee, Error *error) {
     return true;
 }
 
+static bool starts_work(const Document *document, const Node *call) {
+    Str name = call_name(document, call);
+    if (str_is(name, "start")) {
+        return call_receiver(call) && !call_argument(call, 0);
+    }
+    bool is_builtin = !call_receiver(call) && is_builtin_name(name);
+    return str_among(name, STARTERS) && call_argument(call, 0) && !is_builtin;
+}
+
+/** Whether the class, or one of its bases in this file, derives from a thread or a process. */
+static bool is_thread_class(const Search *search, StatementId class) {
+    StatementIds lineage = callgraph_lineage(&search->graph, class);
+    VEC_EACH (id, lineage) {
+        Str bases = statement_code(search->document, *id);
+        for (str_cut(&bases, '('); bases.len;) {
+            Str base = word_take(&bases);
+            if (str_ends(base, "Thread") || str_ends(base, "Process") || str_is(base, "Timer")) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/** Reaches what a thread runs if it is an object of the class, or is given one as its work. */
+static void reach_work(Search *search, StatementId class) {
+    const char *name = is_thread_class(search, class) ? "run" : "__call__";
+    StatementId method = family_find_method(&search->graph, class, str(name));
+    if (method == search->def) {
+        search->use = search->starter;
+    } else if (method) {
+        reach(search, method);
+    }
+}
+
 static bool read_statement(Search *search, StatementId id, Error *error) {
     const Facts *facts = facts_of(search->document, id, error);
     if (!facts) {
@@ -89,6 +136,9 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     }
     VEC_EACH (call, facts->calls) {
         Spot callee = {.statement = id, .node = (*call)->child};
+        if (!search->starter && starts_work(search->document, *call)) {
+            search->starter = *call;
+        }
         if (search->follows_objects && !read_object_call(search, callee, error)) {
             return false;
         }
@@ -96,13 +146,15 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     VEC_EACH (read, facts->reads) {
         StatementIds targets = {0};
         Spot spot = {.statement = id, .node = *read};
-        if (!node_is_deferred(*read) && !callgraph_targets(&search->graph, spot, &targets, error)) {
+        bool counts = search->follows_references || !node_is_deferred(*read);
+        if (counts && !callgraph_targets(&search->graph, spot, &targets, error)) {
             return false;
         }
         VEC_EACH (target, targets) {
+            bool is_def = statement_get(search->document, *target)->kind == STATEMENT_DEF;
             if (*target == search->def) {
                 search->use = *read;
-            } else if (is_run(*read)) {
+            } else if (is_run(*read) || (search->follows_references && is_def)) {
                 reach(search, *target);
             }
         }
@@ -110,7 +162,7 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     return true;
 }
 
-/** Whether the statement may use a def or class; the name that it defines itself is no use. */
+/** Whether the statement may start work, or use a def or class other than the one it defines. */
 static bool deserves_reading(const Search *search, StatementId id) {
     Str code = statement_code(search->document, id);
     if (str_starts(code, search->ours)) {
@@ -120,6 +172,7 @@ static bool deserves_reading(const Search *search, StatementId id) {
         str_cut(&code, '(');
     }
     return words_mentioned(&search->graph.defined, code) ||
+           words_mentioned(&search->starter_names, code) ||
            (search->follows_objects && str_contains(code, "("));
 }
 
@@ -154,6 +207,9 @@ static bool walk(Search *search, StatementId until, Error *error) {
         if (statement_get(document, id)->kind == STATEMENT_CLASS) {
             reach_constructors(search, id);
             search->met_callable_class |= methods_of_call(search, id).count > 0;
+            if (search->follows_references) {
+                reach_work(search, id);
+            }
         } else {
             ok = read_statements(search, id + 1, statement_get(document, id)->after, error);
         }
@@ -162,13 +218,22 @@ static bool walk(Search *search, StatementId until, Error *error) {
 }
 
 bool import_time_use(CallGraph graph, StatementId def, StatementId until, const char *ours,
-                     const Node **use, Error *error) {
+                     ImportTimeUse *use, Error *error) {
     Search search = {.document = graph.names->document, .graph = graph, .def = def, .ours = ours};
+    search.starter_names.arena = &search.document->arena;
+    for (Str rest = str(STARTERS); rest.len;) {
+        map_add(&search.starter_names, word_take(&rest));
+    }
     bool ok = walk(&search, until, error);
     if (ok && !search.use && search.met_callable_class) {
         search.follows_objects = true;
         ok = walk(&search, until, error);
     }
-    *use = search.use;
+    if (ok && !search.use && search.starter) {
+        search.follows_references = search.follows_objects = true;
+        ok = walk(&search, until, error);
+    }
+    *use = (ImportTimeUse){.node = search.use,
+                           .starter = search.follows_references ? search.starter : NULL};
     return ok;
 }

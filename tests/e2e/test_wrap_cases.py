@@ -296,6 +296,64 @@ def test_a_script_that_calls_an_object_at_import(script):
     check_failure(source, "refused", words, *nvtx("M.__call__"))
 
 
+LOOP = """\
+import asyncio, functools, threading
+from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.pool import ThreadPool
+from threading import Thread as T
+def step(): print("step")
+def loop(*_): step()
+def finish(thread): thread.start(); thread.join()
+class Server:
+    def serve(self): loop()
+class Job:
+    def __call__(self): loop()
+class Worker(threading.Thread):
+    def run(self): loop()
+"""
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "worker = threading.Thread(target=loop)\nworker.start()\nworker.join()",
+        "finish(T(None, loop))",
+        "finish(T(target=lambda: step()))",
+        "finish(T(target=Server().serve))",
+        "finish(T(target=Job()))",
+        "job = functools.partial(loop, 1)\nfinish(T(target=job))",
+        "for job in [loop]: finish(T(target=job))",
+        "finish(threading.Timer(0, loop))",
+        "finish(Worker())",
+        "with ThreadPoolExecutor() as pool: pool.submit(loop)",
+        "with ThreadPoolExecutor() as pool: pool.map(loop, [1])",
+        "with ThreadPoolExecutor(initializer=loop) as pool: pool.submit(int)",
+        "with ThreadPool(1) as pool: pool.apply_async(loop).get()",
+        "with ThreadPool(1) as pool: pool.starmap(loop, [()])",
+        "asyncio.run(asyncio.to_thread(loop))",
+    ],
+)
+def test_a_thread_or_a_pool_that_is_started_at_import(script):
+    for options in (mine("step"), nvtx("step"), ("--patch=live", "--set=function=step")):
+        done = check_failure(f"{LOOP}{script}\n", "refused", "runs at import", *options)
+        assert "__main__" in done.err
+    # The way out that the error gives.
+    guarded = LOOP + "if __name__ == '__main__':\n " + script.replace("\n", "\n ") + "\n"
+    assert wrap_and_run(guarded, *mine("step")) == "spy 0\nstep\n"
+
+
+@pytest.mark.parametrize(
+    "script, later",
+    [
+        ("worker = T(target=loop)", "finish(worker)"),
+        ("finish(T(target=int))", "loop()"),
+        ("import atexit\natexit.register(loop)", "pass"),
+    ],
+)
+def test_work_that_is_not_started_at_import(script, later):
+    assert wrap_and_run(f"{LOOP}{script}\n{main(later)}", *mine("step")) == "spy 0\nstep\n"
+
+
 @needs_torch
 def test_an_object_that_is_only_made_at_import():
     source = MODEL + "m = M().eval()\nother = torch.nn.Identity()\nother(1)\nlater = lambda: m(1)\n"
