@@ -3,6 +3,7 @@
 #include "python/words.h"
 
 #include <assert.h>
+#include <strings.h>
 
 void spread_queue(Influence *influence, StatementId id) {
     assert(id != MODULE);
@@ -215,6 +216,50 @@ static bool ends_a_collective(const Influence *influence, Str name) {
     return false;
 }
 
+/** The entry `owner.method` whose owner ends `name`, as `comm` ends `mpi_comm`; else NULL. */
+static const char *find_by_owner(Strings functions, Str name, Str method) {
+    VEC_EACH (function, functions) {
+        Str last = str(*function), owner = str_cut(&last, '.');
+        if (str_equal(last, method) && name.len >= owner.len &&
+            strncasecmp(name.data + name.len - owner.len, owner.data, owner.len) == 0) {
+            return *function;
+        }
+    }
+    return NULL;
+}
+
+/** The same for each name that an object is got through: in `a.b().c`, and in their origins. */
+static const char *find_method(Influence *influence, Spot object, Str method) {
+    Program *program = influence->program;
+    Map seen = {.arena = program->arena};
+    Spots pending = {0};
+    VEC_PUSH(program->arena, pending, object);
+    while (pending.count) {
+        Spot spot = pending.items[--pending.count];
+        const Node *node = spot.node = node_ungroup(spot.node);
+        size_t known = seen.keys.count;
+        if (map_add_copy(&seen, KEY_OF(node)) != known || node_is_self(program->document, node)) {
+            continue;
+        }
+        const char *found =
+            find_by_owner(influence->collectives, node_last_name(program->document, node), method);
+        if (found) {
+            return found;
+        }
+        if (node->kind == NODE_CALL || node->kind == NODE_ATTRIBUTE ||
+            node->kind == NODE_SUBSCRIPT) {
+            VEC_PUSH(program->arena, pending, spot_at(spot, node->child));
+        }
+        Place *place = node->role == ROLE_FUNCTION ? NULL : place_open(program, spot);
+        if (place) {
+            VEC_EACH (origin, origins_of(program, place)->list) {
+                VEC_PUSH(program->arena, pending, origin->spot);
+            }
+        }
+    }
+    return NULL;
+}
+
 static const char *find_collective(Influence *influence, Spot spot) {
     Program *program = influence->program;
     const char *dotted = node_dotted(program->document, spot.node);
@@ -224,7 +269,10 @@ static const char *find_collective(Influence *influence, Spot spot) {
             return NULL;
         }
         const char *found = find_ending(influence->collectives, dotted ? str(dotted) : access.name);
-        return found || !dotted ? found : find_imported(influence, spot, dotted);
+        if (!found && dotted) {
+            found = find_imported(influence, spot, dotted);
+        }
+        return found ? found : find_method(influence, spot_at(spot, access.owner), access.name);
     }
     if (spot.node->kind != NODE_IDENTIFIER) {
         return NULL;

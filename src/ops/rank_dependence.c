@@ -5,6 +5,7 @@
  * its function. A value comes from the stores of the places that it reads, and from the tests
  * around those stores. Text that is built from the rank, as a path is, does not count: it is true
  * on every rank. Nor does a test whose numbers show that it lets every kept rank through.
+ * But a store that may spoil a value, as `path = None` does, must be under no test of the rank.
  *
  * Each node, statement and place is asked about once, over all calls, so the whole is linear.
  */
@@ -17,7 +18,8 @@ typedef enum {
     ASK_PLACE,
     ASK_HOLDERS, ///< What is put into a container through the places that it is handed to.
     ASK_TESTS_AROUND,
-    ASK_TESTS_AROUND_EXIT, ///< Here the tests must keep control out.
+    ASK_TESTS_AROUND_EXIT,  ///< Here the tests must keep control out.
+    ASK_TESTS_AROUND_CALLS, ///< Any test of the rank counts, around any call that leads to a def.
     ASK_CALLERS,
 } QuestionKind;
 
@@ -158,6 +160,69 @@ static void answer_value(RankDependence *search, Question question) {
     }
 }
 
+/** Asks about the tests around a statement, whichever way they send the kept ranks. */
+static void ask_any_tests_around(RankDependence *search, StatementId id, Spot test) {
+    ask(search, (Question){.kind = ASK_TESTS_AROUND, .spot = {.statement = id}, .test = test});
+    ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT, .spot = {.statement = id}, .test = test});
+}
+
+static void ask_tests_around_calls(RankDependence *search, StatementId def, Spot test) {
+    if (def != MODULE) {
+        ask(search,
+            (Question){.kind = ASK_TESTS_AROUND_CALLS, .spot = {.statement = def}, .test = test});
+    }
+}
+
+/** Asks who gets to a statement that may leave the place with a value that is of no use. */
+static void ask_spoiler(RankDependence *search, const Place *place, StatementId id, Spot test) {
+    ask_any_tests_around(search, id, test);
+    StatementId def = program_function(search->program, id);
+    bool outlives_the_call = def != MODULE && place->scope < def;
+    if (outlives_the_call && !definition_is_constructor(search->program->document, def)) {
+        ask_tests_around_calls(search, def, test);
+    }
+}
+
+/** Whether the origin is a constant of the other truth than is needed. */
+static bool fails_need(const Document *document, const Origin *origin, Need need) {
+    const char *failing = need == NEEDS_TRUE ? "None False 0 '' \"\" [] {} () set()" : "True 1";
+    return need != NEEDS_UNKNOWN && origin->kind == ORIGIN_VALUE &&
+           str_among(node_text(document, origin->spot.node), failing);
+}
+
+/** Whether the origin adds an item to a container that is needed to have one. */
+static bool fills(const Document *document, const Origin *origin, Need need) {
+    const Node *call = origin->spot.node->parent;
+    return need == NEEDS_TRUE && origin->kind == ORIGIN_INSERTED && call->kind == NODE_CALL &&
+           str_among(call_name(document, call), "append add insert extend");
+}
+
+/** Asks about the tests around each origin. To get to the only one that is of use does no harm. */
+static void ask_tests_around_origins(RankDependence *search, Question question) {
+    const Document *document = search->program->document;
+    const Origins *origins = origins_of(search->program, question.place);
+    size_t useful = !origins->is_complete;
+    VEC_EACH (origin, origins->list) {
+        useful += !fails_need(document, origin, question.need);
+    }
+    VEC_EACH (origin, origins->list) {
+        StatementId id = origin->spot.statement;
+        bool is_insertion = origin->kind == ORIGIN_INSERTED;
+        if (question.kind == ASK_HOLDERS && !is_insertion) {
+            continue;
+        }
+        bool is_the_useful_one =
+            useful == 1 && !is_insertion && !fails_need(document, origin, question.need);
+        if (is_the_useful_one || fills(document, origin, question.need)) {
+            ask(search, (Question){.kind = ASK_TESTS_AROUND,
+                                   .spot = {.statement = id},
+                                   .test = question.test});
+        } else {
+            ask_spoiler(search, question.place, id, question.test);
+        }
+    }
+}
+
 static void ask_holder(RankDependence *search, const Store *store, Spot test) {
     Place *place = store ? place_of_store(search->program, store) : NULL;
     if (place && place->kind != PLACE_RESULT) {
@@ -198,11 +263,9 @@ static void answer_holders(RankDependence *search, Question question) {
     VEC_EACH (origin, origins->list) {
         if (origin->kind == ORIGIN_INSERTED) {
             ask_value(search, origin->spot, question.test);
-            ask(search, (Question){.kind = ASK_TESTS_AROUND,
-                                   .spot = {.statement = origin->spot.statement},
-                                   .test = question.test});
         }
     }
+    ask_tests_around_origins(search, question);
     Spots reads = place_reads(search->program, question.place);
     VEC_EACH (read, reads) {
         ask_next_holders(search, *read, question.test);
@@ -211,7 +274,16 @@ static void answer_holders(RankDependence *search, Question question) {
 
 static void answer_place(RankDependence *search, Question question) {
     const Origins *origins = origins_of(search->program, question.place);
-    bool is_always_text = true;
+    VEC_EACH (store, question.place->stores) {
+        bool leaves_no_value = !(*store)->value && ((*store)->kind == PLACE_RESULT ||
+                                                    (*store)->binding == BINDING_NO_VALUE);
+        if (leaves_no_value) { // A bare `return`, or `del`.
+            ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT,
+                                   .spot = {.statement = (*store)->statement},
+                                   .test = question.test});
+        }
+    }
+    bool is_always_text = question.need != NEEDS_UNKNOWN; // One text may be compared with another.
     VEC_EACH (origin, origins->list) {
         is_always_text &= builds_text(search->program->document, origin->spot.node) &&
                           origin->spot.node->end - origin->spot.node->start > strlen("''");
@@ -220,19 +292,19 @@ static void answer_place(RankDependence *search, Question question) {
         return;
     }
     if (question.place->kind != PLACE_RESULT && place_holds_a_container(question.place)) {
-        ask(search,
-            (Question){.kind = ASK_HOLDERS, .place = question.place, .test = question.test});
+        ask(search, (Question){.kind = ASK_HOLDERS,
+                               .need = question.need,
+                               .place = question.place,
+                               .test = question.test});
     }
     VEC_EACH (origin, origins->list) {
-        StatementId id = origin->spot.statement;
         if (question.need != NEEDS_UNKNOWN && origin->kind == ORIGIN_VALUE) {
             ask_test(search, origin->spot, question.need == NEEDS_TRUE, question.test);
         } else {
             ask_value(search, origin->spot, question.test);
         }
-        ask(search,
-            (Question){.kind = ASK_TESTS_AROUND, .spot = {.statement = id}, .test = question.test});
     }
+    ask_tests_around_origins(search, question);
 }
 
 /** Asks about the test of one clause, which must come out as `truth`. */
@@ -350,9 +422,16 @@ static void answer_callers(RankDependence *search, Question question) {
     StatementId def = question.spot.statement;
     Spots references = definition_references(search->program, def);
     VEC_EACH (reference, references) {
-        if (reference_invocation(search->program, *reference) &&
-            callees_of(search->program, *reference).is_certain) {
+        if (!reference_invocation(search->program, *reference) ||
+            !callees_of(search->program, *reference).is_certain) {
+            continue;
+        }
+        if (question.kind == ASK_CALLERS) {
             ask_reaching(search, *reference, question.test);
+        } else {
+            ask_any_tests_around(search, reference->statement, question.test);
+            ask_tests_around_calls(search, program_function(search->program, reference->statement),
+                                   question.test);
         }
     }
 }
@@ -366,7 +445,7 @@ static bool answer_all(RankDependence *search) {
             answer_place(search, question);
         } else if (question.kind == ASK_HOLDERS) {
             answer_holders(search, question);
-        } else if (question.kind == ASK_CALLERS) {
+        } else if (question.kind == ASK_CALLERS || question.kind == ASK_TESTS_AROUND_CALLS) {
             answer_callers(search, question);
         } else {
             answer_tests_around(search, question);

@@ -123,9 +123,11 @@ def expand(draft: Draft, *templates: str) -> list[str]:
     return [PLACEHOLDER.sub(named, template) for template in templates]
 
 
-def carry(draft: Draft, condition: Condition) -> tuple[str, Condition]:
+def carry(
+    draft: Draft, condition: Condition, carriers: tuple[Carrier, ...] = CARRIERS
+) -> tuple[str, Condition]:
     """Statements that pass the condition on, and how to test it after them."""
-    code, result, module, method, attribute = expand(draft, *draft.pick(CARRIERS))
+    code, result, module, method, attribute = expand(draft, *draft.pick(carriers))
     draft.module.append(module)
     draft.methods.append(method)
     draft.attributes.append(attribute)

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from ranks import conditions, control, sessions
+from ranks.conditions import Carrier
 from ranks.draft import Draft, Scope, flag, lines, suite
 from ranks.sessions import GUARD
 from ranks.statements import block, sequence
@@ -22,9 +23,31 @@ PREAMBLE = {
     "dist": "import torch.distributed as dist",
     "barrier": "from torch.distributed import barrier",
     "sync": "from torch.distributed import barrier as sync",
+    "MPI": "from mpi4py import MPI",
+    "mpi_comm": "from tensorrt_llm._utils import mpi_comm",
     "logger": "from tensorrt_llm.logger import logger",
     "note": "def note(text):\n    print(text)",
 }
+# After each, the result is false wherever IT is true.
+CLEARINGS = (
+    Carrier("if IT:\n    path = None", "path"),
+    Carrier("$wanted = path\nif IT:\n    $wanted = ''", "$wanted"),
+    Carrier("$none = None\n$wanted = path\nif IT:\n    $wanted = $none", "$wanted"),
+    Carrier("if not IT:\n    $wanted = path\nelse:\n    $wanted = None", "$wanted"),
+    Carrier("$off = False\nif IT:\n    $off = True", "not $off"),
+    Carrier("$mode = 'trace'\nif IT:\n    $mode = 'plain'", "$mode == 'trace'"),
+    Carrier("$left = 1\nif IT:\n    $left -= 1", "$left"),
+    Carrier("$state = {'on': True}\nif IT:\n    $state['on'] = False", "$state['on']"),
+    Carrier("$skipped = []\nif IT:\n    $skipped.append(1)", "not $skipped"),
+    Carrier("$items = [1]\nif IT:\n    $items.remove(1)", "$items"),
+    Carrier("def $get():\n    if IT:\n        return\n    return path", "$get()"),
+    Carrier(
+        "if IT:\n    self.@disable()",
+        "self.@on",
+        method="def @disable(self):\n    self.@on = False",
+        attribute="self.@on = True",
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -72,6 +95,10 @@ def profiling_method(draft: Draft, depth: int, *, shares_flag: bool) -> str:
         code, test = rank_test_before(draft)
         parts.append(code)
         value += f" and {test}"
+    if draft.hazard("input cleared for some ranks"):
+        code, cleared = conditions.carry(draft, conditions.of_rank(draft), CLEARINGS)
+        parts.append(code)
+        value += f" and {cleared.text}"
 
     if draft.chance(0.25):
         code, scope = sessions.lazy_session(draft, Scope(depth), value)

@@ -11,6 +11,8 @@ RANKS = (0, 1, 2)
 # The path, the number of steps, and whether something was requested.
 SETTINGS = (("t.json", 2, True), ("t.json", 3, False), ("t.json", 1, True), (None, 3, True))
 Setting = tuple[str | None, int, bool]
+OF_TORCH = ("barrier", "all_reduce", "broadcast", "tp_allgather", "new_group")
+OF_MPI = ("gather", "reduce", "Ibarrier", "Allgatherv", "Split_type")
 
 
 @dataclass
@@ -63,17 +65,16 @@ class World:
         self.group = SimpleNamespace(
             rank=0,
             get_rank=lambda: self.record.rank,
-            **{
-                name: self.collective(name)
-                for name in ("barrier", "all_reduce", "broadcast", "tp_allgather")
-            },
+            **{name: self.collective(name) for name in OF_TORCH},
         )
+        comm = SimpleNamespace(**{name: self.collective(name) for name in OF_MPI})
+        self.mpi = SimpleNamespace(mpi_comm=lambda: comm, MPI=SimpleNamespace(COMM_WORLD=comm))
         self.torch = SimpleNamespace(
             distributed=self.group,
             profiler=SimpleNamespace(profile=lambda **_: Profiler(self.record)),
             cuda=SimpleNamespace(synchronize=ignore),
             no_grad=contextlib.nullcontext,
-            ones=ignore,
+            ones=lambda _: SimpleNamespace(gather=ignore),
         )
         self.logging = SimpleNamespace(logger=SimpleNamespace(info=ignore, debug=ignore))
         self.builtins = {**vars(builtins), "__import__": self.load, "print": ignore}
@@ -84,6 +85,8 @@ class World:
     def load(self, name: str, _globals: Any, _locals: Any, names: Any, _level: int) -> object:
         if name.startswith("torch"):
             return self.group if names else self.torch
+        if name in ("mpi4py", "tensorrt_llm._utils"):
+            return self.mpi
         return self.logging if name == "tensorrt_llm.logger" else __import__(name)
 
     def run(self, code: CodeType, rank: int, setting: Setting) -> Record:
