@@ -48,9 +48,11 @@ class Profiler:
     def __init__(self, inner: Any) -> None:
         self.inner = inner
         self.notes: list[str] = []
+        self.has_started = False
 
     def start(self) -> None:
         (getattr(self.inner, "start", None) or self.inner.__enter__)()
+        self.has_started = True
 
     def was_taken_over(self) -> bool:
         return False
@@ -170,9 +172,27 @@ class TorchProfiler(BuiltProfiler):
 
     def turn_off(self) -> None:
         """Unlike `stop`, this does not synchronise first."""
-        with contextlib.suppress(RuntimeError):  # It is off already.
+        try:
             self.torch._C._autograd._disable_profiler()
+        except RuntimeError:  # It is not on.
+            if not self.has_started and self.inner.profiler:
+                with contextlib.suppress(RuntimeError):
+                    self.undo_preparation(self.inner.profiler)
         self.torch.autograd.profiler._is_profiler_enabled = False
+
+    def undo_preparation(self, half: Any) -> None:
+        """A start that failed halfway may leave Kineto prepared, which blocks every later profile.
+
+        Only enabling and disabling undoes that. Enabling crashes unless it is prepared.
+        """
+        native, settings = self.torch._C._autograd, (half.config(), half.kineto_activities)
+        try:
+            native._prepare_profiler(*settings)
+        except RuntimeError as fault:
+            if "Can't disable" not in str(fault):  # How older releases say that it is prepared.
+                raise
+        native._enable_profiler(*settings)
+        native._disable_profiler()
 
     def mute(self) -> None:
         super().mute()

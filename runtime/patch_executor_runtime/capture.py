@@ -60,7 +60,7 @@ class Call:
 
 
 # The call that this thread or task is in.
-CURRENT_CALL: "contextvars.ContextVar[Optional[Call]]" = contextvars.ContextVar("call", default=None)
+CURRENT_CALL: "contextvars.ContextVar[Any]" = contextvars.ContextVar("call", default=None)
 
 
 class Failure(Exception):
@@ -84,10 +84,10 @@ class Capture:
         reporter: Reporter,
         publish: Callable[[], None],
         threads: CallingThreads,
+        section: Section,
     ) -> None:
         self.request, self.folder, self.reporter, self.publish = request, folder, reporter, publish
-        self.threads = threads
-        self.section = Section()
+        self.threads, self.section = threads, section
         self.state = "ready"
         self.answer: dict[str, Any] = {"id": request.id, "recorded": 0, "raw": False, "notes": []}
         self.recording: Optional[Recording] = None
@@ -136,8 +136,8 @@ class Capture:
             self.answer["notes"] = [*self.answer["notes"], text]
 
     def drop_in_child(self) -> None:
-        """After a fork, perhaps inside a step. Another thread may have held the section."""
-        self.section, self.state = Section(), "failed"
+        """After a fork, perhaps inside a step."""
+        self.state = "failed"
         recording, self.recording = self.recording, None
         while self.calls:
             self.calls.pop().ranges.close()

@@ -1,4 +1,4 @@
-"""Gets a recording ended in time: before the process exits, or starts a profiler of its own."""
+"""Gets a recording ended in time: before the process exits, or starts its own profiler."""
 
 import atexit
 import os
@@ -9,6 +9,7 @@ from typing import Any, Callable
 from .threads import on_main_thread
 
 Task = Callable[[], None]
+LONGEST_FORK_WAIT_SECONDS = 10
 
 
 class Section:
@@ -32,6 +33,29 @@ class Section:
         self.inside.remove(threading.get_ident())
         while self.deferred and on_main_thread() and not self.is_entered():
             self.deferred.pop(0)()
+
+    def guard_forks(self, in_child: Task) -> None:
+        """A fork then waits for the section, so that no child gets a profiler that is half on."""
+        holders: set[int] = set()
+
+        def before() -> None:
+            if self.changed.acquire(timeout=LONGEST_FORK_WAIT_SECONDS):
+                holders.add(threading.get_ident())
+
+        def after() -> bool:
+            is_held = threading.get_ident() in holders
+            if is_held:
+                holders.remove(threading.get_ident())
+                self.changed.release()
+            return is_held
+
+        def after_in_child() -> None:
+            if not after():
+                self.changed = threading.Condition()
+            self.inside = [thread for thread in self.inside if thread == threading.get_ident()]
+            in_child()
+
+        os.register_at_fork(before=before, after_in_parent=after, after_in_child=after_in_child)
 
     def is_entered(self) -> bool:
         return threading.get_ident() in self.inside

@@ -11,6 +11,7 @@ from typing import Any, Callable, Optional
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .capture import Capture, StepFunction
 from .control import Registration, boot_id, control_folder
+from .exits import Section
 from .process import NEVER_RAN, Reporter, calls_so_far, shared
 from .ranks import current_rank, rank_and_world
 from .request import Request
@@ -163,14 +164,13 @@ class Watcher:
                 self.capture = None
         if request and is_chosen:
             folder = f"{registration.folder}/{request.id}"
-            earlier, capture = capture, Capture(
-                request, folder, self.reporter, self.publish_for_capture, self.agent.threads
-            )
+            earlier, agent, publish = capture, self.agent, self.publish_for_capture
+            capture = Capture(request, folder, self.reporter, publish, agent.threads, agent.section)
             if earlier and earlier.was_just_late():
                 capture.held = earlier.held  # An older `capture` asks three times in a row.
             # In this order, every call from `next` on is sure to see the capture, and to hold.
-            self.agent.capture = capture
-            capture.answer["next"] = calls_so_far(self.agent.calls)
+            agent.capture = capture
+            capture.answer["next"] = calls_so_far(agent.calls)
             self.capture = capture
             self.publish()
 
@@ -199,6 +199,7 @@ class Agent:
         self.names: list[str] = []
         self.calls = itertools.count()
         self.threads = CallingThreads()
+        self.section = Section()
         self.capture: Optional[Capture] = None
         self.watcher: Optional[Watcher] = None
         self.starting = threading.Lock()
@@ -231,7 +232,7 @@ class Agent:
             return None
 
         if not self.names:
-            os.register_at_fork(after_in_child=self.after_fork)
+            self.section.guard_forks(self.after_fork)
         if name not in self.names:
             self.names.append(name)
         function.reporter.say(f"armed; `patch-executor capture` reaches it through {self.control}")
@@ -251,7 +252,7 @@ def wrap(
         return function
 
     def arm() -> Hook:
-        agent = shared("live 1", lambda: Agent(reporter))
+        agent = shared("live 2", lambda: Agent(reporter))
         return agent.arm(name, StepFunction(reporter, backend, stage))
 
     return attach(function, is_async, reporter, arm)

@@ -100,11 +100,10 @@ class Window:
             end = f"to {self.start + self.steps - 1}" if self.steps else "onwards"
             self.reporter.say(f"armed for calls {self.start} {end}")
             atexit.register(self.at_exit)
-            os.register_at_fork(after_in_child=self.after_fork)
+            self.section.guard_forks(self.after_fork)
         return Hook(self.enter, self.reporter, is_outer=True)
 
     def after_fork(self) -> None:
-        self.section = self.sigterm.section = Section()
         if self.recording:
             self.recording.drop_in_child()
             self.sigterm.remove()

@@ -4,7 +4,6 @@ import os
 import re
 import subprocess
 import sys
-import textwrap
 
 import pytest
 from engine import LOOP, calls, program, traces, window
@@ -213,8 +212,8 @@ async def serve():
         pytest.param(
             f"Engine().step(0)\nwith torch.profiler.profile(): pass\n{LOOP}",
             2,
-            [],
-            "took over",
+            [[0]],
+            "as the program started a profiler of its own",
             id="second profiler inside",
         ),
         pytest.param(f"open('traces', 'w')\n{LOOP}", 2, [], "could not write", id="no folder"),
@@ -251,9 +250,9 @@ OWN_HANDLER = "signal.signal(signal.SIGTERM, lambda *_: os._exit(7))"
     [
         pytest.param(f"Engine().step(0), Engine().step(1)\n{TERMINATE}", -15, id="no handler"),
         pytest.param(
-            f"{OWN_HANDLER}\n{textwrap.dedent(THREAD)}time.sleep(.1)\n{TERMINATE}",
+            f"{OWN_HANDLER}\nEngine().step(0), Engine().step(1)\n{TERMINATE}",
             7,
-            id="the server's handler, and steps on another thread",
+            id="the server's handler",
         ),
     ],
 )
@@ -261,6 +260,33 @@ def test_sigterm_writes_the_trace_and_then_does_what_it_did(main, code):
     done = run_to_its_end(main, *window("steps=9"), more="import signal, time")
     assert done.returncode == code and list(map(calls, traces())) == [[0, 1]]
     assert "only 2 of 9 calls had returned, as the process got SIGTERM" in done.stderr
+
+
+def test_a_window_on_another_thread_leaves_the_main_thread_and_its_handlers_alone():
+    main = """
+        def serve():
+            for n in range(9): Engine().step(n)
+            print("served", signal.getsignal(signal.SIGTERM).name, flush=True)
+            time.sleep(.2), os._exit(5)
+        threading.Timer(.2, serve).start()
+        signal.pause()
+        os._exit(1)
+    """
+    done = run_to_its_end(main, *window(), more="import signal, time")
+    assert (done.returncode, done.stdout) == (5, "served SIG_DFL\n")
+    assert list(map(calls, traces())) == [[0, 1, 2, 3, 4]]
+
+
+def test_a_child_that_is_forked_in_a_window_has_no_profiler_and_the_parent_goes_on():
+    main = """
+        Engine().step(0)
+        if not os.fork():
+            os._exit(torch.autograd._profiler_enabled() or bool(sys.getprofile()))
+        assert os.wait()[1] == 0
+        Engine().step(1)
+    """
+    wrap_and_run(program(main, "import sys"), *window("steps=2"))
+    assert list(map(calls, traces())) == [[0, 1]]
 
 
 def test_a_forked_worker_writes_its_window_as_it_ends():
@@ -278,15 +304,16 @@ from concurrent.futures import ThreadPoolExecutor
 import time
 pool = ThreadPoolExecutor(4)
 def slowly(n): return time.sleep(.02), work(n)
-def elsewhere(n): return pool.submit(work, n).result()
 """
 
 
-def test_all_threads_are_recorded():
-    main = "list(pool.map(slowly, range(5)))\nfor n in range(10, 19): elsewhere(n)"
-    wrap_and_run(program(main, POOL), *window(function="slowly"), *window(function="elsewhere"))
-    assert sorted(map(calls, traces())) == [[0, 1, 2, 3, 4], [10, 11, 12, 13, 14]]
-    assert all(map(has_frames, traces()))
+def test_all_threads_of_a_pool_are_recorded_only_where_that_is_safe():
+    main = "list(pool.map(slowly, range(5)))\nprint('release', torch.__version__)"
+    output = wrap_and_run(program(main, POOL), *window(function="slowly"))
+    (trace,) = traces()
+    is_safe = tuple(map(int, re.search(r"release (\d+)\.(\d+)", output).groups())) >= (2, 14)
+    assert (calls(trace) == [0, 1, 2, 3, 4]) == is_safe and calls(trace) and has_frames(trace)
+    assert ("the calling thread only" in output) != is_safe
 
 
 def test_shapes_and_memory():

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from patch_executor_runtime import capture as capture_module
 from patch_executor_runtime.capture import Capture, StepFunction
+from patch_executor_runtime.exits import Section
 from patch_executor_runtime.process import Reporter
 from patch_executor_runtime.request import parse_request
 from patch_executor_runtime.threads import CallingThreads
@@ -50,7 +51,9 @@ class Server:
         self.request, reporter = parse_request(json.dumps(fields).encode()), Reporter("live", "f")
         stage = (lambda _call, stage: stage) if has_stage else None
         self.function, self.folder = StepFunction(reporter, "torch_npu", stage), folder
-        self.capture = Capture(self.request, str(folder), reporter, lambda: None, CallingThreads())
+        self.capture = Capture(
+            self.request, str(folder), reporter, lambda: None, CallingThreads(), Section()
+        )
         self.capture.follow(self.request, start)
         self.number = -1
 

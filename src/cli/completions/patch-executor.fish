@@ -55,7 +55,7 @@ complete -c patch-executor -n '__patch_executor_is status' -l help -d 'Print thi
 complete -c patch-executor -n '__patch_executor_is status' -l version -d 'Print the version'
 complete -c patch-executor -n '__patch_executor_is capture' -l steps -x -d 'Record this many steps; by default 5'
 complete -c patch-executor -n '__patch_executor_is capture' -l seconds -x -d 'Record for no longer than this; by default 30'
-complete -c patch-executor -n '__patch_executor_is capture' -l max-memory -x -d 'End early once a recording takes this much memory; by default 512'
+complete -c patch-executor -n '__patch_executor_is capture' -l max-memory -x -d 'End early, before a recording takes more memory than this; by default 2048'
 complete -c patch-executor -n '__patch_executor_is capture' -l stage -x -a 'prefill decode mixed' -d 'Start at a step of this stage, and count only those'
 complete -c patch-executor -n '__patch_executor_is capture' -l ranks -x -d 'The ranks that record: 0 (the default), 0,3-5 or all'
 complete -c patch-executor -n '__patch_executor_is capture' -l pid -x -d 'Only this process, whatever its rank'

@@ -1,0 +1,1 @@
+"""Generated servers, each run with and without captures. See ../servercheck.py."""
