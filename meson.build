@@ -23,7 +23,7 @@ subdir('patches')
 subdir('runtime')
 subdir('web')
 subdir('src')
-patch_executor = executable('patch-executor', cli_sources, run_sources,
+patch_executor = executable('patch-executor', program_sources,
   dependencies: core,
   link_with: git,
   link_args: get_option('static') ? ['-static', '-s', '-Wl,--gc-sections'] : [],

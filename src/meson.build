@@ -1,7 +1,7 @@
 builtin_table = custom_target('builtin-table',
-  input: [builtin_files, joined_helpers, files('ops/vetting.py')],
+  input: [builtin_files, joined_helpers, files('patch/ops/vetting.py')],
   output: 'builtin_table.c',
-  command: [find_program('python3'), files('recipe/embed.py'), '@OUTPUT@', '@INPUT@'],
+  command: [find_program('python3'), files('base/embed.py'), '@OUTPUT@', '@INPUT@'],
 )
 
 libraries = [tree_sitter, dependency('threads')]
@@ -17,23 +17,113 @@ if get_option('static')
   libraries += compiler.find_library('m') # For SQLite.
 endif
 
+# The .c files of each folder.
+modules = {
+  'base': [
+    'arena', 'builtin', 'edit', 'error', 'heap', 'json_quotes', 'json_scan', 'json_text',
+    'json_write', 'lcs', 'map', 'occurrences', 'parallel', 'ranks', 'sha256', 'str', 'text',
+    'value',
+  ],
+  'fs': [
+    'archive', 'bytecode', 'file', 'import_folders', 'install', 'package', 'path', 'spool',
+    'walk', 'write',
+  ],
+  'patch/python': [
+    'aliases', 'arguments', 'bindings', 'callgraph', 'calls', 'certainty', 'clause',
+    'decorators', 'document', 'encoding', 'expression', 'facts', 'family', 'function',
+    'import_time', 'instances', 'layout', 'lexer', 'mask', 'mentions', 'names', 'node',
+    'outline', 'parameters', 'parser', 'query', 'snippet', 'timing', 'validate', 'view',
+    'words',
+  ],
+  'patch/guard': [
+    'copies', 'ensure_condition', 'hazards', 'influence_find', 'leads', 'marks', 'off_run_find',
+    'origins', 'outlook', 'places', 'program', 'rank', 'rank_choice', 'rank_dependence',
+    'rank_guard', 'spread', 'stores', 'trace_paths', 'unbound', 'uses',
+  ],
+  'patch/ops': [
+    'ensure_import', 'ensure_keyword', 'helper', 'import_place', 'insert', 'op', 'replace',
+    'site', 'wrap_arguments', 'wrap_function', 'wrap_reach',
+  ],
+  'patch/recipe': [
+    'label', 'param', 'plan', 'recipe', 'results', 'shape', 'steps', 'template', 'yaml_tree',
+  ],
+  'patch/edit': [
+    'diff', 'draft', 'fold', 'keyword_use', 'patch', 'rebuild', 'receipt', 'recipe_test',
+  ],
+  'patch/git': [
+    'checks', 'commit', 'condition', 'config', 'identity', 'index_lock', 'library',
+    'repository',
+  ],
+  'patch/search': [
+    'definitions', 'inheritance', 'patched_files', 'scan', 'status',
+  ],
+  'patch/run': [
+    'committing', 'deliver', 'installed', 'named_function', 'phases', 'placement', 'planning',
+    'step_function', 'target',
+  ],
+  'trace/read': [
+    'ahead', 'chrome', 'chrome_event', 'decimal', 'input', 'list', 'nsight', 'nsight_export',
+    'piece', 'rank', 'read', 'symptoms', 'window',
+  ],
+  'trace/model': [
+    'build', 'collect', 'gaps', 'join', 'kernel_name', 'labels', 'stacks', 'steps', 'symbol',
+    'trace',
+  ],
+  'trace/analyse': [
+    'check', 'check_ranks', 'code', 'diff', 'layers', 'layers_kernels', 'layers_ranges', 'lend',
+    'lend_align', 'lend_offers', 'peers', 'repair', 'report', 'reports', 'rows', 'summary',
+  ],
+  'trace/render': [
+    'diff', 'format_folded', 'format_html', 'format_json', 'notes', 'page', 'page_html',
+    'page_markdown', 'page_text', 'screen', 'tables', 'tables_cost', 'units',
+  ],
+  'capture': [
+    'agreement', 'attempt', 'capture', 'cause', 'collect', 'control', 'entry', 'json_value',
+    'kept', 'locate', 'member', 'presence', 'process', 'recording', 'request', 'review',
+    'status',
+  ],
+  'cli': [
+    'command', 'main', 'options', 'parse', 'trace_options',
+  ],
+  'cli/commands': [
+    'apply', 'capture', 'list', 'scan', 'schema', 'show', 'status', 'test', 'trace_check',
+    'trace_diff', 'trace_layers', 'trace_repair', 'trace_report',
+  ],
+  'cli/print': [
+    'capture', 'first_screen', 'help', 'report', 'terminal', 'trace_output',
+  ],
+}
+
+# What calls the git library is linked beside it, and is not in the core that the tests link.
 core_sources = [builtin_table]
-subdir('base')
-subdir('fs')
-subdir('python')
-subdir('flow')
-subdir('ops')
-subdir('recipe')
-subdir('patch')
-subdir('git')
-subdir('search')
-subdir('run')
-subdir('trace')
-subdir('capture')
-subdir('cli')
+git_sources = []
+program_sources = []
+foreach folder, names : modules
+  foreach name : names
+    source = files(folder / name + '.c')
+    if folder == 'patch/git'
+      git_sources += source
+    elif folder == 'patch/run' or folder.startswith('cli')
+      program_sources += source
+    else
+      core_sources += source
+    endif
+  endforeach
+endforeach
 
 core = declare_dependency(
   include_directories: '.',
   dependencies: libraries,
   link_with: static_library('core', core_sources, dependencies: libraries),
 )
+
+libgit2 = dependency('libgit2', version: ['>= 1.5', '< 2'],
+  required: get_option('git').disable_auto_if(get_option('static')))
+if libgit2.found()
+  git = static_library('git', git_sources,
+    c_args: '-DLIBGIT2_FOLDER="@0@"'.format(libgit2.get_variable('libdir')),
+    dependencies: [libgit2.partial_dependency(compile_args: true),
+                   compiler.find_library('dl', required: false)])
+else
+  git = static_library('git', 'patch/git/absent.c')
+endif

@@ -1,6 +1,6 @@
-executable('parse-agreement', 'tools/parse_agreement.c', dependencies: core,
+executable('parse-agreement', 'patch/tools/parse_agreement.c', dependencies: core,
   build_by_default: get_option('tests').enabled())
-executable('print-events', 'tools/print_events.c', dependencies: core,
+executable('print-events', 'trace/tools/print_events.c', dependencies: core,
   build_by_default: get_option('tests').enabled())
 
 foreach name : ['patch', 'receipt', 'recipe', 'trace']

@@ -1,7 +1,7 @@
 #include "capture/cause.h"
 
 #include "capture/clock.h"
-#include "recipe/recipe.h"
+#include "patch/recipe/recipe.h"
 
 #define SEE_LOG "look at that server's log, and capture again"
 

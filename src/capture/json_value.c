@@ -1,6 +1,6 @@
 #include "capture/json_value.h"
 
-#include "trace/read/scan.h"
+#include "base/json_scan.h"
 #include "trace/read/window.h"
 
 static const char *parse_value(Scanner *scanner, const char *at, Value *value);

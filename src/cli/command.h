@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "run/outcome.h"
+#include "patch/run/outcome.h"
 
 typedef enum {
     EXIT_DONE = 0,

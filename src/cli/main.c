@@ -1,28 +1,29 @@
 /*
- * patch-executor makes small, verified edits to Python code.
+ * patch-executor has three parts: it patches a server's Python code, captures traces from the
+ * running server, and reports on them. Each folder includes only those above it in this list, and
+ * patch/ and trace/ do not include each other.
  *
- *   read -> outline -> parse anchored statements -> run steps -> verify -> write | diff -> commit
- *
- * Each folder includes only those above it in this list:
- *
- *   base/     memory, text, errors, edits
- *   fs/       reading, safe writing, walking, finding packages
- *   python/   the outline, tree-sitter, names and scopes
- *   flow/     what a condition influences, and what still runs when it is false
- *   ops/      the operations that a recipe's steps are made of
- *   recipe/   loading recipes, and filling in their parameters
- *   patch/    running steps, verification, receipts, diffs
- *   git/      the commit; the only code that sees libgit2
- *   search/   going through trees for profiler calls, receipts and definitions
- *   run/      one run of apply or revert: its plan, its files, writing and committing
- *   trace/    reading captured traces; the patcher never includes it
- *   capture/  asking a running server for a trace, through the control folder
- *   cli/      the only code that reads arguments, prints or exits; commands/ has a file for each
+ *   base/           memory, text, JSON, errors, and the files that are compiled in
+ *   fs/             reading, safe writing, walking, finding packages
+ *   patch/python/   the outline, tree-sitter, names and scopes
+ *   patch/ops/      the operations that a recipe's steps are made of
+ *   patch/guard/    the operation that guards a profiler by rank, and its proof of safety
+ *   patch/recipe/   loading recipes, and filling in their parameters
+ *   patch/edit/     running steps on one file, verification, receipts, diffs
+ *   patch/git/      the commit; the only code that sees libgit2
+ *   patch/search/   going through trees for profiler calls, receipts and definitions
+ *   patch/run/      one run of apply or revert: its plan, its files, writing and committing
+ *   trace/read/     Chrome JSON, gzip and Nsight Systems exports, as events
+ *   trace/model/    one trace in memory
+ *   trace/analyse/  what the trace commands work out
+ *   trace/render/   the results as text, Markdown, JSON, folded stacks and HTML
+ *   capture/        asking a running server for a trace, through the control folder
+ *   cli/            the only code that reads arguments, prints or exits
  */
 #include "base/heap.h"
+#include "base/json_write.h"
 #include "cli/parse.h"
 #include "cli/print/help.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
 
 #include <errno.h>

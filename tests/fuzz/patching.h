@@ -2,7 +2,7 @@
 #pragma once
 
 #include "fuzz.h"
-#include "patch/patch.h"
+#include "patch/edit/patch.h"
 
 /** The plan of one recipe. `settings` is `KEY=VALUE`s with spaces between. */
 static inline Plan plan_of_recipe(Arena *arena, const Recipe *recipe, const char *settings) {

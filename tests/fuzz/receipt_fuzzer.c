@@ -1,5 +1,5 @@
 // Reading a receipt, undoing it, and replacing one of its entries.
-#include "patch/receipt.h"
+#include "patch/edit/receipt.h"
 #include "patching.h"
 
 /** Puts the right hash in the receipt, which a fuzzer could not guess, so that it gets past it. */

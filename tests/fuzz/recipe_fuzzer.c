@@ -1,5 +1,5 @@
 // Loading a recipe, and running it on its own tests.
-#include "patch/recipe_test.h"
+#include "patch/edit/recipe_test.h"
 #include "patching.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {

@@ -1,5 +1,5 @@
 // Reading, repairing and reporting on a Chrome trace.
-#include "../tools/chunks.h"
+#include "../trace/tools/chunks.h"
 #include "capture/json_value.h"
 #include "fs/file.h"
 #include "fuzz.h"

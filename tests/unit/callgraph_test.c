@@ -1,4 +1,4 @@
-#include "python/callgraph.h"
+#include "patch/python/callgraph.h"
 
 #include "source.h"
 

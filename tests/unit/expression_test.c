@@ -1,4 +1,4 @@
-#include "python/expression.h"
+#include "patch/python/expression.h"
 
 #include <criterion/criterion.h>
 

@@ -1,4 +1,4 @@
-#include "python/facts.h"
+#include "patch/python/facts.h"
 
 #include "source.h"
 

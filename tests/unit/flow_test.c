@@ -1,8 +1,8 @@
 // In each program the seed is `bool(path)`, and the one collective is `barrier`.
-#include "flow/influence_find.h"
-#include "flow/marks.h"
-#include "flow/off_run_find.h"
-#include "flow/outlook.h"
+#include "patch/guard/influence_find.h"
+#include "patch/guard/marks.h"
+#include "patch/guard/off_run_find.h"
+#include "patch/guard/outlook.h"
 #include "source.h"
 
 /** Its parts point at each other, so it stays where it was started. */

@@ -1,4 +1,4 @@
-#include "python/names.h"
+#include "patch/python/names.h"
 
 #include "source.h"
 

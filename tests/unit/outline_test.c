@@ -1,4 +1,4 @@
-#include "python/document.h"
+#include "patch/python/document.h"
 #include "random.h"
 
 #include <criterion/criterion.h>

@@ -1,7 +1,7 @@
 /** Lets a test name the statements and nodes of a small program by their text. */
 #pragma once
 
-#include "python/callgraph.h"
+#include "patch/python/callgraph.h"
 
 #include <criterion/criterion.h>
 #include <stdio.h>

@@ -2,9 +2,9 @@
 #include "cli/command.h"
 #include "cli/print/report.h"
 #include "fs/path.h"
-#include "python/words.h"
-#include "run/phases.h"
-#include "run/target.h"
+#include "patch/python/words.h"
+#include "patch/run/phases.h"
+#include "patch/run/target.h"
 
 #include <unistd.h>
 

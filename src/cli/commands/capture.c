@@ -2,8 +2,8 @@
 #include "cli/print/capture.h"
 #include "capture/locate.h"
 #include "cli/command.h"
+#include "cli/print/first_screen.h"
 #include "cli/print/terminal.h"
-#include "cli/print/trace/first_screen.h"
 
 #include <signal.h>
 #include <stdio.h>

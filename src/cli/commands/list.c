@@ -1,9 +1,9 @@
 // The command list: the built-in recipes.
+#include "base/builtin.h"
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
-#include "recipe/builtin.h"
-#include "recipe/recipe.h"
+#include "patch/recipe/recipe.h"
 
 static Exit run_list(const Invocation *invocation) {
     Arena *arena = invocation->arena;

@@ -1,7 +1,7 @@
 // The command scan: every profiler call in some trees.
-#include "search/scan.h"
+#include "patch/search/scan.h"
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
 
 static const struct {

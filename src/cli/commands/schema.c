@@ -1,8 +1,8 @@
 // The command schema: a JSON Schema for recipes, made from the tables that the loader checks by.
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
-#include "recipe/shape.h"
+#include "patch/recipe/shape.h"
 
 static void add_object(Json *json, Arena *arena, const Field *fields);
 

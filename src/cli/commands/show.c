@@ -1,8 +1,8 @@
 // The command show: a recipe's YAML, or a built-in helper.
+#include "base/builtin.h"
 #include "cli/command.h"
 #include "cli/print/terminal.h"
-#include "recipe/builtin.h"
-#include "run/planning.h"
+#include "patch/run/planning.h"
 
 static Exit run_show(const Invocation *invocation) {
     const char *name = operand_paths(invocation).items[0];

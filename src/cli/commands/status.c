@@ -1,10 +1,10 @@
 // The command status: which files are patched, with what, and whether that still holds.
-#include "search/status.h"
+#include "patch/search/status.h"
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "fs/package.h"
-#include "python/words.h"
+#include "patch/python/words.h"
 
 static const Option STATUS_OPTIONS[] = {
     {.id = OPTION_PACKAGE, .value = "NAME", .help = "Look in this installed package"},

@@ -1,8 +1,8 @@
 // The command test: the examples that recipes carry.
 #include "cli/command.h"
 #include "cli/print/terminal.h"
-#include "patch/recipe_test.h"
-#include "run/planning.h"
+#include "patch/edit/recipe_test.h"
+#include "patch/run/planning.h"
 
 typedef struct {
     size_t passed, failed;

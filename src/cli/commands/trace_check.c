@@ -1,8 +1,8 @@
 // The command trace check: whether a capture gave what the patch was for.
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
-#include "cli/print/trace/output.h"
+#include "cli/print/trace_output.h"
 #include "trace/analyse/check_ranks.h"
 
 static const Option OPTIONS[] = {

@@ -1,9 +1,9 @@
 // The command trace diff: what got slower or faster between two captures.
 #include "cli/command.h"
 #include "cli/print/terminal.h"
-#include "cli/print/trace/diff.h"
-#include "cli/print/trace/output.h"
+#include "cli/print/trace_output.h"
 #include "cli/trace_options.h"
+#include "trace/render/diff.h"
 
 #include <assert.h>
 #include <math.h>

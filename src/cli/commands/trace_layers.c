@@ -1,7 +1,7 @@
 // The command trace layers: the kernel timeline of chosen layers, from Nsight Systems.
+#include "base/json_write.h"
 #include "base/map.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "fs/write.h"

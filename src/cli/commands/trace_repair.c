@@ -1,8 +1,8 @@
 // The command trace repair: a copy of a trace that viewers accept.
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
-#include "cli/print/trace/output.h"
+#include "cli/print/trace_output.h"
 #include "fs/path.h"
 #include "fs/spool.h"
 #include "trace/analyse/repair.h"

@@ -1,11 +1,11 @@
 // The command trace report: where the time goes, and which code launched the work.
+#include "base/json_write.h"
 #include "cli/command.h"
-#include "cli/print/json.h"
 #include "cli/print/terminal.h"
-#include "cli/print/trace/formats.h"
-#include "cli/print/trace/output.h"
-#include "cli/print/trace/screen.h"
+#include "cli/print/trace_output.h"
 #include "cli/trace_options.h"
+#include "trace/render/formats.h"
+#include "trace/render/screen.h"
 
 enum { ROWS_IN_HTML = 200 };
 

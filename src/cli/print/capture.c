@@ -1,6 +1,6 @@
 #include "cli/print/capture.h"
 
-#include "cli/print/json.h"
+#include "base/json_write.h"
 #include "cli/print/terminal.h"
 
 typedef VEC(const Status *) Statuses;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/options.h"
-#include "run/run.h"
+#include "patch/run/run.h"
 
 typedef struct {
     Format format;

@@ -146,6 +146,10 @@ static const char *color_of_diff_line(Str line, size_t number) {
     }
 }
 
+void json_print_report(Json *json, const Error *error) {
+    print_bytes(json_close_report(json, error));
+}
+
 void print_diff(Str diff) {
     if (!uses_color(stdout)) {
         print_bytes(diff);

@@ -1,6 +1,7 @@
 /** Text for people. Whatever came from a file is printed with its control characters escaped. */
 #pragma once
 
+#include "base/json_write.h"
 #include "cli/options.h"
 
 /** Reads --color and --quiet. */
@@ -26,6 +27,9 @@ void print_warning(const Error *error);
 
 /** Prints bytes on standard output as they are. */
 void print_bytes(Str bytes);
+
+/** Ends a report with `error`, unless that is NULL, and prints it on standard output. */
+void json_print_report(Json *json, const Error *error);
 
 /** Prints a unified diff on standard output. */
 void print_diff(Str diff);

@@ -1,6 +1,6 @@
 #include "trace/model/labels.h"
 
-#include "recipe/builtin.h"
+#include "base/builtin.h"
 
 #include <assert.h>
 #include <regex.h>

@@ -1,8 +1,8 @@
 /** One event of a Chrome trace, as PyTorch, torch_npu and TensorPlay write it. */
 #pragma once
 
+#include "base/json_scan.h"
 #include "trace/read/event.h"
-#include "trace/read/scan.h"
 
 /**
  * Scans an item of the array of events, as scan_value does. Texts with escapes go to `scratch`.

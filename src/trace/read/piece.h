@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "base/json_scan.h"
 #include "trace/read/event.h"
-#include "trace/read/scan.h"
 #include "trace/read/window.h"
 
 typedef enum { PIECE_EVENT, PIECE_VALUE, PIECE_OPENING, PIECE_CLOSING } PieceKind;

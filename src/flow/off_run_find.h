@@ -1,7 +1,0 @@
-/** The analysis that fills in an OffRun. */
-#pragma once
-
-#include "flow/off_run.h"
-
-/** Works out the off run from a finished influence analysis. */
-OffRun off_run_find(const Influence *influence);

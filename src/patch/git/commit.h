@@ -1,0 +1,19 @@
+/** Committing written files, and nothing else, to the repository that holds them. */
+#pragma once
+
+#include "base/error.h"
+#include "patch/git/commit_file.h"
+
+typedef struct Commit Commit;
+
+/** Locks the index until `commit_close`, and checks what could stop the commit. NULL on failure. */
+Commit *commit_prepare(Arena *arena, CommitFiles files, Error *error);
+
+/** Commits HEAD plus the files as they are now, and reads it back. No change leaves `*id` NULL. */
+bool commit_make(Commit *commit, const char *message, const char **id, Error *error);
+
+/** The hooks that `git commit` would have run. */
+Strings commit_hooks(const Commit *commit);
+
+/** Frees the commit, if there is one. */
+void commit_close(Commit **commit);

@@ -1,0 +1,27 @@
+/** An open repository, with its HEAD, its index and its configuration. */
+#pragma once
+
+#include "patch/git/config.h"
+#include "patch/git/index_lock.h"
+
+typedef struct {
+    Arena *arena;
+    git_repository *handle;
+    const char *worktree; ///< Resolved.
+    Config config;
+    int shared_config; ///< The descriptor from which libgit2 reads that configuration, or -1.
+    IndexLock lock;
+    git_index *index;       ///< The lock's copy.
+    const char *branch_ref; ///< Such as `refs/heads/main`; NULL if HEAD is detached.
+    git_commit *head;       ///< NULL on an unborn branch, and so is the tree.
+    git_tree *tree;
+} Repository;
+
+/** The nearest folder with a `.git` above the resolved `path`, or NULL. */
+const char *repository_find_worktree(Arena *arena, const char *path);
+
+/** Opens and locks the repository that holds `path`. Close it even if this fails. */
+bool repository_open(Arena *arena, const char *path, Repository *repository, Error *error);
+
+/** Frees what the repository holds. */
+void repository_close(Repository *repository);

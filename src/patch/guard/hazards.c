@@ -1,0 +1,327 @@
+/*
+ * The ranks that the condition keeps run as they did. For the others, two analyses in flow/ find
+ * what may change (influence.h), and which of that can still run (off_run.h). Here their findings
+ * become refusals:
+ *
+ *   - a collective that is influenced at all, since the ranks would no longer call it alike;
+ *   - a `raise` that may run where it did not;
+ *   - a use of something that may now be unbound, None or empty;
+ *   - a profiler that is still used, or a trace that is still written.
+ */
+#include "patch/guard/hazards.h"
+
+#include "patch/guard/influence_find.h"
+#include "patch/guard/marks.h"
+#include "patch/guard/off_run_find.h"
+#include "patch/guard/outlook.h"
+#include "patch/guard/unbound.h"
+#include "patch/guard/uses.h"
+#include "patch/python/calls.h"
+#include "patch/python/words.h"
+
+#define TEST_IT "test it for None there, or the flag; or leave the guard out"
+
+Spots hazards_find_calls(Program *program, const char *within, Strings functions) {
+    Document *document = program->document;
+    Spots found = {0};
+    VEC_EACH (function, functions) {
+        StatementIds mentions = document_mentions(document, statement_extent(document, MODULE),
+                                                  dotted_last(str(*function)));
+        VEC_EACH (id, mentions) {
+            if (!statement_is_in(document, *id, within)) {
+                continue;
+            }
+            const Facts *facts = program_facts(program, *id);
+            VEC_EACH (call, facts->calls) {
+                const char *dotted = node_dotted(document, (*call)->child);
+                if (dotted_ends(dotted ? str(dotted) : call_name(document, *call),
+                                str(*function))) {
+                    VEC_PUSH(program->arena, found, (Spot){.statement = *id, .node = *call});
+                }
+            }
+        }
+    }
+    return found;
+}
+
+static bool find_profilers(Hazards *hazards) {
+    OpRun *run = hazards->run;
+    Calls found = {0};
+    if (hazards->profilers.count &&
+        !calls_find(run->document, hazards->profilers, run->within, &found, &run->detail)) {
+        return false;
+    }
+    VEC_EACH (call, found.calls) {
+        VEC_PUSH(hazards->program->arena, hazards->influence.watched,
+                 (Spot){.statement = call->statement, .node = call->node});
+    }
+    return true;
+}
+
+/** Whether a value that is no longer what it was can make this use raise. */
+static bool can_fail(Use use, unsigned value) {
+    bool changed = value & IS_CHANGED;
+    switch (use) {
+    case USE_FIELD_SET:
+    case USE_READ:
+    case USE_FILLED:
+    case USE_RUN:
+        return changed && value & (MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_TRUE | MAY_BE_ZERO);
+    case USE_COMPUTED:
+    case USE_PASSED:
+        return changed && value & MAY_BE_NONE;
+    case USE_TAKEN:
+        return changed || value & IS_RESIZED;
+    case USE_OTHER:
+        return changed;
+    default:
+        return false;
+    }
+}
+
+/** Whether a node of this kind is an expression whose value can come from a place. */
+static bool carries_a_value(const Node *node) {
+    return node->kind == NODE_CALL || node->kind == NODE_PARENTHESIZED ||
+           node->kind == NODE_CONDITIONAL || node->kind == NODE_BOOLEAN ||
+           node->kind == NODE_BINARY || node->kind == NODE_NAMED_EXPRESSION;
+}
+
+static bool check_use(Hazards *hazards, OffRun *off_run, Spot spot) {
+    OpRun *run = hazards->run;
+    Use use = use_of(hazards->program, spot);
+    if (use < USE_FIELD_SET || !outlook_is_reached(off_run, spot)) {
+        return true;
+    }
+    bool is_method =
+        spot.node->kind == NODE_ATTRIBUTE && reference_call(spot.node) &&
+        !influence_follows(&hazards->influence, place_if_open(hazards->program, spot)) &&
+        !callees_of(hazards->program, spot).definitions.count;
+    if (is_method) {
+        return true; // The use of its object is checked.
+    }
+    Outlook outlook = outlook_of(off_run, spot);
+    bool is_handed_over = use == USE_PASSED && outlook.items & IS_WATCHED;
+    if (outlook.value & IS_WATCHED || is_handed_over) {
+        return REFUSE(run, spot.node->start, "put this under the flag, or leave the guard out",
+                      "the other ranks may still profile: the flag does not keep them from using "
+                      "`%s` here",
+                      node_summary(run->document, spot.node));
+    }
+    if (can_fail(use, outlook.value)) {
+        return REFUSE(run, spot.node->start, TEST_IT,
+                      "this use of `%s` may raise where the new condition is false, as its value "
+                      "is then another",
+                      node_summary(run->document, spot.node));
+    }
+    return true;
+}
+
+static bool check_read(Hazards *hazards, OffRun *off_run, Spot read) {
+    const Place *place = place_if_open(hazards->program, read);
+    if (influence_follows(&hazards->influence, place) && outlook_is_reached(off_run, read) &&
+        read_may_be_unbound(off_run, read, place)) {
+        return REFUSE(hazards->run, read.node->start, TEST_IT,
+                      "%s would be used here even where the new condition kept it from being set",
+                      node_summary(hazards->run->document, read.node));
+    }
+    return true;
+}
+
+static bool check_raise(Hazards *hazards, OffRun *off_run, StatementId id, const Facts *facts) {
+    bool may_be_new = off_run_may_be_new(off_run, id);
+    if (facts->test) {
+        Outlook test = outlook_of(off_run, (Spot){.statement = id, .node = facts->test});
+        may_be_new = outlook_may_be_false(test) && (may_be_new || test.value & IS_CHANGED);
+    }
+    return !may_be_new ||
+           REFUSE(hazards->run, facts->root->start, "edit it by hand, or leave the guard out",
+                  "the flag decides whether this raises, so the other ranks may raise here");
+}
+
+static bool check_live_statement(Hazards *hazards, OffRun *off_run, StatementId id) {
+    const Facts *facts = program_facts(hazards->program, id);
+    if (hazards->is_rank_guard && facts->exit == EXIT_RAISE &&
+        !check_raise(hazards, off_run, id, facts)) {
+        return false;
+    }
+    VEC_EACH (read, facts->reads) {
+        Spot spot = {.statement = id, .node = *read};
+        if (!check_read(hazards, off_run, spot) || !check_use(hazards, off_run, spot)) {
+            return false;
+        }
+    }
+    NODE_EACH_WITHIN (node, facts->root) {
+        Spot spot = {.statement = id, .node = node};
+        if (carries_a_value(node) &&
+            (!check_read(hazards, off_run, spot) || !check_use(hazards, off_run, spot))) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** A context manager whose every `yield` is dead raises when it is entered. */
+static bool check_dead_yield(Hazards *hazards, const OffRun *off_run, StatementId id) {
+    Program *program = hazards->program;
+    const Facts *facts = program_facts(program, id);
+    StatementId def = program_function(program, id);
+    if (!facts->gives.count || facts->gives.items[0]->kind != NODE_YIELD ||
+        !off_run->progress[def].is_entered ||
+        !program_is_decorated_with(program, def, "contextmanager asynccontextmanager")) {
+        return true;
+    }
+    const Place *result = place_of_result(program, def);
+    VEC_EACH (store, result->stores) {
+        if ((*store)->target->kind == NODE_YIELD &&
+            off_run->progress[(*store)->statement].is_live) {
+            return true;
+        }
+    }
+    return REFUSE(hazards->run, facts->root->start, "yield where the flag is off too",
+                  "on the other ranks this context manager would raise, as it would not yield");
+}
+
+/** `path and rank == 0` is True, and no longer the path, even on the ranks that are kept. */
+static bool check_seed_uses(Hazards *hazards, StatementId id) {
+    const Facts *facts = program_facts(hazards->program, id);
+    VEC_EACH (read, facts->reads) {
+        Spot spot = {.statement = id, .node = *read};
+        if (!(marks_of(&hazards->influence, spot) & MARK_SEED)) {
+            continue;
+        }
+        while (spot.node->parent->parent && use_of(hazards->program, spot) == USE_NONE) {
+            spot.node = spot.node->parent;
+        }
+        Use use = use_of(hazards->program, spot);
+        if (use >= USE_FIELD_SET && marks_of(&hazards->influence, spot) & MARK_SEED) {
+            return REFUSE(
+                hazards->run, (*read)->start, "keep the flag apart from this value",
+                "the guard would turn `%s` into True or False, but its value is used here",
+                node_summary(hazards->run->document, *read));
+        }
+    }
+    return true;
+}
+
+static bool is_live(OffRun *off_run, Spot spot) {
+    const Progress *progress = &off_run->progress[spot.statement];
+    return !progress->is_involved || (progress->is_live && outlook_is_reached(off_run, spot));
+}
+
+static bool check_writers(Hazards *hazards, OffRun *off_run) {
+    VEC_EACH (call, hazards->writer_calls) {
+        if (is_live(off_run, *call)) {
+            return REFUSE(hazards->run, call->node->start,
+                          "put this under the flag, or leave the guard out",
+                          "the other ranks may still write a trace: the flag does not keep them "
+                          "from this call");
+        }
+        VEC_PUSH(hazards->program->arena, hazards->guarded, *call);
+    }
+    return true;
+}
+
+/** Lists the calls that build or start a profiler, and that the off run does not reach. */
+static void list_guarded(Hazards *hazards, OffRun *off_run, StatementId id) {
+    const Facts *facts = program_facts(hazards->program, id);
+    bool enters = statement_get(hazards->run->document, id)->kind == STATEMENT_WITH;
+    VEC_EACH (read, facts->reads) {
+        Spot spot = {.statement = id, .node = *read};
+        const Node *user = (*read)->parent;
+        bool starts =
+            user->kind == NODE_ATTRIBUTE
+                ? str_among(node_last_name(hazards->run->document, user), "start __enter__")
+                : enters;
+        if (starts && marks_of(&hazards->influence, spot) && !is_live(off_run, spot)) {
+            VEC_PUSH(hazards->program->arena, hazards->guarded, spot);
+        }
+    }
+}
+
+static bool check_off_run(Hazards *hazards) {
+    OffRun off_run = off_run_find(&hazards->influence);
+    VEC_EACH (id, off_run.involved) {
+        if (off_run.progress[*id].is_live && !check_live_statement(hazards, &off_run, *id)) {
+            return false;
+        }
+        if (!hazards->is_rank_guard) {
+            continue;
+        }
+        if (!check_seed_uses(hazards, *id) ||
+            (!off_run.progress[*id].is_live && !check_dead_yield(hazards, &off_run, *id))) {
+            return false;
+        }
+        list_guarded(hazards, &off_run, *id);
+    }
+    VEC_EACH (call, hazards->influence.watched) {
+        if (!is_live(&off_run, *call)) {
+            VEC_PUSH(hazards->program->arena, hazards->guarded, *call);
+        }
+    }
+    return check_writers(hazards, &off_run);
+}
+
+/** Refuses where the sites' functions reach their own variables by a way that has no names. */
+static bool check_reflection(Hazards *hazards) {
+    static const char *const FUNCTIONS[] = {"locals", "eval", "exec"};
+    Document *document = hazards->run->document;
+    StatementId checked = MODULE;
+    VEC_EACH (site, hazards->sites) {
+        for (size_t i = 0; site->function != checked && i < COUNT_OF(FUNCTIONS); i++) {
+            StatementIds mentions = document_mentions(
+                document, statement_extent(document, site->function), str(FUNCTIONS[i]));
+            VEC_EACH (id, mentions) {
+                const Facts *facts = program_facts(hazards->program, *id);
+                VEC_EACH (call, facts->calls) {
+                    if (str_is(node_text(document, (*call)->child), FUNCTIONS[i])) {
+                        return REFUSE(
+                            hazards->run, (*call)->start, "edit it by hand, or leave the guard out",
+                            "`%s` can read the flag in ways that cannot be followed", FUNCTIONS[i]);
+                    }
+                }
+            }
+        }
+        checked = site->function;
+    }
+    return true;
+}
+
+static bool check_collectives(Hazards *hazards) {
+    const Influence *influence = &hazards->influence;
+    if (hazards->program->failed || !influence->collective.node) {
+        return !hazards->program->failed;
+    }
+    return REFUSE(hazards->run, influence->collective.node->start,
+                  "move the collective out of the guarded code, or leave the guard out",
+                  "the ranks would no longer reach the collective `%s` alike, and the job "
+                  "could hang",
+                  influence->collective_name);
+}
+
+bool hazards_check(Hazards *hazards) {
+    OpRun *run = hazards->run;
+    Program *program = hazards->program;
+    Influence *influence = &hazards->influence;
+    *influence = (Influence){
+        .program = program,
+        .collectives = value_strings(program->arena, run->arguments, "collectives"),
+    };
+    bool builds_under_an_if = hazards->sites.count && hazards->sites.items[0].is_if;
+    if (!hazards->is_rank_guard && !builds_under_an_if && !influence->collectives.count) {
+        return true;
+    }
+    VEC_EACH (site, hazards->sites) {
+        VEC_PUSH(program->arena, influence->seeds,
+                 (Spot){.statement = site->statement, .node = site->value});
+    }
+    if (!find_profilers(hazards) || (hazards->is_rank_guard && !check_reflection(hazards))) {
+        return false;
+    }
+    influence_find(influence);
+    bool needs_off_run = hazards->is_rank_guard || builds_under_an_if;
+    if (!check_collectives(hazards) || (needs_off_run && !check_off_run(hazards))) {
+        return false;
+    }
+    influence_leave_the_file(influence);
+    return check_collectives(hazards);
+}

@@ -1,0 +1,465 @@
+/*
+ * A search backwards, from the code in question to any use of the rank.
+ *
+ * Code is reached through the tests around it, past the exits before it, and from the callers of
+ * its function. A value comes from the stores of the places that it reads, and from the tests
+ * around those stores. Text that is built from the rank, as a path is, does not count: it is true
+ * on every rank. Nor does a test whose numbers show that it lets every kept rank through.
+ * But a store that may spoil a value, as `path = None` does, must be under no test of the rank.
+ *
+ * Each node, statement and place is asked about once, over all calls, so the whole is linear.
+ */
+#include "patch/guard/rank_dependence.h"
+
+#include <assert.h>
+
+typedef enum {
+    ASK_VALUE,
+    ASK_PLACE,
+    ASK_HOLDERS, ///< What is put into a container through the places that it is handed to.
+    ASK_TESTS_AROUND,
+    ASK_TESTS_AROUND_EXIT,  ///< Here the tests must keep control out.
+    ASK_TESTS_AROUND_CALLS, ///< Any test of the rank counts, around any call that leads to a def.
+    ASK_CALLERS,
+} QuestionKind;
+
+/** What the kept ranks need of a value. */
+typedef enum { NEEDS_UNKNOWN, NEEDS_TRUE, NEEDS_FALSE } Need;
+
+typedef struct Question {
+    QuestionKind kind;
+    Need need;
+    Spot spot;
+    Place *place;
+    Spot test; ///< The first test or value on the way to this question.
+} Question;
+
+static void ask(RankDependence *search, Question question) {
+    uintptr_t key[] = {question.kind, question.need, question.spot.statement,
+                       (uintptr_t)question.spot.node, (uintptr_t)question.place};
+    search->seen.arena = search->program->arena;
+    size_t known = search->seen.keys.count;
+    if (map_add_copy(&search->seen, KEY_OF(key)) == known) {
+        VEC_PUSH(search->program->arena, search->questions, question);
+    }
+}
+
+static bool is_cleared(const RankDependence *search, const Node *node) {
+    return map_has(&search->cleared, KEY_OF(node));
+}
+
+void rank_dependence_clear(RankDependence *search, const Node *node) {
+    search->cleared.arena = search->program->arena;
+    map_add_copy(&search->cleared, KEY_OF(node));
+}
+
+static void ask_value(RankDependence *search, Spot value, Spot test) {
+    if (is_cleared(search, value.node)) {
+        return;
+    }
+    ask(search, (Question){.kind = ASK_VALUE, .spot = value, .test = test.node ? test : value});
+}
+
+static void ask_place(RankDependence *search, Place *place, Question from) {
+    if (place && !place_is_imported(place)) {
+        ask(search,
+            (Question){.kind = ASK_PLACE, .need = from.need, .place = place, .test = from.test});
+    }
+}
+
+/** As in `8000 + rank`, which is true on every rank. */
+static bool adds_to_a_positive_number(const Document *document, const Node *node) {
+    if (node->kind != NODE_BINARY || !str_is(node_operator_after(document, node->child), "+")) {
+        return false;
+    }
+    int64_t number;
+    return (str_to_int(node_text(document, node->child), &number) ||
+            str_to_int(node_text(document, node->child->next), &number)) &&
+           number > 0;
+}
+
+/** Asks about the parts of a test that must come out as `truth`, but those that surely do. */
+static void ask_test(RankDependence *search, Spot spot, bool truth, Spot test) {
+    const Node *node = node_ungroup(spot.node);
+    if (is_cleared(search, node) || rank_test_gives(search->spec, node, truth)) {
+        return;
+    }
+    if (node->kind == NODE_NOT) {
+        ask_test(search, spot_at(spot, node->child), !truth, test);
+    } else if (node->kind == NODE_BOOLEAN) {
+        ask_test(search, spot_at(spot, node->child), truth, test);
+        ask_test(search, spot_at(spot, node->child->next), truth, test);
+    } else if (node->kind == NODE_CALL &&
+               str_is(node_text(search->program->document, node->child), "bool") &&
+               call_argument(node, 0)) {
+        ask_test(search, spot_at(spot, call_argument(node, 0)), truth, test);
+    } else if (!adds_to_a_positive_number(search->program->document, node)) {
+        spot.node = node;
+        ask(search, (Question){.kind = ASK_VALUE,
+                               .need = truth ? NEEDS_TRUE : NEEDS_FALSE,
+                               .spot = spot,
+                               .test = test.node ? test : spot});
+    }
+}
+
+static bool builds_text(const Document *document, const Node *node) {
+    if (node->kind == NODE_CALL) {
+        return str_among(call_name(document, node), "str repr format join");
+    }
+    if (node->kind == NODE_BINARY) {
+        return builds_text(document, node->child) || builds_text(document, node->child->next);
+    }
+    return node->kind == NODE_STRING || node->kind == NODE_CONCATENATED_STRING;
+}
+
+/** Returns whether the reference surely stands for defs or classes of this file. */
+static bool ask_results(RankDependence *search, Spot reference, Question from) {
+    Callees callees = callees_of(search->program, reference);
+    VEC_EACH (definition, callees.definitions) {
+        if (statement_get(search->program->document, *definition)->kind == STATEMENT_DEF) {
+            ask_place(search, place_of_result(search->program, *definition), from);
+        }
+    }
+    return callees.is_certain;
+}
+
+static void answer_value(RankDependence *search, Question question) {
+    Program *program = search->program;
+    Spot spot = question.spot;
+    const Node *node = spot.node;
+    FieldAccess access;
+    bool is_key = node->parent->kind == NODE_SUBSCRIPT || node->parent->kind == NODE_ARGUMENT_LIST;
+    if ((node->kind != NODE_STRING || is_key) && rank_resembles(search->spec, node)) {
+        search->rank = spot;
+        search->test = question.test;
+    } else if (node->kind == NODE_IDENTIFIER || node->kind == NODE_ATTRIBUTE) {
+        bool is_foreign = field_access_read(program->document, node, &access) &&
+                          maker_of(program, spot_at(spot, access.owner)).kind == MAKER_OTHER_MODULE;
+        if (!node_is_self(program->document, node) && !ask_results(search, spot, question) &&
+            !is_foreign) {
+            ask_place(search, place_open(program, spot), question);
+        }
+    } else if (!builds_text(program->document, node)) {
+        if (field_access_read(program->document, node, &access)) {
+            ask_place(search, place_open(program, spot), question);
+        }
+        if (node->kind == NODE_CALL && call_receiver(node)) {
+            ask_value(search, spot_at(spot, call_receiver(node)), question.test);
+        }
+        // A def of this file uses its arguments only if its result leads to its parameters.
+        bool is_ours =
+            node->kind == NODE_CALL && ask_results(search, spot_at(spot, node->child), question);
+        NODE_EACH_CHILD (child, node) {
+            bool is_method = child->role == ROLE_FUNCTION && child->kind == NODE_ATTRIBUTE &&
+                             !rank_resembles(search->spec, child);
+            if (child->role != ROLE_NAME && !is_method &&
+                !(is_ours && child->role == ROLE_ARGUMENTS)) {
+                ask_value(search, spot_at(spot, child), question.test);
+            }
+        }
+    }
+}
+
+/** Asks about the tests around a statement, whichever way they send the kept ranks. */
+static void ask_any_tests_around(RankDependence *search, StatementId id, Spot test) {
+    ask(search, (Question){.kind = ASK_TESTS_AROUND, .spot = {.statement = id}, .test = test});
+    ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT, .spot = {.statement = id}, .test = test});
+}
+
+static void ask_tests_around_calls(RankDependence *search, StatementId def, Spot test) {
+    if (def != MODULE) {
+        ask(search,
+            (Question){.kind = ASK_TESTS_AROUND_CALLS, .spot = {.statement = def}, .test = test});
+    }
+}
+
+/** Asks who gets to a statement that may leave the place with a value that is of no use. */
+static void ask_spoiler(RankDependence *search, const Place *place, StatementId id, Spot test) {
+    ask_any_tests_around(search, id, test);
+    StatementId def = program_function(search->program, id);
+    bool outlives_the_call = def != MODULE && place->scope < def;
+    if (outlives_the_call && !definition_is_constructor(search->program->document, def)) {
+        ask_tests_around_calls(search, def, test);
+    }
+}
+
+/** Whether the origin is a constant of the other truth than is needed. */
+static bool fails_need(const Document *document, const Origin *origin, Need need) {
+    const char *failing = need == NEEDS_TRUE ? "None False 0 '' \"\" [] {} () set()" : "True 1";
+    return need != NEEDS_UNKNOWN && origin->kind == ORIGIN_VALUE &&
+           str_among(node_text(document, origin->spot.node), failing);
+}
+
+/** Whether the origin adds an item to a container that is needed to have one. */
+static bool fills(const Document *document, const Origin *origin, Need need) {
+    const Node *call = origin->spot.node->parent;
+    return need == NEEDS_TRUE && origin->kind == ORIGIN_INSERTED && call->kind == NODE_CALL &&
+           str_among(call_name(document, call), "append add insert extend");
+}
+
+/** Asks about the tests around each origin. To get to the only one that is of use does no harm. */
+static void ask_tests_around_origins(RankDependence *search, Question question) {
+    const Document *document = search->program->document;
+    const Origins *origins = origins_of(search->program, question.place);
+    size_t useful = !origins->is_complete;
+    VEC_EACH (origin, origins->list) {
+        useful += !fails_need(document, origin, question.need);
+    }
+    VEC_EACH (origin, origins->list) {
+        StatementId id = origin->spot.statement;
+        bool is_insertion = origin->kind == ORIGIN_INSERTED;
+        if (question.kind == ASK_HOLDERS && !is_insertion) {
+            continue;
+        }
+        bool is_the_useful_one =
+            useful == 1 && !is_insertion && !fails_need(document, origin, question.need);
+        if (is_the_useful_one || fills(document, origin, question.need)) {
+            ask(search, (Question){.kind = ASK_TESTS_AROUND,
+                                   .spot = {.statement = id},
+                                   .test = question.test});
+        } else {
+            ask_spoiler(search, question.place, id, question.test);
+        }
+    }
+}
+
+static void ask_holder(RankDependence *search, const Store *store, Spot test) {
+    Place *place = store ? place_of_store(search->program, store) : NULL;
+    if (place && place->kind != PLACE_RESULT) {
+        ask(search, (Question){.kind = ASK_HOLDERS, .place = place, .test = test});
+    }
+}
+
+/** Asks about the variable, field or parameter that the read of a container is copied to. */
+static void ask_next_holders(RankDependence *search, Spot read, Spot test) {
+    Program *program = search->program;
+    Stores stores = stores_in(program, read.statement);
+    VEC_EACH (store, stores) {
+        if (store->value == read.node && store->transfer == TRANSFER_WHOLE) {
+            ask_holder(search, store, test);
+        }
+    }
+    const Facts *facts = program_facts(program, read.statement);
+    VEC_EACH (node, facts->calls) {
+        Spot call = spot_at(read, *node);
+        Callees callees = callees_of(program, call_callee(program, call));
+        VEC_EACH (definition, callees.definitions) {
+            StatementIds functions = callee_functions(program, *definition);
+            VEC_EACH (def, functions) {
+                Handovers handovers = call_handovers(program, call, *def);
+                VEC_EACH (handover, handovers) {
+                    if (handover->value == read.node) {
+                        ask_holder(search, parameter_store(program, *def, handover->parameter),
+                                   test);
+                    }
+                }
+            }
+        }
+    }
+}
+
+static void answer_holders(RankDependence *search, Question question) {
+    const Origins *origins = origins_of(search->program, question.place);
+    VEC_EACH (origin, origins->list) {
+        if (origin->kind == ORIGIN_INSERTED) {
+            ask_value(search, origin->spot, question.test);
+        }
+    }
+    ask_tests_around_origins(search, question);
+    Spots reads = place_reads(search->program, question.place);
+    VEC_EACH (read, reads) {
+        ask_next_holders(search, *read, question.test);
+    }
+}
+
+static void answer_place(RankDependence *search, Question question) {
+    const Origins *origins = origins_of(search->program, question.place);
+    VEC_EACH (store, question.place->stores) {
+        bool leaves_no_value = !(*store)->value && ((*store)->kind == PLACE_RESULT ||
+                                                    (*store)->binding == BINDING_NO_VALUE);
+        if (leaves_no_value) { // A bare `return`, or `del`.
+            ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT,
+                                   .spot = {.statement = (*store)->statement},
+                                   .test = question.test});
+        }
+    }
+    bool is_always_text = question.need != NEEDS_UNKNOWN; // One text may be compared with another.
+    VEC_EACH (origin, origins->list) {
+        is_always_text &= builds_text(search->program->document, origin->spot.node) &&
+                          origin->spot.node->end - origin->spot.node->start > strlen("''");
+    }
+    if (is_always_text) {
+        return;
+    }
+    if (question.place->kind != PLACE_RESULT && place_holds_a_container(question.place)) {
+        ask(search, (Question){.kind = ASK_HOLDERS,
+                               .need = question.need,
+                               .place = question.place,
+                               .test = question.test});
+    }
+    VEC_EACH (origin, origins->list) {
+        if (question.need != NEEDS_UNKNOWN && origin->kind == ORIGIN_VALUE) {
+            ask_test(search, origin->spot, question.need == NEEDS_TRUE, question.test);
+        } else {
+            ask_value(search, origin->spot, question.test);
+        }
+    }
+    ask_tests_around_origins(search, question);
+}
+
+/** Asks about the test of one clause, which must come out as `truth`. */
+static void ask_clause(RankDependence *search, StatementId clause, bool truth, Spot test) {
+    const Facts *facts = program_facts(search->program, clause);
+    if (facts->test && statement_get(search->program->document, clause)->kind != STATEMENT_EXCEPT) {
+        ask_test(search, (Spot){.statement = clause, .node = facts->test}, truth, test);
+    }
+}
+
+static bool has_a_test(StatementKind kind) {
+    return kind == STATEMENT_IF || kind == STATEMENT_ELIF || kind == STATEMENT_WHILE ||
+           kind == STATEMENT_FOR || kind == STATEMENT_MATCH || kind == STATEMENT_CASE;
+}
+
+/** Whether a test around the statement keeps every kept rank away from it. */
+static bool is_shut_off(RankDependence *search, StatementId id) {
+    const Document *document = search->program->document;
+    StatementId scope = statement_scope(document, id);
+    while ((id = statement_get(document, id)->parent) != scope) {
+        for (StatementId clause = id; clause;
+             clause = statement_previous_clause(document, clause)) {
+            StatementKind kind = statement_get(document, clause)->kind;
+            const Node *test = kind == STATEMENT_IF || kind == STATEMENT_ELIF
+                                   ? program_facts(search->program, clause)->test
+                                   : NULL;
+            if (test && rank_test_gives(search->spec, test, clause != id)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void answer_tests_around(RankDependence *search, Question question) {
+    const Document *document = search->program->document;
+    bool wants_in = question.kind == ASK_TESTS_AROUND;
+    if (!wants_in && is_shut_off(search, question.spot.statement)) {
+        return;
+    }
+    StatementId scope = statement_scope(document, question.spot.statement);
+    for (StatementId id = statement_get(document, question.spot.statement)->parent; id != scope;
+         id = statement_get(document, id)->parent) {
+        // An `elif` or `else` is entered only if the tests before it fail.
+        for (StatementId clause = id; clause;
+             clause = statement_previous_clause(document, clause)) {
+            if (has_a_test(statement_get(document, clause)->kind)) {
+                ask_clause(search, clause, (clause == id) == wants_in, question.test);
+            }
+        }
+    }
+}
+
+/** Asks about the exits with this keyword in `span` that leave `scope`. */
+static void ask_exits(RankDependence *search, StatementId scope, Span span, const char *keyword,
+                      Spot test) {
+    Document *document = search->program->document;
+    StatementIds mentions = document_mentions(document, span, str(keyword));
+    bool is_loop = statement_get(document, scope)->kind != STATEMENT_DEF && scope != MODULE;
+    VEC_EACH (id, mentions) {
+        if ((is_loop ? statement_loop(document, *id) : program_function(search->program, *id)) ==
+            scope) {
+            ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT,
+                                   .spot = {.statement = *id},
+                                   .test = test});
+        }
+    }
+}
+
+static void ask_exits_before(RankDependence *search, StatementId id, Spot test) {
+    Program *program = search->program;
+    StatementId def = program_function(program, id);
+    search->exit_scopes.arena = program->arena;
+    for (StatementId inner = id; inner != def;) {
+        StatementId loop = statement_loop(program->document, inner);
+        StatementId scope = loop != MODULE ? loop : def;
+        size_t number = map_add_copy(&search->exit_scopes, KEY_OF(scope));
+        if (number == search->exits_asked_to.count) {
+            VEC_PUSH(program->arena, search->exits_asked_to, scope);
+        }
+        assert(number < search->exits_asked_to.count);
+        StatementId from = search->exits_asked_to.items[number];
+        if (from < id) {
+            search->exits_asked_to.items[number] = id;
+            Span span = {statement_get(program->document, from)->start,
+                         statement_get(program->document, id)->start};
+            ask_exits(search, scope, span, scope == def ? "return" : "break", test);
+            ask_exits(search, scope, span, scope == def ? "raise" : "continue", test);
+        }
+        inner = scope;
+    }
+}
+
+/** Asks about all that decides whether a node is evaluated. */
+static void ask_reaching(RankDependence *search, Spot spot, Spot test) {
+    for (const Node *node = spot.node; node->parent; node = node->parent) {
+        const Node *outer = node->parent;
+        if (outer->kind == NODE_BOOLEAN && node != outer->child) {
+            ask_test(search, spot_at(spot, outer->child),
+                     node_is_and(search->program->document, outer), test);
+        } else if (outer->kind == NODE_CONDITIONAL && node != outer->child->next) {
+            ask_test(search, spot_at(spot, outer->child->next), node == outer->child, test);
+        }
+    }
+    ask(search,
+        (Question){.kind = ASK_TESTS_AROUND, .spot = {.statement = spot.statement}, .test = test});
+    ask_exits_before(search, spot.statement, test);
+    StatementId def = program_function(search->program, spot.statement);
+    if (def != MODULE) {
+        ask(search, (Question){.kind = ASK_CALLERS, .spot = {.statement = def}, .test = test});
+    }
+}
+
+static void answer_callers(RankDependence *search, Question question) {
+    StatementId def = question.spot.statement;
+    Spots references = definition_references(search->program, def);
+    VEC_EACH (reference, references) {
+        if (!reference_invocation(search->program, *reference) ||
+            !callees_of(search->program, *reference).is_certain) {
+            continue;
+        }
+        if (question.kind == ASK_CALLERS) {
+            ask_reaching(search, *reference, question.test);
+        } else {
+            ask_any_tests_around(search, reference->statement, question.test);
+            ask_tests_around_calls(search, program_function(search->program, reference->statement),
+                                   question.test);
+        }
+    }
+}
+
+static bool answer_all(RankDependence *search) {
+    while (search->questions.count && !search->rank.node && !search->program->failed) {
+        Question question = search->questions.items[--search->questions.count];
+        if (question.kind == ASK_VALUE) {
+            answer_value(search, question);
+        } else if (question.kind == ASK_PLACE) {
+            answer_place(search, question);
+        } else if (question.kind == ASK_HOLDERS) {
+            answer_holders(search, question);
+        } else if (question.kind == ASK_CALLERS || question.kind == ASK_TESTS_AROUND_CALLS) {
+            answer_callers(search, question);
+        } else {
+            answer_tests_around(search, question);
+        }
+    }
+    return search->rank.node;
+}
+
+bool rank_decides_value(RankDependence *search, Spot value) {
+    ask_test(search, value, true, value);
+    return answer_all(search);
+}
+
+bool rank_decides_reaching(RankDependence *search, Spot spot) {
+    ask_reaching(search, spot, (Spot){0});
+    return answer_all(search);
+}

@@ -1,0 +1,47 @@
+/**
+ * Which of a file's own defs and classes a name or an attribute may stand for, and where each is
+ * referred to. Methods are known by their name alone, unless the object plainly is not ours.
+ */
+#pragma once
+
+#include "patch/python/facts.h"
+#include "patch/python/names.h"
+
+/** A node, and the statement that it is in. */
+typedef struct {
+    StatementId statement;
+    const Node *node;
+} Spot;
+
+typedef VEC(Spot) Spots;
+
+typedef struct {
+    Names *names;
+    Map defined;               ///< The names of all defs and classes.
+    VEC(StatementIds) by_name; ///< Their statements, by the number of the name.
+} CallGraph;
+
+/** Lists the definitions of the document that `names` reads. */
+CallGraph callgraph_open(Names *names);
+
+/** The defs and classes that the variable or attribute at `spot` may stand for. */
+bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error *error);
+
+/** All variables and attributes that may stand for a def or class, whether called or not. */
+bool callgraph_references(CallGraph *graph, StatementId definition, Spots *references,
+                          Error *error);
+
+/** A class, and then its bases in this file, the nearest first. */
+StatementIds callgraph_lineage(const CallGraph *graph, StatementId class);
+
+/** The special methods (`__init__`, `__enter__`...) of a class and of its bases in this file. */
+StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class);
+
+/** Whether the def is `__new__`, `__init__` or `__post_init__`. */
+bool definition_is_constructor(const Document *document, StatementId def);
+
+/** Whether the def is a method that Python calls by itself, such as `__enter__`. */
+bool definition_is_special(const Document *document, StatementId def);
+
+/** The first decorator of a def or class; the definition itself if it has none. */
+StatementId definition_first_decorator(const Document *document, StatementId definition);

@@ -1,0 +1,239 @@
+/*
+ * Walks the call graph from the statements that run at import. Each def and class is read at most
+ * once, so the walk ends; it stops early at the first reference to the function in question.
+ *
+ * To follow calls of objects, every statement with a call has to be parsed. That takes a second
+ * walk, which is made only if the first has met a class whose objects can be called.
+ *
+ * Work gets to a thread through variables, lambdas, `partial` and helpers. So where a walk has met
+ * the start of one, a last walk takes each function that is referred to as called.
+ */
+#include "patch/python/import_time.h"
+
+#include "patch/python/family.h"
+#include "patch/python/function.h"
+#include "patch/python/instances.h"
+#include "patch/python/words.h"
+
+/** The methods and functions by which threads, processes, pools and event loops are given work. */
+static const char STARTERS[] =
+    "start start_new_thread spawn start_processes submit map map_async imap imap_unordered starmap "
+    "starmap_async apply apply_async to_thread run_in_executor call_soon call_soon_threadsafe "
+    "call_later call_at";
+
+typedef struct {
+    Document *document;
+    CallGraph graph;
+    StatementId def;
+    const char *ours;
+    bool *reached;        ///< By statement.
+    StatementIds pending; ///< Reached defs and classes that are still to be read.
+    bool follows_objects;
+    bool met_callable_class;
+    bool follows_references;
+    Map starter_names;
+    const Node *starter;
+    const Node *use;
+} Search;
+
+static void reach(Search *search, StatementId definition) {
+    if (!search->reached[definition]) {
+        search->reached[definition] = true;
+        VEC_PUSH(&search->document->arena, search->pending, definition);
+    }
+}
+
+static bool is_run(const Node *reference) {
+    return reference->role == ROLE_FUNCTION || reference->parent->kind == NODE_DECORATOR;
+}
+
+/** The methods that a call of an object of the class runs. */
+static StatementIds methods_of_call(Search *search, StatementId class) {
+    Document *document = search->document;
+    StatementId call = family_find_method(&search->graph, class, str("__call__"));
+    StatementId forward = family_find_method(&search->graph, class, str("forward"));
+    StatementIds methods = {0};
+    if (call) {
+        VEC_PUSH(&document->arena, methods, call);
+    }
+    if (forward &&
+        (!call ||
+         document_mentions(document, statement_extent(document, call), str("super")).count)) {
+        VEC_PUSH(&document->arena, methods, forward);
+    }
+    return methods;
+}
+
+static bool read_object_call(Search *search, Spot callee, Error *error) {
+    Document *document = search->document;
+    const Node *node = node_ungroup(callee.node);
+    const Node *object = node_receiver(node);
+    bool is_method = object && !str_is(node_text(document, object), "self");
+    bool is_definition = map_has(&search->graph.defined, node_text(document, node));
+    if (is_method || is_definition || node_is_deferred(node)) {
+        return true;
+    }
+    StatementIds classes = {0};
+    if (!instances_find_classes(&search->graph, callee, &classes, error)) {
+        return false;
+    }
+    VEC_EACH (class, classes) {
+        StatementIds methods = methods_of_call(search, *class);
+        VEC_EACH (method, methods) {
+            if (*method == search->def) {
+                search->use = node;
+            } else {
+                reach(search, *method);
+            }
+        }
+    }
+    return true;
+}
+
+static bool starts_work(const Document *document, const Node *call) {
+    Str name = call_name(document, call);
+    if (str_is(name, "start")) {
+        return call_receiver(call) && !call_argument(call, 0);
+    }
+    bool is_builtin = !call_receiver(call) && is_builtin_name(name);
+    return str_among(name, STARTERS) && call_argument(call, 0) && !is_builtin;
+}
+
+/** Whether the class, or one of its bases in this file, derives from a thread or a process. */
+static bool is_thread_class(const Search *search, StatementId class) {
+    StatementIds lineage = callgraph_lineage(&search->graph, class);
+    VEC_EACH (id, lineage) {
+        Str bases = statement_code(search->document, *id);
+        for (str_cut(&bases, '('); bases.len;) {
+            Str base = word_take(&bases);
+            if (str_ends(base, "Thread") || str_ends(base, "Process") || str_is(base, "Timer")) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/** Reaches what a thread runs if it is an object of the class, or is given one as its work. */
+static void reach_work(Search *search, StatementId class) {
+    const char *name = is_thread_class(search, class) ? "run" : "__call__";
+    StatementId method = family_find_method(&search->graph, class, str(name));
+    if (method == search->def) {
+        search->use = search->starter;
+    } else if (method) {
+        reach(search, method);
+    }
+}
+
+static bool read_statement(Search *search, StatementId id, Error *error) {
+    const Facts *facts = facts_of(search->document, id, error);
+    if (!facts) {
+        return false;
+    }
+    if (facts->binds.count == 1 &&
+        function_wrapper(search->document, &facts->binds.items[0], search->ours).len) {
+        return true;
+    }
+    VEC_EACH (call, facts->calls) {
+        Spot callee = {.statement = id, .node = (*call)->child};
+        if (!search->starter && starts_work(search->document, *call)) {
+            search->starter = *call;
+        }
+        if (search->follows_objects && !read_object_call(search, callee, error)) {
+            return false;
+        }
+    }
+    VEC_EACH (read, facts->reads) {
+        StatementIds targets = {0};
+        Spot spot = {.statement = id, .node = *read};
+        bool counts = search->follows_references || !node_is_deferred(*read);
+        if (counts && !callgraph_targets(&search->graph, spot, &targets, error)) {
+            return false;
+        }
+        VEC_EACH (target, targets) {
+            bool is_def = statement_get(search->document, *target)->kind == STATEMENT_DEF;
+            if (*target == search->def) {
+                search->use = *read;
+            } else if (is_run(*read) || (search->follows_references && is_def)) {
+                reach(search, *target);
+            }
+        }
+    }
+    return true;
+}
+
+/** Whether the statement may start work, or use a def or class other than the one it defines. */
+static bool deserves_reading(const Search *search, StatementId id) {
+    Str code = statement_code(search->document, id);
+    if (str_starts(code, search->ours)) {
+        return false;
+    }
+    if (statement_get(search->document, id)->kind == STATEMENT_DEF) {
+        str_cut(&code, '(');
+    }
+    return words_mentioned(&search->graph.defined, code) ||
+           words_mentioned(&search->starter_names, code) ||
+           (search->follows_objects && str_contains(code, "("));
+}
+
+/** Reads the statements that run in turn, which the bodies of defs do not. */
+static bool read_statements(Search *search, StatementId from, StatementId to, Error *error) {
+    Document *document = search->document;
+    for (StatementId id = from; id < to && !search->use;) {
+        const Statement *statement = statement_get(document, id);
+        if (deserves_reading(search, id) && !read_statement(search, id, error)) {
+            return false;
+        }
+        id = statement->kind == STATEMENT_DEF ? statement->after : id + 1;
+    }
+    return true;
+}
+
+static void reach_constructors(Search *search, StatementId class) {
+    StatementIds methods = callgraph_special_methods(&search->graph, class);
+    VEC_EACH (method, methods) {
+        if (definition_is_constructor(search->document, *method)) {
+            reach(search, *method);
+        }
+    }
+}
+
+static bool walk(Search *search, StatementId until, Error *error) {
+    Document *document = search->document;
+    search->reached = NEW_ARRAY(&document->arena, bool, document->outline.statements.count);
+    bool ok = read_statements(search, statement_get(document, search->def)->after, until, error);
+    while (ok && search->pending.count) {
+        StatementId id = search->pending.items[--search->pending.count];
+        if (statement_get(document, id)->kind == STATEMENT_CLASS) {
+            reach_constructors(search, id);
+            search->met_callable_class |= methods_of_call(search, id).count > 0;
+            if (search->follows_references) {
+                reach_work(search, id);
+            }
+        } else {
+            ok = read_statements(search, id + 1, statement_get(document, id)->after, error);
+        }
+    }
+    return ok;
+}
+
+bool import_time_use(CallGraph graph, StatementId def, StatementId until, const char *ours,
+                     ImportTimeUse *use, Error *error) {
+    Search search = {.document = graph.names->document, .graph = graph, .def = def, .ours = ours};
+    search.starter_names.arena = &search.document->arena;
+    for (Str rest = str(STARTERS); rest.len;) {
+        map_add(&search.starter_names, word_take(&rest));
+    }
+    bool ok = walk(&search, until, error);
+    if (ok && !search.use && search.met_callable_class) {
+        search.follows_objects = true;
+        ok = walk(&search, until, error);
+    }
+    if (ok && !search.use && search.starter) {
+        search.follows_references = search.follows_objects = true;
+        ok = walk(&search, until, error);
+    }
+    *use = (ImportTimeUse){.node = search.use,
+                           .starter = search.follows_references ? search.starter : NULL};
+    return ok;
+}

@@ -1,0 +1,356 @@
+// Reads a file once, a logical line at a time. The lexer finds where each statement ends, its first
+// word gives its kind, and a stack of open blocks, kept by CPython's rules for indentation, gives
+// its parent. Each line consumes at least its line break, so the pass ends.
+//
+// After an edit, statements are shifted and only the edited ones are read again. If one of them
+// changed its kind or its extent, the whole file is.
+#include "patch/python/outline.h"
+
+#include "base/lanes.h"
+#include "base/text.h"
+#include "patch/python/clause.h"
+#include "patch/python/lexer.h"
+
+#include <assert.h>
+
+enum { MOST_INDENT_LEVELS = 100 }; // CPython's limit, which counts the module as one
+
+/** As in CPython, two indents must compare the same whether a tab is 8 columns or 1. */
+typedef struct {
+    uint32_t wide, narrow;
+} Indent;
+
+typedef struct {
+    Indent indent;
+    StatementId header;
+    StatementId last; ///< The latest statement directly in this block; MODULE if none.
+} Block;
+
+typedef struct {
+    Lexer lexer;
+    Outline *outline;
+    Block blocks[MOST_INDENT_LEVELS];
+    size_t level;
+    StatementId awaiting_body; ///< A header that ended its line; else MODULE.
+} Builder;
+
+static Statement *statement(const Builder *builder, StatementId id) {
+    return &builder->outline->statements.items[id];
+}
+
+static bool is_blank(char byte) {
+    return byte == ' ' || byte == '\t' || byte == '\f';
+}
+
+/** Advances to the end of the statement, which for a header is after its colon. */
+static bool scan_statement(Lexer *lexer, bool header) {
+    size_t start = lexer->at;
+    while (lexer_scan(lexer)) {
+        if (lexer->code[lexer->at] != ':') {
+            return !header || FAIL_HERE(lexer, start, "this statement lacks its ':'");
+        }
+        char next = lexer->code[++lexer->at];
+        Str so_far = {lexer->code + start, lexer->at - start};
+        if (header && (is_line_break(next) || (next != '=' && !clause_ends_in_lambda(so_far)))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Checks that `next` may follow `last` in a block; STATEMENT_MODULE stands for the block's end. */
+static inline bool check_order(Builder *builder, StatementId last, StatementKind next,
+                               size_t offset) {
+    const Statement *previous = statement(builder, last);
+    if (previous->kind == STATEMENT_TRY && next != STATEMENT_EXCEPT && next != STATEMENT_FINALLY) {
+        return FAIL_HERE(&builder->lexer, previous->start, "this try has no except or finally");
+    }
+    if (previous->kind == STATEMENT_DECORATOR &&
+        (next < STATEMENT_DECORATOR || next > STATEMENT_CLASS)) {
+        return FAIL_HERE(&builder->lexer, previous->start, "this decorator has no def or class");
+    }
+    return clause_may_follow(previous->kind, next) ||
+           FAIL_HERE(&builder->lexer, offset, "this clause continues no statement");
+}
+
+/** Reads the statement at the current place, whose `parent` is set. */
+static bool read_statement(Builder *builder, Statement *read) {
+    Lexer *lexer = &builder->lexer;
+    size_t start = lexer->at;
+    StatementKind kind = clause_kind(lexer->code + start, statement(builder, read->parent)->kind);
+    if (!scan_statement(lexer, kind >= STATEMENT_DEF)) {
+        return false;
+    }
+    size_t end = lexer->at;
+    while (end > start && is_blank(lexer->code[end - 1])) {
+        end--;
+    }
+    if (end == start || (kind < STATEMENT_DEF && lexer->code[end - 1] == ':')) {
+        if (!starts_with_word(lexer->code + start, "match")) {
+            return FAIL_HERE(lexer, start, "this is not a Python statement");
+        }
+        kind = STATEMENT_MATCH;
+    }
+    read->start = (uint32_t)start;
+    read->end = (uint32_t)end;
+    read->kind = kind;
+    return true;
+}
+
+static bool add_statement(Builder *builder, Block *block) {
+    StatementId id = (StatementId)builder->outline->statements.count;
+    Statement added = {.parent = block->header, .after = id + 1};
+    if (!read_statement(builder, &added) ||
+        !check_order(builder, block->last, added.kind, added.start)) {
+        return false;
+    }
+    block->last = id;
+    Outline *outline = builder->outline;
+    VEC_PUSH(outline->storage.arena, outline->statements, added);
+    if (added.kind == STATEMENT_IMPORT) {
+        VEC_PUSH(outline->storage.arena, outline->imports, id);
+    } else if (added.kind == STATEMENT_DEF || added.kind == STATEMENT_CLASS) {
+        VEC_PUSH(outline->storage.arena, outline->definitions, id);
+    }
+    return true;
+}
+
+/** Skips blanks, continuations and a comment. */
+static bool skip_trivia(Lexer *lexer) {
+    for (;;) {
+        char byte = lexer->code[lexer->at];
+        if (is_blank(byte)) {
+            lexer->at++;
+        } else if (byte == '#') {
+            lexer_skip_comment(lexer);
+        } else if (byte != '\\') {
+            return true;
+        } else if (!lexer_skip_continuation(lexer)) {
+            return false;
+        }
+    }
+}
+
+static bool at_line_end(const Lexer *lexer) {
+    return is_line_break(lexer->code[lexer->at]) || lexer->code[lexer->at] == '\0';
+}
+
+static bool close_block(Builder *builder, const Block *block) {
+    statement(builder, block->header)->after = (StatementId)builder->outline->statements.count;
+    return check_order(builder, block->last, STATEMENT_MODULE, 0);
+}
+
+/** Adds the statements of one logical line, such as `if a: b; c`. */
+static bool add_line(Builder *builder) {
+    Lexer *lexer = &builder->lexer;
+    Block *block = &builder->blocks[builder->level];
+    Block inline_body = {0};
+    for (bool first = true; !at_line_end(lexer); first = false) {
+        if (!add_statement(builder, block)) {
+            return false;
+        }
+        const Statement *added = statement(builder, block->last);
+        if (added->kind >= STATEMENT_DECORATOR && !first) {
+            return FAIL_HERE(lexer, added->start, "this statement must start its line");
+        }
+        if (added->kind >= STATEMENT_DEF) {
+            inline_body.header = block->last;
+            block = &inline_body;
+        } else if (lexer->code[lexer->at] == ';') {
+            lexer->at++;
+        }
+        if (!skip_trivia(lexer)) {
+            return false;
+        }
+    }
+    builder->awaiting_body = inline_body.last ? MODULE : inline_body.header;
+    return !inline_body.last || close_block(builder, &inline_body);
+}
+
+static bool require_no_open_header(Builder *builder) {
+    return !builder->awaiting_body ||
+           FAIL_HERE(&builder->lexer, statement(builder, builder->awaiting_body)->start,
+                     "no indented block follows this statement");
+}
+
+static bool enter_indent(Builder *builder, Indent indent) {
+    Lexer *lexer = &builder->lexer;
+    Indent current = builder->blocks[builder->level].indent;
+    bool consistent;
+    if (indent.wide > current.wide) {
+        if (!builder->awaiting_body) {
+            return FAIL_HERE(lexer, lexer->at, "unexpected indentation");
+        }
+        if (++builder->level == MOST_INDENT_LEVELS) {
+            return FAIL_HERE(lexer, lexer->at, "more than %d indentation levels",
+                             MOST_INDENT_LEVELS);
+        }
+        builder->blocks[builder->level] =
+            (Block){.indent = indent, .header = builder->awaiting_body};
+        consistent = indent.narrow > current.narrow;
+    } else {
+        if (!require_no_open_header(builder)) {
+            return false;
+        }
+        while (indent.wide < current.wide) {
+            assert(builder->level > 0); // The module's indent is 0.
+            if (!close_block(builder, &builder->blocks[builder->level])) {
+                return false;
+            }
+            current = builder->blocks[--builder->level].indent;
+        }
+        if (indent.wide != current.wide) {
+            return FAIL_HERE(lexer, lexer->at, "this indentation matches no outer level");
+        }
+        consistent = indent.narrow == current.narrow;
+    }
+    return consistent || FAIL_HERE(lexer, lexer->at, "inconsistent tabs and spaces in indentation");
+}
+
+static bool read_indent(Lexer *lexer, Indent *indent) {
+    for (*indent = (Indent){0};;) {
+        // Counts the spaces that come next, up to LANES of them.
+        unsigned others = lanes_mask((Lanes)(lanes_load(lexer->code + lexer->at) != ' '));
+        uint32_t spaces = (uint32_t)__builtin_ctz(others | 1U << LANES);
+        indent->wide += spaces;
+        indent->narrow += spaces;
+        lexer->at += spaces;
+        char byte = lexer->code[lexer->at];
+        if (byte == '\t') {
+            indent->wide = (indent->wide / 8 + 1) * 8;
+            indent->narrow++;
+            lexer->at++;
+        } else if (byte == '\f') {
+            *indent = (Indent){0};
+            lexer->at++;
+        } else if (byte == '\\' && indent->wide == 0) {
+            // CPython takes the indentation from the first joined line that has any.
+            if (!lexer_skip_continuation(lexer)) {
+                return false;
+            }
+        } else if (byte != ' ') {
+            return skip_trivia(lexer);
+        }
+    }
+}
+
+static bool add_lines(Builder *builder) {
+    Lexer *lexer = &builder->lexer;
+    while (lexer->at < lexer->text.len) {
+        Indent indent;
+        if (!lexer_check_conflict(lexer) || !read_indent(lexer, &indent)) {
+            return false;
+        }
+        if (!at_line_end(lexer) && (!enter_indent(builder, indent) || !add_line(builder))) {
+            return false;
+        }
+        if (lexer->at < lexer->text.len) {
+            lexer->code[lexer->at++] = '\n'; // tree-sitter does not take a lone CR for one
+        }
+    }
+    bool ok = require_no_open_header(builder);
+    for (size_t level = builder->level + 1; ok && level-- > 0;) {
+        ok = close_block(builder, &builder->blocks[level]);
+    }
+    return ok;
+}
+
+/** Pads the storage for the lexer, and makes it the outline's code. */
+static Builder start_building(Outline *outline, Str text, Error *error) {
+    memset(buffer_reserve(&outline->storage, LANES), 0, LANES);
+    outline->code = buffer_str(&outline->storage);
+    return (Builder){.lexer = {.text = text, .code = outline->storage.data, .error = error},
+                     .outline = outline};
+}
+
+static bool rebuild(Outline *outline, Str text, Error *error) {
+    outline->statements.count = outline->imports.count = outline->definitions.count = 0;
+    outline->storage.len = 0;
+    if (text.len > LARGEST_SOURCE) {
+        return FAIL(error, "name a Python source file", "the text is larger than %d MiB",
+                    LARGEST_SOURCE >> 20);
+    }
+    if (!encoding_detect(text, &outline->encoding, error)) {
+        return false;
+    }
+    buffer_expect(&outline->storage, text.len + text.len / 64 + LANES); // With room for edits.
+    buffer_add(&outline->storage, text);
+    Builder builder = start_building(outline, text, error);
+    encoding_mask_trail_bytes(outline->encoding, builder.lexer.code, text.len);
+    if (str_starts(text, UTF8_BOM)) {
+        memset(builder.lexer.code, '\n', strlen(UTF8_BOM));
+    }
+    VEC_PUSH(outline->storage.arena, outline->statements, (Statement){.kind = STATEMENT_MODULE});
+    if (!add_lines(&builder)) {
+        outline->statements.count = 0; // So that the next update starts afresh.
+        return false;
+    }
+    return true;
+}
+
+bool outline_build(Arena *arena, Str text, Outline *outline, Error *error) {
+    *outline = (Outline){.storage = {.arena = arena}};
+    return rebuild(outline, text, error);
+}
+
+bool outline_fragment(Arena *arena, Str text, Str *code, Error *error) {
+    Buffer padded = {.arena = arena};
+    buffer_format(&padded, " %.*s\n", STR_ARG(text));
+    memset(buffer_reserve(&padded, LANES), 0, LANES);
+    Lexer lexer = {
+        .text = str(str_copy(arena, buffer_str(&padded))), .code = padded.data, .error = error};
+    *code = (Str){padded.data + 1, text.len};
+    for (; lexer.at < padded.len; lexer.at++) {
+        if (!lexer_scan(&lexer)) {
+            error_help(error, "mend the Python in the recipe");
+            return false;
+        }
+    }
+    return true;
+}
+
+/** Whether the edited statement is still one of its kind that ends where it should. */
+static bool reads_the_same(Builder *builder, Statement expected) {
+    Lexer *lexer = &builder->lexer;
+    size_t len = expected.end - expected.start;
+    lexer->at = expected.start;
+    memcpy(lexer->code + lexer->at, lexer->text.data + lexer->at, len);
+    encoding_mask_trail_bytes(builder->outline->encoding, lexer->code + lexer->at, len);
+    Statement found = expected;
+    return read_statement(builder, &found) && found.end == expected.end &&
+           found.kind == expected.kind;
+}
+
+static bool update_statements(Outline *outline, Str text, EditList edits) {
+    edit_list_apply_in_place(edits, &outline->storage);
+    // On any failure the caller rebuilds the outline, which reports the error.
+    Builder builder = start_building(outline, text, IGNORE_ERROR);
+    size_t next = 0;
+    uint32_t shift = 0; // Modular, so it can stand for a negative number.
+    for (StatementId id = 1; id < outline->statements.count; id++) {
+        Statement *moved = statement(&builder, id);
+        Statement old = *moved;
+        size_t first = next;
+        moved->start += shift;
+        for (; next < edits.count && edits.items[next].span.start <= old.end; next++) {
+            Span span = edits.items[next].span;
+            if (span.start <= old.start || span.end > old.end) {
+                return false;
+            }
+            shift += (uint32_t)(edits.items[next].text.len - (span.end - span.start));
+        }
+        moved->end += shift;
+        if (next > first && !reads_the_same(&builder, *moved)) {
+            return false;
+        }
+    }
+    return next == edits.count;
+}
+
+bool outline_update(Outline *outline, Str text, EditList edits, Error *error) {
+    bool intact = outline->statements.count && text.len <= LARGEST_SOURCE;
+    if (intact && update_statements(outline, text, edits)) {
+        return true;
+    }
+    return rebuild(outline, text, error);
+}

@@ -1,0 +1,25 @@
+/** Which argument of a call goes to which parameter of a def. */
+#pragma once
+
+#include "patch/python/document.h"
+
+typedef struct {
+    const Node *parameter; ///< Its name, in the def.
+    const Node *value;     ///< The argument; or the default, which is in the def.
+    bool is_default;
+    bool is_exact; ///< The parameter gets just this value: no `*` or `**` takes part.
+} Handover;
+
+typedef VEC(Handover) Handovers;
+
+/** Whether the node is the default of a parameter. */
+bool node_is_default(const Node *node);
+
+/** The default of the parameter that has this name node; NULL if it has none. */
+const Node *parameter_default(const Node *name);
+
+/**
+ * Matches the arguments from `first` on, which may be NULL, with the header `def`. With `is_bound`,
+ * Python supplies the first parameter.
+ */
+Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound);

@@ -1,0 +1,222 @@
+/*
+ * Lists a class and its bases depth first, and moves a class that is met again to the end. So a
+ * shared base comes after all that derive from it, as in Python's own order. The first class in
+ * that list that defines the method is the answer. A count of visits ends it, even in a circle.
+ *
+ * A base is a class of the same file, or is imported. An import names a module, but that may only
+ * pass the class on. So the class of that name in the module counts, or else the package's only
+ * one.
+ */
+#include "patch/search/inheritance.h"
+
+#include "fs/file.h"
+#include "fs/path.h"
+#include "patch/python/family.h"
+#include "patch/python/words.h"
+
+enum { MOST_VISITS = 256 };
+
+typedef struct {
+    Arena *arena;
+    const Install *install;
+    Definitions lineage;
+    size_t visits;
+    Error *error;
+} Ancestry;
+
+/** A base as its subclass's file names it. */
+typedef struct {
+    const char *name;
+    const char *module; ///< Where it is taken from, as a path without `.py`; "." for the package.
+} Base;
+
+typedef VEC(Base) Bases;
+
+/** Reads an import such as `p.a.B` or `..a.B`, made in `file`. False if it is of another package.
+ */
+static bool read_import(const Ancestry *ancestry, const char *file, Str path, Base *base) {
+    Arena *arena = ancestry->arena;
+    const char *module = ".";
+    if (str_starts(path, ".")) {
+        for (module = file; str_take(&path, ".");) {
+            module = path_folder(arena, module);
+        }
+    } else if (!str_is(str_cut(&path, '.'), path_name(ancestry->install->folder))) {
+        return false;
+    }
+    Str name = str_cut(&path, '.');
+    for (; path.len; name = str_cut(&path, '.')) {
+        const char *part = str_copy(arena, name);
+        module = same(module, ".") ? part : path_join(arena, module, part);
+    }
+    *base = (Base){.name = str_copy(arena, name), .module = module};
+    return name.len > 0;
+}
+
+/** Appends what `dotted`, in the header of the class `id`, stands for, if it may be the package's.
+ */
+static bool add_base(Ancestry *ancestry, const char *file, Names *names, StatementId id, Str dotted,
+                     Bases *bases) {
+    Arena *arena = ancestry->arena;
+    Str first = dotted_first(dotted);
+    Resolution resolution;
+    if (!names_resolve(names, id, first, &resolution, ancestry->error)) {
+        return false;
+    }
+    Base base = {
+        .name = str_copy(arena, dotted_last(dotted)),
+        .module = str_copy(arena, (Str){file, strlen(file) - strlen(".py")}),
+    };
+    const Binding *binding = resolution.bindings.count ? resolution.bindings.items[0] : NULL;
+    if (binding && binding->kind == BINDING_IMPORT) {
+        Str imported = str(binding->path);
+        // The path of `from . import a` is `..a`, in which the last dot only joins the two.
+        if (imported.data[0] == '.' && !strchr(imported.data + strspn(imported.data, "."), '.')) {
+            imported = str_from(imported, 1);
+        }
+        const char *path =
+            format(arena, "%s%.*s", imported.data, STR_ARG(str_from(dotted, first.len)));
+        if (!read_import(ancestry, file, str(path), &base)) {
+            return true;
+        }
+    }
+    VEC_PUSH(arena, *bases, base);
+    return true;
+}
+
+static bool read_bases(Ancestry *ancestry, Definition class, Bases *bases) {
+    Error *error = ancestry->error;
+    PackageFile located;
+    Str text;
+    if (!install_locate(ancestry->arena, ancestry->install, class.file, &located, error) ||
+        !file_read(ancestry->arena, located.source, LARGEST_SOURCE, &text, error)) {
+        return false;
+    }
+    AUTO_DOCUMENT *document = document_open(text, error);
+    if (!document) {
+        return false;
+    }
+    Names names = names_open(document, (Strings){0});
+    VEC_EACH (id, document->outline.definitions) {
+        if (!same(definition_path(document, *id), class.name)) {
+            continue;
+        }
+        Nodes nodes = {0};
+        if (!family_read_bases(document, *id, &nodes, error)) {
+            return false;
+        }
+        VEC_EACH (node, nodes) {
+            const char *dotted = node_dotted(document, *node);
+            if (dotted && !add_base(ancestry, class.file, &names, *id, str(dotted), bases)) {
+                return false;
+            }
+        }
+    }
+    return true;
+}
+
+static bool same_definition(Definition a, Definition b) {
+    return same(a.file, b.file) && same(a.name, b.name);
+}
+
+/** The one of `classes`, which have the base's name, that it means; NULL if that is not clear. */
+static const Definition *choose_class(Arena *arena, Definitions classes, Base base,
+                                      Definition subclass) {
+    const Definition *in_folder = NULL, *anywhere = NULL;
+    size_t count_in_folder = 0, count = 0;
+    VEC_EACH (class, classes) {
+        if (same_definition(*class, subclass)) {
+            continue;
+        }
+        if (same(class->file, format(arena, "%s.py", base.module))) {
+            return class;
+        }
+        anywhere = class;
+        count++;
+        if (path_below(class->file, base.module)) {
+            in_folder = class;
+            count_in_folder++;
+        }
+    }
+    if (count_in_folder == 1) {
+        return in_folder;
+    }
+    return count == 1 ? anywhere : NULL;
+}
+
+static bool add_lineage(Ancestry *ancestry, Definition class) {
+    if (++ancestry->visits > MOST_VISITS) {
+        return true;
+    }
+    Definitions lineage = {0};
+    VEC_EACH (earlier, ancestry->lineage) {
+        if (!same_definition(*earlier, class)) {
+            VEC_PUSH(ancestry->arena, lineage, *earlier);
+        }
+    }
+    VEC_PUSH(ancestry->arena, lineage, class);
+    ancestry->lineage = lineage;
+    Bases bases = {0};
+    if (!read_bases(ancestry, class, &bases)) {
+        error_in_file(ancestry->error, class.file);
+        return false;
+    }
+    VEC_EACH (base, bases) {
+        Definitions classes;
+        if (!definitions_find_classes(ancestry->arena, ancestry->install, base->name, &classes,
+                                      ancestry->error)) {
+            return false;
+        }
+        const Definition *chosen = choose_class(ancestry->arena, classes, *base, class);
+        if (chosen && !add_lineage(ancestry, *chosen)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** The one of `defs` that is in the earliest class of the lineage; or NULL. */
+static const Definition *nearest(Arena *arena, Definitions lineage, Definitions defs,
+                                 const char *method) {
+    VEC_EACH (class, lineage) {
+        Definition wanted = {.file = class->file,
+                             .name = format(arena, "%s.%s", class->name, method)};
+        VEC_EACH (def, defs) {
+            if (same_definition(*def, wanted)) {
+                return def;
+            }
+        }
+    }
+    return NULL;
+}
+
+bool inheritance_find(Arena *arena, const Install *install, const char *name, Definitions *found,
+                      Error *error) {
+    *found = (Definitions){0};
+    const char *dot = strrchr(name, '.');
+    if (!dot) {
+        return true;
+    }
+    const char *owner = str_copy(arena, (Str){name, (size_t)(dot - name)}), *method = dot + 1;
+    Definitions classes, defs;
+    if (!definitions_find_classes(arena, install, owner, &classes, error)) {
+        return false;
+    }
+    if (!classes.count) {
+        return true;
+    }
+    if (!definitions_find(arena, install, method, &defs, error)) {
+        return false;
+    }
+    VEC_EACH (class, classes) {
+        Ancestry ancestry = {.arena = arena, .install = install, .error = error};
+        if (!add_lineage(&ancestry, *class)) {
+            return false;
+        }
+        const Definition *def = nearest(arena, ancestry.lineage, defs, method);
+        if (def) {
+            VEC_PUSH(arena, *found, *def);
+        }
+    }
+    return true;
+}

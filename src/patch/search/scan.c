@@ -1,0 +1,98 @@
+#include "patch/search/scan.h"
+
+#include "base/builtin.h"
+#include "fs/archive.h"
+#include "fs/file.h"
+#include "fs/walk.h"
+#include "patch/python/outline.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+typedef struct {
+    ScanOptions options;
+    Strings callees;
+    const char *keyword;
+    pthread_mutex_t lock; ///< For all below.
+    Arena *arena;
+    ScanResult *result;
+} Scan;
+
+static bool is_python(const char *name) {
+    return str_ends(str(name), ".py");
+}
+
+static void add_warning(void *context, const Error *error) {
+    Scan *scan = context;
+    pthread_mutex_lock(&scan->lock);
+    VEC_PUSH(scan->arena, scan->result->warnings, *error);
+    pthread_mutex_unlock(&scan->lock);
+}
+
+static void scan_file(void *context, const char *path) {
+    Scan *scan = context;
+    AUTO_ARENA scratch = {0};
+    KeywordUses calls = {0};
+    Error error;
+    Str text;
+    if (!file_read(&scratch, path, LARGEST_SOURCE, &text, &error) ||
+        !keyword_uses_find(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
+        error_in_file(&error, path);
+        add_warning(scan, &error);
+    }
+    pthread_mutex_lock(&scan->lock);
+    VEC_EACH (call, calls) {
+        call->file = str_copy(scan->arena, str(path));
+        call->function = str_copy(scan->arena, str(call->function));
+        VEC_PUSH(scan->arena, scan->result->calls, *call);
+    }
+    scan->result->files_read++;
+    if (scan->options.show_progress) {
+        scan->options.show_progress(scan->result->files_read);
+    }
+    pthread_mutex_unlock(&scan->lock);
+}
+
+static int compare_calls(const void *left, const void *right) {
+    const KeywordUse *a = left, *b = right;
+    return same(a->file, b->file) ? COMPARE(a->offset, b->offset) : strcmp(a->file, b->file);
+}
+
+static int compare_warnings(const void *left, const void *right) {
+    const Error *a = left, *b = right;
+    return strcmp(a->file, b->file);
+}
+
+static bool can_be_scanned(Arena *arena, const char *path, Error *error) {
+    if (same(path, "-")) {
+        return true;
+    }
+    if (access(path, F_OK) != 0) {
+        return FAIL_ERRNO(error, "scan it", path);
+    }
+    return archive_refuse(arena, path, error);
+}
+
+bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *error) {
+    *result = (ScanResult){0};
+    Scan scan = {
+        .options = options,
+        .callees = builtin_profilers(arena),
+        .keyword = PROFILER_STACK_KEYWORD,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .arena = arena,
+        .result = result,
+    };
+    Strings usable = {0};
+    VEC_EACH (path, options.paths) {
+        if (can_be_scanned(arena, *path, error)) {
+            VEC_PUSH(arena, usable, *path);
+        }
+    }
+    Visitor visitor = {
+        .wants = is_python, .visit = scan_file, .warn = add_warning, .context = &scan};
+    walk(usable, &visitor);
+    VEC_SORT_UNIQUE(result->calls, compare_calls); // The paths may overlap.
+    VEC_SORT(result->warnings, compare_warnings);
+    return usable.count == options.paths.count;
+}

@@ -1,0 +1,25 @@
+/** What has been done to files, as their receipts tell it. */
+#pragma once
+
+#include "fs/install.h"
+#include "patch/edit/receipt.h"
+
+typedef struct {
+    const char *name;
+    Settings settings;
+    bool has_older_helper; ///< Known only for a built-in recipe, in a file that was not edited.
+} AppliedRecipe;
+
+typedef struct {
+    const char *path;
+    ReceiptState state; ///< Never RECEIPT_NONE.
+    VEC(AppliedRecipe) recipes;
+} FileStatus;
+
+typedef VEC(FileStatus) FileStatuses;
+
+/** Appends the status of `path`, or of the files below it, where there is a receipt. */
+bool status_of_path(Arena *arena, const char *path, FileStatuses *statuses, Error *error);
+
+/** The same for the files of a package. */
+bool status_of_package(Arena *arena, const Install *install, FileStatuses *statuses, Error *error);

@@ -1,7 +1,0 @@
-core_sources += files(
-  'definitions.c',
-  'inheritance.c',
-  'patched_files.c',
-  'scan.c',
-  'status.c',
-)

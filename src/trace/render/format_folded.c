@@ -1,0 +1,34 @@
+#include "base/text.h"
+#include "trace/render/formats.h"
+#include "trace/render/notes.h"
+
+/** The format has no escapes of its own, so a semicolon is written as control characters are. */
+static void add_level(Buffer *out, const char *name) {
+    AUTO_ARENA scratch = {0};
+    for (const char *byte = text_printable(&scratch, str(name), ""); *byte; byte++) {
+        if (*byte == ';') {
+            buffer_add(out, str("\\x3b"));
+        } else {
+            buffer_add_char(out, *byte);
+        }
+    }
+}
+
+Str reports_as_folded(Arena *arena, const Reports *reports) {
+    Buffer out = {.arena = arena};
+    VEC_EACH (report, reports->traces) {
+        const char *title = report_title(arena, report);
+        VEC_EACH (stack, report->stacks) {
+            if (reports->traces.count > 1) {
+                add_level(&out, title);
+                buffer_add_char(&out, ';');
+            }
+            VEC_EACH (level, stack->levels) {
+                add_level(&out, *level);
+                buffer_add_char(&out, level == VEC_LAST(stack->levels) ? ' ' : ';');
+            }
+            buffer_format(&out, "%lld\n", (long long)stack->ns);
+        }
+    }
+    return buffer_str(&out);
+}

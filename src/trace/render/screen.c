@@ -1,0 +1,96 @@
+#include "trace/render/screen.h"
+
+#include "trace/render/notes.h"
+
+enum {
+    SCREEN_LINES = 30,
+    MOST_SITES = 12,
+    FEWEST_SITES = 3,
+    GAPS_SHOWN = 3,
+    RANKS_SHOWN = 8,
+    ROWS_OF_ONE_VIEW = 20,
+};
+
+static size_t top_or(ScreenOptions options, size_t usual) {
+    return options.top ? options.top : usual;
+}
+
+const Report *first_to_show(const Reports *reports) {
+    if (reports->straggler != NOT_FOUND) {
+        return &reports->traces.items[reports->straggler];
+    }
+    const Report *busiest = &reports->traces.items[0];
+    VEC_EACH (report, reports->traces) {
+        busiest = report->device_ns > busiest->device_ns ? report : busiest;
+    }
+    return busiest;
+}
+
+static void add_overview(Page *page, const Reports *reports, ScreenOptions options, size_t sites) {
+    size_t traces = reports->traces.count;
+    if (traces > 1) {
+        add_rank_table(page, reports, RANKS_SHOWN);
+        add_straggler_note(page, reports);
+    }
+    const Report *report = first_to_show(reports);
+    add_title(page, report);
+    add_stage_table(page, report);
+    add_cost_table(page, report, VIEW_SITE, sites);
+    if (traces == 1) {
+        add_gap_table(page, report, GAPS_SHOWN);
+    }
+    add_notes(page, report, VIEW_SITE);
+    if (options.with_warnings) {
+        add_warnings(page, report);
+    }
+}
+
+static size_t count_lines(const Page *page) {
+    size_t lines = 0;
+    for (Str rest = page_as_text(page); rest.len; lines++) {
+        str_cut(&rest, '\n');
+    }
+    return lines;
+}
+
+/** The sites get the lines that the rest of the overview leaves. */
+static size_t sites_that_fit(Arena *arena, const Reports *reports, ScreenOptions options) {
+    size_t sites = MOST_SITES;
+    for (; sites > FEWEST_SITES; sites--) {
+        Page trial = {.arena = arena};
+        add_overview(&trial, reports, options, sites);
+        if (count_lines(&trial) <= SCREEN_LINES) {
+            break;
+        }
+    }
+    return sites;
+}
+
+static void add_view(Page *page, const Report *report, ScreenOptions options) {
+    add_title(page, report);
+    if (options.view == VIEW_STEP) {
+        add_step_table(page, report, top_or(options, SIZE_MAX));
+    } else {
+        add_cost_table(page, report, options.view, top_or(options, ROWS_OF_ONE_VIEW));
+    }
+    add_notes(page, report, options.view);
+    if (options.with_warnings) {
+        add_warnings(page, report);
+    }
+}
+
+Page screen_make(Arena *arena, const Reports *reports, ScreenOptions options) {
+    Page page = {.arena = arena};
+    if (options.view == VIEW_SITE) {
+        size_t sites = options.top ? options.top : sites_that_fit(arena, reports, options);
+        add_overview(&page, reports, options, sites);
+    } else if (options.view == VIEW_RANK) {
+        add_rank_table(&page, reports, top_or(options, SIZE_MAX));
+        add_straggler_note(&page, reports);
+    } else {
+        VEC_EACH (report, reports->traces) {
+            add_view(&page, report, options);
+        }
+    }
+    return page;
+}

@@ -1,0 +1,46 @@
+#include "trace/render/units.h"
+
+const char *time_text(Arena *arena, int64_t ns) {
+    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
+    double size = ns < 0 ? -(double)ns : (double)ns;
+    size_t unit = 0;
+    // The limits are where rounding would give a fourth digit.
+    for (; size >= 999.5 && unit + 1 < COUNT_OF(UNITS); unit++) {
+        size /= 1000;
+    }
+    int decimals = 2;
+    if (unit == 0 || size >= 99.95) {
+        decimals = 0;
+    } else if (size >= 9.995) {
+        decimals = 1;
+    }
+    return format(arena, "%s%.*f %s", ns < 0 ? "-" : "", decimals, size, UNITS[unit]);
+}
+
+const char *share_text(Arena *arena, int64_t part, int64_t whole) {
+    if (!whole) {
+        return "-";
+    }
+    double percent = 100 * (double)part / (double)whole;
+    if (percent > 0 && percent < 0.05) {
+        return "<0.1%";
+    }
+    return part == whole ? "100%" : format(arena, "%.1f%%", percent);
+}
+
+const char *number_text(Arena *arena, int64_t number) {
+    return format(arena, "%lld", (long long)number);
+}
+
+const char *count_text(Arena *arena, int64_t count, const char *noun) {
+    return format(arena, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
+}
+
+void table_time(Table *table, int64_t ns) {
+    table_short_cell(table, time_text(table->arena, ns),
+                     format(table->arena, "%lld ns", (long long)ns));
+}
+
+void table_number(Table *table, int64_t number) {
+    table_cell(table, number_text(table->arena, number));
+}
