@@ -21,8 +21,8 @@ endif
 modules = {
   'base': [
     'arena', 'builtin', 'edit', 'error', 'heap', 'json_quotes', 'json_scan', 'json_text',
-    'json_write', 'lcs', 'map', 'occurrences', 'parallel', 'ranks', 'sha256', 'str', 'text',
-    'value',
+    'json_value', 'json_write', 'lcs', 'map', 'occurrences', 'parallel', 'ranks', 'sha256',
+    'str', 'text', 'value',
   ],
   'fs': [
     'archive', 'bytecode', 'file', 'import_folders', 'install', 'package', 'path', 'spool',
@@ -78,9 +78,8 @@ modules = {
     'page_markdown', 'page_text', 'screen', 'tables', 'tables_cost', 'units',
   ],
   'capture': [
-    'agreement', 'attempt', 'capture', 'cause', 'collect', 'control', 'entry', 'json_value',
-    'kept', 'locate', 'member', 'presence', 'process', 'recording', 'request', 'review',
-    'status',
+    'agreement', 'attempt', 'capture', 'cause', 'collect', 'control', 'entry', 'kept', 'locate',
+    'member', 'presence', 'process', 'recording', 'request', 'review', 'status',
   ],
   'cli': [
     'command', 'main', 'options', 'parse', 'trace_options',

@@ -6,6 +6,8 @@
 
 enum {
     DEEPEST_JSON = 128,
+    /** So many NULs must follow the text: a scan reads a vector at a time, and stops at them. */
+    JSON_PADDING = 32,
     /** So many NULs are no junk in a name: that part of the file was never written. */
     SHORTEST_HOLE = 16,
 };

@@ -9,9 +9,9 @@
  */
 #include "capture/attempt.h"
 
+#include "base/clock.h"
 #include "capture/agreement.h"
 #include "capture/cause.h"
-#include "capture/clock.h"
 #include "capture/presence.h"
 
 #include <stdio.h>

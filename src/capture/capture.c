@@ -1,7 +1,7 @@
 #include "capture/capture.h"
 
+#include "base/clock.h"
 #include "capture/agreement.h"
-#include "capture/clock.h"
 #include "capture/collect.h"
 #include "capture/presence.h"
 #include "capture/review.h"

@@ -1,7 +1,6 @@
 #include "capture/cause.h"
 
-#include "capture/clock.h"
-#include "patch/recipe/recipe.h"
+#include "base/clock.h"
 
 #define SEE_LOG "look at that server's log, and capture again"
 
@@ -176,7 +175,7 @@ void cause_of_delay(Members members, const Member *member, const Wish *wish, dou
         error_set(error, "send the server requests while capture waits, or raise --timeout",
                   "no step within %.3g s: %s is idle", seconds, who);
         if (status->steps == 0) {
-            const char *advice = recipe_serving_advice(&arena, status->functions);
+            const char *advice = wish->serving_advice(&arena, status->functions);
             error_help(error,
                        "send the server requests while capture waits; if it has had some, "
                        "they do not reach the function that `capture --list` shows%s%s",

@@ -1,6 +1,6 @@
 #include "capture/locate.h"
 
-#include "capture/clock.h"
+#include "base/clock.h"
 #include "capture/process.h"
 #include "fs/path.h"
 

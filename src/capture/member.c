@@ -1,6 +1,6 @@
 #include "capture/member.h"
 
-#include "capture/clock.h"
+#include "base/clock.h"
 
 static void update(Member *member, const Request *request) {
     const Status *status = &member->process->status;

@@ -1,6 +1,6 @@
 #include "capture/process.h"
 
-#include "capture/clock.h"
+#include "base/clock.h"
 #include "capture/entry.h"
 #include "fs/file.h"
 

@@ -1,6 +1,6 @@
 #include "capture/recording.h"
 
-#include "capture/clock.h"
+#include "base/clock.h"
 #include "capture/presence.h"
 
 enum { POLL_MS = 25 };

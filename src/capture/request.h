@@ -14,6 +14,8 @@ typedef struct {
     int64_t megabytes;
     const char *stage; ///< NULL for any.
     bool stacks, shapes, memory, detach;
+    /** How to start the framework so that it calls one of these step functions; or NULL. */
+    const char *(*serving_advice)(Arena *arena, Strings functions);
 } Wish;
 
 /** The call from which a process may record. */

@@ -1,6 +1,6 @@
 #include "capture/status.h"
 
-#include "capture/json_value.h"
+#include "base/json_value.h"
 
 #include <math.h>
 #include <stdlib.h>

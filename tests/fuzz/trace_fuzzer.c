@@ -1,6 +1,6 @@
 // Reading, repairing and reporting on a Chrome trace.
 #include "../trace/tools/chunks.h"
-#include "capture/json_value.h"
+#include "base/json_value.h"
 #include "fs/file.h"
 #include "fuzz.h"
 #include "trace/analyse/repair.h"

@@ -4,6 +4,7 @@
 #include "cli/command.h"
 #include "cli/print/first_screen.h"
 #include "cli/print/terminal.h"
+#include "patch/recipe/recipe.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -120,7 +121,8 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
                  .stacks = !option_given(invocation, OPTION_NO_STACKS),
                  .shapes = option_given(invocation, OPTION_SHAPES),
                  .memory = option_given(invocation, OPTION_MEMORY),
-                 .detach = option_given(invocation, OPTION_DETACH)},
+                 .detach = option_given(invocation, OPTION_DETACH),
+                 .serving_advice = recipe_serving_advice},
         .timeout = 120,
         .output = output ? output : "traces",
         .watcher = {.show_progress = show_progress, .tell = tell, .interruptions = interruptions},

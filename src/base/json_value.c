@@ -1,7 +1,6 @@
-#include "capture/json_value.h"
+#include "base/json_value.h"
 
 #include "base/json_scan.h"
-#include "trace/read/window.h"
 
 static const char *parse_value(Scanner *scanner, const char *at, Value *value);
 
@@ -39,7 +38,7 @@ static const char *parse_value(Scanner *scanner, const char *at, Value *value) {
 const Value *json_value_parse(Arena *arena, Str text) {
     Buffer padded = {.arena = arena};
     buffer_add(&padded, text);
-    memset(buffer_reserve(&padded, WINDOW_PADDING), 0, WINDOW_PADDING);
+    memset(buffer_reserve(&padded, JSON_PADDING), 0, JSON_PADDING);
     Scanner scanner = {.arena = arena, .end = padded.data + text.len};
     Value *value = NEW(arena, Value);
     const char *end = parse_value(&scanner, scan_space(padded.data), value);
