@@ -29,11 +29,9 @@ modules = {
     'walk', 'write',
   ],
   'patch/python': [
-    'aliases', 'arguments', 'bindings', 'callgraph', 'calls', 'certainty', 'clause',
-    'decorators', 'document', 'encoding', 'expression', 'facts', 'family', 'function',
-    'import_time', 'instances', 'layout', 'lexer', 'mask', 'mentions', 'names', 'node',
-    'outline', 'parameters', 'parser', 'query', 'snippet', 'timing', 'validate', 'view',
-    'words',
+    'arguments', 'callgraph', 'calls', 'control_flow', 'document', 'expression', 'facts',
+    'function', 'import_time', 'lexer', 'mentions', 'names', 'node', 'outline', 'parser',
+    'query', 'snippet', 'words',
   ],
   'patch/guard': [
     'copies', 'ensure_condition', 'hazards', 'influence_find', 'leads', 'marks', 'off_run_find',
@@ -41,8 +39,8 @@ modules = {
     'rank_guard', 'spread', 'stores', 'trace_paths', 'unbound', 'uses',
   ],
   'patch/ops': [
-    'ensure_import', 'ensure_keyword', 'helper', 'import_place', 'insert', 'op', 'replace',
-    'site', 'wrap_arguments', 'wrap_function', 'wrap_reach',
+    'ensure_import', 'ensure_keyword', 'helper', 'insert', 'op', 'replace', 'site',
+    'wrap_function',
   ],
   'patch/recipe': [
     'label', 'param', 'plan', 'recipe', 'results', 'shape', 'steps', 'template', 'yaml_tree',

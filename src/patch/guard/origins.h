@@ -2,7 +2,7 @@
 #pragma once
 
 #include "patch/guard/copies.h"
-#include "patch/python/parameters.h"
+#include "patch/python/arguments.h"
 
 typedef enum {
     ORIGIN_VALUE,    ///< The place gets this value, or one made from it.

@@ -5,11 +5,10 @@
 #include "patch/ops/site.h"
 
 #include "base/text.h"
-#include "patch/python/certainty.h"
+#include "patch/python/control_flow.h"
+#include "patch/python/document.h"
 #include "patch/python/facts.h"
-#include "patch/python/layout.h"
 #include "patch/python/snippet.h"
-#include "patch/python/timing.h"
 
 #include <assert.h>
 

@@ -6,8 +6,8 @@
 #include "patch/ops/op.h"
 
 #include "base/text.h"
+#include "patch/python/document.h"
 #include "patch/python/expression.h"
-#include "patch/python/layout.h"
 #include "patch/python/mentions.h"
 #include "patch/python/query.h"
 #include "patch/python/words.h"

@@ -1,6 +1,7 @@
 #include "patch/python/arguments.h"
 
 #include "patch/python/expression.h"
+#include "patch/python/facts.h"
 
 /** Notes what the operand of a `**` passes. In a dictionary display, later entries win. */
 static void read_mapping(const Document *document, const Node *mapping, const char *name,
@@ -47,4 +48,87 @@ Passing arguments_read(const Document *document, const Node *call, const char *n
         }
     }
     return passing;
+}
+
+typedef struct {
+    Document *document;
+    const Node *first;
+    Handovers handovers;
+} Matcher;
+
+static bool is_starred(const Document *document, const Node *node) {
+    return document->text.data[node->start] == '*';
+}
+
+static const Node *argument_value(const Node *argument) {
+    return argument->kind == NODE_KEYWORD_ARGUMENT ? node_part(argument, ROLE_VALUE) : argument;
+}
+
+/** Hands every argument to the parameter, since any of them may end up in it. */
+static void hand_over_all(Matcher *matcher, const Node *name) {
+    for (const Node *argument = matcher->first; argument; argument = argument->next) {
+        VEC_PUSH(&matcher->document->arena, matcher->handovers,
+                 (Handover){.parameter = name, .value = argument_value(argument)});
+    }
+}
+
+/** The argument at `position`, or that with the parameter's name; NULL if there is neither. */
+static const Node *find_argument(const Matcher *matcher, const Node *name, size_t position) {
+    const Document *document = matcher->document;
+    size_t index = 0;
+    for (const Node *argument = matcher->first; argument; argument = argument->next, index++) {
+        if (argument->kind != NODE_KEYWORD_ARGUMENT) {
+            if (index == position) {
+                return argument;
+            }
+        } else if (str_equal(node_text(document, argument->child), node_text(document, name))) {
+            return argument_value(argument);
+        }
+    }
+    return NULL;
+}
+
+static void hand_over_one(Matcher *matcher, const Node *parameter, size_t position) {
+    Handover handover = {.parameter = parameter_name(parameter), .is_exact = true};
+    handover.value = find_argument(matcher, handover.parameter, position);
+    if (!handover.value) {
+        handover.value = node_part(parameter, ROLE_VALUE);
+        handover.is_default = true;
+    }
+    if (handover.value) {
+        VEC_PUSH(&matcher->document->arena, matcher->handovers, handover);
+    }
+}
+
+bool node_is_default(const Node *node) {
+    const Node *list = node->role == ROLE_VALUE ? node->parent->parent : NULL;
+    return list && list->role == ROLE_PARAMETERS;
+}
+
+const Node *parameter_default(const Node *name) {
+    return name->parent->role == ROLE_PARAMETERS ? NULL : node_part(name->parent, ROLE_VALUE);
+}
+
+Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound) {
+    Matcher matcher = {.document = document, .first = first};
+    bool unpacks = false;
+    for (const Node *argument = first; argument; argument = argument->next) {
+        unpacks |= is_starred(document, argument);
+    }
+    const Node *parameter = node_part(def, ROLE_PARAMETERS)->child;
+    if (is_bound && parameter && !is_starred(document, parameter)) {
+        parameter = parameter->next;
+    }
+    bool by_name_only = false;
+    for (size_t position = 0; parameter; parameter = parameter->next) {
+        const Node *name = parameter_name(parameter);
+        bool collects = is_starred(document, parameter);
+        by_name_only |= collects;
+        if (name && (collects || unpacks)) {
+            hand_over_all(&matcher, name);
+        } else if (name) {
+            hand_over_one(&matcher, parameter, by_name_only ? NOT_FOUND : position++);
+        }
+    }
+    return matcher.handovers;
 }

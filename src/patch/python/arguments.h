@@ -1,4 +1,4 @@
-/** What a call passes for one keyword. */
+/** The arguments of a call: what it passes for a keyword, and which parameter gets which. */
 #pragma once
 
 #include "patch/python/document.h"
@@ -14,3 +14,24 @@ typedef struct {
 
 /** Reads the arguments of `call`. */
 Passing arguments_read(const Document *document, const Node *call, const char *name);
+
+typedef struct {
+    const Node *parameter; ///< Its name, in the def.
+    const Node *value;     ///< The argument; or the default, which is in the def.
+    bool is_default;
+    bool is_exact; ///< The parameter gets just this value: no `*` or `**` takes part.
+} Handover;
+
+typedef VEC(Handover) Handovers;
+
+/** Whether the node is the default of a parameter. */
+bool node_is_default(const Node *node);
+
+/** The default of the parameter that has this name node; NULL if it has none. */
+const Node *parameter_default(const Node *name);
+
+/**
+ * Matches the arguments from `first` on, which may be NULL, with the header `def`. With `is_bound`,
+ * Python supplies the first parameter.
+ */
+Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound);

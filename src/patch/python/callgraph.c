@@ -180,3 +180,245 @@ StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class
     }
     return methods;
 }
+
+// Bases are matched by their names. A base stands before its subclasses in the file, so one pass in
+// source order finds all the descendants of a class.
+
+/** Bases whose objects have no public data of their own, but for a module's `training`. */
+#define BARE_BASES "object ABC Generic Protocol Module"
+
+static bool is_class(const Document *document, StatementId id) {
+    return statement_get(document, id)->kind == STATEMENT_CLASS;
+}
+
+static StatementId own_member(const Document *document, StatementId class, Str name) {
+    for (StatementId id = class + 1; id < statement_get(document, class)->after;
+         id = statement_get(document, id)->after) {
+        if (statement_is_definition(document, id) &&
+            str_equal(definition_name(document, id), name)) {
+            return id;
+        }
+    }
+    return MODULE;
+}
+
+StatementId family_find_method(const CallGraph *graph, StatementId class, Str name) {
+    StatementIds lineage = callgraph_lineage(graph, class);
+    VEC_EACH (owner, lineage) {
+        StatementId member = own_member(graph->names->document, *owner, name);
+        if (member) {
+            return member;
+        }
+    }
+    return MODULE;
+}
+
+bool family_read_bases(Document *document, StatementId class, Nodes *bases, Error *error) {
+    const Node *header = document_parse(document, class, error);
+    if (!header) {
+        return false;
+    }
+    NODE_EACH_CHILD (list, header) {
+        if (list->kind != NODE_ARGUMENT_LIST) {
+            continue;
+        }
+        NODE_EACH_CHILD (base, list) {
+            if (base->kind != NODE_KEYWORD_ARGUMENT) {
+                VEC_PUSH(&document->arena, *bases,
+                         base->kind == NODE_SUBSCRIPT ? base->child : base);
+            }
+        }
+    }
+    return true;
+}
+
+/** Whether the node is the name or the path of one of the classes. */
+static bool names_one_of(Document *document, const Node *node, StatementIds classes) {
+    Str text = node_text(document, node);
+    VEC_EACH (class, classes) {
+        if (str_equal(text, definition_name(document, *class)) ||
+            str_is(text, definition_path(document, *class))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** The class, and then all that derive from it. */
+static bool find_descendants(Document *document, StatementId class, StatementIds *found,
+                             Error *error) {
+    Map known = {.arena = &document->arena};
+    map_add(&known, definition_name(document, class));
+    VEC_PUSH(&document->arena, *found, class);
+    VEC_EACH (id, document->outline.definitions) {
+        if (*id <= class || !is_class(document, *id) || statement_is_in_helper(document, *id) ||
+            !words_mentioned(&known, statement_code(document, *id))) {
+            continue;
+        }
+        Nodes bases = {0};
+        if (!family_read_bases(document, *id, &bases, error)) {
+            return false;
+        }
+        VEC_EACH (base, bases) {
+            if (names_one_of(document, *base, *found)) {
+                VEC_PUSH(&document->arena, *found, *id);
+                map_add(&known, definition_name(document, *id));
+                break;
+            }
+        }
+    }
+    return true;
+}
+
+/** Whether the class has `super().name` or `Base.name`, for a `Base` among `family`. */
+static bool calls_inherited(Document *document, StatementId class, Str name, StatementIds family,
+                            bool *calls, Error *error) {
+    StatementIds mentions = document_mentions(document, statement_extent(document, class), name);
+    VEC_EACH (id, mentions) {
+        const Facts *facts = facts_of(document, *id, error);
+        if (!facts) {
+            return false;
+        }
+        VEC_EACH (read, facts->reads) {
+            const Node *object = node_receiver(*read);
+            if (object && str_equal(node_last_name(document, *read), name)) {
+                *calls |= object->kind == NODE_CALL ? str_is(call_name(document, object), "super")
+                                                    : names_one_of(document, object, family);
+            }
+        }
+    }
+    return true;
+}
+
+static bool only_raises(const Document *document, StatementId def) {
+    StatementId last = statement_get(document, def)->after - 1;
+    Str before = statement_code(document, last - 1), code = statement_code(document, last);
+    bool follows_docstring = last == def + 2 && (str_ends(before, "\"") || str_ends(before, "'")) &&
+                             !str_contains(before, "=");
+    return (last == def + 1 || follows_docstring) && str_is(word_take(&code), "raise") &&
+           str_is(word_take(&code), "NotImplementedError");
+}
+
+typedef struct {
+    bool anywhere, at_top_level;
+} Making;
+
+/** Adds where objects of the class may be made: at any use but as a base or in an annotation. */
+static bool find_making(CallGraph *graph, StatementId class, Making *making, Error *error) {
+    Document *document = graph->names->document;
+    Spots references = {0};
+    if (!callgraph_references(graph, class, &references, error)) {
+        return false;
+    }
+    VEC_EACH (reference, references) {
+        const Node *node = reference->node;
+        if (!is_class(document, reference->statement) && node->parent->kind != NODE_TYPE &&
+            !str_contains(statement_code(document, reference->statement), HELPER_PREFIX)) {
+            making->anywhere = true;
+            making->at_top_level |= node->role == ROLE_FUNCTION &&
+                                    statement_scope(document, reference->statement) == MODULE;
+        }
+    }
+    return true;
+}
+
+bool family_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard,
+                           Overriding *overriding, Error *error) {
+    Document *document = graph->names->document;
+    StatementId class = statement_scope(document, def);
+    Str name = definition_name(document, def);
+    StatementIds family = {0};
+    *overriding = (Overriding){.only_raises = only_raises(document, def)};
+    // A private name is another one in each class.
+    if (str_starts(name, "__") && !str_ends(name, "__")) {
+        return true;
+    }
+    if (!find_descendants(document, class, &family, error)) {
+        return false;
+    }
+    Making with = {0}, without = {0}; // Of the classes whose objects run the method, and the rest.
+    for (size_t i = 0; family.count > 1 && i < family.count; i++) {
+        StatementId member = family.items[i];
+        StatementId method = family_find_method(graph, member, name);
+        bool runs_it = method == def || !method;
+        if (!runs_it && !calls_inherited(document, statement_scope(document, method), name, family,
+                                         &runs_it, error)) {
+            return false;
+        }
+        if (!runs_it && statement_scope(document, method) == member) {
+            VEC_PUSH(&document->arena, overriding->overrides, method);
+        }
+        overriding->is_inherited |= runs_it && member != class;
+        if (!find_making(graph, member, runs_it ? &with : &without, error)) {
+            return false;
+        }
+    }
+    overriding->only_overriders_are_made =
+        !with.anywhere && (without.at_top_level || (without.anywhere && has_main_guard));
+    return true;
+}
+
+/** Whether a class may give its objects attributes that are not written out in the file. */
+static bool may_hide_attributes(Document *document, StatementId class, StatementIds lineage,
+                                bool *may, Error *error) {
+    Str body = str_slice(document->outline.code, statement_extent(document, class));
+    for (Str rest = str("__getattr__ __getattribute__ __dict__ setattr vars"); rest.len;) {
+        *may |= word_find(body, 0, str_cut(&rest, ' ')) != NOT_FOUND;
+    }
+    Nodes bases = {0};
+    if (!family_read_bases(document, class, &bases, error)) {
+        return false;
+    }
+    VEC_EACH (base, bases) {
+        *may |= !names_one_of(document, *base, lineage) &&
+                !str_among(node_last_name(document, *base), BARE_BASES);
+    }
+    return true;
+}
+
+/** Whether a statement that mentions `name` may give it to the objects of these classes. */
+static bool may_set(Document *document, StatementId id, Str name, StatementIds family, bool *may,
+                    Error *error) {
+    const Facts *facts = facts_of(document, id, error);
+    if (!facts) {
+        return false;
+    }
+    // As a string it may go to setattr or register_buffer.
+    *may |= word_find(statement_code(document, id), 0, name) == NOT_FOUND;
+    bool is_in_family =
+        statement_ids_contain(family, statement_enclosing(document, id, STATEMENT_CLASS));
+    VEC_EACH (binding, facts->binds) {
+        if (!str_equal(node_last_name(document, binding->target), name)) {
+            continue;
+        }
+        const Node *object = node_receiver(binding->target);
+        if (object) {
+            *may |= is_in_family || !str_is(node_text(document, object), "self");
+        } else if (binding->kind != BINDING_PARAMETER) {
+            *may |= statement_ids_contain(family, statement_scope(document, id));
+        }
+    }
+    return true;
+}
+
+bool family_never_sets(CallGraph *graph, StatementId class, Str name, bool *never, Error *error) {
+    Document *document = graph->names->document;
+    StatementIds family = callgraph_lineage(graph, class);
+    bool may = str_starts(name, "__") || str_is(name, "training");
+    VEC_EACH (member, family) {
+        if (!may_hide_attributes(document, *member, family, &may, error)) {
+            return false;
+        }
+    }
+    if (!find_descendants(document, class, &family, error)) {
+        return false;
+    }
+    StatementIds mentions = document_mentions_or_quotes(document, name);
+    VEC_EACH (id, mentions) {
+        if (!may_set(document, *id, name, family, &may, error)) {
+            return false;
+        }
+    }
+    *never = !may;
+    return true;
+}

@@ -4,12 +4,417 @@
 #include "patch/python/function.h"
 
 #include "base/text.h"
-#include "patch/python/decorators.h"
+#include "patch/python/callgraph.h"
 #include "patch/python/words.h"
+
+#include <assert.h>
+
+/*
+ * A decorator's name is followed through imports and assignments, to a dotted path or to a def or
+ * class of this file. A path is looked up in a list; a def is judged by its `return` statements.
+ * Only what holds on every way through the decorator is a reason to fail: the rest is checked when
+ * the patched module is imported. Each chain of names is followed for at most MOST_LINKS steps.
+ */
+
+#define WRAP_ANOTHER "choose a function that it calls, or one that calls it"
+
+enum { MOST_LINKS = 8 };
+
+/** The ends of the paths of decorators that give an object of their own. */
+static const char OBJECT_MAKERS[] =
+    "triton.jit triton.autotune triton.heuristics triton.runtime.jit.jit gluon.jit "
+    "numba.jit numba.njit numba.vectorize numba.guvectorize numba.cuda.jit "
+    "torch.jit.script torch.library.custom_op torch.library.triton_op "
+    "ray.remote click.command click.group functools.partial functools.partialmethod";
+
+/** What a decorator may give; a set of these. */
+typedef enum {
+    GIVES_UNKNOWN = 1 << 0,
+    GIVES_SAME = 1 << 1, ///< What it was given, or a subclass of that.
+    GIVES_FUNCTION = 1 << 2,
+    GIVES_OBJECT = 1 << 3, ///< Neither a function nor the class.
+} Gives;
+
+/** Where a name leads. With neither a path nor a definition, that is not known. */
+typedef struct {
+    const char *path;
+    StatementId definition;
+    int calls; ///< How often it is called on the way: once in `@a(b)`.
+} Origin;
+
+typedef struct {
+    Names *names;
+    Document *document;
+    Error *error;
+    StatementId decorated;
+    Str member; ///< The method in question, if a class is decorated.
+
+    // What is found out about one decorator:
+    const char *spelling;
+    Origin origin;
+    unsigned gives;
+    const Node *keeper; ///< Where it takes a reference to the member.
+} Reading;
+
+/** The one binding that the variable can have, leaving aside `= None`; else NULL. */
+static bool find_binding(Reading *reading, Spot variable, const Binding **only) {
+    Resolution resolution;
+    if (!names_resolve(reading->names, variable.statement,
+                       node_text(reading->document, variable.node), &resolution, reading->error)) {
+        return false;
+    }
+    size_t count = 0;
+    VEC_EACH (binding, resolution.bindings) {
+        if (!(*binding)->value || (*binding)->value->kind != NODE_NONE) {
+            *only = *binding;
+            count++;
+        }
+    }
+    if (count != 1) {
+        *only = NULL;
+    }
+    return true;
+}
+
+static bool find_origin(Reading *reading, Spot spot, Origin *origin) {
+    Document *document = reading->document;
+    const char *attributes = "";
+    *origin = (Origin){0};
+    for (int links = 0; links < MOST_LINKS; links++) {
+        const Node *node = node_ungroup(spot.node);
+        for (; node->kind == NODE_CALL && !attributes[0]; node = node_ungroup(node->child)) {
+            origin->calls++;
+        }
+        const Node *root = node_chain_root(node);
+        const Binding *binding = NULL;
+        if (!root) {
+            return true;
+        }
+        if (!find_binding(reading, (Spot){.statement = spot.statement, .node = root}, &binding)) {
+            return false;
+        }
+        Str name = node_text(document, root);
+        attributes =
+            format(&document->arena, "%s%s", node_dotted(document, node) + name.len, attributes);
+        if (!binding || binding->path) {
+            Str start = binding ? str(binding->path) : name;
+            origin->path = format(&document->arena, "%.*s%s", STR_ARG(start), attributes);
+            return true;
+        }
+        if (binding->kind == BINDING_DEFINITION && !attributes[0]) {
+            origin->definition = binding->statement;
+        }
+        if (binding->kind != BINDING_ASSIGNMENT) {
+            return true;
+        }
+        spot = (Spot){.statement = binding->statement, .node = binding->value};
+    }
+    return true;
+}
+
+static bool path_makes_object(const char *path) {
+    for (Str rest = str(OBJECT_MAKERS); rest.len;) {
+        if (dotted_ends(str(path), str_cut(&rest, ' '))) {
+            return true;
+        }
+    }
+    return str_ends(dotted_last(str(path)), "property");
+}
+
+static bool is_class(const Document *document, StatementId id) {
+    return statement_get(document, id)->kind == STATEMENT_CLASS;
+}
+
+/** The def of this name directly in the class; else MODULE. */
+static StatementId own_method(const Document *document, StatementId class, const char *name) {
+    for (StatementId id = class + 1; id < statement_get(document, class)->after;
+         id = statement_get(document, id)->after) {
+        if (statement_get(document, id)->kind == STATEMENT_DEF &&
+            str_is(definition_name(document, id), name)) {
+            return id;
+        }
+    }
+    return MODULE;
+}
+
+/** Whether calling the definition is sure to give an instance of it. */
+static bool makes_instance(const Document *document, StatementId id) {
+    return is_class(document, id) && !own_method(document, id, "__new__");
+}
+
+/** Whether the def is a function still, having no decorator but `functools.wraps`. */
+static bool stays_function(const Document *document, StatementId def) {
+    for (StatementId id = definition_first_decorator(document, def); id < def; id++) {
+        if (word_find(statement_code(document, id), 0, str("wraps")) == NOT_FOUND) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static Gives gives_of_origin(const Reading *reading, Origin origin, Str given) {
+    const Document *document = reading->document;
+    if (origin.path) {
+        return origin.calls && path_makes_object(origin.path) ? GIVES_OBJECT : GIVES_UNKNOWN;
+    }
+    if (!origin.definition || origin.calls > 1) {
+        return GIVES_UNKNOWN;
+    }
+    if (origin.calls) {
+        return makes_instance(document, origin.definition) ? GIVES_OBJECT : GIVES_UNKNOWN;
+    }
+    if (is_class(document, origin.definition)) {
+        Str header = statement_code(document, origin.definition);
+        return word_find(header, 0, given) == NOT_FOUND ? GIVES_OBJECT : GIVES_SAME;
+    }
+    return stays_function(document, origin.definition) ? GIVES_FUNCTION : GIVES_UNKNOWN;
+}
+
+/** Adds what one returned value is; `given` is the parameter that holds the decorated thing. */
+static bool judge_value(Reading *reading, Spot value, Str given) {
+    Document *document = reading->document;
+    const Node *node = node_ungroup(value.node);
+    bool is_call = node->kind == NODE_CALL;
+    const Node *name = is_call ? node->child : node;
+    if (str_equal(node_text(document, name), given)) {
+        const Binding *binding = NULL;
+        if (!find_binding(reading, (Spot){.statement = value.statement, .node = name}, &binding)) {
+            return false;
+        }
+        if (binding && binding->kind == BINDING_PARAMETER) {
+            Gives called = is_class(document, reading->decorated) ? GIVES_OBJECT : GIVES_UNKNOWN;
+            reading->gives |= is_call ? called : GIVES_SAME;
+            return true;
+        }
+    }
+    if (node->kind == NODE_LAMBDA || node_is_literal(node)) {
+        reading->gives |= node->kind == NODE_LAMBDA ? GIVES_FUNCTION : GIVES_OBJECT;
+        return true;
+    }
+    Origin origin;
+    if (!find_origin(reading, value, &origin)) {
+        return false;
+    }
+    reading->gives |= gives_of_origin(reading, origin, given);
+    return true;
+}
+
+/** Whether the node is `owner.member`, or `getattr(owner, "member")`. */
+static bool is_member_of(const Reading *reading, const Node *node, Str owner) {
+    const Document *document = reading->document;
+    if (node->kind == NODE_ATTRIBUTE) {
+        return str_equal(node_text(document, node->child), owner) &&
+               str_equal(node_last_name(document, node), reading->member);
+    }
+    if (node->kind != NODE_CALL || !str_among(call_name(document, node), "getattr setattr")) {
+        return false;
+    }
+    const Node *key = call_argument(node, 1);
+    Str name;
+    return key && str_equal(node_text(document, call_argument(node, 0)), owner) &&
+           node_string_value(document, key, &name) && str_equal(name, reading->member);
+}
+
+/** Whether the value is only looked at, so that no reference to it lasts. */
+static bool is_only_inspected(const Document *document, const Node *value) {
+    const Node *parent = value->parent;
+    if (parent->kind == NODE_ARGUMENT_LIST) {
+        return str_among(call_name(document, parent->parent),
+                         "signature getfullargspec getsource getdoc get_type_hints wraps callable "
+                         "hasattr isinstance isfunction iscoroutinefunction print");
+    }
+    return value->role == ROLE_FUNCTION || value->role == ROLE_CONDITION ||
+           parent->kind == NODE_ATTRIBUTE || parent->kind == NODE_COMPARISON ||
+           parent->kind == NODE_NOT || parent->kind == NODE_ASSERT;
+}
+
+/** A decorator that also sets the member has wrapped it, and our wrapper goes around that one. */
+static bool find_keeper(Reading *reading, StatementId def, Str given) {
+    Document *document = reading->document;
+    const Node *keeper = NULL;
+    for (StatementId id = def + 1; id < statement_get(document, def)->after; id++) {
+        if (statement_scope(document, id) != def) {
+            continue;
+        }
+        const Node *root = document_parse(document, id, reading->error);
+        if (!root) {
+            return false;
+        }
+        NODE_EACH_WITHIN (node, root) {
+            if (!is_member_of(reading, node, given) || node_is_deferred(node)) {
+                continue;
+            }
+            if (node->role == ROLE_LEFT ||
+                (node->kind == NODE_CALL && str_is(call_name(document, node), "setattr"))) {
+                return true;
+            }
+            if (!keeper && !is_only_inspected(document, node)) {
+                keeper = node;
+            }
+        }
+    }
+    if (keeper) {
+        reading->keeper = keeper;
+    }
+    return true;
+}
+
+/** The values that the def returns; the node is NULL for a bare `return`. */
+static bool find_returned(Reading *reading, StatementId def, Spots *values) {
+    Document *document = reading->document;
+    StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
+    VEC_EACH (id, ids) {
+        if (statement_scope(document, *id) != def) {
+            continue;
+        }
+        const Node *root = document_parse(document, *id, reading->error);
+        if (!root) {
+            return false;
+        }
+        VEC_PUSH(&document->arena, *values, (Spot){.statement = *id, .node = root->child});
+    }
+    return true;
+}
+
+/** Judges a def that gets the decorated thing as its parameter number `index`. */
+static bool judge_def(Reading *reading, StatementId def, int index) {
+    Document *document = reading->document;
+    const Node *header = document_parse(document, def, reading->error);
+    Spots values = {0};
+    if (!header || !find_returned(reading, def, &values)) {
+        return false;
+    }
+    const Node *parameter = node_part(header, ROLE_PARAMETERS)->child;
+    for (; parameter && index > 0; index--) {
+        parameter = parameter->next;
+    }
+    if (!parameter || !parameter_name(parameter) || !stays_function(document, def)) {
+        reading->gives |= GIVES_UNKNOWN;
+        return true;
+    }
+    Str given = node_text(document, parameter_name(parameter));
+    if (!values.count) {
+        reading->gives |= GIVES_OBJECT; // None.
+    }
+    VEC_EACH (value, values) {
+        if (!value->node) {
+            reading->gives |= GIVES_OBJECT;
+        } else if (!judge_value(reading, *value, given)) {
+            return false;
+        }
+    }
+    return !reading->member.len || find_keeper(reading, def, given);
+}
+
+/** Judges `@origin`, going into what a factory such as `@origin(...)` returns. */
+static bool judge_origin(Reading *reading, Origin origin, int links) {
+    Document *document = reading->document;
+    StatementId definition = origin.definition;
+    if (!definition || origin.calls > 1 || links == MOST_LINKS) {
+        bool is_object = origin.path && path_makes_object(origin.path);
+        reading->gives |= is_object ? GIVES_OBJECT : GIVES_UNKNOWN;
+        return true;
+    }
+    if (is_class(document, definition)) {
+        StatementId call = own_method(document, definition, "__call__");
+        if (origin.calls && call) {
+            return judge_def(reading, call, 1);
+        }
+        bool is_instance = !origin.calls && makes_instance(document, definition);
+        reading->gives |= is_instance ? GIVES_OBJECT : GIVES_UNKNOWN;
+        return true;
+    }
+    if (!origin.calls) {
+        return judge_def(reading, definition, 0);
+    }
+    Spots values = {0};
+    if (!find_returned(reading, definition, &values)) {
+        return false;
+    }
+    VEC_EACH (value, values) {
+        Origin inner = {0};
+        if (value->node && !find_origin(reading, *value, &inner)) {
+            return false;
+        }
+        // Only a nested def is followed: those form a tree, so the time stays linear.
+        if (inner.calls || !statement_encloses(document, definition, inner.definition)) {
+            inner.definition = MODULE;
+        }
+        if (!judge_origin(reading, inner, links + 1)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool read_decorator(Reading *reading, StatementId id) {
+    Document *document = reading->document;
+    assert(statement_get(document, id)->kind == STATEMENT_DECORATOR);
+    const Node *decorator = document_parse(document, id, reading->error);
+    if (!decorator) {
+        return false;
+    }
+    const Node *callee = node_ungroup(decorator->child);
+    reading->spelling = node_summary(document, callee->kind == NODE_CALL ? callee->child : callee);
+    reading->gives = 0;
+    reading->keeper = NULL;
+    return find_origin(reading, (Spot){.statement = id, .node = decorator->child},
+                       &reading->origin) &&
+           judge_origin(reading, reading->origin, 0);
+}
+
+/** Fails if the def is abstract, or if its decorators are known to give no function. */
+static bool decorators_require_function(Names *names, StatementId def, Error *error) {
+    Document *document = names->document;
+    Reading reading = {.names = names, .document = document, .error = error, .decorated = def};
+    bool decides = true; // Whether all the decorators above this one pass on what it gives.
+    for (StatementId id = definition_first_decorator(document, def); id < def; id++) {
+        if (!read_decorator(&reading, id)) {
+            return false;
+        }
+        size_t start = statement_get(document, id)->start;
+        Str name = dotted_last(str(reading.origin.path ? reading.origin.path : ""));
+        if (str_among(name, "abstractmethod abstractclassmethod abstractstaticmethod")) {
+            return FAIL_AT(error, document->text, start, "choose the method of a subclass",
+                           "it is abstract, so the methods of its subclasses run in its place");
+        }
+        if (decides && reading.gives == GIVES_OBJECT) {
+            return FAIL_AT(error, document->text, start, WRAP_ANOTHER,
+                           "@%s makes it an object that is not a function", reading.spelling);
+        }
+        decides &= reading.gives == GIVES_SAME || str_among(name, "staticmethod classmethod");
+    }
+    return true;
+}
+
+/**
+ * Fails if a decorator of the class is known to put something else in its place, or to keep a
+ * reference of its own to the member `name`. Decorators from other files get the benefit of doubt.
+ */
+static bool decorators_require_class(Names *names, StatementId class, Str name, Error *error) {
+    Document *document = names->document;
+    Reading reading = {
+        .names = names, .document = document, .error = error, .decorated = class, .member = name};
+    for (StatementId id = definition_first_decorator(document, class); id < class; id++) {
+        if (!read_decorator(&reading, id)) {
+            return false;
+        }
+        if (reading.gives && !(reading.gives & (GIVES_SAME | GIVES_UNKNOWN))) {
+            return FAIL_AT(error, document->text, statement_get(document, id)->start, WRAP_ANOTHER,
+                           "@%s replaces the class %s with something else", reading.spelling,
+                           definition_path(document, class));
+        }
+        if (reading.keeper) {
+            return FAIL_AT(error, document->text, reading.keeper->start, WRAP_ANOTHER,
+                           "@%s takes it from the class here, and would keep the unwrapped one",
+                           reading.spelling);
+        }
+    }
+    return true;
+}
 
 #define FAIL_ON(document, id, error, help, ...)                                                    \
     FAIL_AT(error, (document)->text, statement_get(document, id)->start, help, __VA_ARGS__)
-#define WRAP_ANOTHER "choose a function that it calls, or one that calls it"
 
 /** The decorator above statement `id`; MODULE if there is none. */
 static StatementId decorator_above(const Document *document, StatementId id) {
@@ -17,7 +422,7 @@ static StatementId decorator_above(const Document *document, StatementId id) {
 }
 
 /** Reads `b` from `@a.b` or `@a.b(c)`. The name is empty for any other expression. */
-static bool read_decorator(Document *document, StatementId id, Str *name, Error *error) {
+static bool read_decorator_name(Document *document, StatementId id, Str *name, Error *error) {
     const Node *decorator = document_parse(document, id, error);
     if (!decorator) {
         return false;
@@ -37,7 +442,7 @@ static bool is_overload(Document *document, StatementId def) {
     for (StatementId id = decorator_above(document, def); id; id = decorator_above(document, id)) {
         // If it does not parse, the def counts as a real one, and describing it gives the error.
         Str name;
-        if (read_decorator(document, id, &name, IGNORE_ERROR) && str_is(name, "overload")) {
+        if (read_decorator_name(document, id, &name, IGNORE_ERROR) && str_is(name, "overload")) {
             return true;
         }
     }
@@ -74,7 +479,7 @@ static bool read_kind(Document *document, Function *function, Error *error) {
     function->kind = implicit_kind(document, def);
     for (StatementId id = decorator_above(document, def); id; id = decorator_above(document, id)) {
         Str name;
-        if (!read_decorator(document, id, &name, error)) {
+        if (!read_decorator_name(document, id, &name, error)) {
             return false;
         }
         if (str_ends(name, "property") || str_among(name, "setter getter deleter")) {

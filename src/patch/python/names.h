@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/map.h"
-#include "patch/python/bindings.h"
 #include "patch/python/expression.h"
+#include "patch/python/facts.h"
 
 /** Answers questions on one document, and remembers what it has read. */
 typedef struct {

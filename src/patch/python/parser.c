@@ -7,9 +7,226 @@
 // only moved, or that has the same code as another, gets a copy with other offsets.
 #include "patch/python/parser.h"
 
-#include "patch/python/mask.h"
+#include "base/text.h"
+#include "patch/python/lexer.h"
+#include "patch/python/words.h"
 
 #include <assert.h>
+#include <ctype.h>
+
+// Each mask swaps single bytes, so offsets in the tree are offsets in the file, and a node's text
+// is always read from the file. Only the masks of unpacking change the kind of a node.
+
+/** The grammar takes `print >> x` and `exec x` for Python 2, and `type(x).y = z` for an alias. */
+static void mask_soft_keywords(char *code, size_t len) {
+    for (size_t at = 0; at < len; at++) {
+        Str word = word_leading((Str){code + at, len - at});
+        bool is_plain_name = str_is(word, "print") || str_is(word, "exec");
+        if (str_is(word, "type")) {
+            const char *after = word.data + word.len;
+            is_plain_name = !is_word_byte(after[strspn(after, " \t\f")]); // Not `type X = ...`.
+        }
+        if (is_plain_name) {
+            code[at] = '_';
+        }
+        at += word.len;
+    }
+}
+
+/** Advances to the next byte of `stops` outside brackets, or to `len`. */
+static size_t next_outside_brackets(const char *code, size_t at, size_t len, const char *stops) {
+    for (int depth = 0; at < len && (depth || !strchr(stops, code[at])); at++) {
+        depth += bracket_step(code[at]);
+    }
+    return at;
+}
+
+/**
+ * Outside brackets the grammar knows `*` only as part of a target. So in a value it rejects
+ * `a, *[b]`, and reads `a, *b[1:]` in either of two ways. `+` gives the right shape.
+ */
+static void mask_unpacking_in_values(char *code, size_t len) {
+    for (size_t start = 0, end; start < len; start = end + 1) {
+        end = next_outside_brackets(code, start, len, "=:;\n");
+        Str part = str_trim((Str){code + start, end - start});
+        Str keyword = word_leading(part);
+        bool returned = str_is(keyword, "return") || str_is(keyword, "yield");
+        bool assigned =
+            start > 0 && code[start - 1] == '=' && (end == len || strchr(";\n", code[end]));
+        if ((!returned && !assigned) || str_contains(part, "lambda")) {
+            continue;
+        }
+        for (size_t at = (size_t)(part.data - code) + (returned ? keyword.len : 0); at < end;
+             at = next_outside_brackets(code, at, end, ",") + 1) {
+            at += strspn(code + at, " \t");
+            if (at < end && code[at] == '*' && code[at + 1] != '*') {
+                code[at] = '+';
+            }
+        }
+    }
+}
+
+void mask_non_ascii(char *code, size_t len) {
+    for (size_t at = 0; at < len; at++) {
+        if (code[at] & 0x80) {
+            code[at] = 'Z'; // No keyword or prefix has one, and a lone `_` would be a wildcard.
+        }
+    }
+}
+
+void mask_names(char *code, size_t len) {
+    mask_non_ascii(code, len);
+    mask_soft_keywords(code, len);
+}
+
+void mask_hazards(char *code, size_t len) {
+    mask_names(code, len);
+    if (memchr(code, '*', len)) {
+        mask_unpacking_in_values(code, len);
+    }
+}
+
+bool star_unpacks(Str code, size_t at) {
+    char next = code_byte_after(code, at + 1);
+    if (next == '*' || next == ',' || next == ')') {
+        return false;
+    }
+    size_t end = at;
+    while (end > 0 && strchr(" \t\f", code.data[end - 1])) {
+        end--;
+    }
+    Str word = word_trailing((Str){code.data, end});
+    return end == 0 || strchr("([{,=:;\n", code.data[end - 1]) ||
+           str_among(word, "return yield in for");
+}
+
+/** For a second try: turns each `*` that unpacks anything but a name into `+`. False if none does.
+ */
+static bool mask_all_unpacking(char *code, size_t len) {
+    Str whole = {code, len};
+    bool masked = false;
+    for (size_t at = 0; at < len; at++) {
+        // Before a name the grammar accepts a `*`, which may be that of a target.
+        if (code[at] == '*' && star_unpacks(whole, at) &&
+            !is_identifier(word_leading(str_trim(str_from(whole, at + 1))))) {
+            code[at] = '+';
+            masked = true;
+        }
+    }
+    return masked;
+}
+
+// One walk over a statement's tree. Each kind of node that the grammar reads more freely than
+// CPython has a case in fault_of. The list is not complete: it has what an edit could produce.
+
+/** What is wrong with the order or the names of a call's arguments; sets `*at` to the culprit. */
+static const char *argument_fault(Str text, const Node **at) {
+    AUTO_ARENA scratch = {0};
+    Map keywords = {.arena = &scratch};
+    bool after_mapping = false;
+    const Node *arguments = *at;
+    NODE_EACH_CHILD (argument, arguments) {
+        *at = argument;
+        if (argument->kind == NODE_KEYWORD_ARGUMENT) {
+            size_t known = keywords.keys.count;
+            if (map_add(&keywords, str_slice(text, node_span(argument->child))) < known) {
+                return "a repeated keyword argument";
+            }
+        } else if (argument->kind == NODE_DICTIONARY_SPLAT) {
+            after_mapping = true;
+        } else if (after_mapping || (keywords.keys.count && text.data[argument->start] != '*')) {
+            return "a positional argument after a keyword argument";
+        }
+    }
+    *at = arguments;
+    return NULL;
+}
+
+/** Such as `10L`, `1_` and `0755`. */
+static bool is_old_integer(Str digits) {
+    if (str_ends(digits, "l") || str_ends(digits, "L") || str_ends(digits, "_")) {
+        return true;
+    }
+    size_t zeros = 0;
+    while (zeros < digits.len && (digits.data[zeros] == '0' || digits.data[zeros] == '_')) {
+        zeros++;
+    }
+    return zeros && zeros < digits.len && isdigit((unsigned char)digits.data[zeros]) &&
+           isdigit((unsigned char)digits.data[digits.len - 1]);
+}
+
+static bool is_wide_bytes(Str literal) {
+    Str prefix = word_leading(literal);
+    return (str_contains(prefix, "b") || str_contains(prefix, "B")) && !text_is_ascii(literal);
+}
+
+/** Whether the node is in an expression, with no `with` or `except` whose `as` it could be. */
+static bool is_stray_as(Str code, const Node *node) {
+    while (node->parent && node->kind != NODE_ARGUMENT_LIST) {
+        node = node->parent;
+    }
+    return node->parent ||
+           !str_among(word_leading(str_slice(code, node_span(node))), "with async except case");
+}
+
+/** What is wrong with the node `*at`, or NULL. It may move `*at` to the part that is at fault. */
+static const char *fault_of(Str text, Str code, const Node **at) {
+    const Node *node = *at;
+    NodeKind holder = node->parent->kind;
+    switch (node->kind) {
+    case NODE_ARGUMENT_LIST:
+    case NODE_DICTIONARY:
+        if (!node->child && code_byte_after(code, node->start + 1) == ',') {
+            return "a comma with nothing before it";
+        }
+        if (node->kind == NODE_ARGUMENT_LIST) {
+            return argument_fault(text, at);
+        }
+        return NULL;
+    case NODE_INTEGER:
+        return is_old_integer(str_slice(code, node_span(node))) ? "not a Python 3 number" : NULL;
+    case NODE_COMPARISON: {
+        Str between = str_slice(code, (Span){node->child->end, node->child->next->start});
+        return str_contains(between, "<>") ? "'<>' is Python 2" : NULL;
+    }
+    case NODE_STRING:
+        return is_wide_bytes(str_slice(text, node_span(node))) ? "bytes can hold only ASCII" : NULL;
+    case NODE_AS_PATTERN:
+        return is_stray_as(code, node) ? "a misplaced 'as'" : NULL;
+    case NODE_NAMED_EXPRESSION: {
+        bool is_bare = holder == NODE_KEYWORD_ARGUMENT || holder == NODE_ASSIGNMENT ||
+                       holder == NODE_EXPRESSION_STATEMENT;
+        return is_bare ? "':=' needs brackets here" : NULL;
+    }
+    case NODE_LAMBDA:
+        return holder == NODE_BOOLEAN || holder == NODE_NOT ? "a lambda needs brackets here" : NULL;
+    case NODE_GENERATOR: {
+        // `f(x for x in y, z)` is read as a loop over `y, z`.
+        const Node *last = node_last_child(node);
+        bool several = last->kind == NODE_FOR_IN && last->child->next->next;
+        return several || code_byte_before(code, node->end - 1) == ','
+                   ? "a generator among other arguments needs brackets"
+                   : NULL;
+    }
+    default:
+        return NULL;
+    }
+}
+
+bool validate_statement(Str text, Str code, const Node *statement, Error *error) {
+    NODE_EACH_WITHIN (node, statement) {
+        if (node == statement) {
+            continue;
+        }
+        const Node *at = node;
+        const char *fault = fault_of(text, code, &at);
+        if (fault) {
+            return FAIL_AT(error, text, at->start, "mend the statement; Python rejects it too",
+                           "invalid syntax: %s", fault);
+        }
+    }
+    return true;
+}
 
 enum {
     LARGEST_STATEMENT = 256 << 10, // keeps one that is full of errors under a second

@@ -1,11 +1,31 @@
 /** Runs tree-sitter on a statement or a block of an outlined file. */
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
+#include "base/str.h"
 #include "patch/python/node.h"
 #include "patch/python/outline.h"
 
 #include <tree_sitter/api.h>
+
+/** Turns each byte beyond ASCII, in whatever encoding, into a letter. */
+void mask_non_ascii(char *code, size_t len);
+
+/** Respells the names that the grammar would not take for names. The tree stays true. */
+void mask_names(char *code, size_t len);
+
+/**
+ * As mask_names, and turns a `*` that unpacks in a value into `+`. The tree then has the right
+ * shape but a NODE_UNARY there. `code` is followed by a NUL, or by more code.
+ */
+void mask_hazards(char *code, size_t len);
+
+/** Whether the `*` at `at` has an operand after it, and none before it. */
+bool star_unpacks(Str code, size_t at);
+
+/** Checks a parsed statement of `text`, whose outline has this `code`. */
+bool validate_statement(Str text, Str code, const Node *statement, Error *error);
 
 /** Zeroed, it is ready to use. */
 typedef struct {

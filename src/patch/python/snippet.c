@@ -1,8 +1,8 @@
 #include "patch/python/snippet.h"
 
-#include "patch/python/certainty.h"
+#include "patch/python/control_flow.h"
+#include "patch/python/document.h"
 #include "patch/python/facts.h"
-#include "patch/python/layout.h"
 #include "patch/python/words.h"
 
 StatementId snippet_length(const Document *snippet) {

@@ -11,7 +11,7 @@
 
 #include "fs/file.h"
 #include "fs/path.h"
-#include "patch/python/family.h"
+#include "patch/python/callgraph.h"
 #include "patch/python/words.h"
 
 enum { MOST_VISITS = 256 };

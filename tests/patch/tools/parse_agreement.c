@@ -3,7 +3,7 @@
 #include "base/text.h"
 #include "fs/file.h"
 #include "patch/python/document.h"
-#include "patch/python/mask.h"
+#include "patch/python/parser.h"
 
 #include <stdio.h>
 
