@@ -20,13 +20,11 @@ endif
 # The .c files of each folder.
 modules = {
   'base': [
-    'arena', 'builtin', 'edit', 'error', 'heap', 'json_quotes', 'json_scan', 'json_text',
-    'json_value', 'json_write', 'lcs', 'map', 'occurrences', 'parallel', 'ranks', 'sha256',
-    'str', 'text', 'value',
+    'arena', 'builtin', 'edit', 'error', 'json_scan', 'json_value', 'json_write', 'lcs', 'map',
+    'parallel', 'ranks', 'str', 'text', 'value',
   ],
   'fs': [
-    'archive', 'bytecode', 'file', 'import_folders', 'install', 'package', 'path', 'spool',
-    'walk', 'write',
+    'archive', 'file', 'package', 'path', 'spool', 'walk', 'write',
   ],
   'patch/python': [
     'arguments', 'callgraph', 'calls', 'control_flow', 'document', 'expression', 'facts',
@@ -43,21 +41,19 @@ modules = {
     'wrap_function',
   ],
   'patch/recipe': [
-    'label', 'param', 'plan', 'recipe', 'results', 'shape', 'steps', 'template', 'yaml_tree',
+    'param', 'plan', 'recipe', 'shape', 'steps', 'yaml_tree',
   ],
   'patch/edit': [
-    'diff', 'draft', 'fold', 'keyword_use', 'patch', 'rebuild', 'receipt', 'recipe_test',
+    'diff', 'draft', 'patch', 'receipt', 'recipe_test',
   ],
   'patch/git': [
-    'checks', 'commit', 'condition', 'config', 'identity', 'index_lock', 'library',
-    'repository',
+    'commit', 'config', 'identity', 'library', 'repository',
   ],
   'patch/search': [
-    'definitions', 'inheritance', 'patched_files', 'scan', 'status',
+    'definitions', 'inheritance', 'scan', 'status',
   ],
   'patch/run': [
-    'committing', 'deliver', 'installed', 'named_function', 'phases', 'placement', 'planning',
-    'step_function', 'target',
+    'functions', 'phases', 'placement', 'planning', 'run',
   ],
   'trace/read': [
     'ahead', 'chrome', 'chrome_event', 'decimal', 'input', 'list', 'nsight', 'nsight_export',

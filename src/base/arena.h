@@ -102,3 +102,6 @@ void vec_sort(void *items, size_t count, size_t item_size,
 /** Serves VEC_SORT_UNIQUE; returns the new count. */
 size_t vec_sort_unique(void *items, size_t count, size_t item_size,
                        int (*compare)(const void *, const void *));
+
+/** Tunes the heap for a run of a few milliseconds. It changes nothing but time and memory. */
+void heap_prepare(void);

@@ -1,6 +1,7 @@
-/** Replacements in one text. */
+/** Editing a text: making replacements, and keeping the results of searches current across them. */
 #pragma once
 
+#include "base/map.h"
 #include "base/str.h"
 
 typedef struct {
@@ -31,3 +32,23 @@ void edit_list_apply_in_place(EditList edits, Buffer *text);
 
 /** Gives each edit a copy of its text. */
 void edit_list_copy_texts(Arena *arena, EditList edits);
+
+/** Starts as all zeros. */
+typedef struct {
+    Arena arena;
+    Map needles;
+    VEC(struct Search) searches; ///< By the number of the needle.
+    size_t searched_bytes;       ///< In all, which tells what the searches have cost.
+} Occurrences;
+
+/**
+ * The offsets of `needle`, in order, or of a prefix of it: one search serves `torch` and then
+ * `torch_npu`. They are valid until `occurrences_free`.
+ */
+Offsets occurrences_of(Occurrences *occurrences, Str text, Str needle);
+
+/** Notes that only the first `head` and the last `tail` bytes of the text are as they were. */
+void occurrences_note_edit(Occurrences *occurrences, size_t head, size_t tail);
+
+/** Frees all that was found. */
+void occurrences_free(Occurrences *occurrences);

@@ -1,9 +1,185 @@
 #include "base/json_scan.h"
 
-#include "base/json_quotes.h"
 #include "base/text.h"
 
 #include <ctype.h>
+
+// The letters that may follow a backslash, and the byte that each stands for.
+static const char LETTERS[] = "\"\\bfnrt/";
+static const char MEANINGS[] = "\"\\\b\f\n\r\t/";
+
+enum {
+    LETTER_COUNT = sizeof LETTERS - 1,
+    UNIT_ESCAPE_LENGTH = 6, // As in \u00e9.
+    HIGH_SURROGATES = 0xD800,
+    LOW_SURROGATES = 0xDC00,
+    SURROGATE_BITS = 10,
+    REPLACEMENT = 0xFFFD,
+};
+
+static void add_character(Buffer *out, uint32_t character) {
+    if (character < 0x80) {
+        buffer_add_char(out, (char)character);
+        return;
+    }
+    static const uint8_t LEADS[] = {[1] = 0xC0, [2] = 0xE0, [3] = 0xF0};
+    int following = 1 + (character >= 0x800) + (character >= 0x10000);
+    buffer_add_char(out, (char)(LEADS[following] | character >> 6 * following));
+    while (following--) {
+        buffer_add_char(out, (char)(0x80 | (character >> 6 * following & 0x3F)));
+    }
+}
+
+/** Reads the UTF-16 unit of a `\u` escape at the front of `text`, if one is there. */
+static bool read_unit(Str text, uint32_t *unit) {
+    if (text.len < UNIT_ESCAPE_LENGTH || !str_starts(text, "\\u")) {
+        return false;
+    }
+    *unit = 0;
+    for (size_t at = strlen("\\u"); at < UNIT_ESCAPE_LENGTH; at++) {
+        uint8_t digit = (uint8_t)text.data[at];
+        if (!isxdigit(digit)) {
+            return false;
+        }
+        *unit = *unit * 16 + (uint32_t)(isdigit(digit) ? digit - '0' : tolower(digit) - 'a' + 10);
+    }
+    return true;
+}
+
+/** The length of the escape that starts `text`, from its backslash; 0 if JSON has none such. */
+static size_t json_escape_length(Str text) {
+    uint32_t unit;
+    if (read_unit(text, &unit)) {
+        return UNIT_ESCAPE_LENGTH;
+    }
+    return text.len >= 2 && memchr(LETTERS, text.data[1], LETTER_COUNT) ? 2 : 0;
+}
+
+static bool is_among(uint32_t unit, uint32_t surrogates) {
+    return unit >> SURROGATE_BITS == surrogates >> SURROGATE_BITS;
+}
+
+/** Adds what the escape at the front of `text` stands for, and returns its length. */
+static size_t add_meaning(Buffer *out, Str text) {
+    uint32_t unit, low;
+    if (read_unit(text, &unit)) {
+        if (is_among(unit, HIGH_SURROGATES) &&
+            read_unit(str_from(text, UNIT_ESCAPE_LENGTH), &low) && is_among(low, LOW_SURROGATES)) {
+            add_character(out, 0x10000 + ((unit - HIGH_SURROGATES) << SURROGATE_BITS) +
+                                   (low - LOW_SURROGATES));
+            return (size_t)2 * UNIT_ESCAPE_LENGTH;
+        }
+        bool is_half = is_among(unit, HIGH_SURROGATES) || is_among(unit, LOW_SURROGATES);
+        add_character(out, is_half ? REPLACEMENT : unit);
+        return UNIT_ESCAPE_LENGTH;
+    }
+    if (json_escape_length(text)) {
+        buffer_add_char(out, MEANINGS[strchr(LETTERS, text.data[1]) - LETTERS]);
+        return 2;
+    }
+    buffer_add_char(out, '\\');
+    return 1;
+}
+
+void json_add_unescaped(Buffer *out, Str text) {
+    for (size_t at; (at = str_find(text, 0, str("\\"))) != NOT_FOUND;) {
+        buffer_add(out, (Str){text.data, at});
+        text = str_from(text, at + add_meaning(out, str_from(text, at)));
+    }
+    buffer_add(out, text);
+}
+
+// A quote may close a string if what follows it fits the containers that are open: their closing
+// brackets, then a comma and the start of another item. But a name such as `f({"a": "b", "c": 1})`
+// has quotes that fit too. So the first one is taken before which the string's own quotes and
+// brackets pair up, and only if there is none, the first that fits at all. The search stops where
+// the next event begins, so that real damage is never taken for a long name.
+
+enum { LONGEST_STRING = 64 << 10, LONGEST_KEY = 128 };
+
+#define EVENT_KEYS "ph cat name pid tid ts dur args id bp s"
+
+/** The byte at `at`. If that is the window's end, the outcome is marked as open. */
+static char peek(Scanner *scanner, const char *at) {
+    scanner->is_starved |= at >= scanner->end;
+    return *at;
+}
+
+/** The key that stands at `at`, with its colon; empty if there is none. */
+static Str key_at(Scanner *scanner, const char *at) {
+    if (peek(scanner, at) != '"') {
+        return (Str){at, 0};
+    }
+    const char *end = scan_plain_text(at + 1);
+    bool is_key = peek(scanner, end) == '"' && end - at <= LONGEST_KEY &&
+                  peek(scanner, scan_space(end + 1)) == ':';
+    return (Str){at + 1, is_key ? (size_t)(end - at - 1) : 0};
+}
+
+/** Whether an item of the container at `depth` can start at `at`. */
+static bool item_fits(Scanner *scanner, const char *at, int depth, bool needs_known_key) {
+    char next = peek(scanner, at);
+    if (scanner->closers[depth - 1] == '}') {
+        Str key = key_at(scanner, at);
+        return key.len &&
+               (!needs_known_key || depth != scanner->event_depth || str_among(key, EVENT_KEYS));
+    }
+    if (depth == scanner->event_depth - 1) {
+        return next == '{' || next == ']';
+    }
+    return next && strchr("\"{[-0123456789tfn", next);
+}
+
+/** Whether a value can end just before `at`. */
+static bool end_fits(Scanner *scanner, const char *at, bool needs_known_key) {
+    for (int depth = scanner->depth; depth > 0; depth--) {
+        at = scan_space(at);
+        if (peek(scanner, at) == ',') {
+            at = scan_space(at + 1);
+            if (peek(scanner, at) != scanner->closers[depth - 1] && at < scanner->end) {
+                return item_fits(scanner, at, depth, needs_known_key);
+            }
+        }
+        if (at == scanner->end) {
+            return depth < scanner->event_depth; // A file may be cut short after a whole event.
+        }
+        if (*at++ != scanner->closers[depth - 1]) {
+            return false;
+        }
+    }
+    return peek(scanner, scan_space(at)) == '\0';
+}
+
+/** The quote that closes the value whose text begins at `start`; NULL if none can. */
+static const char *quotes_find_end(Scanner *scanner, const char *start) {
+    const char *first_fit = NULL;
+    int quotes = 0, open_brackets = 0;
+    bool is_escaped = false, has_bare_quote = false;
+    for (const char *at = start; at - start < LONGEST_STRING; at++) {
+        char byte = peek(scanner, at);
+        Str rest = {at, (size_t)(scanner->end - at)};
+        if (!rest.len || scan_is_hole(rest) || (byte == '\n' && quotes)) {
+            break;
+        }
+        if (byte == '"') {
+            bool is_paired = quotes % 2 == 0 && open_brackets == 0;
+            if (end_fits(scanner, at + 1, has_bare_quote || is_escaped)) {
+                if (is_paired || (!has_bare_quote && !is_escaped)) {
+                    return at;
+                }
+                first_fit = first_fit ? first_fit : at;
+            }
+            if (str_among(key_at(scanner, at), "ph pid traceEvents")) {
+                break;
+            }
+            quotes++;
+            has_bare_quote |= !is_escaped;
+        }
+        open_brackets += (byte == '{' || byte == '[') - (byte == '}' || byte == ']');
+        is_escaped = byte == '\\' && !is_escaped;
+    }
+    return first_fit;
+}
 
 const char *scan_fail(Scanner *scanner, const char *at) {
     // A number that stops at "1e+" fails at the "e", so the last few bytes count as the end.

@@ -1,6 +1,6 @@
 #include "base/json_write.h"
 
-#include "base/json_text.h"
+#include "base/text.h"
 
 #include <assert.h>
 #include <float.h>
@@ -13,6 +13,46 @@ struct Json {
     VEC(char) closers; ///< The closing bracket of each open container, the outermost first.
     bool needs_comma;
 };
+
+/** JSON allows DEL and the C1 controls raw, but a terminal may obey them. */
+static bool needs_escape(uint32_t character) {
+    return character < ' ' || character == '"' || character == '\\' ||
+           (character >= 0x7F && character < 0xA0);
+}
+
+static void add_escape(Buffer *out, uint32_t character) {
+    static const char LETTERS[] = "\"\\bfnrt", MEANINGS[] = "\"\\\b\f\n\r\t";
+    const char *meaning = memchr(MEANINGS, (int)character, strlen(MEANINGS));
+    if (meaning) {
+        buffer_format(out, "\\%c", LETTERS[meaning - MEANINGS]);
+    } else {
+        buffer_format(out, "\\u%04x", character);
+    }
+}
+
+void json_add_quoted(Buffer *out, Str text) {
+    buffer_add_char(out, '"');
+    size_t plain = 0; // So many bytes at the front of `text` go out as they are.
+    while (plain < text.len) {
+        uint32_t character = (uint8_t)text.data[plain];
+        size_t len = character < 0x80 ? 1 : utf8_decode(str_from(text, plain), &character);
+        if (len && !needs_escape(character)) {
+            plain += len;
+            continue;
+        }
+        buffer_add(out, (Str){text.data, plain});
+        if (len) {
+            add_escape(out, character);
+        } else {
+            buffer_add(out, str("\uFFFD"));
+            len = 1;
+        }
+        text = str_from(text, plain + len);
+        plain = 0;
+    }
+    buffer_add(out, text);
+    buffer_add_char(out, '"');
+}
 
 Json *json_open(Arena *arena) {
     Json *json = NEW(arena, Json);

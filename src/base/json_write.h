@@ -8,6 +8,9 @@ enum { REPORT_FORMAT = 1 };
 
 typedef struct Json Json;
 
+/** Adds `text` in quotes, safe for a terminal, with U+FFFD for each byte that is not UTF-8. */
+void json_add_quoted(Buffer *out, Str text);
+
 /** Starts a document. */
 Json *json_open(Arena *arena);
 

@@ -20,7 +20,7 @@
  *   capture/        asking a running server for a trace, through the control folder
  *   cli/            the only code that reads arguments, prints or exits
  */
-#include "base/heap.h"
+#include "base/arena.h"
 #include "base/json_write.h"
 #include "cli/parse.h"
 #include "cli/print/help.h"

@@ -1,5 +1,4 @@
 #include "base/edit.h"
-#include "base/occurrences.h"
 #include "random.h"
 
 #include <criterion/criterion.h>

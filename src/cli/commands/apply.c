@@ -4,7 +4,7 @@
 #include "fs/path.h"
 #include "patch/python/words.h"
 #include "patch/run/phases.h"
-#include "patch/run/target.h"
+#include "patch/run/run.h"
 
 #include <unistd.h>
 

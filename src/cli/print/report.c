@@ -1,11 +1,11 @@
 #include "cli/print/report.h"
 
 #include "base/json_write.h"
-#include "base/sha256.h"
 #include "cli/print/terminal.h"
 #include "fs/path.h"
 #include "patch/edit/diff.h"
-#include "patch/run/target.h"
+#include "patch/edit/receipt.h"
+#include "patch/run/run.h"
 
 /** A lone source has its path from the working folder if it is below that; else its last part. */
 static const char *name_in_diff(Arena *arena, const Target *target) {

@@ -7,7 +7,10 @@
 
 #include "base/builtin.h"
 #include "base/text.h"
+#include "patch/edit/diff.h"
 #include "patch/python/mentions.h"
+
+#include <assert.h>
 
 void draft_close(Draft *draft) {
     document_close(&draft->document);
@@ -26,7 +29,9 @@ static bool edit_and_parse(Document *document, EditList edits, EditList undo, Er
     return true;
 }
 
-bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList edits, Error *error) {
+/** Makes edits, which need not be sorted, if the statements they touch still parse. */
+static bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList edits,
+                       Error *error) {
     Document *document = draft->document;
     const Edit *overlap = edit_list_sort(&edits);
     if (overlap) {
@@ -177,7 +182,8 @@ bool step_wraps(const Step *step) {
     return false;
 }
 
-bool draft_has_older_helper(Draft *draft, const Job *job) {
+/** Whether a function that the job wraps is wrapped by another version of the job's helper. */
+static bool draft_has_older_helper(Draft *draft, const Job *job) {
     VEC_EACH (step, job->steps) {
         OpRun run = {0};
         if (step_wraps(step)) {
@@ -188,4 +194,229 @@ bool draft_has_older_helper(Draft *draft, const Job *job) {
         }
     }
     return false;
+}
+
+/*
+ * Edits cannot simply be cut out: a later one may lean on them, as `, b=2` does on `a=1` in
+ * `f(a=1, b=2)`. So the file is built again from its original, an entry at a time. Beside it goes
+ * `base`, the text on which the old entry was made. An entry that is kept is:
+ *
+ *   - replayed as recorded, while the draft still equals `base`, unless its helper is outdated;
+ *   - else run again by its recipe, if that is built in or in the plan;
+ *   - else replayed on the same lines as before, which fails if one of them has changed.
+ */
+
+static bool has_value(const ReceiptEntry *entry, const Param *param) {
+    VEC_EACH (setting, entry->settings) {
+        if (same(setting->key, param->name)) {
+            return param->text && same(setting->value, param->text);
+        }
+    }
+    return !param->text;
+}
+
+bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job) {
+    if (!same(entry->recipe, job->recipe->name)) {
+        return false;
+    }
+    VEC_EACH (name, value_items(&job->recipe->root, "identity")) {
+        const Param *param = params_find(job->params, str(name->text));
+        assert(param); // Loading the recipe checked that.
+        if (!has_value(entry, param)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job) {
+    VEC_EACH (param, job->params) {
+        if (!has_value(entry, param)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** Moves edits of `from` to the same lines of `to`. False if one of those lines has changed. */
+static bool move_edits(Arena *arena, EditList edits, Str from, Str to, EditList *moved) {
+    AUTO_ARENA scratch = {0};
+    LineMatch match = diff_match(&scratch, from, to);
+    size_t line = 0; // Of `from`, on which the edit starts. It only grows, as the edits are sorted.
+    VEC_EACH (edit, edits) {
+        while (line + 1 < match.before.count &&
+               match.before.items[line + 1].data <= from.data + edit->span.start) {
+            line++;
+        }
+        // What was added after the last line is on no line, and goes to the end again.
+        bool is_appended =
+            edit->span.start >= from.len && str_ends(from, "\n") && str_ends(to, "\n");
+        size_t start = to.len;
+        if (!is_appended) {
+            if (!match.before.count || match.partners[line] == NOT_FOUND) {
+                return false;
+            }
+            size_t column = (size_t)(from.data + edit->span.start - match.before.items[line].data);
+            start = (size_t)(match.after.items[match.partners[line]].data - to.data) + column;
+        }
+        Span span = {start, start + edit->span.end - edit->span.start};
+        if (span.end > to.len || !str_equal(str_slice(to, span), str_slice(from, edit->span))) {
+            return false;
+        }
+        edit_list_replace(arena, moved, span, edit->text);
+    }
+    return true;
+}
+
+/** Makes the entry's recorded edits, which were made on `base`, on the draft. */
+static bool replay(Draft *draft, const ReceiptEntry *entry, Str base, Error *error) {
+    AUTO_ARENA scratch = {0};
+    ReceiptEntry copy = {
+        .recipe = entry->recipe,
+        .builtin = entry->builtin,
+        .forced = entry->forced,
+        .settings = entry->settings,
+    };
+    assert(entry->step_ids.count == entry->step_edits.count);
+    for (size_t i = 0; i < entry->step_edits.count; i++) {
+        EditList moved = {0};
+        if (!move_edits(draft->arena, entry->step_edits.items[i], base, draft->document->text,
+                        &moved)) {
+            return FAIL(error, "", "its edits are on lines that change");
+        }
+        if (!draft_edit(draft, &copy, entry->step_ids.items[i], moved, error)) {
+            return false;
+        }
+        base = edit_list_apply(&scratch, entry->step_edits.items[i], base);
+    }
+    VEC_PUSH(draft->arena, draft->entries, copy);
+    return true;
+}
+
+/** The recipe that made the entry, or NULL if it is not at hand. */
+static const Recipe *recipe_of(Arena *arena, const ReceiptEntry *entry, Plan plan) {
+    VEC_EACH (job, plan) {
+        if (same(job->recipe->name, entry->recipe) && job->recipe->builtin == entry->builtin) {
+            return job->recipe;
+        }
+    }
+    // A receipt must not make us read a file, whatever it calls built in.
+    if (!entry->builtin || recipe_is_file(entry->recipe)) {
+        return NULL;
+    }
+    // Another release may have had recipes that this one lacks.
+    return recipe_load(arena, entry->recipe, IGNORE_ERROR);
+}
+
+static bool run_again(Draft *draft, const ReceiptEntry *entry, const Recipe *recipe, Error *error) {
+    Job job;
+    PatchResult result = {0};
+    if (!job_build(draft->arena, recipe, entry->settings, &job, error)) {
+        return false;
+    }
+    draft_run(draft, &job, entry->forced, &result);
+    const StepReport *failed = patch_result_failed_step(&result);
+    if (failed) {
+        *error = failed->detail;
+        return false;
+    }
+    return true;
+}
+
+static bool keep_entry(Draft *draft, const ReceiptEntry *entry, Str base, Plan plan,
+                       bool is_outdated, Error *error) {
+    bool as_recorded = !is_outdated && str_equal(base, draft->document->text);
+    const Recipe *recipe = as_recorded ? NULL : recipe_of(draft->arena, entry, plan);
+    bool kept;
+    if (recipe) {
+        kept = run_again(draft, entry, recipe, error);
+    } else {
+        kept = replay(draft, entry, base, error);
+    }
+    if (kept) {
+        return true;
+    }
+    error_prefix(error, "cannot keep what the recipe %s did: ", entry->recipe);
+    error_help(error, "%srevert the file and apply all recipes again",
+               recipe ? "" : "give that recipe with --patch too, or ");
+    return false;
+}
+
+static bool start_afresh(const Draft *old, Str original, Draft *fresh, Error *error) {
+    *fresh = (Draft){.arena = old->arena,
+                     .document = document_open(original, error),
+                     .unprotected = old->unprotected};
+    return fresh->document;
+}
+
+/** Makes the entry's recorded edits on `base`, of which `latest` holds one version at a time. */
+static Str advance_base(Arena *latest, const ReceiptEntry *entry, Str base) {
+    VEC_EACH (edits, entry->step_edits) {
+        Arena next = {0};
+        base = edit_list_apply(&next, *edits, base);
+        arena_free(latest);
+        *latest = next;
+    }
+    return base;
+}
+
+bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bool force,
+                   Draft *fresh, PatchResult *result) {
+    AUTO_ARENA latest = {0};
+    Str base = original;
+    bool ok = start_afresh(old, original, fresh, &result->error);
+    bool replaced = false;
+    for (size_t i = 0; ok && i < old->entries.count; i++) {
+        const ReceiptEntry *entry = &old->entries.items[i];
+        if (!receipt_entry_has_identity(entry, job)) {
+            ok = keep_entry(fresh, entry, base, plan, false, &result->error);
+        } else if (!replaced) {
+            ok = draft_run(fresh, job, force || entry->forced, result);
+            replaced = true;
+        }
+        base = advance_base(&latest, entry, base);
+    }
+    return ok;
+}
+
+static bool added_wrapping(const ReceiptEntry *entry) {
+    VEC_EACH (edits, entry->step_edits) {
+        VEC_EACH (edit, *edits) {
+            if (str_contains(edit->text, HELPER_PREFIX)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+ReceiptEntries draft_find_outdated(Draft *draft, Plan plan) {
+    ReceiptEntries outdated = {0};
+    VEC_EACH (entry, draft->entries) {
+        const Recipe *recipe = added_wrapping(entry) ? recipe_of(draft->arena, entry, plan) : NULL;
+        Job job;
+        // An entry whose settings its recipe no longer takes stays as it is.
+        if (recipe && job_build(draft->arena, recipe, entry->settings, &job, IGNORE_ERROR) &&
+            draft_has_older_helper(draft, &job)) {
+            VEC_PUSH(draft->arena, outdated, *entry);
+        }
+    }
+    return outdated;
+}
+
+bool draft_renew(const Draft *old, Str original, Plan plan, ReceiptEntries outdated, Draft *fresh,
+                 Error *error) {
+    AUTO_ARENA latest = {0};
+    Str base = original;
+    bool ok = start_afresh(old, original, fresh, error);
+    for (size_t i = 0; ok && i < old->entries.count; i++) {
+        const ReceiptEntry *entry = &old->entries.items[i];
+        bool is_outdated = false;
+        VEC_EACH (copy, outdated) {
+            is_outdated |= copy->step_edits.items == entry->step_edits.items;
+        }
+        ok = keep_entry(fresh, entry, base, plan, is_outdated, error);
+        base = advance_base(&latest, entry, base);
+    }
+    return ok;
 }

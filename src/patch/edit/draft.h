@@ -15,9 +15,6 @@ typedef struct {
 void draft_close(Draft *draft);
 #define AUTO_DRAFT CLEANUP(draft_close) Draft
 
-/** Makes edits, which need not be sorted, if the statements they touch still parse. */
-bool draft_edit(Draft *draft, ReceiptEntry *entry, const char *step, EditList edits, Error *error);
-
 /** Runs a job and reports on each step, even after one has failed. True if none did. */
 bool draft_run(Draft *draft, const Job *job, bool force, PatchResult *result);
 
@@ -27,5 +24,23 @@ bool draft_is_done(Draft *draft, const Job *job, PatchResult *result);
 /** Whether the step can wrap a function. */
 bool step_wraps(const Step *step);
 
-/** Whether a function that the job wraps is wrapped by another version of the job's helper. */
-bool draft_has_older_helper(Draft *draft, const Job *job);
+/** Whether the entry is by the job's recipe, with the same values for its `identity`. */
+bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job);
+
+/** Whether the entry has the job's values for all parameters. */
+bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job);
+
+/**
+ * Builds `fresh` from `original` with the entries of `old` in their order, but with `job` in the
+ * place of the entry that has its identity. Recipe files in `plan` can be run again if need be.
+ */
+bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bool force,
+                   Draft *fresh, PatchResult *result);
+
+/** The entries that pasted a helper which their recipe, built in or in `plan`, has changed since.
+ */
+ReceiptEntries draft_find_outdated(Draft *draft, Plan plan);
+
+/** Builds `fresh` from `original` with the entries of `old`, running the `outdated` ones again. */
+bool draft_renew(const Draft *old, Str original, Plan plan, ReceiptEntries outdated, Draft *fresh,
+                 Error *error);

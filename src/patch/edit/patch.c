@@ -11,7 +11,7 @@
 #include "patch/edit/patch.h"
 
 #include "base/text.h"
-#include "patch/edit/rebuild.h"
+#include "patch/edit/draft.h"
 
 static Document *open_source(Str source, Error *error) {
     Str content = source;

@@ -1,9 +1,16 @@
 /** The comment lines that end a patched file, from which its original can be rebuilt. */
 #pragma once
 
-#include "base/sha256.h"
+#include "base/str.h"
 #include "patch/python/document.h"
 #include "patch/recipe/plan.h"
+
+typedef struct {
+    char hex[65];
+} Sha256;
+
+/** SHA-256, as `sha256sum` prints it. */
+Sha256 sha256_of(Str bytes);
 
 enum { MOST_RECEIPT_STEPS = 512 };
 

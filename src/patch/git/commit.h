@@ -2,7 +2,16 @@
 #pragma once
 
 #include "base/error.h"
-#include "patch/git/commit_file.h"
+#include "base/str.h"
+
+typedef struct {
+    const char *path; ///< Resolved; it need not exist yet.
+    /** Whether `present` differs from `committed` (NULL if untracked) only by our edits. */
+    bool (*is_ours)(const void *context, const Str *committed, Str present);
+    const void *context;
+} CommitFile;
+
+typedef VEC(CommitFile) CommitFiles;
 
 typedef struct Commit Commit;
 

@@ -1,8 +1,17 @@
 /** Git's configuration, from the places that git reads and in its order. */
 #pragma once
 
-#include "patch/git/condition.h"
+#include "base/str.h"
 #include "patch/git/library.h"
+
+/** What a condition can ask about. */
+typedef struct {
+    const char *worktree;      ///< Resolved, as are the two folders.
+    const char *git_folder;    ///< `.git`, or a linked work tree's own folder in it.
+    const char *common_folder; ///< The `.git` that all work trees share.
+    const char *branch;        ///< Without `refs/heads/`; NULL if HEAD is detached.
+    Strings remote_urls;
+} RepositoryFacts;
 
 typedef struct {
     const char *key;   ///< In lower case, but for the subsection: `filter.LFS.clean`.

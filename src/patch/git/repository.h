@@ -1,8 +1,23 @@
 /** An open repository, with its HEAD, its index and its configuration. */
 #pragma once
 
+#include "base/error.h"
 #include "patch/git/config.h"
-#include "patch/git/index_lock.h"
+
+#include <signal.h>
+
+typedef struct {
+    const char *index;
+    const char *copy;
+    const char *held; ///< The lock file; NULL unless it is ours.
+    sigset_t signals; ///< The mask from before. Signals wait, so that none leaves the lock behind.
+} IndexLock;
+
+/** Makes the copy the index, and keeps the lock. */
+bool index_lock_publish(const IndexLock *lock, Error *error);
+
+/** Fails because another process has made the lock file `path`. */
+bool fail_locked(const char *path, Error *error);
 
 typedef struct {
     Arena *arena;

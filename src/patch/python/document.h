@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/edit.h"
-#include "base/occurrences.h"
 #include "patch/python/parser.h"
 
 /** What has been worked out for one statement; each is NULL until it is asked for. */

@@ -1,6 +1,7 @@
 /** A recipe's typed parameters. */
 #pragma once
 
+#include "base/error.h"
 #include "base/value.h"
 
 /** What the names of recipes, steps and parameters are made of. */

@@ -3,7 +3,7 @@
 // of a key counts, so a `use` overrides the request, and the request overrides what all share.
 #include "patch/recipe/plan.h"
 
-#include "patch/recipe/template.h"
+#include "patch/recipe/steps.h"
 
 #include <assert.h>
 

@@ -12,7 +12,6 @@
 #include "patch/python/words.h"
 #include "patch/recipe/shape.h"
 #include "patch/recipe/steps.h"
-#include "patch/recipe/template.h"
 #include "patch/recipe/yaml_tree.h"
 
 enum { MOST_LOADED = 256, MOST_PARAMS = 256 };

@@ -4,6 +4,10 @@
 #include "patch/ops/op.h"
 #include "patch/recipe/param.h"
 
+/** Fills in one text, and checks that the result is of this type. */
+bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
+                        const char **text, Error *error);
+
 /** One way to carry out a step. */
 typedef struct {
     const Operation *operation;

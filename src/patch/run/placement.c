@@ -19,11 +19,9 @@
 
 #include "base/map.h"
 #include "fs/path.h"
-#include "patch/run/installed.h"
-#include "patch/run/named_function.h"
-#include "patch/run/step_function.h"
-#include "patch/run/target.h"
-#include "patch/search/patched_files.h"
+#include "patch/run/functions.h"
+#include "patch/run/run.h"
+#include "patch/search/status.h"
 
 #include <assert.h>
 

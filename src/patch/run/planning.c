@@ -1,8 +1,7 @@
 #include "patch/run/planning.h"
 
 #include "base/builtin.h"
-#include "patch/run/named_function.h"
-#include "patch/run/step_function.h"
+#include "patch/run/functions.h"
 
 #include <assert.h>
 

@@ -3,8 +3,42 @@
 
 #include "fs/package.h"
 #include "fs/write.h"
-#include "patch/run/options.h"
+#include "patch/edit/patch.h"
 #include "patch/run/outcome.h"
+
+/** A recipe that is not loaded yet, with the settings that are for it alone. */
+typedef struct {
+    const char *reference; ///< The name of a built-in recipe, or a file.
+    Settings settings;
+} RecipeChoice;
+
+typedef enum {
+    DELIVERY_WRITE,
+    DELIVERY_PREVIEW, ///< Write nothing; the caller shows the results.
+    DELIVERY_CHECK,   ///< Write nothing; find out whether writing would change anything.
+} Delivery;
+
+typedef struct {
+    bool reverting;
+
+    // The input: exactly one of `source` and `package`.
+    const char *source; ///< "-" for standard input.
+    const char *package;
+    const char *root; ///< Where to look for the package; NULL for where Python would.
+    Strings files;    ///< Of the package; none for the usual ones.
+
+    // The edits, unless reverting.
+    VEC(RecipeChoice) recipes; ///< None for the package's recipe, or else the default ones.
+    Settings shared_settings;  ///< For every recipe that has such a parameter.
+    PatchOptions patch;
+
+    // The destination. DELIVERY_WRITE needs `output` or `in_place`.
+    Delivery delivery;
+    const char *output; ///< "-" for standard output; for a package, a folder.
+    bool in_place;
+    bool commit;
+    const char *commit_message; ///< NULL for one that names the recipes.
+} RunOptions;
 
 /** A file that the run reads, with its result and where that goes. */
 typedef struct {
@@ -37,3 +71,27 @@ typedef struct {
     Strings notes;
     Error error;
 } Run;
+
+/** Finds the package and fills in the run's `install`, unless that has been done. */
+bool installed_locate(Run *run);
+
+/** Locates `file`, a path from the package's folder that need not exist. */
+bool installed_resolve(Run *run, const char *file, PackageFile *found);
+
+/** Sets where the target's result goes: `path`, which may be "-". */
+bool target_set_output(Run *run, Target *target, const char *path);
+
+/** Reads the target's source. */
+bool target_read(Run *run, Target *target);
+
+/** Patches or reverts the target, in memory. A failure is in its result. */
+void target_transform(const Run *run, Target *target, Plan plan);
+
+/** Whether the output is standard output, which the run leaves to its caller. */
+bool target_is_printed(const Target *target);
+
+/** Whether the output is a stream or a file other than the source. */
+bool target_has_override(const Target *target);
+
+/** Whether this run changed the output. */
+bool target_was_written(const Target *target);

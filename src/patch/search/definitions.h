@@ -1,7 +1,7 @@
 /** Finding where an installed package defines a function, without importing it. */
 #pragma once
 
-#include "fs/install.h"
+#include "fs/package.h"
 
 typedef struct {
     const char *file; ///< From the package's folder.

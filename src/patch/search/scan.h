@@ -1,7 +1,20 @@
 /** Finds every profiler call in some trees. */
 #pragma once
 
-#include "patch/edit/keyword_use.h"
+#include "base/error.h"
+
+typedef enum { KEYWORD_OFF, KEYWORD_ON, KEYWORD_RUN_TIME } KeywordState;
+
+typedef struct {
+    const char *file; ///< Left for the caller to fill in.
+    size_t line, offset;
+    const char *callee;
+    const char *function; ///< The one that holds the call.
+    KeywordState state;
+    bool has_receipt; ///< Of the file.
+} KeywordUse;
+
+typedef VEC(KeywordUse) KeywordUses;
 
 typedef struct {
     Strings paths; ///< Files and folders; "-" for standard input.

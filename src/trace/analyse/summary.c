@@ -1,6 +1,6 @@
 #include "trace/analyse/summary.h"
 
-#include "base/json_text.h"
+#include "base/json_scan.h"
 #include "base/map.h"
 #include "trace/read/read.h"
 

@@ -1,6 +1,6 @@
 #include "trace/read/decimal.h"
 
-#include "base/json_text.h"
+#include "base/json_scan.h"
 
 enum { SAFE_DIGITS = 19 }; // So many cannot overflow a uint64_t.
 
