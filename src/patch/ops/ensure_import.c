@@ -13,7 +13,7 @@
 // a new line. None is ahead of a docstring, a `__future__` import, a shebang or a coding line.
 
 /** Whether the statement is the module's docstring. */
-static bool import_place_is_docstring(Document *document, StatementId id) {
+static bool is_docstring(Document *document, StatementId id) {
     if (id != 1 || statement_get(document, id)->kind != STATEMENT_SIMPLE) {
         return false;
     }
@@ -95,7 +95,7 @@ static size_t add_on_own_line(OpRun *run, const char *import, StatementId limit)
  * Proposes to add `import` at the top level, where it runs before statement `limit`, which may be
  * past the last. Returns the offset. It notes when no line could take it.
  */
-static size_t import_place_add(OpRun *run, const char *import, StatementId limit) {
+static size_t place_import(OpRun *run, const char *import, StatementId limit) {
     Document *document = run->document;
     StatementId above = last_leading_import(document, limit);
     StatementId host = above ? above : first_simple(document, limit);
@@ -103,7 +103,7 @@ static size_t import_place_add(OpRun *run, const char *import, StatementId limit
         return add_on_own_line(run, import, limit);
     }
     const Statement *statement = statement_get(document, host);
-    if (above || import_place_is_docstring(document, host)) {
+    if (above || is_docstring(document, host)) {
         op_insert(run, statement->end, format(run->arena, "; %s", import));
         return statement->end;
     }
@@ -214,7 +214,7 @@ static StatementId first_own_call(Import *import) {
             str_cut(&code, '('); // The name that it defines is no use of that name.
         }
         if (statement->kind != STATEMENT_IMPORT && words_mentioned(&graph.defined, code) &&
-            !import_place_is_docstring(document, id)) {
+            !is_docstring(document, id)) {
             break;
         }
         id = statement->kind == STATEMENT_DEF ? statement->after : id + 1;
@@ -246,7 +246,7 @@ static bool require_nothing_hidden(Import *import, StatementIds uses, bool is_bo
 
 static bool add_import(Import *import, StatementId limit) {
     OpRun *run = import->run;
-    size_t offset = import_place_add(run, import->statement, limit);
+    size_t offset = place_import(run, import->statement, limit);
     VEC_EACH (star, import->names.star_imports) {
         if (star->target->start > offset) {
             return REFUSE(run, star->target->start, "import it by hand, below this line",

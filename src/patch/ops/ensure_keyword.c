@@ -130,28 +130,28 @@ static size_t add_to_arguments(Keyword *keyword, const Node *arguments) {
     return arguments->end - 1;
 }
 
-static bool add_value(Keyword *keyword, const Call *call, Passing passing) {
+static bool add_value(Keyword *keyword, const Call *call, CallArguments passed) {
     OpRun *run = keyword->run;
     const Node *arguments = node_part(call->node, ROLE_ARGUMENTS);
     if (keyword->position > 0 &&
-        (passing.unpacks || (int64_t)passing.positionals >= keyword->position)) {
+        (passed.unpacks || (int64_t)passed.positionals >= keyword->position)) {
         return REFUSE(run, call->node->start, "pass that argument by name in the source",
-                      "this call %s %s by position", passing.unpacks ? "may pass" : "passes",
+                      "this call %s %s by position", passed.unpacks ? "may pass" : "passes",
                       keyword->name);
     }
-    if (passing.may_hold_it && passing.mappings > 1) {
+    if (passed.may_unpack_keyword && passed.mappings > 1) {
         return REFUSE(run, call->node->start, "merge them in the source: **{**a, **b}",
                       "any of several ** in this call may pass %s", keyword->name);
     }
-    if (keyword->position == POSITION_UNKNOWN && (passing.unpacks || passing.positionals)) {
+    if (keyword->position == POSITION_UNKNOWN && (passed.unpacks || passed.positionals)) {
         op_note(run,
                 "a call of %s has positional arguments; if %s can be one of them, give its "
                 "`position` to have that checked",
                 call->callee, keyword->name);
     }
     size_t offset;
-    if (passing.may_hold_it) {
-        offset = add_to_mapping(keyword, passing.mapping);
+    if (passed.may_unpack_keyword) {
+        offset = add_to_mapping(keyword, passed.mapping);
     } else {
         offset = add_to_arguments(keyword, arguments);
     }
@@ -161,9 +161,9 @@ static bool add_value(Keyword *keyword, const Call *call, Passing passing) {
 }
 
 /** Before Python 3.12 a field of an f-string cannot hold quotes; `{x=}` prints its own source. */
-static bool fits_in_f_string(const Keyword *keyword, const Node *call, Passing passing) {
+static bool fits_in_f_string(const Keyword *keyword, const Node *call, CallArguments passed) {
     const Document *document = keyword->run->document;
-    bool quoted = strpbrk(keyword->value, "'\"\\#") || (!passing.value && passing.may_hold_it);
+    bool quoted = strpbrk(keyword->value, "'\"\\#") || (!passed.value && passed.may_unpack_keyword);
     for (const Node *node = call; node->parent; node = node->parent) {
         bool is_field =
             node->parent->kind == NODE_INTERPOLATION || node->parent->kind == NODE_FORMAT_FIELD;
@@ -177,17 +177,17 @@ static bool fits_in_f_string(const Keyword *keyword, const Node *call, Passing p
 static bool ensure_in_call(Keyword *keyword, const Call *call) {
     OpRun *run = keyword->run;
     Document *document = run->document;
-    Passing passing = arguments_read(document, call->node, keyword->name);
-    Expression passed = {.document = document, .node = passing.value};
-    if (passing.value && expression_equal(passed, keyword->wanted)) {
-        op_site(run, STATUS_ALREADY, passing.value->start, "%s has %s=%s", call->callee,
+    CallArguments passed = arguments_read(document, call->node, keyword->name);
+    Expression actual = {.document = document, .node = passed.value};
+    if (passed.value && expression_equal(actual, keyword->wanted)) {
+        op_site(run, STATUS_ALREADY, passed.value->start, "%s has %s=%s", call->callee,
                 keyword->name, keyword->value);
         return true;
     }
     if (!site_require_sure_call(run, call)) {
         return false;
     }
-    if (!fits_in_f_string(keyword, call->node, passing)) {
+    if (!fits_in_f_string(keyword, call->node, passed)) {
         return REFUSE(run, call->node->start, "move the call out of the f-string",
                       "this call cannot be edited safely inside an f-string");
     }
@@ -199,10 +199,10 @@ static bool ensure_in_call(Keyword *keyword, const Call *call) {
     if (note) {
         op_note(run, "%s", note);
     }
-    if (passing.value) {
-        return replace_value(keyword, call, passing.value);
+    if (passed.value) {
+        return replace_value(keyword, call, passed.value);
     }
-    return add_value(keyword, call, passing);
+    return add_value(keyword, call, passed);
 }
 
 static bool ensure_keyword(OpRun *run) {

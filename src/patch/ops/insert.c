@@ -222,7 +222,7 @@ static bool add_snippet(const Insertion *insertion, StatementId id, Side side) {
     return true;
 }
 
-static bool ensure_side(Insertion *insertion, StatementId id, Side side, Given *given) {
+static bool ensure_side(Insertion *insertion, StatementId id, Side side, BoundNames *given) {
     OpRun *run = insertion->run;
     Document *snippet = insertion->snippets[side];
     size_t start = statement_get(run->document, id)->start;
@@ -244,7 +244,7 @@ static bool ensure_side(Insertion *insertion, StatementId id, Side side, Given *
 
 static bool ensure_place(Insertion *insertion, StatementId id) {
     OpRun *run = insertion->run;
-    Given given = {0};
+    BoundNames given = {0};
     const Facts *facts = facts_of(run->document, id, &run->detail);
     if (!facts || !ensure_side(insertion, id, SIDE_BEFORE, &given)) {
         return false;
@@ -254,7 +254,7 @@ static bool ensure_place(Insertion *insertion, StatementId id) {
         const char *name = str_copy(arena, node_text(run->document, binding->target));
         VEC_PUSH(arena, given.possibly, name);
         if (binding_gives_value(binding)) {
-            VEC_PUSH(arena, given.surely, name);
+            VEC_PUSH(arena, given.definitely, name);
         }
     }
     return ensure_side(insertion, id, SIDE_AFTER, &given);

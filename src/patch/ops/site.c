@@ -154,11 +154,11 @@ bool sites_of_if(OpRun *run, Strings callees, const char *tested, Sites *sites) 
 
 bool site_require_sure_call(OpRun *run, const Call *call) {
     Document *document = run->document;
-    if (call->rival) {
+    if (call->other_binding) {
         return REFUSE(run, call->node->start, "give the two different names in the source",
                       "this may call %s, or what line %zu binds to `%s`", call->callee,
-                      text_line_of(document->text, call->rival->start),
-                      node_summary(document, call->rival));
+                      text_line_of(document->text, call->other_binding->start),
+                      node_summary(document, call->other_binding));
     }
     return true;
 }

@@ -39,7 +39,7 @@ static bool note_unset_fields(Wrapping *wrapping, Expression expression, Strings
         // The document's searches keep the word, and so outlive the expression.
         const char *field = str_copy(run->arena, node_last_name(expression.document, node));
         bool never;
-        if (!family_never_sets(&wrapping->graph, class, str(field), &never, &run->detail)) {
+        if (!class_never_sets(&wrapping->graph, class, str(field), &never, &run->detail)) {
             return false;
         }
         if (never) {
@@ -146,7 +146,7 @@ static bool add_lambda(Wrapping *wrapping, const char *body, Buffer *out) {
 }
 
 /** Writes what goes between the brackets of the helper's call. */
-static bool wrapping_write_arguments(Wrapping *wrapping, Buffer *out) {
+static bool write_arguments(Wrapping *wrapping, Buffer *out) {
     const Function *function = &wrapping->function;
     buffer_format(out, "%s%s, %s, %s", function->reference,
                   function->kind == FUNCTION_CLASS ? ".__func__" : "",
@@ -210,8 +210,8 @@ static bool judge_overrides(Wrapping *wrapping) {
     OpRun *run = wrapping->run;
     StatementId def = wrapping->function.statement;
     bool has_main_guard = wrapping->until < run->document->outline.statements.count;
-    Overriding found;
-    if (!family_find_overrides(&wrapping->graph, def, has_main_guard, &found, &run->detail)) {
+    Overrides found;
+    if (!class_find_overrides(&wrapping->graph, def, has_main_guard, &found, &run->detail)) {
         return false;
     }
     if (!found.overrides.count) {
@@ -227,7 +227,7 @@ static bool judge_overrides(Wrapping *wrapping) {
     if (found.only_raises) {
         return REFUSE(run, start, help, "it only raises NotImplementedError, and is overridden");
     }
-    if (found.only_overriders_are_made && !found.is_inherited) {
+    if (found.is_never_instantiated && !found.is_inherited) {
         return REFUSE(
             run, start, help,
             "this program makes only subclasses in which it is overridden and not called");
@@ -238,7 +238,7 @@ static bool judge_overrides(Wrapping *wrapping) {
 }
 
 /** Refuses if the file shows that a wrapper would never run, and notes the calls it would miss. */
-static bool wrapping_require_reach(Wrapping *wrapping) {
+static bool require_reachable(Wrapping *wrapping) {
     bool is_method = statement_scope(wrapping->run->document, wrapping->function.statement);
     return require_no_use_at_import(wrapping) && (!is_method || judge_overrides(wrapping));
 }
@@ -400,11 +400,11 @@ typedef struct {
     const Node *value; ///< NULL if there is none.
     Str helper;
     StatementId statement; ///< It, or the `try` around it.
-} Earlier;
+} Existing;
 
-static bool find_earlier(Wrapping *wrapping, Earlier *earlier) {
+static bool find_existing(Wrapping *wrapping, Existing *existing) {
     Document *document = wrapping->run->document;
-    *earlier = (Earlier){0};
+    *existing = (Existing){0};
     for (StatementId id = 1; id < document->outline.statements.count;) {
         const Statement *statement = statement_get(document, id);
         Bindings bindings = {0};
@@ -416,9 +416,9 @@ static bool find_earlier(Wrapping *wrapping, Earlier *earlier) {
             Str helper = function_wrapper(document, binding, HELPER_PREFIX);
             if (helper_is_of(wrapping->run, helper) &&
                 same(node_dotted(document, binding->target), wrapping->function.reference)) {
-                *earlier = (Earlier){.value = binding->value,
-                                     .helper = helper,
-                                     .statement = statement->parent ? statement->parent : id};
+                *existing = (Existing){.value = binding->value,
+                                       .helper = helper,
+                                       .statement = statement->parent ? statement->parent : id};
                 return true;
             }
         }
@@ -452,7 +452,7 @@ static bool has_all_arguments(Expression wanted, Expression old) {
     return true;
 }
 
-/** The lines of an earlier wrapping; false if other code shares them. */
+/** The lines of an existing wrapping; false if other code shares them. */
 static bool find_own_lines(const Document *document, StatementId first, Span *lines) {
     StatementId after = statement_after_clauses(document, first);
     for (StatementId id = first; id < after; id++) {
@@ -473,16 +473,16 @@ static bool find_own_lines(const Document *document, StatementId first, Span *li
  * user's own work. With a receipt this edit is never made: the file is built anew from its
  * original.
  */
-static bool renew(Wrapping *wrapping, Earlier earlier, Str arguments) {
+static bool renew(Wrapping *wrapping, Existing existing, Str arguments) {
     OpRun *run = wrapping->run;
     Document *document = run->document;
     Span lines;
-    if (!find_own_lines(document, earlier.statement, &lines)) {
-        return REFUSE(run, earlier.value->start, "start from the unpatched file",
+    if (!find_own_lines(document, existing.statement, &lines)) {
+        return REFUSE(run, existing.value->start, "start from the unpatched file",
                       "it is wrapped by another version of the helper, amid other code");
     }
     Buffer code = {.arena = run->arena};
-    if (!write_code(wrapping, earlier.statement, arguments, &code)) {
+    if (!write_code(wrapping, existing.statement, arguments, &code)) {
         return false;
     }
     edit_list_replace(run->arena, &run->edits, lines,
@@ -490,31 +490,31 @@ static bool renew(Wrapping *wrapping, Earlier earlier, Str arguments) {
     op_note(run,
             "%s now uses the current helper; the other version, %.*s, stays in the file, because "
             "no receipt shows that it is ours to remove",
-            wrapping->name, STR_ARG(earlier.helper));
+            wrapping->name, STR_ARG(existing.helper));
     op_site(run, STATUS_APPLIED, statement_get(document, wrapping->function.statement)->start,
             "wrapped %s with the current helper", wrapping->name);
     return true;
 }
 
-static bool judge_earlier(Wrapping *wrapping, Earlier earlier, Str arguments) {
+static bool judge_existing(Wrapping *wrapping, Existing existing, Str arguments) {
     OpRun *run = wrapping->run;
     bool is_current;
     AUTO_EXPRESSION wanted = {0};
-    if (!helper_is_current(run, &wrapping->names, helper_of(run->arguments)->text, earlier.helper,
+    if (!helper_is_current(run, &wrapping->names, helper_of(run->arguments)->text, existing.helper,
                            &is_current) ||
-        !expression_open(wrapped_value(wrapping, earlier.helper, arguments), &wanted,
+        !expression_open(wrapped_value(wrapping, existing.helper, arguments), &wanted,
                          &run->detail)) {
         return false;
     }
     run->has_older_helper = !is_current;
-    Expression old = {.document = run->document, .node = earlier.value};
+    Expression old = {.document = run->document, .node = existing.value};
     if (is_current ? !expression_equal(old, wanted) : !has_all_arguments(wanted, old)) {
-        return REFUSE(run, earlier.value->start, "start from the unpatched file",
+        return REFUSE(run, existing.value->start, "start from the unpatched file",
                       "it is wrapped with other settings, and no receipt shows that those are ours "
                       "to replace");
     }
     if (!is_current) {
-        return renew(wrapping, earlier, arguments);
+        return renew(wrapping, existing, arguments);
     }
     op_site(run, STATUS_ALREADY, statement_get(run->document, wrapping->function.statement)->start,
             "%s is wrapped", wrapping->name);
@@ -548,17 +548,17 @@ static bool insert(Wrapping *wrapping, Str arguments) {
 static bool try_wrapping(Wrapping *wrapping, StatementId def) {
     OpRun *run = wrapping->run;
     Buffer arguments = {.arena = run->arena};
-    Earlier earlier;
+    Existing existing;
     if (!find_place(wrapping, def) ||
         !function_describe(&wrapping->names, def, HELPER_PREFIX, &wrapping->function,
                            &run->detail) ||
-        !wrapping_write_arguments(wrapping, &arguments) || !find_earlier(wrapping, &earlier)) {
+        !write_arguments(wrapping, &arguments) || !find_existing(wrapping, &existing)) {
         return false;
     }
-    if (earlier.value) {
-        return judge_earlier(wrapping, earlier, buffer_str(&arguments));
+    if (existing.value) {
+        return judge_existing(wrapping, existing, buffer_str(&arguments));
     }
-    return wrapping_require_reach(wrapping) && insert(wrapping, buffer_str(&arguments));
+    return require_reachable(wrapping) && insert(wrapping, buffer_str(&arguments));
 }
 
 static bool wrap(OpRun *run, StatementId def) {

@@ -4,16 +4,16 @@
 #include "patch/python/document.h"
 
 typedef struct {
-    const Node *value;   ///< Given as `name=value` or as `**{"name": value}`; else NULL.
+    const Node *value;   ///< BoundNames as `name=value` or as `**{"name": value}`; else NULL.
     const Node *mapping; ///< The operand of the last `**`; else NULL.
     size_t mappings;     ///< How many `**` there are.
     size_t positionals;
-    bool unpacks;     ///< There is a `*args`.
-    bool may_hold_it; ///< Some `**` could pass the keyword at run time.
-} Passing;
+    bool unpacks;            ///< There is a `*args`.
+    bool may_unpack_keyword; ///< Some `**` could pass the keyword at run time.
+} CallArguments;
 
 /** Reads the arguments of `call`. */
-Passing arguments_read(const Document *document, const Node *call, const char *name);
+CallArguments arguments_read(const Document *document, const Node *call, const char *name);
 
 typedef struct {
     const Node *parameter; ///< Its name, in the def.

@@ -202,7 +202,7 @@ static StatementId own_member(const Document *document, StatementId class, Str n
     return MODULE;
 }
 
-StatementId family_find_method(const CallGraph *graph, StatementId class, Str name) {
+StatementId class_find_method(const CallGraph *graph, StatementId class, Str name) {
     StatementIds lineage = callgraph_lineage(graph, class);
     VEC_EACH (owner, lineage) {
         StatementId member = own_member(graph->names->document, *owner, name);
@@ -213,7 +213,7 @@ StatementId family_find_method(const CallGraph *graph, StatementId class, Str na
     return MODULE;
 }
 
-bool family_read_bases(Document *document, StatementId class, Nodes *bases, Error *error) {
+bool class_read_bases(Document *document, StatementId class, Nodes *bases, Error *error) {
     const Node *header = document_parse(document, class, error);
     if (!header) {
         return false;
@@ -256,7 +256,7 @@ static bool find_descendants(Document *document, StatementId class, StatementIds
             continue;
         }
         Nodes bases = {0};
-        if (!family_read_bases(document, *id, &bases, error)) {
+        if (!class_read_bases(document, *id, &bases, error)) {
             return false;
         }
         VEC_EACH (base, bases) {
@@ -301,10 +301,11 @@ static bool only_raises(const Document *document, StatementId def) {
 
 typedef struct {
     bool anywhere, at_top_level;
-} Making;
+} Instantiations;
 
 /** Adds where objects of the class may be made: at any use but as a base or in an annotation. */
-static bool find_making(CallGraph *graph, StatementId class, Making *making, Error *error) {
+static bool find_instantiations(CallGraph *graph, StatementId class, Instantiations *found,
+                                Error *error) {
     Document *document = graph->names->document;
     Spots references = {0};
     if (!callgraph_references(graph, class, &references, error)) {
@@ -314,21 +315,21 @@ static bool find_making(CallGraph *graph, StatementId class, Making *making, Err
         const Node *node = reference->node;
         if (!is_class(document, reference->statement) && node->parent->kind != NODE_TYPE &&
             !str_contains(statement_code(document, reference->statement), HELPER_PREFIX)) {
-            making->anywhere = true;
-            making->at_top_level |= node->role == ROLE_FUNCTION &&
-                                    statement_scope(document, reference->statement) == MODULE;
+            found->anywhere = true;
+            found->at_top_level |= node->role == ROLE_FUNCTION &&
+                                   statement_scope(document, reference->statement) == MODULE;
         }
     }
     return true;
 }
 
-bool family_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard,
-                           Overriding *overriding, Error *error) {
+bool class_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard,
+                          Overrides *overriding, Error *error) {
     Document *document = graph->names->document;
     StatementId class = statement_scope(document, def);
     Str name = definition_name(document, def);
     StatementIds family = {0};
-    *overriding = (Overriding){.only_raises = only_raises(document, def)};
+    *overriding = (Overrides){.only_raises = only_raises(document, def)};
     // A private name is another one in each class.
     if (str_starts(name, "__") && !str_ends(name, "__")) {
         return true;
@@ -336,10 +337,11 @@ bool family_find_overrides(CallGraph *graph, StatementId def, bool has_main_guar
     if (!find_descendants(document, class, &family, error)) {
         return false;
     }
-    Making with = {0}, without = {0}; // Of the classes whose objects run the method, and the rest.
+    Instantiations with = {0},
+                   without = {0}; // Of the classes whose objects run the method, and the rest.
     for (size_t i = 0; family.count > 1 && i < family.count; i++) {
         StatementId member = family.items[i];
-        StatementId method = family_find_method(graph, member, name);
+        StatementId method = class_find_method(graph, member, name);
         bool runs_it = method == def || !method;
         if (!runs_it && !calls_inherited(document, statement_scope(document, method), name, family,
                                          &runs_it, error)) {
@@ -349,11 +351,11 @@ bool family_find_overrides(CallGraph *graph, StatementId def, bool has_main_guar
             VEC_PUSH(&document->arena, overriding->overrides, method);
         }
         overriding->is_inherited |= runs_it && member != class;
-        if (!find_making(graph, member, runs_it ? &with : &without, error)) {
+        if (!find_instantiations(graph, member, runs_it ? &with : &without, error)) {
             return false;
         }
     }
-    overriding->only_overriders_are_made =
+    overriding->is_never_instantiated =
         !with.anywhere && (without.at_top_level || (without.anywhere && has_main_guard));
     return true;
 }
@@ -366,7 +368,7 @@ static bool may_hide_attributes(Document *document, StatementId class, Statement
         *may |= word_find(body, 0, str_cut(&rest, ' ')) != NOT_FOUND;
     }
     Nodes bases = {0};
-    if (!family_read_bases(document, class, &bases, error)) {
+    if (!class_read_bases(document, class, &bases, error)) {
         return false;
     }
     VEC_EACH (base, bases) {
@@ -401,7 +403,7 @@ static bool may_set(Document *document, StatementId id, Str name, StatementIds f
     return true;
 }
 
-bool family_never_sets(CallGraph *graph, StatementId class, Str name, bool *never, Error *error) {
+bool class_never_sets(CallGraph *graph, StatementId class, Str name, bool *never, Error *error) {
     Document *document = graph->names->document;
     StatementIds family = callgraph_lineage(graph, class);
     bool may = str_starts(name, "__") || str_is(name, "training");

@@ -19,28 +19,28 @@
 typedef struct {
     const char *path;    ///< Such as `torch.profiler`; NULL if it is not known.
     const Node *binding; ///< The name in the import or assignment that gives it; may be NULL.
-    bool is_superseded;  ///< It holds only if a function is called before the name is bound again.
-} Meaning;
+    bool is_rebound;     ///< It holds only if a function is called before the name is bound again.
+} Target;
 
-typedef VEC(Meaning) Meanings;
+typedef VEC(Target) Targets;
 
 /** The aliases of one document that lead to some functions. */
 typedef struct {
-    Names names;            ///< Its `known_paths` are the functions.
-    Map targets;            ///< By the offset of the name that an alias binds.
-    VEC(Meanings) meanings; ///< By the number of the target.
+    Names names;          ///< Its `known_paths` are the functions.
+    Map offsets;          ///< By the offset of the name that an alias binds.
+    VEC(Targets) targets; ///< By the number of the target.
 } Aliases;
 
 // An alias is an assignment `name = a.b.c` that is the only binding of its name. Wherever the name
 // has a value at all, it is then the one that `a.b.c` had, whichever way the program ran.
 //
-// An alias keeps the meanings that its value had when it was added. So resolving a name never
-// recurses, and a circle of aliases has no meaning at all.
+// An alias keeps the targets that its value had when it was added. So resolving a name never
+// recurses, and a circle of aliases has no target at all.
 
 /** Starts with no alias known. */
 static Aliases aliases_open(Document *document, Strings functions) {
     return (Aliases){.names = names_open(document, functions),
-                     .targets = {.arena = &document->arena}};
+                     .offsets = {.arena = &document->arena}};
 }
 
 static bool is_receiver(Str name) {
@@ -67,7 +67,7 @@ static Str key_of(const Binding *binding) {
 
 /** Whether the binding was added as an alias. */
 static bool aliases_have(Aliases *aliases, const Binding *binding) {
-    return map_has(&aliases->targets, key_of(binding));
+    return map_has(&aliases->offsets, key_of(binding));
 }
 
 static bool is_none(const Node *value) {
@@ -78,32 +78,32 @@ static bool is_none(const Node *value) {
 }
 
 /** Adds what the name of `binding` stands for, followed by `attributes` such as `.b.c`. */
-static void add_meanings(Aliases *aliases, const Binding *binding, const char *attributes,
-                         bool is_superseded, Meanings *meanings) {
+static void add_targets(Aliases *aliases, const Binding *binding, const char *attributes,
+                        bool is_rebound, Targets *targets) {
     // `except ImportError: profile = None` leaves nothing else to call.
     if (binding->kind == BINDING_NO_VALUE || is_none(binding->value)) {
         return;
     }
     Arena *arena = &aliases->names.document->arena;
-    Meaning own = {.path = binding->path, .binding = binding->target};
-    Meanings sources = {.items = &own, .count = 1};
-    size_t number = map_find(&aliases->targets, key_of(binding));
+    Target own = {.path = binding->path, .binding = binding->target};
+    Targets sources = {.items = &own, .count = 1};
+    size_t number = map_find(&aliases->offsets, key_of(binding));
     if (number != NOT_FOUND) {
-        sources = aliases->meanings.items[number];
+        sources = aliases->targets.items[number];
     }
     VEC_EACH (source, sources) {
-        Meaning meaning = *source;
-        if (meaning.path) {
-            meaning.path = format(arena, "%s%s", meaning.path, attributes);
+        Target target = *source;
+        if (target.path) {
+            target.path = format(arena, "%s%s", target.path, attributes);
         }
-        meaning.is_superseded |= is_superseded;
-        VEC_PUSH(arena, *meanings, meaning);
+        target.is_rebound |= is_rebound;
+        VEC_PUSH(arena, *targets, target);
     }
 }
 
 /** A function may run before the scope around it has made its last binding of a name. */
-static bool add_superseded(Aliases *aliases, StatementId id, const Binding *reaching,
-                           const char *attributes, Meanings *meanings, Error *error) {
+static bool add_rebound(Aliases *aliases, StatementId id, const Binding *reaching,
+                        const char *attributes, Targets *targets, Error *error) {
     Document *document = aliases->names.document;
     StatementId scope = statement_scope(document, reaching->statement);
     if (reaching->kind == BINDING_PARAMETER ||
@@ -117,17 +117,17 @@ static bool add_superseded(Aliases *aliases, StatementId id, const Binding *reac
     }
     VEC_EACH (binding, all) {
         if (binding->statement < reaching->statement) {
-            add_meanings(aliases, binding, attributes, true, meanings);
+            add_targets(aliases, binding, attributes, true, targets);
         }
     }
     return true;
 }
 
 /** All that `chain`, such as `a.b.c`, may stand for in statement `id`, by the aliases so far. */
-static bool aliases_resolve(Aliases *aliases, StatementId id, const Node *chain, Meanings *meanings,
+static bool aliases_resolve(Aliases *aliases, StatementId id, const Node *chain, Targets *targets,
                             Error *error) {
     Document *document = aliases->names.document;
-    *meanings = (Meanings){0};
+    *targets = (Targets){0};
     const Node *root = node_chain_root(chain);
     if (!root || is_bound_in_expression(document, root)) {
         return true;
@@ -143,14 +143,14 @@ static bool aliases_resolve(Aliases *aliases, StatementId id, const Node *chain,
     bool is_named_global =
         resolution.is_global && !attributes[0] && strings_contain(aliases->names.known_paths, name);
     if (is_receiver(name) || is_unbound || is_named_global) {
-        VEC_PUSH(&document->arena, *meanings, (Meaning){.path = dotted});
+        VEC_PUSH(&document->arena, *targets, (Target){.path = dotted});
         return true;
     }
     VEC_EACH (binding, resolution.bindings) {
-        add_meanings(aliases, *binding, attributes, false, meanings);
+        add_targets(aliases, *binding, attributes, false, targets);
     }
     return !resolution.bindings.count ||
-           add_superseded(aliases, id, resolution.bindings.items[0], attributes, meanings, error);
+           add_rebound(aliases, id, resolution.bindings.items[0], attributes, targets, error);
 }
 
 static bool is_other_value(const Binding *binding, const Binding *other) {
@@ -183,21 +183,21 @@ static bool aliases_consider(Aliases *aliases, const Binding *binding, bool *add
         aliases_have(aliases, binding)) {
         return true;
     }
-    Meanings meanings;
-    if (!aliases_resolve(aliases, binding->statement, binding->value, &meanings, error)) {
+    Targets targets;
+    if (!aliases_resolve(aliases, binding->statement, binding->value, &targets, error)) {
         return false;
     }
     bool leads = false;
-    VEC_EACH (meaning, meanings) {
-        leads |= aliases_lead_to_function(aliases, meaning->path);
+    VEC_EACH (target, targets) {
+        leads |= aliases_lead_to_function(aliases, target->path);
     }
     if (leads && !check_bound_once(&aliases->names, binding, added, error)) {
         return false;
     }
     if (*added) {
-        map_add(&aliases->targets, key_of(binding));
-        VEC_PUSH(&aliases->names.document->arena, aliases->meanings, meanings);
-        assert(aliases->meanings.count == aliases->targets.keys.count);
+        map_add(&aliases->offsets, key_of(binding));
+        VEC_PUSH(&aliases->names.document->arena, aliases->targets, targets);
+        assert(aliases->targets.count == aliases->offsets.keys.count);
     }
     return true;
 }
@@ -463,15 +463,15 @@ static const char *callee_at(const Finder *finder, const char *path) {
     return NULL;
 }
 
-static void judge_call(Finder *finder, StatementId id, const Node *node, Meanings meanings) {
+static void judge_call(Finder *finder, StatementId id, const Node *node, Targets targets) {
     Call call = {.statement = id, .node = node};
-    const char *superseded = NULL;
-    VEC_EACH (meaning, meanings) {
-        const char *callee = callee_at(finder, meaning->path);
+    const char *rebound = NULL;
+    VEC_EACH (target, targets) {
+        const char *callee = callee_at(finder, target->path);
         if (!callee) {
-            call.rival = meaning->binding;
-        } else if (meaning->is_superseded) {
-            superseded = callee;
+            call.other_binding = target->binding;
+        } else if (target->is_rebound) {
+            rebound = callee;
         } else {
             call.callee = callee;
         }
@@ -481,8 +481,8 @@ static void judge_call(Finder *finder, StatementId id, const Node *node, Meaning
     }
     if (call.callee) {
         VEC_PUSH(&finder->document->arena, finder->found->calls, call);
-    } else if (superseded) {
-        add_escape(finder, id, node, superseded);
+    } else if (rebound) {
+        add_escape(finder, id, node, rebound);
     }
 }
 
@@ -492,17 +492,17 @@ static bool judge_chain(Finder *finder, StatementId id, Bindings bindings, const
         (is_accounted_for(finder, bindings, chain) || is_only_inspected(finder, chain))) {
         return true;
     }
-    Meanings meanings;
-    if (!aliases_resolve(&finder->aliases, id, chain, &meanings, finder->error)) {
+    Targets targets;
+    if (!aliases_resolve(&finder->aliases, id, chain, &targets, finder->error)) {
         return false;
     }
     if (is_called) {
-        judge_call(finder, id, chain->parent, meanings);
+        judge_call(finder, id, chain->parent, targets);
         return true;
     }
-    VEC_EACH (meaning, meanings) {
-        if (aliases_lead_to_function(&finder->aliases, meaning->path)) {
-            add_escape(finder, id, chain, meaning->path);
+    VEC_EACH (target, targets) {
+        if (aliases_lead_to_function(&finder->aliases, target->path)) {
+            add_escape(finder, id, chain, target->path);
             break;
         }
     }

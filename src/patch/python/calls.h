@@ -6,8 +6,8 @@
 typedef struct {
     StatementId statement;
     const Node *node;
-    const char *callee; ///< Which of the names it calls.
-    const Node *rival;  ///< A binding by which it might call something else; NULL if none.
+    const char *callee;        ///< Which of the names it calls.
+    const Node *other_binding; ///< A binding by which it might call something else; NULL if none.
 } Call;
 
 /** A place where a function, or its module, is stored or passed on, so that calls go unseen. */

@@ -54,7 +54,7 @@ static const char *obstacle_in_statement(const Document *document, StatementId i
 }
 
 /** Whether some other call, await or yield of the statement may come between. */
-static bool has_rival(const Node *root, const Node *call, Side side) {
+static bool has_other_call(const Node *root, const Node *call, Side side) {
     NODE_EACH_WITHIN (node, root) {
         bool acts = node->kind == NODE_CALL || node->kind == NODE_AWAIT || node->kind == NODE_YIELD;
         bool awaits_it = node->kind == NODE_AWAIT && node_ungroup(node->child) == call;
@@ -88,15 +88,15 @@ const char *timing_obstacle(const Document *document, const Call *call, Side sid
         root = root->parent;
     }
     obstacle = obstacle_in_statement(document, call->statement, side);
-    if (!obstacle && has_rival(root, call->node, side)) {
+    if (!obstacle && has_other_call(root, call->node, side)) {
         return "shares its statement with another call, await or yield, which may run in between";
     }
     return obstacle;
 }
 
-// A statement *settles* a variable if no way through it reaches the next statement with the
+// A statement *assigns* a variable if no way through it reaches the next statement with the
 // variable unbound. That is worked out from the nesting alone. A loop may have no turn, so it
-// settles nothing.
+// assigns nothing.
 
 bool binding_gives_value(const Binding *binding) {
     const Node *written = binding->target->parent;
@@ -115,13 +115,13 @@ static bool binds(Bindings bindings, StatementId id) {
     return false;
 }
 
-static bool settles(const Document *document, Bindings bindings, StatementId id);
+static bool assigns(const Document *document, Bindings bindings, StatementId id);
 
-/** Whether a statement before `end`, directly in the body of `header`, settles it. */
-static bool body_settles(const Document *document, Bindings bindings, StatementId header,
+/** Whether a statement before `end`, directly in the body of `header`, assigns it. */
+static bool body_assigns(const Document *document, Bindings bindings, StatementId header,
                          StatementId end) {
     for (StatementId id = header + 1; id < end; id = statement_get(document, id)->after) {
-        if (settles(document, bindings, id)) {
+        if (assigns(document, bindings, id)) {
             return true;
         }
     }
@@ -129,24 +129,24 @@ static bool body_settles(const Document *document, Bindings bindings, StatementI
 }
 
 /** For an `if` or a `try`, with the clauses that continue it. */
-static bool clauses_settle(const Document *document, Bindings bindings, StatementId first) {
+static bool clauses_assign(const Document *document, Bindings bindings, StatementId first) {
     bool all = true, has_else = false;
     for (StatementId id = first; id; id = statement_continuation(document, id)) {
         const Statement *clause = statement_get(document, id);
-        bool settled = body_settles(document, bindings, id, clause->after);
+        bool assigned = body_assigns(document, bindings, id, clause->after);
         if (clause->kind == STATEMENT_FINALLY) {
-            return all || settled;
+            return all || assigned;
         }
         // The `else` of a `try` only continues its body.
         bool is_branch =
             clause->kind != STATEMENT_ELSE || statement_get(document, first)->kind == STATEMENT_IF;
-        all = all && (settled || !is_branch);
+        all = all && (assigned || !is_branch);
         has_else = clause->kind == STATEMENT_ELSE;
     }
     return all && (has_else || statement_get(document, first)->kind == STATEMENT_TRY);
 }
 
-static bool settles(const Document *document, Bindings bindings, StatementId id) {
+static bool assigns(const Document *document, Bindings bindings, StatementId id) {
     const Statement *statement = statement_get(document, id);
     switch (statement->kind) {
     case STATEMENT_SIMPLE:
@@ -157,10 +157,10 @@ static bool settles(const Document *document, Bindings bindings, StatementId id)
     case STATEMENT_CLASS:
         return binds(bindings, id);
     case STATEMENT_WITH:
-        return binds(bindings, id) || body_settles(document, bindings, id, statement->after);
+        return binds(bindings, id) || body_assigns(document, bindings, id, statement->after);
     case STATEMENT_IF:
     case STATEMENT_TRY:
-        return binds(bindings, id) || clauses_settle(document, bindings, id);
+        return binds(bindings, id) || clauses_assign(document, bindings, id);
     default:
         return false;
     }
@@ -175,7 +175,7 @@ static bool may_unbind(const Document *document, const Binding *binding, Stateme
            (own < id || (statement_loop(document, own) && statement_loop(document, id)));
 }
 
-bool is_surely_bound(const Document *document, Bindings bindings, StatementId id) {
+bool is_definitely_assigned(const Document *document, Bindings bindings, StatementId id) {
     StatementId function = statement_scope(document, id);
     VEC_EACH (binding, bindings) {
         if (may_unbind(document, binding, id)) {
@@ -192,14 +192,14 @@ bool is_surely_bound(const Document *document, Bindings bindings, StatementId id
         while (statement_previous_clause(document, first)) {
             first = statement_previous_clause(document, first);
         }
-        if (binds(bindings, header) || body_settles(document, bindings, header, first)) {
+        if (binds(bindings, header) || body_assigns(document, bindings, header, first)) {
             return true;
         }
     }
     return false;
 }
 
-bool is_surely_bound_at_end(const Document *document, Bindings bindings) {
-    return body_settles(document, bindings, MODULE,
+bool is_definitely_assigned_at_end(const Document *document, Bindings bindings) {
+    return body_assigns(document, bindings, MODULE,
                         (StatementId)document->outline.statements.count);
 }

@@ -17,7 +17,7 @@ const char *timing_obstacle(const Document *document, const Call *call, Side sid
 bool binding_gives_value(const Binding *binding);
 
 /** `bindings` are all those of one name in the function that holds statement `id`. */
-bool is_surely_bound(const Document *document, Bindings bindings, StatementId id);
+bool is_definitely_assigned(const Document *document, Bindings bindings, StatementId id);
 
 /** The same for a name of the module, once all its statements have run. */
-bool is_surely_bound_at_end(const Document *document, Bindings bindings);
+bool is_definitely_assigned_at_end(const Document *document, Bindings bindings);

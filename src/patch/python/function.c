@@ -29,11 +29,11 @@ static const char OBJECT_MAKERS[] =
 
 /** What a decorator may give; a set of these. */
 typedef enum {
-    GIVES_UNKNOWN = 1 << 0,
-    GIVES_SAME = 1 << 1, ///< What it was given, or a subclass of that.
-    GIVES_FUNCTION = 1 << 2,
-    GIVES_OBJECT = 1 << 3, ///< Neither a function nor the class.
-} Gives;
+    RESULT_UNKNOWN = 1 << 0,
+    RESULT_SAME = 1 << 1, ///< What it was given, or a subclass of that.
+    RESULT_FUNCTION = 1 << 2,
+    RESULT_OBJECT = 1 << 3, ///< Neither a function nor the class.
+} Result;
 
 /** Where a name leads. With neither a path nor a definition, that is not known. */
 typedef struct {
@@ -52,15 +52,16 @@ typedef struct {
     // What is found out about one decorator:
     const char *spelling;
     Origin origin;
-    unsigned gives;
-    const Node *keeper; ///< Where it takes a reference to the member.
-} Reading;
+    unsigned results;           ///< A set of Result.
+    const Node *kept_reference; ///< Where it takes a reference to the member.
+} Analysis;
 
 /** The one binding that the variable can have, leaving aside `= None`; else NULL. */
-static bool find_binding(Reading *reading, Spot variable, const Binding **only) {
+static bool find_binding(Analysis *analysis, Spot variable, const Binding **only) {
     Resolution resolution;
-    if (!names_resolve(reading->names, variable.statement,
-                       node_text(reading->document, variable.node), &resolution, reading->error)) {
+    if (!names_resolve(analysis->names, variable.statement,
+                       node_text(analysis->document, variable.node), &resolution,
+                       analysis->error)) {
         return false;
     }
     size_t count = 0;
@@ -76,8 +77,8 @@ static bool find_binding(Reading *reading, Spot variable, const Binding **only) 
     return true;
 }
 
-static bool find_origin(Reading *reading, Spot spot, Origin *origin) {
-    Document *document = reading->document;
+static bool find_origin(Analysis *analysis, Spot spot, Origin *origin) {
+    Document *document = analysis->document;
     const char *attributes = "";
     *origin = (Origin){0};
     for (int links = 0; links < MOST_LINKS; links++) {
@@ -90,7 +91,7 @@ static bool find_origin(Reading *reading, Spot spot, Origin *origin) {
         if (!root) {
             return true;
         }
-        if (!find_binding(reading, (Spot){.statement = spot.statement, .node = root}, &binding)) {
+        if (!find_binding(analysis, (Spot){.statement = spot.statement, .node = root}, &binding)) {
             return false;
         }
         Str name = node_text(document, root);
@@ -152,59 +153,60 @@ static bool stays_function(const Document *document, StatementId def) {
     return true;
 }
 
-static Gives gives_of_origin(const Reading *reading, Origin origin, Str given) {
-    const Document *document = reading->document;
+static Result result_of_origin(const Analysis *analysis, Origin origin, Str given) {
+    const Document *document = analysis->document;
     if (origin.path) {
-        return origin.calls && path_makes_object(origin.path) ? GIVES_OBJECT : GIVES_UNKNOWN;
+        return origin.calls && path_makes_object(origin.path) ? RESULT_OBJECT : RESULT_UNKNOWN;
     }
     if (!origin.definition || origin.calls > 1) {
-        return GIVES_UNKNOWN;
+        return RESULT_UNKNOWN;
     }
     if (origin.calls) {
-        return makes_instance(document, origin.definition) ? GIVES_OBJECT : GIVES_UNKNOWN;
+        return makes_instance(document, origin.definition) ? RESULT_OBJECT : RESULT_UNKNOWN;
     }
     if (is_class(document, origin.definition)) {
         Str header = statement_code(document, origin.definition);
-        return word_find(header, 0, given) == NOT_FOUND ? GIVES_OBJECT : GIVES_SAME;
+        return word_find(header, 0, given) == NOT_FOUND ? RESULT_OBJECT : RESULT_SAME;
     }
-    return stays_function(document, origin.definition) ? GIVES_FUNCTION : GIVES_UNKNOWN;
+    return stays_function(document, origin.definition) ? RESULT_FUNCTION : RESULT_UNKNOWN;
 }
 
 /** Adds what one returned value is; `given` is the parameter that holds the decorated thing. */
-static bool judge_value(Reading *reading, Spot value, Str given) {
-    Document *document = reading->document;
+static bool judge_value(Analysis *analysis, Spot value, Str given) {
+    Document *document = analysis->document;
     const Node *node = node_ungroup(value.node);
     bool is_call = node->kind == NODE_CALL;
     const Node *name = is_call ? node->child : node;
     if (str_equal(node_text(document, name), given)) {
         const Binding *binding = NULL;
-        if (!find_binding(reading, (Spot){.statement = value.statement, .node = name}, &binding)) {
+        if (!find_binding(analysis, (Spot){.statement = value.statement, .node = name}, &binding)) {
             return false;
         }
         if (binding && binding->kind == BINDING_PARAMETER) {
-            Gives called = is_class(document, reading->decorated) ? GIVES_OBJECT : GIVES_UNKNOWN;
-            reading->gives |= is_call ? called : GIVES_SAME;
+            Result called =
+                is_class(document, analysis->decorated) ? RESULT_OBJECT : RESULT_UNKNOWN;
+            analysis->results |= is_call ? called : RESULT_SAME;
             return true;
         }
     }
     if (node->kind == NODE_LAMBDA || node_is_literal(node)) {
-        reading->gives |= node->kind == NODE_LAMBDA ? GIVES_FUNCTION : GIVES_OBJECT;
+        analysis->results |= node->kind == NODE_LAMBDA ? RESULT_FUNCTION : RESULT_OBJECT;
         return true;
     }
     Origin origin;
-    if (!find_origin(reading, value, &origin)) {
+    if (!find_origin(analysis, value, &origin)) {
         return false;
     }
-    reading->gives |= gives_of_origin(reading, origin, given);
+    analysis->results |= result_of_origin(analysis, origin, given);
     return true;
 }
 
 /** Whether the node is `owner.member`, or `getattr(owner, "member")`. */
-static bool is_member_of(const Reading *reading, const Node *node, Str owner) {
-    const Document *document = reading->document;
+static bool is_member_of(const Analysis *analysis, const Node *node, Str owner) {
+    const Document *document = analysis->document;
     if (node->kind == NODE_ATTRIBUTE) {
         return str_equal(node_text(document, node->child), owner) &&
-               str_equal(node_last_name(document, node), reading->member);
+               str_equal(node_last_name(document, node), analysis->member);
     }
     if (node->kind != NODE_CALL || !str_among(call_name(document, node), "getattr setattr")) {
         return false;
@@ -212,7 +214,7 @@ static bool is_member_of(const Reading *reading, const Node *node, Str owner) {
     const Node *key = call_argument(node, 1);
     Str name;
     return key && str_equal(node_text(document, call_argument(node, 0)), owner) &&
-           node_string_value(document, key, &name) && str_equal(name, reading->member);
+           node_string_value(document, key, &name) && str_equal(name, analysis->member);
 }
 
 /** Whether the value is only looked at, so that no reference to it lasts. */
@@ -229,45 +231,45 @@ static bool is_only_inspected(const Document *document, const Node *value) {
 }
 
 /** A decorator that also sets the member has wrapped it, and our wrapper goes around that one. */
-static bool find_keeper(Reading *reading, StatementId def, Str given) {
-    Document *document = reading->document;
-    const Node *keeper = NULL;
+static bool find_kept_reference(Analysis *analysis, StatementId def, Str given) {
+    Document *document = analysis->document;
+    const Node *kept_reference = NULL;
     for (StatementId id = def + 1; id < statement_get(document, def)->after; id++) {
         if (statement_scope(document, id) != def) {
             continue;
         }
-        const Node *root = document_parse(document, id, reading->error);
+        const Node *root = document_parse(document, id, analysis->error);
         if (!root) {
             return false;
         }
         NODE_EACH_WITHIN (node, root) {
-            if (!is_member_of(reading, node, given) || node_is_deferred(node)) {
+            if (!is_member_of(analysis, node, given) || node_is_deferred(node)) {
                 continue;
             }
             if (node->role == ROLE_LEFT ||
                 (node->kind == NODE_CALL && str_is(call_name(document, node), "setattr"))) {
                 return true;
             }
-            if (!keeper && !is_only_inspected(document, node)) {
-                keeper = node;
+            if (!kept_reference && !is_only_inspected(document, node)) {
+                kept_reference = node;
             }
         }
     }
-    if (keeper) {
-        reading->keeper = keeper;
+    if (kept_reference) {
+        analysis->kept_reference = kept_reference;
     }
     return true;
 }
 
 /** The values that the def returns; the node is NULL for a bare `return`. */
-static bool find_returned(Reading *reading, StatementId def, Spots *values) {
-    Document *document = reading->document;
+static bool find_returned(Analysis *analysis, StatementId def, Spots *values) {
+    Document *document = analysis->document;
     StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
     VEC_EACH (id, ids) {
         if (statement_scope(document, *id) != def) {
             continue;
         }
-        const Node *root = document_parse(document, *id, reading->error);
+        const Node *root = document_parse(document, *id, analysis->error);
         if (!root) {
             return false;
         }
@@ -277,11 +279,11 @@ static bool find_returned(Reading *reading, StatementId def, Spots *values) {
 }
 
 /** Judges a def that gets the decorated thing as its parameter number `index`. */
-static bool judge_def(Reading *reading, StatementId def, int index) {
-    Document *document = reading->document;
-    const Node *header = document_parse(document, def, reading->error);
+static bool judge_def(Analysis *analysis, StatementId def, int index) {
+    Document *document = analysis->document;
+    const Node *header = document_parse(document, def, analysis->error);
     Spots values = {0};
-    if (!header || !find_returned(reading, def, &values)) {
+    if (!header || !find_returned(analysis, def, &values)) {
         return false;
     }
     const Node *parameter = node_part(header, ROLE_PARAMETERS)->child;
@@ -289,100 +291,100 @@ static bool judge_def(Reading *reading, StatementId def, int index) {
         parameter = parameter->next;
     }
     if (!parameter || !parameter_name(parameter) || !stays_function(document, def)) {
-        reading->gives |= GIVES_UNKNOWN;
+        analysis->results |= RESULT_UNKNOWN;
         return true;
     }
     Str given = node_text(document, parameter_name(parameter));
     if (!values.count) {
-        reading->gives |= GIVES_OBJECT; // None.
+        analysis->results |= RESULT_OBJECT; // None.
     }
     VEC_EACH (value, values) {
         if (!value->node) {
-            reading->gives |= GIVES_OBJECT;
-        } else if (!judge_value(reading, *value, given)) {
+            analysis->results |= RESULT_OBJECT;
+        } else if (!judge_value(analysis, *value, given)) {
             return false;
         }
     }
-    return !reading->member.len || find_keeper(reading, def, given);
+    return !analysis->member.len || find_kept_reference(analysis, def, given);
 }
 
 /** Judges `@origin`, going into what a factory such as `@origin(...)` returns. */
-static bool judge_origin(Reading *reading, Origin origin, int links) {
-    Document *document = reading->document;
+static bool judge_origin(Analysis *analysis, Origin origin, int links) {
+    Document *document = analysis->document;
     StatementId definition = origin.definition;
     if (!definition || origin.calls > 1 || links == MOST_LINKS) {
         bool is_object = origin.path && path_makes_object(origin.path);
-        reading->gives |= is_object ? GIVES_OBJECT : GIVES_UNKNOWN;
+        analysis->results |= is_object ? RESULT_OBJECT : RESULT_UNKNOWN;
         return true;
     }
     if (is_class(document, definition)) {
         StatementId call = own_method(document, definition, "__call__");
         if (origin.calls && call) {
-            return judge_def(reading, call, 1);
+            return judge_def(analysis, call, 1);
         }
         bool is_instance = !origin.calls && makes_instance(document, definition);
-        reading->gives |= is_instance ? GIVES_OBJECT : GIVES_UNKNOWN;
+        analysis->results |= is_instance ? RESULT_OBJECT : RESULT_UNKNOWN;
         return true;
     }
     if (!origin.calls) {
-        return judge_def(reading, definition, 0);
+        return judge_def(analysis, definition, 0);
     }
     Spots values = {0};
-    if (!find_returned(reading, definition, &values)) {
+    if (!find_returned(analysis, definition, &values)) {
         return false;
     }
     VEC_EACH (value, values) {
         Origin inner = {0};
-        if (value->node && !find_origin(reading, *value, &inner)) {
+        if (value->node && !find_origin(analysis, *value, &inner)) {
             return false;
         }
         // Only a nested def is followed: those form a tree, so the time stays linear.
         if (inner.calls || !statement_encloses(document, definition, inner.definition)) {
             inner.definition = MODULE;
         }
-        if (!judge_origin(reading, inner, links + 1)) {
+        if (!judge_origin(analysis, inner, links + 1)) {
             return false;
         }
     }
     return true;
 }
 
-static bool read_decorator(Reading *reading, StatementId id) {
-    Document *document = reading->document;
+static bool read_decorator(Analysis *analysis, StatementId id) {
+    Document *document = analysis->document;
     assert(statement_get(document, id)->kind == STATEMENT_DECORATOR);
-    const Node *decorator = document_parse(document, id, reading->error);
+    const Node *decorator = document_parse(document, id, analysis->error);
     if (!decorator) {
         return false;
     }
     const Node *callee = node_ungroup(decorator->child);
-    reading->spelling = node_summary(document, callee->kind == NODE_CALL ? callee->child : callee);
-    reading->gives = 0;
-    reading->keeper = NULL;
-    return find_origin(reading, (Spot){.statement = id, .node = decorator->child},
-                       &reading->origin) &&
-           judge_origin(reading, reading->origin, 0);
+    analysis->spelling = node_summary(document, callee->kind == NODE_CALL ? callee->child : callee);
+    analysis->results = 0;
+    analysis->kept_reference = NULL;
+    return find_origin(analysis, (Spot){.statement = id, .node = decorator->child},
+                       &analysis->origin) &&
+           judge_origin(analysis, analysis->origin, 0);
 }
 
 /** Fails if the def is abstract, or if its decorators are known to give no function. */
 static bool decorators_require_function(Names *names, StatementId def, Error *error) {
     Document *document = names->document;
-    Reading reading = {.names = names, .document = document, .error = error, .decorated = def};
+    Analysis analysis = {.names = names, .document = document, .error = error, .decorated = def};
     bool decides = true; // Whether all the decorators above this one pass on what it gives.
     for (StatementId id = definition_first_decorator(document, def); id < def; id++) {
-        if (!read_decorator(&reading, id)) {
+        if (!read_decorator(&analysis, id)) {
             return false;
         }
         size_t start = statement_get(document, id)->start;
-        Str name = dotted_last(str(reading.origin.path ? reading.origin.path : ""));
+        Str name = dotted_last(str(analysis.origin.path ? analysis.origin.path : ""));
         if (str_among(name, "abstractmethod abstractclassmethod abstractstaticmethod")) {
             return FAIL_AT(error, document->text, start, "choose the method of a subclass",
                            "it is abstract, so the methods of its subclasses run in its place");
         }
-        if (decides && reading.gives == GIVES_OBJECT) {
+        if (decides && analysis.results == RESULT_OBJECT) {
             return FAIL_AT(error, document->text, start, WRAP_ANOTHER,
-                           "@%s makes it an object that is not a function", reading.spelling);
+                           "@%s makes it an object that is not a function", analysis.spelling);
         }
-        decides &= reading.gives == GIVES_SAME || str_among(name, "staticmethod classmethod");
+        decides &= analysis.results == RESULT_SAME || str_among(name, "staticmethod classmethod");
     }
     return true;
 }
@@ -393,21 +395,21 @@ static bool decorators_require_function(Names *names, StatementId def, Error *er
  */
 static bool decorators_require_class(Names *names, StatementId class, Str name, Error *error) {
     Document *document = names->document;
-    Reading reading = {
+    Analysis analysis = {
         .names = names, .document = document, .error = error, .decorated = class, .member = name};
     for (StatementId id = definition_first_decorator(document, class); id < class; id++) {
-        if (!read_decorator(&reading, id)) {
+        if (!read_decorator(&analysis, id)) {
             return false;
         }
-        if (reading.gives && !(reading.gives & (GIVES_SAME | GIVES_UNKNOWN))) {
+        if (analysis.results && !(analysis.results & (RESULT_SAME | RESULT_UNKNOWN))) {
             return FAIL_AT(error, document->text, statement_get(document, id)->start, WRAP_ANOTHER,
-                           "@%s replaces the class %s with something else", reading.spelling,
+                           "@%s replaces the class %s with something else", analysis.spelling,
                            definition_path(document, class));
         }
-        if (reading.keeper) {
-            return FAIL_AT(error, document->text, reading.keeper->start, WRAP_ANOTHER,
+        if (analysis.kept_reference) {
+            return FAIL_AT(error, document->text, analysis.kept_reference->start, WRAP_ANOTHER,
                            "@%s takes it from the class here, and would keep the unwrapped one",
-                           reading.spelling);
+                           analysis.spelling);
         }
     }
     return true;
@@ -534,7 +536,7 @@ Str function_wrapper(Document *document, const Binding *binding, const char *pre
 }
 
 /** Checks that the def or class is the one thing that its name stands for, once the module ran. */
-static bool require_settled(Names *names, StatementId id, const char *ours, Error *error) {
+static bool require_last_binding(Names *names, StatementId id, const char *ours, Error *error) {
     Document *document = names->document;
     StatementId scope = statement_scope(document, id);
     Str name = definition_name(document, id);
@@ -558,7 +560,7 @@ static bool require_settled(Names *names, StatementId id, const char *ours, Erro
                            text_line_of(document->text, statement_get(document, id)->start));
         }
     }
-    return scope == MODULE || (require_settled(names, scope, ours, error) &&
+    return scope == MODULE || (require_last_binding(names, scope, ours, error) &&
                                decorators_require_class(names, scope, name, error));
 }
 
@@ -589,6 +591,6 @@ bool function_describe(Names *names, StatementId id, const char *ours, Function 
     *function = (Function){.statement = id,
                            .is_async = str_is(statement_keyword(document, id), "async"),
                            .reference = reference_to(document, id)};
-    return read_kind(document, function, error) && require_settled(names, id, ours, error) &&
+    return read_kind(document, function, error) && require_last_binding(names, id, ours, error) &&
            require_no_yield(document, id, error) && decorators_require_function(names, id, error);
 }

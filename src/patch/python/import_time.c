@@ -27,54 +27,54 @@ typedef struct {
     Error *error;
     Spots sources; ///< The expressions that the value may come from.
     StatementIds classes;
-} Trail;
+} Slice;
 
-static void add_source(Trail *trail, StatementId statement, const Node *node) {
-    VEC_EACH (source, trail->sources) {
+static void add_source(Slice *slice, StatementId statement, const Node *node) {
+    VEC_EACH (source, slice->sources) {
         if (source->node == node) {
             return;
         }
     }
-    if (node && trail->sources.count < MOST_SOURCES) {
-        VEC_PUSH(&trail->document->arena, trail->sources,
+    if (node && slice->sources.count < MOST_SOURCES) {
+        VEC_PUSH(&slice->document->arena, slice->sources,
                  (Spot){.statement = statement, .node = node});
     }
 }
 
-static bool add_results(Trail *trail, StatementId def) {
-    Document *document = trail->document;
+static bool add_results(Slice *slice, StatementId def) {
+    Document *document = slice->document;
     StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
     VEC_EACH (id, ids) {
-        const Node *root = document_parse(document, *id, trail->error);
+        const Node *root = document_parse(document, *id, slice->error);
         if (!root) {
             return false;
         }
         if (statement_scope(document, *id) == def) {
-            add_source(trail, *id, root->child);
+            add_source(slice, *id, root->child);
         }
     }
     return true;
 }
 
-static bool add_arguments(Trail *trail, StatementId def) {
+static bool add_arguments(Slice *slice, StatementId def) {
     Spots references = {0};
-    if (!callgraph_references(trail->graph, def, &references, trail->error)) {
+    if (!callgraph_references(slice->graph, def, &references, slice->error)) {
         return false;
     }
     VEC_EACH (reference, references) {
         if (reference->node->role == ROLE_FUNCTION) {
-            add_source(trail, reference->statement,
+            add_source(slice, reference->statement,
                        node_part(reference->node->parent, ROLE_ARGUMENTS));
         }
     }
     return true;
 }
 
-static bool follow_variable(Trail *trail, Spot variable) {
-    Document *document = trail->document;
+static bool follow_variable(Slice *slice, Spot variable) {
+    Document *document = slice->document;
     Resolution resolution;
-    if (!names_resolve(trail->graph->names, variable.statement, node_text(document, variable.node),
-                       &resolution, trail->error)) {
+    if (!names_resolve(slice->graph->names, variable.statement, node_text(document, variable.node),
+                       &resolution, slice->error)) {
         return false;
     }
     VEC_EACH (item, resolution.bindings) {
@@ -83,13 +83,13 @@ static bool follow_variable(Trail *trail, Spot variable) {
             binding->kind == BINDING_DEFINITION && variable.node->role == ROLE_FUNCTION;
         bool ok = true;
         if (is_called && statement_get(document, binding->statement)->kind == STATEMENT_CLASS) {
-            VEC_PUSH(&document->arena, trail->classes, binding->statement);
+            VEC_PUSH(&document->arena, slice->classes, binding->statement);
         } else if (is_called) {
-            ok = add_results(trail, binding->statement);
+            ok = add_results(slice, binding->statement);
         } else if (binding->kind == BINDING_PARAMETER) {
-            ok = add_arguments(trail, binding->statement);
+            ok = add_arguments(slice, binding->statement);
         } else {
-            add_source(trail, binding->statement, binding->value);
+            add_source(slice, binding->statement, binding->value);
         }
         if (!ok) {
             return false;
@@ -99,27 +99,27 @@ static bool follow_variable(Trail *trail, Spot variable) {
 }
 
 /** Follows `self.name` to what its class assigns to it. */
-static bool follow_field(Trail *trail, Spot field) {
-    Document *document = trail->document;
+static bool follow_field(Slice *slice, Spot field) {
+    Document *document = slice->document;
     Str name = node_last_name(document, field.node);
     StatementId class = statement_enclosing(document, field.statement, STATEMENT_CLASS);
     StatementIds ids = document_mentions(document, statement_extent(document, class), name);
     VEC_EACH (id, ids) {
-        const Facts *facts = facts_of(document, *id, trail->error);
+        const Facts *facts = facts_of(document, *id, slice->error);
         if (!facts) {
             return false;
         }
         VEC_EACH (binding, facts->binds) {
             if (binding->target->kind == NODE_ATTRIBUTE &&
                 str_equal(node_last_name(document, binding->target), name)) {
-                add_source(trail, *id, binding->value);
+                add_source(slice, *id, binding->value);
             }
         }
     }
     return true;
 }
 
-static bool follow_source(Trail *trail, Spot source) {
+static bool follow_source(Slice *slice, Spot source) {
     NODE_EACH_WITHIN (node, source.node) {
         if (!node_is_variable(node) || node_is_deferred(node)) {
             continue;
@@ -128,12 +128,12 @@ static bool follow_source(Trail *trail, Spot source) {
         bool is_object = parent->kind == NODE_ATTRIBUTE;
         Spot spot = {.statement = source.statement, .node = node};
         bool ok = true;
-        if (is_object && str_is(node_text(trail->document, node), "self")) {
+        if (is_object && str_is(node_text(slice->document, node), "self")) {
             spot.node = parent;
-            ok = follow_field(trail, spot);
+            ok = follow_field(slice, spot);
         } else if (!is_object || parent->role == ROLE_FUNCTION) {
             // `model.eval()` may be the model, while `model.config` is not.
-            ok = follow_variable(trail, spot);
+            ok = follow_variable(slice, spot);
         }
         if (!ok) {
             return false;
@@ -146,16 +146,15 @@ static bool follow_source(Trail *trail, Spot source) {
  * Finds the classes that are called on the way to the value at `spot`. What is made from an object,
  * such as `torch.compile(Model())` or `[Layer()]`, counts as that object.
  */
-static bool instances_find_classes(CallGraph *graph, Spot spot, StatementIds *classes,
-                                   Error *error) {
-    Trail trail = {.graph = graph, .document = graph->names->document, .error = error};
-    add_source(&trail, spot.statement, spot.node);
-    for (size_t i = 0; i < trail.sources.count; i++) {
-        if (!follow_source(&trail, trail.sources.items[i])) {
+static bool find_classes_of(CallGraph *graph, Spot spot, StatementIds *classes, Error *error) {
+    Slice slice = {.graph = graph, .document = graph->names->document, .error = error};
+    add_source(&slice, spot.statement, spot.node);
+    for (size_t i = 0; i < slice.sources.count; i++) {
+        if (!follow_source(&slice, slice.sources.items[i])) {
             return false;
         }
     }
-    *classes = trail.classes;
+    *classes = slice.classes;
     return true;
 }
 
@@ -194,8 +193,8 @@ static bool is_run(const Node *reference) {
 /** The methods that a call of an object of the class runs. */
 static StatementIds methods_of_call(Search *search, StatementId class) {
     Document *document = search->document;
-    StatementId call = family_find_method(&search->graph, class, str("__call__"));
-    StatementId forward = family_find_method(&search->graph, class, str("forward"));
+    StatementId call = class_find_method(&search->graph, class, str("__call__"));
+    StatementId forward = class_find_method(&search->graph, class, str("forward"));
     StatementIds methods = {0};
     if (call) {
         VEC_PUSH(&document->arena, methods, call);
@@ -218,7 +217,7 @@ static bool read_object_call(Search *search, Spot callee, Error *error) {
         return true;
     }
     StatementIds classes = {0};
-    if (!instances_find_classes(&search->graph, callee, &classes, error)) {
+    if (!find_classes_of(&search->graph, callee, &classes, error)) {
         return false;
     }
     VEC_EACH (class, classes) {
@@ -261,7 +260,7 @@ static bool is_thread_class(const Search *search, StatementId class) {
 /** Reaches what a thread runs if it is an object of the class, or is given one as its work. */
 static void reach_work(Search *search, StatementId class) {
     const char *name = is_thread_class(search, class) ? "run" : "__call__";
-    StatementId method = family_find_method(&search->graph, class, str(name));
+    StatementId method = class_find_method(&search->graph, class, str(name));
     if (method == search->def) {
         search->use = search->starter;
     } else if (method) {

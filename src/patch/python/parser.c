@@ -79,7 +79,7 @@ void mask_names(char *code, size_t len) {
     mask_soft_keywords(code, len);
 }
 
-void mask_hazards(char *code, size_t len) {
+void mask_names_and_unpacking(char *code, size_t len) {
     mask_names(code, len);
     if (memchr(code, '*', len)) {
         mask_unpacking_in_values(code, len);
@@ -437,7 +437,7 @@ static Node *copy_shifted(Arena *arena, const Node *node, Node *parent, uint32_t
 static const Node *parse_anew(Parser *parser, char *program, Span span, Str text, size_t origin,
                               Error *error) {
     size_t len = span.end - span.start;
-    mask_hazards(program + span.start, len);
+    mask_names_and_unpacking(program + span.start, len);
 
     Converter converter = {.parser = parser, .statement = span, .origin = origin};
     size_t fault = span.start;

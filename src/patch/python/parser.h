@@ -19,7 +19,7 @@ void mask_names(char *code, size_t len);
  * As mask_names, and turns a `*` that unpacks in a value into `+`. The tree then has the right
  * shape but a NODE_UNARY there. `code` is followed by a NUL, or by more code.
  */
-void mask_hazards(char *code, size_t len);
+void mask_names_and_unpacking(char *code, size_t len);
 
 /** Whether the `*` at `at` has an operand after it, and none before it. */
 bool star_unpacks(Str code, size_t at);

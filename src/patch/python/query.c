@@ -16,7 +16,7 @@
 /** What the outline has blanked, and a view is to show all the same. */
 typedef struct {
     bool comments, continuations, escapes;
-} Details;
+} Trivia;
 
 typedef struct {
     Arena arena;
@@ -25,8 +25,8 @@ typedef struct {
     char *code;   ///< What was parsed, of the same length.
     TSTree *tree; ///< It may hold errors.
     /** Each `*` that the grammar misreads. The tree has a unary `+` in its place. */
-    Offsets disguised;
-    Offsets loose; ///< Those of them whose `+` takes only a part of the operand: `*a or b`.
+    Offsets masked;
+    Offsets partial; ///< Those of them whose `+` takes only a part of the operand: `*a or b`.
 } View;
 
 // Makes a tree that is true to the file, and lists the places where the grammar cannot give one.
@@ -89,8 +89,8 @@ static bool is_read_right(const View *view, size_t star) {
            !ts_node_has_error(node) && ends_item(view, node) && !is_value_read_as_target(node);
 }
 
-/** Returns whether it disguised any. */
-static bool disguise_misread(View *view, Offsets stars, int round) {
+/** Returns whether it masked any. */
+static bool mask_misread(View *view, Offsets stars, int round) {
     // An error spreads to its neighbours, so the first round takes only the stars that cause one.
     bool only_causes = round == 1 && ts_node_has_error(ts_tree_root_node(view->tree));
     Offsets misread = {0};
@@ -113,22 +113,22 @@ static bool disguise_misread(View *view, Offsets stars, int round) {
     return misread.count || only_causes;
 }
 
-static void settle_stars(View *view) {
+static void mask_misread_stars(View *view) {
     Offsets stars = {0};
     for (size_t at = 0; (at = str_find(code_of(view), at, str("*"))) != NOT_FOUND; at++) {
         if (star_unpacks(code_of(view), at)) {
             VEC_PUSH(&view->arena, stars, at);
         }
     }
-    for (int round = 1; disguise_misread(view, stars, round); round++) {
+    for (int round = 1; mask_misread(view, stars, round); round++) {
         assert(round <= MOST_ROUNDS);
     }
     VEC_EACH (star, stars) {
         if (view->code[*star] == '+') {
-            VEC_PUSH(&view->arena, view->disguised, *star);
+            VEC_PUSH(&view->arena, view->masked, *star);
             TSNode node = node_at(view, *star);
             if (!node_is(node, "unary_operator") || !ends_item(view, node)) {
-                VEC_PUSH(&view->arena, view->loose, *star);
+                VEC_PUSH(&view->arena, view->partial, *star);
             }
         }
     }
@@ -148,7 +148,7 @@ static void restore(View *view, Encoding encoding, Span span) {
     }
 }
 
-static void restore_details(View *view, Encoding encoding, Details details) {
+static void restore_trivia(View *view, Encoding encoding, Trivia trivia) {
     Str text = view->text;
     for (size_t at = 0; at < text.len;) {
         char byte = text.data[at];
@@ -161,10 +161,10 @@ static void restore_details(View *view, Encoding encoding, Details details) {
         bool wanted = false;
         if (node_is(node, "string_content")) {
             span = (Span){ts_node_start_byte(node), ts_node_end_byte(node)};
-            wanted = details.escapes;
+            wanted = trivia.escapes;
         } else if (!node_is(node, "string string_end format_specifier")) {
             span.end = line_next(text, at);
-            wanted = byte == '#' ? details.comments : details.continuations;
+            wanted = byte == '#' ? trivia.comments : trivia.continuations;
         }
         if (wanted) {
             restore(view, encoding, span);
@@ -174,18 +174,18 @@ static void restore_details(View *view, Encoding encoding, Details details) {
     }
 }
 
-/** Parses whole lines. Fails if the details cannot be shown. Free it with view_close. */
-static bool view_open(Document *document, Span span, Details details, View *view, Error *error) {
+/** Parses whole lines. Fails if the trivia cannot be shown. Free it with view_close. */
+static bool view_open(Document *document, Span span, Trivia trivia, View *view, Error *error) {
     *view = (View){.parser = &document->parser, .text = str_slice(document->text, span)};
     view->code = str_copy(&view->arena, str_slice(document->outline.code, span));
     mask_names(view->code, view->text.len);
     parse(view);
-    settle_stars(view);
-    if (!details.comments && !details.continuations && !details.escapes) {
+    mask_misread_stars(view);
+    if (!trivia.comments && !trivia.continuations && !trivia.escapes) {
         return true;
     }
     bool had_error = ts_node_has_error(ts_tree_root_node(view->tree));
-    restore_details(view, document->outline.encoding, details);
+    restore_trivia(view, document->outline.encoding, trivia);
     parse(view);
     return had_error || !ts_node_has_error(ts_tree_root_node(view->tree)) ||
            FAIL(error, "keep the step to one function with `in`",
@@ -193,10 +193,10 @@ static bool view_open(Document *document, Span span, Details details, View *view
                 "asks for");
 }
 
-/** Parses again with a blank for each disguised `*`. The caller deletes the tree. */
+/** Parses again with a blank for each masked `*`. The caller deletes the tree. */
 static TSTree *view_without_stars(View *view) {
     char *code = str_copy(&view->arena, code_of(view));
-    VEC_EACH (star, view->disguised) {
+    VEC_EACH (star, view->masked) {
         code[*star] = ' ';
     }
     return parser_parse_code(view->parser, (Str){code, view->text.len});
@@ -386,11 +386,11 @@ static bool holds(const Query *query, const Predicate *predicate, const Match *m
 static Capture convert_capture(const Query *query, TSQueryCapture found, Str text, size_t origin) {
     Span span = {origin + ts_node_start_byte(found.node), origin + ts_node_end_byte(found.node)};
     Str type = str(ts_node_type(found.node));
-    bool is_disguised = str_is(type, "unary_operator") && text.data[span.start] == '*';
+    bool is_masked = str_is(type, "unary_operator") && text.data[span.start] == '*';
     return (Capture){.name = capture_name(query, found.index),
                      .span = span,
                      .is_argument =
-                         is_disguised ||
+                         is_masked ||
                          str_among(type, "keyword_argument list_splat dictionary_splat")};
 }
 
@@ -454,11 +454,11 @@ static bool names_type(const Query *query, const char *types) {
 }
 
 /** A comment is shown only on request, since `(_)` and anchors would count it as an item. */
-static Details details_for(const Query *query) {
-    return (Details){.comments = names_type(query, "comment"),
-                     .continuations = names_type(query, "line_continuation"),
-                     .escapes =
-                         names_type(query, "escape_sequence escape_interpolation string_content")};
+static Trivia trivia_for(const Query *query) {
+    return (Trivia){.comments = names_type(query, "comment"),
+                    .continuations = names_type(query, "line_continuation"),
+                    .escapes =
+                        names_type(query, "escape_sequence escape_interpolation string_content")};
 }
 
 static bool match_equal(const Match *a, const Match *b) {
@@ -501,20 +501,20 @@ static bool fail_at_star(const Document *document, size_t offset, Error *error) 
 /** Fails if the true tree could give other `matches` than the view, which starts at `origin`. */
 static bool require_true_matches(Document *document, const Query *query, View *view, size_t origin,
                                  Matches matches, Error *error) {
-    if (!view->disguised.count) {
+    if (!view->masked.count) {
         return true;
     }
     Str source = str(query->source);
     bool names_star = str_contains(source, "\"*\"") && !names_type(query, "binary_operator");
     if (names_star || names_type(query, "list_splat")) {
-        return fail_at_star(document, origin + view->disguised.items[0], error);
+        return fail_at_star(document, origin + view->masked.items[0], error);
     }
-    VEC_EACH (star, view->loose) {
+    VEC_EACH (star, view->partial) {
         if (captures_offset(matches, origin + *star)) {
             return fail_at_star(document, origin + *star, error);
         }
     }
-    bool could_tell = view->loose.count || names_type(query, "unary_operator") ||
+    bool could_tell = view->partial.count || names_type(query, "unary_operator") ||
                       str_contains(source, "\"+\"") || str_contains(source, "argument:") ||
                       str_contains(source, "operator:");
     if (!could_tell) {
@@ -534,8 +534,8 @@ static bool require_true_matches(Document *document, const Query *query, View *v
         from = statement_get(document, statement_at(document, odd->captures.items[0].span.start))
                    ->start;
     }
-    const size_t *star = view->disguised.items;
-    while (star != VEC_LAST(view->disguised) && origin + *star < from) {
+    const size_t *star = view->masked.items;
+    while (star != VEC_LAST(view->masked) && origin + *star < from) {
         star++;
     }
     return fail_at_star(document, origin + *star, error);
@@ -544,13 +544,13 @@ static bool require_true_matches(Document *document, const Query *query, View *v
 static bool run_in_block(Document *document, Span span, const Query *queries, Matches *matches,
                          size_t count, Error *error) {
     CLEANUP(view_close) View view = {0};
-    Details shown = {0};
+    Trivia shown = {0};
     for (size_t i = 0; i < count; i++) {
-        Details details = details_for(&queries[i]);
-        if (i == 0 || memcmp(&details, &shown, sizeof details) != 0) {
+        Trivia trivia = trivia_for(&queries[i]);
+        if (i == 0 || memcmp(&trivia, &shown, sizeof trivia) != 0) {
             view_close(&view);
-            shown = details;
-            if (!view_open(document, span, details, &view, error)) {
+            shown = trivia;
+            if (!view_open(document, span, trivia, &view, error)) {
                 return false;
             }
         }

@@ -133,8 +133,8 @@ static bool require_not_declared_later(Document *document, StatementId id, Str n
  * Fails if `name` is a variable of the function, and some way to statement `id` leaves it unset.
  * `is_new` says that the new code makes it such a variable, if it was none.
  */
-static bool require_surely_bound(Names *names, StatementId id, Str name, bool is_new,
-                                 Error *error) {
+static bool require_definitely_assigned(Names *names, StatementId id, Str name, bool is_new,
+                                        Error *error) {
     Document *document = names->document;
     StatementId scope = statement_scope(document, id);
     Bindings own;
@@ -144,7 +144,7 @@ static bool require_surely_bound(Names *names, StatementId id, Str name, bool is
     bool in_function = statement_get(document, scope)->kind == STATEMENT_DEF;
     bool is_local =
         (is_new || (in_function && own.count)) && !find_declaration(document, scope, name);
-    return !is_local || is_surely_bound(document, own, id) ||
+    return !is_local || is_definitely_assigned(document, own, id) ||
            FAIL(error, "give it a value at the top of the function, or insert at another place",
                 "the name '%.*s' may have no value here: only some ways to this line set it",
                 STR_ARG(name));
@@ -226,7 +226,7 @@ static Bindings bindings_named(Document *snippet, Bindings all, Str name) {
 }
 
 bool snippet_require_names(Document *snippet, Names *names, StatementId id, Strings overwrites,
-                           Given *given, Error *error) {
+                           BoundNames *given, Error *error) {
     Arena *arena = &names->document->arena;
     Strings outer = {0}; // The names that the snippet has taken from the document so far.
     Bindings bound = {0};
@@ -253,12 +253,12 @@ bool snippet_require_names(Document *snippet, Names *names, StatementId id, Stri
                 !require_not_declared_later(names->document, id, name, error)) {
                 return false;
             }
-            if (strings_contain(given->surely, name) ||
-                is_surely_bound(snippet, bindings_named(snippet, bound, name), ours)) {
+            if (strings_contain(given->definitely, name) ||
+                is_definitely_assigned(snippet, bindings_named(snippet, bound, name), ours)) {
                 continue;
             }
-            if (!require_surely_bound(names, id, name, strings_contain(given->possibly, name),
-                                      error)) {
+            if (!require_definitely_assigned(names, id, name,
+                                             strings_contain(given->possibly, name), error)) {
                 return false;
             }
             VEC_PUSH(arena, outer, str_copy(arena, name));
@@ -284,8 +284,8 @@ bool snippet_require_names(Document *snippet, Names *names, StatementId id, Stri
     }
     VEC_EACH (binding, bound) {
         Str name = node_text(snippet, binding->target);
-        if (is_surely_bound_at_end(snippet, bindings_named(snippet, bound, name))) {
-            VEC_PUSH(arena, given->surely, str_copy(arena, name));
+        if (is_definitely_assigned_at_end(snippet, bindings_named(snippet, bound, name))) {
+            VEC_PUSH(arena, given->definitely, str_copy(arena, name));
         }
     }
     return true;

@@ -21,8 +21,8 @@ bool snippet_is_at(Document *snippet, Document *document, StatementId parent, St
 /** The names that have been bound beside a statement, or by it. */
 typedef struct {
     Strings possibly;
-    Strings surely; ///< Those among them that have a value whichever way the code went.
-} Given;
+    Strings definitely; ///< Those among them that have a value whichever way the code went.
+} BoundNames;
 
 /**
  * Fails unless, beside statement `id`, each name that the snippet reads has a value, and none that
@@ -30,4 +30,4 @@ typedef struct {
  * adds those that it binds to `given`.
  */
 bool snippet_require_names(Document *snippet, Names *names, StatementId id, Strings overwrites,
-                           Given *given, Error *error);
+                           BoundNames *given, Error *error);

@@ -102,7 +102,7 @@ static bool read_bases(Ancestry *ancestry, Definition class, Bases *bases) {
             continue;
         }
         Nodes nodes = {0};
-        if (!family_read_bases(document, *id, &nodes, error)) {
+        if (!class_read_bases(document, *id, &nodes, error)) {
             return false;
         }
         VEC_EACH (node, nodes) {

@@ -14,11 +14,11 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static KeywordState state_of(const Document *document, Passing passing) {
-    if (!passing.value) {
-        return passing.may_hold_it ? KEYWORD_RUN_TIME : KEYWORD_OFF;
+static KeywordState state_of(const Document *document, CallArguments passed) {
+    if (!passed.value) {
+        return passed.may_unpack_keyword ? KEYWORD_RUN_TIME : KEYWORD_OFF;
     }
-    Str value = node_text(document, node_ungroup(passing.value));
+    Str value = node_text(document, node_ungroup(passed.value));
     if (str_among(value, "True 1")) {
         return KEYWORD_ON;
     }

@@ -42,7 +42,7 @@ static bool statement_agrees(TSNode root, const Node *node) {
 
 static const char *compare(Document *document, size_t *offset) {
     char *code = str_copy(&document->arena, document->outline.code);
-    mask_hazards(code, document->text.len);
+    mask_names_and_unpacking(code, document->text.len);
     CLEANUP(tree_delete) TSTree *tree = parser_parse_code(&document->parser, str(code));
     TSNode root = ts_tree_root_node(tree);
     bool comparable = !ts_node_has_error(root);
