@@ -56,16 +56,15 @@ modules = {
     'functions', 'phases', 'placement', 'planning', 'run',
   ],
   'trace/read': [
-    'ahead', 'chrome', 'chrome_event', 'decimal', 'input', 'list', 'nsight', 'nsight_export',
-    'piece', 'rank', 'read', 'symptoms', 'window',
+    'chrome', 'chrome_event', 'decimal', 'input', 'nsight', 'piece', 'read',
   ],
   'trace/model': [
     'build', 'collect', 'gaps', 'join', 'kernel_name', 'labels', 'stacks', 'steps', 'symbol',
     'trace',
   ],
   'trace/analyse': [
-    'check', 'check_ranks', 'code', 'diff', 'layers', 'layers_kernels', 'layers_ranges', 'lend',
-    'lend_align', 'lend_offers', 'peers', 'repair', 'report', 'reports', 'rows', 'summary',
+    'check', 'code', 'diff', 'layers', 'layers_kernels', 'layers_ranges', 'lend', 'lend_align',
+    'lend_offers', 'peers', 'repair', 'report', 'reports', 'rows', 'summary',
   ],
   'trace/render': [
     'diff', 'format_folded', 'format_html', 'format_json', 'notes', 'page', 'page_html',

@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "cli/print/terminal.h"
 #include "cli/print/trace_output.h"
-#include "trace/analyse/check_ranks.h"
+#include "trace/analyse/check.h"
 
 static const Option OPTIONS[] = {
     {.id = OPTION_RANKS,

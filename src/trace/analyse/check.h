@@ -1,6 +1,7 @@
 /** Whether captured traces are what the patch was for. */
 #pragma once
 
+#include "base/ranks.h"
 #include "trace/analyse/summary.h"
 
 typedef struct {
@@ -22,3 +23,6 @@ TraceCheck check_file(Arena *arena, const char *path, CheckProgress *progress);
 /** Checks files, and the traces below folders, on all cores. Fails if a folder has none. */
 bool check_paths(Arena *arena, Strings paths, CheckProgress *progress, TraceChecks *checks,
                  Error *error);
+
+/** Fails unless the traces are of exactly these ranks. A rank that comes twice gets a warning. */
+bool check_ranks(Arena *arena, TraceChecks checks, Ranks wanted, Error *error);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trace/read/event.h"
-#include "trace/read/window.h"
+#include "trace/read/input.h"
 
 typedef struct {
     void (*write)(void *context, Str bytes);

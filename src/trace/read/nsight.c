@@ -1,12 +1,164 @@
-/**
- * Each kind of event has a table. All are queried into the same columns, so one function makes
- * events of the rows. Which tables and columns exist depends on the release and the capture.
- */
 #include "trace/read/nsight.h"
 
+#include "fs/path.h"
+
+#include <errno.h>
 #include <fcntl.h>
+#include <spawn.h>
+#include <sqlite3.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#define REPORT_ENDING ".nsys-rep"
+#define EXPORT_AGAIN "export it again: nsys export --type sqlite REPORT" REPORT_ENDING
+
+static bool is_no_older(const char *path, const struct stat *report) {
+    struct stat status;
+    if (stat(path, &status) != 0) {
+        return false;
+    }
+    if (status.st_mtim.tv_sec != report->st_mtim.tv_sec) {
+        return status.st_mtim.tv_sec > report->st_mtim.tv_sec;
+    }
+    return status.st_mtim.tv_nsec >= report->st_mtim.tv_nsec;
+}
+
+static bool run_nsys(const char *report, const char *database, Error *error) {
+    const char *words[] = {"nsys",     "export", "--type", "sqlite", "--force-overwrite=true",
+                           "--output", database, report,   NULL};
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
+    pid_t child;
+    int code = posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (code != 0) {
+        return FAIL_IN(error, report,
+                       "put nsys on PATH, or export elsewhere and give the .sqlite file",
+                       "cannot run nsys to export this report: %s", strerror(code));
+    }
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    if (status != 0 || !path_is_file(database)) {
+        return FAIL_IN(error, report,
+                       "see its messages above; delete any .sqlite file that it left",
+                       "nsys could not export this report");
+    }
+    return true;
+}
+
+/** Turns the path of a report into that of an export that is up to date. */
+static bool locate(NsightExport *export, Error *error) {
+    Str path = str(export->path);
+    struct stat status;
+    if (stat(path.data, &status) != 0) {
+        return FAIL_ERRNO(error, "open the file", path.data);
+    }
+    if (!S_ISREG(status.st_mode)) {
+        return FAIL_IN(error, path.data, "give an .sqlite or " REPORT_ENDING " file",
+                       "this is not a file");
+    }
+    if (!str_ends(path, REPORT_ENDING)) {
+        return true;
+    }
+    const char *lead = path.data[0] == '-' ? "./" : ""; // Or nsys would take it for an option.
+    export->path = format(export->arena, "%s%.*s.sqlite", lead,
+                          (int)(path.len - strlen(REPORT_ENDING)), path.data);
+    return is_no_older(export->path, &status) ||
+           run_nsys(format(export->arena, "%s%s", lead, path.data), export->path, error);
+}
+
+/** As immutable, SQLite makes no file beside it; but it would then miss a write-ahead log. */
+static const char *uri_of(const NsightExport *export) {
+    Buffer uri = {.arena = export->arena};
+    buffer_add(&uri, str(export->path[0] == '/' ? "file://" : "file:./"));
+    for (const char *at = export->path; *at; at++) {
+        buffer_format(&uri, strchr("%?#", *at) ? "%%%02x" : "%c", *at);
+    }
+    bool logged = path_is_file(format(export->arena, "%s-wal", export->path));
+    buffer_add(&uri, str(logged ? "" : "?immutable=1"));
+    return buffer_str(&uri).data;
+}
+
+static bool fail_database(const NsightExport *export, Error *error) {
+    int code = sqlite3_errcode(export->database);
+    const char *cause = sqlite3_errmsg(export->database);
+    if (code == SQLITE_NOTADB) {
+        return FAIL_IN(error, export->path,
+                       "give an .sqlite or " REPORT_ENDING
+                       " file; `trace check` reads Chrome traces",
+                       "this is not an Nsight Systems export: %s", cause);
+    }
+    return FAIL_IN(error, export->path, EXPORT_AGAIN, "%s: %s",
+                   code == SQLITE_CORRUPT ? "the database is damaged" : "cannot read the export",
+                   cause);
+}
+
+/** A column of a row as text; empty for NULL. */
+static Str row_text(sqlite3_stmt *row, int column) {
+    const char *text = (const char *)sqlite3_column_text(row, column);
+    return str(text ? text : "");
+}
+
+typedef bool RowVisitor(void *context, sqlite3_stmt *row, Error *error);
+
+/** Calls `visit` for each row of a query, until it fails. */
+static bool for_each_row(const NsightExport *export, const char *sql, RowVisitor *visit,
+                         void *context, Error *error) {
+    sqlite3_stmt *query = NULL;
+    if (sqlite3_prepare_v2(export->database, sql, -1, &query, NULL) != SQLITE_OK) {
+        return fail_database(export, error);
+    }
+    int code = sqlite3_step(query);
+    while (code == SQLITE_ROW && visit(context, query, error)) {
+        code = sqlite3_step(query);
+    }
+    if (code != SQLITE_ROW && code != SQLITE_DONE) {
+        fail_database(export, error);
+    }
+    sqlite3_finalize(query);
+    return code == SQLITE_DONE;
+}
+
+static bool add_table(void *context, sqlite3_stmt *row, Error *error) {
+    (void)error;
+    NsightExport *export = context;
+    VEC_PUSH(export->arena, export->tables, str_copy(export->arena, row_text(row, 0)));
+    return true;
+}
+
+/** For an `.nsys-rep`, this opens the `.sqlite` beside it, which `nsys` makes if need be. */
+static bool open_export(Arena *arena, const char *path, NsightExport *export, Error *error) {
+    *export = (NsightExport){.arena = arena, .path = path};
+    if (!locate(export, error)) {
+        return false;
+    }
+    int flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+    if (sqlite3_open_v2(uri_of(export), &export->database, flags, NULL) != SQLITE_OK) {
+        return fail_database(export, error);
+    }
+    // The file is anyone's, and a view could run for ever.
+    sqlite3_db_config(export->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(export->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+    return for_each_row(export, "SELECT name FROM sqlite_master WHERE type = 'table' ORDER BY name",
+                        add_table, export, error);
+}
+
+bool nsight_export_has(const NsightExport *export, const char *table) {
+    return strings_contain(export->tables, str(table));
+}
+
+/** Older releases lack some columns. */
+static bool has_column(const NsightExport *export, const char *table, const char *column) {
+    int code = sqlite3_table_column_metadata(export->database, NULL, table, column, NULL, NULL,
+                                             NULL, NULL, NULL);
+    return code == SQLITE_OK;
+}
+
+// Each kind of event has a table. All are queried into the same columns, so one function makes
+// events of the rows. Which tables and columns exist depends on the release and the capture.
 
 enum { ID_BITS = 24, ID_MASK = (1 << ID_BITS) - 1, CORRELATION_BITS = 32 };
 
@@ -14,45 +166,45 @@ enum { ID_BITS = 24, ID_MASK = (1 << ID_BITS) - 1, CORRELATION_BITS = 32 };
 enum { START, END, OWNER, CORRELATION, NAME_ID, TEXT, DEVICE, STREAM, GRAPH_NODE };
 
 typedef struct {
-    const char *table;
+    const char *name;
     NsightPart part;
     EventKind kind;
-    const char *name_id;   ///< The column that holds the name's id in `StringIds`,
-    const char *name;      ///< or else the name of all its rows.
-    const char *condition; ///< Which rows are events; NULL for all.
+    const char *name_column; ///< The column that holds the name's id in `StringIds`,
+    const char *event_name;  ///< or else the name of all its rows.
+    const char *condition;   ///< Which rows are events; NULL for all.
     bool is_whole_graph;
-} Source;
+} Table;
 
-static const Source SOURCES[] = {
+static const Table TABLES[] = {
     {
-        .table = "NVTX_EVENTS",
+        .name = "NVTX_EVENTS",
         .part = NSIGHT_RANGES,
         .kind = EVENT_RANGE,
-        .name_id = "textId",
+        .name_column = "textId",
         // 59 is NvtxPushPopRange. Other ranges need not nest, or end on their own thread.
         .condition = "end IS NOT NULL AND eventType = 59",
     },
-    {.table = NSIGHT_CALLS_TABLE,
+    {.name = NSIGHT_CALLS_TABLE,
      .part = NSIGHT_CALLS,
      .kind = EVENT_RUNTIME_CALL,
-     .name_id = "nameId"},
-    {.table = NSIGHT_KERNELS_TABLE,
+     .name_column = "nameId"},
+    {.name = NSIGHT_KERNELS_TABLE,
      .part = NSIGHT_WORK,
      .kind = EVENT_KERNEL,
-     .name_id = "demangledName"},
-    {.table = "CUPTI_ACTIVITY_KIND_MEMCPY",
+     .name_column = "demangledName"},
+    {.name = "CUPTI_ACTIVITY_KIND_MEMCPY",
      .part = NSIGHT_WORK,
      .kind = EVENT_MEMCPY,
-     .name = "Memcpy"},
-    {.table = "CUPTI_ACTIVITY_KIND_MEMSET",
+     .event_name = "Memcpy"},
+    {.name = "CUPTI_ACTIVITY_KIND_MEMSET",
      .part = NSIGHT_WORK,
      .kind = EVENT_MEMSET,
-     .name = "Memset"},
+     .event_name = "Memset"},
     {
-        .table = NSIGHT_GRAPHS_TABLE,
+        .name = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE",
         .part = NSIGHT_WORK,
         .kind = EVENT_KERNEL,
-        .name = "CUDA graph (recorded as a whole)",
+        .event_name = "CUDA graph (recorded as a whole)",
         .is_whole_graph = true,
     },
 };
@@ -66,7 +218,7 @@ static const char *const COPY_NAMES[] = {
 /** One table being read. */
 typedef struct {
     NsightReader *reader;
-    const Source *source;
+    const Table *table;
     NsightTake *take;
     void *context;
 } Scan;
@@ -78,7 +230,7 @@ static size_t number_of(Map *map, int64_t key) {
 static bool take_string(void *context, sqlite3_stmt *row, Error *error) {
     (void)error;
     NsightReader *reader = context;
-    *VEC_LAST(reader->strings) = str(str_copy(&reader->scratch, nsight_row_text(row, 0)));
+    *VEC_LAST(reader->strings) = str(str_copy(&reader->scratch, row_text(row, 0)));
     return true;
 }
 
@@ -89,7 +241,7 @@ static bool look_up(NsightReader *reader, int64_t id, Str *text, Error *error) {
         VEC_PUSH(&reader->scratch, reader->strings, (Str){0});
         const char *sql =
             format(&reader->scratch, "SELECT value FROM StringIds WHERE id = %lld", (long long)id);
-        if (!nsight_export_query(&reader->export, sql, take_string, reader, error)) {
+        if (!for_each_row(&reader->export, sql, take_string, reader, error)) {
             return false;
         }
     }
@@ -98,21 +250,21 @@ static bool look_up(NsightReader *reader, int64_t id, Str *text, Error *error) {
 }
 
 static bool read_name(const Scan *scan, sqlite3_stmt *row, Str *name, Error *error) {
-    const Source *source = scan->source;
+    const Table *table = scan->table;
     int64_t id = sqlite3_column_int64(row, NAME_ID);
-    if (source->name) {
+    if (table->event_name) {
         bool has_direction = id > 0 && id < (int64_t)COUNT_OF(COPY_NAMES);
-        *name = str(has_direction ? COPY_NAMES[id] : source->name);
+        *name = str(has_direction ? COPY_NAMES[id] : table->event_name);
         return true;
     }
-    if (source->part == NSIGHT_RANGES && sqlite3_column_type(row, TEXT) != SQLITE_NULL) {
-        *name = nsight_row_text(row, TEXT);
+    if (table->part == NSIGHT_RANGES && sqlite3_column_type(row, TEXT) != SQLITE_NULL) {
+        *name = row_text(row, TEXT);
         return true;
     }
     if (!look_up(scan->reader, id, name, error)) {
         return false;
     }
-    if (!name->data && source->kind == EVENT_KERNEL) {
+    if (!name->data && table->kind == EVENT_KERNEL) {
         return FAIL_IN(error, scan->reader->export.path, "export the report again",
                        "the database is damaged: a kernel's name is not in StringIds");
     }
@@ -146,9 +298,9 @@ static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
     NsightReader *reader = scan->reader;
     // A `globalTid` is a host, a pid and a tid; a `globalPid` is the same with no tid.
     int64_t owner = sqlite3_column_int64(row, OWNER);
-    bool is_work = scan->source->part == NSIGHT_WORK;
+    bool is_work = scan->table->part == NSIGHT_WORK;
     Event event = {
-        .kind = scan->source->kind,
+        .kind = scan->table->kind,
         .has_start = true,
         .start = sqlite3_column_int64(row, START),
         .process = is_work ? sqlite3_column_int64(row, DEVICE) : owner >> ID_BITS & ID_MASK,
@@ -174,22 +326,22 @@ static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
         return false;
     }
     drop_suffix(&event);
-    reader->whole_graphs += scan->source->is_whole_graph;
+    reader->whole_graphs += scan->table->is_whole_graph;
     scan->take(scan->context, &(NsightEvent){
                                   .event = event,
                                   .graph_node = is_work ? sqlite3_column_int64(row, GRAPH_NODE) : 0,
-                                  .is_whole_graph = scan->source->is_whole_graph,
+                                  .is_whole_graph = scan->table->is_whole_graph,
                               });
     return true;
 }
 
-static const char *query_of(NsightReader *reader, const Source *source) {
+static const char *query_of(NsightReader *reader, const Table *table) {
     const char *columns[] = {
         [START] = "start",
         [END] = "end",
-        [OWNER] = source->part == NSIGHT_WORK ? "globalPid" : "globalTid",
+        [OWNER] = table->part == NSIGHT_WORK ? "globalPid" : "globalTid",
         [CORRELATION] = "correlationId",
-        [NAME_ID] = source->name_id ? source->name_id : "copyKind",
+        [NAME_ID] = table->name_column ? table->name_column : "copyKind",
         [TEXT] = "text",
         [DEVICE] = "deviceId",
         [STREAM] = "streamId",
@@ -198,24 +350,23 @@ static const char *query_of(NsightReader *reader, const Source *source) {
     Buffer sql = {.arena = &reader->scratch};
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
         bool is_read = i == START || i == END || // Without these, the query is to fail.
-                       nsight_export_has_column(&reader->export, source->table, columns[i]);
+                       has_column(&reader->export, table->name, columns[i]);
         buffer_format(&sql, "%s %s", i ? "," : "SELECT", is_read ? columns[i] : "NULL");
     }
-    buffer_format(&sql, " FROM %s WHERE %s", source->table,
-                  source->condition ? source->condition : "1");
+    buffer_format(&sql, " FROM %s WHERE %s", table->name,
+                  table->condition ? table->condition : "1");
     return buffer_str(&sql).data;
 }
 
 bool nsight_read_part(NsightReader *reader, NsightPart part, NsightTake *take, void *context,
                       Error *error) {
-    for (size_t i = 0; i < COUNT_OF(SOURCES); i++) {
-        const Source *source = &SOURCES[i];
-        if (source->part != part || !nsight_export_has(&reader->export, source->table)) {
+    for (size_t i = 0; i < COUNT_OF(TABLES); i++) {
+        const Table *table = &TABLES[i];
+        if (table->part != part || !nsight_export_has(&reader->export, table->name)) {
             continue;
         }
-        Scan scan = {.reader = reader, .source = source, .take = take, .context = context};
-        if (!nsight_export_query(&reader->export, query_of(reader, source), take_row, &scan,
-                                 error)) {
+        Scan scan = {.reader = reader, .table = table, .take = take, .context = context};
+        if (!for_each_row(&reader->export, query_of(reader, table), take_row, &scan, error)) {
             return false;
         }
     }
@@ -227,11 +378,11 @@ bool nsight_open(Arena *arena, const char *path, NsightReader *reader, Error *er
         .string_ids = {.arena = &reader->scratch},
         .processes = {.arena = &reader->scratch},
     };
-    return nsight_export_open(arena, path, &reader->export, error);
+    return open_export(arena, path, &reader->export, error);
 }
 
 void nsight_close(NsightReader *reader) {
-    nsight_export_close(&reader->export);
+    sqlite3_close(reader->export.database);
     arena_free(&reader->scratch);
 }
 
@@ -246,7 +397,7 @@ const char *nsight_duration_warning(const NsightReader *reader) {
 
 bool nsight_is_meant(const char *path) {
     static const char MAGIC[] = "SQLite format 3";
-    if (str_ends(str(path), NSIGHT_REPORT_ENDING) || str_ends(str(path), ".sqlite")) {
+    if (str_ends(str(path), REPORT_ENDING) || str_ends(str(path), ".sqlite")) {
         return true;
     }
     struct stat status;

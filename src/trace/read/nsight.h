@@ -3,7 +3,6 @@
 
 #include "base/map.h"
 #include "trace/read/event.h"
-#include "trace/read/nsight_export.h"
 
 /** How to get each kernel of a graph, which `nsys` does not record by default. */
 #define NSIGHT_GRAPH_ADVICE "capture with `nsys profile --cuda-graph-trace=node`"
@@ -15,6 +14,19 @@ bool nsight_is_meant(const char *path);
 bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *facts, Error *error);
 
 // The rest serves a caller that reads one part at a time, to keep only what it needs of the next.
+
+#define NSIGHT_CALLS_TABLE "CUPTI_ACTIVITY_KIND_RUNTIME"
+#define NSIGHT_KERNELS_TABLE "CUPTI_ACTIVITY_KIND_KERNEL"
+
+typedef struct {
+    Arena *arena;
+    const char *path;
+    struct sqlite3 *database;
+    Strings tables;
+} NsightExport;
+
+/** Whether it has the table. */
+bool nsight_export_has(const NsightExport *export, const char *table);
 
 typedef enum { NSIGHT_RANGES, NSIGHT_CALLS, NSIGHT_WORK } NsightPart;
 
@@ -36,7 +48,7 @@ typedef struct {
     size_t negative_durations, whole_graphs;
 } NsightReader;
 
-/** Opens an export, as nsight_export_open does. Close the reader even if this fails. */
+/** Opens an export, read-only. Close the reader even if this fails. */
 bool nsight_open(Arena *arena, const char *path, NsightReader *reader, Error *error);
 
 /** Frees what the reader holds outside `arena`. A zeroed reader may be closed. */

@@ -6,7 +6,7 @@
 
 #include "base/json_scan.h"
 #include "trace/read/event.h"
-#include "trace/read/window.h"
+#include "trace/read/input.h"
 
 typedef enum { PIECE_EVENT, PIECE_VALUE, PIECE_OPENING, PIECE_CLOSING } PieceKind;
 

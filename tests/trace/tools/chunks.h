@@ -1,7 +1,7 @@
 /** A source that gives a text in chunks of changing size. */
 #pragma once
 
-#include "trace/read/window.h"
+#include "trace/read/input.h"
 
 typedef struct {
     Source source; ///< First, so that a pointer to it is a pointer to the whole.
