@@ -32,9 +32,8 @@ modules = {
     'query', 'snippet', 'words',
   ],
   'patch/guard': [
-    'copies', 'ensure_condition', 'hazards', 'influence_find', 'leads', 'marks', 'off_run_find',
-    'origins', 'outlook', 'places', 'program', 'rank', 'rank_choice', 'rank_dependence',
-    'rank_guard', 'spread', 'stores', 'trace_paths', 'unbound', 'uses',
+    'abstract_value', 'constant_propagation', 'ensure_condition', 'hazards', 'origins', 'program',
+    'rank', 'rank_dependence', 'taint', 'taint_propagation', 'uses',
   ],
   'patch/ops': [
     'ensure_import', 'ensure_keyword', 'helper', 'insert', 'op', 'replace', 'site',

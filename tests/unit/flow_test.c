@@ -1,8 +1,6 @@
 // In each program the seed is `bool(path)`, and the one collective is `barrier`.
-#include "patch/guard/influence_find.h"
-#include "patch/guard/marks.h"
-#include "patch/guard/off_run_find.h"
-#include "patch/guard/outlook.h"
+#include "patch/guard/constant_propagation.h"
+#include "patch/guard/taint_propagation.h"
 #include "source.h"
 
 /** Its parts point at each other, so it stays where it was started. */

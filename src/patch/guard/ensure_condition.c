@@ -1,6 +1,200 @@
-// ensure-condition: an assignment's value, or the test of an `if`, includes a condition.
+#include "base/text.h"
 #include "patch/guard/hazards.h"
-#include "patch/guard/rank_guard.h"
+#include "patch/guard/rank.h"
+#include "patch/guard/rank_dependence.h"
+
+static const Field CANDIDATE_FIELDS[] = {
+    {"name", FIELD_NAME, FIELD_REQUIRED, "Counts if the function or its class uses it."},
+    {"or-uses", FIELD_NAME, 0, "It also counts if they use this."},
+    {"or-class", FIELD_NAME, 0, "It also counts in the class of this name."},
+    {0},
+};
+
+static const Field RANK_FIELDS[] = {
+    {"keep", FIELD_RANKS, FIELD_REQUIRED, "The ranks on which the condition holds."},
+    {"expression", FIELD_EXPR, 0, "The rank. If given, it wins over the candidates."},
+    {"candidates", FIELD_MAP, FIELD_LIST | FIELD_SHORT,
+     "Names that may hold the rank; the first that is in scope is used.", CANDIDATE_FIELDS},
+    {"profilers", FIELD_NAME, FIELD_LIST,
+     "Functions that make a profiler. The step is refused if other ranks could still use one."},
+    {"writers", FIELD_NAME, FIELD_LIST,
+     "Functions that write a file. Several ranks are refused unless its path has the rank in it."},
+    {"if-no-rank", FIELD_TEXT, 0, "The way out when no candidate is in scope."},
+    {"if-shared", FIELD_TEXT, 0, "The way out when several ranks would write one file."},
+    {"if-separate", FIELD_TEXT, 0, "A note for when each rank writes a file of its own."},
+    {0},
+};
+
+typedef struct {
+    OpRun *run;
+    Program *program;
+    RankSpec spec;
+    RankDependence dependence;
+    RankChoice choice;
+} Guard;
+
+/** Whether the operand compares or combines the rank itself, so that a guard would be a second. */
+static bool tests_rank_itself(const Guard *guard, const Node *operand) {
+    NODE_EACH_WITHIN (node, operand) {
+        if (rank_is(&guard->spec, node) && node->parent->kind != NODE_INTERPOLATION) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Sets `*found` to the operand that is the wanted guard. Refuses any other use of the rank. */
+static bool find_guard(Guard *guard, const Site *site, const Node **found) {
+    OpRun *run = guard->run;
+    Nodes operands = {0};
+    collect_operands(run->document, site->value, &operands);
+    VEC_EACH (operand, operands) {
+        size_t offset = (*operand)->start;
+        Ranks ranks = {0};
+        bool is_test = rank_test_read(&guard->spec, *operand, &ranks);
+        Spot spot = {.statement = site->statement, .node = *operand};
+        if (is_test && ranks_equal(ranks, guard->spec.keep)) {
+            *found = *operand;
+        } else if (is_test || tests_rank_itself(guard, *operand)) {
+            return REFUSE(run, offset, "start from the unpatched file, or edit this test by hand",
+                          "`%s` %s, and no receipt shows that it is ours to replace",
+                          node_summary(run->document, *operand),
+                          is_test ? "guards for other ranks" : "already uses the rank");
+        } else if (rank_decides_value(&guard->dependence, spot)) {
+            return REFUSE(run, offset, "edit this test by hand, or leave the guard out",
+                          "`%s` already uses the rank, so a guard might let no rank through",
+                          node_summary(run->document, *operand));
+        }
+    }
+    rank_dependence_clear(&guard->dependence, site->value);
+    return !guard->program->failed;
+}
+
+/** Refuses if the rank already decides whether the kept ranks get to the node. */
+static bool require_reachable(Guard *guard, Spot spot) {
+    const RankDependence *found = &guard->dependence;
+    if (!rank_decides_reaching(&guard->dependence, spot)) {
+        return !guard->program->failed;
+    }
+    Document *document = guard->run->document;
+    return REFUSE(guard->run, found->test.node->start,
+                  "edit this test by hand, or leave the guard out",
+                  "this test decides who profiles and already uses the rank (`%s` on line %zu), so "
+                  "a guard might let no rank through",
+                  node_summary(document, found->rank.node),
+                  text_line_of(document->text, found->rank.node->start));
+}
+
+static bool check_paths(Guard *guard, const Site *site, Spots writer_calls) {
+    OpRun *run = guard->run;
+    Ranks keep = guard->spec.keep;
+    TracePaths paths = trace_paths_read(guard->program, &guard->spec, writer_calls);
+    if (guard->program->failed) {
+        return false;
+    }
+    if (paths == PATHS_SHARED && keep.numbers.count != 1) {
+        const char *help = value_text(guard->spec.settings, "if-shared");
+        return REFUSE(run, statement_get(run->document, site->statement)->start,
+                      help ? help : "keep one rank",
+                      "the ranks share one trace path, so keeping %s would corrupt the file",
+                      ranks_format(run->arena, keep));
+    }
+    const char *note = value_text(guard->spec.settings, "if-separate");
+    if (paths == PATHS_SEPARATE && !keep.all && note) {
+        op_note(run, "%s", note);
+    }
+    return true;
+}
+
+static bool check_safety(Guard *guard, Sites sites, Spots writer_calls) {
+    Hazards hazards = {
+        .run = guard->run,
+        .program = guard->program,
+        .sites = sites,
+        .is_rank_guard = true,
+        .profilers = value_strings(guard->run->arena, guard->spec.settings, "profilers"),
+        .writer_calls = writer_calls,
+    };
+    VEC_EACH (site, sites) {
+        if (!require_reachable(guard, (Spot){.statement = site->statement, .node = site->value})) {
+            return false;
+        }
+    }
+    if (!hazards_check(&hazards)) {
+        return false;
+    }
+    VEC_EACH (spot, hazards.guarded) {
+        if (!require_reachable(guard, *spot)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool add_guard(Guard *guard, const Site *site) {
+    Arena *arena = guard->run->arena;
+    Ranks keep = guard->spec.keep;
+    const char *rank = NULL;
+    if (!rank_choose(&guard->choice, site, &rank)) {
+        return false;
+    }
+    const char *condition = keep.numbers.count == 1
+                                ? format(arena, "%s == %s", rank, ranks_format(arena, keep))
+                                : format(arena, "%s in %s", rank, ranks_to_python(arena, keep));
+    site_add_condition(guard->run, site, condition);
+    return true;
+}
+
+static bool ensure_guards(Guard *guard, Sites sites) {
+    OpRun *run = guard->run;
+    const Node **present = NEW_ARRAY(&run->document->arena, const Node *, sites.count);
+    for (size_t i = 0; i < sites.count; i++) {
+        if (!find_guard(guard, &sites.items[i], &present[i])) {
+            return false;
+        }
+    }
+    Strings writers = value_strings(run->arena, guard->spec.settings, "writers");
+    Spots writer_calls = hazards_find_calls(guard->program, run->within, writers);
+    if (!check_paths(guard, &sites.items[0], writer_calls) ||
+        (!guard->spec.keep.all && !check_safety(guard, sites, writer_calls))) {
+        return false;
+    }
+    for (size_t i = 0; i < sites.count; i++) {
+        if (guard->spec.keep.all) {
+            op_site(run, STATUS_SKIPPED, sites.items[i].value->start,
+                    "all ranks are kept: no guard");
+        } else if (present[i]) {
+            op_site(run, STATUS_ALREADY, present[i]->start, "guarded by `%s`",
+                    node_summary(run->document, present[i]));
+        } else if (!add_guard(guard, &sites.items[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/** Makes sure that each site, of which there is at least one, is guarded as `rank` says. */
+static bool rank_guard_ensure(OpRun *run, Program *program, Sites sites, const Value *rank) {
+    const char *expression = value_text(rank, "expression");
+    AUTO_EXPRESSION given = {0};
+    if (expression && !expression_open(expression, &given, &run->detail)) {
+        return false;
+    }
+    Guard guard = {
+        .run = run,
+        .program = program,
+        .spec = {.document = run->document,
+                 .settings = rank,
+                 .candidates = value_items(rank, "candidates"),
+                 .given = given},
+        .dependence = {.program = program, .spec = &guard.spec},
+        .choice = {.run = run, .program = program, .spec = &guard.spec},
+    };
+    return ranks_parse(run->arena, value_text(rank, "keep"), &guard.spec.keep, &run->detail) &&
+           ensure_guards(&guard, sites);
+}
+
+// ensure-condition: an assignment's value, or the test of an `if`, includes a condition.
 
 static const Field FIELDS[] = {
     {"assignment", FIELD_NAME, 0, "Put the condition on the value assigned to this."},

@@ -1,7 +1,7 @@
 /** What can go wrong once a condition turns some sites off: a hang, an exception, a bypass. */
 #pragma once
 
-#include "patch/guard/off_run.h"
+#include "patch/guard/abstract_value.h"
 #include "patch/ops/site.h"
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "patch/guard/program.h"
 
+#include "patch/python/words.h"
+
 #include <assert.h>
 
 Program program_open(Names *names, Error *error) {
@@ -86,4 +88,442 @@ bool program_is_plain_function(Program *program, StatementId def) {
 bool node_is_self(const Document *document, const Node *node) {
     node = node_ungroup(node);
     return node->kind == NODE_IDENTIFIER && str_among(node_text(document, node), "self cls");
+}
+
+bool field_name_read(const Document *document, const Node *node, Str *name) {
+    return node && node_string_value(document, node, name) && name->len &&
+           word_leading(*name).len == name->len;
+}
+
+static bool read_access_by_call(const Document *document, const Node *call, FieldAccess *access) {
+    Str function = call_name(document, call);
+    const Node *receiver = call_receiver(call);
+    if (receiver && str_is(function, "get")) {
+        *access = (FieldAccess){
+            .owner = receiver, .fallback = call_argument(call, 1), .is_optional = true};
+        return field_name_read(document, call_argument(call, 0), &access->name);
+    }
+    if (!receiver && str_is(function, "getattr")) {
+        const Node *fallback = call_argument(call, 2);
+        *access = (FieldAccess){
+            .owner = call_argument(call, 0), .fallback = fallback, .is_optional = fallback};
+        return field_name_read(document, call_argument(call, 1), &access->name);
+    }
+    return false;
+}
+
+bool field_access_read(const Document *document, const Node *node, FieldAccess *access) {
+    *access = (FieldAccess){.owner = node->child};
+    switch (node->kind) {
+    case NODE_ATTRIBUTE:
+        access->name = node_last_name(document, node);
+        return true;
+    case NODE_SUBSCRIPT:
+        return field_name_read(document, node->child->next, &access->name) &&
+               !node->child->next->next;
+    case NODE_CALL:
+        return read_access_by_call(document, node, access);
+    default:
+        return false;
+    }
+}
+
+bool call_sets_fields(const Document *document, const Node *call) {
+    if (call->kind != NODE_CALL || !call_receiver(call) ||
+        !str_is(call_name(document, call), "update")) {
+        return false;
+    }
+    const Node *argument = call_argument(call, 0);
+    while (argument && argument->kind == NODE_KEYWORD_ARGUMENT) {
+        argument = argument->next;
+    }
+    return !argument && call_argument(call, 0);
+}
+
+bool call_makes_record(Program *program, Spot call) {
+    Document *document = program->document;
+    if (str_among(call_name(document, call.node), "dict SimpleNamespace Namespace")) {
+        return true;
+    }
+    StatementIds targets = {0};
+    program->failed |= !callgraph_targets(&program->graph, spot_at(call, call.node->child),
+                                          &targets, program_error(program));
+    if (targets.count != 1 || statement_get(document, targets.items[0])->kind != STATEMENT_CLASS) {
+        return false;
+    }
+    StatementIds methods = callgraph_special_methods(&program->graph, targets.items[0]);
+    VEC_EACH (method, methods) {
+        if (str_is(definition_name(document, *method), "__init__")) {
+            return false;
+        }
+    }
+    return true;
+}
+
+typedef struct {
+    Program *program;
+    StatementId statement;
+    Stores *stores;
+} Collector;
+
+static void add(Collector *collector, Store store) {
+    store.statement = collector->statement;
+    VEC_PUSH(collector->program->arena, *collector->stores, store);
+}
+
+static void add_field(Collector *collector, Store store) {
+    store.kind = PLACE_FIELD;
+    store.binding = BINDING_ASSIGNMENT;
+    add(collector, store);
+}
+
+static void add_binding(Collector *collector, const Binding *binding) {
+    const Document *document = collector->program->document;
+    Store store = {.kind = PLACE_FIELD,
+                   .target = binding->target,
+                   .value = binding->value,
+                   .transfer = binding->transfer,
+                   .binding = binding->kind};
+    FieldAccess access;
+    if (binding->target->kind == NODE_IDENTIFIER) {
+        // What the body of a class binds is read as an attribute.
+        StatementId scope = statement_scope(document, collector->statement);
+        bool in_class = statement_get(document, scope)->kind == STATEMENT_CLASS &&
+                        binding->kind != BINDING_PARAMETER;
+        store.kind = in_class ? PLACE_FIELD : PLACE_VARIABLE;
+        store.name = node_text(document, binding->target);
+        add(collector, store);
+    } else if (field_access_read(document, binding->target, &access)) {
+        store.name = access.name;
+        store.owner = access.owner;
+        add(collector, store);
+    }
+}
+
+static void add_from_call(Collector *collector, const Node *call) {
+    const Document *document = collector->program->document;
+    const Node *first = call_argument(call, 0);
+    Str name;
+    if (str_is(call_name(document, call), "setattr") && call_argument(call, 2) &&
+        field_name_read(document, first->next, &name)) {
+        add_field(
+            collector,
+            (Store){.name = name, .target = call, .owner = first, .value = call_argument(call, 2)});
+    }
+    bool updates = call_sets_fields(document, call);
+    for (const Node *argument = first; argument; argument = argument->next) {
+        if (argument->kind == NODE_KEYWORD_ARGUMENT &&
+            (updates ||
+             call_makes_record(collector->program,
+                               (Spot){.statement = collector->statement, .node = call}))) {
+            add_field(collector, (Store){.name = node_text(document, argument->child),
+                                         .target = argument,
+                                         .owner = updates ? call_receiver(call) : call,
+                                         .value = argument->child->next,
+                                         .is_initial = !updates});
+        }
+    }
+}
+
+static void collect(Collector *collector) {
+    const Facts *facts = program_facts(collector->program, collector->statement);
+    VEC_EACH (binding, facts->binds) {
+        add_binding(collector, binding);
+    }
+    VEC_EACH (call, facts->calls) {
+        add_from_call(collector, *call);
+    }
+    VEC_EACH (giver, facts->gives) {
+        bool yields = (*giver)->kind == NODE_YIELD;
+        add(collector, (Store){.kind = PLACE_RESULT,
+                               .target = *giver,
+                               .value = (*giver)->child,
+                               .transfer = yields ? TRANSFER_DERIVED : TRANSFER_WHOLE,
+                               .binding = BINDING_ASSIGNMENT});
+    }
+    NODE_EACH_WITHIN (node, facts->root) {
+        Str name;
+        if (node->kind == NODE_PAIR &&
+            field_name_read(collector->program->document, node->child, &name)) {
+            add_field(collector, (Store){.name = name,
+                                         .target = node,
+                                         .owner = node->parent,
+                                         .value = node->child->next,
+                                         .is_initial = true});
+        }
+    }
+}
+
+Stores stores_in(Program *program, StatementId id) {
+    size_t number = map_add_copy(&program->stored, KEY_OF(id));
+    if (number == program->stores.count) {
+        Collector collector = {
+            .program = program, .statement = id, .stores = NEW(program->arena, Stores)};
+        VEC_PUSH(program->arena, program->stores, collector.stores);
+        collect(&collector);
+    }
+    assert(number < program->stores.count);
+    return *program->stores.items[number];
+}
+
+typedef struct {
+    uint32_t kind, scope, name;
+} PlaceKey;
+
+static Place *find(Program *program, PlaceKind kind, StatementId scope, Str name) {
+    size_t name_number = map_find(&program->place_names, name);
+    if (name_number == NOT_FOUND) {
+        return NULL;
+    }
+    PlaceKey key = {.kind = kind, .scope = scope, .name = (uint32_t)name_number};
+    size_t number = map_find(&program->place_keys, KEY_OF(key));
+    return number < program->places.count ? program->places.items[number] : NULL;
+}
+
+static void adopt_stores(Program *program, Place *place, StatementId id, bool parameters) {
+    Stores stores = stores_in(program, id);
+    VEC_EACH (store, stores) {
+        bool matches = store->kind == place->kind &&
+                       (place->kind == PLACE_RESULT || str_equal(store->name, place->name));
+        if (matches && !store->place && (store->binding == BINDING_PARAMETER) == parameters) {
+            store->place = place;
+            store->cell = program->cell_count++;
+            VEC_PUSH(program->arena, place->stores, store);
+        }
+    }
+}
+
+static void adopt_variable_stores(Program *program, Place *place) {
+    Bindings own = {0}, inner = {0};
+    program->failed |=
+        !names_in_scope(program->names, place->scope, place->name, &own, program_error(program)) ||
+        !names_bound_from_inside(program->names, place->scope, place->name, &inner,
+                                 program_error(program));
+    VEC_EACH (binding, own) {
+        adopt_stores(program, place, binding->statement, binding->kind == BINDING_PARAMETER);
+    }
+    VEC_EACH (binding, inner) {
+        adopt_stores(program, place, binding->statement, false);
+    }
+    place->stored_from_inside = inner.count;
+}
+
+static void adopt_result_stores(Program *program, Place *place) {
+    static const char *const WORDS[] = {"return", "yield"};
+    Span body = statement_extent(program->document, place->scope);
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
+        StatementIds mentions = document_mentions(program->document, body, str(WORDS[i]));
+        VEC_EACH (id, mentions) {
+            if (program_function(program, *id) == place->scope) {
+                adopt_stores(program, place, *id, false);
+            }
+        }
+    }
+    place->holds_only_none = true;
+    VEC_EACH (store, place->stores) {
+        place->holds_only_none &= !(*store)->value && (*store)->target->kind == NODE_RETURN;
+    }
+}
+
+static int compare_stores(const void *a, const void *b) {
+    return COMPARE((*(Store *const *)a)->target->start, (*(Store *const *)b)->target->start);
+}
+
+static Place *open_place(Program *program, PlaceKind kind, StatementId scope, Str name) {
+    Place *place = find(program, kind, scope, name);
+    if (place) {
+        return place;
+    }
+    place = NEW(program->arena, Place);
+    *place = (Place){.kind = kind, .name = name, .scope = scope, .cell = program->cell_count++};
+    PlaceKey key = {
+        .kind = kind, .scope = scope, .name = (uint32_t)map_add(&program->place_names, name)};
+    map_add_copy(&program->place_keys, KEY_OF(key));
+    VEC_PUSH(program->arena, program->places, place);
+    if (kind == PLACE_VARIABLE) {
+        adopt_variable_stores(program, place);
+    } else if (kind == PLACE_RESULT) {
+        adopt_result_stores(program, place);
+    } else {
+        StatementIds mentions = place_mentions(program, place);
+        VEC_EACH (id, mentions) {
+            adopt_stores(program, place, *id, false);
+        }
+    }
+    VEC_SORT(place->stores, compare_stores);
+    return place;
+}
+
+static Place *look_up(Program *program, PlaceKind kind, StatementId id, Str name, bool open) {
+    if (!open && !map_has(&program->place_names, name)) {
+        return NULL;
+    }
+    StatementId scope = MODULE;
+    if (kind == PLACE_VARIABLE) {
+        program->failed |= !names_owner(program->names, id, name, &scope, program_error(program));
+    }
+    if (statement_get(program->document, scope)->kind == STATEMENT_CLASS) {
+        kind = PLACE_FIELD;
+        scope = MODULE;
+    }
+    return open ? open_place(program, kind, scope, name) : find(program, kind, scope, name);
+}
+
+static Place *place_at(Program *program, Spot spot, bool open) {
+    const Document *document = program->document;
+    FieldAccess access;
+    if (field_access_read(document, spot.node, &access)) {
+        return look_up(program, PLACE_FIELD, spot.statement, access.name, open);
+    }
+    if (spot.node->kind != NODE_IDENTIFIER || is_bound_in_expression(document, spot.node)) {
+        return NULL;
+    }
+    return look_up(program, PLACE_VARIABLE, spot.statement, node_text(document, spot.node), open);
+}
+
+Place *place_open(Program *program, Spot spot) {
+    return place_at(program, spot, true);
+}
+
+Place *place_if_open(Program *program, Spot spot) {
+    return place_at(program, spot, false);
+}
+
+Place *place_of_result(Program *program, StatementId def) {
+    return open_place(program, PLACE_RESULT, def, definition_name(program->document, def));
+}
+
+Place *place_of_result_if_open(Program *program, StatementId def) {
+    return find(program, PLACE_RESULT, def, definition_name(program->document, def));
+}
+
+Place *place_of_store(Program *program, const Store *store) {
+    if (store->place) {
+        return store->place;
+    }
+    if (store->kind == PLACE_RESULT) {
+        StatementId def = program_function(program, store->statement);
+        return def == MODULE ? NULL : place_of_result(program, def);
+    }
+    if (store->binding == BINDING_PARAMETER) {
+        open_place(program, PLACE_VARIABLE, store->statement, store->name);
+    } else {
+        look_up(program, store->kind, store->statement, store->name, true);
+    }
+    return store->place;
+}
+
+StatementIds place_mentions(Program *program, Place *place) {
+    assert(place->kind != PLACE_RESULT);
+    if (place->has_mentions) {
+        return place->mentions;
+    }
+    Document *document = program->document;
+    place->has_mentions = true;
+    if (place->kind == PLACE_VARIABLE) {
+        place->mentions =
+            document_mentions(document, statement_extent(document, place->scope), place->name);
+    } else {
+        place->mentions = document_mentions_or_quotes(document, place->name);
+    }
+    return place->mentions;
+}
+
+size_t place_stores_before(const Place *place, StatementId id) {
+    return VEC_COUNT_LEADING(item, place->stores, (*item)->statement < id);
+}
+
+/** Whether every way to statement `id` passes the store. */
+static bool always_precedes(const Document *document, const Store *store, StatementId id) {
+    const Statement *statement = statement_get(document, store->statement);
+    bool is_walrus = store->target->parent->kind == NODE_NAMED_EXPRESSION;
+    if (is_walrus || store->binding == BINDING_NO_VALUE) {
+        return false;
+    }
+    if (store->binding == BINDING_POSSIBLE) {
+        return statement_encloses(document, store->statement, id);
+    }
+    return statement_encloses(document, statement->parent, id);
+}
+
+/** Whether `later` can run between `store` and statement `id`, by a loop around that statement. */
+static bool can_intervene(const Document *document, const Store *store, const Store *later,
+                          StatementId id) {
+    if (later->statement == id && later->target->parent->kind == NODE_NAMED_EXPRESSION) {
+        return true;
+    }
+    bool repeats_its_test = statement_get(document, id)->kind == STATEMENT_WHILE;
+    for (StatementId loop = repeats_its_test ? id : statement_loop(document, id);
+         loop > store->statement; loop = statement_loop(document, loop)) {
+        if (statement_encloses(document, loop, later->statement)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+CellId place_cell_at(const Program *program, const Place *place, StatementId id) {
+    const Document *document = program->document;
+    if (place->kind != PLACE_VARIABLE || place->stored_from_inside ||
+        statement_scope(document, id) != place->scope) {
+        return place->cell;
+    }
+    size_t before = place_stores_before(place, id);
+    if (before == 0) {
+        return place->cell;
+    }
+    const Store *latest = place->stores.items[before - 1];
+    bool is_alone = before == place->stores.count ||
+                    !can_intervene(document, latest, place->stores.items[before], id);
+    return is_alone && always_precedes(document, latest, id) ? latest->cell : place->cell;
+}
+
+StatementIds store_readers(Program *program, const Store *store) {
+    Place *place = store->place;
+    assert(place);
+    if (place->kind != PLACE_VARIABLE) {
+        return (StatementIds){0};
+    }
+    StatementIds mentions = place_mentions(program, place);
+    size_t first = statement_ids_before(mentions, store->statement + 1), end = mentions.count;
+    size_t next = place_stores_before(place, store->statement + 1);
+    if (next < place->stores.count) {
+        end = statement_ids_before(mentions, place->stores.items[next]->statement + 1);
+    }
+    return first < end ? (StatementIds){.items = mentions.items + first, .count = end - first}
+                       : (StatementIds){0};
+}
+
+Spots place_reads(Program *program, Place *place) {
+    Spots reads = {0};
+    StatementIds mentions = place_mentions(program, place);
+    VEC_EACH (id, mentions) {
+        const Facts *facts = program_facts(program, *id);
+        VEC_EACH (node, facts->reads) {
+            Spot read = {.statement = *id, .node = *node};
+            if (place_if_open(program, read) == place) {
+                VEC_PUSH(program->arena, reads, read);
+            }
+        }
+    }
+    return reads;
+}
+
+bool place_holds_a_container(const Place *place) {
+    VEC_EACH (store, place->stores) {
+        NodeKind kind = (*store)->value ? (*store)->value->kind : NODE_OTHER;
+        if (kind == NODE_LIST || kind == NODE_DICTIONARY || kind == NODE_SET) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool place_is_imported(const Place *place) {
+    VEC_EACH (store, place->stores) {
+        if ((*store)->binding != BINDING_IMPORT) {
+            return false;
+        }
+    }
+    return place->kind == PLACE_VARIABLE;
 }

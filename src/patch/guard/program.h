@@ -57,3 +57,111 @@ bool node_is_self(const Document *document, const Node *node);
 static inline Spot spot_at(Spot spot, const Node *node) {
     return (Spot){.statement = spot.statement, .node = node};
 }
+
+/** The ways in which a statement puts a value somewhere that has a name. */
+
+typedef enum {
+    PLACE_VARIABLE,
+    PLACE_FIELD,  ///< An attribute or a string key, of any object: `a.on` and `b["on"]` are one.
+    PLACE_RESULT, ///< What a def returns or yields.
+} PlaceKind;
+
+/** Numbers what the analyses keep a state for: each store, and each place as a whole. */
+typedef uint32_t CellId;
+
+typedef struct {
+    PlaceKind kind;
+    Str name;
+    StatementId statement;
+    const Node *target;
+    const Node *owner; ///< For a field, the object that has it; NULL in a class's body.
+    const Node *value; ///< NULL if no expression gives it.
+    Transfer transfer;
+    BindingKind binding;
+    bool is_initial;     ///< The object is only being made: `{"on": value}`, `dict(on=value)`.
+    struct Place *place; ///< NULL until its place is opened.
+    CellId cell;
+} Store;
+
+typedef struct Stores {
+    Store *items;
+    size_t count, capacity;
+} Stores;
+
+/** The stores of a statement. They stay where they are. */
+Stores stores_in(Program *program, StatementId id);
+
+/** `owner.name`, `owner["name"]`, `owner.get("name")` or `getattr(owner, "name")`. */
+typedef struct {
+    const Node *owner;
+    Str name;
+    const Node *fallback; ///< What it gives if the field is absent; else NULL.
+    bool is_optional;     ///< It does not raise if the field is absent.
+} FieldAccess;
+
+/** Whether the node is an access to a field, which is then described in `access`. */
+bool field_access_read(const Document *document, const Node *node, FieldAccess *access);
+
+/** Whether the node is a string that can be a field's name, which is then put in `name`. */
+bool field_name_read(const Document *document, const Node *node, Str *name);
+
+/** Whether the node is a call such as `owner.update(name=value)`, with keywords alone. */
+bool call_sets_fields(const Document *document, const Node *call);
+
+/** Whether the call makes an object whose fields are its keywords, as `dict` and dataclasses do. */
+bool call_makes_record(Program *program, Spot call);
+
+/**
+ * Places: the variables, fields and results of a file. Opening one finds all that is stored in it,
+ * which costs a search and some parsing, so an analysis opens only those that it has to follow.
+ */
+
+typedef struct Place {
+    PlaceKind kind;
+    Str name;
+    StatementId scope;       ///< Whose variable or result it is; MODULE for a field.
+    VEC(Store *) stores;     ///< In source order.
+    bool stored_from_inside; ///< An inner function stores in it, which may be at any time.
+    bool holds_only_none;    ///< It is the result of a def whose every `return` is bare.
+    CellId cell;             ///< Stands for whatever any of its stores left.
+
+    StatementIds mentions; ///< Filled by place_mentions.
+    bool has_mentions;
+    struct Origins *origins; ///< Filled by origins_of.
+} Place;
+
+/** Opens the place that a variable or a field access reads. NULL for any other node. */
+Place *place_open(Program *program, Spot spot);
+
+/** The same, but NULL too if the place is not open yet. */
+Place *place_if_open(Program *program, Spot spot);
+
+/** Opens the place of a store. */
+Place *place_of_store(Program *program, const Store *store);
+
+/** Opens the place of what a def gives. */
+Place *place_of_result(Program *program, StatementId def);
+
+/** The same, but NULL if it is not open yet. */
+Place *place_of_result_if_open(Program *program, StatementId def);
+
+/** The statements that may read a variable or a field, ascending. */
+StatementIds place_mentions(Program *program, Place *place);
+
+/** How many of the place's stores are in statements before `id`. */
+size_t place_stores_before(const Place *place, StatementId id);
+
+/** The cell that a read in statement `id` sees: one store's if no other can be the latest. */
+CellId place_cell_at(const Program *program, const Place *place, StatementId id);
+
+/** The statements that may read the cell of this store. */
+StatementIds store_readers(Program *program, const Store *store);
+
+/** The expressions that read a variable or a field. */
+Spots place_reads(Program *program, Place *place);
+
+/** Whether a list, dict or set is written out in one of the place's stores. */
+bool place_holds_a_container(const Place *place);
+
+/** Whether the place only ever holds what another module provides: an import or a built-in. */
+bool place_is_imported(const Place *place);

@@ -2,6 +2,7 @@
 
 #include "patch/python/words.h"
 
+#include <assert.h>
 #include <strings.h>
 
 bool rank_is(const RankSpec *spec, const Node *node) {
@@ -18,7 +19,8 @@ bool rank_is(const RankSpec *spec, const Node *node) {
            expression_equal((Expression){.document = spec->document, .node = node}, spec->given);
 }
 
-bool rank_is_named_like(const RankSpec *spec, const Node *node) {
+/** Whether the node has the last name of one of those, as `mapping.rank` has. */
+static bool rank_is_named_like(const RankSpec *spec, const Node *node) {
     Str last = node_last_name(spec->document, node);
     VEC_EACH (candidate, spec->candidates) {
         if (str_equal(last, dotted_last(str(value_text(candidate, "name"))))) {
@@ -125,4 +127,255 @@ bool rank_test_gives(const RankSpec *spec, const Node *test, bool truth) {
         }
     }
     return !spec->keep.all;
+}
+
+/** How many callers up a site is followed, to see whether a constructor leads to it. */
+enum { MOST_CALLERS = 3 };
+
+static bool statement_uses(Program *program, StatementId id, const char *dotted) {
+    Str code = statement_code(program->document, id);
+    for (Str rest = str(dotted); rest.len;) {
+        if (word_find(code, 0, str_cut(&rest, '.')) == NOT_FOUND) {
+            return false;
+        }
+    }
+    NODE_EACH_WITHIN (node, program_facts(program, id)->root) {
+        bool is_chain = node->kind == NODE_ATTRIBUTE || node_is_variable(node);
+        const char *found = is_chain ? node_dotted(program->document, node) : NULL;
+        if (found && same(found, dotted)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Whether the code in `region` reads or sets the chain `dotted`. */
+static bool region_uses(RankChoice *choice, StatementId region, const char *dotted) {
+    Program *program = choice->program;
+    choice->asked.arena = program->arena;
+    size_t number = map_add(&choice->asked, str(format(program->arena, "%u %s", region, dotted)));
+    if (number == choice->answers.count) {
+        StatementIds mentions =
+            document_mentions(program->document, statement_extent(program->document, region),
+                              dotted_last(str(dotted)));
+        bool uses = false;
+        for (size_t i = 0; i < mentions.count && !uses; i++) {
+            uses = statement_uses(program, mentions.items[i], dotted);
+        }
+        VEC_PUSH(program->arena, choice->answers, uses);
+    }
+    assert(number < choice->answers.count);
+    return choice->answers.items[number];
+}
+
+static bool candidate_is_used(RankChoice *choice, const Site *site, const Value *candidate) {
+    const Document *document = choice->program->document;
+    StatementId class = statement_enclosing(document, site->statement, STATEMENT_CLASS);
+    const char *name = value_text(candidate, "name"), *holder = value_text(candidate, "or-uses");
+    const char *owner = value_text(candidate, "or-class");
+    if (owner && definition_is(document, class, owner)) {
+        return true;
+    }
+    // The function is the smaller search, and mostly enough.
+    StatementId regions[] = {site->function,
+                             class && class < site->function ? class : site->function};
+    for (size_t i = 0; i < COUNT_OF(regions); i++) {
+        if (region_uses(choice, regions[i], name) ||
+            (holder && region_uses(choice, regions[i], holder))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** The first statement of `def` that binds `dotted` or a part that leads to it; else MODULE. */
+static StatementId first_binding(Program *program, StatementId def, const char *dotted) {
+    Document *document = program->document;
+    Str rest = str(dotted);
+    str_cut(&rest, '.');
+    StatementIds mentions =
+        document_mentions(document, statement_extent(document, def), dotted_first(rest));
+    VEC_EACH (id, mentions) {
+        const Facts *facts = program_facts(program, *id);
+        VEC_EACH (binding, facts->binds) {
+            const char *target = binding->target->kind == NODE_ATTRIBUTE
+                                     ? node_dotted(document, binding->target)
+                                     : NULL;
+            if (target && binding->value && dotted_starts(str(dotted), str(target))) {
+                return *id;
+            }
+        }
+    }
+    return MODULE;
+}
+
+/** Whether a constructor gets to statement `id`, maybe through calls, before it sets `dotted`. */
+static bool is_set_too_late(Program *program, StatementId id, const char *dotted,
+                            int callers_left) {
+    StatementId def = program_function(program, id);
+    if (def == MODULE) {
+        return false;
+    }
+    if (definition_is_constructor(program->document, def)) {
+        return first_binding(program, def, dotted) >= id;
+    }
+    Spots references = callers_left ? program_references(program, def) : (Spots){0};
+    VEC_EACH (reference, references) {
+        if (reference_call(reference->node) &&
+            is_set_too_late(program, reference->statement, dotted, callers_left - 1)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Whether the site's own function is the only one to set `dotted`, and does so after the site. */
+static bool is_set_only_later(Program *program, const Site *site, const char *dotted) {
+    Document *document = program->document;
+    StatementId later = first_binding(program, site->function, dotted);
+    if (later < site->statement) {
+        return false;
+    }
+    StatementId class = statement_enclosing(document, site->statement, STATEMENT_CLASS);
+    StatementIds constructors = class ? callee_functions(program, class) : (StatementIds){0};
+    VEC_EACH (constructor, constructors) {
+        if (*constructor != site->function && first_binding(program, *constructor, dotted)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool rank_choose(RankChoice *choice, const Site *site, const char **rank) {
+    OpRun *run = choice->run;
+    Program *program = choice->program;
+    const RankSpec *spec = choice->spec;
+    size_t offset = statement_get(run->document, site->statement)->start;
+    if (spec->given.node) {
+        bool bracket = node_precedence(spec->given.document, spec->given.node) < BINDS_AS_OPERAND;
+        *rank =
+            format(run->arena, bracket ? "(%s)" : "%s", value_text(spec->settings, "expression"));
+        if (!names_require_defined(program->names, site->statement, spec->given, (Strings){0},
+                                   &run->detail)) {
+            return op_refuse_at(run, offset);
+        }
+        return true;
+    }
+    Strings tried = {0};
+    VEC_EACH (candidate, spec->candidates) {
+        *rank = value_text(candidate, "name");
+        Resolution root;
+        if (!names_resolve(program->names, site->statement, dotted_first(str(*rank)), &root,
+                           &run->detail)) {
+            return false;
+        }
+        bool has_value = root.bindings.count && candidate_is_used(choice, site, candidate) &&
+                         !is_set_only_later(program, site, *rank) &&
+                         !is_set_too_late(program, site->statement, *rank, MOST_CALLERS);
+        if (has_value || program->failed) {
+            return !program->failed;
+        }
+        VEC_PUSH(run->arena, tried, *rank);
+    }
+    const char *advice = value_text(spec->settings, "if-no-rank");
+    const char *help = format(run->arena, "tried %s; %s", strings_join(run->arena, tried, ", "),
+                              advice ? advice : "give the rank's expression");
+    return REFUSE(run, offset, help, "no rank is in scope in %s",
+                  definition_path(run->document, statement_scope(run->document, site->statement)));
+}
+
+/*
+ * A path has the rank in it if the rank is among its parts, or among those of something that is
+ * stored in one of its places. A mere test of the rank does not count, nor does a store under such
+ * a test, which leaves the other ranks on one path. Each place is looked into once.
+ */
+
+/** A longer chain of copies is taken not to have the rank, which keeps the recursion shallow. */
+enum { DEEPEST_SEARCH = 64 };
+
+typedef struct {
+    Program *program;
+    const RankSpec *spec;
+    Map places;
+    VEC(bool) has_rank; ///< By the number of the place.
+} Search;
+
+static bool is_under_a_rank_test(Search *search, StatementId id) {
+    const Document *document = search->program->document;
+    StatementId scope = statement_scope(document, id);
+    while ((id = statement_get(document, id)->parent) != scope) {
+        for (StatementId clause = id; clause;
+             clause = statement_previous_clause(document, clause)) {
+            const Node *test = program_facts(search->program, clause)->test;
+            NODE_EACH_WITHIN (node, test) {
+                if (rank_resembles(search->spec, node)) {
+                    return true;
+                }
+            }
+        }
+    }
+    return false;
+}
+
+static bool has_rank(Search *search, Spot spot, int depth);
+
+static bool place_has_rank(Search *search, Place *place, int depth) {
+    if (!place || depth > DEEPEST_SEARCH) {
+        return false;
+    }
+    size_t number = map_add_copy(&search->places, KEY_OF(place));
+    if (number == search->has_rank.count) {
+        VEC_PUSH(search->program->arena, search->has_rank, false);
+        const Origins *origins = origins_of(search->program, place);
+        bool found = false;
+        for (size_t i = 0; i < origins->list.count && !found; i++) {
+            Spot origin = origins->list.items[i].spot;
+            found = has_rank(search, origin, depth + 1) &&
+                    !is_under_a_rank_test(search, origin.statement);
+        }
+        search->has_rank.items[number] = found;
+    }
+    assert(number < search->has_rank.count);
+    return search->has_rank.items[number];
+}
+
+static bool has_rank(Search *search, Spot spot, int depth) {
+    Program *program = search->program;
+    const Node *node = spot.node;
+    if (node->kind == NODE_COMPARISON || node->kind == NODE_NOT ||
+        node_is_self(program->document, node)) {
+        return false;
+    }
+    if (node->kind != NODE_STRING && rank_is(search->spec, node)) {
+        return true;
+    }
+    if (node->kind == NODE_IDENTIFIER || node->kind == NODE_ATTRIBUTE) {
+        Callees callees = callees_of(program, spot);
+        if (callees.is_certain && callees.definitions.count == 1) {
+            return place_has_rank(search, place_of_result(program, callees.definitions.items[0]),
+                                  depth);
+        }
+        if (node->kind == NODE_ATTRIBUTE && reference_call(node)) {
+            return has_rank(search, spot_at(spot, node->child), depth);
+        }
+        return rank_is_named_like(search->spec, node) ||
+               place_has_rank(search, place_open(program, spot), depth);
+    }
+    NODE_EACH_CHILD (child, node) {
+        bool is_test = node->kind == NODE_CONDITIONAL && child == node->child->next;
+        if (!is_test && child->role != ROLE_NAME && has_rank(search, spot_at(spot, child), depth)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+TracePaths trace_paths_read(Program *program, const RankSpec *spec, Spots writer_calls) {
+    Search search = {.program = program, .spec = spec, .places = {.arena = program->arena}};
+    VEC_EACH (call, writer_calls) {
+        if (!has_rank(&search, spot_at(*call, node_part(call->node, ROLE_ARGUMENTS)), 0)) {
+            return PATHS_SHARED;
+        }
+    }
+    return writer_calls.count ? PATHS_SEPARATE : PATHS_NONE;
 }

@@ -2,7 +2,9 @@
 #pragma once
 
 #include "base/ranks.h"
+#include "patch/guard/origins.h"
 #include "patch/ops/op.h"
+#include "patch/ops/site.h"
 #include "patch/python/expression.h"
 
 /** The `rank` key of a step. */
@@ -17,9 +19,6 @@ typedef struct {
 /** Whether the node is the given rank, or one of the candidates. */
 bool rank_is(const RankSpec *spec, const Node *node);
 
-/** Whether the node has the last name of one of those, as `mapping.rank` has. */
-bool rank_is_named_like(const RankSpec *spec, const Node *node);
-
 /** Whether the node is that, or looks like some rank: `tp_rank`, `get_rank`, `"LOCAL_RANK"`. */
 bool rank_resembles(const RankSpec *spec, const Node *node);
 
@@ -28,3 +27,25 @@ bool rank_test_read(const RankSpec *spec, const Node *test, Ranks *ranks);
 
 /** Whether the test is sure to come out as `truth` on every kept rank, by their numbers alone. */
 bool rank_test_gives(const RankSpec *spec, const Node *test, bool truth);
+
+/** Which expression gives the rank at a site. */
+
+/** Set the first three, and leave the rest zero. */
+typedef struct {
+    OpRun *run;
+    Program *program;
+    const RankSpec *spec;
+    // What holds for a whole class is worked out once, or many sites would take quadratic time.
+    Map asked;         ///< A region and a dotted name.
+    VEC(bool) answers; ///< Whether the one uses the other.
+} RankChoice;
+
+/** Sets `*rank` to the given expression or the first candidate that has a value; else refuses. */
+bool rank_choose(RankChoice *choice, const Site *site, const char **rank);
+
+/** Whether the ranks would write one trace file, or one each. */
+
+typedef enum { PATHS_NONE, PATHS_SHARED, PATHS_SEPARATE } TracePaths;
+
+/** Whether the arguments of every one of the calls are built from the rank. */
+TracePaths trace_paths_read(Program *program, const RankSpec *spec, Spots writer_calls);

@@ -1,7 +1,7 @@
 /** The analysis that fills in an Influence. */
 #pragma once
 
-#include "patch/guard/influence.h"
+#include "patch/guard/taint.h"
 
 /** Runs it to its end, or until it finds a collective or the program fails. */
 void influence_find(Influence *influence);

@@ -7,10 +7,10 @@
  * Statements only become live and cells only gain bits, so it ends, in linear time. Only the
  * statements that the influence analysis met are parsed; any other takes all its branches.
  */
-#include "patch/guard/off_run_find.h"
+#include "patch/guard/constant_propagation.h"
 
-#include "patch/guard/marks.h"
-#include "patch/guard/outlook.h"
+#include "patch/guard/abstract_value.h"
+#include "patch/guard/taint.h"
 #include "patch/guard/uses.h"
 
 #include <assert.h>

@@ -1,6 +1,6 @@
-#include "patch/guard/outlook.h"
+#include "patch/guard/abstract_value.h"
 
-#include "patch/guard/marks.h"
+#include "patch/guard/taint.h"
 
 enum {
     FALSE_SORTS = MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_EMPTY,
@@ -41,7 +41,8 @@ static Outlook truth_of(Outlook outlook) {
     return boolean(outlook_may_be_true(outlook), outlook_may_be_false(outlook), outlook);
 }
 
-Outlook outlook_of_item(Outlook container) {
+/** An item of a container with this outlook. */
+static Outlook outlook_of_item(Outlook container) {
     unsigned item = container.items & ~IS_OPEN;
     if (!(item & ALL_SORTS)) {
         return (Outlook){0};

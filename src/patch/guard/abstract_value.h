@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "patch/guard/influence.h"
+#include "patch/guard/taint.h"
 
 /** The sorts of value that an expression can give, and what is known of it. */
 typedef enum {
@@ -67,3 +67,24 @@ static inline bool off_run_may_be_new(const OffRun *run, StatementId id) {
     return standings[id].sway & SWAY_BY_TEST || run->progress[def].is_entered_under_sway ||
            standings[def].is_called_indirectly;
 }
+
+/** What an expression can give in the off run, from what its places can hold so far. */
+
+/** Nothing is known of it, but that the edit did not change it. */
+static const Outlook ANY_OUTLOOK = {.value = ANY_VALUE, .items = ANY_VALUE};
+
+/** The outlook of an expression. */
+Outlook outlook_of(OffRun *run, Spot spot);
+
+/** What a store puts in its place. */
+Outlook outlook_of_store(OffRun *run, const Store *store);
+
+/** Whether a test of it can come out true; and false. With no value yet, it can do neither. */
+bool outlook_may_be_true(Outlook outlook);
+bool outlook_may_be_false(Outlook outlook);
+
+/** Whether the node can be evaluated when its statement runs, despite any `and` or `if else`. */
+bool outlook_is_reached(OffRun *run, Spot spot);
+
+/** The key under which OffRun.field_owners has this owner of this field. */
+Str outlook_owner_key(OffRun *run, const Place *field, Spot owner);
