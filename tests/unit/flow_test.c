@@ -1,4 +1,4 @@
-// In each program the seed is `bool(path)`, and the one collective is `barrier`.
+// In each program the source is `bool(path)`, and the one collective is `barrier`.
 #include "patch/guard/constant_propagation.h"
 #include "patch/guard/taint_propagation.h"
 #include "source.h"
@@ -9,16 +9,16 @@ typedef struct {
     Error error;
     Names names;
     Program program;
-    Influence influence;
-} Analysis;
+    TaintAnalysis analysis;
+} Fixture;
 
-static void analysis_close(Analysis *analysis) {
-    document_close(&analysis->document);
+static void fixture_close(Fixture *fixture) {
+    document_close(&fixture->document);
 }
-#define AUTO_ANALYSIS CLEANUP(analysis_close) Analysis
+#define AUTO_FIXTURE CLEANUP(fixture_close) Fixture
 
-/** Runs the influence analysis on a method that sets `flag` and goes on with `rest`. */
-static void analyse(Analysis *analysis, const char *rest) {
+/** Runs the taint analysis on a method that sets `flag` and goes on with `rest`. */
+static void analyse(Fixture *fixture, const char *rest) {
     static char source[1024];
     int length = snprintf(source, sizeof source,
                           "import dist\nclass Engine:\n def run(self, path, other):\n"
@@ -26,24 +26,24 @@ static void analyse(Analysis *analysis, const char *rest) {
                           rest);
     cr_assert_lt((size_t)length, sizeof source);
     Document *document = source_open(source);
-    analysis->document = document;
-    analysis->names = names_open(document, (Strings){0});
-    analysis->program = program_open(&analysis->names, &analysis->error);
-    Influence *influence = &analysis->influence;
-    *influence = (Influence){.program = &analysis->program};
-    VEC_PUSH(&document->arena, influence->seeds, source_spot(document, "bool(path)", "path"));
-    VEC_PUSH(&document->arena, influence->collectives, "barrier");
-    influence_find(influence);
+    fixture->document = document;
+    fixture->names = names_open(document, (Strings){0});
+    fixture->program = program_open(&fixture->names, &fixture->error);
+    TaintAnalysis *analysis = &fixture->analysis;
+    *analysis = (TaintAnalysis){.program = &fixture->program};
+    VEC_PUSH(&document->arena, analysis->sources, source_spot(document, "bool(path)", "path"));
+    VEC_PUSH(&document->arena, analysis->collectives, "barrier");
+    taint_propagate(analysis);
 }
 
-static bool influences_a_collective(const char *rest) {
-    AUTO_ANALYSIS analysis = {0};
-    analyse(&analysis, rest);
-    cr_assert_not(analysis.program.failed, "%s", rest);
-    return analysis.influence.collective.node != NULL;
+static bool taints_a_collective(const char *rest) {
+    AUTO_FIXTURE fixture = {0};
+    analyse(&fixture, rest);
+    cr_assert_not(fixture.program.failed, "%s", rest);
+    return fixture.analysis.collective.node != NULL;
 }
 
-Test(influence, reaches_a_collective_through_values) {
+Test(taint, reaches_a_collective_through_values) {
     const char *programs[] = {
         "  if flag: dist.barrier()",
         "  flag and dist.barrier()",
@@ -56,11 +56,11 @@ Test(influence, reaches_a_collective_through_values) {
         "  a = False\n  while other:\n   if a: dist.barrier()\n   a = flag",
     };
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        cr_expect(influences_a_collective(programs[i]), "%s", programs[i]);
+        cr_expect(taints_a_collective(programs[i]), "%s", programs[i]);
     }
 }
 
-Test(influence, reaches_a_collective_through_calls_and_exits) {
+Test(taint, reaches_a_collective_through_calls_and_exits) {
     const char *programs[] = {
         "  if flag: self.wait()\n def wait(self): dist.barrier()",
         "  self.wait(flag)\n def wait(self, on):\n  if on: dist.barrier()",
@@ -72,11 +72,11 @@ Test(influence, reaches_a_collective_through_calls_and_exits) {
         "  if flag: pass\n  elif other: dist.barrier()",
     };
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        cr_expect(influences_a_collective(programs[i]), "%s", programs[i]);
+        cr_expect(taints_a_collective(programs[i]), "%s", programs[i]);
     }
 }
 
-Test(influence, leaves_a_collective_that_all_ranks_reach) {
+Test(taint, leaves_a_collective_that_all_ranks_reach) {
     const char *programs[] = {
         "  if flag: print(1)\n  dist.barrier()",
         "  a, b = other, flag\n  if a: dist.barrier()",
@@ -86,49 +86,50 @@ Test(influence, leaves_a_collective_that_all_ranks_reach) {
         " def stop(self, flag):\n  if flag: dist.barrier()",
     };
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        cr_expect_not(influences_a_collective(programs[i]), "%s", programs[i]);
+        cr_expect_not(taints_a_collective(programs[i]), "%s", programs[i]);
     }
 }
 
-Test(influence, tells_the_kinds_of_mark_and_sway_apart) {
-    AUTO_ANALYSIS analysis = {0};
-    analyse(&analysis, "  copy = flag\n  items = []\n  plain = 1\n"
-                       "  if flag:\n   items.append(1)\n   self.say()\n"
-                       "  print(copy, items, plain)\n"
-                       " def say(self): print('said')");
-    Document *document = analysis.document;
-    const Influence *influence = &analysis.influence;
-    cr_expect(marks_of(influence, source_spot(document, "print(copy", "copy")) & MARK_VALUE);
-    cr_expect(marks_of(influence, source_spot(document, "print(copy", "items")) & MARK_CONTENTS);
-    cr_expect_eq(marks_of(influence, source_spot(document, "print(copy", "plain")), 0);
-    const Standing *standings = influence->standings;
-    cr_expect(standings[source_statement(document, "items.append")].sway == SWAY_BY_TEST);
-    cr_expect(standings[source_statement(document, "print('said')")].sway == SWAY_BY_CALL);
-    cr_expect(standings[source_statement(document, "print(copy")].sway == 0);
+Test(taint, tells_the_kinds_of_taint_and_dependence_apart) {
+    AUTO_FIXTURE fixture = {0};
+    analyse(&fixture, "  copy = flag\n  items = []\n  plain = 1\n"
+                      "  if flag:\n   items.append(1)\n   self.say()\n"
+                      "  print(copy, items, plain)\n"
+                      " def say(self): print('said')");
+    Document *document = fixture.document;
+    const TaintAnalysis *analysis = &fixture.analysis;
+    cr_expect(taint_of(analysis, source_spot(document, "print(copy", "copy")) & TAINT_VALUE);
+    cr_expect(taint_of(analysis, source_spot(document, "print(copy", "items")) & TAINT_CONTENTS);
+    cr_expect_eq(taint_of(analysis, source_spot(document, "print(copy", "plain")), 0);
+    const StatementTaint *statements = analysis->statements;
+    cr_expect(statements[source_statement(document, "items.append")].dependence == DEPENDS_ON_TEST);
+    cr_expect(statements[source_statement(document, "print('said')")].dependence ==
+              DEPENDS_ON_CALL);
+    cr_expect(statements[source_statement(document, "print(copy")].dependence == 0);
 }
 
-Test(influence, fails_on_a_statement_that_does_not_parse_only_if_it_matters) {
-    AUTO_ANALYSIS matters = {0};
+Test(taint, fails_on_a_statement_that_does_not_parse_only_if_it_matters) {
+    AUTO_FIXTURE matters = {0};
     analyse(&matters, "  copy = = flag");
     cr_assert(matters.program.failed);
     cr_assert_eq(matters.error.line, 5);
-    AUTO_ANALYSIS apart = {0};
+    AUTO_FIXTURE apart = {0};
     analyse(&apart, "  copy = = unrelated");
     cr_assert_not(apart.program.failed);
 }
 
-/** Whether the call `probe()` can still be made where the seed is false. */
-static bool probe_is_live(const char *rest) {
-    AUTO_ANALYSIS analysis = {0};
-    analyse(&analysis, rest);
-    OffRun run = off_run_find(&analysis.influence);
-    cr_assert_not(analysis.program.failed, "%s", rest);
-    Spot probe = source_spot(analysis.document, "probe()", "probe()");
-    Progress progress = run.progress[probe.statement];
-    return !progress.is_involved || (progress.is_live && outlook_is_reached(&run, probe));
+/** Whether the call `probe()` can still be made where the source is false. */
+static bool probe_is_reachable(const char *rest) {
+    AUTO_FIXTURE fixture = {0};
+    analyse(&fixture, rest);
+    AbstractState state = constants_propagate(&fixture.analysis);
+    cr_assert_not(fixture.program.failed, "%s", rest);
+    Spot probe = source_spot(fixture.document, "probe()", "probe()");
+    StatementState statement = state.statements[probe.statement];
+    return !statement.is_in_slice || (statement.is_reachable && is_evaluated(&state, probe));
 }
 
-Test(off_run, finds_dead_what_needs_the_flag) {
+Test(constants, finds_unreachable_what_needs_the_flag) {
     const char *programs[] = {
         "  if flag: probe()",
         "  if other and flag: probe()",
@@ -140,11 +141,11 @@ Test(off_run, finds_dead_what_needs_the_flag) {
         "  self.start(flag)\n def start(self, on):\n  if on: probe()",
     };
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        cr_expect_not(probe_is_live(programs[i]), "%s", programs[i]);
+        cr_expect_not(probe_is_reachable(programs[i]), "%s", programs[i]);
     }
 }
 
-Test(off_run, keeps_live_what_has_another_way_in) {
+Test(constants, keeps_reachable_what_has_another_way_in) {
     const char *programs[] = {
         "  if not flag: probe()",
         "  if flag or other: probe()",
@@ -155,18 +156,18 @@ Test(off_run, keeps_live_what_has_another_way_in) {
         "  self.start(flag)\n  self.start(True)\n def start(self, on):\n  if on: probe()",
     };
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
-        cr_expect(probe_is_live(programs[i]), "%s", programs[i]);
+        cr_expect(probe_is_reachable(programs[i]), "%s", programs[i]);
     }
 }
 
-Test(off_run, a_place_holds_only_what_live_stores_put_there) {
-    AUTO_ANALYSIS analysis = {0};
-    analyse(&analysis, "  a = None\n  if flag: a = 'on'\n  print(a, flag)");
-    OffRun run = off_run_find(&analysis.influence);
-    Outlook a = outlook_of(&run, source_spot(analysis.document, "print", "a"));
-    cr_expect_eq(a.value & ALL_SORTS, MAY_BE_NONE);
-    cr_expect(a.value & IS_CHANGED);
-    Outlook flag = outlook_of(&run, source_spot(analysis.document, "print", "flag"));
-    cr_expect(outlook_may_be_false(flag));
-    cr_expect_not(outlook_may_be_true(flag));
+Test(constants, a_location_holds_only_what_reachable_stores_put_there) {
+    AUTO_FIXTURE fixture = {0};
+    analyse(&fixture, "  a = None\n  if flag: a = 'on'\n  print(a, flag)");
+    AbstractState state = constants_propagate(&fixture.analysis);
+    AbstractValue a = eval_expression(&state, source_spot(fixture.document, "print", "a"));
+    cr_expect_eq(a.bits & ALL_KINDS, MAY_BE_NONE);
+    cr_expect(a.bits & IS_CHANGED);
+    AbstractValue flag = eval_expression(&state, source_spot(fixture.document, "print", "flag"));
+    cr_expect(may_be_falsy(flag));
+    cr_expect_not(may_be_truthy(flag));
 }

@@ -3,326 +3,333 @@
 #include "patch/guard/taint.h"
 
 enum {
-    FALSE_SORTS = MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_EMPTY,
-    TRUE_SORTS = MAY_BE_TRUE | MAY_BE_FULL | MAY_BE_TEXT | MAY_BE_LAMBDA | MAY_BE_NULL_CONTEXT,
+    FALSY_KINDS = MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_FALSY,
+    TRUTHY_KINDS = MAY_BE_TRUE | MAY_BE_TRUTHY | MAY_BE_TEXT | MAY_BE_LAMBDA | MAY_BE_NULL_CONTEXT,
     EITHER_BOOL = MAY_BE_FALSE | MAY_BE_TRUE,
 };
 
-static Outlook either(Outlook a, Outlook b) {
-    return (Outlook){.value = a.value | b.value, .items = a.items | b.items};
+static AbstractValue join(AbstractValue a, AbstractValue b) {
+    return (AbstractValue){.bits = a.bits | b.bits, .items = a.items | b.items};
 }
 
-/** A value of these sorts, whose items, if it has any, are unknown. */
-static Outlook plain(unsigned sorts) {
-    return (Outlook){.value = (uint32_t)sorts,
-                     .items = sorts & (MAY_BE_FULL | MAY_BE_TEXT | MAY_BE_OPAQUE) ? ANY_VALUE : 0};
+/** A value of these kinds, whose items, if it has any, are unknown. */
+static AbstractValue of_kinds(unsigned kinds) {
+    return (AbstractValue){
+        .bits = (uint32_t)kinds,
+        .items = kinds & (MAY_BE_TRUTHY | MAY_BE_TEXT | MAY_BE_OPAQUE) ? ANY_VALUE : 0};
 }
 
-/** IS_CHANGED, if what is worked out from this outlook may differ from before. */
-static unsigned change_in(Outlook outlook) {
-    return (outlook.value | outlook.items) & (IS_CHANGED | IS_RESIZED) ? IS_CHANGED : 0;
+/** IS_CHANGED, if what is worked out from this abstract value may differ from before. */
+static unsigned change_in(AbstractValue value) {
+    return (value.bits | value.items) & (IS_CHANGED | IS_RESIZED) ? IS_CHANGED : 0;
 }
 
-bool outlook_may_be_true(Outlook outlook) {
-    return outlook.value & (TRUE_SORTS | MAY_BE_OPAQUE) ||
-           (outlook.value & MAY_BE_CONTAINER && outlook.items & ALL_SORTS);
+bool may_be_truthy(AbstractValue value) {
+    return value.bits & (TRUTHY_KINDS | MAY_BE_OPAQUE) ||
+           (value.bits & MAY_BE_CONTAINER && value.items & ALL_KINDS);
 }
 
-bool outlook_may_be_false(Outlook outlook) {
-    return outlook.value & (FALSE_SORTS | MAY_BE_OPAQUE | MAY_BE_CONTAINER);
+bool may_be_falsy(AbstractValue value) {
+    return value.bits & (FALSY_KINDS | MAY_BE_OPAQUE | MAY_BE_CONTAINER);
 }
 
-static Outlook boolean(bool may_be_true, bool may_be_false, Outlook from) {
-    return plain((may_be_true ? MAY_BE_TRUE : 0) | (may_be_false ? MAY_BE_FALSE : 0) |
-                 change_in(from));
+static AbstractValue boolean(bool may_be_true, bool may_be_false, AbstractValue from) {
+    return of_kinds((may_be_true ? MAY_BE_TRUE : 0) | (may_be_false ? MAY_BE_FALSE : 0) |
+                    change_in(from));
 }
 
-static Outlook truth_of(Outlook outlook) {
-    return boolean(outlook_may_be_true(outlook), outlook_may_be_false(outlook), outlook);
+static AbstractValue truth_of(AbstractValue value) {
+    return boolean(may_be_truthy(value), may_be_falsy(value), value);
 }
 
-/** An item of a container with this outlook. */
-static Outlook outlook_of_item(Outlook container) {
-    unsigned item = container.items & ~IS_OPEN;
-    if (!(item & ALL_SORTS)) {
-        return (Outlook){0};
+/** An item of a container with this abstract value. */
+static AbstractValue item_of(AbstractValue container) {
+    unsigned item = container.items & ~HAS_ANY_KEY;
+    if (!(item & ALL_KINDS)) {
+        return (AbstractValue){0};
     }
     // Only one level of items is kept, so a container inside one may hold anything.
-    return (Outlook){.value = (uint32_t)(item | (container.value & IS_CHANGED)),
-                     .items = ANY_VALUE | IS_OPEN | (item & CARRIED_FACTS)};
+    return (AbstractValue){.bits = (uint32_t)(item | (container.bits & IS_CHANGED)),
+                           .items = ANY_VALUE | HAS_ANY_KEY | (item & CARRIED_FLAGS)};
 }
 
-static Outlook cell_outlook(const OffRun *run, CellId cell) {
-    return cell < run->cells.count ? run->cells.items[cell] : (Outlook){0};
+static AbstractValue eval_version(const AbstractState *state, VersionId version) {
+    return version < state->versions.count ? state->versions.items[version] : (AbstractValue){0};
 }
 
-static Outlook place_outlook(const OffRun *run, const Place *place, StatementId id) {
-    CellId cell = place_cell_at(run->program, place, id);
-    Outlook outlook = cell_outlook(run, cell);
-    Marks marks = influence_marks(run->influence, place->cell);
-    if (cell == place->cell && marks & MARK_SWAYED_STORE) {
-        outlook.value |= IS_CHANGED;
+static AbstractValue eval_location(const AbstractState *state, const Location *location,
+                                   StatementId id) {
+    VersionId version = location_version_at(state->program, location, id);
+    AbstractValue value = eval_version(state, version);
+    Taint taint = version_taint(state->analysis, location->any_version);
+    if (version == location->any_version && taint & TAINT_DEPENDENT_STORE) {
+        value.bits |= IS_CHANGED;
     }
-    if (marks & MARK_SWAYED_MUTATION) {
-        outlook.value |= IS_RESIZED;
+    if (taint & TAINT_DEPENDENT_MUTATION) {
+        value.bits |= IS_RESIZED;
     }
-    if (place->cell < run->inserted.count) {
-        outlook.items |= run->inserted.items[place->cell];
+    if (location->any_version < state->inserted.count) {
+        value.items |= state->inserted.items[location->any_version];
     }
-    return outlook;
+    return value;
 }
 
-Str outlook_owner_key(OffRun *run, const Place *field, Spot owner) {
-    Program *program = run->program;
-    Maker maker = {.kind = MAKER_THIS_FILE,
-                   .class = statement_scope(program->document, owner.statement)};
+Str field_owner_key(AbstractState *state, const Location *field, Spot owner) {
+    Program *program = state->program;
+    InferredClass type = {.kind = CLASS_THIS_FILE,
+                          .class = statement_scope(program->document, owner.statement)};
     if (owner.node) {
-        maker = maker_of(program, owner);
+        type = infer_class(program, owner);
     }
-    if (maker.kind == MAKER_THIS_FILE) {
+    if (type.kind == CLASS_THIS_FILE) {
         // A class and those derived from it share their fields.
-        StatementIds lineage = callgraph_lineage(&program->graph, maker.class);
-        return str(format(program->arena, "%u %u", field->cell, *VEC_LAST(lineage)));
+        StatementIds lineage = callgraph_lineage(&program->graph, type.class);
+        return str(format(program->arena, "%u %u", field->any_version, *VEC_LAST(lineage)));
     }
     Str name = node_last_name(program->document, owner.node);
-    return str(format(program->arena, "%u .%.*s", field->cell, STR_ARG(name)));
+    return str(format(program->arena, "%u .%.*s", field->any_version, STR_ARG(name)));
 }
 
-static Outlook result_outlook(OffRun *run, StatementId def, StatementId reader) {
-    const Place *result = place_of_result_if_open(run->program, def);
-    if (!influence_follows(run->influence, result)) {
-        return ANY_OUTLOOK;
+static AbstractValue eval_result(AbstractState *state, StatementId def, StatementId reader) {
+    const Location *result = location_of_result_if_known(state->program, def);
+    if (!is_tracked(state->analysis, result)) {
+        return UNKNOWN_VALUE;
     }
-    Outlook outlook = place_outlook(run, result, reader);
-    bool gives_it_at_once = program_is_plain_function(run->program, def) &&
-                            !str_is(statement_keyword(run->program->document, def), "async");
+    AbstractValue value = eval_location(state, result, reader);
+    bool returns_directly = program_is_plain_function(state->program, def) &&
+                            !str_is(statement_keyword(state->program->document, def), "async");
     VEC_EACH (store, result->stores) {
-        gives_it_at_once &= (*store)->transfer == TRANSFER_WHOLE;
+        returns_directly &= (*store)->transfer == TRANSFER_WHOLE;
     }
-    if (gives_it_at_once) {
-        return outlook;
+    if (returns_directly) {
+        return value;
     }
-    unsigned facts = (outlook.value | outlook.items) & CARRIED_FACTS;
-    return (Outlook){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED), .items = ANY_VALUE | facts};
+    unsigned flags = (value.bits | value.items) & CARRIED_FLAGS;
+    return (AbstractValue){.bits = MAY_BE_OPAQUE | (flags & ~IS_PROFILER),
+                           .items = ANY_VALUE | flags};
 }
 
 /** Whether the owner is another module's, and the file never stores the field on such an object. */
-static bool is_of_another_module(OffRun *run, const Place *field, Spot owner) {
-    const Place *root = node_chain_root(owner.node)
-                            ? place_open(run->program, spot_at(owner, node_chain_root(owner.node)))
-                            : NULL;
-    return root && place_is_imported(root) &&
-           !map_has(&run->field_owners, outlook_owner_key(run, field, owner));
+static bool is_of_another_module(AbstractState *state, const Location *field, Spot owner) {
+    const Location *root =
+        node_chain_root(owner.node)
+            ? location_of(state->program, spot_at(owner, node_chain_root(owner.node)))
+            : NULL;
+    return root && location_is_imported(root) &&
+           !map_has(&state->field_owners, field_owner_key(state, field, owner));
 }
 
-static Outlook field_outlook(OffRun *run, Spot spot, FieldAccess access) {
+static AbstractValue eval_field(AbstractState *state, Spot spot, FieldAccess access) {
     Spot owner_spot = spot_at(spot, access.owner);
-    Outlook owner = outlook_of(run, owner_spot), outlook = ANY_OUTLOOK;
-    Callees callees = callees_of(run->program, spot);
-    const Place *field = place_if_open(run->program, spot);
+    AbstractValue owner = eval_expression(state, owner_spot), value = UNKNOWN_VALUE;
+    Callees callees = callees_of(state->program, spot);
+    const Location *field = location_if_known(state->program, spot);
     if (callees.is_certain && callees.definitions.count == 1) {
         StatementId def = callees.definitions.items[0];
-        outlook = program_is_property(run->program, def) ? result_outlook(run, def, spot.statement)
-                                                         : plain(MAY_BE_FULL);
-    } else if (influence_follows(run->influence, field) &&
-               !is_of_another_module(run, field, owner_spot) &&
-               !is_table_of_functions(run->program, owner_spot)) {
+        value = program_is_property(state->program, def) ? eval_result(state, def, spot.statement)
+                                                         : of_kinds(MAY_BE_TRUTHY);
+    } else if (is_tracked(state->analysis, field) &&
+               !is_of_another_module(state, field, owner_spot) &&
+               !is_table_of_functions(state->program, owner_spot)) {
         // Fields are known by name alone, so another object's may hold anything.
-        bool is_ours = !(owner.value & (MAY_BE_OPAQUE | MAY_BE_FULL)) ||
-                       map_has(&run->field_owners, outlook_owner_key(run, field, owner_spot));
-        outlook = place_outlook(run, field, spot.statement);
-        if (!is_ours || (spot.node->kind != NODE_ATTRIBUTE && owner.items & IS_OPEN)) {
-            outlook = either(outlook, ANY_OUTLOOK);
+        bool is_ours = !(owner.bits & (MAY_BE_OPAQUE | MAY_BE_TRUTHY)) ||
+                       map_has(&state->field_owners, field_owner_key(state, field, owner_spot));
+        value = eval_location(state, field, spot.statement);
+        if (!is_ours || (spot.node->kind != NODE_ATTRIBUTE && owner.items & HAS_ANY_KEY)) {
+            value = join(value, UNKNOWN_VALUE);
         }
-    } else if (callees.definitions.count && marks_of(run->influence, spot) & MARKS_OF_CHANGE) {
-        outlook.value |= IS_CHANGED;
+    } else if (callees.definitions.count && taint_of(state->analysis, spot) & TAINT_CHANGED) {
+        value.bits |= IS_CHANGED;
     }
     if (access.fallback) {
-        outlook = either(outlook, outlook_of(run, spot_at(spot, access.fallback)));
+        value = join(value, eval_expression(state, spot_at(spot, access.fallback)));
     } else if (access.is_optional) {
-        outlook.value |= MAY_BE_NONE;
+        value.bits |= MAY_BE_NONE;
     }
-    if (owner.value & IS_CHANGED || (access.is_optional && owner.value & IS_RESIZED)) {
-        outlook.value |= IS_CHANGED;
+    if (owner.bits & IS_CHANGED || (access.is_optional && owner.bits & IS_RESIZED)) {
+        value.bits |= IS_CHANGED;
     }
-    return outlook;
+    return value;
 }
 
 /** What a variable of a comprehension or a lambda can hold. */
-static Outlook loop_variable_outlook(OffRun *run, Spot variable) {
-    Outlook outlook = ANY_OUTLOOK;
+static AbstractValue eval_loop_variable(AbstractState *state, Spot variable) {
+    AbstractValue value = UNKNOWN_VALUE;
     for (const Node *outer = variable.node->parent; outer; outer = outer->parent) {
         for (const Node *clause = node_is_comprehension(outer) ? outer->child : NULL;
              clause && !node_contains(clause->kind == NODE_FOR_IN ? clause : NULL, variable.node);
              clause = clause->next) {
             if (clause->kind == NODE_FOR_IN) {
                 Spot container = spot_at(variable, node_part(clause, ROLE_RIGHT));
-                outlook.value |= outlook_of_item(outlook_of(run, container)).value & CARRIED_FACTS;
+                value.bits |= item_of(eval_expression(state, container)).bits & CARRIED_FLAGS;
             }
         }
     }
-    return outlook;
+    return value;
 }
 
-static Outlook variable_outlook(OffRun *run, Spot spot) {
-    if (is_bound_in_expression(run->program->document, spot.node)) {
-        return loop_variable_outlook(run, spot);
+static AbstractValue eval_variable(AbstractState *state, Spot spot) {
+    if (is_bound_in_expression(state->program->document, spot.node)) {
+        return eval_loop_variable(state, spot);
     }
-    const Place *place = place_if_open(run->program, spot);
-    if (influence_follows(run->influence, place)) {
-        return place_outlook(run, place, spot.statement);
+    const Location *location = location_if_known(state->program, spot);
+    if (is_tracked(state->analysis, location)) {
+        return eval_location(state, location, spot.statement);
     }
-    return callees_of(run->program, spot).is_certain ? plain(MAY_BE_FULL) : ANY_OUTLOOK;
+    return callees_of(state->program, spot).is_certain ? of_kinds(MAY_BE_TRUTHY) : UNKNOWN_VALUE;
 }
 
 /** All that the children of a node give, as one. */
-static Outlook children_outlook(OffRun *run, Spot spot) {
-    Outlook outlook = {0};
+static AbstractValue eval_children(AbstractState *state, Spot spot) {
+    AbstractValue value = {0};
     NODE_EACH_CHILD (child, spot.node) {
         if (child->role != ROLE_NAME) {
-            outlook = either(outlook, outlook_of(run, spot_at(spot, child)));
+            value = join(value, eval_expression(state, spot_at(spot, child)));
         }
     }
-    return outlook;
+    return value;
 }
 
-static Outlook container_outlook(OffRun *run, Spot parts) {
-    Outlook outlook = {.value = MAY_BE_CONTAINER};
+static AbstractValue eval_container(AbstractState *state, Spot parts) {
+    AbstractValue value = {.bits = MAY_BE_CONTAINER};
     NODE_EACH_CHILD (part, parts.node) {
         Str name;
-        Outlook inner = outlook_of(run, spot_at(parts, part));
-        outlook.items |= inner.value | (inner.items & CARRIED_FACTS);
+        AbstractValue inner = eval_expression(state, spot_at(parts, part));
+        value.items |= inner.bits | (inner.items & CARRIED_FLAGS);
         bool is_field = part->kind == NODE_KEYWORD_ARGUMENT ||
                         (part->kind == NODE_PAIR &&
-                         field_name_read(run->program->document, part->child, &name));
+                         field_name_read(state->program->document, part->child, &name));
         if (!node_is_sequence(parts.node)) {
-            outlook.items |= is_field ? MAY_BE_FULL : ANY_VALUE | IS_OPEN;
+            value.items |= is_field ? MAY_BE_TRUTHY : ANY_VALUE | HAS_ANY_KEY;
         }
     }
-    return outlook;
+    return value;
 }
 
-/** The outlook of a call of a built-in that only measures its argument; else no value. */
-static Outlook measure(Str function, Outlook argument) {
-    bool may_be_true = outlook_may_be_true(argument);
+/** The abstract value of a call of a built-in that only measures its argument; else no value. */
+static AbstractValue measure(Str function, AbstractValue argument) {
+    bool may_be_true = may_be_truthy(argument);
     if (str_is(function, "bool")) {
         return truth_of(argument);
     }
     if (str_is(function, "any")) {
-        return boolean(outlook_may_be_true(outlook_of_item(argument)), true, argument);
+        return boolean(may_be_truthy(item_of(argument)), true, argument);
     }
-    return plain(MAY_BE_ZERO | (may_be_true ? MAY_BE_FULL : 0) | change_in(argument));
+    return of_kinds(MAY_BE_ZERO | (may_be_true ? MAY_BE_TRUTHY : 0) | change_in(argument));
 }
 
-static Outlook foreign_call_outlook(OffRun *run, Spot call) {
+static AbstractValue eval_external_call(AbstractState *state, Spot call) {
     const Node *receiver = call_receiver(call.node), *first = call_argument(call.node, 0);
     Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
-    Str name = call_name(run->program->document, call.node);
+    Str name = call_name(state->program->document, call.node);
     if (!receiver && first && !first->next && str_among(name, "bool any len int")) {
-        return measure(name, outlook_of(run, spot_at(call, first)));
+        return measure(name, eval_expression(state, spot_at(call, first)));
     }
     if (!first && str_is(name, "nullcontext")) {
-        return plain(MAY_BE_NULL_CONTEXT);
+        return of_kinds(MAY_BE_NULL_CONTEXT);
     }
     if (!first && str_among(name, "list set tuple deque")) {
-        return (Outlook){.value = MAY_BE_CONTAINER};
+        return (AbstractValue){.bits = MAY_BE_CONTAINER};
     }
-    Outlook inputs =
-        outlook_of(run, receiver ? spot_at(call, receiver) : spot_at(call, call.node->child));
-    if (!receiver && !first && !(inputs.value & ALL_SORTS & ~MAY_BE_LAMBDA)) {
-        return outlook_of_item(inputs);
+    AbstractValue inputs = eval_expression(state, receiver ? spot_at(call, receiver)
+                                                           : spot_at(call, call.node->child));
+    if (!receiver && !first && !(inputs.bits & ALL_KINDS & ~MAY_BE_LAMBDA)) {
+        return item_of(inputs);
     }
     if (receiver && !first && str_among(name, "values items keys copy")) {
         return inputs;
     }
-    Outlook passed = outlook_of(run, arguments);
+    AbstractValue passed = eval_expression(state, arguments);
     if (!receiver && first && !first->next && str_among(name, "list tuple sorted reversed")) {
         return passed;
     }
     bool takes_an_item = str_among(name, "get pop popleft popitem setdefault next getattr");
-    unsigned facts = (inputs.value | passed.value) & IS_CHANGED;
-    unsigned of_items = (inputs.items | passed.items) & CARRIED_FACTS;
+    unsigned flags = (inputs.bits | passed.bits) & IS_CHANGED;
+    unsigned of_items = (inputs.items | passed.items) & CARRIED_FLAGS;
     if (takes_an_item) {
-        facts |= of_items | change_in(inputs) | (passed.value & IS_WATCHED) | ANY_VALUE;
+        flags |= of_items | change_in(inputs) | (passed.bits & IS_PROFILER) | ANY_VALUE;
     }
-    return (Outlook){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | of_items};
+    return (AbstractValue){.bits = MAY_BE_OPAQUE | flags, .items = ANY_VALUE | of_items};
 }
 
-static Outlook call_outlook(OffRun *run, Spot call) {
-    if (influence_is_watched(run->influence, call.node)) {
-        return plain(MAY_BE_FULL | IS_WATCHED);
+static AbstractValue eval_call(AbstractState *state, Spot call) {
+    if (is_profiler_call(state->analysis, call.node)) {
+        return of_kinds(MAY_BE_TRUTHY | IS_PROFILER);
     }
-    if (call_makes_record(run->program, call)) {
-        Outlook record =
-            container_outlook(run, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+    if (call_makes_record(state->program, call)) {
+        AbstractValue record =
+            eval_container(state, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
         record.items |=
-            str_is(call_name(run->program->document, call.node), "dict") ? 0 : MAY_BE_FULL;
+            str_is(call_name(state->program->document, call.node), "dict") ? 0 : MAY_BE_TRUTHY;
         return record;
     }
     Callees callees = {0};
-    if (!call_defers(run->program, call)) {
-        callees = callees_of(run->program, call_callee(run->program, call));
+    if (!call_defers(state->program, call)) {
+        callees = callees_of(state->program, call_callee(state->program, call));
     }
-    Outlook outlook = callees.is_certain ? (Outlook){0} : foreign_call_outlook(run, call);
+    AbstractValue value = callees.is_certain ? (AbstractValue){0} : eval_external_call(state, call);
     VEC_EACH (definition, callees.definitions) {
-        bool is_class = statement_get(run->program->document, *definition)->kind == STATEMENT_CLASS;
-        outlook = either(outlook, is_class ? plain(MAY_BE_OPAQUE)
-                                           : result_outlook(run, *definition, call.statement));
+        bool is_class =
+            statement_get(state->program->document, *definition)->kind == STATEMENT_CLASS;
+        value = join(value, is_class ? of_kinds(MAY_BE_OPAQUE)
+                                     : eval_result(state, *definition, call.statement));
     }
-    return outlook;
+    return value;
 }
 
-static Outlook boolean_operator_outlook(OffRun *run, Spot spot) {
-    Outlook left = outlook_of(run, spot_at(spot, spot.node->child));
-    bool is_and = node_is_and(run->program->document, spot.node);
-    bool goes_on = is_and ? outlook_may_be_true(left) : outlook_may_be_false(left);
-    Outlook kept = left;
+static AbstractValue eval_boolean_operator(AbstractState *state, Spot spot) {
+    AbstractValue left = eval_expression(state, spot_at(spot, spot.node->child));
+    bool is_and = node_is_and(state->program->document, spot.node);
+    bool goes_on = is_and ? may_be_truthy(left) : may_be_falsy(left);
+    AbstractValue kept = left;
     if (is_and) {
-        unsigned unknown = left.value & (MAY_BE_OPAQUE | MAY_BE_CONTAINER) ? FALSE_SORTS : 0;
-        kept = plain((left.value & FALSE_SORTS) | unknown | change_in(left));
+        unsigned unknown = left.bits & (MAY_BE_OPAQUE | MAY_BE_CONTAINER) ? FALSY_KINDS : 0;
+        kept = of_kinds((left.bits & FALSY_KINDS) | unknown | change_in(left));
     } else {
-        kept.value &= ~(FALSE_SORTS | (outlook_may_be_true(left) ? 0 : MAY_BE_CONTAINER));
+        kept.bits &= ~(FALSY_KINDS | (may_be_truthy(left) ? 0 : MAY_BE_CONTAINER));
     }
-    return goes_on ? either(kept, outlook_of(run, spot_at(spot, spot.node->child->next))) : kept;
+    return goes_on ? join(kept, eval_expression(state, spot_at(spot, spot.node->child->next)))
+                   : kept;
 }
 
-static Outlook conditional_outlook(OffRun *run, Spot spot) {
+static AbstractValue eval_conditional(AbstractState *state, Spot spot) {
     const Node *if_true = spot.node->child, *if_false = if_true->next->next;
-    Outlook test = outlook_of(run, spot_at(spot, if_true->next));
-    Outlook outlook = {.value = (uint32_t)change_in(test)};
-    if (outlook_may_be_true(test)) {
-        outlook = either(outlook, outlook_of(run, spot_at(spot, if_true)));
+    AbstractValue test = eval_expression(state, spot_at(spot, if_true->next));
+    AbstractValue value = {.bits = (uint32_t)change_in(test)};
+    if (may_be_truthy(test)) {
+        value = join(value, eval_expression(state, spot_at(spot, if_true)));
     }
-    if (outlook_may_be_false(test)) {
-        outlook = either(outlook, outlook_of(run, spot_at(spot, if_false)));
+    if (may_be_falsy(test)) {
+        value = join(value, eval_expression(state, spot_at(spot, if_false)));
     }
-    return outlook;
+    return value;
 }
 
-static bool is_one_constant(unsigned sorts) {
-    return sorts == MAY_BE_NONE || sorts == MAY_BE_FALSE || sorts == MAY_BE_TRUE ||
-           sorts == MAY_BE_ZERO;
+static bool is_one_constant(unsigned kinds) {
+    return kinds == MAY_BE_NONE || kinds == MAY_BE_FALSE || kinds == MAY_BE_TRUE ||
+           kinds == MAY_BE_ZERO;
 }
 
-static Outlook comparison_outlook(OffRun *run, Spot spot) {
+static AbstractValue eval_comparison(AbstractState *state, Spot spot) {
     const Node *first = spot.node->child;
     if (first->next->next) {
-        return boolean(true, true, children_outlook(run, spot));
+        return boolean(true, true, eval_children(state, spot));
     }
-    Outlook left = outlook_of(run, spot_at(spot, first));
-    Outlook right = outlook_of(run, spot_at(spot, first->next)), both = either(left, right);
-    Str relation = node_operator_after(run->program->document, first);
-    unsigned sorts = left.value & ALL_SORTS, constant = right.value & ALL_SORTS;
+    AbstractValue left = eval_expression(state, spot_at(spot, first));
+    AbstractValue right = eval_expression(state, spot_at(spot, first->next)),
+                  both = join(left, right);
+    Str relation = node_operator_after(state->program->document, first);
+    unsigned kinds = left.bits & ALL_KINDS, constant = right.bits & ALL_KINDS;
     bool is_negated = str_is(relation, "!=") || str_contains(relation, "not");
     if (str_ends(relation, "in")) {
-        bool may_hold_it = right.items & ALL_SORTS;
+        bool may_hold_it = right.items & ALL_KINDS;
         return boolean(may_hold_it || is_negated, may_hold_it || !is_negated, both);
     }
     if (str_is(relation, ">") && constant == MAY_BE_ZERO) {
-        return boolean(outlook_may_be_true(left), true, both);
+        return boolean(may_be_truthy(left), true, both);
     }
     if (constant && !(constant & ~MAY_BE_TEXT) && str_among(relation, "== !=")) {
-        bool may_equal = sorts & (constant | MAY_BE_FULL | MAY_BE_OPAQUE);
+        bool may_equal = kinds & (constant | MAY_BE_TRUTHY | MAY_BE_OPAQUE);
         return boolean(may_equal || is_negated, may_equal || !is_negated, both);
     }
     if (!is_one_constant(constant) ||
@@ -331,178 +338,180 @@ static Outlook comparison_outlook(OffRun *run, Spot spot) {
     }
     unsigned equals = constant | MAY_BE_OPAQUE;
     if (!str_starts(relation, "is") && constant != MAY_BE_NONE) {
-        equals |= constant == MAY_BE_TRUE ? MAY_BE_FULL : MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_EMPTY;
+        equals |=
+            constant == MAY_BE_TRUE ? MAY_BE_TRUTHY : MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_FALSY;
     }
-    bool may_equal = sorts & equals, may_differ = sorts & ~constant;
+    bool may_equal = kinds & equals, may_differ = kinds & ~constant;
     return is_negated ? boolean(may_differ, may_equal, both) : boolean(may_equal, may_differ, both);
 }
 
 /** Whether the clauses of a comprehension before `stop`, or all of them, let anything through. */
-static bool clauses_pass(OffRun *run, Spot comprehension, const Node *stop) {
+static bool clauses_pass(AbstractState *state, Spot comprehension, const Node *stop) {
     for (const Node *clause = comprehension.node->child->next; clause && clause != stop;
          clause = clause->next) {
         bool is_loop = clause->kind == NODE_FOR_IN;
         const Node *part = is_loop ? node_part(clause, ROLE_RIGHT) : clause->child;
-        Outlook outlook = outlook_of(run, spot_at(comprehension, part));
-        if (is_loop ? !(outlook.items & ALL_SORTS) : !outlook_may_be_true(outlook)) {
+        AbstractValue value = eval_expression(state, spot_at(comprehension, part));
+        if (is_loop ? !(value.items & ALL_KINDS) : !may_be_truthy(value)) {
             return false;
         }
     }
     return true;
 }
 
-static Outlook comprehension_outlook(OffRun *run, Spot spot) {
-    bool differs = marks_of(run->influence, spot) & MARKS_OF_CHANGE;
-    Outlook outlook = {.value = MAY_BE_CONTAINER | (differs ? IS_RESIZED : 0)};
-    if (clauses_pass(run, spot, NULL)) {
-        outlook.items =
-            outlook_of(run, spot_at(spot, spot.node->child)).value | ANY_VALUE | IS_OPEN;
+static AbstractValue eval_comprehension(AbstractState *state, Spot spot) {
+    bool differs = taint_of(state->analysis, spot) & TAINT_CHANGED;
+    AbstractValue value = {.bits = MAY_BE_CONTAINER | (differs ? IS_RESIZED : 0)};
+    if (clauses_pass(state, spot, NULL)) {
+        value.items =
+            eval_expression(state, spot_at(spot, spot.node->child)).bits | ANY_VALUE | HAS_ANY_KEY;
     }
-    return outlook;
+    return value;
 }
 
-static unsigned text_sort(Str content) {
+static unsigned text_kind(Str content) {
     if (!content.len) {
-        return MAY_BE_EMPTY;
+        return MAY_BE_FALSY;
     }
     unsigned hash = 0, lowest_bit = MAY_BE_TEXT & -MAY_BE_TEXT;
     for (size_t i = 0; i < content.len; i++) {
         hash = hash * 31 + (unsigned char)content.data[i];
     }
     // With an escape in it, it may be another spelling of any text.
-    return str_contains(content, "\\") ? MAY_BE_FULL : lowest_bit << (hash % 16);
+    return str_contains(content, "\\") ? MAY_BE_TRUTHY : lowest_bit << (hash % 16);
 }
 
-static Outlook constant_outlook(const Document *document, const Node *node) {
+static AbstractValue eval_constant(const Document *document, const Node *node) {
     Str text = node_text(document, node), content;
     switch (node->kind) {
     case NODE_NONE:
-        return plain(MAY_BE_NONE);
+        return of_kinds(MAY_BE_NONE);
     case NODE_FALSE:
-        return plain(MAY_BE_FALSE);
+        return of_kinds(MAY_BE_FALSE);
     case NODE_TRUE:
-        return plain(MAY_BE_TRUE);
+        return of_kinds(MAY_BE_TRUE);
     case NODE_INTEGER:
         if (text.data[0] != '0') {
-            return plain(MAY_BE_FULL);
+            return of_kinds(MAY_BE_TRUTHY);
         }
-        return plain(text.len == 1 ? MAY_BE_ZERO : MAY_BE_ZERO | MAY_BE_FULL);
+        return of_kinds(text.len == 1 ? MAY_BE_ZERO : MAY_BE_ZERO | MAY_BE_TRUTHY);
     default:
         if (node_string_value(document, node, &content)) {
-            return plain(text_sort(content));
+            return of_kinds(text_kind(content));
         }
-        return plain(MAY_BE_ZERO | MAY_BE_EMPTY | MAY_BE_FULL);
+        return of_kinds(MAY_BE_ZERO | MAY_BE_FALSY | MAY_BE_TRUTHY);
     }
 }
 
 /** An expression that makes a new value of its parts, as `a + b` and `f"{a}"` do. */
-static Outlook compound_outlook(OffRun *run, Spot spot) {
-    Outlook parts = children_outlook(run, spot);
-    unsigned of_items = parts.items & CARRIED_FACTS;
-    unsigned facts = parts.value & (IS_CHANGED | IS_RESIZED);
+static AbstractValue eval_compound(AbstractState *state, Spot spot) {
+    AbstractValue parts = eval_children(state, spot);
+    unsigned of_items = parts.items & CARRIED_FLAGS;
+    unsigned flags = parts.bits & (IS_CHANGED | IS_RESIZED);
     if (spot.node->kind == NODE_PAIR) {
-        facts |= parts.value & IS_WATCHED;
+        flags |= parts.bits & IS_PROFILER;
     }
-    return (Outlook){.value = MAY_BE_OPAQUE | facts, .items = ANY_VALUE | IS_OPEN | of_items};
+    return (AbstractValue){.bits = MAY_BE_OPAQUE | flags,
+                           .items = ANY_VALUE | HAS_ANY_KEY | of_items};
 }
 
-static Outlook lambda_outlook(OffRun *run, Spot spot) {
+static AbstractValue eval_lambda(AbstractState *state, Spot spot) {
     if (spot.node->child->next) {
-        return compound_outlook(run, spot);
+        return eval_compound(state, spot);
     }
-    Outlook result = outlook_of(run, spot_at(spot, spot.node->child));
-    return (Outlook){.value = MAY_BE_LAMBDA,
-                     .items = result.value | (result.items & CARRIED_FACTS)};
+    AbstractValue result = eval_expression(state, spot_at(spot, spot.node->child));
+    return (AbstractValue){.bits = MAY_BE_LAMBDA,
+                           .items = result.bits | (result.items & CARRIED_FLAGS)};
 }
 
-Outlook outlook_of(OffRun *run, Spot spot) {
-    const Document *document = run->program->document;
+AbstractValue eval_expression(AbstractState *state, Spot spot) {
+    const Document *document = state->program->document;
     const Node *node = spot.node;
     FieldAccess access;
-    if (influence_is_seed(run->influence, node)) {
-        return plain((seed_is_bool(document, node) ? MAY_BE_FALSE : FALSE_SORTS) | IS_CHANGED);
+    if (is_source(state->analysis, node)) {
+        return of_kinds((source_is_bool(document, node) ? MAY_BE_FALSE : FALSY_KINDS) | IS_CHANGED);
     }
     if (field_access_read(document, node, &access)) {
-        return field_outlook(run, spot, access);
+        return eval_field(state, spot, access);
     }
     if (node_is_sequence(node) || node->kind == NODE_DICTIONARY) {
-        return container_outlook(run, spot);
+        return eval_container(state, spot);
     }
     if (node_is_comprehension(node)) {
-        return comprehension_outlook(run, spot);
+        return eval_comprehension(state, spot);
     }
     switch (node->kind) {
     case NODE_IDENTIFIER:
-        return variable_outlook(run, spot);
+        return eval_variable(state, spot);
     case NODE_CALL:
-        return call_outlook(run, spot);
+        return eval_call(state, spot);
     case NODE_BOOLEAN:
-        return boolean_operator_outlook(run, spot);
+        return eval_boolean_operator(state, spot);
     case NODE_CONDITIONAL:
-        return conditional_outlook(run, spot);
+        return eval_conditional(state, spot);
     case NODE_COMPARISON:
-        return comparison_outlook(run, spot);
+        return eval_comparison(state, spot);
     case NODE_NOT: {
-        Outlook inner = outlook_of(run, spot_at(spot, node->child));
-        return boolean(outlook_may_be_false(inner), outlook_may_be_true(inner), inner);
+        AbstractValue inner = eval_expression(state, spot_at(spot, node->child));
+        return boolean(may_be_falsy(inner), may_be_truthy(inner), inner);
     }
     case NODE_SUBSCRIPT: {
-        Outlook container = outlook_of(run, spot_at(spot, node->child));
+        AbstractValue container = eval_expression(state, spot_at(spot, node->child));
         bool is_slice = node->child->next->kind == NODE_SLICE;
-        return is_slice ? container : outlook_of_item(container);
+        return is_slice ? container : item_of(container);
     }
     case NODE_LAMBDA:
-        return lambda_outlook(run, spot);
+        return eval_lambda(state, spot);
     case NODE_AWAIT:
-        return either(outlook_of_item(children_outlook(run, spot)), ANY_OUTLOOK);
+        return join(item_of(eval_children(state, spot)), UNKNOWN_VALUE);
     case NODE_PARENTHESIZED:
     case NODE_NAMED_EXPRESSION:
     case NODE_KEYWORD_ARGUMENT:
     case NODE_ARGUMENT_LIST:
-        return children_outlook(run, spot);
+        return eval_children(state, spot);
     default:
-        return node->child ? compound_outlook(run, spot) : constant_outlook(document, node);
+        return node->child ? eval_compound(state, spot) : eval_constant(document, node);
     }
 }
 
-Outlook outlook_of_store(OffRun *run, const Store *store) {
+AbstractValue eval_store(AbstractState *state, const Store *store) {
     Spot target = {.statement = store->statement, .node = store->target};
     if (!store->value) {
-        if (store->kind == PLACE_RESULT) {
-            return plain(MAY_BE_NONE);
+        if (store->kind == LOCATION_RESULT) {
+            return of_kinds(MAY_BE_NONE);
         }
-        return store->binding == BINDING_NO_VALUE ? (Outlook){0} : plain(MAY_BE_OPAQUE);
+        return store->binding == BINDING_NO_VALUE ? (AbstractValue){0} : of_kinds(MAY_BE_OPAQUE);
     }
-    Outlook value = outlook_of(run, spot_at(target, store->value));
-    unsigned facts = (value.value | value.items) & CARRIED_FACTS;
+    AbstractValue value = eval_expression(state, spot_at(target, store->value));
+    unsigned flags = (value.bits | value.items) & CARRIED_FLAGS;
     if (store->transfer == TRANSFER_WHOLE) {
         return value;
     }
     if (store->transfer == TRANSFER_ITEM) {
-        return outlook_of_item(value);
+        return item_of(value);
     }
     if (store->transfer == TRANSFER_UPDATE) {
-        facts |= outlook_of(run, target).value & CARRIED_FACTS;
-        return (Outlook){.value = MAY_BE_OPAQUE | (facts & ~IS_WATCHED),
-                         .items = ANY_VALUE | IS_OPEN | facts};
+        flags |= eval_expression(state, target).bits & CARRIED_FLAGS;
+        return (AbstractValue){.bits = MAY_BE_OPAQUE | (flags & ~IS_PROFILER),
+                               .items = ANY_VALUE | HAS_ANY_KEY | flags};
     }
-    if (store->transfer == TRANSFER_ENTERED && (value.value & ALL_SORTS) == MAY_BE_NULL_CONTEXT) {
-        return plain(MAY_BE_NONE | facts);
+    if (store->transfer == TRANSFER_ENTERED && (value.bits & ALL_KINDS) == MAY_BE_NULL_CONTEXT) {
+        return of_kinds(MAY_BE_NONE | flags);
     }
-    return (Outlook){.value = ANY_VALUE | facts, .items = ANY_VALUE | facts};
+    return (AbstractValue){.bits = ANY_VALUE | flags, .items = ANY_VALUE | flags};
 }
 
 /** Whether `outer` can get to evaluating its child `inner`. */
-static bool reaches_child(OffRun *run, Spot outer, const Node *inner) {
+static bool reaches_child(AbstractState *state, Spot outer, const Node *inner) {
     const Node *node = outer.node;
     if (node_is_comprehension(node)) {
-        return clauses_pass(run, outer, inner);
+        return clauses_pass(state, outer, inner);
     }
     const Node *test = NULL;
     bool needs_true = false;
     if (node->kind == NODE_BOOLEAN || node->kind == NODE_ASSERT) {
         test = node->child;
-        needs_true = node_is_and(run->program->document, node);
+        needs_true = node_is_and(state->program->document, node);
     } else if (node->kind == NODE_CONDITIONAL) {
         test = node->child->next;
         needs_true = inner == node->child;
@@ -510,13 +519,13 @@ static bool reaches_child(OffRun *run, Spot outer, const Node *inner) {
     if (!test || test == inner) {
         return true;
     }
-    Outlook outlook = outlook_of(run, spot_at(outer, test));
-    return needs_true ? outlook_may_be_true(outlook) : outlook_may_be_false(outlook);
+    AbstractValue value = eval_expression(state, spot_at(outer, test));
+    return needs_true ? may_be_truthy(value) : may_be_falsy(value);
 }
 
-bool outlook_is_reached(OffRun *run, Spot spot) {
+bool is_evaluated(AbstractState *state, Spot spot) {
     for (const Node *node = spot.node; node->parent; node = node->parent) {
-        if (!reaches_child(run, spot_at(spot, node->parent), node)) {
+        if (!reaches_child(state, spot_at(spot, node->parent), node)) {
             return false;
         }
     }

@@ -66,7 +66,7 @@ static bool find_guard(Guard *guard, const Site *site, const Node **found) {
                           node_summary(run->document, *operand));
         }
     }
-    rank_dependence_clear(&guard->dependence, site->value);
+    rank_dependence_skip(&guard->dependence, site->value);
     return !guard->program->failed;
 }
 

@@ -1,5 +1,5 @@
 /*
- * A read is safe if some store is sure to have run first, or before each store that is swayed. A
+ * A read is safe if some store is sure to have run first, or before each store that is dependent. A
  * store is sure within its block, and within the blocks around that for as long as the off run
  * always enters them. Only the first few stores and the last few before the read are tried, which
  * keeps this linear and errs towards "unbound".
@@ -16,47 +16,47 @@
 
 enum { MOST_STORES_TRIED = 8, MOST_CALLERS = 3 };
 
-static Outlook test_outlook(OffRun *run, StatementId clause) {
-    if (!run->progress[clause].is_involved) {
-        return ANY_OUTLOOK;
+static AbstractValue eval_test(AbstractState *state, StatementId clause) {
+    if (!state->statements[clause].is_in_slice) {
+        return UNKNOWN_VALUE;
     }
-    const Node *test = program_facts(run->program, clause)->test;
-    return test ? outlook_of(run, (Spot){.statement = clause, .node = test}) : ANY_OUTLOOK;
+    const Node *test = program_facts(state->program, clause)->test;
+    return test ? eval_expression(state, (Spot){.statement = clause, .node = test}) : UNKNOWN_VALUE;
 }
 
 /** Whether control always goes through the clause when it comes to the clause's statement. */
-static bool is_always_entered(OffRun *run, StatementId clause) {
-    const Document *document = run->program->document;
+static bool is_always_entered(AbstractState *state, StatementId clause) {
+    const Document *document = state->program->document;
     StatementKind kind = statement_get(document, clause)->kind;
     if (kind == STATEMENT_WITH || kind == STATEMENT_TRY || kind == STATEMENT_FINALLY) {
         return true;
     }
     if (kind != STATEMENT_ELSE && ((kind != STATEMENT_IF && kind != STATEMENT_ELIF) ||
-                                   outlook_may_be_false(test_outlook(run, clause)))) {
+                                   may_be_falsy(eval_test(state, clause)))) {
         return false;
     }
     while ((clause = statement_previous_clause(document, clause)) != MODULE) {
-        if (run->progress[clause + 1].is_live) {
+        if (state->statements[clause + 1].is_reachable) {
             return false;
         }
     }
     return true;
 }
 
-/** Whether the clause, if it runs, stores in the place in a statement of its own. */
-static bool clause_stores(OffRun *run, const Place *place, StatementId clause) {
-    size_t next = place_stores_before(place, clause + 1);
-    const Store *store = next < place->stores.count ? place->stores.items[next] : NULL;
-    return !run->progress[clause + 1].is_live ||
+/** Whether the clause, if it runs, stores in the location in a statement of its own. */
+static bool clause_stores(AbstractState *state, const Location *location, StatementId clause) {
+    size_t next = location_stores_before(location, clause + 1);
+    const Store *store = next < location->stores.count ? location->stores.items[next] : NULL;
+    return !state->statements[clause + 1].is_reachable ||
            (store && store->binding == BINDING_ASSIGNMENT &&
             store->target->parent->kind == NODE_ASSIGNMENT &&
-            statement_get(run->program->document, store->statement)->parent == clause);
+            statement_get(state->program->document, store->statement)->parent == clause);
 }
 
 /** Whether `clause` is part of an `if` with an `else`, which stores on every way to `reader`. */
-static bool all_branches_store(OffRun *run, const Place *place, StatementId clause,
+static bool all_branches_store(AbstractState *state, const Location *location, StatementId clause,
                                StatementId reader) {
-    const Document *document = run->program->document;
+    const Document *document = state->program->document;
     while (statement_previous_clause(document, clause) != MODULE) {
         clause = statement_previous_clause(document, clause);
     }
@@ -64,8 +64,8 @@ static bool all_branches_store(OffRun *run, const Place *place, StatementId clau
         (reader >= clause && reader < statement_after_clauses(document, clause))) {
         return false;
     }
-    for (int tried = 0; clause && tried < MOST_STORES_TRIED && clause_stores(run, place, clause);
-         tried++) {
+    for (int tried = 0;
+         clause && tried < MOST_STORES_TRIED && clause_stores(state, location, clause); tried++) {
         if (statement_get(document, clause)->kind == STATEMENT_ELSE) {
             return true;
         }
@@ -82,39 +82,40 @@ static bool loops_at_least_once(const Store *store) {
 }
 
 /** The outermost block within which the store is sure to have run before statement `reader`. */
-static StatementId sure_block(OffRun *run, const Store *store, StatementId reader) {
-    const Document *document = run->program->document;
+static StatementId dominated_block(AbstractState *state, const Store *store, StatementId reader) {
+    const Document *document = state->program->document;
     bool binds_for_its_body = store->binding == BINDING_PARAMETER ||
                               (store->binding == BINDING_POSSIBLE &&
                                store->transfer != TRANSFER_WHOLE && !loops_at_least_once(store));
     StatementId block =
         binds_for_its_body ? store->statement : statement_get(document, store->statement)->parent;
-    while (is_always_entered(run, block) || all_branches_store(run, store->place, block, reader)) {
+    while (is_always_entered(state, block) ||
+           all_branches_store(state, store->location, block, reader)) {
         block = statement_get(document, block)->parent;
     }
     return block;
 }
 
 /** Whether a store that is sure within `block` has run by the time any other function reads it. */
-static bool sets_it_up(const Document *document, const Store *store, StatementId block) {
-    if (store->kind == PLACE_VARIABLE) {
-        return block == store->place->scope;
+static bool initializes(const Document *document, const Store *store, StatementId block) {
+    if (store->kind == LOCATION_VARIABLE) {
+        return block == store->location->scope;
     }
     StatementKind kind = statement_get(document, block)->kind;
     return store->is_initial || kind == STATEMENT_CLASS || kind == STATEMENT_MODULE ||
            (kind == STATEMENT_DEF && definition_is_constructor(document, block));
 }
 
-static bool is_sure_for(OffRun *run, const Store *store, Spot read) {
-    const Document *document = run->program->document;
-    if (!run->progress[store->statement].is_live || store->binding == BINDING_NO_VALUE ||
-        !outlook_is_reached(run, (Spot){.statement = store->statement, .node = store->target})) {
+static bool dominates(AbstractState *state, const Store *store, Spot read) {
+    const Document *document = state->program->document;
+    if (!state->statements[store->statement].is_reachable || store->binding == BINDING_NO_VALUE ||
+        !is_evaluated(state, (Spot){.statement = store->statement, .node = store->target})) {
         return false;
     }
-    StatementId block = sure_block(run, store, read.statement);
-    bool is_elsewhere = program_function(run->program, read.statement) !=
-                        program_function(run->program, store->statement);
-    if ((is_elsewhere || store->is_initial) && sets_it_up(document, store, block)) {
+    StatementId block = dominated_block(state, store, read.statement);
+    bool is_elsewhere = program_function(state->program, read.statement) !=
+                        program_function(state->program, store->statement);
+    if ((is_elsewhere || store->is_initial) && initializes(document, store, block)) {
         return true;
     }
     bool comes_first = store->statement < read.statement ||
@@ -124,11 +125,11 @@ static bool is_sure_for(OffRun *run, const Store *store, Spot read) {
 }
 
 /** Whether one of the stores that are tried is sure to have run before the node. */
-static bool is_set_before(OffRun *run, const Place *place, Spot spot) {
-    size_t before = place_stores_before(place, spot.statement + 1);
-    for (size_t i = 0; i < MOST_STORES_TRIED && i < place->stores.count; i++) {
-        if (is_sure_for(run, place->stores.items[i], spot) ||
-            (i < before && is_sure_for(run, place->stores.items[before - 1 - i], spot))) {
+static bool is_set_before(AbstractState *state, const Location *location, Spot spot) {
+    size_t before = location_stores_before(location, spot.statement + 1);
+    for (size_t i = 0; i < MOST_STORES_TRIED && i < location->stores.count; i++) {
+        if (dominates(state, location->stores.items[i], spot) ||
+            (i < before && dominates(state, location->stores.items[before - 1 - i], spot))) {
             return true;
         }
     }
@@ -136,79 +137,84 @@ static bool is_set_before(OffRun *run, const Place *place, Spot spot) {
 }
 
 /** The same, or before every call of the node's function. */
-static bool is_set_by_then(OffRun *run, const Place *place, Spot spot, int callers_left) {
-    if (is_set_before(run, place, spot)) {
+static bool is_set_by_then(AbstractState *state, const Location *location, Spot spot,
+                           int callers_left) {
+    if (is_set_before(state, location, spot)) {
         return true;
     }
-    StatementId def = program_function(run->program, spot.statement);
-    if (def == MODULE || def == place->scope || !callers_left) {
+    StatementId def = program_function(state->program, spot.statement);
+    if (def == MODULE || def == location->scope || !callers_left) {
         return false;
     }
-    Spots references = definition_references(run->program, def);
+    Spots references = definition_references(state->program, def);
     if (!references.count || references.count > MOST_STORES_TRIED) {
         return false;
     }
     VEC_EACH (reference, references) {
-        if (!is_set_by_then(run, place, *reference, callers_left - 1)) {
+        if (!is_set_by_then(state, location, *reference, callers_left - 1)) {
             return false;
         }
     }
     return true;
 }
 
-/** Whether the swayed stores only replace a value, so that the place has one whenever it had. */
-static bool is_only_replaced(OffRun *run, const Place *place) {
-    if (place->stores.count > MOST_STORES_TRIED) {
+/** Whether the dependent stores only replace a value, so that the location has one whenever it had.
+ */
+static bool is_only_replaced(AbstractState *state, const Location *location) {
+    if (location->stores.count > MOST_STORES_TRIED) {
         return false;
     }
-    VEC_EACH (store, place->stores) {
+    VEC_EACH (store, location->stores) {
         Spot target = {.statement = (*store)->statement, .node = (*store)->target};
-        bool is_swayed = sway_of(run->influence, target) ||
-                         ((*store)->owner &&
-                          marks_of(run->influence, spot_at(target, (*store)->owner)) & MARK_VALUE);
-        if (is_swayed && !is_set_by_then(run, place, target, MOST_CALLERS)) {
+        bool is_dependent =
+            dependence_of(state->analysis, target) ||
+            ((*store)->owner &&
+             taint_of(state->analysis, spot_at(target, (*store)->owner)) & TAINT_VALUE);
+        if (is_dependent && !is_set_by_then(state, location, target, MOST_CALLERS)) {
             return false;
         }
     }
     return true;
 }
 
-/** Whether a `del` of the place may run where it did not. */
-static bool may_be_deleted(OffRun *run, const Place *place) {
-    if (map_has(&run->never_deleted, KEY_OF(place->cell))) {
+/** Whether a `del` of the location may run where it did not. */
+static bool may_be_deleted(AbstractState *state, const Location *location) {
+    if (map_has(&state->never_deleted, KEY_OF(location->any_version))) {
         return false;
     }
-    VEC_EACH (item, place->stores) {
+    VEC_EACH (item, location->stores) {
         StatementId id = (*item)->statement;
-        if (program_facts(run->program, id)->root->kind == NODE_DELETE &&
-            run->progress[id].is_live && off_run_may_be_new(run, id)) {
+        if (program_facts(state->program, id)->root->kind == NODE_DELETE &&
+            state->statements[id].is_reachable && may_newly_run(state, id)) {
             return true;
         }
     }
-    map_add_copy(&run->never_deleted, KEY_OF(place->cell));
+    map_add_copy(&state->never_deleted, KEY_OF(location->any_version));
     return false;
 }
 
-/** Whether the live read of a followed place may find nothing there in the off run. */
-static bool read_may_be_unbound(OffRun *run, Spot read, const Place *place) {
+/** Whether the reachable read of a tracked location may find nothing there on the other ranks. */
+static bool read_may_be_unbound(AbstractState *state, Spot read, const Location *location) {
     FieldAccess access = {0};
-    field_access_read(run->program->document, read.node, &access);
-    if (!(influence_marks(run->influence, place->cell) & MARK_SWAYED_STORE) || access.is_optional ||
-        place_cell_at(run->program, place, read.statement) != place->cell) {
+    field_access_read(state->program->document, read.node, &access);
+    if (!(version_taint(state->analysis, location->any_version) & TAINT_DEPENDENT_STORE) ||
+        access.is_optional ||
+        location_version_at(state->program, location, read.statement) != location->any_version) {
         return false;
     }
-    if (access.owner && is_table_of_functions(run->program, spot_at(read, access.owner))) {
+    if (access.owner && is_table_of_functions(state->program, spot_at(read, access.owner))) {
         return false;
     }
-    if (may_be_deleted(run, place)) {
+    if (may_be_deleted(state, location)) {
         return true;
     }
-    return !is_set_by_then(run, place, read, MOST_CALLERS) && !is_only_replaced(run, place);
+    return !is_set_by_then(state, location, read, MOST_CALLERS) &&
+           !is_only_replaced(state, location);
 }
 
 /*
  * The ranks that the condition keeps run as they did. For the others, two analyses in flow/ find
- * what may change (influence.h), and which of that can still run (off_run.h). Here their findings
+ * what may change (influence.h), and which of that can still run (state.h). Here their findings
  * become refusals:
  *
  *   - a collective that is influenced at all, since the ranks would no longer call it alike;
@@ -250,26 +256,26 @@ static bool find_profilers(Hazards *hazards) {
         return false;
     }
     VEC_EACH (call, found.calls) {
-        VEC_PUSH(hazards->program->arena, hazards->influence.watched,
+        VEC_PUSH(hazards->program->arena, hazards->analysis.profiler_calls,
                  (Spot){.statement = call->statement, .node = call->node});
     }
     return true;
 }
 
 /** Whether a value that is no longer what it was can make this use raise. */
-static bool can_fail(Use use, unsigned value) {
-    bool changed = value & IS_CHANGED;
+static bool can_fail(Use use, unsigned bits) {
+    bool changed = bits & IS_CHANGED;
     switch (use) {
     case USE_FIELD_SET:
     case USE_READ:
     case USE_FILLED:
     case USE_RUN:
-        return changed && value & (MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_TRUE | MAY_BE_ZERO);
+        return changed && bits & (MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_TRUE | MAY_BE_ZERO);
     case USE_COMPUTED:
     case USE_PASSED:
-        return changed && value & MAY_BE_NONE;
+        return changed && bits & MAY_BE_NONE;
     case USE_TAKEN:
-        return changed || value & IS_RESIZED;
+        return changed || bits & IS_RESIZED;
     case USE_OTHER:
         return changed;
     default:
@@ -277,35 +283,34 @@ static bool can_fail(Use use, unsigned value) {
     }
 }
 
-/** Whether a node of this kind is an expression whose value can come from a place. */
+/** Whether a node of this kind is an expression whose value can come from a location. */
 static bool carries_a_value(const Node *node) {
     return node->kind == NODE_CALL || node->kind == NODE_PARENTHESIZED ||
            node->kind == NODE_CONDITIONAL || node->kind == NODE_BOOLEAN ||
            node->kind == NODE_BINARY || node->kind == NODE_NAMED_EXPRESSION;
 }
 
-static bool check_use(Hazards *hazards, OffRun *off_run, Spot spot) {
+static bool check_use(Hazards *hazards, AbstractState *state, Spot spot) {
     OpRun *run = hazards->run;
     Use use = use_of(hazards->program, spot);
-    if (use < USE_FIELD_SET || !outlook_is_reached(off_run, spot)) {
+    if (use < USE_FIELD_SET || !is_evaluated(state, spot)) {
         return true;
     }
-    bool is_method =
-        spot.node->kind == NODE_ATTRIBUTE && reference_call(spot.node) &&
-        !influence_follows(&hazards->influence, place_if_open(hazards->program, spot)) &&
-        !callees_of(hazards->program, spot).definitions.count;
+    bool is_method = spot.node->kind == NODE_ATTRIBUTE && reference_call(spot.node) &&
+                     !is_tracked(&hazards->analysis, location_if_known(hazards->program, spot)) &&
+                     !callees_of(hazards->program, spot).definitions.count;
     if (is_method) {
         return true; // The use of its object is checked.
     }
-    Outlook outlook = outlook_of(off_run, spot);
-    bool is_handed_over = use == USE_PASSED && outlook.items & IS_WATCHED;
-    if (outlook.value & IS_WATCHED || is_handed_over) {
+    AbstractValue value = eval_expression(state, spot);
+    bool is_handed_over = use == USE_PASSED && value.items & IS_PROFILER;
+    if (value.bits & IS_PROFILER || is_handed_over) {
         return REFUSE(run, spot.node->start, "put this under the flag, or leave the guard out",
                       "the other ranks may still profile: the flag does not keep them from using "
                       "`%s` here",
                       node_summary(run->document, spot.node));
     }
-    if (can_fail(use, outlook.value)) {
+    if (can_fail(use, value.bits)) {
         return REFUSE(run, spot.node->start, TEST_IT,
                       "this use of `%s` may raise where the new condition is false, as its value "
                       "is then another",
@@ -314,10 +319,10 @@ static bool check_use(Hazards *hazards, OffRun *off_run, Spot spot) {
     return true;
 }
 
-static bool check_read(Hazards *hazards, OffRun *off_run, Spot read) {
-    const Place *place = place_if_open(hazards->program, read);
-    if (influence_follows(&hazards->influence, place) && outlook_is_reached(off_run, read) &&
-        read_may_be_unbound(off_run, read, place)) {
+static bool check_read(Hazards *hazards, AbstractState *state, Spot read) {
+    const Location *location = location_if_known(hazards->program, read);
+    if (is_tracked(&hazards->analysis, location) && is_evaluated(state, read) &&
+        read_may_be_unbound(state, read, location)) {
         return REFUSE(hazards->run, read.node->start, TEST_IT,
                       "%s would be used here even where the new condition kept it from being set",
                       node_summary(hazards->run->document, read.node));
@@ -325,53 +330,54 @@ static bool check_read(Hazards *hazards, OffRun *off_run, Spot read) {
     return true;
 }
 
-static bool check_raise(Hazards *hazards, OffRun *off_run, StatementId id, const Facts *facts) {
-    bool may_be_new = off_run_may_be_new(off_run, id);
+static bool check_raise(Hazards *hazards, AbstractState *state, StatementId id,
+                        const Facts *facts) {
+    bool may_be_new = may_newly_run(state, id);
     if (facts->test) {
-        Outlook test = outlook_of(off_run, (Spot){.statement = id, .node = facts->test});
-        may_be_new = outlook_may_be_false(test) && (may_be_new || test.value & IS_CHANGED);
+        AbstractValue test = eval_expression(state, (Spot){.statement = id, .node = facts->test});
+        may_be_new = may_be_falsy(test) && (may_be_new || test.bits & IS_CHANGED);
     }
     return !may_be_new ||
            REFUSE(hazards->run, facts->root->start, "edit it by hand, or leave the guard out",
                   "the flag decides whether this raises, so the other ranks may raise here");
 }
 
-static bool check_live_statement(Hazards *hazards, OffRun *off_run, StatementId id) {
+static bool check_reachable_statement(Hazards *hazards, AbstractState *state, StatementId id) {
     const Facts *facts = program_facts(hazards->program, id);
     if (hazards->is_rank_guard && facts->exit == EXIT_RAISE &&
-        !check_raise(hazards, off_run, id, facts)) {
+        !check_raise(hazards, state, id, facts)) {
         return false;
     }
     VEC_EACH (read, facts->reads) {
         Spot spot = {.statement = id, .node = *read};
-        if (!check_read(hazards, off_run, spot) || !check_use(hazards, off_run, spot)) {
+        if (!check_read(hazards, state, spot) || !check_use(hazards, state, spot)) {
             return false;
         }
     }
     NODE_EACH_WITHIN (node, facts->root) {
         Spot spot = {.statement = id, .node = node};
         if (carries_a_value(node) &&
-            (!check_read(hazards, off_run, spot) || !check_use(hazards, off_run, spot))) {
+            (!check_read(hazards, state, spot) || !check_use(hazards, state, spot))) {
             return false;
         }
     }
     return true;
 }
 
-/** A context manager whose every `yield` is dead raises when it is entered. */
-static bool check_dead_yield(Hazards *hazards, const OffRun *off_run, StatementId id) {
+/** A context manager whose every `yield` is unreachable raises when it is entered. */
+static bool check_unreachable_yield(Hazards *hazards, const AbstractState *state, StatementId id) {
     Program *program = hazards->program;
     const Facts *facts = program_facts(program, id);
     StatementId def = program_function(program, id);
     if (!facts->gives.count || facts->gives.items[0]->kind != NODE_YIELD ||
-        !off_run->progress[def].is_entered ||
+        !state->statements[def].is_entered ||
         !program_is_decorated_with(program, def, "contextmanager asynccontextmanager")) {
         return true;
     }
-    const Place *result = place_of_result(program, def);
+    const Location *result = location_of_result(program, def);
     VEC_EACH (store, result->stores) {
         if ((*store)->target->kind == NODE_YIELD &&
-            off_run->progress[(*store)->statement].is_live) {
+            state->statements[(*store)->statement].is_reachable) {
             return true;
         }
     }
@@ -380,18 +386,18 @@ static bool check_dead_yield(Hazards *hazards, const OffRun *off_run, StatementI
 }
 
 /** `path and rank == 0` is True, and no longer the path, even on the ranks that are kept. */
-static bool check_seed_uses(Hazards *hazards, StatementId id) {
+static bool check_source_uses(Hazards *hazards, StatementId id) {
     const Facts *facts = program_facts(hazards->program, id);
     VEC_EACH (read, facts->reads) {
         Spot spot = {.statement = id, .node = *read};
-        if (!(marks_of(&hazards->influence, spot) & MARK_SEED)) {
+        if (!(taint_of(&hazards->analysis, spot) & TAINT_SOURCE)) {
             continue;
         }
         while (spot.node->parent->parent && use_of(hazards->program, spot) == USE_NONE) {
             spot.node = spot.node->parent;
         }
         Use use = use_of(hazards->program, spot);
-        if (use >= USE_FIELD_SET && marks_of(&hazards->influence, spot) & MARK_SEED) {
+        if (use >= USE_FIELD_SET && taint_of(&hazards->analysis, spot) & TAINT_SOURCE) {
             return REFUSE(
                 hazards->run, (*read)->start, "keep the flag apart from this value",
                 "the guard would turn `%s` into True or False, but its value is used here",
@@ -401,14 +407,14 @@ static bool check_seed_uses(Hazards *hazards, StatementId id) {
     return true;
 }
 
-static bool is_live(OffRun *off_run, Spot spot) {
-    const Progress *progress = &off_run->progress[spot.statement];
-    return !progress->is_involved || (progress->is_live && outlook_is_reached(off_run, spot));
+static bool is_reachable(AbstractState *state, Spot spot) {
+    const StatementState *statement = &state->statements[spot.statement];
+    return !statement->is_in_slice || (statement->is_reachable && is_evaluated(state, spot));
 }
 
-static bool check_writers(Hazards *hazards, OffRun *off_run) {
+static bool check_writers(Hazards *hazards, AbstractState *state) {
     VEC_EACH (call, hazards->writer_calls) {
-        if (is_live(off_run, *call)) {
+        if (is_reachable(state, *call)) {
             return REFUSE(hazards->run, call->node->start,
                           "put this under the flag, or leave the guard out",
                           "the other ranks may still write a trace: the flag does not keep them "
@@ -420,7 +426,7 @@ static bool check_writers(Hazards *hazards, OffRun *off_run) {
 }
 
 /** Lists the calls that build or start a profiler, and that the off run does not reach. */
-static void list_guarded(Hazards *hazards, OffRun *off_run, StatementId id) {
+static void list_guarded(Hazards *hazards, AbstractState *state, StatementId id) {
     const Facts *facts = program_facts(hazards->program, id);
     bool enters = statement_get(hazards->run->document, id)->kind == STATEMENT_WITH;
     VEC_EACH (read, facts->reads) {
@@ -430,33 +436,34 @@ static void list_guarded(Hazards *hazards, OffRun *off_run, StatementId id) {
             user->kind == NODE_ATTRIBUTE
                 ? str_among(node_last_name(hazards->run->document, user), "start __enter__")
                 : enters;
-        if (starts && marks_of(&hazards->influence, spot) && !is_live(off_run, spot)) {
+        if (starts && taint_of(&hazards->analysis, spot) && !is_reachable(state, spot)) {
             VEC_PUSH(hazards->program->arena, hazards->guarded, spot);
         }
     }
 }
 
-static bool check_off_run(Hazards *hazards) {
-    OffRun off_run = off_run_find(&hazards->influence);
-    VEC_EACH (id, off_run.involved) {
-        if (off_run.progress[*id].is_live && !check_live_statement(hazards, &off_run, *id)) {
+static bool check_other_ranks(Hazards *hazards) {
+    AbstractState state = constants_propagate(&hazards->analysis);
+    VEC_EACH (id, state.slice) {
+        if (state.statements[*id].is_reachable &&
+            !check_reachable_statement(hazards, &state, *id)) {
             return false;
         }
         if (!hazards->is_rank_guard) {
             continue;
         }
-        if (!check_seed_uses(hazards, *id) ||
-            (!off_run.progress[*id].is_live && !check_dead_yield(hazards, &off_run, *id))) {
+        if (!check_source_uses(hazards, *id) || (!state.statements[*id].is_reachable &&
+                                                 !check_unreachable_yield(hazards, &state, *id))) {
             return false;
         }
-        list_guarded(hazards, &off_run, *id);
+        list_guarded(hazards, &state, *id);
     }
-    VEC_EACH (call, hazards->influence.watched) {
-        if (!is_live(&off_run, *call)) {
+    VEC_EACH (call, hazards->analysis.profiler_calls) {
+        if (!is_reachable(&state, *call)) {
             VEC_PUSH(hazards->program->arena, hazards->guarded, *call);
         }
     }
-    return check_writers(hazards, &off_run);
+    return check_writers(hazards, &state);
 }
 
 /** Refuses where the sites' functions reach their own variables by a way that has no names. */
@@ -485,41 +492,41 @@ static bool check_reflection(Hazards *hazards) {
 }
 
 static bool check_collectives(Hazards *hazards) {
-    const Influence *influence = &hazards->influence;
-    if (hazards->program->failed || !influence->collective.node) {
+    const TaintAnalysis *analysis = &hazards->analysis;
+    if (hazards->program->failed || !analysis->collective.node) {
         return !hazards->program->failed;
     }
-    return REFUSE(hazards->run, influence->collective.node->start,
+    return REFUSE(hazards->run, analysis->collective.node->start,
                   "move the collective out of the guarded code, or leave the guard out",
                   "the ranks would no longer reach the collective `%s` alike, and the job "
                   "could hang",
-                  influence->collective_name);
+                  analysis->collective_name);
 }
 
 bool hazards_check(Hazards *hazards) {
     OpRun *run = hazards->run;
     Program *program = hazards->program;
-    Influence *influence = &hazards->influence;
-    *influence = (Influence){
+    TaintAnalysis *analysis = &hazards->analysis;
+    *analysis = (TaintAnalysis){
         .program = program,
         .collectives = value_strings(program->arena, run->arguments, "collectives"),
     };
     bool builds_under_an_if = hazards->sites.count && hazards->sites.items[0].is_if;
-    if (!hazards->is_rank_guard && !builds_under_an_if && !influence->collectives.count) {
+    if (!hazards->is_rank_guard && !builds_under_an_if && !analysis->collectives.count) {
         return true;
     }
     VEC_EACH (site, hazards->sites) {
-        VEC_PUSH(program->arena, influence->seeds,
+        VEC_PUSH(program->arena, analysis->sources,
                  (Spot){.statement = site->statement, .node = site->value});
     }
     if (!find_profilers(hazards) || (hazards->is_rank_guard && !check_reflection(hazards))) {
         return false;
     }
-    influence_find(influence);
+    taint_propagate(analysis);
     bool needs_off_run = hazards->is_rank_guard || builds_under_an_if;
-    if (!check_collectives(hazards) || (needs_off_run && !check_off_run(hazards))) {
+    if (!check_collectives(hazards) || (needs_off_run && !check_other_ranks(hazards))) {
         return false;
     }
-    influence_leave_the_file(influence);
+    taint_propagate_outside(analysis);
     return check_collectives(hazards);
 }

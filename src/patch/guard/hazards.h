@@ -13,7 +13,7 @@ typedef struct {
     Strings profilers;  ///< Functions whose results only the kept ranks may use.
     Spots writer_calls; ///< Calls that only the kept ranks may make.
 
-    Influence influence;
+    TaintAnalysis analysis;
     Spots guarded; ///< The calls that profile, which the condition now keeps from running.
 } Hazards;
 

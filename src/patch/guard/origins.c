@@ -90,28 +90,29 @@ const Node *reference_invocation(Program *program, Spot reference) {
     return reference_call(reference.node);
 }
 
-/** The one store of a place, if it has no other and that one hands over a value or its items. */
-static const Store *only_store(const Program *program, const Place *place) {
-    const Store *store = place && place->stores.count == 1 ? place->stores.items[0] : NULL;
-    if (!store || !store->value || store->kind == PLACE_RESULT ||
-        (store->kind == PLACE_FIELD && !is_own_field(program->document, store->target))) {
+/** The one store of a location, if it has no other and that one hands over a value or its items. */
+static const Store *only_store(const Program *program, const Location *location) {
+    const Store *store = location && location->stores.count == 1 ? location->stores.items[0] : NULL;
+    if (!store || !store->value || store->kind == LOCATION_RESULT ||
+        (store->kind == LOCATION_FIELD && !is_own_field(program->document, store->target))) {
         return NULL;
     }
     return store->transfer == TRANSFER_WHOLE || store->transfer == TRANSFER_ITEM ? store : NULL;
 }
 
 static bool is_subscripted(const Node *node) {
-    const Node *holder = node->parent;
-    return holder->kind == NODE_SUBSCRIPT && node == holder->child &&
+    const Node *parent = node->parent;
+    return parent->kind == NODE_SUBSCRIPT && node == parent->child &&
            node->next->kind != NODE_SLICE;
 }
 
 /** Whether the container in a variable keeps the items that it was made with. */
-static bool is_only_looked_into(Program *program, Place *place) {
-    if (place->kind != PLACE_VARIABLE || place_mentions(program, place).count > MOST_STEPS) {
+static bool is_only_read(Program *program, Location *location) {
+    if (location->kind != LOCATION_VARIABLE ||
+        location_mentions(program, location).count > MOST_STEPS) {
         return false;
     }
-    Spots reads = place_reads(program, place);
+    Spots reads = location_reads(program, location);
     VEC_EACH (read, reads) {
         const Node *node = read->node;
         bool is_gone_through = node->parent->kind == NODE_FOR && node->role == ROLE_RIGHT;
@@ -123,10 +124,10 @@ static bool is_only_looked_into(Program *program, Place *place) {
 }
 
 bool is_table_of_functions(Program *program, Spot spot) {
-    Place *place = spot.node->kind == NODE_IDENTIFIER ? place_open(program, spot) : NULL;
-    const Store *store = only_store(program, place);
+    Location *location = spot.node->kind == NODE_IDENTIFIER ? location_of(program, spot) : NULL;
+    const Store *store = only_store(program, location);
     return store && store->transfer == TRANSFER_WHOLE && store->value->kind == NODE_DICTIONARY &&
-           is_only_looked_into(program, place);
+           is_only_read(program, location);
 }
 
 typedef struct {
@@ -138,67 +139,67 @@ static Walk step(Walk walk, int deeper) {
     return (Walk){.depth = walk.depth + deeper, .steps = walk.steps + 1};
 }
 
-static bool walk_back(Program *program, Spot spot, Walk walk, Spots *sources) {
+static bool walk_back(Program *program, Spot spot, Walk walk, Spots *targets) {
     const Node *node = spot.node = node_ungroup(spot.node);
     if (walk.steps > MOST_STEPS) {
         return false;
     }
     if (node->kind == NODE_SUBSCRIPT && is_subscripted(node->child)) {
-        return walk_back(program, spot_at(spot, node->child), step(walk, 1), sources);
+        return walk_back(program, spot_at(spot, node->child), step(walk, 1), targets);
     }
     if (walk.depth > 0 && (node_is_sequence(node) || node->kind == NODE_DICTIONARY)) {
         NODE_EACH_CHILD (item, node) {
             const Node *value = item->kind == NODE_PAIR ? item->child->next : item;
-            if (!walk_back(program, spot_at(spot, value), step(walk, -1), sources)) {
+            if (!walk_back(program, spot_at(spot, value), step(walk, -1), targets)) {
                 return false;
             }
         }
         return true;
     }
-    bool has_a_place = node->kind == NODE_IDENTIFIER || is_own_field(program->document, node);
-    if (!has_a_place) {
+    bool has_a_location = node->kind == NODE_IDENTIFIER || is_own_field(program->document, node);
+    if (!has_a_location) {
         return false;
     }
     if (targets_of(program, spot).count) {
-        VEC_PUSH(program->arena, *sources, spot);
+        VEC_PUSH(program->arena, *targets, spot);
         return walk.depth == 0;
     }
-    Place *place = place_open(program, spot);
-    const Store *store = only_store(program, place);
-    if (!store || (walk.depth > 0 && !is_only_looked_into(program, place))) {
+    Location *location = location_of(program, spot);
+    const Store *store = only_store(program, location);
+    if (!store || (walk.depth > 0 && !is_only_read(program, location))) {
         return false;
     }
     Spot value = {.statement = store->statement, .node = store->value};
-    return walk_back(program, value, step(walk, store->transfer == TRANSFER_ITEM), sources);
+    return walk_back(program, value, step(walk, store->transfer == TRANSFER_ITEM), targets);
 }
 
-Spots copy_sources(Program *program, Spot callee, bool open) {
-    const Node *holder = node_ungroup(callee.node);
-    while (holder->kind == NODE_SUBSCRIPT) {
-        holder = holder->child;
+Spots alias_targets(Program *program, Spot callee, bool create) {
+    const Node *container = node_ungroup(callee.node);
+    while (container->kind == NODE_SUBSCRIPT) {
+        container = container->child;
     }
-    Spots sources = {0};
-    bool is_ready = open || place_if_open(program, spot_at(callee, holder));
-    return is_ready && walk_back(program, callee, (Walk){0}, &sources) ? sources : (Spots){0};
+    Spots targets = {0};
+    bool is_ready = create || location_if_known(program, spot_at(callee, container));
+    return is_ready && walk_back(program, callee, (Walk){0}, &targets) ? targets : (Spots){0};
 }
 
-static bool walk_on(Program *program, Spot spot, Walk walk, Spots *callees) {
-    const Node *node = spot.node, *holder = node->parent;
+static bool walk_forward(Program *program, Spot spot, Walk walk, Spots *callees) {
+    const Node *node = spot.node, *parent = node->parent;
     if (walk.steps > MOST_STEPS) {
         return false;
     }
     if (reference_call(node)) {
         VEC_PUSH(program->arena, *callees, spot);
-        return walk.depth == 0 && copy_sources(program, spot, true).count;
+        return walk.depth == 0 && alias_targets(program, spot, true).count;
     }
-    if (node_is_sequence(holder)) {
-        return walk_on(program, spot_at(spot, holder), step(walk, 1), callees);
+    if (node_is_sequence(parent)) {
+        return walk_forward(program, spot_at(spot, parent), step(walk, 1), callees);
     }
-    if (holder->kind == NODE_PAIR && node != holder->child) {
-        return walk_on(program, spot_at(spot, holder->parent), step(walk, 1), callees);
+    if (parent->kind == NODE_PAIR && node != parent->child) {
+        return walk_forward(program, spot_at(spot, parent->parent), step(walk, 1), callees);
     }
     if (walk.depth > 0 && is_subscripted(node)) {
-        return walk_on(program, spot_at(spot, holder), step(walk, -1), callees);
+        return walk_forward(program, spot_at(spot, parent), step(walk, -1), callees);
     }
     bool is_stored = false;
     Stores stores = stores_in(program, spot.statement);
@@ -206,11 +207,12 @@ static bool walk_on(Program *program, Spot spot, Walk walk, Spots *callees) {
         if (store->value != node) {
             continue;
         }
-        Place *place = place_of_store(program, store);
-        Spots reads = only_store(program, place) ? place_reads(program, place) : (Spots){0};
+        Location *location = location_of_store(program, store);
+        Spots reads =
+            only_store(program, location) ? location_reads(program, location) : (Spots){0};
         VEC_EACH (read, reads) {
-            if (!walk_on(program, *read, step(walk, -(store->transfer == TRANSFER_ITEM)),
-                         callees)) {
+            if (!walk_forward(program, *read, step(walk, -(store->transfer == TRANSFER_ITEM)),
+                              callees)) {
                 return false;
             }
         }
@@ -222,20 +224,21 @@ static bool walk_on(Program *program, Spot spot, Walk walk, Spots *callees) {
     return is_stored;
 }
 
-static bool find_copies(Program *program, Spot reference, StatementId definition, Spots *callees) {
+static bool find_aliased_calls(Program *program, Spot reference, StatementId definition,
+                               Spots *callees) {
     return !reference_call(reference.node) && !program_is_property(program, definition) &&
-           walk_on(program, reference, (Walk){0}, callees);
+           walk_forward(program, reference, (Walk){0}, callees);
 }
 
-bool reference_is_copied(Program *program, Spot reference, StatementId definition) {
-    return find_copies(program, reference, definition, &(Spots){0});
+bool reference_is_aliased(Program *program, Spot reference, StatementId definition) {
+    return find_aliased_calls(program, reference, definition, &(Spots){0});
 }
 
 Spots definition_references(Program *program, StatementId definition) {
     Spots written = program_references(program, definition), references = {0};
     VEC_EACH (reference, written) {
         Spots callees = {0};
-        if (!find_copies(program, *reference, definition, &callees)) {
+        if (!find_aliased_calls(program, *reference, definition, &callees)) {
             VEC_PUSH(program->arena, references, *reference);
         }
         VEC_EACH (callee, callees) {
@@ -245,18 +248,18 @@ Spots definition_references(Program *program, StatementId definition) {
     return references;
 }
 
-StatementIds place_readers(Program *program, Place *place) {
-    if (place->kind != PLACE_RESULT) {
-        return place_mentions(program, place);
+StatementIds location_readers(Program *program, Location *location) {
+    if (location->kind != LOCATION_RESULT) {
+        return location_mentions(program, location);
     }
-    if (!place->has_mentions) {
-        place->has_mentions = true;
-        Spots references = definition_references(program, place->scope);
+    if (!location->has_mentions) {
+        location->has_mentions = true;
+        Spots references = definition_references(program, location->scope);
         VEC_EACH (reference, references) {
-            VEC_PUSH(program->arena, place->mentions, reference->statement);
+            VEC_PUSH(program->arena, location->mentions, reference->statement);
         }
     }
-    return place->mentions;
+    return location->mentions;
 }
 
 /** A longer chain of copies has an unknown maker, which keeps the recursion shallow. */
@@ -356,10 +359,10 @@ static bool mentions_as_object(const Document *document, StatementId id, Str nam
     return word_find(code, 0, name) == NOT_FOUND; // It is a key, in quotes.
 }
 
-static void add_insertions(Program *program, Origins *origins, Place *place) {
-    StatementIds mentions = place_mentions(program, place);
+static void add_insertions(Program *program, Origins *origins, Location *location) {
+    StatementIds mentions = location_mentions(program, location);
     VEC_EACH (id, mentions) {
-        if (!mentions_as_object(program->document, *id, place->name)) {
+        if (!mentions_as_object(program->document, *id, location->name)) {
             continue;
         }
         const Facts *facts = program_facts(program, *id);
@@ -367,73 +370,74 @@ static void add_insertions(Program *program, Origins *origins, Place *place) {
             Spot object = {.statement = *id, .node = mutation->object};
             bool is_call = mutation->by->kind == NODE_CALL;
             if (!mutation->value || (is_call && !call_argument(mutation->by, 0)) ||
-                place_if_open(program, object) != place) {
+                location_if_known(program, object) != location) {
                 continue;
             }
             bool is_ours = is_call && map_has(&program->graph.defined,
                                               call_name(program->document, mutation->by));
             add_origin(program, origins, *id, mutation->value,
-                       is_ours ? ORIGIN_GIVEN : ORIGIN_INSERTED);
+                       is_ours ? ORIGIN_METHOD_ARGUMENT : ORIGIN_INSERTED);
         }
     }
 }
 
-Origins *origins_of(Program *program, Place *place) {
-    if (place->origins) {
-        return place->origins;
+Origins *origins_of(Program *program, Location *location) {
+    if (location->origins) {
+        return location->origins;
     }
-    Origins *origins = place->origins = NEW(program->arena, Origins);
-    origins->is_complete = place->stores.count > 0;
-    VEC_EACH (item, place->stores) {
+    Origins *origins = location->origins = NEW(program->arena, Origins);
+    origins->is_complete = location->stores.count > 0;
+    VEC_EACH (item, location->stores) {
         const Store *store = *item;
         if (store->binding == BINDING_PARAMETER) {
             add_arguments(program, origins, store);
         } else if (store->value) {
             add_origin(program, origins, store->statement, store->value,
                        store->transfer == TRANSFER_ITEM ? ORIGIN_ITEM_OF : ORIGIN_VALUE);
-        } else if (store->kind != PLACE_RESULT && store->binding != BINDING_NO_VALUE) {
+        } else if (store->kind != LOCATION_RESULT && store->binding != BINDING_NO_VALUE) {
             origins->is_complete = false;
         }
     }
-    if (place->kind != PLACE_RESULT && !place_is_imported(place)) {
-        add_insertions(program, origins, place);
+    if (location->kind != LOCATION_RESULT && !location_is_imported(location)) {
+        add_insertions(program, origins, location);
     }
     return origins;
 }
 
-static const Maker UNKNOWN_MAKER = {.kind = MAKER_UNKNOWN};
+static const InferredClass UNKNOWN_CLASS = {.kind = CLASS_UNKNOWN};
 
-static Maker join(Maker a, Maker b) {
-    if (a.kind == MAKER_NONE || b.kind == MAKER_NONE) {
-        return a.kind == MAKER_NONE ? b : a;
+static InferredClass join_classes(InferredClass a, InferredClass b) {
+    if (a.kind == CLASS_NONE || b.kind == CLASS_NONE) {
+        return a.kind == CLASS_NONE ? b : a;
     }
-    return a.kind == b.kind && a.class == b.class ? a : UNKNOWN_MAKER;
+    return a.kind == b.kind && a.class == b.class ? a : UNKNOWN_CLASS;
 }
 
-static Maker find_maker(Program *program, Spot spot, int depth);
+static InferredClass infer(Program *program, Spot spot, int depth);
 
-static Maker maker_of_place(Program *program, Place *place, int depth) {
-    if (place_is_imported(place)) {
-        return (Maker){.kind = MAKER_OTHER_MODULE};
+static InferredClass infer_from_location(Program *program, Location *location, int depth) {
+    if (location_is_imported(location)) {
+        return (InferredClass){.kind = CLASS_OTHER_MODULE};
     }
-    Origins *origins = origins_of(program, place);
-    if (!origins->has_maker) {
+    Origins *origins = origins_of(program, location);
+    if (!origins->has_type) {
         // A cycle of copies finds this answer, which is the safe one.
-        origins->has_maker = true;
-        origins->maker = UNKNOWN_MAKER;
-        Maker maker = {.kind = origins->is_complete ? MAKER_NONE : MAKER_UNKNOWN};
+        origins->has_type = true;
+        origins->type = UNKNOWN_CLASS;
+        InferredClass type = {.kind = origins->is_complete ? CLASS_NONE : CLASS_UNKNOWN};
         VEC_EACH (origin, origins->list) {
             // What a method is given says nothing on whose it is, unless it is a container's.
-            bool is_argument = origin->kind == ORIGIN_INSERTED && maker.kind != MAKER_NONE &&
+            bool is_argument = origin->kind == ORIGIN_INSERTED && type.kind != CLASS_NONE &&
                                origins->list.items[0].spot.node->kind == NODE_CALL &&
                                origins->list.items[0].spot.node->child->next->child;
-            if (maker.kind != MAKER_UNKNOWN && !is_argument && origin->kind != ORIGIN_GIVEN) {
-                maker = join(maker, find_maker(program, origin->spot, depth + 1));
+            if (type.kind != CLASS_UNKNOWN && !is_argument &&
+                origin->kind != ORIGIN_METHOD_ARGUMENT) {
+                type = join_classes(type, infer(program, origin->spot, depth + 1));
             }
         }
-        origins->maker = maker;
+        origins->type = type;
     }
-    return origins->maker;
+    return origins->type;
 }
 
 /** Whether a call of another module's function is given something of ours that it might return. */
@@ -449,74 +453,75 @@ static bool passes_our_object(Program *program, const Node *call) {
     return false;
 }
 
-static Maker maker_of_call(Program *program, Spot call, int depth) {
+static InferredClass infer_from_call(Program *program, Spot call, int depth) {
     Spot callee = spot_at(call, call.node->child);
     StatementIds targets = {0};
     program->failed |=
         !callgraph_targets(&program->graph, callee, &targets, program_error(program));
-    Maker maker = {.kind = MAKER_NONE};
+    InferredClass type = {.kind = CLASS_NONE};
     VEC_EACH (target, targets) {
         if (is_class(program, *target)) {
-            maker = join(maker, (Maker){.kind = MAKER_THIS_FILE, .class = *target});
+            type = join_classes(type, (InferredClass){.kind = CLASS_THIS_FILE, .class = *target});
         } else {
-            maker = join(maker, maker_of_place(program, place_of_result(program, *target), depth));
+            type = join_classes(
+                type, infer_from_location(program, location_of_result(program, *target), depth));
         }
     }
     if (targets.count) {
-        return maker;
+        return type;
     }
     bool takes_an_item = str_among(call_name(program->document, call.node),
                                    "getattr next iter list tuple sorted reversed enumerate zip "
                                    "copy deepcopy cast get pop values items");
     if (takes_an_item || call_makes_record(program, call) ||
         passes_our_object(program, call.node)) {
-        return UNKNOWN_MAKER;
+        return UNKNOWN_CLASS;
     }
-    maker = find_maker(program, callee, depth + 1);
-    return maker.kind == MAKER_OTHER_MODULE ? maker : UNKNOWN_MAKER;
+    type = infer(program, callee, depth + 1);
+    return type.kind == CLASS_OTHER_MODULE ? type : UNKNOWN_CLASS;
 }
 
-static Maker maker_of_parts(Program *program, Spot spot, int depth) {
-    Maker maker = {.kind = MAKER_NONE};
+static InferredClass infer_from_parts(Program *program, Spot spot, int depth) {
+    InferredClass type = {.kind = CLASS_NONE};
     NODE_EACH_CHILD (child, spot.node) {
         bool is_test = spot.node->kind == NODE_CONDITIONAL && child == spot.node->child->next;
         if (!is_test) {
-            maker = join(maker, find_maker(program, spot_at(spot, child), depth + 1));
+            type = join_classes(type, infer(program, spot_at(spot, child), depth + 1));
         }
     }
-    return maker;
+    return type;
 }
 
-static Maker find_maker(Program *program, Spot spot, int depth) {
+static InferredClass infer(Program *program, Spot spot, int depth) {
     const Node *node = spot.node;
     if (depth > DEEPEST_SEARCH) {
-        return UNKNOWN_MAKER;
+        return UNKNOWN_CLASS;
     }
     if (node_is_literal(node)) {
-        return (Maker){.kind = MAKER_NONE};
+        return (InferredClass){.kind = CLASS_NONE};
     }
     if (node_is_self(program->document, node)) {
         StatementId class = statement_enclosing(program->document, spot.statement, STATEMENT_CLASS);
-        return class ? (Maker){.kind = MAKER_THIS_FILE, .class = class} : UNKNOWN_MAKER;
+        return class ? (InferredClass){.kind = CLASS_THIS_FILE, .class = class} : UNKNOWN_CLASS;
     }
     if (node_is_sequence(node) || node->kind == NODE_ARGUMENT_LIST ||
         node->kind == NODE_PARENTHESIZED || node->kind == NODE_CONDITIONAL ||
         node->kind == NODE_BOOLEAN) {
-        return maker_of_parts(program, spot, depth);
+        return infer_from_parts(program, spot, depth);
     }
     if (node->kind == NODE_CALL) {
-        return maker_of_call(program, spot, depth);
+        return infer_from_call(program, spot, depth);
     }
     if (node->kind == NODE_ATTRIBUTE &&
-        find_maker(program, spot_at(spot, node->child), depth + 1).kind == MAKER_OTHER_MODULE) {
-        return (Maker){.kind = MAKER_OTHER_MODULE};
+        infer(program, spot_at(spot, node->child), depth + 1).kind == CLASS_OTHER_MODULE) {
+        return (InferredClass){.kind = CLASS_OTHER_MODULE};
     }
-    Place *place = place_open(program, spot);
-    return place ? maker_of_place(program, place, depth) : UNKNOWN_MAKER;
+    Location *location = location_of(program, spot);
+    return location ? infer_from_location(program, location, depth) : UNKNOWN_CLASS;
 }
 
-Maker maker_of(Program *program, Spot spot) {
-    return find_maker(program, spot, 0);
+InferredClass infer_class(Program *program, Spot spot) {
+    return infer(program, spot, 0);
 }
 
 static bool are_related(const Program *program, StatementId class, StatementId other) {
@@ -525,8 +530,8 @@ static bool are_related(const Program *program, StatementId class, StatementId o
 }
 
 static Callees methods_of(Program *program, Spot object, StatementIds named) {
-    Maker maker = maker_of(program, object);
-    if (maker.kind == MAKER_NONE || maker.kind == MAKER_OTHER_MODULE) {
+    InferredClass type = infer_class(program, object);
+    if (type.kind == CLASS_NONE || type.kind == CLASS_OTHER_MODULE) {
         return (Callees){0};
     }
     Callees callees = {.is_certain = true};
@@ -535,7 +540,7 @@ static Callees methods_of(Program *program, Spot object, StatementIds named) {
         bool names_the_class = str_equal(node_text(program->document, object.node),
                                          definition_name(program->document, class));
         if (names_the_class ||
-            (maker.kind == MAKER_THIS_FILE && are_related(program, maker.class, class))) {
+            (type.kind == CLASS_THIS_FILE && are_related(program, type.class, class))) {
             VEC_PUSH(program->arena, callees.definitions, *method);
         }
     }
@@ -555,8 +560,8 @@ static Callees callees_by_name(Program *program, Spot reference) {
     if (reference.node->kind == NODE_ATTRIBUTE) {
         return methods_of(program, spot_at(reference, reference.node->child), callees.definitions);
     }
-    const Place *place = place_open(program, reference);
-    callees.is_certain = place && place->stores.count == callees.definitions.count;
+    const Location *location = location_of(program, reference);
+    callees.is_certain = location && location->stores.count == callees.definitions.count;
     return callees;
 }
 
@@ -566,10 +571,10 @@ Callees callees_of(Program *program, Spot reference) {
     if (callees.definitions.count || !reference_call(reference.node)) {
         return callees;
     }
-    Spots sources = copy_sources(program, reference, false);
-    callees.is_certain = sources.count > 0;
-    VEC_EACH (source, sources) {
-        Callees named = callees_by_name(program, *source);
+    Spots targets = alias_targets(program, reference, false);
+    callees.is_certain = targets.count > 0;
+    VEC_EACH (target, targets) {
+        Callees named = callees_by_name(program, *target);
         callees.is_certain &= named.is_certain;
         VEC_EACH (definition, named.definitions) {
             if (program_is_property(program, *definition)) {

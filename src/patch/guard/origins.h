@@ -24,28 +24,30 @@ const Node *reference_call(const Node *reference);
 /** The same, but also a call that forwards to the reference. */
 const Node *reference_invocation(Program *program, Spot reference);
 
-/** All that a callee may be a plain copy of; none if it is not one. Only `open` opens its place. */
-Spots copy_sources(Program *program, Spot callee, bool open);
+/** All that a callee may be a plain copy of; none if it is not one. Only `open` opens its location.
+ */
+Spots alias_targets(Program *program, Spot callee, bool create);
 
 /** Whether the node is a variable whose dict is written out once, and only has its items called. */
 bool is_table_of_functions(Program *program, Spot spot);
 
 /** Whether a reference to `definition` only makes plain copies, which are only called. */
-bool reference_is_copied(Program *program, Spot reference, StatementId definition);
+bool reference_is_aliased(Program *program, Spot reference, StatementId definition);
 
 /** The references to a def or class, with the callees of the copies in place of what is copied. */
 Spots definition_references(Program *program, StatementId definition);
 
-/** The statements that may read a place of any kind. */
-StatementIds place_readers(Program *program, Place *place);
+/** The statements that may read a location of any kind. */
+StatementIds location_readers(Program *program, Location *location);
 
-/** Looking backwards: where a place's values come from, and so whose method a call reaches. */
+/** Looking backwards: where a location's values come from, and so whose method a call reaches. */
 
 typedef enum {
-    ORIGIN_VALUE,    ///< The place gets this value, or one made from it.
-    ORIGIN_ITEM_OF,  ///< It gets an item of this value.
-    ORIGIN_GIVEN,    ///< A method of its object, named as one of this file's, gets these arguments.
-    ORIGIN_INSERTED, ///< This value is put into the container that the place holds.
+    ORIGIN_VALUE,           ///< The location gets this value, or one made from it.
+    ORIGIN_ITEM_OF,         ///< It gets an item of this value.
+    ORIGIN_METHOD_ARGUMENT, ///< A method of its object, named as one of this file's, gets these
+                            ///< arguments.
+    ORIGIN_INSERTED,        ///< This value is put into the container that the location holds.
 } OriginKind;
 
 typedef struct {
@@ -55,22 +57,22 @@ typedef struct {
 
 /** Whose class an object has. */
 typedef struct {
-    enum { MAKER_NONE, MAKER_OTHER_MODULE, MAKER_THIS_FILE, MAKER_UNKNOWN } kind;
-    StatementId class; ///< For MAKER_THIS_FILE.
-} Maker;
+    enum { CLASS_NONE, CLASS_OTHER_MODULE, CLASS_THIS_FILE, CLASS_UNKNOWN } kind;
+    StatementId class; ///< For CLASS_THIS_FILE.
+} InferredClass;
 
 typedef struct Origins {
     VEC(Origin) list;
     bool is_complete; ///< No value can come from anywhere else.
-    Maker maker;
-    bool has_maker;
+    InferredClass type;
+    bool has_type;
 } Origins;
 
-/** The expressions that give a place its values: those stored, passed or inserted. */
-Origins *origins_of(Program *program, Place *place);
+/** The expressions that give a location its values: those stored, passed or inserted. */
+Origins *origins_of(Program *program, Location *location);
 
 /** What made the object that an expression gives; for a container, its items. */
-Maker maker_of(Program *program, Spot spot);
+InferredClass infer_class(Program *program, Spot spot);
 
 typedef struct {
     StatementIds definitions;

@@ -14,8 +14,8 @@ Program program_open(Names *names, Error *error) {
         .error = error,
         .stored = {.arena = arena},
         .referenced = {.arena = arena},
-        .place_names = {.arena = arena},
-        .place_keys = {.arena = arena},
+        .location_names = {.arena = arena},
+        .location_keys = {.arena = arena},
     };
 }
 
@@ -172,14 +172,14 @@ static void add(Collector *collector, Store store) {
 }
 
 static void add_field(Collector *collector, Store store) {
-    store.kind = PLACE_FIELD;
+    store.kind = LOCATION_FIELD;
     store.binding = BINDING_ASSIGNMENT;
     add(collector, store);
 }
 
 static void add_binding(Collector *collector, const Binding *binding) {
     const Document *document = collector->program->document;
-    Store store = {.kind = PLACE_FIELD,
+    Store store = {.kind = LOCATION_FIELD,
                    .target = binding->target,
                    .value = binding->value,
                    .transfer = binding->transfer,
@@ -190,7 +190,7 @@ static void add_binding(Collector *collector, const Binding *binding) {
         StatementId scope = statement_scope(document, collector->statement);
         bool in_class = statement_get(document, scope)->kind == STATEMENT_CLASS &&
                         binding->kind != BINDING_PARAMETER;
-        store.kind = in_class ? PLACE_FIELD : PLACE_VARIABLE;
+        store.kind = in_class ? LOCATION_FIELD : LOCATION_VARIABLE;
         store.name = node_text(document, binding->target);
         add(collector, store);
     } else if (field_access_read(document, binding->target, &access)) {
@@ -233,11 +233,11 @@ static void collect(Collector *collector) {
     VEC_EACH (call, facts->calls) {
         add_from_call(collector, *call);
     }
-    VEC_EACH (giver, facts->gives) {
-        bool yields = (*giver)->kind == NODE_YIELD;
-        add(collector, (Store){.kind = PLACE_RESULT,
-                               .target = *giver,
-                               .value = (*giver)->child,
+    VEC_EACH (exit_node, facts->gives) {
+        bool yields = (*exit_node)->kind == NODE_YIELD;
+        add(collector, (Store){.kind = LOCATION_RESULT,
+                               .target = *exit_node,
+                               .value = (*exit_node)->child,
                                .transfer = yields ? TRANSFER_DERIVED : TRANSFER_WHOLE,
                                .binding = BINDING_ASSIGNMENT});
     }
@@ -268,60 +268,60 @@ Stores stores_in(Program *program, StatementId id) {
 
 typedef struct {
     uint32_t kind, scope, name;
-} PlaceKey;
+} LocationKey;
 
-static Place *find(Program *program, PlaceKind kind, StatementId scope, Str name) {
-    size_t name_number = map_find(&program->place_names, name);
+static Location *find(Program *program, LocationKind kind, StatementId scope, Str name) {
+    size_t name_number = map_find(&program->location_names, name);
     if (name_number == NOT_FOUND) {
         return NULL;
     }
-    PlaceKey key = {.kind = kind, .scope = scope, .name = (uint32_t)name_number};
-    size_t number = map_find(&program->place_keys, KEY_OF(key));
-    return number < program->places.count ? program->places.items[number] : NULL;
+    LocationKey key = {.kind = kind, .scope = scope, .name = (uint32_t)name_number};
+    size_t number = map_find(&program->location_keys, KEY_OF(key));
+    return number < program->locations.count ? program->locations.items[number] : NULL;
 }
 
-static void adopt_stores(Program *program, Place *place, StatementId id, bool parameters) {
+static void attach_stores(Program *program, Location *location, StatementId id, bool parameters) {
     Stores stores = stores_in(program, id);
     VEC_EACH (store, stores) {
-        bool matches = store->kind == place->kind &&
-                       (place->kind == PLACE_RESULT || str_equal(store->name, place->name));
-        if (matches && !store->place && (store->binding == BINDING_PARAMETER) == parameters) {
-            store->place = place;
-            store->cell = program->cell_count++;
-            VEC_PUSH(program->arena, place->stores, store);
+        bool matches = store->kind == location->kind && (location->kind == LOCATION_RESULT ||
+                                                         str_equal(store->name, location->name));
+        if (matches && !store->location && (store->binding == BINDING_PARAMETER) == parameters) {
+            store->location = location;
+            store->version = program->version_count++;
+            VEC_PUSH(program->arena, location->stores, store);
         }
     }
 }
 
-static void adopt_variable_stores(Program *program, Place *place) {
+static void attach_variable_stores(Program *program, Location *location) {
     Bindings own = {0}, inner = {0};
-    program->failed |=
-        !names_in_scope(program->names, place->scope, place->name, &own, program_error(program)) ||
-        !names_bound_from_inside(program->names, place->scope, place->name, &inner,
-                                 program_error(program));
+    program->failed |= !names_in_scope(program->names, location->scope, location->name, &own,
+                                       program_error(program)) ||
+                       !names_bound_from_inside(program->names, location->scope, location->name,
+                                                &inner, program_error(program));
     VEC_EACH (binding, own) {
-        adopt_stores(program, place, binding->statement, binding->kind == BINDING_PARAMETER);
+        attach_stores(program, location, binding->statement, binding->kind == BINDING_PARAMETER);
     }
     VEC_EACH (binding, inner) {
-        adopt_stores(program, place, binding->statement, false);
+        attach_stores(program, location, binding->statement, false);
     }
-    place->stored_from_inside = inner.count;
+    location->stored_from_inside = inner.count;
 }
 
-static void adopt_result_stores(Program *program, Place *place) {
+static void attach_result_stores(Program *program, Location *location) {
     static const char *const WORDS[] = {"return", "yield"};
-    Span body = statement_extent(program->document, place->scope);
+    Span body = statement_extent(program->document, location->scope);
     for (size_t i = 0; i < COUNT_OF(WORDS); i++) {
         StatementIds mentions = document_mentions(program->document, body, str(WORDS[i]));
         VEC_EACH (id, mentions) {
-            if (program_function(program, *id) == place->scope) {
-                adopt_stores(program, place, *id, false);
+            if (program_function(program, *id) == location->scope) {
+                attach_stores(program, location, *id, false);
             }
         }
     }
-    place->holds_only_none = true;
-    VEC_EACH (store, place->stores) {
-        place->holds_only_none &= !(*store)->value && (*store)->target->kind == NODE_RETURN;
+    location->holds_only_none = true;
+    VEC_EACH (store, location->stores) {
+        location->holds_only_none &= !(*store)->value && (*store)->target->kind == NODE_RETURN;
     }
 }
 
@@ -329,108 +329,111 @@ static int compare_stores(const void *a, const void *b) {
     return COMPARE((*(Store *const *)a)->target->start, (*(Store *const *)b)->target->start);
 }
 
-static Place *open_place(Program *program, PlaceKind kind, StatementId scope, Str name) {
-    Place *place = find(program, kind, scope, name);
-    if (place) {
-        return place;
+static Location *intern_location(Program *program, LocationKind kind, StatementId scope, Str name) {
+    Location *location = find(program, kind, scope, name);
+    if (location) {
+        return location;
     }
-    place = NEW(program->arena, Place);
-    *place = (Place){.kind = kind, .name = name, .scope = scope, .cell = program->cell_count++};
-    PlaceKey key = {
-        .kind = kind, .scope = scope, .name = (uint32_t)map_add(&program->place_names, name)};
-    map_add_copy(&program->place_keys, KEY_OF(key));
-    VEC_PUSH(program->arena, program->places, place);
-    if (kind == PLACE_VARIABLE) {
-        adopt_variable_stores(program, place);
-    } else if (kind == PLACE_RESULT) {
-        adopt_result_stores(program, place);
+    location = NEW(program->arena, Location);
+    *location = (Location){
+        .kind = kind, .name = name, .scope = scope, .any_version = program->version_count++};
+    LocationKey key = {
+        .kind = kind, .scope = scope, .name = (uint32_t)map_add(&program->location_names, name)};
+    map_add_copy(&program->location_keys, KEY_OF(key));
+    VEC_PUSH(program->arena, program->locations, location);
+    if (kind == LOCATION_VARIABLE) {
+        attach_variable_stores(program, location);
+    } else if (kind == LOCATION_RESULT) {
+        attach_result_stores(program, location);
     } else {
-        StatementIds mentions = place_mentions(program, place);
+        StatementIds mentions = location_mentions(program, location);
         VEC_EACH (id, mentions) {
-            adopt_stores(program, place, *id, false);
+            attach_stores(program, location, *id, false);
         }
     }
-    VEC_SORT(place->stores, compare_stores);
-    return place;
+    VEC_SORT(location->stores, compare_stores);
+    return location;
 }
 
-static Place *look_up(Program *program, PlaceKind kind, StatementId id, Str name, bool open) {
-    if (!open && !map_has(&program->place_names, name)) {
+static Location *look_up(Program *program, LocationKind kind, StatementId id, Str name,
+                         bool create) {
+    if (!create && !map_has(&program->location_names, name)) {
         return NULL;
     }
     StatementId scope = MODULE;
-    if (kind == PLACE_VARIABLE) {
+    if (kind == LOCATION_VARIABLE) {
         program->failed |= !names_owner(program->names, id, name, &scope, program_error(program));
     }
     if (statement_get(program->document, scope)->kind == STATEMENT_CLASS) {
-        kind = PLACE_FIELD;
+        kind = LOCATION_FIELD;
         scope = MODULE;
     }
-    return open ? open_place(program, kind, scope, name) : find(program, kind, scope, name);
+    return create ? intern_location(program, kind, scope, name) : find(program, kind, scope, name);
 }
 
-static Place *place_at(Program *program, Spot spot, bool open) {
+static Location *location_at(Program *program, Spot spot, bool create) {
     const Document *document = program->document;
     FieldAccess access;
     if (field_access_read(document, spot.node, &access)) {
-        return look_up(program, PLACE_FIELD, spot.statement, access.name, open);
+        return look_up(program, LOCATION_FIELD, spot.statement, access.name, create);
     }
     if (spot.node->kind != NODE_IDENTIFIER || is_bound_in_expression(document, spot.node)) {
         return NULL;
     }
-    return look_up(program, PLACE_VARIABLE, spot.statement, node_text(document, spot.node), open);
+    return look_up(program, LOCATION_VARIABLE, spot.statement, node_text(document, spot.node),
+                   create);
 }
 
-Place *place_open(Program *program, Spot spot) {
-    return place_at(program, spot, true);
+Location *location_of(Program *program, Spot spot) {
+    return location_at(program, spot, true);
 }
 
-Place *place_if_open(Program *program, Spot spot) {
-    return place_at(program, spot, false);
+Location *location_if_known(Program *program, Spot spot) {
+    return location_at(program, spot, false);
 }
 
-Place *place_of_result(Program *program, StatementId def) {
-    return open_place(program, PLACE_RESULT, def, definition_name(program->document, def));
+Location *location_of_result(Program *program, StatementId def) {
+    return intern_location(program, LOCATION_RESULT, def, definition_name(program->document, def));
 }
 
-Place *place_of_result_if_open(Program *program, StatementId def) {
-    return find(program, PLACE_RESULT, def, definition_name(program->document, def));
+Location *location_of_result_if_known(Program *program, StatementId def) {
+    return find(program, LOCATION_RESULT, def, definition_name(program->document, def));
 }
 
-Place *place_of_store(Program *program, const Store *store) {
-    if (store->place) {
-        return store->place;
+Location *location_of_store(Program *program, const Store *store) {
+    if (store->location) {
+        return store->location;
     }
-    if (store->kind == PLACE_RESULT) {
+    if (store->kind == LOCATION_RESULT) {
         StatementId def = program_function(program, store->statement);
-        return def == MODULE ? NULL : place_of_result(program, def);
+        return def == MODULE ? NULL : location_of_result(program, def);
     }
     if (store->binding == BINDING_PARAMETER) {
-        open_place(program, PLACE_VARIABLE, store->statement, store->name);
+        intern_location(program, LOCATION_VARIABLE, store->statement, store->name);
     } else {
         look_up(program, store->kind, store->statement, store->name, true);
     }
-    return store->place;
+    return store->location;
 }
 
-StatementIds place_mentions(Program *program, Place *place) {
-    assert(place->kind != PLACE_RESULT);
-    if (place->has_mentions) {
-        return place->mentions;
+StatementIds location_mentions(Program *program, Location *location) {
+    assert(location->kind != LOCATION_RESULT);
+    if (location->has_mentions) {
+        return location->mentions;
     }
     Document *document = program->document;
-    place->has_mentions = true;
-    if (place->kind == PLACE_VARIABLE) {
-        place->mentions =
-            document_mentions(document, statement_extent(document, place->scope), place->name);
+    location->has_mentions = true;
+    if (location->kind == LOCATION_VARIABLE) {
+        location->mentions = document_mentions(
+            document, statement_extent(document, location->scope), location->name);
     } else {
-        place->mentions = document_mentions_or_quotes(document, place->name);
+        location->mentions = document_mentions_or_quotes(document, location->name);
     }
-    return place->mentions;
+    return location->mentions;
 }
 
-size_t place_stores_before(const Place *place, StatementId id) {
-    return VEC_COUNT_LEADING(item, place->stores, (*item)->statement < id);
+size_t location_stores_before(const Location *location, StatementId id) {
+    return VEC_COUNT_LEADING(item, location->stores, (*item)->statement < id);
 }
 
 /** Whether every way to statement `id` passes the store. */
@@ -462,46 +465,47 @@ static bool can_intervene(const Document *document, const Store *store, const St
     return false;
 }
 
-CellId place_cell_at(const Program *program, const Place *place, StatementId id) {
+VersionId location_version_at(const Program *program, const Location *location, StatementId id) {
     const Document *document = program->document;
-    if (place->kind != PLACE_VARIABLE || place->stored_from_inside ||
-        statement_scope(document, id) != place->scope) {
-        return place->cell;
+    if (location->kind != LOCATION_VARIABLE || location->stored_from_inside ||
+        statement_scope(document, id) != location->scope) {
+        return location->any_version;
     }
-    size_t before = place_stores_before(place, id);
+    size_t before = location_stores_before(location, id);
     if (before == 0) {
-        return place->cell;
+        return location->any_version;
     }
-    const Store *latest = place->stores.items[before - 1];
-    bool is_alone = before == place->stores.count ||
-                    !can_intervene(document, latest, place->stores.items[before], id);
-    return is_alone && always_precedes(document, latest, id) ? latest->cell : place->cell;
+    const Store *latest = location->stores.items[before - 1];
+    bool is_alone = before == location->stores.count ||
+                    !can_intervene(document, latest, location->stores.items[before], id);
+    return is_alone && always_precedes(document, latest, id) ? latest->version
+                                                             : location->any_version;
 }
 
 StatementIds store_readers(Program *program, const Store *store) {
-    Place *place = store->place;
-    assert(place);
-    if (place->kind != PLACE_VARIABLE) {
+    Location *location = store->location;
+    assert(location);
+    if (location->kind != LOCATION_VARIABLE) {
         return (StatementIds){0};
     }
-    StatementIds mentions = place_mentions(program, place);
+    StatementIds mentions = location_mentions(program, location);
     size_t first = statement_ids_before(mentions, store->statement + 1), end = mentions.count;
-    size_t next = place_stores_before(place, store->statement + 1);
-    if (next < place->stores.count) {
-        end = statement_ids_before(mentions, place->stores.items[next]->statement + 1);
+    size_t next = location_stores_before(location, store->statement + 1);
+    if (next < location->stores.count) {
+        end = statement_ids_before(mentions, location->stores.items[next]->statement + 1);
     }
     return first < end ? (StatementIds){.items = mentions.items + first, .count = end - first}
                        : (StatementIds){0};
 }
 
-Spots place_reads(Program *program, Place *place) {
+Spots location_reads(Program *program, Location *location) {
     Spots reads = {0};
-    StatementIds mentions = place_mentions(program, place);
+    StatementIds mentions = location_mentions(program, location);
     VEC_EACH (id, mentions) {
         const Facts *facts = program_facts(program, *id);
         VEC_EACH (node, facts->reads) {
             Spot read = {.statement = *id, .node = *node};
-            if (place_if_open(program, read) == place) {
+            if (location_if_known(program, read) == location) {
                 VEC_PUSH(program->arena, reads, read);
             }
         }
@@ -509,8 +513,8 @@ Spots place_reads(Program *program, Place *place) {
     return reads;
 }
 
-bool place_holds_a_container(const Place *place) {
-    VEC_EACH (store, place->stores) {
+bool location_holds_a_container(const Location *location) {
+    VEC_EACH (store, location->stores) {
         NodeKind kind = (*store)->value ? (*store)->value->kind : NODE_OTHER;
         if (kind == NODE_LIST || kind == NODE_DICTIONARY || kind == NODE_SET) {
             return true;
@@ -519,11 +523,11 @@ bool place_holds_a_container(const Place *place) {
     return false;
 }
 
-bool place_is_imported(const Place *place) {
-    VEC_EACH (store, place->stores) {
+bool location_is_imported(const Location *location) {
+    VEC_EACH (store, location->stores) {
         if ((*store)->binding != BINDING_IMPORT) {
             return false;
         }
     }
-    return place->kind == PLACE_VARIABLE;
+    return location->kind == LOCATION_VARIABLE;
 }

@@ -16,14 +16,14 @@ typedef struct {
     Error *error;
     bool failed;
 
-    Map stored;                  ///< The statements whose stores have been listed.
-    VEC(struct Stores *) stores; ///< By their number there.
-    Map referenced;              ///< The definitions whose references have been listed.
-    VEC(Spots) references;       ///< By their number there.
-    Map place_names;             ///< The names of the open places.
-    Map place_keys;              ///< Their kinds, scopes and names.
-    VEC(struct Place *) places;  ///< By the number of the key.
-    uint32_t cell_count;
+    Map stored;                       ///< The statements whose stores have been listed.
+    VEC(struct Stores *) stores;      ///< By their number there.
+    Map referenced;                   ///< The definitions whose references have been listed.
+    VEC(Spots) references;            ///< By their number there.
+    Map location_names;               ///< The names of the open locations.
+    Map location_keys;                ///< Their kinds, scopes and names.
+    VEC(struct Location *) locations; ///< By the number of the key.
+    uint32_t version_count;
 } Program;
 
 /** Starts reading the document of `names`. The first failure goes into `error`. */
@@ -61,16 +61,16 @@ static inline Spot spot_at(Spot spot, const Node *node) {
 /** The ways in which a statement puts a value somewhere that has a name. */
 
 typedef enum {
-    PLACE_VARIABLE,
-    PLACE_FIELD,  ///< An attribute or a string key, of any object: `a.on` and `b["on"]` are one.
-    PLACE_RESULT, ///< What a def returns or yields.
-} PlaceKind;
+    LOCATION_VARIABLE,
+    LOCATION_FIELD,  ///< An attribute or a string key, of any object: `a.on` and `b["on"]` are one.
+    LOCATION_RESULT, ///< What a def returns or yields.
+} LocationKind;
 
-/** Numbers what the analyses keep a state for: each store, and each place as a whole. */
-typedef uint32_t CellId;
+/** Numbers what the analyses keep a state for: each store, and each location as a whole. */
+typedef uint32_t VersionId;
 
 typedef struct {
-    PlaceKind kind;
+    LocationKind kind;
     Str name;
     StatementId statement;
     const Node *target;
@@ -78,9 +78,9 @@ typedef struct {
     const Node *value; ///< NULL if no expression gives it.
     Transfer transfer;
     BindingKind binding;
-    bool is_initial;     ///< The object is only being made: `{"on": value}`, `dict(on=value)`.
-    struct Place *place; ///< NULL until its place is opened.
-    CellId cell;
+    bool is_initial; ///< The object is only being made: `{"on": value}`, `dict(on=value)`.
+    struct Location *location; ///< NULL until its location is opened.
+    VersionId version;
 } Store;
 
 typedef struct Stores {
@@ -112,56 +112,56 @@ bool call_sets_fields(const Document *document, const Node *call);
 bool call_makes_record(Program *program, Spot call);
 
 /**
- * Places: the variables, fields and results of a file. Opening one finds all that is stored in it,
- * which costs a search and some parsing, so an analysis opens only those that it has to follow.
+ * Locations: the variables, fields and results of a file. Opening one finds all that is stored in
+ * it, which costs a search and some parsing, so an analysis opens only those that it has to follow.
  */
 
-typedef struct Place {
-    PlaceKind kind;
+typedef struct Location {
+    LocationKind kind;
     Str name;
     StatementId scope;       ///< Whose variable or result it is; MODULE for a field.
     VEC(Store *) stores;     ///< In source order.
     bool stored_from_inside; ///< An inner function stores in it, which may be at any time.
     bool holds_only_none;    ///< It is the result of a def whose every `return` is bare.
-    CellId cell;             ///< Stands for whatever any of its stores left.
+    VersionId any_version;   ///< Stands for whatever any of its stores left.
 
-    StatementIds mentions; ///< Filled by place_mentions.
+    StatementIds mentions; ///< Filled by location_mentions.
     bool has_mentions;
     struct Origins *origins; ///< Filled by origins_of.
-} Place;
+} Location;
 
-/** Opens the place that a variable or a field access reads. NULL for any other node. */
-Place *place_open(Program *program, Spot spot);
+/** Opens the location that a variable or a field access reads. NULL for any other node. */
+Location *location_of(Program *program, Spot spot);
 
-/** The same, but NULL too if the place is not open yet. */
-Place *place_if_open(Program *program, Spot spot);
+/** The same, but NULL too if the location is not open yet. */
+Location *location_if_known(Program *program, Spot spot);
 
-/** Opens the place of a store. */
-Place *place_of_store(Program *program, const Store *store);
+/** Opens the location of a store. */
+Location *location_of_store(Program *program, const Store *store);
 
-/** Opens the place of what a def gives. */
-Place *place_of_result(Program *program, StatementId def);
+/** Opens the location of what a def gives. */
+Location *location_of_result(Program *program, StatementId def);
 
 /** The same, but NULL if it is not open yet. */
-Place *place_of_result_if_open(Program *program, StatementId def);
+Location *location_of_result_if_known(Program *program, StatementId def);
 
 /** The statements that may read a variable or a field, ascending. */
-StatementIds place_mentions(Program *program, Place *place);
+StatementIds location_mentions(Program *program, Location *location);
 
-/** How many of the place's stores are in statements before `id`. */
-size_t place_stores_before(const Place *place, StatementId id);
+/** How many of the location's stores are in statements before `id`. */
+size_t location_stores_before(const Location *location, StatementId id);
 
-/** The cell that a read in statement `id` sees: one store's if no other can be the latest. */
-CellId place_cell_at(const Program *program, const Place *place, StatementId id);
+/** The version that a read in statement `id` sees: one store's if no other can be the latest. */
+VersionId location_version_at(const Program *program, const Location *location, StatementId id);
 
-/** The statements that may read the cell of this store. */
+/** The statements that may read the version of this store. */
 StatementIds store_readers(Program *program, const Store *store);
 
 /** The expressions that read a variable or a field. */
-Spots place_reads(Program *program, Place *place);
+Spots location_reads(Program *program, Location *location);
 
-/** Whether a list, dict or set is written out in one of the place's stores. */
-bool place_holds_a_container(const Place *place);
+/** Whether a list, dict or set is written out in one of the location's stores. */
+bool location_holds_a_container(const Location *location);
 
-/** Whether the place only ever holds what another module provides: an import or a built-in. */
-bool place_is_imported(const Place *place);
+/** Whether the location only ever holds what another module provides: an import or a built-in. */
+bool location_is_imported(const Location *location);

@@ -286,8 +286,8 @@ bool rank_choose(RankChoice *choice, const Site *site, const char **rank) {
 
 /*
  * A path has the rank in it if the rank is among its parts, or among those of something that is
- * stored in one of its places. A mere test of the rank does not count, nor does a store under such
- * a test, which leaves the other ranks on one path. Each place is looked into once.
+ * stored in one of its locations. A mere test of the rank does not count, nor does a store under
+ * such a test, which leaves the other ranks on one path. Each location is looked into once.
  */
 
 /** A longer chain of copies is taken not to have the rank, which keeps the recursion shallow. */
@@ -296,8 +296,8 @@ enum { DEEPEST_SEARCH = 64 };
 typedef struct {
     Program *program;
     const RankSpec *spec;
-    Map places;
-    VEC(bool) has_rank; ///< By the number of the place.
+    Map locations;
+    VEC(bool) has_rank; ///< By the number of the location.
 } Search;
 
 static bool is_under_a_rank_test(Search *search, StatementId id) {
@@ -319,14 +319,14 @@ static bool is_under_a_rank_test(Search *search, StatementId id) {
 
 static bool has_rank(Search *search, Spot spot, int depth);
 
-static bool place_has_rank(Search *search, Place *place, int depth) {
-    if (!place || depth > DEEPEST_SEARCH) {
+static bool location_has_rank(Search *search, Location *location, int depth) {
+    if (!location || depth > DEEPEST_SEARCH) {
         return false;
     }
-    size_t number = map_add_copy(&search->places, KEY_OF(place));
+    size_t number = map_add_copy(&search->locations, KEY_OF(location));
     if (number == search->has_rank.count) {
         VEC_PUSH(search->program->arena, search->has_rank, false);
-        const Origins *origins = origins_of(search->program, place);
+        const Origins *origins = origins_of(search->program, location);
         bool found = false;
         for (size_t i = 0; i < origins->list.count && !found; i++) {
             Spot origin = origins->list.items[i].spot;
@@ -352,14 +352,14 @@ static bool has_rank(Search *search, Spot spot, int depth) {
     if (node->kind == NODE_IDENTIFIER || node->kind == NODE_ATTRIBUTE) {
         Callees callees = callees_of(program, spot);
         if (callees.is_certain && callees.definitions.count == 1) {
-            return place_has_rank(search, place_of_result(program, callees.definitions.items[0]),
-                                  depth);
+            return location_has_rank(
+                search, location_of_result(program, callees.definitions.items[0]), depth);
         }
         if (node->kind == NODE_ATTRIBUTE && reference_call(node)) {
             return has_rank(search, spot_at(spot, node->child), depth);
         }
         return rank_is_named_like(search->spec, node) ||
-               place_has_rank(search, place_open(program, spot), depth);
+               location_has_rank(search, location_of(program, spot), depth);
     }
     NODE_EACH_CHILD (child, node) {
         bool is_test = node->kind == NODE_CONDITIONAL && child == node->child->next;
@@ -371,7 +371,7 @@ static bool has_rank(Search *search, Spot spot, int depth) {
 }
 
 TracePaths trace_paths_read(Program *program, const RankSpec *spec, Spots writer_calls) {
-    Search search = {.program = program, .spec = spec, .places = {.arena = program->arena}};
+    Search search = {.program = program, .spec = spec, .locations = {.arena = program->arena}};
     VEC_EACH (call, writer_calls) {
         if (!has_rank(&search, spot_at(*call, node_part(call->node, ROLE_ARGUMENTS)), 0)) {
             return PATHS_SHARED;

@@ -2,12 +2,12 @@
  * A search backwards, from the code in question to any use of the rank.
  *
  * Code is reached through the tests around it, past the exits before it, and from the callers of
- * its function. A value comes from the stores of the places that it reads, and from the tests
+ * its function. A value comes from the stores of the locations that it reads, and from the tests
  * around those stores. Text that is built from the rank, as a path is, does not count: it is true
  * on every rank. Nor does a test whose numbers show that it lets every kept rank through.
  * But a store that may spoil a value, as `path = None` does, must be under no test of the rank.
  *
- * Each node, statement and place is asked about once, over all calls, so the whole is linear.
+ * Each node, statement and location is asked about once, over all calls, so the whole is linear.
  */
 #include "patch/guard/rank_dependence.h"
 
@@ -15,8 +15,8 @@
 
 typedef enum {
     ASK_VALUE,
-    ASK_PLACE,
-    ASK_HOLDERS, ///< What is put into a container through the places that it is handed to.
+    ASK_LOCATION,
+    ASK_ALIASES, ///< What is put into a container through the locations that it is handed to.
     ASK_TESTS_AROUND,
     ASK_TESTS_AROUND_EXIT,  ///< Here the tests must keep control out.
     ASK_TESTS_AROUND_CALLS, ///< Any test of the rank counts, around any call that leads to a def.
@@ -30,13 +30,13 @@ typedef struct Question {
     QuestionKind kind;
     Need need;
     Spot spot;
-    Place *place;
+    Location *location;
     Spot test; ///< The first test or value on the way to this question.
 } Question;
 
 static void ask(RankDependence *search, Question question) {
     uintptr_t key[] = {question.kind, question.need, question.spot.statement,
-                       (uintptr_t)question.spot.node, (uintptr_t)question.place};
+                       (uintptr_t)question.spot.node, (uintptr_t)question.location};
     search->seen.arena = search->program->arena;
     size_t known = search->seen.keys.count;
     if (map_add_copy(&search->seen, KEY_OF(key)) == known) {
@@ -44,26 +44,27 @@ static void ask(RankDependence *search, Question question) {
     }
 }
 
-static bool is_cleared(const RankDependence *search, const Node *node) {
-    return map_has(&search->cleared, KEY_OF(node));
+static bool is_skipped(const RankDependence *search, const Node *node) {
+    return map_has(&search->skipped, KEY_OF(node));
 }
 
-void rank_dependence_clear(RankDependence *search, const Node *node) {
-    search->cleared.arena = search->program->arena;
-    map_add_copy(&search->cleared, KEY_OF(node));
+void rank_dependence_skip(RankDependence *search, const Node *node) {
+    search->skipped.arena = search->program->arena;
+    map_add_copy(&search->skipped, KEY_OF(node));
 }
 
 static void ask_value(RankDependence *search, Spot value, Spot test) {
-    if (is_cleared(search, value.node)) {
+    if (is_skipped(search, value.node)) {
         return;
     }
     ask(search, (Question){.kind = ASK_VALUE, .spot = value, .test = test.node ? test : value});
 }
 
-static void ask_place(RankDependence *search, Place *place, Question from) {
-    if (place && !place_is_imported(place)) {
+static void ask_location(RankDependence *search, Location *location, Question from) {
+    if (location && !location_is_imported(location)) {
         ask(search,
-            (Question){.kind = ASK_PLACE, .need = from.need, .place = place, .test = from.test});
+            (Question){
+                .kind = ASK_LOCATION, .need = from.need, .location = location, .test = from.test});
     }
 }
 
@@ -81,7 +82,7 @@ static bool adds_to_a_positive_number(const Document *document, const Node *node
 /** Asks about the parts of a test that must come out as `truth`, but those that surely do. */
 static void ask_test(RankDependence *search, Spot spot, bool truth, Spot test) {
     const Node *node = node_ungroup(spot.node);
-    if (is_cleared(search, node) || rank_test_gives(search->spec, node, truth)) {
+    if (is_skipped(search, node) || rank_test_gives(search->spec, node, truth)) {
         return;
     }
     if (node->kind == NODE_NOT) {
@@ -117,7 +118,7 @@ static bool ask_results(RankDependence *search, Spot reference, Question from) {
     Callees callees = callees_of(search->program, reference);
     VEC_EACH (definition, callees.definitions) {
         if (statement_get(search->program->document, *definition)->kind == STATEMENT_DEF) {
-            ask_place(search, place_of_result(search->program, *definition), from);
+            ask_location(search, location_of_result(search->program, *definition), from);
         }
     }
     return callees.is_certain;
@@ -133,15 +134,16 @@ static void answer_value(RankDependence *search, Question question) {
         search->rank = spot;
         search->test = question.test;
     } else if (node->kind == NODE_IDENTIFIER || node->kind == NODE_ATTRIBUTE) {
-        bool is_foreign = field_access_read(program->document, node, &access) &&
-                          maker_of(program, spot_at(spot, access.owner)).kind == MAKER_OTHER_MODULE;
+        bool is_external =
+            field_access_read(program->document, node, &access) &&
+            infer_class(program, spot_at(spot, access.owner)).kind == CLASS_OTHER_MODULE;
         if (!node_is_self(program->document, node) && !ask_results(search, spot, question) &&
-            !is_foreign) {
-            ask_place(search, place_open(program, spot), question);
+            !is_external) {
+            ask_location(search, location_of(program, spot), question);
         }
     } else if (!builds_text(program->document, node)) {
         if (field_access_read(program->document, node, &access)) {
-            ask_place(search, place_open(program, spot), question);
+            ask_location(search, location_of(program, spot), question);
         }
         if (node->kind == NODE_CALL && call_receiver(node)) {
             ask_value(search, spot_at(spot, call_receiver(node)), question.test);
@@ -173,11 +175,12 @@ static void ask_tests_around_calls(RankDependence *search, StatementId def, Spot
     }
 }
 
-/** Asks who gets to a statement that may leave the place with a value that is of no use. */
-static void ask_spoiler(RankDependence *search, const Place *place, StatementId id, Spot test) {
+/** Asks who gets to a statement that may leave the location with a value that is of no use. */
+static void ask_overwrite(RankDependence *search, const Location *location, StatementId id,
+                          Spot test) {
     ask_any_tests_around(search, id, test);
     StatementId def = program_function(search->program, id);
-    bool outlives_the_call = def != MODULE && place->scope < def;
+    bool outlives_the_call = def != MODULE && location->scope < def;
     if (outlives_the_call && !definition_is_constructor(search->program->document, def)) {
         ask_tests_around_calls(search, def, test);
     }
@@ -200,7 +203,7 @@ static bool fills(const Document *document, const Origin *origin, Need need) {
 /** Asks about the tests around each origin. To get to the only one that is of use does no harm. */
 static void ask_tests_around_origins(RankDependence *search, Question question) {
     const Document *document = search->program->document;
-    const Origins *origins = origins_of(search->program, question.place);
+    const Origins *origins = origins_of(search->program, question.location);
     size_t useful = !origins->is_complete;
     VEC_EACH (origin, origins->list) {
         useful += !fails_need(document, origin, question.need);
@@ -208,7 +211,7 @@ static void ask_tests_around_origins(RankDependence *search, Question question) 
     VEC_EACH (origin, origins->list) {
         StatementId id = origin->spot.statement;
         bool is_insertion = origin->kind == ORIGIN_INSERTED;
-        if (question.kind == ASK_HOLDERS && !is_insertion) {
+        if (question.kind == ASK_ALIASES && !is_insertion) {
             continue;
         }
         bool is_the_useful_one =
@@ -218,25 +221,25 @@ static void ask_tests_around_origins(RankDependence *search, Question question) 
                                    .spot = {.statement = id},
                                    .test = question.test});
         } else {
-            ask_spoiler(search, question.place, id, question.test);
+            ask_overwrite(search, question.location, id, question.test);
         }
     }
 }
 
-static void ask_holder(RankDependence *search, const Store *store, Spot test) {
-    Place *place = store ? place_of_store(search->program, store) : NULL;
-    if (place && place->kind != PLACE_RESULT) {
-        ask(search, (Question){.kind = ASK_HOLDERS, .place = place, .test = test});
+static void ask_alias(RankDependence *search, const Store *store, Spot test) {
+    Location *location = store ? location_of_store(search->program, store) : NULL;
+    if (location && location->kind != LOCATION_RESULT) {
+        ask(search, (Question){.kind = ASK_ALIASES, .location = location, .test = test});
     }
 }
 
 /** Asks about the variable, field or parameter that the read of a container is copied to. */
-static void ask_next_holders(RankDependence *search, Spot read, Spot test) {
+static void ask_next_aliases(RankDependence *search, Spot read, Spot test) {
     Program *program = search->program;
     Stores stores = stores_in(program, read.statement);
     VEC_EACH (store, stores) {
         if (store->value == read.node && store->transfer == TRANSFER_WHOLE) {
-            ask_holder(search, store, test);
+            ask_alias(search, store, test);
         }
     }
     const Facts *facts = program_facts(program, read.statement);
@@ -249,8 +252,8 @@ static void ask_next_holders(RankDependence *search, Spot read, Spot test) {
                 Handovers handovers = call_handovers(program, call, *def);
                 VEC_EACH (handover, handovers) {
                     if (handover->value == read.node) {
-                        ask_holder(search, parameter_store(program, *def, handover->parameter),
-                                   test);
+                        ask_alias(search, parameter_store(program, *def, handover->parameter),
+                                  test);
                     }
                 }
             }
@@ -258,24 +261,24 @@ static void ask_next_holders(RankDependence *search, Spot read, Spot test) {
     }
 }
 
-static void answer_holders(RankDependence *search, Question question) {
-    const Origins *origins = origins_of(search->program, question.place);
+static void answer_aliases(RankDependence *search, Question question) {
+    const Origins *origins = origins_of(search->program, question.location);
     VEC_EACH (origin, origins->list) {
         if (origin->kind == ORIGIN_INSERTED) {
             ask_value(search, origin->spot, question.test);
         }
     }
     ask_tests_around_origins(search, question);
-    Spots reads = place_reads(search->program, question.place);
+    Spots reads = location_reads(search->program, question.location);
     VEC_EACH (read, reads) {
-        ask_next_holders(search, *read, question.test);
+        ask_next_aliases(search, *read, question.test);
     }
 }
 
-static void answer_place(RankDependence *search, Question question) {
-    const Origins *origins = origins_of(search->program, question.place);
-    VEC_EACH (store, question.place->stores) {
-        bool leaves_no_value = !(*store)->value && ((*store)->kind == PLACE_RESULT ||
+static void answer_location(RankDependence *search, Question question) {
+    const Origins *origins = origins_of(search->program, question.location);
+    VEC_EACH (store, question.location->stores) {
+        bool leaves_no_value = !(*store)->value && ((*store)->kind == LOCATION_RESULT ||
                                                     (*store)->binding == BINDING_NO_VALUE);
         if (leaves_no_value) { // A bare `return`, or `del`.
             ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT,
@@ -291,10 +294,11 @@ static void answer_place(RankDependence *search, Question question) {
     if (is_always_text) {
         return;
     }
-    if (question.place->kind != PLACE_RESULT && place_holds_a_container(question.place)) {
-        ask(search, (Question){.kind = ASK_HOLDERS,
+    if (question.location->kind != LOCATION_RESULT &&
+        location_holds_a_container(question.location)) {
+        ask(search, (Question){.kind = ASK_ALIASES,
                                .need = question.need,
-                               .place = question.place,
+                               .location = question.location,
                                .test = question.test});
     }
     VEC_EACH (origin, origins->list) {
@@ -321,7 +325,7 @@ static bool has_a_test(StatementKind kind) {
 }
 
 /** Whether a test around the statement keeps every kept rank away from it. */
-static bool is_shut_off(RankDependence *search, StatementId id) {
+static bool excludes_kept_ranks(RankDependence *search, StatementId id) {
     const Document *document = search->program->document;
     StatementId scope = statement_scope(document, id);
     while ((id = statement_get(document, id)->parent) != scope) {
@@ -342,7 +346,7 @@ static bool is_shut_off(RankDependence *search, StatementId id) {
 static void answer_tests_around(RankDependence *search, Question question) {
     const Document *document = search->program->document;
     bool wants_in = question.kind == ASK_TESTS_AROUND;
-    if (!wants_in && is_shut_off(search, question.spot.statement)) {
+    if (!wants_in && excludes_kept_ranks(search, question.spot.statement)) {
         return;
     }
     StatementId scope = statement_scope(document, question.spot.statement);
@@ -441,10 +445,10 @@ static bool answer_all(RankDependence *search) {
         Question question = search->questions.items[--search->questions.count];
         if (question.kind == ASK_VALUE) {
             answer_value(search, question);
-        } else if (question.kind == ASK_PLACE) {
-            answer_place(search, question);
-        } else if (question.kind == ASK_HOLDERS) {
-            answer_holders(search, question);
+        } else if (question.kind == ASK_LOCATION) {
+            answer_location(search, question);
+        } else if (question.kind == ASK_ALIASES) {
+            answer_aliases(search, question);
         } else if (question.kind == ASK_CALLERS || question.kind == ASK_TESTS_AROUND_CALLS) {
             answer_callers(search, question);
         } else {

@@ -9,7 +9,7 @@ typedef struct {
     Program *program;
     const RankSpec *spec;
     Map seen;
-    Map cleared; ///< Nodes that the search does not go into.
+    Map skipped; ///< Nodes that the search does not go into.
     VEC(struct Question) questions;
     Map exit_scopes;                 ///< Defs and loops.
     VEC(StatementId) exits_asked_to; ///< By their number there.
@@ -18,7 +18,7 @@ typedef struct {
 } RankDependence;
 
 /** Has the search pass over a node: a site, whose operands are judged by themselves. */
-void rank_dependence_clear(RankDependence *search, const Node *node);
+void rank_dependence_skip(RankDependence *search, const Node *node);
 
 /** Whether the rank may keep the expression from being true on a kept rank. */
 bool rank_decides_value(RankDependence *search, Spot value);

@@ -5,14 +5,14 @@
 #include <assert.h>
 #include <strings.h>
 
-/** The marks of something worked out from a value with these. */
-static Marks derived(Marks marks) {
-    return marks & MARKS_OF_CHANGE ? MARK_VALUE | MARK_FOLLOWED : 0;
+/** The taint of something worked out from a value with these. */
+static Taint derived(Taint taint) {
+    return taint & TAINT_CHANGED ? TAINT_VALUE | TAINT_TRACKED : 0;
 }
 
-/** The marks of something taken out of a value with these. */
-static Marks taken_out(Marks marks) {
-    return derived(marks) | (marks & MARK_FOLLOWED);
+/** The taint of something taken out of a value with these. */
+static Taint taken_out(Taint taint) {
+    return derived(taint) | (taint & TAINT_TRACKED);
 }
 
 /** Whether the expression can only be True or False, by its form. */
@@ -35,183 +35,183 @@ static bool expression_is_bool(const Document *document, const Node *node) {
     }
 }
 
-bool seed_is_bool(const Document *document, const Node *seed) {
-    const Node *outer = seed;
+bool source_is_bool(const Document *document, const Node *source) {
+    const Node *outer = source;
     while (outer->parent->kind == NODE_PARENTHESIZED) {
         outer = outer->parent;
     }
-    return outer->parent->kind != NODE_ASSIGNMENT || expression_is_bool(document, seed);
+    return outer->parent->kind != NODE_ASSIGNMENT || expression_is_bool(document, source);
 }
 
-static Marks marks_of_place(const Influence *influence, Spot spot) {
-    const Place *place = place_if_open(influence->program, spot);
-    if (!influence_follows(influence, place)) {
+static Taint taint_of_location(const TaintAnalysis *analysis, Spot spot) {
+    const Location *location = location_if_known(analysis->program, spot);
+    if (!is_tracked(analysis, location)) {
         return 0;
     }
-    CellId cell = place_cell_at(influence->program, place, spot.statement);
-    Marks marks = influence_marks(influence, cell) & MARKS_OF_VALUES;
+    VersionId version = location_version_at(analysis->program, location, spot.statement);
+    Taint taint = version_taint(analysis, version) & TAINT_CARRIED;
     // The object can be changed in place whichever store put it there.
-    Marks of_place = influence_marks(influence, place->cell);
-    if (of_place & MARK_SWAYED_MUTATION) {
-        marks |= MARK_CONTENTS;
+    Taint of_location = version_taint(analysis, location->any_version);
+    if (of_location & TAINT_DEPENDENT_MUTATION) {
+        taint |= TAINT_CONTENTS;
     }
-    return marks | (of_place & MARK_FIELDS) | MARK_FOLLOWED;
+    return taint | (of_location & TAINT_FIELDS) | TAINT_TRACKED;
 }
 
-static Marks marks_of_results(const Influence *influence, Callees callees) {
-    Marks marks = 0;
+static Taint taint_of_results(const TaintAnalysis *analysis, Callees callees) {
+    Taint taint = 0;
     VEC_EACH (definition, callees.definitions) {
-        const Place *result = place_of_result_if_open(influence->program, *definition);
-        marks |= result ? influence_marks(influence, result->cell) & MARKS_OF_VALUES : 0;
+        const Location *result = location_of_result_if_known(analysis->program, *definition);
+        taint |= result ? version_taint(analysis, result->any_version) & TAINT_CARRIED : 0;
     }
-    return marks;
+    return taint;
 }
 
 /** A property gives its result; a function that is handed on counts as what it will give. */
-static Marks marks_of_reference(const Influence *influence, Spot spot) {
-    Str name = node_last_name(influence->program->document, spot.node);
-    if (!map_has(&influence->program->place_names, name) ||
-        reference_invocation(influence->program, spot)) {
+static Taint taint_of_reference(const TaintAnalysis *analysis, Spot spot) {
+    Str name = node_last_name(analysis->program->document, spot.node);
+    if (!map_has(&analysis->program->location_names, name) ||
+        reference_invocation(analysis->program, spot)) {
         return 0;
     }
-    Callees callees = callees_of(influence->program, spot);
-    Marks marks = marks_of_results(influence, callees);
+    Callees callees = callees_of(analysis->program, spot);
+    Taint taint = taint_of_results(analysis, callees);
     bool is_called_elsewhere =
-        marks && callees.definitions.count == 1 &&
-        reference_is_copied(influence->program, spot, callees.definitions.items[0]);
-    return is_called_elsewhere ? 0 : marks;
+        taint && callees.definitions.count == 1 &&
+        reference_is_aliased(analysis->program, spot, callees.definitions.items[0]);
+    return is_called_elsewhere ? 0 : taint;
 }
 
 /** Whether the expression can only be a dict that the file writes out. */
 static bool is_own_dict(Program *program, Spot spot) {
-    const Place *place = place_open(program, spot);
-    if (!place || place->stores.count != 1) {
+    const Location *location = location_of(program, spot);
+    if (!location || location->stores.count != 1) {
         return false;
     }
-    const Store *store = place->stores.items[0];
+    const Store *store = location->stores.items[0];
     return store->value && store->value->kind == NODE_DICTIONARY &&
            store->transfer == TRANSFER_WHOLE;
 }
 
-static Marks marks_of_field(const Influence *influence, Spot spot, FieldAccess access) {
-    Marks owner = marks_of(influence, spot_at(spot, access.owner));
-    Marks of_field = marks_of_place(influence, spot);
-    if (of_field && !(owner & MARKS_OF_CHANGE) &&
-        is_own_dict(influence->program, spot_at(spot, access.owner))) {
-        // A store in this dict would have marked it, so it was in another.
-        of_field &= MARK_FOLLOWED;
+static Taint taint_of_field(const TaintAnalysis *analysis, Spot spot, FieldAccess access) {
+    Taint owner = taint_of(analysis, spot_at(spot, access.owner));
+    Taint of_field = taint_of_location(analysis, spot);
+    if (of_field && !(owner & TAINT_CHANGED) &&
+        is_own_dict(analysis->program, spot_at(spot, access.owner))) {
+        // A store in this dict would have tainted it, so it was in another.
+        of_field &= TAINT_TRACKED;
     }
-    Marks marks = of_field | derived(owner & ~MARK_FIELDS);
-    return access.fallback ? marks | marks_of(influence, spot_at(spot, access.fallback)) : marks;
+    Taint taint = of_field | derived(owner & ~TAINT_FIELDS);
+    return access.fallback ? taint | taint_of(analysis, spot_at(spot, access.fallback)) : taint;
 }
 
-static Marks marks_of_children(const Influence *influence, Spot spot) {
-    Marks marks = 0;
+static Taint taint_of_children(const TaintAnalysis *analysis, Spot spot) {
+    Taint taint = 0;
     NODE_EACH_CHILD (child, spot.node) {
         if (child->role != ROLE_NAME && child->kind != NODE_TYPE) {
-            marks |= marks_of(influence, spot_at(spot, child));
+            taint |= taint_of(analysis, spot_at(spot, child));
         }
     }
-    return marks;
+    return taint;
 }
 
-static Marks marks_of_arguments(const Influence *influence, Spot call) {
-    return marks_of(influence, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+static Taint taint_of_arguments(const TaintAnalysis *analysis, Spot call) {
+    return taint_of(analysis, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
 }
 
-/** The marks of a container or a record, from those of its parts. */
-static Marks marks_of_holder(const Influence *influence, Spot parts) {
-    Marks marks = 0;
+/** The taint of a container or a record, from those of its parts. */
+static Taint taint_of_container(const TaintAnalysis *analysis, Spot parts) {
+    Taint taint = 0;
     NODE_EACH_CHILD (part, parts.node) {
         Str name;
         bool is_field = part->kind == NODE_KEYWORD_ARGUMENT ||
                         (part->kind == NODE_PAIR &&
-                         field_name_read(influence->program->document, part->child, &name));
-        Marks inner = marks_of(influence, spot_at(parts, part));
-        if (inner & MARKS_OF_CHANGE) {
-            marks |= is_field ? MARK_FIELDS : MARK_CONTENTS;
+                         field_name_read(analysis->program->document, part->child, &name));
+        Taint inner = taint_of(analysis, spot_at(parts, part));
+        if (inner & TAINT_CHANGED) {
+            taint |= is_field ? TAINT_FIELDS : TAINT_CONTENTS;
         }
-        marks |= inner & MARK_FOLLOWED;
+        taint |= inner & TAINT_TRACKED;
     }
-    return marks;
+    return taint;
 }
 
-static Marks marks_of_call(const Influence *influence, Spot call) {
-    Program *program = influence->program;
+static Taint taint_of_call(const TaintAnalysis *analysis, Spot call) {
+    Program *program = analysis->program;
     Spot callee = call_callee(program, call);
     Callees callees = callees_of(program, callee);
-    Marks marks = marks_of_results(influence, callees);
-    if (influence_is_watched(influence, call.node)) {
-        marks |= MARK_FOLLOWED;
+    Taint taint = taint_of_results(analysis, callees);
+    if (is_profiler_call(analysis, call.node)) {
+        taint |= TAINT_TRACKED;
     }
     if (call_makes_record(program, call)) {
-        return marks |
-               marks_of_holder(influence, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+        return taint |
+               taint_of_container(analysis, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
     }
     const Node *receiver = node_receiver(callee.node);
-    marks |= derived(receiver ? marks_of_place(influence, callee) : marks_of(influence, callee));
-    Marks of_receiver = receiver ? marks_of(influence, spot_at(call, receiver)) : 0;
+    taint |= derived(receiver ? taint_of_location(analysis, callee) : taint_of(analysis, callee));
+    Taint of_receiver = receiver ? taint_of(analysis, spot_at(call, receiver)) : 0;
     if (callees.is_certain) {
-        return marks | derived(of_receiver & MARK_VALUE);
+        return taint | derived(of_receiver & TAINT_VALUE);
     }
-    return marks | taken_out(of_receiver | marks_of_arguments(influence, call));
+    return taint | taken_out(of_receiver | taint_of_arguments(analysis, call));
 }
 
-/** The marks of `a or b`, `a and b` or `a if test else b`. */
-static Marks marks_of_choice(const Influence *influence, Spot choice) {
+/** The taint of `a or b`, `a and b` or `a if test else b`. */
+static Taint taint_of_choice(const TaintAnalysis *analysis, Spot choice) {
     const Node *node = choice.node;
-    Marks marks = 0;
+    Taint taint = 0;
     NODE_EACH_CHILD (child, node) {
-        Marks inner = marks_of(influence, spot_at(choice, child));
+        Taint inner = taint_of(analysis, spot_at(choice, child));
         // The left of an `and` is the result only when it is false, which the guard keeps.
         bool only_decides =
             node->kind == NODE_CONDITIONAL
                 ? child == node->child->next
-                : child == node->child && node_is_and(influence->program->document, node);
-        marks |= (only_decides ? inner & ~MARK_SEED : inner) | derived(inner);
+                : child == node->child && node_is_and(analysis->program->document, node);
+        taint |= (only_decides ? inner & ~TAINT_SOURCE : inner) | derived(inner);
     }
-    return marks;
+    return taint;
 }
 
-Marks marks_of(const Influence *influence, Spot spot) {
-    const Document *document = influence->program->document;
+Taint taint_of(const TaintAnalysis *analysis, Spot spot) {
+    const Document *document = analysis->program->document;
     const Node *node = spot.node;
     FieldAccess access;
-    if (influence_is_seed(influence, node)) {
-        return MARK_VALUE | MARK_FOLLOWED | (seed_is_bool(document, node) ? 0 : MARK_SEED);
+    if (is_source(analysis, node)) {
+        return TAINT_VALUE | TAINT_TRACKED | (source_is_bool(document, node) ? 0 : TAINT_SOURCE);
     }
     if (field_access_read(document, node, &access)) {
-        Marks marks = marks_of_field(influence, spot, access);
-        return node->kind == NODE_ATTRIBUTE ? marks | marks_of_reference(influence, spot) : marks;
+        Taint taint = taint_of_field(analysis, spot, access);
+        return node->kind == NODE_ATTRIBUTE ? taint | taint_of_reference(analysis, spot) : taint;
     }
     if (node_is_sequence(node) || node->kind == NODE_DICTIONARY) {
-        return marks_of_holder(influence, spot);
+        return taint_of_container(analysis, spot);
     }
     switch (node->kind) {
     case NODE_IDENTIFIER:
-        return marks_of_place(influence, spot) | marks_of_reference(influence, spot);
+        return taint_of_location(analysis, spot) | taint_of_reference(analysis, spot);
     case NODE_CALL:
-        return marks_of_call(influence, spot);
+        return taint_of_call(analysis, spot);
     case NODE_PARENTHESIZED:
     case NODE_NAMED_EXPRESSION:
     case NODE_AWAIT:
     case NODE_KEYWORD_ARGUMENT:
     case NODE_ARGUMENT_LIST:
-        return marks_of_children(influence, spot);
+        return taint_of_children(analysis, spot);
     case NODE_BOOLEAN:
     case NODE_CONDITIONAL:
-        return marks_of_choice(influence, spot);
+        return taint_of_choice(analysis, spot);
     case NODE_NOT:
     case NODE_COMPARISON:
     case NODE_STRING:
-        return derived(marks_of_children(influence, spot));
+        return derived(taint_of_children(analysis, spot));
     default:
-        return taken_out(marks_of_children(influence, spot));
+        return taken_out(taint_of_children(analysis, spot));
     }
 }
 
 /** Whether `outer` evaluates its child `inner` only if something that may differ says so. */
-static bool decides_by_a_mark(const Influence *influence, Spot outer, const Node *inner) {
+static bool has_tainted_test(const TaintAnalysis *analysis, Spot outer, const Node *inner) {
     const Node *node = outer.node;
     const Node *test = NULL;
     if (node->kind == NODE_BOOLEAN || node->kind == NODE_ASSERT) {
@@ -222,190 +222,199 @@ static bool decides_by_a_mark(const Influence *influence, Spot outer, const Node
         // Each clause decides on those after it, and all of them on the first child.
         for (const Node *clause = node->child->next; clause && clause != inner;
              clause = clause->next) {
-            if (marks_of(influence, spot_at(outer, clause)) & MARKS_OF_CHANGE) {
+            if (taint_of(analysis, spot_at(outer, clause)) & TAINT_CHANGED) {
                 return true;
             }
         }
     }
-    return test && test != inner && marks_of(influence, spot_at(outer, test)) & MARKS_OF_CHANGE;
+    return test && test != inner && taint_of(analysis, spot_at(outer, test)) & TAINT_CHANGED;
 }
 
-Sway sway_of(const Influence *influence, Spot spot) {
-    Sway sway = influence->standings[spot.statement].sway;
-    for (const Node *node = spot.node; node->parent && !(sway & SWAY_BY_TEST);
+Dependence dependence_of(const TaintAnalysis *analysis, Spot spot) {
+    Dependence dependence = analysis->statements[spot.statement].dependence;
+    for (const Node *node = spot.node; node->parent && !(dependence & DEPENDS_ON_TEST);
          node = node->parent) {
-        if (decides_by_a_mark(influence, spot_at(spot, node->parent), node)) {
-            sway |= SWAY_BY_TEST;
+        if (has_tainted_test(analysis, spot_at(spot, node->parent), node)) {
+            dependence |= DEPENDS_ON_TEST;
         }
     }
-    return sway;
+    return dependence;
 }
 
-void spread_queue(Influence *influence, StatementId id) {
+void taint_enqueue(TaintAnalysis *analysis, StatementId id) {
     assert(id != MODULE);
-    if (!influence->standings[id].is_queued) {
-        influence->standings[id].is_queued = true;
-        VEC_PUSH(influence->program->arena, influence->queue, id);
+    if (!analysis->statements[id].is_queued) {
+        analysis->statements[id].is_queued = true;
+        VEC_PUSH(analysis->program->arena, analysis->queue, id);
     }
 }
 
-static void queue_all(Influence *influence, StatementIds ids) {
+static void queue_all(TaintAnalysis *analysis, StatementIds ids) {
     VEC_EACH (id, ids) {
-        spread_queue(influence, *id);
+        taint_enqueue(analysis, *id);
     }
 }
 
-/** Returns whether any of the marks is new to the cell. */
-static bool add_marks(Influence *influence, CellId cell, Marks marks) {
-    if (!(marks & ~influence_marks(influence, cell))) {
+/** Returns whether any of the taint is new to the version. */
+static bool add_taint(TaintAnalysis *analysis, VersionId version, Taint taint) {
+    if (!(taint & ~version_taint(analysis, version))) {
         return false;
     }
-    while (influence->marks.count <= cell) {
-        VEC_PUSH(influence->program->arena, influence->marks, 0);
+    while (analysis->taint.count <= version) {
+        VEC_PUSH(analysis->program->arena, analysis->taint, 0);
     }
-    influence->marks.items[cell] |= marks;
+    analysis->taint.items[version] |= taint;
     return true;
 }
 
-void spread_to_place(Influence *influence, Place *place, Marks marks) {
-    if (add_marks(influence, place->cell, marks | MARK_FOLLOWED)) {
-        queue_all(influence, place_readers(influence->program, place));
+void taint_add_to_location(TaintAnalysis *analysis, Location *location, Taint taint) {
+    if (add_taint(analysis, location->any_version, taint | TAINT_TRACKED)) {
+        queue_all(analysis, location_readers(analysis->program, location));
     }
 }
 
-void spread_to_store(Influence *influence, const Store *store, Marks marks, bool is_swayed) {
-    Place *place = store && (marks || is_swayed) ? place_of_store(influence->program, store) : NULL;
-    if (!place) {
+void taint_add_to_store(TaintAnalysis *analysis, const Store *store, Taint taint,
+                        bool is_dependent) {
+    Location *location =
+        store && (taint || is_dependent) ? location_of_store(analysis->program, store) : NULL;
+    if (!location) {
         return;
     }
-    if (store->place && add_marks(influence, store->cell, marks)) {
-        queue_all(influence, store_readers(influence->program, store));
+    if (store->location && add_taint(analysis, store->version, taint)) {
+        queue_all(analysis, store_readers(analysis->program, store));
     }
     // A read that only this store can reach runs just when the store did, so it sees no change.
-    spread_to_place(influence, place, is_swayed ? marks | MARK_VALUE | MARK_SWAYED_STORE : marks);
+    taint_add_to_location(analysis, location,
+                          is_dependent ? taint | TAINT_VALUE | TAINT_DEPENDENT_STORE : taint);
 }
 
 /** Sways the statements from `from` up to `to`, but not the bodies of the defs among them. */
-static void sway_range(Influence *influence, StatementId from, StatementId to, Sway sway) {
+static void make_range_dependent(TaintAnalysis *analysis, StatementId from, StatementId to,
+                                 Dependence dependence) {
     for (StatementId id = from; id < to;) {
-        const Statement *statement = statement_get(influence->program->document, id);
-        // A statement is always swayed together with its body.
-        bool is_new = sway & ~influence->standings[id].sway;
+        const Statement *statement = statement_get(analysis->program->document, id);
+        // A statement is always dependent together with its body.
+        bool is_new = dependence & ~analysis->statements[id].dependence;
         if (is_new) {
-            influence->standings[id].sway |= sway;
-            spread_queue(influence, id);
+            analysis->statements[id].dependence |= dependence;
+            taint_enqueue(analysis, id);
         }
         id = is_new && statement->kind != STATEMENT_DEF ? id + 1 : statement->after;
     }
 }
 
-static void sway_body(Influence *influence, StatementId header, Sway sway) {
-    sway_range(influence, header + 1, statement_get(influence->program->document, header)->after,
-               sway);
+static void make_body_dependent(TaintAnalysis *analysis, StatementId header,
+                                Dependence dependence) {
+    make_range_dependent(analysis, header + 1,
+                         statement_get(analysis->program->document, header)->after, dependence);
 }
 
 /** Sways the `elif`, `else` and `except` clauses after a clause. A `finally` always runs. */
-static void sway_later_clauses(Influence *influence, StatementId clause) {
-    const Document *document = influence->program->document;
+static void make_later_clauses_dependent(TaintAnalysis *analysis, StatementId clause) {
+    const Document *document = analysis->program->document;
     while ((clause = statement_continuation(document, clause)) != MODULE &&
            statement_get(document, clause)->kind != STATEMENT_FINALLY &&
-           !(influence->standings[clause].sway & SWAY_BY_TEST)) {
-        sway_range(influence, clause, statement_get(document, clause)->after, SWAY_BY_TEST);
+           !(analysis->statements[clause].dependence & DEPENDS_ON_TEST)) {
+        make_range_dependent(analysis, clause, statement_get(document, clause)->after,
+                             DEPENDS_ON_TEST);
     }
 }
 
-void spread_to_branches(Influence *influence, StatementId header) {
-    const Document *document = influence->program->document;
+void dependence_add_to_branches(TaintAnalysis *analysis, StatementId header) {
+    const Document *document = analysis->program->document;
     const Statement *statement = statement_get(document, header);
     if (statement->kind == STATEMENT_CASE) {
-        sway_body(influence, statement->parent, SWAY_BY_TEST);
+        make_body_dependent(analysis, statement->parent, DEPENDS_ON_TEST);
     } else if (statement->kind == STATEMENT_WHILE) {
-        sway_range(influence, header, statement->after, SWAY_BY_TEST); // Its test is repeated.
+        make_range_dependent(analysis, header, statement->after,
+                             DEPENDS_ON_TEST); // Its test is repeated.
     } else if (statement->kind != STATEMENT_TRY) {
-        sway_body(influence, header, SWAY_BY_TEST);
+        make_body_dependent(analysis, header, DEPENDS_ON_TEST);
     }
-    sway_later_clauses(influence, header);
+    make_later_clauses_dependent(analysis, header);
 }
 
 /** Sways what comes after statement `id` in its block. Each statement is passed only once. */
-static void sway_rest_of_block(Influence *influence, StatementId id) {
-    const Document *document = influence->program->document;
+static void make_rest_of_block_dependent(TaintAnalysis *analysis, StatementId id) {
+    const Document *document = analysis->program->document;
     StatementId end = statement_get(document, statement_get(document, id)->parent)->after;
     for (id = statement_after_clauses(document, id);
-         id < end && !influence->standings[id].rest_is_swayed;
+         id < end && !analysis->statements[id].rest_is_dependent;
          id = statement_get(document, id)->after) {
-        influence->standings[id].rest_is_swayed = true;
-        sway_range(influence, id, statement_get(document, id)->after, SWAY_BY_TEST);
+        analysis->statements[id].rest_is_dependent = true;
+        make_range_dependent(analysis, id, statement_get(document, id)->after, DEPENDS_ON_TEST);
     }
 }
 
-static void note_raise(Influence *influence, StatementId def, Sway sway) {
-    if (def == MODULE || !(sway & ~influence->standings[def].raises)) {
+static void note_raise(TaintAnalysis *analysis, StatementId def, Dependence dependence) {
+    if (def == MODULE || !(dependence & ~analysis->statements[def].raises)) {
         return;
     }
-    influence->standings[def].raises |= sway;
-    Spots references = definition_references(influence->program, def);
-    influence->raises_to_outside |= !references.count && sway & SWAY_BY_TEST;
+    analysis->statements[def].raises |= dependence;
+    Spots references = definition_references(analysis->program, def);
+    analysis->raises_to_outside |= !references.count && dependence & DEPENDS_ON_TEST;
     VEC_EACH (reference, references) {
-        spread_queue(influence, reference->statement);
+        taint_enqueue(analysis, reference->statement);
     }
 }
 
-void spread_past_exit(Influence *influence, StatementId id, Exit exit, Sway sway) {
-    const Document *document = influence->program->document;
-    StatementId def = program_function(influence->program, id);
+void dependence_add_past_exit(TaintAnalysis *analysis, StatementId id, Exit exit,
+                              Dependence dependence) {
+    const Document *document = analysis->program->document;
+    StatementId def = program_function(analysis->program, id);
     if (exit == EXIT_RAISE) {
-        note_raise(influence, def, sway);
+        note_raise(analysis, def, dependence);
     }
-    if (!(sway & SWAY_BY_TEST)) {
+    if (!(dependence & DEPENDS_ON_TEST)) {
         return; // Within one call of its function, it is taken just as it was.
     }
     if (exit == EXIT_RAISE && statement_get(document, id)->kind > STATEMENT_CLASS) {
-        spread_to_branches(influence, id); // A call in a header raised before the body.
+        dependence_add_to_branches(analysis, id); // A call in a header raised before the body.
     }
     StatementId left =
         exit == EXIT_BREAK || exit == EXIT_CONTINUE ? statement_loop(document, id) : def;
     for (; id != left; id = statement_get(document, id)->parent) {
-        sway_rest_of_block(influence, id);
+        make_rest_of_block_dependent(analysis, id);
         StatementId block = statement_get(document, id)->parent;
         StatementKind kind = statement_get(document, block)->kind;
         bool ends_a_loop =
             (kind == STATEMENT_FOR || kind == STATEMENT_WHILE) && exit != EXIT_CONTINUE;
         if (ends_a_loop || kind == STATEMENT_TRY) {
-            spread_to_branches(influence, block);
+            dependence_add_to_branches(analysis, block);
         }
     }
 }
 
-static void sway_function(Influence *influence, StatementId def, Reached reached) {
-    Standing *standing = &influence->standings[def];
-    standing->is_called_indirectly |= reached != REACHED_BY_NAME;
-    if (!standing->is_called_under_sway) {
-        standing->is_called_under_sway = true;
-        sway_body(influence, def, SWAY_BY_CALL);
+static void make_function_dependent(TaintAnalysis *analysis, StatementId def, Reached reached) {
+    StatementTaint *function = &analysis->statements[def];
+    function->is_called_indirectly |= reached != REACHED_BY_NAME;
+    if (!function->has_dependent_call) {
+        function->has_dependent_call = true;
+        make_body_dependent(analysis, def, DEPENDS_ON_CALL);
         // A decorator of this file may have wrapped it in anything.
-        sway_range(influence, definition_first_decorator(influence->program->document, def), def,
-                   SWAY_BY_CALL);
+        make_range_dependent(analysis, definition_first_decorator(analysis->program->document, def),
+                             def, DEPENDS_ON_CALL);
     }
-    if (reached == REACHED_WITH_CHANGED_ARGUMENTS && !standing->gets_changed_arguments) {
-        standing->gets_changed_arguments = true;
-        Stores stores = stores_in(influence->program, def);
+    if (reached == REACHED_WITH_CHANGED_ARGUMENTS && !function->gets_changed_arguments) {
+        function->gets_changed_arguments = true;
+        Stores stores = stores_in(analysis->program, def);
         VEC_EACH (store, stores) {
             if (store->binding == BINDING_PARAMETER && !str_among(store->name, "self cls")) {
-                spread_to_store(influence, store, MARK_VALUE, false);
+                taint_add_to_store(analysis, store, TAINT_VALUE, false);
             }
         }
     }
 }
 
-void spread_to_definition(Influence *influence, StatementId definition, Reached reached) {
-    if (statement_get(influence->program->document, definition)->kind == STATEMENT_DEF) {
-        sway_function(influence, definition, reached);
+void dependence_add_to_definition(TaintAnalysis *analysis, StatementId definition,
+                                  Reached reached) {
+    if (statement_get(analysis->program->document, definition)->kind == STATEMENT_DEF) {
+        make_function_dependent(analysis, definition, reached);
         return;
     }
-    StatementIds methods = callgraph_special_methods(&influence->program->graph, definition);
+    StatementIds methods = callgraph_special_methods(&analysis->program->graph, definition);
     VEC_EACH (method, methods) {
-        sway_function(influence, *method, reached);
+        make_function_dependent(analysis, *method, reached);
     }
 }
 
@@ -420,9 +429,9 @@ static const char *find_ending(Strings functions, Str name) {
 }
 
 /** The same, for a chain whose first name was imported as something else. */
-static const char *find_imported(Influence *influence, Spot spot, const char *dotted) {
-    Program *program = influence->program;
-    const Place *root = place_open(program, spot_at(spot, node_chain_root(spot.node)));
+static const char *find_imported(TaintAnalysis *analysis, Spot spot, const char *dotted) {
+    Program *program = analysis->program;
+    const Location *root = location_of(program, spot_at(spot, node_chain_root(spot.node)));
     if (!root) {
         return NULL;
     }
@@ -432,7 +441,7 @@ static const char *find_imported(Influence *influence, Spot spot, const char *do
             if (binding->target == (*store)->target && binding->path) {
                 const char *path =
                     format(program->arena, "%s%s", binding->path, dotted + root->name.len);
-                const char *found = find_ending(influence->collectives, str(path));
+                const char *found = find_ending(analysis->collectives, str(path));
                 if (found) {
                     return found;
                 }
@@ -443,8 +452,8 @@ static const char *find_imported(Influence *influence, Spot spot, const char *do
 }
 
 /** Whether some collective's last name is `name`. */
-static bool ends_a_collective(const Influence *influence, Str name) {
-    VEC_EACH (function, influence->collectives) {
+static bool ends_a_collective(const TaintAnalysis *analysis, Str name) {
+    VEC_EACH (function, analysis->collectives) {
         if (str_equal(dotted_last(str(*function)), name)) {
             return true;
         }
@@ -465,8 +474,8 @@ static const char *find_by_owner(Strings functions, Str name, Str method) {
 }
 
 /** The same for each name that an object is got through: in `a.b().c`, and in their origins. */
-static const char *find_method(Influence *influence, Spot object, Str method) {
-    Program *program = influence->program;
+static const char *find_method(TaintAnalysis *analysis, Spot object, Str method) {
+    Program *program = analysis->program;
     Map seen = {.arena = program->arena};
     Spots pending = {0};
     VEC_PUSH(program->arena, pending, object);
@@ -478,7 +487,7 @@ static const char *find_method(Influence *influence, Spot object, Str method) {
             continue;
         }
         const char *found =
-            find_by_owner(influence->collectives, node_last_name(program->document, node), method);
+            find_by_owner(analysis->collectives, node_last_name(program->document, node), method);
         if (found) {
             return found;
         }
@@ -486,9 +495,9 @@ static const char *find_method(Influence *influence, Spot object, Str method) {
             node->kind == NODE_SUBSCRIPT) {
             VEC_PUSH(program->arena, pending, spot_at(spot, node->child));
         }
-        Place *place = node->role == ROLE_FUNCTION ? NULL : place_open(program, spot);
-        if (place) {
-            VEC_EACH (origin, origins_of(program, place)->list) {
+        Location *location = node->role == ROLE_FUNCTION ? NULL : location_of(program, spot);
+        if (location) {
+            VEC_EACH (origin, origins_of(program, location)->list) {
                 VEC_PUSH(program->arena, pending, origin->spot);
             }
         }
@@ -496,36 +505,36 @@ static const char *find_method(Influence *influence, Spot object, Str method) {
     return NULL;
 }
 
-static const char *find_collective(Influence *influence, Spot spot) {
-    Program *program = influence->program;
+static const char *find_collective(TaintAnalysis *analysis, Spot spot) {
+    Program *program = analysis->program;
     const char *dotted = node_dotted(program->document, spot.node);
     FieldAccess access;
     if (field_access_read(program->document, spot.node, &access)) {
-        if (!ends_a_collective(influence, access.name)) {
+        if (!ends_a_collective(analysis, access.name)) {
             return NULL;
         }
-        const char *found = find_ending(influence->collectives, dotted ? str(dotted) : access.name);
+        const char *found = find_ending(analysis->collectives, dotted ? str(dotted) : access.name);
         if (!found && dotted) {
-            found = find_imported(influence, spot, dotted);
+            found = find_imported(analysis, spot, dotted);
         }
-        return found ? found : find_method(influence, spot_at(spot, access.owner), access.name);
+        return found ? found : find_method(analysis, spot_at(spot, access.owner), access.name);
     }
     if (spot.node->kind != NODE_IDENTIFIER) {
         return NULL;
     }
-    const char *found = find_ending(influence->collectives, str(dotted));
+    const char *found = find_ending(analysis->collectives, str(dotted));
     if (found && !reference_call(spot.node)) {
         // A variable of the file's own that is merely called `broadcast` is followed by its value.
-        const Place *place = place_open(program, spot);
-        return place && place_is_imported(place) ? found : NULL;
+        const Location *location = location_of(program, spot);
+        return location && location_is_imported(location) ? found : NULL;
     }
-    return found ? found : find_imported(influence, spot, dotted);
+    return found ? found : find_imported(analysis, spot, dotted);
 }
 
-void spread_to_collective(Influence *influence, Spot spot) {
-    if (!influence->collective.node) {
+void taint_check_sink(TaintAnalysis *analysis, Spot spot) {
+    if (!analysis->collective.node) {
         spot.node = node_ungroup(spot.node);
-        influence->collective_name = find_collective(influence, spot);
-        influence->collective = influence->collective_name ? spot : (Spot){0};
+        analysis->collective_name = find_collective(analysis, spot);
+        analysis->collective = analysis->collective_name ? spot : (Spot){0};
     }
 }

@@ -1,7 +1,7 @@
 /**
- * What can change when some expressions (the seeds) come out false where they used to be true.
+ * What can change when some expressions (the sources) come out false where they used to be true.
  *
- * A value that may then differ is *marked*. Code that may run more or less often is *swayed*.
+ * A value that may then differ is *tainted*. Code that may run more or less often is *dependent*.
  * Both only ever err towards too much.
  */
 #pragma once
@@ -9,112 +9,115 @@
 #include "patch/guard/origins.h"
 
 typedef enum {
-    MARK_VALUE = 1 << 0,    ///< It may be another value.
-    MARK_CONTENTS = 1 << 1, ///< It may be the same object, with other things in it.
-    MARK_FIELDS = 1 << 2,   ///< Some of its fields differ; each has its own marks.
-    MARK_FOLLOWED = 1 << 3, ///< It may or may not differ, but the analyses keep track of it.
-    MARK_SEED = 1 << 4,     ///< It is the very value of a seed that is not a bool.
-    // These two describe a place, and do not travel with its value.
-    MARK_SWAYED_STORE = 1 << 5,
-    MARK_SWAYED_MUTATION = 1 << 6,
+    TAINT_VALUE = 1 << 0,    ///< It may be another value.
+    TAINT_CONTENTS = 1 << 1, ///< It may be the same object, with other things in it.
+    TAINT_FIELDS = 1 << 2,   ///< Some of its fields differ; each has its own taint.
+    TAINT_TRACKED = 1 << 3,  ///< It may or may not differ, but the analyses keep track of it.
+    TAINT_SOURCE = 1 << 4,   ///< It is the very value of a source that is not a bool.
+    // These two describe a location, and do not travel with its value.
+    TAINT_DEPENDENT_STORE = 1 << 5,
+    TAINT_DEPENDENT_MUTATION = 1 << 6,
 
-    MARKS_OF_CHANGE = MARK_VALUE | MARK_CONTENTS | MARK_FIELDS,
-    MARKS_OF_VALUES = MARKS_OF_CHANGE | MARK_FOLLOWED | MARK_SEED,
-} Mark;
-typedef unsigned Marks;
+    TAINT_CHANGED = TAINT_VALUE | TAINT_CONTENTS | TAINT_FIELDS,
+    TAINT_CARRIED = TAINT_CHANGED | TAINT_TRACKED | TAINT_SOURCE,
+} TaintBit;
+typedef unsigned Taint;
 
 typedef enum {
-    SWAY_BY_TEST = 1 << 0, ///< A test or an exit in its own function decides whether it runs.
-    SWAY_BY_CALL = 1 << 1, ///< Its function is called from swayed code.
-} SwayKind;
-typedef unsigned Sway;
+    DEPENDS_ON_TEST = 1 << 0, ///< A test or an exit in its own function decides whether it runs.
+    DEPENDS_ON_CALL = 1 << 1, ///< Its function is called from dependent code.
+} DependenceBit;
+typedef unsigned Dependence;
 
 /** What is known of one statement. */
 typedef struct {
-    Sway sway : 2;
-    bool rest_is_swayed : 1; ///< It and all after it in its block are swayed by a test.
+    Dependence dependence : 2;
+    bool rest_is_dependent : 1; ///< It and all after it in its block are dependent by a test.
     bool is_queued : 1;
     bool was_visited : 1;
     // For a def:
-    bool is_called_under_sway : 1;
-    bool is_called_indirectly : 1; ///< Through a variable or a callback, by swayed code.
+    bool has_dependent_call : 1;
+    bool is_called_indirectly : 1; ///< Through a variable or a callback, by dependent code.
     bool gets_changed_arguments : 1;
-    Sway raises : 2; ///< How its `raise` statements are swayed.
-} Standing;
+    Dependence raises : 2; ///< How its `raise` statements are dependent.
+} StatementTaint;
 
 typedef struct {
     // The caller fills in these.
     Program *program;
-    Spots seeds;
-    Spots watched;       ///< Calls whose results are to be followed.
-    Strings collectives; ///< Functions whose calls must stay exactly as they are.
+    Spots sources;
+    Spots profiler_calls; ///< Calls whose results are to be followed.
+    Strings collectives;  ///< Functions whose calls must stay exactly as they are.
 
     Spot collective; ///< The first of those that may not; its node is NULL if none.
     const char *collective_name;
     bool raises_to_outside; ///< A test sways a `raise` that gets to a caller in another module.
-    StatementIds visited;   ///< Each statement that is swayed or mentions a marked place.
-    Standing *standings;    ///< By statement.
-    VEC(uint8_t) marks;     ///< By cell; those past the end have none.
+    StatementIds visited;   ///< Each statement that is dependent or mentions a tainted location.
+    StatementTaint *statements; ///< By statement.
+    VEC(uint8_t) taint;         ///< By version; those past the end have none.
 
-    Map seed_nodes, watched_nodes;
+    Map source_nodes, profiler_nodes;
     StatementIds queue;
-    VEC(struct Lead) leads;
-    Map followed_leads;
-} Influence;
+    VEC(struct SideEffect) effects;
+    Map seen_effects;
+} TaintAnalysis;
 
-/** The marks of a cell. */
-static inline Marks influence_marks(const Influence *influence, CellId cell) {
-    return cell < influence->marks.count ? influence->marks.items[cell] : 0;
+/** The taint of a version. */
+static inline Taint version_taint(const TaintAnalysis *analysis, VersionId version) {
+    return version < analysis->taint.count ? analysis->taint.items[version] : 0;
 }
 
-/** Whether the place, which may be NULL, has any mark. */
-static inline bool influence_follows(const Influence *influence, const Place *place) {
-    return place && influence_marks(influence, place->cell);
+/** Whether the location, which may be NULL, has any taint. */
+static inline bool is_tracked(const TaintAnalysis *analysis, const Location *location) {
+    return location && version_taint(analysis, location->any_version);
 }
 
-/** Whether the node is one of the seeds. */
-static inline bool influence_is_seed(const Influence *influence, const Node *node) {
-    return map_has(&influence->seed_nodes, KEY_OF(node));
+/** Whether the node is one of the sources. */
+static inline bool is_source(const TaintAnalysis *analysis, const Node *node) {
+    return map_has(&analysis->source_nodes, KEY_OF(node));
 }
 
-/** Whether the node is one of the watched calls. */
-static inline bool influence_is_watched(const Influence *influence, const Node *node) {
-    return map_has(&influence->watched_nodes, KEY_OF(node));
+/** Whether the node is one of the profiler calls. */
+static inline bool is_profiler_call(const TaintAnalysis *analysis, const Node *node) {
+    return map_has(&analysis->profiler_nodes, KEY_OF(node));
 }
 
-/** The marks of an expression, from those that its places have so far. It changes none of them. */
+/** The taint of an expression, from those that its locations have so far. It changes none of them.
+ */
 
-/** The marks of the value of an expression. */
-Marks marks_of(const Influence *influence, Spot spot);
+/** The taint of the value of an expression. */
+Taint taint_of(const TaintAnalysis *analysis, Spot spot);
 
-/** How a node is swayed: as its statement is, or by an `and`, `if else`... around it. */
-Sway sway_of(const Influence *influence, Spot spot);
+/** How a node is dependent: as its statement is, or by an `and`, `if else`... around it. */
+Dependence dependence_of(const TaintAnalysis *analysis, Spot spot);
 
-/** Whether the seed's value is used only for its truth: it is a test, or inside `bool()`. */
-bool seed_is_bool(const Document *document, const Node *seed);
+/** Whether the source's value is used only for its truth: it is a test, or inside `bool()`. */
+bool source_is_bool(const Document *document, const Node *source);
 
 /** The steps by which influence spreads. Each queues the statements that it may affect. */
 
 /** Has the statement visited, or visited again. */
-void spread_queue(Influence *influence, StatementId id);
+void taint_enqueue(TaintAnalysis *analysis, StatementId id);
 
-/** Adds marks to a place as a whole. */
-void spread_to_place(Influence *influence, Place *place, Marks marks);
+/** Adds taint to a location as a whole. */
+void taint_add_to_location(TaintAnalysis *analysis, Location *location, Taint taint);
 
-/** Adds marks to what a store leaves; `is_swayed` if it may not happen as it did. */
-void spread_to_store(Influence *influence, const Store *store, Marks marks, bool is_swayed);
+/** Adds taint to what a store leaves; `is_dependent` if it may not happen as it did. */
+void taint_add_to_store(TaintAnalysis *analysis, const Store *store, Taint taint,
+                        bool is_dependent);
 
 /** Sways the body of a header, and the clauses that continue it. */
-void spread_to_branches(Influence *influence, StatementId header);
+void dependence_add_to_branches(TaintAnalysis *analysis, StatementId header);
 
 /** Sways all that the exit at `id` keeps from running, and the callers that a `raise` reaches. */
-void spread_past_exit(Influence *influence, StatementId id, Exit exit, Sway sway);
+void dependence_add_past_exit(TaintAnalysis *analysis, StatementId id, Exit exit,
+                              Dependence dependence);
 
-/** How swayed code gets to a def or class. */
+/** How dependent code gets to a def or class. */
 typedef enum { REACHED_BY_NAME, REACHED_INDIRECTLY, REACHED_WITH_CHANGED_ARGUMENTS } Reached;
 
 /** Sways the body of a def; or the special methods of a class. */
-void spread_to_definition(Influence *influence, StatementId definition, Reached reached);
+void dependence_add_to_definition(TaintAnalysis *analysis, StatementId definition, Reached reached);
 
 /** Notes a collective, if the variable, field or callee at `spot` names one. */
-void spread_to_collective(Influence *influence, Spot spot);
+void taint_check_sink(TaintAnalysis *analysis, Spot spot);

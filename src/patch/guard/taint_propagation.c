@@ -3,206 +3,209 @@
 #include "patch/python/words.h"
 
 typedef enum {
-    LEAD_CALLED,             ///< It, or a function that it holds, may be called.
-    LEAD_CALLED_WITH_CHANGE, ///< The same, with arguments that may differ.
-    LEAD_PASSED,             ///< Another module gets it, and may call or change it.
-    LEAD_MUTATED,
-    LEAD_ITEM_MUTATED,
-    LEAD_FIELD_SET,
-    LEAD_FILLED, ///< Something that is followed is put into it.
-} LeadKind;
+    EFFECT_CALLED,             ///< It, or a function that it holds, may be called.
+    EFFECT_CALLED_WITH_CHANGE, ///< The same, with arguments that may differ.
+    EFFECT_PASSED,             ///< Another module gets it, and may call or change it.
+    EFFECT_MUTATED,
+    EFFECT_ITEM_MUTATED,
+    EFFECT_FIELD_SET,
+    EFFECT_FILLED, ///< Something that is followed is put into it.
+} SideEffectKind;
 
-typedef struct Lead {
+typedef struct SideEffect {
     Spot spot;
-    LeadKind kind;
-    StatementId spared; ///< A def whose own objects do not outlive its call; else MODULE.
-} Lead;
+    SideEffectKind kind;
+    StatementId local_to; ///< A def whose own objects do not outlive its call; else MODULE.
+} SideEffect;
 
-/** Returns whether `what`, a node or a place, is new to this kind of lead. */
-static bool is_first_time(Influence *influence, const void *what, Lead lead) {
-    uintptr_t key[] = {(uintptr_t)what, lead.kind, lead.spared != MODULE};
-    size_t known = influence->followed_leads.keys.count;
-    return map_add_copy(&influence->followed_leads, KEY_OF(key)) == known;
+/** Returns whether `what`, a node or a location, is new to this kind of lead. */
+static bool is_first_time(TaintAnalysis *analysis, const void *what, SideEffect effect) {
+    uintptr_t key[] = {(uintptr_t)what, effect.kind, effect.local_to != MODULE};
+    size_t known = analysis->seen_effects.keys.count;
+    return map_add_copy(&analysis->seen_effects, KEY_OF(key)) == known;
 }
 
 /** Adds a lead, unless it was added before. */
-static void lead_add(Influence *influence, Lead lead) {
-    if (is_first_time(influence, lead.spot.node, lead)) {
-        VEC_PUSH(influence->program->arena, influence->leads, lead);
+static void add_effect(TaintAnalysis *analysis, SideEffect effect) {
+    if (is_first_time(analysis, effect.spot.node, effect)) {
+        VEC_PUSH(analysis->program->arena, analysis->effects, effect);
     }
 }
 
-static void add_at(Influence *influence, Lead lead, const Node *node, LeadKind kind) {
-    lead.spot.node = node;
-    lead.kind = kind;
-    lead_add(influence, lead);
+static void add_at(TaintAnalysis *analysis, SideEffect effect, const Node *node,
+                   SideEffectKind kind) {
+    effect.spot.node = node;
+    effect.kind = kind;
+    add_effect(analysis, effect);
 }
 
-static bool may_be_called(LeadKind kind) {
-    return kind == LEAD_CALLED || kind == LEAD_CALLED_WITH_CHANGE || kind == LEAD_PASSED;
+static bool may_be_called(SideEffectKind kind) {
+    return kind == EFFECT_CALLED || kind == EFFECT_CALLED_WITH_CHANGE || kind == EFFECT_PASSED;
 }
 
 /** The kind of lead on a container, given the kind on one of its items. */
-static LeadKind kind_for_container(LeadKind kind) {
-    return may_be_called(kind) || kind == LEAD_FILLED ? kind : LEAD_ITEM_MUTATED;
+static SideEffectKind kind_for_container(SideEffectKind kind) {
+    return may_be_called(kind) || kind == EFFECT_FILLED ? kind : EFFECT_ITEM_MUTATED;
 }
 
-static void mark_place(Influence *influence, Place *place, LeadKind kind) {
-    if (kind == LEAD_FIELD_SET) {
-        spread_to_place(influence, place, MARK_FIELDS);
-    } else if (kind == LEAD_FILLED) {
-        spread_to_place(influence, place, MARK_FOLLOWED);
-    } else if (!may_be_called(kind) || (kind == LEAD_PASSED && place_holds_a_container(place))) {
-        spread_to_place(influence, place, MARK_CONTENTS | MARK_SWAYED_MUTATION);
+static void taint_location(TaintAnalysis *analysis, Location *location, SideEffectKind kind) {
+    if (kind == EFFECT_FIELD_SET) {
+        taint_add_to_location(analysis, location, TAINT_FIELDS);
+    } else if (kind == EFFECT_FILLED) {
+        taint_add_to_location(analysis, location, TAINT_TRACKED);
+    } else if (!may_be_called(kind) ||
+               (kind == EFFECT_PASSED && location_holds_a_container(location))) {
+        taint_add_to_location(analysis, location, TAINT_CONTENTS | TAINT_DEPENDENT_MUTATION);
     }
 }
 
-static void follow_place(Influence *influence, Lead lead, Place *place) {
-    if (!place || place_is_imported(place) || !is_first_time(influence, place, lead)) {
+static void follow_location(TaintAnalysis *analysis, SideEffect effect, Location *location) {
+    if (!location || location_is_imported(location) || !is_first_time(analysis, location, effect)) {
         return;
     }
-    bool is_spared = lead.spared != MODULE && place->scope == lead.spared;
-    if (!is_spared) {
-        mark_place(influence, place, lead.kind);
+    bool is_local = effect.local_to != MODULE && location->scope == effect.local_to;
+    if (!is_local) {
+        taint_location(analysis, location, effect.kind);
     }
-    const Origins *origins = origins_of(influence->program, place);
+    const Origins *origins = origins_of(analysis->program, location);
     VEC_EACH (origin, origins->list) {
-        Lead next = {.spot = origin->spot, .kind = lead.kind};
-        if (program_function(influence->program, origin->spot.statement) == lead.spared) {
-            next.spared = lead.spared;
+        SideEffect next = {.spot = origin->spot, .kind = effect.kind};
+        if (program_function(analysis->program, origin->spot.statement) == effect.local_to) {
+            next.local_to = effect.local_to;
         }
         if (origin->kind == ORIGIN_ITEM_OF) {
-            next.kind = kind_for_container(lead.kind);
+            next.kind = kind_for_container(effect.kind);
         }
-        bool is_inside = origin->kind == ORIGIN_INSERTED || origin->kind == ORIGIN_GIVEN;
-        if (!is_inside || may_be_called(lead.kind) || lead.kind == LEAD_ITEM_MUTATED) {
-            lead_add(influence, next);
+        bool is_inside = origin->kind == ORIGIN_INSERTED || origin->kind == ORIGIN_METHOD_ARGUMENT;
+        if (!is_inside || may_be_called(effect.kind) || effect.kind == EFFECT_ITEM_MUTATED) {
+            add_effect(analysis, next);
         }
     }
 }
 
-static void reach_definitions(Influence *influence, Lead lead, Callees callees) {
+static void reach_definitions(TaintAnalysis *analysis, SideEffect effect, Callees callees) {
     VEC_EACH (definition, callees.definitions) {
-        bool with_change = lead.kind == LEAD_CALLED_WITH_CHANGE;
-        if (program_is_property(influence->program, *definition)) {
+        bool with_change = effect.kind == EFFECT_CALLED_WITH_CHANGE;
+        if (program_is_property(analysis->program, *definition)) {
             // It ran when it was read. The lead is on what it gave.
-            follow_place(influence, lead, place_of_result(influence->program, *definition));
-        } else if (may_be_called(lead.kind)) {
-            spread_to_definition(influence, *definition,
-                                 with_change ? REACHED_WITH_CHANGED_ARGUMENTS : REACHED_INDIRECTLY);
+            follow_location(analysis, effect, location_of_result(analysis->program, *definition));
+        } else if (may_be_called(effect.kind)) {
+            dependence_add_to_definition(analysis, *definition,
+                                         with_change ? REACHED_WITH_CHANGED_ARGUMENTS
+                                                     : REACHED_INDIRECTLY);
         }
     }
 }
 
 /** Follows a variable or a field. */
-static void follow_reference(Influence *influence, Lead lead) {
-    Program *program = influence->program;
-    const Node *node = lead.spot.node;
-    Callees callees = callees_of(program, lead.spot);
-    if (may_be_called(lead.kind)) {
-        spread_to_collective(influence, lead.spot);
+static void follow_reference(TaintAnalysis *analysis, SideEffect effect) {
+    Program *program = analysis->program;
+    const Node *node = effect.spot.node;
+    Callees callees = callees_of(program, effect.spot);
+    if (may_be_called(effect.kind)) {
+        taint_check_sink(analysis, effect.spot);
     }
-    reach_definitions(influence, lead, callees);
+    reach_definitions(analysis, effect, callees);
     if (callees.is_certain || node_is_self(program->document, node)) {
         return;
     }
     FieldAccess access;
     bool is_field = field_access_read(program->document, node, &access);
     if (!is_field ||
-        maker_of(program, spot_at(lead.spot, access.owner)).kind != MAKER_OTHER_MODULE) {
-        follow_place(influence, lead, place_open(program, lead.spot));
+        infer_class(program, spot_at(effect.spot, access.owner)).kind != CLASS_OTHER_MODULE) {
+        follow_location(analysis, effect, location_of(program, effect.spot));
     }
-    if (node->kind != NODE_ATTRIBUTE || !may_be_called(lead.kind)) {
+    if (node->kind != NODE_ATTRIBUTE || !may_be_called(effect.kind)) {
         return;
     }
     // The object behind a method may hold callbacks, as a thread or an ExitStack does.
-    if (lead.kind != LEAD_PASSED) {
-        add_at(influence, lead, access.owner, lead.kind);
+    if (effect.kind != EFFECT_PASSED) {
+        add_at(analysis, effect, access.owner, effect.kind);
     }
     bool changes_its_object = str_among(access.name, "append extend insert add update pop remove "
                                                      "discard clear set put setdefault");
     if (changes_its_object && !reference_call(node)) {
-        add_at(influence, lead, access.owner, LEAD_MUTATED);
+        add_at(analysis, effect, access.owner, EFFECT_MUTATED);
     }
 }
 
 /** Follows the result of a call. */
-static void follow_call(Influence *influence, Lead lead) {
-    Program *program = influence->program;
-    const Node *call = lead.spot.node;
+static void follow_call(TaintAnalysis *analysis, SideEffect effect) {
+    Program *program = analysis->program;
+    const Node *call = effect.spot.node;
     Callees callees = {0};
-    if (!call_defers(program, lead.spot)) {
-        callees = callees_of(program, call_callee(program, lead.spot));
+    if (!call_defers(program, effect.spot)) {
+        callees = callees_of(program, call_callee(program, effect.spot));
     }
     VEC_EACH (definition, callees.definitions) {
         if (statement_get(program->document, *definition)->kind == STATEMENT_DEF) {
-            follow_place(influence, lead, place_of_result(program, *definition));
-        } else if (may_be_called(lead.kind)) {
-            spread_to_definition(influence, *definition, REACHED_BY_NAME);
+            follow_location(analysis, effect, location_of_result(program, *definition));
+        } else if (may_be_called(effect.kind)) {
+            dependence_add_to_definition(analysis, *definition, REACHED_BY_NAME);
         }
     }
-    if (callees.is_certain && !call_makes_record(program, lead.spot)) {
+    if (callees.is_certain && !call_makes_record(program, effect.spot)) {
         return;
     }
     Str name = call_name(program->document, call);
     bool may_hold_arguments =
-        may_be_called(lead.kind) &&
-        (lead.kind != LEAD_PASSED || str_among(name, "partial partialmethod"));
+        may_be_called(effect.kind) &&
+        (effect.kind != EFFECT_PASSED || str_among(name, "partial partialmethod"));
     bool may_give_arguments = str_among(name, "iter next enumerate zip reversed sorted list tuple");
     if (may_hold_arguments || may_give_arguments) {
-        add_at(influence, lead, node_part(call, ROLE_ARGUMENTS), lead.kind);
+        add_at(analysis, effect, node_part(call, ROLE_ARGUMENTS), effect.kind);
     }
     if (call_receiver(call) && str_among(name, "get pop setdefault values items")) {
-        add_at(influence, lead, call_receiver(call), kind_for_container(lead.kind));
+        add_at(analysis, effect, call_receiver(call), kind_for_container(effect.kind));
     }
 }
 
-/** A lambda's body runs as swayed code when the lambda is called. */
-static void follow_lambda(Influence *influence, Lead lead) {
-    const Facts *facts = program_facts(influence->program, lead.spot.statement);
+/** A lambda's body runs as dependent code when the lambda is called. */
+static void follow_lambda(TaintAnalysis *analysis, SideEffect effect) {
+    const Facts *facts = program_facts(analysis->program, effect.spot.statement);
     VEC_EACH (call, facts->calls) {
-        if (node_contains(lead.spot.node, *call)) {
-            add_at(influence, lead, (*call)->child, LEAD_CALLED_WITH_CHANGE);
-            add_at(influence, lead, node_part(*call, ROLE_ARGUMENTS), LEAD_PASSED);
+        if (node_contains(effect.spot.node, *call)) {
+            add_at(analysis, effect, (*call)->child, EFFECT_CALLED_WITH_CHANGE);
+            add_at(analysis, effect, node_part(*call, ROLE_ARGUMENTS), EFFECT_PASSED);
         }
     }
     VEC_EACH (mutation, facts->mutates) {
-        if (node_contains(lead.spot.node, mutation->by)) {
-            add_at(influence, lead, mutation->object, LEAD_MUTATED);
+        if (node_contains(effect.spot.node, mutation->by)) {
+            add_at(analysis, effect, mutation->object, EFFECT_MUTATED);
         }
     }
-    Stores stores = stores_in(influence->program, lead.spot.statement);
+    Stores stores = stores_in(analysis->program, effect.spot.statement);
     VEC_EACH (store, stores) {
-        if (node_contains(lead.spot.node, store->target)) {
-            spread_to_store(influence, store, 0, !store->is_initial);
+        if (node_contains(effect.spot.node, store->target)) {
+            taint_add_to_store(analysis, store, 0, !store->is_initial);
         }
     }
 }
 
-static void follow_children(Influence *influence, Lead lead, LeadKind kind) {
-    const Node *node = lead.spot.node;
+static void follow_children(TaintAnalysis *analysis, SideEffect effect, SideEffectKind kind) {
+    const Node *node = effect.spot.node;
     NODE_EACH_CHILD (child, node) {
         bool is_test = node->kind == NODE_CONDITIONAL && child == node->child->next;
         if (!is_test && child->role != ROLE_NAME && child->role != ROLE_ALIAS) {
-            add_at(influence, lead, child, kind);
+            add_at(analysis, effect, child, kind);
         }
     }
 }
 
 /** A variable of a comprehension holds the items of what its clauses go through. */
-static void follow_loop_variable(Influence *influence, Lead lead) {
-    for (const Node *outer = lead.spot.node->parent; outer; outer = outer->parent) {
+static void follow_loop_variable(TaintAnalysis *analysis, SideEffect effect) {
+    for (const Node *outer = effect.spot.node->parent; outer; outer = outer->parent) {
         for (const Node *clause = node_is_comprehension(outer) ? outer->child : NULL; clause;
              clause = clause->next) {
             if (clause->kind == NODE_FOR_IN) {
-                add_at(influence, lead, node_part(clause, ROLE_RIGHT),
-                       kind_for_container(lead.kind));
+                add_at(analysis, effect, node_part(clause, ROLE_RIGHT),
+                       kind_for_container(effect.kind));
             }
         }
     }
 }
 
-static bool leads_to_its_parts(const Node *node, LeadKind kind) {
+static bool affects_its_parts(const Node *node, SideEffectKind kind) {
     switch (node->kind) {
     case NODE_PARENTHESIZED:
     case NODE_CONDITIONAL:
@@ -216,104 +219,108 @@ static bool leads_to_its_parts(const Node *node, LeadKind kind) {
     case NODE_NOT:
         return false; // These give a new value that holds nothing.
     default:
-        return may_be_called(kind) || kind == LEAD_ITEM_MUTATED; // A new object may hold them.
+        return may_be_called(kind) || kind == EFFECT_ITEM_MUTATED; // A new object may hold them.
     }
 }
 
 /** Takes one step back, which may add further leads. */
-static void lead_follow(Influence *influence, Lead lead) {
-    const Document *document = influence->program->document;
-    const Node *node = lead.spot.node;
+static void follow_effect(TaintAnalysis *analysis, SideEffect effect) {
+    const Document *document = analysis->program->document;
+    const Node *node = effect.spot.node;
     FieldAccess access;
     if (node->kind == NODE_IDENTIFIER && is_bound_in_expression(document, node)) {
-        follow_loop_variable(influence, lead);
+        follow_loop_variable(analysis, effect);
     } else if (node->kind == NODE_IDENTIFIER || field_access_read(document, node, &access)) {
-        follow_reference(influence, lead);
+        follow_reference(analysis, effect);
     } else if (node->kind == NODE_CALL) {
-        follow_call(influence, lead);
-    } else if (node->kind == NODE_LAMBDA && may_be_called(lead.kind)) {
-        follow_lambda(influence, lead);
+        follow_call(analysis, effect);
+    } else if (node->kind == NODE_LAMBDA && may_be_called(effect.kind)) {
+        follow_lambda(analysis, effect);
     } else if (node->kind == NODE_SUBSCRIPT) {
-        add_at(influence, lead, node->child, kind_for_container(lead.kind));
-    } else if (leads_to_its_parts(node, lead.kind)) {
-        follow_children(influence, lead, lead.kind);
+        add_at(analysis, effect, node->child, kind_for_container(effect.kind));
+    } else if (affects_its_parts(node, effect.kind)) {
+        follow_children(analysis, effect, effect.kind);
     }
 }
 
 /*
- * A worklist of statements, starting from the seeds. Visiting a statement applies these rules:
+ * A worklist of statements, starting from the sources. Visiting a statement applies these rules:
  *
- *   - A store passes the marks of its value to its place. If it is swayed, the place differs too.
- *   - A call passes the marks of its arguments to the parameters of the defs that it may reach.
- *   - A test with a marked value sways its branches, and a swayed exit sways what it skips.
- *   - A def that swayed code refers to is swayed, and so are the defs that its values lead to.
- *   - An object that swayed code changes, or that gets a marked value, has other contents.
+ *   - A store passes the taint of its value to its location. If it is dependent, the location
+ * differs too.
+ *   - A call passes the taint of its arguments to the parameters of the defs that it may reach.
+ *   - A test with a tainted value sways its branches, and a dependent exit sways what it skips.
+ *   - A def that dependent code refers to is dependent, and so are the defs that its values lead
+ * to.
+ *   - An object that dependent code changes, or that gets a tainted value, has other contents.
  *
- * A new mark queues the statements that mention the place, and a new sway queues the statement.
+ * A new taint queues the statements that mention the location, and a new sway queues the statement.
  * Marks and sways are only ever added, and there are few of each, so each statement is visited a
- * bounded number of times for each place that it mentions. Nothing else is parsed.
+ * bounded number of times for each location that it mentions. Nothing else is parsed.
  */
 
-/** Under SWAY_BY_CALL alone, what stays inside the function's own variables changes nothing. */
-static StatementId spared_function(const Influence *influence, StatementId id, Sway sway) {
-    return sway == SWAY_BY_CALL ? program_function(influence->program, id) : MODULE;
+/** Under DEPENDS_ON_CALL alone, what stays inside the function's own variables changes nothing. */
+static StatementId local_scope(const TaintAnalysis *analysis, StatementId id,
+                               Dependence dependence) {
+    return dependence == DEPENDS_ON_CALL ? program_function(analysis->program, id) : MODULE;
 }
 
-static bool outlives_its_call(Influence *influence, const Store *store) {
-    Program *program = influence->program;
+static bool outlives_its_call(TaintAnalysis *analysis, const Store *store) {
+    Program *program = analysis->program;
     StatementId def = program_function(program, store->statement);
-    if (store->kind == PLACE_RESULT) {
+    if (store->kind == LOCATION_RESULT) {
         return false;
     }
-    if (store->kind == PLACE_FIELD) {
+    if (store->kind == LOCATION_FIELD) {
         bool is_of_new_object = store->owner && node_is_self(program->document, store->owner) &&
                                 def != MODULE && definition_is_constructor(program->document, def);
         return !is_of_new_object;
     }
-    const Place *place = place_of_store(program, store);
-    return place && place->scope != def;
+    const Location *location = location_of_store(program, store);
+    return location && location->scope != def;
 }
 
 /** Whether every `return` of the store's function is bare, so that its result cannot differ. */
-static bool gives_only_none(Influence *influence, const Store *store) {
-    const Place *result = place_of_store(influence->program, store);
+static bool returns_only_none(TaintAnalysis *analysis, const Store *store) {
+    const Location *result = location_of_store(analysis->program, store);
     return result && result->holds_only_none;
 }
 
-static void visit_store(Influence *influence, const Store *store) {
+static void visit_store(TaintAnalysis *analysis, const Store *store) {
     Spot target = {.statement = store->statement, .node = store->target};
     if (store->binding == BINDING_PARAMETER) {
-        // Calls give these their other marks.
+        // Calls give these their other taint.
         const Node *fallback = parameter_default(store->target);
-        Marks marks = fallback ? marks_of(influence, spot_at(target, fallback)) : 0;
-        spread_to_store(influence, store, marks, false);
+        Taint taint = fallback ? taint_of(analysis, spot_at(target, fallback)) : 0;
+        taint_add_to_store(analysis, store, taint, false);
         return;
     }
-    if (store->kind == PLACE_RESULT && !store->value && gives_only_none(influence, store)) {
+    if (store->kind == LOCATION_RESULT && !store->value && returns_only_none(analysis, store)) {
         return;
     }
-    Marks marks = store->value ? marks_of(influence, spot_at(target, store->value)) : 0;
+    Taint taint = store->value ? taint_of(analysis, spot_at(target, store->value)) : 0;
     if (store->transfer == TRANSFER_UPDATE) {
-        marks |= marks_of(influence, target);
+        taint |= taint_of(analysis, target);
     }
     if (store->transfer != TRANSFER_WHOLE) {
-        marks = (marks & MARKS_OF_CHANGE ? MARK_VALUE : 0) | (marks & MARK_FOLLOWED);
+        taint = (taint & TAINT_CHANGED ? TAINT_VALUE : 0) | (taint & TAINT_TRACKED);
     }
-    Sway sway = store->is_initial ? 0 : sway_of(influence, target);
-    bool is_swayed = sway & SWAY_BY_TEST || (sway && outlives_its_call(influence, store));
+    Dependence dependence = store->is_initial ? 0 : dependence_of(analysis, target);
+    bool is_dependent =
+        dependence & DEPENDS_ON_TEST || (dependence && outlives_its_call(analysis, store));
     if (store->owner && !store->is_initial) {
         // Which object gets the field may differ too.
-        is_swayed |= marks_of(influence, spot_at(target, store->owner)) & MARK_VALUE;
-        if (is_swayed || marks & MARKS_OF_CHANGE) {
-            lead_add(influence,
-                     (Lead){.spot = spot_at(target, store->owner), .kind = LEAD_FIELD_SET});
+        is_dependent |= taint_of(analysis, spot_at(target, store->owner)) & TAINT_VALUE;
+        if (is_dependent || taint & TAINT_CHANGED) {
+            add_effect(analysis, (SideEffect){.spot = spot_at(target, store->owner),
+                                              .kind = EFFECT_FIELD_SET});
         }
     }
-    spread_to_store(influence, store, marks, is_swayed);
+    taint_add_to_store(analysis, store, taint, is_dependent);
 }
 
-static void visit_mutation(Influence *influence, StatementId id, const Mutation *mutation) {
-    Program *program = influence->program;
+static void visit_mutation(TaintAnalysis *analysis, StatementId id, const Mutation *mutation) {
+    Program *program = analysis->program;
     Spot by = {.statement = id, .node = mutation->by};
     FieldAccess access;
     bool is_call = by.node->kind == NODE_CALL;
@@ -323,91 +330,91 @@ static void visit_mutation(Influence *influence, StatementId id, const Mutation 
                       field_access_read(program->document, by.node, &access)) {
         return; // The method's own statements, or the field's store, say what changes.
     }
-    Marks marks = mutation->value ? marks_of(influence, spot_at(by, mutation->value)) : 0;
+    Taint taint = mutation->value ? taint_of(analysis, spot_at(by, mutation->value)) : 0;
     if (by.node->kind == NODE_SUBSCRIPT) {
-        marks |= marks_of(influence, spot_at(by, by.node->child->next));
+        taint |= taint_of(analysis, spot_at(by, by.node->child->next));
     }
-    Lead lead = {.spot = spot_at(by, mutation->object), .kind = LEAD_MUTATED};
-    marks |= marks_of(influence, lead.spot) & MARK_VALUE;
-    Sway sway = sway_of(influence, by);
-    if (!(marks & MARKS_OF_CHANGE)) {
-        lead.spared = spared_function(influence, id, sway);
-        lead.kind = sway ? LEAD_MUTATED : LEAD_FILLED;
+    SideEffect effect = {.spot = spot_at(by, mutation->object), .kind = EFFECT_MUTATED};
+    taint |= taint_of(analysis, effect.spot) & TAINT_VALUE;
+    Dependence dependence = dependence_of(analysis, by);
+    if (!(taint & TAINT_CHANGED)) {
+        effect.local_to = local_scope(analysis, id, dependence);
+        effect.kind = dependence ? EFFECT_MUTATED : EFFECT_FILLED;
     }
-    if (marks || sway) {
-        lead_add(influence, lead);
+    if (taint || dependence) {
+        add_effect(analysis, effect);
     }
 }
 
-static void pass_arguments(Influence *influence, Spot call, StatementId def) {
-    Handovers handovers = call_handovers(influence->program, call, def);
+static void pass_arguments(TaintAnalysis *analysis, Spot call, StatementId def) {
+    Handovers handovers = call_handovers(analysis->program, call, def);
     VEC_EACH (handover, handovers) {
-        Marks marks =
-            handover->is_default ? 0 : marks_of(influence, spot_at(call, handover->value));
-        if (!handover->is_exact && marks & MARKS_OF_CHANGE) {
-            marks |= MARK_VALUE;
+        Taint taint = handover->is_default ? 0 : taint_of(analysis, spot_at(call, handover->value));
+        if (!handover->is_exact && taint & TAINT_CHANGED) {
+            taint |= TAINT_VALUE;
         }
-        spread_to_store(influence, parameter_store(influence->program, def, handover->parameter),
-                        marks, false);
+        taint_add_to_store(analysis, parameter_store(analysis->program, def, handover->parameter),
+                           taint, false);
     }
 }
 
 /** Whether the call neither calls nor changes nor keeps what it is given. */
-static bool only_looks(const Document *document, const Node *call) {
+static bool only_reads_arguments(const Document *document, const Node *call) {
     return call_only_logs(document, call) ||
            str_among(call_name(document, call),
                      "bool int float str repr len any all sum isinstance "
                      "hasattr type id format join dumps");
 }
 
-static void visit_call(Influence *influence, Spot call) {
-    Program *program = influence->program;
+static void visit_call(TaintAnalysis *analysis, Spot call) {
+    Program *program = analysis->program;
     Spot callee = call_callee(program, call);
     Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
-    Marks of_arguments = marks_of(influence, arguments);
-    Sway sway = sway_of(influence, call);
-    if ((of_arguments || sway) && !only_looks(program->document, call.node)) {
-        copy_sources(program, callee, true); // From here on, callees_of sees through a copy.
+    Taint of_arguments = taint_of(analysis, arguments);
+    Dependence dependence = dependence_of(analysis, call);
+    if ((of_arguments || dependence) && !only_reads_arguments(program->document, call.node)) {
+        alias_targets(program, callee, true); // From here on, callees_of sees through a copy.
     }
     Callees callees = callees_of(program, callee);
     VEC_EACH (definition, callees.definitions) {
         StatementIds functions =
             of_arguments ? callee_functions(program, *definition) : (StatementIds){0};
         VEC_EACH (def, functions) {
-            pass_arguments(influence, call, *def);
+            pass_arguments(analysis, call, *def);
         }
     }
     const Node *receiver = node_receiver(callee.node);
-    bool arguments_differ = of_arguments & MARKS_OF_CHANGE;
+    bool arguments_differ = of_arguments & TAINT_CHANGED;
     bool callee_differs =
-        marks_of(influence, receiver ? spot_at(call, receiver) : callee) & MARK_VALUE;
+        taint_of(analysis, receiver ? spot_at(call, receiver) : callee) & TAINT_VALUE;
     if (receiver) {
-        const Place *field = place_if_open(program, callee);
-        callee_differs |= field && influence_marks(influence, field->cell) & MARK_VALUE;
+        const Location *field = location_if_known(program, callee);
+        callee_differs |= field && version_taint(analysis, field->any_version) & TAINT_VALUE;
     }
-    if (!sway && !arguments_differ && !callee_differs) {
+    if (!dependence && !arguments_differ && !callee_differs) {
         return;
     }
     bool is_harmless =
-        !callees.definitions.count && (only_looks(program->document, call.node) ||
+        !callees.definitions.count && (only_reads_arguments(program->document, call.node) ||
                                        call_sets_fields(program->document, call.node));
     if (is_harmless) {
         return;
     }
-    spread_to_collective(influence, callee);
+    taint_check_sink(analysis, callee);
     if (callees.is_certain && !callee_differs) {
-        return; // If the call is swayed, visit_read sways the def.
+        return; // If the call is dependent, visit_read sways the def.
     }
-    StatementId spared = spared_function(influence, call.statement, sway);
-    lead_add(influence, (Lead){.spot = callee,
-                               .spared = spared,
-                               .kind = arguments_differ ? LEAD_CALLED_WITH_CHANGE : LEAD_CALLED});
+    StatementId local_to = local_scope(analysis, call.statement, dependence);
+    add_effect(analysis,
+               (SideEffect){.spot = callee,
+                            .local_to = local_to,
+                            .kind = arguments_differ ? EFFECT_CALLED_WITH_CHANGE : EFFECT_CALLED});
     if (call_makes_record(program, call)) {
         return;
     }
-    // A watched function is known: it may call what it is given, but changes none of it.
-    LeadKind kind = influence_is_watched(influence, call.node) ? LEAD_CALLED : LEAD_PASSED;
-    lead_add(influence, (Lead){.spot = arguments, .kind = kind, .spared = spared});
+    // A profiler function is known: it may call what it is given, but changes none of it.
+    SideEffectKind kind = is_profiler_call(analysis, call.node) ? EFFECT_CALLED : EFFECT_PASSED;
+    add_effect(analysis, (SideEffect){.spot = arguments, .kind = kind, .local_to = local_to});
     for (const Node *argument = call_argument(call.node, 0); argument && arguments_differ;
          argument = argument->next) {
         // As in `partial(function, flag)`, one argument may be called with the others.
@@ -415,133 +422,133 @@ static void visit_call(Influence *influence, Spot call) {
             argument->kind == NODE_KEYWORD_ARGUMENT ? argument->child->next : argument;
         Callees passed = callees_of(program, spot_at(call, value));
         VEC_EACH (definition, passed.definitions) {
-            spread_to_definition(influence, *definition, REACHED_WITH_CHANGED_ARGUMENTS);
+            dependence_add_to_definition(analysis, *definition, REACHED_WITH_CHANGED_ARGUMENTS);
         }
     }
 }
 
 /** Whether the value of the node goes somewhere from where it may be called or entered. */
 static bool may_be_run(const Node *node) {
-    NodeKind holder = node->parent->kind;
-    return !reference_call(node) && holder != NODE_ATTRIBUTE && holder != NODE_INTERPOLATION &&
-           holder != NODE_COMPARISON && holder != NODE_NOT && node->role != ROLE_CONDITION;
+    NodeKind parent = node->parent->kind;
+    return !reference_call(node) && parent != NODE_ATTRIBUTE && parent != NODE_INTERPOLATION &&
+           parent != NODE_COMPARISON && parent != NODE_NOT && node->role != ROLE_CONDITION;
 }
 
-static void visit_read(Influence *influence, Spot read) {
-    Program *program = influence->program;
-    Sway sway = sway_of(influence, read);
+static void visit_read(TaintAnalysis *analysis, Spot read) {
+    Program *program = analysis->program;
+    Dependence dependence = dependence_of(analysis, read);
     Callees callees = callees_of(program, read);
     VEC_EACH (definition, callees.definitions) {
-        if (sway) {
-            spread_to_definition(influence, *definition, REACHED_BY_NAME);
+        if (dependence) {
+            dependence_add_to_definition(analysis, *definition, REACHED_BY_NAME);
         }
         StatementIds functions = callee_functions(program, *definition);
         VEC_EACH (def, functions) {
-            Sway raises = influence->standings[*def].raises;
-            Sway here = (raises & SWAY_BY_TEST) | (raises ? sway : 0);
+            Dependence raises = analysis->statements[*def].raises;
+            Dependence here = (raises & DEPENDS_ON_TEST) | (raises ? dependence : 0);
             if (here) {
-                spread_past_exit(influence, read.statement, EXIT_RAISE, here);
+                dependence_add_past_exit(analysis, read.statement, EXIT_RAISE, here);
             }
         }
     }
-    if (sway && may_be_run(read.node)) {
-        spread_to_collective(influence, read);
+    if (dependence && may_be_run(read.node)) {
+        taint_check_sink(analysis, read);
         if (statement_get(program->document, read.statement)->kind == STATEMENT_WITH) {
-            lead_add(influence, (Lead){.spot = read, .kind = LEAD_PASSED});
+            add_effect(analysis, (SideEffect){.spot = read, .kind = EFFECT_PASSED});
         }
     }
 }
 
-/** Sways the handlers around a swayed statement, since it may now raise or no longer raise. */
-static void sway_handlers(Influence *influence, StatementId id) {
-    const Document *document = influence->program->document;
-    StatementId def = program_function(influence->program, id);
+/** Sways the handlers around a dependent statement, since it may now raise or no longer raise. */
+static void make_handlers_dependent(TaintAnalysis *analysis, StatementId id) {
+    const Document *document = analysis->program->document;
+    StatementId def = program_function(analysis->program, id);
     while ((id = statement_enclosing(document, id, STATEMENT_TRY)) > def) {
-        spread_to_branches(influence, id);
+        dependence_add_to_branches(analysis, id);
     }
 }
 
-static void visit_control(Influence *influence, StatementId id, const Facts *facts) {
-    Sway sway = influence->standings[id].sway;
+static void visit_control(TaintAnalysis *analysis, StatementId id, const Facts *facts) {
+    Dependence dependence = analysis->statements[id].dependence;
     Spot test = {.statement = id, .node = facts->test};
-    bool test_differs = test.node && marks_of(influence, test) & MARKS_OF_CHANGE;
-    if (facts->exit != EXIT_NONE && (sway || test_differs)) {
-        spread_past_exit(influence, id, facts->exit, test_differs ? sway | SWAY_BY_TEST : sway);
+    bool test_differs = test.node && taint_of(analysis, test) & TAINT_CHANGED;
+    if (facts->exit != EXIT_NONE && (dependence || test_differs)) {
+        dependence_add_past_exit(analysis, id, facts->exit,
+                                 test_differs ? dependence | DEPENDS_ON_TEST : dependence);
     } else if (test_differs) {
-        spread_to_branches(influence, id);
+        dependence_add_to_branches(analysis, id);
     }
-    if (sway & SWAY_BY_TEST && facts->calls.count) {
-        sway_handlers(influence, id);
+    if (dependence & DEPENDS_ON_TEST && facts->calls.count) {
+        make_handlers_dependent(analysis, id);
     }
 }
 
-static void visit(Influence *influence, StatementId id) {
-    if (!influence->standings[id].was_visited) {
-        influence->standings[id].was_visited = true;
-        VEC_PUSH(influence->program->arena, influence->visited, id);
+static void visit(TaintAnalysis *analysis, StatementId id) {
+    if (!analysis->statements[id].was_visited) {
+        analysis->statements[id].was_visited = true;
+        VEC_PUSH(analysis->program->arena, analysis->visited, id);
     }
-    const Facts *facts = program_facts(influence->program, id);
-    Stores stores = stores_in(influence->program, id);
+    const Facts *facts = program_facts(analysis->program, id);
+    Stores stores = stores_in(analysis->program, id);
     VEC_EACH (store, stores) {
-        visit_store(influence, store);
+        visit_store(analysis, store);
     }
     VEC_EACH (mutation, facts->mutates) {
-        visit_mutation(influence, id, mutation);
+        visit_mutation(analysis, id, mutation);
     }
     VEC_EACH (call, facts->calls) {
-        visit_call(influence, (Spot){.statement = id, .node = *call});
+        visit_call(analysis, (Spot){.statement = id, .node = *call});
     }
     VEC_EACH (read, facts->reads) {
-        visit_read(influence, (Spot){.statement = id, .node = *read});
+        visit_read(analysis, (Spot){.statement = id, .node = *read});
     }
-    visit_control(influence, id, facts);
+    visit_control(analysis, id, facts);
 }
 
-static void start_from(Influence *influence, Spots spots, Map *nodes) {
-    *nodes = (Map){.arena = influence->program->arena};
+static void start_from(TaintAnalysis *analysis, Spots spots, Map *nodes) {
+    *nodes = (Map){.arena = analysis->program->arena};
     VEC_EACH (spot, spots) {
         map_add_copy(nodes, KEY_OF(spot->node));
-        spread_queue(influence, spot->statement);
+        taint_enqueue(analysis, spot->statement);
     }
 }
 
-void influence_leave_the_file(Influence *influence) {
-    Program *program = influence->program;
-    if (!influence->raises_to_outside) {
+void taint_propagate_outside(TaintAnalysis *analysis) {
+    Program *program = analysis->program;
+    if (!analysis->raises_to_outside) {
         return;
     }
     Span file = statement_extent(program->document, MODULE);
-    VEC_EACH (name, influence->collectives) {
+    VEC_EACH (name, analysis->collectives) {
         StatementIds mentions = document_mentions(program->document, file, dotted_last(str(*name)));
         VEC_EACH (id, mentions) {
             const Facts *facts = program_facts(program, *id);
             VEC_EACH (read, facts->reads) {
-                spread_to_collective(influence, (Spot){.statement = *id, .node = *read});
+                taint_check_sink(analysis, (Spot){.statement = *id, .node = *read});
             }
             VEC_EACH (binding, facts->binds) {
                 if (binding->path) {
-                    spread_to_collective(influence,
-                                         (Spot){.statement = *id, .node = binding->target});
+                    taint_check_sink(analysis, (Spot){.statement = *id, .node = binding->target});
                 }
             }
         }
     }
 }
 
-void influence_find(Influence *influence) {
-    Program *program = influence->program;
-    influence->standings =
-        NEW_ARRAY(program->arena, Standing, program->document->outline.statements.count);
-    influence->followed_leads.arena = program->arena;
-    start_from(influence, influence->seeds, &influence->seed_nodes);
-    start_from(influence, influence->watched, &influence->watched_nodes);
-    for (size_t next = 0; !program->failed && !influence->collective.node;) {
-        if (influence->leads.count) {
-            lead_follow(influence, influence->leads.items[--influence->leads.count]);
-        } else if (next < influence->queue.count) {
-            StatementId id = influence->queue.items[next++];
-            influence->standings[id].is_queued = false;
-            visit(influence, id);
+void taint_propagate(TaintAnalysis *analysis) {
+    Program *program = analysis->program;
+    analysis->statements =
+        NEW_ARRAY(program->arena, StatementTaint, program->document->outline.statements.count);
+    analysis->seen_effects.arena = program->arena;
+    start_from(analysis, analysis->sources, &analysis->source_nodes);
+    start_from(analysis, analysis->profiler_calls, &analysis->profiler_nodes);
+    for (size_t next = 0; !program->failed && !analysis->collective.node;) {
+        if (analysis->effects.count) {
+            follow_effect(analysis, analysis->effects.items[--analysis->effects.count]);
+        } else if (next < analysis->queue.count) {
+            StatementId id = analysis->queue.items[next++];
+            analysis->statements[id].is_queued = false;
+            visit(analysis, id);
         } else {
             break;
         }

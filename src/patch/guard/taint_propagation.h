@@ -1,13 +1,13 @@
-/** The analysis that fills in an Influence. */
+/** The analysis that fills in an TaintAnalysis. */
 #pragma once
 
 #include "patch/guard/taint.h"
 
 /** Runs it to its end, or until it finds a collective or the program fails. */
-void influence_find(Influence *influence);
+void taint_propagate(TaintAnalysis *analysis);
 
 /**
- * Afterwards: if a swayed `raise` gets out of the file, its callers may go on to any function of it
- * on some ranks only. This then notes the file's first collective.
+ * Afterwards: if a dependent `raise` gets out of the file, its callers may go on to any function of
+ * it on some ranks only. This then notes the file's first collective.
  */
-void influence_leave_the_file(Influence *influence);
+void taint_propagate_outside(TaintAnalysis *analysis);

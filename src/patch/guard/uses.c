@@ -87,34 +87,34 @@ static Use use_in_assignment(const Document *document, const Node *node) {
     if (node_is_unpacking(target)) {
         return node_is_sequence(node) ? USE_NONE : USE_TAKEN;
     }
-    bool has_a_place =
+    bool has_a_location =
         target->kind == NODE_IDENTIFIER || field_access_read(document, target, &access);
-    return has_a_place ? USE_STORED : USE_PACKED;
+    return has_a_location ? USE_STORED : USE_PACKED;
 }
 
 static Use use_in_sequence(const Node *node) {
-    const Node *holder = node->parent->parent;
-    bool is_unpacked = holder->kind == NODE_ASSIGNMENT && node_is_unpacking(holder->child);
+    const Node *outer = node->parent->parent;
+    bool is_unpacked = outer->kind == NODE_ASSIGNMENT && node_is_unpacking(outer->child);
     return is_unpacked ? USE_STORED : USE_PACKED;
 }
 
 Use use_of(Program *program, Spot spot) {
     const Document *document = program->document;
-    const Node *node = spot.node, *holder = node->parent;
+    const Node *node = spot.node, *parent = node->parent;
     Str name;
     if (node->role == ROLE_CONDITION) {
         return USE_TESTED;
     }
     if (node_is_default(node)) {
-        return holder->parent->parent->kind == NODE_LAMBDA ? USE_OTHER : USE_STORED;
+        return parent->parent->parent->kind == NODE_LAMBDA ? USE_OTHER : USE_STORED;
     }
-    if (node_is_sequence(holder)) {
+    if (node_is_sequence(parent)) {
         return use_in_sequence(node);
     }
-    if (node_is_comprehension(holder)) {
-        return node == holder->child ? USE_PACKED : USE_NONE;
+    if (node_is_comprehension(parent)) {
+        return node == parent->child ? USE_PACKED : USE_NONE;
     }
-    switch (holder->kind) {
+    switch (parent->kind) {
     case NODE_EXPRESSION_STATEMENT:
     case NODE_PARENTHESIZED:
     case NODE_BOOLEAN:
@@ -123,13 +123,13 @@ Use use_of(Program *program, Spot spot) {
     case NODE_TYPE:
         return USE_NONE;
     case NODE_CONDITIONAL:
-        return node == holder->child->next ? USE_TESTED : USE_NONE;
+        return node == parent->child->next ? USE_TESTED : USE_NONE;
     case NODE_NOT:
     case NODE_IF_CLAUSE:
     case NODE_ASSERT:
         return USE_TESTED;
     case NODE_INTERPOLATION:
-        return node_last_child(holder)->kind == NODE_FORMAT_SPECIFIER ? USE_COMPUTED : USE_TESTED;
+        return node_last_child(parent)->kind == NODE_FORMAT_SPECIFIER ? USE_COMPUTED : USE_TESTED;
     case NODE_COMPARISON:
         return use_in_comparison(document, node);
     case NODE_BINARY:
@@ -143,7 +143,7 @@ Use use_of(Program *program, Spot spot) {
     case NODE_YIELD:
         return USE_STORED;
     case NODE_PAIR:
-        return field_name_read(document, holder->child, &name) ? USE_STORED : USE_PACKED;
+        return field_name_read(document, parent->child, &name) ? USE_STORED : USE_PACKED;
     case NODE_LAMBDA:
         return USE_PACKED;
     case NODE_FOR:
@@ -158,12 +158,12 @@ Use use_of(Program *program, Spot spot) {
     case NODE_AWAIT:
         return USE_RUN;
     case NODE_ATTRIBUTE:
-        return use_by_method(program, spot_at(spot, holder));
+        return use_by_method(program, spot_at(spot, parent));
     case NODE_SUBSCRIPT:
         return use_in_subscript(document, node);
     case NODE_ARGUMENT_LIST:
     case NODE_KEYWORD_ARGUMENT: {
-        const Node *argument = holder->kind == NODE_KEYWORD_ARGUMENT ? holder : node;
+        const Node *argument = parent->kind == NODE_KEYWORD_ARGUMENT ? parent : node;
         const Node *call = argument->parent->parent;
         return call->kind == NODE_CALL ? use_as_argument(program, spot_at(spot, call), argument)
                                        : USE_OTHER;

@@ -7,7 +7,7 @@ typedef enum {
     USE_NONE,     ///< It is dropped, or becomes the value of the node around it.
     USE_TESTED,   ///< For its truth, or to be shown as text. No value can fail here.
     USE_COMPARED, ///< By `is`, `==` or on the left of `in`.
-    USE_STORED,   ///< In a place or a parameter.
+    USE_STORED,   ///< In a location or a parameter.
     USE_PACKED,   ///< In a container, from where it may go anywhere.
     USE_FIELD_SET,
     USE_READ,     ///< Gone through, measured, or asked by a method that cannot fail on it.
