@@ -70,18 +70,17 @@ modules = {
     'page_markdown', 'page_text', 'screen', 'tables', 'tables_cost', 'units',
   ],
   'capture': [
-    'agreement', 'attempt', 'capture', 'cause', 'collect', 'control', 'entry', 'kept', 'locate',
-    'member', 'presence', 'process', 'recording', 'request', 'review', 'status',
+    'attempt', 'capture', 'collect', 'control', 'member', 'process', 'request',
   ],
   'cli': [
-    'command', 'main', 'options', 'parse', 'trace_options',
+    'command', 'main', 'options', 'trace_options',
   ],
   'cli/commands': [
-    'apply', 'capture', 'list', 'scan', 'schema', 'show', 'status', 'test', 'trace_check',
-    'trace_diff', 'trace_layers', 'trace_repair', 'trace_report',
+    'apply', 'capture', 'recipes', 'scan', 'status', 'trace_check', 'trace_diff',
+    'trace_layers', 'trace_repair', 'trace_report',
   ],
   'cli/print': [
-    'capture', 'first_screen', 'help', 'report', 'terminal', 'trace_output',
+    'first_screen', 'terminal', 'trace_output',
   ],
 }
 

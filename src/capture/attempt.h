@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/member.h"
-#include "capture/watcher.h"
+#include "capture/options.h"
 
 typedef struct {
     Arena *arena;
@@ -16,5 +16,5 @@ typedef struct {
     Strings *notes;
 } Recording;
 
-/** Makes a request, follows it and withdraws it. The timeout runs from `began`. */
-bool attempt_run(Recording *recording, double began, Error *error);
+/** Even after a failure, some members may be done, and have a result that is kept. */
+bool recording_run(Recording *recording, Error *error);

@@ -1,7 +1,7 @@
 /** One run of `capture`, from finding the servers to the traces in the output folder. */
 #pragma once
 
-#include "capture/recording.h"
+#include "capture/attempt.h"
 #include "trace/read/event.h"
 
 typedef struct {

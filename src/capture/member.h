@@ -1,7 +1,7 @@
 /** The part that each process has in one request, and which of them the capture depends on. */
 #pragma once
 
-#include "capture/kept.h"
+#include "capture/collect.h"
 #include "capture/request.h"
 
 typedef struct {
@@ -45,3 +45,22 @@ bool member_failed_with(const Member *member, const char *cause);
 
 /** Whether some member of this rank is done. */
 bool members_have_result(Members members, int64_t rank);
+
+/**
+ * Once every needed member is ready, adds their starts to the request. One that is ready later
+ * gets its start at once. Returns whether the request changed.
+ */
+bool agreement_give_starts(Arena *arena, Members members, Request *request);
+
+/** Adds a note for each member that recorded other steps than another rank of its group. */
+void agreement_note_differences(Arena *arena, Members members, Strings *notes);
+
+/** Whether the member can give no trace any more. If so, the error says why. */
+bool cause_of_loss(const Member *member, const Wish *wish, double timeout, Error *error);
+
+/** Whether a member has held its calls for as long as it may. If so, the error says for whom. */
+bool cause_of_long_hold(Members members, Error *error);
+
+/** Says why a pending member has not begun to record within `seconds`. */
+void cause_of_delay(Members members, const Member *member, const Wish *wish, double seconds,
+                    Error *error);

@@ -1,13 +1,97 @@
 #include "capture/process.h"
 
 #include "base/clock.h"
-#include "capture/entry.h"
+#include "base/json_value.h"
+#include "capture/control.h"
 #include "fs/file.h"
+#include "fs/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+static const char *text_or(const Value *map, const char *key, const char *otherwise) {
+    const char *text = value_text(map, key);
+    return text ? text : otherwise;
+}
+
+static int64_t count_of(const Value *map, const char *key) {
+    int64_t number;
+    return str_to_int(str(text_or(map, key, "")), &number) && number >= 0 ? number : NO_NUMBER;
+}
+
+static Strings texts_of(Arena *arena, const Value *map, const char *key) {
+    Strings texts = {0};
+    Values items = value_items(map, key);
+    VEC_EACH (item, items) {
+        if (item->text) {
+            VEC_PUSH(arena, texts, item->text);
+        }
+    }
+    return texts;
+}
+
+static State state_named(const char *name) {
+    static const char *const NAMES[] = {
+        [STATE_SILENT] = "",         [STATE_READY] = "ready",
+        [STATE_WAITING] = "waiting", [STATE_RECORDING] = "recording",
+        [STATE_WRITING] = "writing", [STATE_DONE] = "done",
+        [STATE_FAILED] = "failed",
+    };
+    for (size_t state = 0; state < COUNT_OF(NAMES); state++) {
+        if (same(name, NAMES[state])) {
+            return (State)state;
+        }
+    }
+    return STATE_WAITING; // A state of a later format: the process has answered, and is not done.
+}
+
+static Answer read_answer(Arena *arena, const Value *map) {
+    double pause = strtod(text_or(map, "pause", "0"), NULL);
+    return (Answer){
+        .id = text_or(map, "id", ""),
+        .state = state_named(text_or(map, "state", "")),
+        .next = count_of(map, "next"),
+        .first = count_of(map, "first"),
+        .last = count_of(map, "last"),
+        .recorded = count_of(map, "recorded"),
+        .pause = isfinite(pause) ? pause : 0,
+        .file = text_or(map, "file", ""),
+        .raw = value_is_true(map, "raw"),
+        .attached = value_is_true(map, "attached"),
+        .waits_for = text_or(map, "waits_for", ""),
+        .notes = texts_of(arena, map, "notes"),
+        .cause = text_or(map, "cause", ""),
+        .message = text_or(map, "message", ""),
+    };
+}
+
+/** Reads a status. False if it is not JSON, or lacks what every format has. */
+static bool status_parse(Arena *arena, Str text, Status *status) {
+    const Value *map = json_value_parse(arena, text);
+    *status = (Status){
+        .host = text_or(map, "host", ""),
+        .boot = text_or(map, "boot", ""),
+        .pid = count_of(map, "pid"),
+        .rank = count_of(map, "rank"),
+        .steps = count_of(map, "steps"),
+        .world = count_of(map, "world"),
+        .has_old_helper = count_of(map, "helper") < 2,
+        .functions = texts_of(arena, map, "functions"),
+        .idle = value_is_true(map, "idle"),
+        .problem = text_or(map, "problem", NULL),
+        .answer = read_answer(arena, value_get(map, "capture")),
+    };
+    if (status->rank == NO_NUMBER) {
+        status->rank = 0; // A process that no launcher gave a rank is on its own.
+    }
+    bool lacks_next = status->answer.state == STATE_READY && status->answer.next == NO_NUMBER;
+    return count_of(map, "format") >= 1 && status->pid != NO_NUMBER && status->steps != NO_NUMBER &&
+           !lacks_next;
+}
 
 #define FOLDER_PREFIX "process-"
 
@@ -185,7 +269,8 @@ bool process_is_live(const Process *process) {
     return process->alive && process->has_status;
 }
 
-size_t processes_count_live(const Processes *processes) {
+/** How many are live. */
+static size_t processes_count_live(const Processes *processes) {
     size_t count = 0;
     VEC_EACH (process, processes->all) {
         count += process_is_live(*process);
@@ -218,4 +303,67 @@ const char *process_describe(Arena *arena, const Process *process) {
     const Status *status = &process->status;
     return format(arena, "rank %lld (pid %lld on %.64s)", (long long)status->rank,
                   (long long)status->pid, status->host);
+}
+
+// Not TMPDIR: the server and a shell beside it seldom agree on that.
+#define DEFAULT_PARENT "/tmp"
+#define DEFAULT_PREFIX "patch-executor-"
+
+static const char *default_folder(Arena *arena, uid_t user) {
+    return format(arena, DEFAULT_PARENT "/" DEFAULT_PREFIX "%u", user);
+}
+
+static bool has_live_process(const Control *control) {
+    AUTO_ARENA arena = {0};
+    AUTO_PROCESSES processes = {.arena = &arena};
+    return processes_find(&processes, control, IGNORE_ERROR) && processes_count_live(&processes);
+}
+
+/** The safe default folders of users other than root that have a live process. */
+static Strings find_folders_in_use(Arena *arena) {
+    Strings in_use = {0};
+    Strings names = path_list(arena, DEFAULT_PARENT, DEFAULT_PREFIX "[1-9]*");
+    VEC_EACH (name, names) {
+        const char *path = path_join(arena, DEFAULT_PARENT, *name);
+        AUTO_CONTROL control = {.fd = -1};
+        if (control_open(path, LINK_REFUSED, &control, IGNORE_ERROR) &&
+            same(path, default_folder(arena, control.owner)) && has_live_process(&control)) {
+            VEC_PUSH(arena, in_use, path);
+        }
+    }
+    return in_use;
+}
+
+static bool locate(Arena *arena, const char *given, Control *control, Error *error) {
+    const char *named = given ? given : getenv("PATCH_EXECUTOR_CONTROL");
+    if (named && named[0]) {
+        return control_open(named, LINK_FOLLOWED, control, error);
+    }
+    if (!control_open(default_folder(arena, geteuid()), LINK_REFUSED, control, error)) {
+        return false;
+    }
+    if (geteuid() != 0 || has_live_process(control)) {
+        return true;
+    }
+    Strings in_use = find_folders_in_use(arena);
+    if (in_use.count > 1) {
+        return FAIL(error, "choose one with --control", "several users have live processes: %s",
+                    strings_join(arena, in_use, ", "));
+    }
+    if (in_use.count == 1) {
+        control_close(control);
+        return control_open(in_use.items[0], LINK_REFUSED, control, error);
+    }
+    return true;
+}
+
+bool control_locate(Arena *arena, const char *given, Control *control, Error *error) {
+    if (!locate(arena, given, control, error)) {
+        return false;
+    }
+    if (control->fd >= 0) {
+        return true;
+    }
+    clock_sleep_ms(REGISTERING_MS); // If it was deleted under a server, that makes it again.
+    return locate(arena, given, control, error);
 }

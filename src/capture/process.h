@@ -2,8 +2,49 @@
 #pragma once
 
 #include "base/map.h"
+#include "base/str.h"
 #include "capture/control.h"
-#include "capture/status.h"
+
+/** Stands for a number that the status does not give. */
+enum { NO_NUMBER = -1 };
+
+/** In this time, a process sees a change and its status shows it. */
+#define STATUS_DELAY_SECONDS 1.5
+
+typedef enum {
+    STATE_SILENT, ///< There is no answer.
+    STATE_READY,
+    STATE_WAITING,
+    STATE_RECORDING,
+    STATE_WRITING,
+    STATE_DONE,
+    STATE_FAILED,
+} State;
+
+/** A process's answer to a request. Its texts are "" where the status has none. */
+typedef struct {
+    const char *id;
+    State state;
+    int64_t next, first, last, recorded;
+    double pause;
+    const char *file;
+    bool raw;
+    bool attached; ///< CUPTI stays attached to the process.
+    Strings notes;
+    const char *waits_for; ///< What keeps a recording from stopping, though it is due to.
+    const char *cause, *message;
+} Answer;
+
+typedef struct {
+    const char *host, *boot;
+    int64_t pid, rank, steps;
+    int64_t world;       ///< The number of ranks, or NO_NUMBER.
+    bool has_old_helper; ///< The first one, which can harm its server.
+    Strings functions;
+    bool idle;
+    const char *problem; ///< NULL if there is none.
+    Answer answer;
+} Status;
 
 /** How long a live process may take to write its trace, during which it can say nothing. */
 enum { LONGEST_WRITING_SECONDS = 1800 };
@@ -50,9 +91,6 @@ void processes_free(Processes *processes);
 /** Whether the process is alive, and has told who it is. */
 bool process_is_live(const Process *process);
 
-/** How many are live. */
-size_t processes_count_live(const Processes *processes);
-
 /** A warning for each process that may be alive, but has never had a status that could be read. */
 Strings processes_describe_damage(Arena *arena, const Processes *processes, const Control *control);
 
@@ -61,3 +99,9 @@ int status_compare(const Status *a, const Status *b);
 
 /** Such as "rank 1 (pid 412 on node-3)". */
 const char *process_describe(Arena *arena, const Process *process);
+
+/**
+ * Opens `given`, else the folder in PATCH_EXECUTOR_CONTROL, else this user's default folder. If
+ * root's own has no live process, root gets the default folder of the one user who has some.
+ */
+bool control_locate(Arena *arena, const char *given, Control *control, Error *error);

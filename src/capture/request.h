@@ -3,7 +3,7 @@
 
 #include "base/ranks.h"
 #include "capture/control.h"
-#include "capture/status.h"
+#include "capture/process.h"
 
 /** Who is to record, and what. */
 typedef struct {
@@ -43,3 +43,17 @@ bool request_publish(Request *request, const Control *control, Error *error);
 
 /** Deletes the request. Should that fail, it lapses by itself, as its beat stands still. */
 void request_withdraw(const Control *control);
+
+typedef enum {
+    PRESENCE_ALL,
+    PRESENCE_UNKNOWN,  ///< No process has made a call, and the first may tell the ranks.
+    PRESENCE_DOUBTFUL, ///< Some have made none, or have not said so yet.
+    PRESENCE_LACKING,
+} Presence;
+
+/** The ranks of `wanted` that are not `present`, which is normalized. */
+Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present);
+
+/** Unless all are there, the error says who is absent and who is there. */
+Presence presence_of(const Processes *processes, const Control *control, const Wish *wish,
+                     Error *error);

@@ -44,10 +44,14 @@ extern const Command TRACE_REPAIR_COMMAND;
 /** All commands, the default first, then NULL. */
 extern const Command *const COMMANDS[];
 
-typedef VEC(Option) Options;
-
-/** The command's options, the common ones last. */
-Options command_options(Arena *arena, const Command *command);
-
 /** The exit status that stands for an outcome. */
 Exit exit_for(Outcome outcome);
+
+/**
+ * Reads the words after the program's name. After a mistake it still reads the rest, so that
+ * --help, --color and --format hold for the error too. The error is about the first mistake.
+ */
+bool invocation_parse(Invocation *invocation, Strings words, Error *error);
+
+/** Prints the command's help; for the default command, with the list of all the others. */
+void help_print(Arena *arena, const Command *command);

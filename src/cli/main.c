@@ -22,8 +22,7 @@
  */
 #include "base/arena.h"
 #include "base/json_write.h"
-#include "cli/parse.h"
-#include "cli/print/help.h"
+#include "cli/command.h"
 #include "cli/print/terminal.h"
 
 #include <errno.h>
