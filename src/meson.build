@@ -55,7 +55,7 @@ modules = {
     'functions', 'phases', 'placement', 'planning', 'run',
   ],
   'trace/read': [
-    'chrome', 'chrome_event', 'decimal', 'input', 'nsight', 'piece', 'read',
+    'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
     'build', 'collect', 'gaps', 'join', 'kernel_name', 'labels', 'stacks', 'steps', 'symbol',

@@ -8,7 +8,7 @@ typedef struct {
     Origin origin;
 } Peer;
 
-/** Those of one rank are next to each other. */
+/** The traces of one rank must be next to each other. */
 typedef VEC(Peer) Peers;
 
 /** A sentence if this trace shares no moment with those of some earlier rank; else NULL. */

@@ -1,6 +1,12 @@
-// Events are copied as they come, byte for byte but for their faults. The other members of the
-// outermost object are held until they are whole, since damage may come in the middle of one, and
-// go out before the first event or after the last.
+/**
+ * Events are copied as they come, byte for byte but for their faults:
+ *
+ *   in:   {"rank": 0, "traceEvents": [{"name": "f("a")", "dur": inf}, {"name": "g", "d
+ *   out:  {"rank": 0, "traceEvents": [{"name": "f(\"a\")", "dur": "inf"}]}
+ *
+ * The other members of the outermost object are held until they are whole, since damage may come in
+ * the middle of one, and go out before the first event or after the last.
+ */
 #include "trace/analyse/repair.h"
 
 #include "base/map.h"
@@ -29,7 +35,7 @@ static Str fault_extent(const Fault *fault) {
 }
 
 /** Adds what stands in the place of a fault. */
-static void add_mended_fault(Buffer *out, const Fault *fault) {
+static void add_replacement(Buffer *out, const Fault *fault) {
     AUTO_ARENA scratch = {0};
     if (fault->kind == FAULT_ODD_BYTES) {
         Token string = {.text = fault->text, .has_escapes = true};
@@ -41,15 +47,15 @@ static void add_mended_fault(Buffer *out, const Fault *fault) {
     }
 }
 
-static void add_mended(Buffer *out, const Piece *piece) {
-    const char *copied = piece->text.data;
-    for (size_t i = 0; i < piece->fault_count; i++) {
-        Str replaced = fault_extent(&piece->faults[i]);
+static void add_repaired(Buffer *out, const ChromeItem *item) {
+    const char *copied = item->text.data;
+    for (size_t i = 0; i < item->fault_count; i++) {
+        Str replaced = fault_extent(&item->faults[i]);
         buffer_add(out, (Str){copied, (size_t)(replaced.data - copied)});
-        add_mended_fault(out, &piece->faults[i]);
+        add_replacement(out, &item->faults[i]);
         copied = replaced.data + replaced.len;
     }
-    buffer_add(out, (Str){copied, (size_t)(piece->text.data + piece->text.len - copied)});
+    buffer_add(out, (Str){copied, (size_t)(item->text.data + item->text.len - copied)});
 }
 
 static void flush(Copy *copy) {
@@ -79,16 +85,16 @@ static void end_document(Copy *copy) {
     flush(copy);
 }
 
-static void copy_event(Copy *copy, const Piece *piece) {
+static void copy_event(Copy *copy, const ChromeItem *item) {
     copy->member.len = 0;
-    copy->has_true_event |= piece->has_phase || piece->event.kind != EVENT_OTHER;
+    copy->has_true_event |= item->has_phase || item->event.kind != EVENT_OTHER;
     if (copy->events++) {
         buffer_add_char(&copy->unwritten, ',');
     } else {
         start_document(copy);
     }
     buffer_add_char(&copy->unwritten, '\n');
-    add_mended(&copy->unwritten, piece);
+    add_repaired(&copy->unwritten, item);
     if (copy->unwritten.len >= FLUSH_SIZE) {
         flush(copy);
     }
@@ -103,33 +109,33 @@ static void finish_member(Copy *copy) {
     copy->member.len = 0;
 }
 
-static void copy_member_piece(Copy *copy, const Piece *piece) {
-    if (piece->depth == 1 && piece->kind != PIECE_CLOSING) {
-        copy->member_key = str_copy(copy->member.arena, piece->key);
+static void copy_member(Copy *copy, const ChromeItem *item) {
+    if (item->depth == 1 && item->kind != ITEM_CLOSING) {
+        copy->member_key = str_copy(copy->member.arena, item->key);
         copy->member_items = 0;
-        add_mended(&copy->member, piece);
-        if (piece->kind == PIECE_VALUE) {
+        add_repaired(&copy->member, item);
+        if (item->kind == ITEM_VALUE) {
             finish_member(copy);
         }
-    } else if (piece->depth == 2 && copy->member.len) {
-        if (piece->kind == PIECE_CLOSING) {
-            buffer_add(&copy->member, piece->text);
+    } else if (item->depth == 2 && copy->member.len) {
+        if (item->kind == ITEM_CLOSING) {
+            buffer_add(&copy->member, item->text);
             finish_member(copy);
         } else {
             buffer_add(&copy->member, str(copy->member_items++ ? ", " : ""));
-            add_mended(&copy->member, piece);
+            add_repaired(&copy->member, item);
         }
     }
 }
 
-static void copy_piece(void *context, const Piece *piece) {
+static void copy_item(void *context, const ChromeItem *item) {
     Copy *copy = context;
-    if (piece->kind == PIECE_EVENT) {
-        copy_event(copy, piece);
-    } else if (piece->opens_events) {
-        copy->is_bare_array |= piece->depth == 0;
+    if (item->kind == ITEM_EVENT) {
+        copy_event(copy, item);
+    } else if (item->opens_events) {
+        copy->is_bare_array |= item->depth == 0;
     } else if (!copy->is_bare_array) {
-        copy_member_piece(copy, piece);
+        copy_member(copy, item);
     }
 }
 
@@ -142,7 +148,7 @@ bool repair_trace(Arena *arena, Source *source, const char *path, RepairOutput o
                  .member = {.arena = &scratch}};
     map_add(&copy.keys, str("traceEvents"));
     TraceFacts facts;
-    PieceSink sink = {.take = copy_piece, .context = &copy, .progress = output.progress};
+    ItemSink sink = {.take = copy_item, .context = &copy, .progress = output.progress};
     ChromeOutcome outcome = chrome_read(arena, source, path, sink, &facts, error);
     if (outcome == CHROME_FAILED) {
         return false;

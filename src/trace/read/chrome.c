@@ -1,3 +1,12 @@
+/**
+ * Passes a trace's items on, and tells what is wrong with it. Damage does not end the reading: in
+ *
+ *   [{"ph": "X", "name": "a"}, {"ph": "X", "na<zero bytes>{"ph": "X", "name": "c"}]
+ *
+ * the reader skips to the next `{` at which a whole event starts, so the sink gets `a` and `c`. The
+ * skipped bytes show the cause: a run of zeros is a hole in the file, and a second `"traceEvents"`
+ * means that two processes wrote it.
+ */
 #include "trace/read/chrome.h"
 
 #include "base/text.h"
@@ -15,7 +24,7 @@ typedef struct {
     } faults[FAULT_KIND_COUNT];
     size_t events, negative_durations, untimed_work;
     bool has_operators, has_launches, has_device_work;
-} Symptoms;
+} Diagnostics;
 
 static const char *const FAULT_CAUSES[FAULT_KIND_COUNT] = {
     [FAULT_ODD_BYTES] =
@@ -27,85 +36,87 @@ static const char *const FAULT_CAUSES[FAULT_KIND_COUNT] = {
     [FAULT_LAST_COMMA] = "the profiler wrote a comma before a closing bracket",
 };
 
-static void count_event(Symptoms *symptoms, const Event *event) {
-    symptoms->events++;
-    symptoms->negative_durations += event->has_duration && event->duration < 0;
-    symptoms->has_operators |= event->kind == EVENT_OPERATOR;
+static void count_event(Diagnostics *diagnostics, const Event *event) {
+    diagnostics->events++;
+    diagnostics->negative_durations += event->has_duration && event->duration < 0;
+    diagnostics->has_operators |= event->kind == EVENT_OPERATOR;
     if (event->kind == EVENT_KERNEL || event->kind == EVENT_MEMCPY || event->kind == EVENT_MEMSET) {
-        symptoms->has_device_work = true;
-        symptoms->untimed_work += !event->has_start || !event->has_duration;
+        diagnostics->has_device_work = true;
+        diagnostics->untimed_work += !event->has_start || !event->has_duration;
     }
-    if (event->kind == EVENT_RUNTIME_CALL && !symptoms->has_launches) {
-        symptoms->has_launches = str_contains(event->name, "Launch");
+    if (event->kind == EVENT_RUNTIME_CALL && !diagnostics->has_launches) {
+        diagnostics->has_launches = str_contains(event->name, "Launch");
     }
 }
 
-/** Takes note of a piece that was just read from `window`. */
-static void symptoms_note(Symptoms *symptoms, const Piece *piece, const Window *window) {
-    for (size_t i = 0; i < piece->fault_count; i++) {
-        const Fault *fault = &piece->faults[i];
-        if (symptoms->faults[fault->kind].count++ == 0) {
-            symptoms->faults[fault->kind].first_offset = window_offset(window, fault->text.data);
+/** Takes note of an item that was just read from `window`. */
+static void diagnostics_add(Diagnostics *diagnostics, const ChromeItem *item,
+                            const Window *window) {
+    for (size_t i = 0; i < item->fault_count; i++) {
+        const Fault *fault = &item->faults[i];
+        if (diagnostics->faults[fault->kind].count++ == 0) {
+            diagnostics->faults[fault->kind].first_offset = window_offset(window, fault->text.data);
         }
     }
-    if (piece->kind == PIECE_EVENT) {
-        count_event(symptoms, &piece->event);
+    if (item->kind == ITEM_EVENT) {
+        count_event(diagnostics, &item->event);
     }
 }
 
 /** The one most telling thing that the trace lacks, or NULL. */
-static const char *what_is_missing(const Symptoms *symptoms) {
-    if (!symptoms->events) {
+static const char *what_is_missing(const Diagnostics *diagnostics) {
+    if (!diagnostics->events) {
         return "the trace is empty: it has no events";
     }
-    if (symptoms->has_device_work) {
+    if (diagnostics->has_device_work) {
         return NULL;
     }
-    if (symptoms->has_launches) {
+    if (diagnostics->has_launches) {
         return "the trace has launches but no kernels: the device was not recorded";
     }
-    return symptoms->has_operators ? NULL : "the trace has no operators, as when a server is idle";
+    return diagnostics->has_operators ? NULL
+                                      : "the trace has no operators, as when a server is idle";
 }
 
 /** Adds the warnings and sets `is_invalid`. What is missing counts only if the trace `is_whole`. */
-static void symptoms_report(const Symptoms *symptoms, bool is_whole, Arena *arena,
-                            TraceFacts *facts) {
+static void diagnostics_report(const Diagnostics *diagnostics, bool is_whole, Arena *arena,
+                               TraceFacts *facts) {
     for (FaultKind kind = 0; kind < FAULT_KIND_COUNT; kind++) {
-        size_t count = symptoms->faults[kind].count;
+        size_t count = diagnostics->faults[kind].count;
         const char *warning = FAULT_CAUSES[kind];
         if (count && kind != FAULT_ODD_BYTES) {
             facts->is_invalid = true;
             warning = format(arena, "%s (%s near byte %zu)", warning,
                              count == 1 ? "once," : format(arena, "%zu times, first", count),
-                             symptoms->faults[kind].first_offset);
+                             diagnostics->faults[kind].first_offset);
         }
         if (count) {
             VEC_PUSH(arena, facts->warnings, warning);
         }
     }
-    size_t negative = symptoms->negative_durations;
+    size_t negative = diagnostics->negative_durations;
     if (negative) {
         VEC_PUSH(arena, facts->warnings,
                  format(arena, "%zu %s a negative duration, which no sum includes", negative,
                         negative == 1 ? "event has" : "events have"));
     }
-    if (symptoms->untimed_work) {
-        VEC_PUSH(arena, facts->warnings,
-                 format(arena,
-                        "device work whose ts or dur is missing or unusable is in no sum: %zu %s",
-                        symptoms->untimed_work, symptoms->untimed_work == 1 ? "event" : "events"));
+    if (diagnostics->untimed_work) {
+        VEC_PUSH(
+            arena, facts->warnings,
+            format(arena, "device work whose ts or dur is missing or unusable is in no sum: %zu %s",
+                   diagnostics->untimed_work, diagnostics->untimed_work == 1 ? "event" : "events"));
     }
-    const char *missing = is_whole ? what_is_missing(symptoms) : NULL;
+    const char *missing = is_whole ? what_is_missing(diagnostics) : NULL;
     if (missing) {
         VEC_PUSH(arena, facts->warnings, missing);
     }
 }
 
 typedef struct {
-    PieceReader pieces;
-    PieceSink sink;
+    ItemReader reader;
+    ItemSink sink;
     TraceFacts *facts;
-    Symptoms symptoms;
+    Diagnostics diagnostics;
     bool is_trace; ///< It starts like one, whatever comes after.
     bool is_bare_array, is_in_distributed_info;
     bool saw_events, has_closed;
@@ -114,30 +125,30 @@ typedef struct {
     int64_t base_time; ///< What the events' times count from.
 } Document;
 
-static void note_opening(Document *document, const Piece *piece) {
-    bool opens_events = piece->opens_events;
+static void note_opening(Document *document, const ChromeItem *item) {
+    bool opens_events = item->opens_events;
     document->has_two_documents |= opens_events && document->saw_events;
     document->saw_events |= opens_events;
-    document->is_bare_array |= opens_events && piece->depth == 0;
-    document->is_in_distributed_info = str_is(piece->key, "distributedInfo");
+    document->is_bare_array |= opens_events && item->depth == 0;
+    document->is_in_distributed_info = str_is(item->key, "distributedInfo");
     // By Kineto's first keys, a trace is known even if it ends before its events.
-    document->is_trace |= (opens_events && piece->depth) || str_is(piece->key, "deviceProperties");
+    document->is_trace |= (opens_events && item->depth) || str_is(item->key, "deviceProperties");
 }
 
-static void note_value(Document *document, const Piece *piece) {
+static void note_value(Document *document, const ChromeItem *item) {
     TraceFacts *facts = document->facts;
-    Str text = piece->value.text;
+    Str text = item->value.text;
     int64_t number;
-    if (piece->depth == 1 && str_is(piece->key, "with_stack")) {
+    if (item->depth == 1 && str_is(item->key, "with_stack")) {
         facts->asked_for_stacks = str_among(text, "1 true");
-    } else if (piece->depth == 1 && str_is(piece->key, "baseTimeNanoseconds") &&
+    } else if (item->depth == 1 && str_is(item->key, "baseTimeNanoseconds") &&
                decimal_read(text, 0, &number)) {
         document->base_time = number;
-    } else if (piece->depth == 2 && document->is_in_distributed_info && str_to_int(text, &number) &&
+    } else if (item->depth == 2 && document->is_in_distributed_info && str_to_int(text, &number) &&
                number >= 0) {
-        if (str_is(piece->key, "rank")) {
+        if (str_is(item->key, "rank")) {
             facts->rank = number;
-        } else if (str_is(piece->key, "world_size")) {
+        } else if (str_is(item->key, "world_size")) {
             facts->world_size = number;
         }
     }
@@ -167,17 +178,17 @@ static void add_base_time(Origin *origin, int64_t base_time) {
     }
 }
 
-static void take_piece(Document *document, const Piece *piece) {
-    if (piece->kind == PIECE_EVENT) {
-        document->is_trace |= piece->has_phase || piece->event.kind != EVENT_OTHER;
-        note_event(document->facts, &piece->event);
-    } else if (piece->kind == PIECE_OPENING) {
-        note_opening(document, piece);
-    } else if (piece->kind == PIECE_VALUE) {
-        note_value(document, piece);
+static void take_item(Document *document, const ChromeItem *item) {
+    if (item->kind == ITEM_EVENT) {
+        document->is_trace |= item->has_phase || item->event.kind != EVENT_OTHER;
+        note_event(document->facts, &item->event);
+    } else if (item->kind == ITEM_OPENING) {
+        note_opening(document, item);
+    } else if (item->kind == ITEM_VALUE) {
+        note_value(document, item);
     }
-    symptoms_note(&document->symptoms, piece, &document->pieces.window);
-    document->sink.take(document->sink.context, piece);
+    diagnostics_add(&document->diagnostics, item, &document->reader.window);
+    document->sink.take(document->sink.context, item);
 }
 
 /** What the window holds, which is at least `least` bytes unless the stream ends first. */
@@ -196,7 +207,7 @@ static bool has_more(Window *window) {
 }
 
 /** Notes what the damaged bytes at the front of `text` tell of their cause. */
-static void note_evidence(Document *document, Str text) {
+static void note_cause_of_damage(Document *document, Str text) {
     if (scan_is_hole(text)) {
         document->has_hole = true;
     } else if (str_starts(text, "\"traceEvents\"")) {
@@ -208,16 +219,16 @@ static void note_evidence(Document *document, Str text) {
 }
 
 /** Moves to the next whole event, as if it stood in the array of events. False if there is none. */
-static bool pass_damage(Document *document) {
-    PieceReader *pieces = &document->pieces;
-    pieces->depth = document->is_bare_array ? 1 : 2;
-    pieces->scanner.closers[0] = '}';
-    pieces->scanner.closers[pieces->depth - 1] = ']';
-    pieces->is_in_events = true;
-    pieces->needs_comma = false;
-    for (Str text; (text = look_ahead(&pieces->window, SHORTEST_HOLE)).len; pieces->window.at++) {
-        note_evidence(document, text);
-        if (text.data[0] == '{' && piece_is_at_event(pieces)) {
+static bool resynchronize(Document *document) {
+    ItemReader *reader = &document->reader;
+    reader->depth = document->is_bare_array ? 1 : 2;
+    reader->scanner.closers[0] = '}';
+    reader->scanner.closers[reader->depth - 1] = ']';
+    reader->is_in_events = true;
+    reader->needs_comma = false;
+    for (Str text; (text = look_ahead(&reader->window, SHORTEST_HOLE)).len; reader->window.at++) {
+        note_cause_of_damage(document, text);
+        if (text.data[0] == '{' && item_is_at_event(reader)) {
             document->has_two_documents |= document->has_closed;
             document->saw_events = true;
             return true;
@@ -229,45 +240,45 @@ static bool pass_damage(Document *document) {
 static void note_damage(Document *document, const char *at) {
     if (!document->is_damaged) {
         document->is_damaged = true;
-        document->damage_offset = window_offset(&document->pieces.window, at);
+        document->damage_offset = window_offset(&document->reader.window, at);
     }
 }
 
-/** Reads all that can be read. Returns what stopped it, or PIECE_READ at the stream's end. */
-static PieceOutcome read_pieces(Document *document) {
-    PieceReader *pieces = &document->pieces;
-    Window *window = &pieces->window;
+/** Reads all that can be read. Returns what stopped it, or ITEM_READ at the stream's end. */
+static ItemOutcome read_items(Document *document) {
+    ItemReader *reader = &document->reader;
+    Window *window = &reader->window;
     for (;;) {
-        Piece piece;
-        PieceOutcome outcome = piece_read(pieces, &piece);
-        if (outcome == PIECE_READ) {
-            take_piece(document, &piece);
-            if (pieces->depth) {
+        ChromeItem item;
+        ItemOutcome outcome = item_read(reader, &item);
+        if (outcome == ITEM_READ) {
+            take_item(document, &item);
+            if (reader->depth) {
                 continue;
             }
             document->has_closed = true;
             if (!has_more(window)) {
-                return PIECE_READ;
+                return ITEM_READ;
             }
             note_damage(document, window->at);
-        } else if (outcome == PIECE_DAMAGED) {
-            note_damage(document, pieces->scanner.failed_at);
+        } else if (outcome == ITEM_DAMAGED) {
+            note_damage(document, reader->scanner.failed_at);
         } else {
             return outcome;
         }
         // Only a hole at the very start can hide that a file is a trace.
         if (!document->is_trace && document->damage_offset == 0) {
-            note_evidence(document, look_ahead(window, SHORTEST_HOLE));
+            note_cause_of_damage(document, look_ahead(window, SHORTEST_HOLE));
         }
-        if ((!document->is_trace && !document->has_hole) || !pass_damage(document)) {
-            return PIECE_DAMAGED;
+        if ((!document->is_trace && !document->has_hole) || !resynchronize(document)) {
+            return ITEM_DAMAGED;
         }
     }
 }
 
 /** Sets the error for a trace with only a part of its content, and tells whether it is one. */
-static bool explain_break(const Document *document, PieceOutcome outcome, Error *error) {
-    SourceEnd end = document->pieces.window.source->end;
+static bool explain_break(const Document *document, ItemOutcome outcome, Error *error) {
+    SourceEnd end = document->reader.window.source->end;
     size_t offset = document->damage_offset;
     if (document->has_two_documents) {
         error_set(error, "let one rank write it (rank-guard), or give each its own file (window)",
@@ -279,9 +290,8 @@ static bool explain_break(const Document *document, PieceOutcome outcome, Error 
                   "the trace is damaged near byte %zu, and has a hole of zero bytes", offset);
     } else if (document->is_damaged) {
         error_set(error, REPAIR, "the trace is damaged near byte %zu%s", offset,
-                  document->has_closed && outcome != PIECE_READ ? ", or goes on after its end"
-                                                                : "");
-    } else if (outcome == PIECE_CUT_SHORT || end == SOURCE_CUT_SHORT) {
+                  document->has_closed && outcome != ITEM_READ ? ", or goes on after its end" : "");
+    } else if (outcome == ITEM_CUT_SHORT || end == SOURCE_CUT_SHORT) {
         error_set(error,
                   "let the process finish its export before it is stopped, and check for a full "
                   "disk; " REPAIR,
@@ -295,22 +305,22 @@ static bool explain_break(const Document *document, PieceOutcome outcome, Error 
     return true;
 }
 
-static ChromeOutcome judge(Document *document, PieceOutcome outcome, const char *path,
-                           Error *error) {
-    const Window *window = &document->pieces.window;
+static ChromeOutcome conclude(Document *document, ItemOutcome outcome, const char *path,
+                              Error *error) {
+    const Window *window = &document->reader.window;
     SourceEnd end = window->source->end;
     // What ends before it shows what it is may have been a trace.
-    bool may_be_trace = document->is_trace || document->has_hole || outcome == PIECE_CUT_SHORT;
+    bool may_be_trace = document->is_trace || document->has_hole || outcome == ITEM_CUT_SHORT;
     if (end == SOURCE_UNREADABLE) {
         errno = window->source->error_number;
         error_from_errno(error, "read the file", path);
     } else if (window->total == 0 && end == SOURCE_WHOLE) {
         error_set(error, "check that the export ran to its end, and for a full disk",
                   "the file is empty");
-    } else if (outcome == PIECE_TOO_DEEP) {
+    } else if (outcome == ITEM_TOO_DEEP) {
         error_set(error, "check that this is a profiler's trace",
                   "the JSON is nested more than %d deep", DEEPEST_JSON);
-    } else if (outcome == PIECE_TOO_LONG) {
+    } else if (outcome == ITEM_TOO_LONG) {
         error_set(error, "check that this is a profiler's trace",
                   "one value is longer than %d MiB, near byte %zu", WIDEST_WINDOW >> 20,
                   window_offset(window, window->at));
@@ -328,26 +338,26 @@ static ChromeOutcome judge(Document *document, PieceOutcome outcome, const char 
     return CHROME_FAILED;
 }
 
-ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, PieceSink sink,
+ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSink sink,
                           TraceFacts *facts, Error *error) {
     AUTO_ARENA memory = {0};
     *facts = (TraceFacts){.rank = UNKNOWN, .world_size = UNKNOWN};
     Document document = {
-        .pieces = {.window = {.arena = &memory, .source = source, .progress = sink.progress},
+        .reader = {.window = {.arena = &memory, .source = source, .progress = sink.progress},
                    .scanner = {.arena = &memory}},
         .sink = sink,
         .facts = facts,
     };
-    Window *window = &document.pieces.window;
+    Window *window = &document.reader.window;
     window_extend(window);
     if (str_starts(look_ahead(window, strlen(UTF8_BOM)), UTF8_BOM)) {
         window->at += strlen(UTF8_BOM);
     }
-    ChromeOutcome outcome = judge(&document, read_pieces(&document), path, error);
-    arena_free(&document.pieces.scratch);
+    ChromeOutcome outcome = conclude(&document, read_items(&document), path, error);
+    arena_free(&document.reader.scratch);
     add_base_time(&facts->origin, document.base_time);
     if (!facts->is_other) {
-        symptoms_report(&document.symptoms, outcome == CHROME_WHOLE, arena, facts);
+        diagnostics_report(&document.diagnostics, outcome == CHROME_WHOLE, arena, facts);
     }
     if (outcome != CHROME_WHOLE) {
         error_in_file(error, path);

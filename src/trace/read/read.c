@@ -113,10 +113,10 @@ bool trace_list(Arena *arena, const char *path, Strings *paths, Error *error) {
     return !listing.failed;
 }
 
-static void pass_event(void *context, const Piece *piece) {
+static void pass_event(void *context, const ChromeItem *item) {
     const EventSink *sink = context;
-    if (piece->kind == PIECE_EVENT) {
-        sink->take(sink->context, &piece->event);
+    if (item->kind == ITEM_EVENT) {
+        sink->take(sink->context, &item->event);
     }
 }
 
@@ -134,9 +134,9 @@ bool trace_read_chrome(Arena *arena, const char *path, EventSink sink, TraceFact
     bool is_whole = false;
     AUTO_INPUT *input = input_open(path, error);
     if (input) {
-        PieceSink pieces = {.take = pass_event, .context = &sink, .progress = sink.progress};
+        ItemSink items = {.take = pass_event, .context = &sink, .progress = sink.progress};
         is_whole =
-            chrome_read(arena, input_source(input), path, pieces, facts, error) == CHROME_WHOLE;
+            chrome_read(arena, input_source(input), path, items, facts, error) == CHROME_WHOLE;
     }
     complete_rank(path, facts);
     return is_whole;

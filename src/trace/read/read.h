@@ -6,7 +6,8 @@
 /** How the name of the folder starts in which a process writes a trace until it is whole. */
 #define UNFINISHED_EXPORT ".patch-executor-export-"
 
-/** Whether a file's name shows that it is no rank's own, as a front end's or a merged trace. */
+/** Whether its name shows that a trace belongs to no single rank: a front end's, or a merged one.
+ */
 bool trace_is_no_ranks(const char *path);
 
 /** Adds `path` if it is no folder, else the files below it that may be traces, sorted. */

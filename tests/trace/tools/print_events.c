@@ -14,15 +14,15 @@ static void add_time(Buffer *out, bool is_known, int64_t time) {
     }
 }
 
-static void add_event(void *out, const Piece *piece) {
+static void add_event(void *out, const ChromeItem *item) {
     static const char *const KINDS[] = {
         [EVENT_OTHER] = "other",       [EVENT_KERNEL] = "kernel",     [EVENT_MEMCPY] = "memcpy",
         [EVENT_MEMSET] = "memset",     [EVENT_RUNTIME_CALL] = "call", [EVENT_FRAME] = "frame",
         [EVENT_OPERATOR] = "operator", [EVENT_RANGE] = "range",       [EVENT_FLOW_START] = "start",
         [EVENT_FLOW_END] = "end",      [EVENT_METADATA] = "metadata",
     };
-    const Event *event = &piece->event;
-    if (piece->kind != PIECE_EVENT) {
+    const Event *event = &item->event;
+    if (item->kind != ITEM_EVENT) {
         return;
     }
     buffer_format(out, "[\"%s\",", KINDS[event->kind]);
@@ -48,7 +48,7 @@ int main(int count, char **arguments) {
     Chunks chunks = chunks_of(text, (size_t)largest);
     Buffer out = {.arena = &arena};
     TraceFacts facts;
-    PieceSink sink = {.take = add_event, .context = &out};
+    ItemSink sink = {.take = add_event, .context = &out};
     if (chrome_read(&arena, &chunks.source, "-", sink, &facts, &error) != CHROME_WHOLE) {
         VEC_PUSH(&arena, facts.warnings, (const char *)error.message);
     }
