@@ -63,7 +63,7 @@ modules = {
   ],
   'trace/analyse': [
     'check', 'code', 'diff', 'layers', 'layers_kernels', 'layers_ranges', 'lend', 'lend_align',
-    'lend_offers', 'peers', 'repair', 'report', 'reports', 'rows', 'summary',
+    'peers', 'repair', 'report', 'reports', 'rows',
   ],
   'trace/render': [
     'diff', 'format_folded', 'format_html', 'format_json', 'notes', 'page', 'page_html',

@@ -2,7 +2,20 @@
 #pragma once
 
 #include "base/ranks.h"
-#include "trace/analyse/summary.h"
+#include "trace/read/event.h"
+
+typedef struct {
+    const char *file;
+    size_t frames;
+} SourceFile;
+
+/** What is in a Chrome trace, counted in memory that does not grow with it. */
+typedef struct {
+    TraceFacts facts;
+    size_t events, kernels, frames;
+    int64_t span_ns;
+    VEC(SourceFile) top_files; ///< The few with the most frames, in that order.
+} TraceSummary;
 
 typedef struct {
     const char *path;
