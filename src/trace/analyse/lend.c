@@ -1,7 +1,14 @@
 /**
- * The replays of one step are aligned with the lender as one run, because the pieces of a piecewise
- * graph look alike, and only their order tells their layers. Replays that get nothing that way are
- * tried in smaller runs. Each distinct run is aligned once.
+ * `--stacks-from`. All the kernels of a CUDA graph's replay have the stack of the one call that
+ * replayed it. A reference trace of the same model launches each kernel from its own code:
+ *
+ *   reference   norm      gemm      attention   norm      gemm
+ *   its stacks  L0.norm   L0.qkv    L0.attn     L1.norm   L1.qkv
+ *   this trace  [ replay: norm gemm ] attention [ replay: norm gemm ]
+ *
+ * Alone, either replay fits both layers. So a step's replays and the eager kernels between them are
+ * aligned as one run (lend_align.c), which gives the first replay L0's stacks and the second L1's.
+ * Replays that get nothing that way are tried in shorter runs.
  *
  * A wrong stack is worse than none. The alignment leaves out what is ambiguous, and the checks here
  * reject matches that are unique and still doubtful.
@@ -13,50 +20,50 @@
 
 #include <ctype.h>
 
-// The kernels of the lender.
+// The kernels of the reference trace.
 
-/** How much of two kernels must be the same for them to be paired. */
-typedef enum { BY_NAME, BY_FAMILY, BY_KIND, LIKENESS_COUNT } Likeness;
+/** What two kernels must share to match. Those before BY_KIND compare a text, and are cached. */
+typedef enum { BY_NAME, BY_FAMILY, BY_KIND, GRANULARITY_COUNT } Granularity;
 
-/** Numbers kernels so that, by each likeness, those that are alike get the same key. */
+/** Numbers a trace's kernels so that, at each granularity, those that match get the same key. */
 typedef struct {
     Arena *arena;
     const Trace *trace;
-    Map *texts;                ///< Shared by the two traces, so that their keys compare.
-    uint32_t (*keys)[BY_KIND]; ///< By NameId; 0 until it is worked out.
-} Keyring;
+    Map *texts;                 ///< Shared by the two traces, so that their keys compare.
+    uint32_t (*cache)[BY_KIND]; ///< By NameId; 0 until it is worked out.
+} KernelKeys;
 
 typedef struct {
-    Passes captured[LIKENESS_COUNT]; ///< The launches that no work followed.
-    Passes eager[STAGE_COUNT];       ///< The kernels that ran, by family. No two passes are equal.
+    Passes captured[GRANULARITY_COUNT]; ///< Launches during a graph's capture: nothing ran.
+    Passes eager[STAGE_COUNT]; ///< The kernels that ran, by family. No two passes are equal.
     Passes all_eager;
-} Offers;
+} ReferencePasses;
 
 typedef VEC(uint32_t) WorkOrder;
 
-static Keyring keyring_make(Arena *arena, const Trace *trace, Map *texts) {
-    Keyring keyring = {.arena = arena, .trace = trace, .texts = texts};
-    keyring.keys = arena_alloc(arena, sizeof *keyring.keys * trace->names.keys.count);
-    return keyring;
+static KernelKeys kernel_keys_make(Arena *arena, const Trace *trace, Map *texts) {
+    KernelKeys keys = {.arena = arena, .trace = trace, .texts = texts};
+    keys.cache = arena_alloc(arena, sizeof *keys.cache * trace->names.keys.count);
+    return keys;
 }
 
-/** The key of a piece of work, which is never GRAPH_BOUNDARY. */
-static uint32_t keyring_key(Keyring *keyring, Likeness likeness, WorkKind kind, NameId name) {
+/** The key of a kernel, copy or memset, which is never GRAPH_BOUNDARY. */
+static uint32_t kernel_key(KernelKeys *keys, Granularity granularity, WorkKind kind, NameId name) {
     enum { FIRST_KIND = GRAPH_BOUNDARY + 1, FIRST_TEXT = FIRST_KIND + WORK_OPERATOR + 1 };
-    Str text = trace_name(keyring->trace, name);
+    Str text = trace_name(keys->trace, name);
     // In a graph, CUDA runs small copies and fills as kernels, such as `memcpy32_post`.
     if (str_starts(text, "memcpy")) {
         kind = WORK_MEMCPY;
     } else if (str_starts(text, "memset")) {
         kind = WORK_MEMSET;
     }
-    if (kind != WORK_KERNEL || likeness == BY_KIND) {
+    if (kind != WORK_KERNEL || granularity == BY_KIND) {
         return FIRST_KIND + kind;
     }
-    uint32_t *key = &keyring->keys[name][likeness];
+    uint32_t *key = &keys->cache[name][granularity];
     if (*key == 0) {
-        text = likeness == BY_FAMILY ? kernel_family(keyring->arena, text) : text;
-        *key = FIRST_TEXT + (uint32_t)map_add_copy(keyring->texts, text);
+        text = granularity == BY_FAMILY ? kernel_family(keys->arena, text) : text;
+        *key = FIRST_TEXT + (uint32_t)map_add_copy(keys->texts, text);
     }
     return *key;
 }
@@ -100,10 +107,11 @@ static Str class_of(Str module) {
     return module;
 }
 
-/** The traits of each stack, by its id. */
-static const StackTraits *find_traits(Arena *arena, const Trace *trace) {
+/** The result is indexed by StackId. */
+static const StackInfo *describe_stacks(Arena *arena, const Trace *trace) {
     AUTO_ARENA scratch = {0};
-    Map texts = {.arena = &scratch}, places = {.arena = &scratch}, codes = {.arena = &scratch};
+    Map texts = {.arena = &scratch}, call_paths = {.arena = &scratch},
+        class_paths = {.arena = &scratch};
     uint32_t *text_of = NEW_ARRAY(&scratch, uint32_t, trace->levels.count);
     NameId *first_name = NEW_ARRAY(&scratch, NameId, trace->levels.count);
     bool *has_several = NEW_ARRAY(&scratch, bool, trace->levels.count);
@@ -115,40 +123,40 @@ static const StackTraits *find_traits(Arena *arena, const Trace *trace) {
         first_name[text] = first_name[text] ? first_name[text] : level->name;
         has_several[text] |= first_name[text] != level->name;
     }
-    StackTraits *all = NEW_ARRAY(arena, StackTraits, trace->levels.count + 1);
+    StackInfo *all = NEW_ARRAY(arena, StackInfo, trace->levels.count + 1);
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         const Level *level = &trace->levels.items[id];
-        StackTraits traits = all[level->outer];
-        if (level->kind == LEVEL_MODULE && !traits.has_module) {
-            traits = (StackTraits){.has_module = true};
+        StackInfo info = all[level->outer];
+        if (level->kind == LEVEL_MODULE && !info.has_module) {
+            info = (StackInfo){.has_module = true};
         }
-        if (traits.layer == NO_NAME && has_several[text_of[id]]) {
-            traits.layer = level->name;
-            traits.layer_class = text_of[id];
+        if (info.layer == NO_NAME && has_several[text_of[id]]) {
+            info.layer = level->name;
+            info.layer_class = text_of[id];
         }
-        traits.place = number_pair(&places, traits.place, level->name);
-        traits.code = number_pair(&codes, traits.code, text_of[id]);
-        all[id] = traits;
+        info.call_path = number_pair(&call_paths, info.call_path, level->name);
+        info.class_path = number_pair(&class_paths, info.class_path, text_of[id]);
+        all[id] = info;
     }
     return all;
 }
 
 typedef struct {
     Arena *arena;
-    Keyring *keyring;
-    const StackTraits *traits;
+    KernelKeys *keys;
+    const StackInfo *info;
     WorkOrder order;
-    Offers offers;
+    ReferencePasses passes;
 } Collector;
 
-static void add_offer(Collector *collector, Pass *pass, uint32_t key, StackId stack) {
+static void add_kernel(Collector *collector, Pass *pass, uint32_t key, StackId stack) {
     VEC_PUSH(collector->arena, *pass,
-             (Offer){.key = key, .stack = stack, .traits = &collector->traits[stack]});
+             (ReferenceKernel){.key = key, .stack = stack, .info = &collector->info[stack]});
 }
 
 static void end_graph(Collector *collector, Pass *pass) {
     if (pass->count == 0 || VEC_LAST(*pass)->key != GRAPH_BOUNDARY) {
-        add_offer(collector, pass, GRAPH_BOUNDARY, NO_STACK);
+        add_kernel(collector, pass, GRAPH_BOUNDARY, NO_STACK);
     }
 }
 
@@ -159,38 +167,38 @@ static WorkKind kind_launched(Str call) {
     return str_contains(call, "Memset") ? WORK_MEMSET : WORK_KERNEL;
 }
 
-/** A graph's capture shows as launches that no work follows. PyTorch runs kernels before each. */
-static void collect_captured(Collector *collector, const bool *has_work, Likeness likeness) {
-    const Trace *trace = collector->keyring->trace;
+/** A graph's capture shows as launches without a kernel. PyTorch runs kernels before each. */
+static void collect_captured(Collector *collector, const bool *has_work, Granularity granularity) {
+    const Trace *trace = collector->keys->trace;
     Pass pass = {0};
     end_graph(collector, &pass);
     for (size_t i = 0; i < trace->launches.count; i++) {
         const Launch *launch = &trace->launches.items[i];
         bool is_captured = !has_work[i] && !launch->is_graph_replay;
         bool is_new_thread = i > 0 && launch[-1].thread != launch->thread;
-        if (likeness != BY_FAMILY && (!is_captured || is_new_thread)) {
+        if (granularity != BY_FAMILY && (!is_captured || is_new_thread)) {
             end_graph(collector, &pass);
         }
         WorkKind kind = kind_launched(trace_name(trace, launch->name));
         if (is_captured) {
-            add_offer(collector, &pass,
-                      keyring_key(collector->keyring, likeness, kind, launch->kernel),
-                      launch->stack);
+            add_kernel(collector, &pass,
+                       kernel_key(collector->keys, granularity, kind, launch->kernel),
+                       launch->stack);
         }
     }
     end_graph(collector, &pass);
     if (pass.count > 1) {
-        VEC_PUSH(collector->arena, collector->offers.captured[likeness], pass);
+        VEC_PUSH(collector->arena, collector->passes.captured[granularity], pass);
     }
 }
 
-/** Keeps a copy of the pass, unless `seen` has its like. */
+/** Keeps a copy of the pass, unless an equal one was `seen`. */
 static void keep_pass(Collector *collector, Map *seen, Pass pass, Stage stage) {
     AUTO_ARENA scratch = {0};
     Buffer identity = {.arena = &scratch};
     buffer_add_char(&identity, (char)stage);
-    VEC_EACH (offer, pass) {
-        uint32_t pair[] = {offer->key, offer->traits->place};
+    VEC_EACH (kernel, pass) {
+        uint32_t pair[] = {kernel->key, kernel->info->call_path};
         buffer_add(&identity, (Str){(const char *)pair, sizeof pair});
     }
     size_t known = seen->keys.count;
@@ -198,23 +206,23 @@ static void keep_pass(Collector *collector, Map *seen, Pass pass, Stage stage) {
         return;
     }
     Pass copy = {0};
-    VEC_EACH (offer, pass) {
-        VEC_PUSH(collector->arena, copy, *offer);
+    VEC_EACH (kernel, pass) {
+        VEC_PUSH(collector->arena, copy, *kernel);
     }
-    VEC_PUSH(collector->arena, collector->offers.all_eager, copy);
+    VEC_PUSH(collector->arena, collector->passes.all_eager, copy);
     if (stage != STAGE_COUNT) {
-        VEC_PUSH(collector->arena, collector->offers.eager[stage], copy);
+        VEC_PUSH(collector->arena, collector->passes.eager[stage], copy);
     }
 }
 
-/** Whether two pieces of work, which have launches, were launched by one thread in one step. */
+/** Whether one thread launched both in one step. Both must have a launch. */
 static bool work_shares_step(const Trace *trace, const Work *a, const Work *b) {
     const Launch *launches = trace->launches.items;
     return a->step == b->step && launches[a->launch].thread == launches[b->launch].thread;
 }
 
 static void collect_eager(Collector *collector) {
-    const Trace *trace = collector->keyring->trace;
+    const Trace *trace = collector->keys->trace;
     AUTO_ARENA scratch = {0};
     Map seen = {.arena = &scratch};
     Pass pass = {0};
@@ -222,9 +230,8 @@ static void collect_eager(Collector *collector) {
     for (size_t i = 0; i < order.count; i++) {
         const Work *work = &trace->work.items[order.items[i]];
         if (!trace->launches.items[work->launch].is_graph_replay) {
-            add_offer(collector, &pass,
-                      keyring_key(collector->keyring, BY_FAMILY, work->kind, work->name),
-                      work->stack);
+            add_kernel(collector, &pass,
+                       kernel_key(collector->keys, BY_FAMILY, work->kind, work->name), work->stack);
         }
         bool is_last = i + 1 == order.count ||
                        !work_shares_step(trace, work, &trace->work.items[order.items[i + 1]]);
@@ -235,14 +242,13 @@ static void collect_eager(Collector *collector) {
     }
 }
 
-/** Collects the offers of the keyring's trace. */
-static Offers offers_collect(Arena *arena, Keyring *lender) {
+static ReferencePasses collect_reference(Arena *arena, KernelKeys *keys) {
     AUTO_ARENA scratch = {0};
-    const Trace *trace = lender->trace;
+    const Trace *trace = keys->trace;
     Collector collector = {
         .arena = arena,
-        .keyring = lender,
-        .traits = find_traits(arena, trace),
+        .keys = keys,
+        .info = describe_stacks(arena, trace),
         .order = work_in_launch_order(&scratch, trace),
     };
     bool *has_work = NEW_ARRAY(&scratch, bool, trace->launches.count);
@@ -260,7 +266,7 @@ static Offers offers_collect(Arena *arena, Keyring *lender) {
         collect_captured(&collector, has_work, BY_KIND);
     }
     collect_eager(&collector);
-    return collector.offers;
+    return collector.passes;
 }
 
 // Matching the replays.
@@ -269,61 +275,63 @@ static Offers offers_collect(Arena *arena, Keyring *lender) {
 enum { LONGEST_RUN_IN_STEP = 50000, LONGEST_RUN_OUTSIDE = 4096 };
 
 /** Kernels of different streams that start within so many of each other may have changed places. */
-enum { RACE_DISTANCE = 8 };
+enum { REORDER_DISTANCE = 8 };
 
 typedef struct {
     Arena *arena;
     Trace *trace;
-    const Trace *lender;
-    Keyring keyring;
-    Offers offers;
+    const Trace *reference;
+    KernelKeys keys;
+    ReferencePasses passes;
     WorkOrder order;
-    Map runs;                     ///< Numbers the distinct runs.
-    VEC(const StackId *) answers; ///< For each of those, the stack that each piece of work gets.
-} Lending;
+    Map runs;                           ///< Numbers the distinct runs.
+    VEC(const StackId *) stacks_of_run; ///< For each of those, the stack of each of its kernels.
+} Matcher;
 
-/** The places in Lending.order of the work of each replay. */
+/** For each replay, the positions of its kernels in Matcher.order. */
 typedef VEC(Span) Replays;
 
 /** Replays that follow one another, and the eager work between them. */
 typedef struct {
-    Span span; ///< Places in Lending.order.
+    Span span; ///< Positions in Matcher.order.
     Stage stage;
 } Run;
 
-/** One way to look for a run in the lender. */
+/** One way to look for a run in the reference. */
 typedef struct {
     Passes passes;
-    Likeness likeness;
-    bool is_eager; ///< The lender has the work between the replays too.
-} Attempt;
+    Granularity granularity;
+    bool is_eager; ///< The reference has the work between the replays too.
+} Strategy;
 
-static Work *work_at(const Lending *lending, size_t place) {
-    return &lending->trace->work.items[lending->order.items[place]];
+static Work *work_at(const Matcher *matcher, size_t position) {
+    return &matcher->trace->work.items[matcher->order.items[position]];
 }
 
-static bool is_replayed(const Lending *lending, size_t place) {
-    return lending->trace->launches.items[work_at(lending, place)->launch].is_graph_replay;
+static bool is_replayed(const Matcher *matcher, size_t position) {
+    return matcher->trace->launches.items[work_at(matcher, position)->launch].is_graph_replay;
 }
 
-static uint32_t key_at(Lending *lending, Likeness likeness, size_t place) {
-    const Work *work = work_at(lending, place);
-    return keyring_key(&lending->keyring, likeness, work->kind, work->name);
+static uint32_t key_at(Matcher *matcher, Granularity granularity, size_t position) {
+    const Work *work = work_at(matcher, position);
+    return kernel_key(&matcher->keys, granularity, work->kind, work->name);
 }
 
-static bool ends_launch(const Lending *lending, size_t place) {
-    return place + 1 == lending->order.count ||
-           work_at(lending, place + 1)->launch != work_at(lending, place)->launch;
+static bool ends_launch(const Matcher *matcher, size_t position) {
+    return position + 1 == matcher->order.count ||
+           work_at(matcher, position + 1)->launch != work_at(matcher, position)->launch;
 }
 
 /** Whether a kernel just like it started close by, on another stream of the same replay. */
-static bool is_in_race(Lending *lending, Likeness likeness, Span span, size_t place) {
-    const Work *work = work_at(lending, place);
-    size_t first = place - span.start > RACE_DISTANCE ? place - RACE_DISTANCE : span.start;
-    for (size_t at = first; at < span.end && at <= place + RACE_DISTANCE; at++) {
-        const Work *other = work_at(lending, at);
+static bool may_be_reordered(Matcher *matcher, Granularity granularity, Span span,
+                             size_t position) {
+    const Work *work = work_at(matcher, position);
+    size_t first =
+        position - span.start > REORDER_DISTANCE ? position - REORDER_DISTANCE : span.start;
+    for (size_t at = first; at < span.end && at <= position + REORDER_DISTANCE; at++) {
+        const Work *other = work_at(matcher, at);
         if (other->launch == work->launch && other->stream != work->stream &&
-            key_at(lending, likeness, at) == key_at(lending, likeness, place)) {
+            key_at(matcher, granularity, at) == key_at(matcher, granularity, position)) {
             return true;
         }
     }
@@ -335,27 +343,27 @@ static bool is_in_race(Lending *lending, Likeness likeness, Span span, size_t pl
  * so that it keeps the order of its capture, and the same code must give the same kernels in each
  * layer. Some code must come twice, or that would show nothing.
  */
-static bool is_borne_out(Lending *lending, Span span, const Offer **partners) {
+static bool is_corroborated(Matcher *matcher, Span span, const ReferenceKernel **matches) {
     AUTO_ARENA scratch = {0};
     Map launches = {.arena = &scratch};
     uint32_t *families = NEW_ARRAY(&scratch, uint32_t, span.end - span.start); // By launch.
     StackId last_stack = NO_STACK;
     uint32_t ordinal = 0; // One operator may launch several kernels.
     bool has_repeat = false;
-    for (size_t place = span.start; place < span.end; place++) {
-        const Offer *partner = partners[place - span.start];
-        if (!is_replayed(lending, place)) {
+    for (size_t position = span.start; position < span.end; position++) {
+        const ReferenceKernel *match = matches[position - span.start];
+        if (!is_replayed(matcher, position)) {
             continue;
         }
-        if (!partner || (!ends_launch(lending, place) &&
-                         work_at(lending, place + 1)->stream != work_at(lending, place)->stream)) {
+        if (!match || (!ends_launch(matcher, position) && work_at(matcher, position + 1)->stream !=
+                                                              work_at(matcher, position)->stream)) {
             return false;
         }
-        ordinal = partner->stack == last_stack ? ordinal + 1 : 0;
-        last_stack = partner->stack;
-        uint32_t launch[] = {partner->traits->code, ordinal};
+        ordinal = match->stack == last_stack ? ordinal + 1 : 0;
+        last_stack = match->stack;
+        uint32_t launch[] = {match->info->class_path, ordinal};
         size_t number = map_add_copy(&launches, (Str){(const char *)launch, sizeof launch});
-        uint32_t family = key_at(lending, BY_FAMILY, place);
+        uint32_t family = key_at(matcher, BY_FAMILY, position);
         if (families[number] == 0) {
             families[number] = family;
         } else if (families[number] == family) {
@@ -367,216 +375,220 @@ static bool is_borne_out(Lending *lending, Span span, const Offer **partners) {
     return has_repeat;
 }
 
-/** For each piece of the work in `span`, its partner or NULL; NULL if the match is doubtful. */
-static const Offer **find_partners(Lending *lending, Arena *arena, Span span, Attempt attempt) {
-    bool is_exact = attempt.likeness != BY_FAMILY;
-    Sequence wanted = {0};
+/** For each kernel in `span`, its match or NULL; NULL if the whole alignment is doubtful. */
+static const ReferenceKernel **find_matches(Matcher *matcher, Arena *arena, Span span,
+                                            Strategy strategy) {
+    bool is_exact = strategy.granularity != BY_FAMILY;
+    Sequence query = {0};
     size_t *index_of = NEW_ARRAY(arena, size_t, span.end - span.start);
     if (is_exact) {
-        VEC_PUSH(arena, wanted, GRAPH_BOUNDARY);
+        VEC_PUSH(arena, query, GRAPH_BOUNDARY);
     }
-    for (size_t place = span.start; place < span.end; place++) {
-        if (attempt.is_eager || is_replayed(lending, place)) {
-            index_of[place - span.start] = wanted.count;
-            VEC_PUSH(arena, wanted, key_at(lending, attempt.likeness, place));
-            if (is_exact && ends_launch(lending, place)) {
-                VEC_PUSH(arena, wanted, GRAPH_BOUNDARY);
+    for (size_t position = span.start; position < span.end; position++) {
+        if (strategy.is_eager || is_replayed(matcher, position)) {
+            index_of[position - span.start] = query.count;
+            VEC_PUSH(arena, query, key_at(matcher, strategy.granularity, position));
+            if (is_exact && ends_launch(matcher, position)) {
+                VEC_PUSH(arena, query, GRAPH_BOUNDARY);
             }
         }
     }
-    Pairing pairing = align_with_offers(arena, wanted, attempt.passes, is_exact);
-    if (pairing_cuts_layers(pairing)) {
+    Alignment alignment = align_to_reference(arena, query, strategy.passes, is_exact);
+    if (alignment_misses_layers(alignment)) {
         return NULL;
     }
-    const Offer **partners = NEW_ARRAY(arena, const Offer *, span.end - span.start);
-    for (size_t place = span.start; place < span.end; place++) {
-        if (is_replayed(lending, place) && !is_in_race(lending, attempt.likeness, span, place)) {
-            partners[place - span.start] = pairing.partners[index_of[place - span.start]];
+    const ReferenceKernel **matches =
+        NEW_ARRAY(arena, const ReferenceKernel *, span.end - span.start);
+    for (size_t position = span.start; position < span.end; position++) {
+        if (is_replayed(matcher, position) &&
+            !may_be_reordered(matcher, strategy.granularity, span, position)) {
+            matches[position - span.start] = alignment.matches[index_of[position - span.start]];
         }
     }
-    if (attempt.likeness == BY_KIND && !is_borne_out(lending, span, partners)) {
+    if (strategy.granularity == BY_KIND && !is_corroborated(matcher, span, matches)) {
         return NULL;
     }
-    return partners;
+    return matches;
 }
 
-/** The stack for each piece of the run's work, by the first attempt that finds the most. */
-static const StackId *find_stacks(Lending *lending, Run run) {
+/** The stack for each of the run's kernels, by the first strategy that finds the most. */
+static const StackId *find_stacks(Matcher *matcher, Run run) {
     AUTO_ARENA scratch = {0};
-    const Offers *offers = &lending->offers;
-    const Attempt attempts[] = {
-        {.passes = offers->captured[BY_NAME], .likeness = BY_NAME},
-        {.passes = offers->captured[BY_FAMILY], .likeness = BY_FAMILY},
-        {.passes = run.stage == STAGE_COUNT ? (Passes){0} : offers->eager[run.stage],
-         .likeness = BY_FAMILY,
+    const ReferencePasses *passes = &matcher->passes;
+    const Strategy strategies[] = {
+        {.passes = passes->captured[BY_NAME], .granularity = BY_NAME},
+        {.passes = passes->captured[BY_FAMILY], .granularity = BY_FAMILY},
+        {.passes = run.stage == STAGE_COUNT ? (Passes){0} : passes->eager[run.stage],
+         .granularity = BY_FAMILY,
          .is_eager = true},
-        {.passes = offers->all_eager, .likeness = BY_FAMILY, .is_eager = true},
-        {.passes = offers->captured[BY_KIND], .likeness = BY_KIND},
+        {.passes = passes->all_eager, .granularity = BY_FAMILY, .is_eager = true},
+        {.passes = passes->captured[BY_KIND], .granularity = BY_KIND},
     };
     size_t length = run.span.end - run.span.start, replayed = 0, most = 0;
-    for (size_t place = run.span.start; place < run.span.end; place++) {
-        replayed += is_replayed(lending, place);
+    for (size_t position = run.span.start; position < run.span.end; position++) {
+        replayed += is_replayed(matcher, position);
     }
-    const Offer **best = NULL;
-    for (size_t i = 0; i < COUNT_OF(attempts) && most < replayed; i++) {
-        const Offer **partners = find_partners(lending, &scratch, run.span, attempts[i]);
+    const ReferenceKernel **best = NULL;
+    for (size_t i = 0; i < COUNT_OF(strategies) && most < replayed; i++) {
+        const ReferenceKernel **matches = find_matches(matcher, &scratch, run.span, strategies[i]);
         size_t found = 0;
-        for (size_t at = 0; partners && at < length; at++) {
-            found += partners[at] != NULL;
+        for (size_t at = 0; matches && at < length; at++) {
+            found += matches[at] != NULL;
         }
         if (found > most) {
             most = found;
-            best = partners;
+            best = matches;
         }
     }
-    StackId *stacks = NEW_ARRAY(lending->arena, StackId, length);
+    StackId *stacks = NEW_ARRAY(matcher->arena, StackId, length);
     for (size_t at = 0; best && at < length; at++) {
         if (best[at]) {
-            stacks[at] = trace_copy_stack(lending->trace, lending->lender, best[at]->stack);
+            stacks[at] = trace_copy_stack(matcher->trace, matcher->reference, best[at]->stack);
         }
     }
     return stacks;
 }
 
-/** Runs with the same number have the same answer. */
-static size_t number_run(Lending *lending, Run run) {
+/** Runs with the same number get the same stacks, so each is aligned once. */
+static size_t number_run(Matcher *matcher, Run run) {
     AUTO_ARENA scratch = {0};
     Sequence identity = {0};
-    Likeness finest = lending->offers.captured[BY_NAME].count ? BY_NAME : BY_FAMILY;
+    Granularity finest = matcher->passes.captured[BY_NAME].count ? BY_NAME : BY_FAMILY;
     VEC_PUSH(&scratch, identity, run.stage);
-    for (size_t place = run.span.start; place < run.span.end; place++) {
-        VEC_PUSH(&scratch, identity, key_at(lending, finest, place));
-        VEC_PUSH(&scratch, identity, work_at(lending, place)->stream);
+    for (size_t position = run.span.start; position < run.span.end; position++) {
+        VEC_PUSH(&scratch, identity, key_at(matcher, finest, position));
+        VEC_PUSH(&scratch, identity, work_at(matcher, position)->stream);
         VEC_PUSH(&scratch, identity,
-                 2U * is_replayed(lending, place) + ends_launch(lending, place));
+                 2U * is_replayed(matcher, position) + ends_launch(matcher, position));
     }
-    return map_add_copy(&lending->runs, (Str){(const char *)identity.items,
+    return map_add_copy(&matcher->runs, (Str){(const char *)identity.items,
                                               identity.count * sizeof *identity.items});
 }
 
-static bool has_lent_stack(const Lending *lending, Span span) {
-    for (size_t place = span.start; place < span.end; place++) {
-        if (work_at(lending, place)->has_lent_stack) {
+static bool has_lent_stack(const Matcher *matcher, Span span) {
+    for (size_t position = span.start; position < span.end; position++) {
+        if (work_at(matcher, position)->has_lent_stack) {
             return true;
         }
     }
     return false;
 }
 
-/** Lends to the work in `span` as one run, unless a longer run gave it something. */
-static void lend_to_run(Lending *lending, Span span) {
-    const Work *first = work_at(lending, span.start);
+/** Aligns `span` as one run, unless a longer run already gave a part of it stacks. */
+static void lend_to_run(Matcher *matcher, Span span) {
+    const Work *first = work_at(matcher, span.start);
     size_t longest =
-        first->step == NO_STEP && first->launch != work_at(lending, span.end - 1)->launch
+        first->step == NO_STEP && first->launch != work_at(matcher, span.end - 1)->launch
             ? LONGEST_RUN_OUTSIDE
             : LONGEST_RUN_IN_STEP;
-    if (span.end - span.start > longest || has_lent_stack(lending, span)) {
+    if (span.end - span.start > longest || has_lent_stack(matcher, span)) {
         return;
     }
-    Run run = {.span = span, .stage = work_stage(lending->trace, first)};
-    size_t number = number_run(lending, run);
-    if (number == lending->answers.count) {
-        const StackId *stacks = find_stacks(lending, run);
-        VEC_PUSH(lending->arena, lending->answers, stacks);
+    Run run = {.span = span, .stage = work_stage(matcher->trace, first)};
+    size_t number = number_run(matcher, run);
+    if (number == matcher->stacks_of_run.count) {
+        const StackId *stacks = find_stacks(matcher, run);
+        VEC_PUSH(matcher->arena, matcher->stacks_of_run, stacks);
     }
-    for (size_t place = span.start; place < span.end; place++) {
-        StackId stack = lending->answers.items[number][place - span.start];
+    for (size_t position = span.start; position < span.end; position++) {
+        StackId stack = matcher->stacks_of_run.items[number][position - span.start];
         if (stack != NO_STACK) {
-            work_at(lending, place)->stack = stack;
-            work_at(lending, place)->has_lent_stack = true;
+            work_at(matcher, position)->stack = stack;
+            work_at(matcher, position)->has_lent_stack = true;
         }
     }
 }
 
 /** Gives replays the same number if their kernels are of the same families. */
-static size_t *number_shapes(Lending *lending, Arena *arena, Replays replays) {
-    Map shapes = {.arena = arena};
-    Sequence keys = {0};
+static size_t *number_signatures(Matcher *matcher, Arena *arena, Replays replays) {
+    Map signatures = {.arena = arena};
+    Sequence families = {0};
     size_t *numbers = NEW_ARRAY(arena, size_t, replays.count);
     for (size_t i = 0; i < replays.count; i++) {
-        keys.count = 0;
-        for (size_t place = replays.items[i].start; place < replays.items[i].end; place++) {
-            VEC_PUSH(arena, keys, key_at(lending, BY_FAMILY, place));
+        families.count = 0;
+        for (size_t position = replays.items[i].start; position < replays.items[i].end;
+             position++) {
+            VEC_PUSH(arena, families, key_at(matcher, BY_FAMILY, position));
         }
-        numbers[i] =
-            map_add_copy(&shapes, (Str){(const char *)keys.items, keys.count * sizeof *keys.items});
+        numbers[i] = map_add_copy(&signatures, (Str){(const char *)families.items,
+                                                     families.count * sizeof *families.items});
     }
     return numbers;
 }
 
 /** `replays` are those of one thread in one step, or outside all steps. */
-static void lend_to_replays(Lending *lending, Replays replays) {
+static void lend_to_replays(Matcher *matcher, Replays replays) {
     AUTO_ARENA scratch = {0};
-    lend_to_run(lending, (Span){replays.items[0].start, VEC_LAST(replays)->end});
+    lend_to_run(matcher, (Span){replays.items[0].start, VEC_LAST(replays)->end});
     // They may be several forward passes, each of which starts as the first does.
-    const size_t *shapes = number_shapes(lending, &scratch, replays);
-    size_t *uses = NEW_ARRAY(&scratch, size_t, replays.count); // Of each shape, in this pass.
+    const size_t *signatures = number_signatures(matcher, &scratch, replays);
+    size_t *uses = NEW_ARRAY(&scratch, size_t, replays.count); // Of each signature, in this pass.
     for (size_t first = 0, end; first < replays.count; first = end) {
-        for (end = first; end == first || (end < replays.count && shapes[end] != shapes[0]);
+        for (end = first; end == first || (end < replays.count && signatures[end] != signatures[0]);
              end++) {
-            uses[shapes[end]]++;
+            uses[signatures[end]]++;
         }
-        lend_to_run(lending, (Span){replays.items[first].start, replays.items[end - 1].end});
+        lend_to_run(matcher, (Span){replays.items[first].start, replays.items[end - 1].end});
         // Or they may be unrelated graphs. Those that look alike are layers, and need their order.
         for (size_t i = first; i < end; i++) {
-            if (uses[shapes[i]] == 1) {
-                lend_to_run(lending, replays.items[i]);
+            if (uses[signatures[i]] == 1) {
+                lend_to_run(matcher, replays.items[i]);
             }
         }
         for (size_t i = first; i < end; i++) {
-            uses[shapes[i]] = 0;
+            uses[signatures[i]] = 0;
         }
     }
 }
 
-static void warn_if_nothing_was_lent(const Lending *lending, bool has_replay) {
-    Trace *trace = lending->trace;
-    if (has_lent_stack(lending, (Span){0, lending->order.count})) {
+static void warn_if_nothing_was_lent(const Matcher *matcher, bool has_replay) {
+    Trace *trace = matcher->trace;
+    if (has_lent_stack(matcher, (Span){0, matcher->order.count})) {
         return;
     }
     const char *cause =
         has_replay ? "no replay matches it with certainty" : "there is no graph replay to lend to";
     VEC_PUSH(&trace->arena, trace->facts.warnings,
-             format(&trace->arena, "%s lent no stack: %s", lending->lender->path, cause));
+             format(&trace->arena, "%s lent no stack: %s", matcher->reference->path, cause));
 }
 
-bool lend_stacks(Trace *trace, const Trace *lender, Error *error) {
-    if (!lender->has_frames) {
-        return FAIL_IN(error, lender->path,
+bool lend_stacks(Trace *trace, const Trace *reference, Error *error) {
+    if (!reference->has_frames) {
+        return FAIL_IN(error, reference->path,
                        "take it with stacks; `trace check` tells whether a trace has them",
                        "this trace has no Python frames, so it has no stacks to lend");
     }
     AUTO_ARENA arena = {0};
     Map texts = {.arena = &arena};
-    Keyring lender_keyring = keyring_make(&arena, lender, &texts);
-    Lending lending = {
+    KernelKeys reference_keys = kernel_keys_make(&arena, reference, &texts);
+    Matcher matcher = {
         .arena = &arena,
         .trace = trace,
-        .lender = lender,
-        .keyring = keyring_make(&arena, trace, &texts),
-        .offers = offers_collect(&arena, &lender_keyring),
+        .reference = reference,
+        .keys = kernel_keys_make(&arena, trace, &texts),
+        .passes = collect_reference(&arena, &reference_keys),
         .order = work_in_launch_order(&arena, trace),
         .runs = {.arena = &arena},
     };
     Replays replays = {0};
     bool has_replay = false;
-    for (size_t place = 0, start = 0; place < lending.order.count; place++) {
-        if (!ends_launch(&lending, place)) {
+    for (size_t position = 0, start = 0; position < matcher.order.count; position++) {
+        if (!ends_launch(&matcher, position)) {
             continue;
         }
-        if (is_replayed(&lending, place)) {
-            VEC_PUSH(&arena, replays, (Span){start, place + 1});
+        if (is_replayed(&matcher, position)) {
+            VEC_PUSH(&arena, replays, (Span){start, position + 1});
             has_replay = true;
         }
-        start = place + 1;
+        start = position + 1;
         bool ends_step =
-            start == lending.order.count ||
-            !work_shares_step(trace, work_at(&lending, place), work_at(&lending, start));
+            start == matcher.order.count ||
+            !work_shares_step(trace, work_at(&matcher, position), work_at(&matcher, start));
         if (ends_step && replays.count) {
-            lend_to_replays(&lending, replays);
+            lend_to_replays(&matcher, replays);
             replays.count = 0;
         }
     }
-    warn_if_nothing_was_lent(&lending, has_replay);
+    warn_if_nothing_was_lent(&matcher, has_replay);
     return true;
 }

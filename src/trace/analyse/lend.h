@@ -4,8 +4,8 @@
 #include "trace/model/trace.h"
 
 /**
- * `lender` is an eager trace of the same model, or one taken while the graphs were captured. Sets
- * `stack` and `has_lent_stack` in the work that it can match, and adds a warning if there is none.
- * Fails if the lender has no stacks.
+ * `reference` is an eager trace of the same model, or one taken while the graphs were captured.
+ * Sets `stack` and `has_lent_stack` in the kernels that it can match, and adds a warning if there
+ * is none. Fails if the reference has no stacks.
  */
-bool lend_stacks(Trace *trace, const Trace *lender, Error *error);
+bool lend_stacks(Trace *trace, const Trace *reference, Error *error);

@@ -1,42 +1,46 @@
-/** Finds where a sequence of kernels lies among a lender's offers, as far as that is certain. */
+/** Finds a sequence of kernels in a reference trace, as far as the match is certain. */
 #pragma once
 
 #include "base/lcs.h"
 #include "trace/model/trace.h"
 
-/** Stands before and after the kernels of each graph, where whole graphs are compared. */
+/** A key that stands before and after each graph's kernels, where whole graphs are compared. */
 enum { GRAPH_BOUNDARY = 0 };
 
-/** What tells the lender's stacks apart. In each field, equal numbers mean the same. */
+/**
+ * What tells the reference's stacks apart, as numbers that are equal where the things are. For
+ * `main > Model_0 > Block_3 > aten::mm`, the call path is `Model_0 > Block_3 > aten::mm`, the class
+ * path is `Model > Block > aten::mm`, and the layer is `Block_3`.
+ */
 typedef struct {
-    uint32_t place;       ///< The stack from its outermost module inwards; else all of it.
-    uint32_t code;        ///< The same, whichever instances its modules are.
-    NameId layer;         ///< Its outermost module whose class has several; else NO_NAME.
-    uint32_t layer_class; ///< That class.
+    uint32_t call_path; ///< From the outermost module inwards; without a module, the whole stack.
+    uint32_t class_path;
+    NameId layer; ///< The outermost module whose class has several instances; else NO_NAME.
+    uint32_t layer_class;
     bool has_module;
-} StackTraits;
+} StackInfo;
 
 typedef struct {
-    uint32_t key;
+    uint32_t key; ///< Two kernels can match if their keys are equal.
     StackId stack;
-    const StackTraits *traits;
-} Offer;
+    const StackInfo *info;
+} ReferenceKernel;
 
-/** The offers of one thread, in one step or in all. */
-typedef VEC(Offer) Pass;
+/** Kernels in launch order: a thread's forward pass, or all the graphs that were captured. */
+typedef VEC(ReferenceKernel) Pass;
 typedef VEC(Pass) Passes;
 
 typedef struct {
-    const Offer **partners; ///< For each wanted kernel; NULL if it has none, or no certain one.
+    const ReferenceKernel **matches; ///< For each kernel of the query; NULL if none is certain.
     size_t count;
-    Pass pass; ///< The one in which the partners lie.
-} Pairing;
+    Pass pass; ///< The one in which the matches lie.
+} Alignment;
 
-/** If `must_be_exact`, only a stretch with just the wanted keys counts. */
-Pairing align_with_offers(Arena *arena, Sequence wanted, Passes passes, bool must_be_exact);
+/** `query` has the keys of the kernels to find. If `must_be_exact`, no gap is allowed. */
+Alignment align_to_reference(Arena *arena, Sequence query, Passes passes, bool must_be_exact);
 
 /**
- * Whether the lender's layers go on before or after the partners. Then these are of another model:
- * a draft model fits the first layer of its target, and its head fits the start of the second.
+ * Whether the reference's layers go on before or after the matches. The query is then of another
+ * model: a draft model fits the first layer of its target, and its head the start of the second.
  */
-bool pairing_cuts_layers(Pairing pairing);
+bool alignment_misses_layers(Alignment alignment);
