@@ -9,6 +9,7 @@
  */
 #include "trace/analyse/repair.h"
 
+#include "base/json_write.h"
 #include "base/map.h"
 #include "trace/read/chrome.h"
 

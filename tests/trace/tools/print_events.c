@@ -1,5 +1,6 @@
 // print-events CHUNK: reads a Chrome trace from standard input, at most CHUNK bytes at a time, and
 // prints a JSON array for each event, and then a JSON string for each warning or error.
+#include "base/json_write.h"
 #include "chunks.h"
 #include "fs/file.h"
 #include "trace/read/chrome.h"
