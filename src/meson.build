@@ -20,8 +20,8 @@ endif
 # The .c files of each folder.
 modules = {
   'base': [
-    'arena', 'builtin', 'edit', 'error', 'json_scan', 'json_value', 'json_write', 'lcs', 'map',
-    'parallel', 'ranks', 'str', 'text', 'value',
+    'arena', 'builtin', 'edit', 'error', 'json_scan', 'json_write', 'lcs', 'map', 'parallel',
+    'ranks', 'str', 'text', 'value',
   ],
   'fs': [
     'archive', 'file', 'package', 'path', 'spool', 'walk', 'write',

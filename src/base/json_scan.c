@@ -55,21 +55,22 @@ static size_t json_escape_length(Str text) {
     return text.len >= 2 && memchr(LETTERS, text.data[1], LETTER_COUNT) ? 2 : 0;
 }
 
-static bool is_among(uint32_t unit, uint32_t surrogates) {
+static bool is_surrogate(uint32_t unit, uint32_t surrogates) {
     return unit >> SURROGATE_BITS == surrogates >> SURROGATE_BITS;
 }
 
 /** Adds what the escape at the front of `text` stands for, and returns its length. */
-static size_t add_meaning(Buffer *out, Str text) {
+static size_t add_decoded_escape(Buffer *out, Str text) {
     uint32_t unit, low;
     if (read_unit(text, &unit)) {
-        if (is_among(unit, HIGH_SURROGATES) &&
-            read_unit(str_from(text, UNIT_ESCAPE_LENGTH), &low) && is_among(low, LOW_SURROGATES)) {
+        if (is_surrogate(unit, HIGH_SURROGATES) &&
+            read_unit(str_from(text, UNIT_ESCAPE_LENGTH), &low) &&
+            is_surrogate(low, LOW_SURROGATES)) {
             add_character(out, 0x10000 + ((unit - HIGH_SURROGATES) << SURROGATE_BITS) +
                                    (low - LOW_SURROGATES));
             return (size_t)2 * UNIT_ESCAPE_LENGTH;
         }
-        bool is_half = is_among(unit, HIGH_SURROGATES) || is_among(unit, LOW_SURROGATES);
+        bool is_half = is_surrogate(unit, HIGH_SURROGATES) || is_surrogate(unit, LOW_SURROGATES);
         add_character(out, is_half ? REPLACEMENT : unit);
         return UNIT_ESCAPE_LENGTH;
     }
@@ -84,7 +85,7 @@ static size_t add_meaning(Buffer *out, Str text) {
 void json_add_unescaped(Buffer *out, Str text) {
     for (size_t at; (at = str_find(text, 0, str("\\"))) != NOT_FOUND;) {
         buffer_add(out, (Str){text.data, at});
-        text = str_from(text, at + add_meaning(out, str_from(text, at)));
+        text = str_from(text, at + add_decoded_escape(out, str_from(text, at)));
     }
     buffer_add(out, text);
 }
@@ -151,7 +152,7 @@ static bool end_fits(Scanner *scanner, const char *at, bool needs_known_key) {
 }
 
 /** The quote that closes the value whose text begins at `start`; NULL if none can. */
-static const char *quotes_find_end(Scanner *scanner, const char *start) {
+static const char *guess_closing_quote(Scanner *scanner, const char *start) {
     const char *first_fit = NULL;
     int quotes = 0, open_brackets = 0;
     bool is_escaped = false, has_bare_quote = false;
@@ -211,11 +212,11 @@ static const char *find_closing_quote(Scanner *scanner, const char *at) {
 
 typedef struct {
     bool escape, bare_quote, bare_backslash, control_byte, high_byte;
-} Findings;
+} StringContents;
 
 /** What is unusual in the text between a string's quotes. */
-static Findings look_through(Str text) {
-    Findings found = {0};
+static StringContents inspect_string(Str text) {
+    StringContents found = {0};
     const char *end = text.data + text.len;
     for (const char *at = scan_plain_text(text.data); at < end; at = scan_plain_text(at)) {
         size_t escape = *at == '\\' ? json_escape_length((Str){at, (size_t)(end - at)}) : 0;
@@ -236,13 +237,13 @@ static Findings look_through(Str text) {
 
 const char *scan_unusual_string(Scanner *scanner, const char *at, bool is_key, Token *token) {
     const char *start = at + 1;
-    const char *end = scanner->doubts_quotes && !is_key ? quotes_find_end(scanner, start)
+    const char *end = scanner->doubts_quotes && !is_key ? guess_closing_quote(scanner, start)
                                                         : find_closing_quote(scanner, start);
     if (!end) {
         return scan_fail(scanner, scanner->is_starved ? scanner->end : start);
     }
     Str text = {start, (size_t)(end - start)};
-    Findings found = look_through(text);
+    StringContents found = inspect_string(text);
     if (found.bare_quote) {
         scan_note_fault(scanner, FAULT_QUOTE, start, end);
     } else if (found.bare_backslash) {

@@ -82,3 +82,6 @@ typedef struct Field {
 
 /** The field called `key`, or NULL. */
 const Field *field_find(const Field *fields, const char *key);
+
+/** The document as a tree, or NULL if it is not JSON. Numbers, true and false become their text. */
+const Value *json_value_parse(Arena *arena, Str text);

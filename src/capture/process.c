@@ -1,7 +1,7 @@
 #include "capture/process.h"
 
 #include "base/clock.h"
-#include "base/json_value.h"
+#include "base/value.h"
 #include "capture/control.h"
 #include "fs/file.h"
 #include "fs/path.h"

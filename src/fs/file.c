@@ -17,12 +17,12 @@ void fd_close(int *fd) {
     errno = saved;
 }
 
-bool fd_lock(int fd, int operation, int patience_ms) {
+bool fd_lock(int fd, int operation, int timeout_ms) {
     for (int waited_ms = 0; flock(fd, operation | LOCK_NB) != 0; waited_ms++) {
         if (errno != EWOULDBLOCK) {
             return true; // This file system has no locks, so nobody holds one.
         }
-        if (waited_ms == patience_ms) {
+        if (waited_ms == timeout_ms) {
             return false;
         }
         usleep(1000);

@@ -7,8 +7,8 @@
 void fd_close(int *fd);
 #define AUTO_FD CLEANUP(fd_close) int
 
-/** Takes a `flock`. False, with EWOULDBLOCK, if another process holds it for `patience_ms`. */
-bool fd_lock(int fd, int operation, int patience_ms);
+/** Takes a `flock`. False, with EWOULDBLOCK, if another process holds it for `timeout_ms`. */
+bool fd_lock(int fd, int operation, int timeout_ms);
 
 /** Reads to the end, with a NUL after it. False, with EFBIG, past `limit` bytes. */
 bool fd_read_all(Arena *arena, int fd, size_t limit, Str *content);

@@ -36,10 +36,10 @@ typedef struct {
     const char *root;
     bool in_image;
     ImportFolders found;
-} Search;
+} FolderSearch;
 
 /** Adds the folders below `folder` that match a shell pattern of several parts. */
-static void add_matches(Search *search, const char *folder, Str pattern) {
+static void add_matches(FolderSearch *search, const char *folder, Str pattern) {
     Arena *arena = search->arena;
     const char *real = path_resolve(arena, search->root, folder, IGNORE_ERROR);
     if (!real || !path_is_folder(real)) {
@@ -57,7 +57,7 @@ static void add_matches(Search *search, const char *folder, Str pattern) {
 }
 
 /** Adds the import folders of `folder`. False if it has none, and so is no prefix. */
-static bool add_prefix(Search *search, const char *folder) {
+static bool add_prefix(FolderSearch *search, const char *folder) {
     size_t before = search->found.count;
     add_matches(search, folder, str("lib*/python3*/*-packages"));
     return search->found.count > before;
@@ -68,7 +68,7 @@ static bool has_folder(Arena *arena, const char *folder, const char *name) {
 }
 
 /** Whether a folder is known to hold no environment, or only copies that no Python imports. */
-static bool is_passed_over(const char *folder) {
+static bool is_skipped(const char *folder) {
     Str name = str(path_name(folder));
     return str_among(str(folder),
                      "/proc /sys /dev /usr/include /var/lib/docker /var/lib/containers") ||
@@ -98,7 +98,7 @@ static Listing read_listing(Arena *arena, const char *real, const char *folder) 
         }
         listing.may_be_prefix |= str_starts(name, "lib");
         const char *path = path_join(arena, folder, name.data);
-        if (!is_passed_over(path)) {
+        if (!is_skipped(path)) {
             Strings *paths = type == DT_DIR ? &listing.folders : &listing.links;
             VEC_PUSH(arena, *paths, path);
         }
@@ -110,7 +110,7 @@ static Listing read_listing(Arena *arena, const char *real, const char *folder) 
 }
 
 /** Adds `folder`, if it is a prefix, and those below it. A link may be one, but is not searched. */
-static void add_prefixes(Search *search, const char *folder, int depth) {
+static void add_prefixes(FolderSearch *search, const char *folder, int depth) {
     Arena *arena = search->arena;
     const char *real = path_join(arena, search->root, folder + strlen("/"));
     Listing listing = read_listing(arena, real, folder);
@@ -151,7 +151,7 @@ const char *root_file_system(Arena *arena, const char *root) {
 
 /** Those in a resolved `root`: itself, and those of each Python prefix in it. */
 static ImportFolders import_folders_in_root(Arena *arena, const char *root) {
-    Search search = {.arena = arena, .root = root, .in_image = root_is_image(arena, root)};
+    FolderSearch search = {.arena = arena, .root = root, .in_image = root_is_image(arena, root)};
     add_matches(&search, "/", str(""));
     // Naming an environment is how a user chooses it, so those inside it do not count.
     bool is_environment = add_prefix(&search, "/") || str_ends(str(root), "-packages");
@@ -180,7 +180,7 @@ static const char *prefix_on_path(Arena *arena) {
 
 /** Those that the environment variables name, then the user's, then the system's. */
 static ImportFolders import_folders_of_machine(Arena *arena) {
-    Search search = {.arena = arena, .root = "/", .in_image = true};
+    FolderSearch search = {.arena = arena, .root = "/", .in_image = true};
     const char *python_path = getenv("PYTHONPATH");
     const char *user = getenv("PYTHONUSERBASE");
     for (Str rest = str(python_path ? python_path : ""); rest.len;) {
@@ -268,8 +268,9 @@ typedef struct {
     const char *file_system;
     ImportFolder import_folder; ///< The one being searched.
     Installs regular;
-    Installs bare; ///< Without `__init__.py`: as in Python, they count only if no other does.
-    const char *lost_pointer, *lost_folder; ///< An editable install's file, and its absent target.
+    Installs namespaces; ///< Without `__init__.py`: as in Python, they count only if no other does.
+    const char *dangling_file,
+        *dangling_target; ///< An editable install's file, and its absent target.
 } Finder;
 
 /** The resolved path of `name` in a folder of the root. On failure "", which is no file. */
@@ -366,7 +367,7 @@ static bool add_install(Finder *finder, const char *root, const char *folder) {
         install.version = version_in(finder, path_folder(arena, folder));
     }
     bool is_regular = path_list(arena, real, "__init__.*").count > 0;
-    Installs *installs = is_regular ? &finder->regular : &finder->bare;
+    Installs *installs = is_regular ? &finder->regular : &finder->namespaces;
     VEC_EACH (other, *installs) {
         if (same(other->root, root) && same(other->folder, install.folder)) {
             if (!other->version) {
@@ -394,9 +395,9 @@ static bool add_editable(Finder *finder, const char *folder) {
                        absolute ? folder : format(finder->arena, "/%s/%s", root, folder));
 }
 
-static void remember_lost(Finder *finder, const char *file, const char *folder) {
-    finder->lost_pointer = real_path(finder, finder->import_folder.path, file);
-    finder->lost_folder = folder;
+static void note_dangling(Finder *finder, const char *file, const char *folder) {
+    finder->dangling_file = real_path(finder, finder->import_folder.path, file);
+    finder->dangling_target = folder;
 }
 
 /** Whether an installer named the file for the package, as in `__editable__.name-1.0.pth`. */
@@ -422,9 +423,9 @@ static void read_path_files(Finder *finder, const char *pattern) {
             }
             const char *folder = format(finder->arena, "%.*s/%s", STR_ARG(line), finder->name);
             // An .egg-link ends with the way to setup.py, so the first folder is the one to name.
-            if (!add_editable(finder, folder) && !finder->lost_pointer &&
+            if (!add_editable(finder, folder) && !finder->dangling_file &&
                 is_own_path_file(finder, *file)) {
-                remember_lost(finder, *file, folder);
+                note_dangling(finder, *file, folder);
             }
         }
     }
@@ -442,7 +443,7 @@ static void read_import_hooks(Finder *finder) {
                 line = str_from(line, at + key.len);
                 const char *folder = str_copy(finder->arena, str_cut(&line, '\''));
                 if (!add_editable(finder, folder)) {
-                    remember_lost(finder, *file, folder);
+                    note_dangling(finder, *file, folder);
                 }
             }
         }
@@ -486,12 +487,12 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
             VEC_PUSH(arena, searched, real);
         }
     }
-    Installs installs = finder.regular.count ? finder.regular : finder.bare;
-    if (!installs.count && finder.lost_pointer) {
-        return FAIL_IN(error, finder.lost_pointer,
+    Installs installs = finder.regular.count ? finder.regular : finder.namespaces;
+    if (!installs.count && finder.dangling_file) {
+        return FAIL_IN(error, finder.dangling_file,
                        "put the source back there, or give --root the folder that holds it now",
                        "this editable install of %s points to %s, and there is no such folder",
-                       name, finder.lost_folder);
+                       name, finder.dangling_target);
     }
     if (!installs.count) {
         return FAIL(error,

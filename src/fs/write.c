@@ -75,7 +75,7 @@ static bool bytecode_remove(const char *root, const char *source, bool only_unch
     return true;
 }
 
-enum { WRITER_PATIENCE_MS = 10000, LARGEST_OVERWRITTEN = 64 << 20 };
+enum { LOCK_TIMEOUT_MS = 10000, LARGEST_OVERWRITTEN = 64 << 20 };
 
 typedef struct {
     Write *write;
@@ -211,7 +211,7 @@ static int open_locked(const char *path, int mode) {
             return -1;
         }
         struct stat opened, named;
-        if (!fd_lock(fd, LOCK_EX, WRITER_PATIENCE_MS) || fstat(fd, &opened) != 0 ||
+        if (!fd_lock(fd, LOCK_EX, LOCK_TIMEOUT_MS) || fstat(fd, &opened) != 0 ||
             stat(path, &named) != 0) {
             fd_close(&fd);
             return -1;

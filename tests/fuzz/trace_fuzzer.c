@@ -1,6 +1,6 @@
 // Reading, repairing and reporting on a Chrome trace.
 #include "../trace/tools/chunks.h"
-#include "base/json_value.h"
+#include "base/value.h"
 #include "fs/file.h"
 #include "fuzz.h"
 #include "trace/analyse/repair.h"

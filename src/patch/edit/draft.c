@@ -404,8 +404,8 @@ ReceiptEntries draft_find_outdated(Draft *draft, Plan plan) {
     return outdated;
 }
 
-bool draft_renew(const Draft *old, Str original, Plan plan, ReceiptEntries outdated, Draft *fresh,
-                 Error *error) {
+bool draft_upgrade_helpers(const Draft *old, Str original, Plan plan, ReceiptEntries outdated,
+                           Draft *fresh, Error *error) {
     AUTO_ARENA latest = {0};
     Str base = original;
     bool ok = start_afresh(old, original, fresh, error);

@@ -42,5 +42,5 @@ bool draft_rebuild(const Draft *old, Str original, Plan plan, const Job *job, bo
 ReceiptEntries draft_find_outdated(Draft *draft, Plan plan);
 
 /** Builds `fresh` from `original` with the entries of `old`, running the `outdated` ones again. */
-bool draft_renew(const Draft *old, Str original, Plan plan, ReceiptEntries outdated, Draft *fresh,
-                 Error *error);
+bool draft_upgrade_helpers(const Draft *old, Str original, Plan plan, ReceiptEntries outdated,
+                           Draft *fresh, Error *error);

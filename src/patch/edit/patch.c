@@ -104,10 +104,10 @@ static bool plan_wraps(Plan plan) {
     return false;
 }
 
-static bool renew_helpers(Draft *draft, Str original, Plan plan, ReceiptEntries outdated,
-                          PatchResult *result) {
+static bool upgrade_helpers(Draft *draft, Str original, Plan plan, ReceiptEntries outdated,
+                            PatchResult *result) {
     AUTO_DRAFT fresh = {0};
-    if (!draft_renew(draft, original, plan, outdated, &fresh, &result->error)) {
+    if (!draft_upgrade_helpers(draft, original, plan, outdated, &fresh, &result->error)) {
         return false;
     }
     VEC_EACH (entry, outdated) {
@@ -123,14 +123,15 @@ static bool renew_helpers(Draft *draft, Str original, Plan plan, ReceiptEntries 
     return true;
 }
 
-/** A wrapping that was renewed before its job ran looks done to the job, but is this run's work. */
-static void credit_renewal(const Job *job, ReceiptEntries renewed, StepReport *report) {
-    bool was_renewed = false;
-    VEC_EACH (entry, renewed) {
-        was_renewed |= receipt_entry_has_identity(entry, job);
+/** A wrapping that was upgraded before its job ran looks done to the job, but is this run's work.
+ */
+static void report_upgrade(const Job *job, ReceiptEntries upgraded, StepReport *report) {
+    bool was_upgraded = false;
+    VEC_EACH (entry, upgraded) {
+        was_upgraded |= receipt_entry_has_identity(entry, job);
     }
     VEC_EACH (step, job->steps) {
-        if (was_renewed && same(step->id, report->id) && step_wraps(step) &&
+        if (was_upgraded && same(step->id, report->id) && step_wraps(step) &&
             report->status == STATUS_ALREADY) {
             report->status = STATUS_APPLIED;
             error_prefix(&report->detail, "replaced the older helper: ");
@@ -143,7 +144,7 @@ static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchRes
     if (plan_wraps(plan)) {
         outdated = draft_find_outdated(draft, plan);
     }
-    if (outdated.count && !renew_helpers(draft, original, plan, outdated, result)) {
+    if (outdated.count && !upgrade_helpers(draft, original, plan, outdated, result)) {
         return false;
     }
     bool ok = true;
@@ -155,7 +156,7 @@ static bool run_plan(Draft *draft, Str original, Plan plan, bool force, PatchRes
         }
         for (; reported < result->steps.count; reported++) {
             result->steps.items[reported].job = i;
-            credit_renewal(&plan.items[i], outdated, &result->steps.items[reported]);
+            report_upgrade(&plan.items[i], outdated, &result->steps.items[reported]);
         }
     }
     const StepReport *failed = patch_result_failed_step(result);

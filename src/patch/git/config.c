@@ -118,7 +118,7 @@ static bool condition_holds(Arena *arena, const RepositoryFacts *facts, const ch
 
 enum { DEEPEST_INCLUDE = 10 };
 
-#define MEND_IT "mend git's configuration; `git config --list --show-origin` shows it"
+#define FIX_CONFIG_HELP "mend git's configuration; `git config --list --show-origin` shows it"
 
 typedef struct {
     Arena *arena;
@@ -146,7 +146,8 @@ const char *config_text(const Config *config, const char *key) {
 static bool parse_flag(const char *name, const char *text, bool *flag, Error *error) {
     int value = 1;
     if (text && git.config_parse_bool(&value, text) != 0) {
-        return FAIL(error, MEND_IT, "%s is '%s', which is neither true nor false", name, text);
+        return FAIL(error, FIX_CONFIG_HELP, "%s is '%s', which is neither true nor false", name,
+                    text);
     }
     *flag = value;
     return true;
@@ -207,7 +208,7 @@ static bool read_entries(Reader *reader, git_config_iterator *iterator, const ch
     while ((code = git.config_next(&next, iterator)) == 0) {
         unsigned level = depth + next->include_depth;
         if (level > DEEPEST_INCLUDE) {
-            return FAIL_IN(reader->error, path, MEND_IT, "includes nest more than %d deep",
+            return FAIL_IN(reader->error, path, FIX_CONFIG_HELP, "includes nest more than %d deep",
                            DEEPEST_INCLUDE);
         }
         ConfigEntry entry = {
@@ -240,7 +241,7 @@ static bool read_file(Reader *reader, const char *path, unsigned depth) {
         return FAIL_IN(reader->error, path, USE_GIT, "git's configuration is not a regular file");
     }
     if (depth > DEEPEST_INCLUDE) {
-        return FAIL_IN(reader->error, path, MEND_IT, "includes nest more than %d deep",
+        return FAIL_IN(reader->error, path, FIX_CONFIG_HELP, "includes nest more than %d deep",
                        DEEPEST_INCLUDE);
     }
     const char *action = "read git's configuration";
@@ -305,7 +306,8 @@ static bool add_typed_entry(Reader *reader, Str typed, const char *value) {
     char *key = str_copy(reader->arena, typed);
     const char *first_dot = strchr(key, '.'), *last_dot = strrchr(key, '.');
     if (!first_dot) {
-        return FAIL(reader->error, MEND_IT, "the key '%s' in the environment has no section", key);
+        return FAIL(reader->error, FIX_CONFIG_HELP,
+                    "the key '%s' in the environment has no section", key);
     }
     for (char *letter = key; *letter; letter++) {
         if (letter < first_dot || letter > last_dot) {
@@ -323,13 +325,14 @@ static bool read_numbered_variables(Reader *reader) {
     const char *text = getenv("GIT_CONFIG_COUNT");
     int64_t count = 0;
     if (text && text[0] && (!str_to_int(str(text), &count) || count < 0)) {
-        return FAIL(reader->error, MEND_IT, "GIT_CONFIG_COUNT is '%s', which is no count", text);
+        return FAIL(reader->error, FIX_CONFIG_HELP, "GIT_CONFIG_COUNT is '%s', which is no count",
+                    text);
     }
     for (long long i = 0; i < count; i++) {
         const char *key = getenv(format(reader->arena, "GIT_CONFIG_KEY_%lld", i));
         const char *value = getenv(format(reader->arena, "GIT_CONFIG_VALUE_%lld", i));
         if (!key || !value) {
-            return FAIL(reader->error, MEND_IT,
+            return FAIL(reader->error, FIX_CONFIG_HELP,
                         "GIT_CONFIG_KEY_%lld or GIT_CONFIG_VALUE_%lld is not set", i, i);
         }
         if (!add_typed_entry(reader, str(key), value)) {
@@ -382,7 +385,8 @@ static bool read_command_line_options(Reader *reader) {
         Str key;
         const char *value;
         if (!take_option(reader->arena, &rest, &key, &value)) {
-            return FAIL(reader->error, MEND_IT, "GIT_CONFIG_PARAMETERS is not in git's format");
+            return FAIL(reader->error, FIX_CONFIG_HELP,
+                        "GIT_CONFIG_PARAMETERS is not in git's format");
         }
         if (!add_typed_entry(reader, key, value)) {
             return false;

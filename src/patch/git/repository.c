@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 2000, RETRY_MS = 5, LARGEST_INDEX = 1 << 30 };
+enum { LOCK_TIMEOUT_MS = 2000, RETRY_MS = 5, LARGEST_INDEX = 1 << 30 };
 
 bool fail_locked(const char *path, Error *error) {
     return FAIL_IN(error, path, "wait for the other git command; if none runs, remove this file",
@@ -65,7 +65,7 @@ static bool index_lock_take(Arena *arena, const char *git_folder, IndexLock *loc
         if (errno != EEXIST) {
             return FAIL_ERRNO(error, "write to the repository", git_folder);
         }
-        if (waited_ms >= PATIENCE_MS) {
+        if (waited_ms >= LOCK_TIMEOUT_MS) {
             return fail_locked(path, error);
         }
         usleep(RETRY_MS * 1000);

@@ -131,16 +131,17 @@ typedef struct {
     Strings allowed;
 } Check;
 
-static const Node *find_wrong(const Check *check, const Node *node);
+static const Node *find_disallowed(const Check *check, const Node *node);
 
 /** Looks at what can be taken from a dictionary, list or tuple that is written out. */
-static const Node *find_wrong_item(const Check *check, const Node *table) {
+static const Node *find_disallowed_item(const Check *check, const Node *table) {
     table = node_ungroup(table);
     if (table->kind != NODE_DICTIONARY && table->kind != NODE_LIST && table->kind != NODE_TUPLE) {
         return NULL;
     }
     NODE_EACH_CHILD (item, table) {
-        const Node *wrong = find_wrong(check, item->kind == NODE_PAIR ? item->child->next : item);
+        const Node *wrong =
+            find_disallowed(check, item->kind == NODE_PAIR ? item->child->next : item);
         if (wrong) {
             return wrong;
         }
@@ -149,34 +150,34 @@ static const Node *find_wrong_item(const Check *check, const Node *table) {
 }
 
 /** Looks at `{...}.get(key, default)`. */
-static const Node *find_wrong_in_call(const Check *check, const Node *call) {
+static const Node *find_disallowed_in_get(const Check *check, const Node *call) {
     const Node *callee = node_part(call, ROLE_FUNCTION);
     if (callee->kind != NODE_ATTRIBUTE || node_ungroup(callee->child)->kind != NODE_DICTIONARY ||
         !str_is(node_last_name(check->document, callee), "get")) {
         return NULL;
     }
     const Node *key = node_part(call, ROLE_ARGUMENTS)->child;
-    const Node *wrong = find_wrong_item(check, callee->child);
-    return wrong || !key || !key->next ? wrong : find_wrong(check, key->next);
+    const Node *wrong = find_disallowed_item(check, callee->child);
+    return wrong || !key || !key->next ? wrong : find_disallowed(check, key->next);
 }
 
 /** A part of `node` that can be its value and is not allowed; NULL if there is none. */
-static const Node *find_wrong(const Check *check, const Node *node) {
+static const Node *find_disallowed(const Check *check, const Node *node) {
     node = node_ungroup(node);
     const Node *wrong = NULL;
     Str value;
     switch (node->kind) {
     case NODE_CONDITIONAL:
-        wrong = find_wrong(check, node->child);
-        return wrong ? wrong : find_wrong(check, node->child->next->next);
+        wrong = find_disallowed(check, node->child);
+        return wrong ? wrong : find_disallowed(check, node->child->next->next);
     case NODE_BOOLEAN:
         // The left of `and` is its value only if it is false, which an `or` usually replaces.
-        wrong = node_is_and(check->document, node) ? NULL : find_wrong(check, node->child);
-        return wrong ? wrong : find_wrong(check, node->child->next);
+        wrong = node_is_and(check->document, node) ? NULL : find_disallowed(check, node->child);
+        return wrong ? wrong : find_disallowed(check, node->child->next);
     case NODE_SUBSCRIPT:
-        return find_wrong_item(check, node->child);
+        return find_disallowed_item(check, node->child);
     case NODE_CALL:
-        return find_wrong_in_call(check, node);
+        return find_disallowed_in_get(check, node);
     case NODE_STRING:
         if (!node_string_value(check->document, node, &value)) {
             return NULL;
@@ -198,13 +199,13 @@ static const Node *find_wrong(const Check *check, const Node *node) {
  * Fails if the text of the expression shows that it can give something other than None or one of
  * the `allowed` strings. What is known only at run time passes.
  */
-static bool results_check(const char *text, Strings allowed, Error *error) {
+static bool check_gives(const char *text, Strings allowed, Error *error) {
     AUTO_EXPRESSION expression = {0};
     if (!expression_open(text, &expression, error)) {
         return false;
     }
     Check check = {.document = expression.document, .allowed = allowed};
-    const Node *wrong = find_wrong(&check, expression.node);
+    const Node *wrong = find_disallowed(&check, expression.node);
     if (!wrong) {
         return true;
     }
@@ -259,7 +260,7 @@ static bool set_names(Arena *arena, Param *param, const char *text, Error *error
 static bool set_expr(Arena *arena, Param *param, const char *text, Error *error) {
     Strings allowed = value_strings(arena, param->definition, "gives");
     param->text = param->python = str_copy(arena, str_trim(str(text)));
-    return allowed.count ? results_check(text, allowed, error) : expression_check(text, error);
+    return allowed.count ? check_gives(text, allowed, error) : expression_check(text, error);
 }
 
 static bool set_typed(Arena *arena, Param *param, const char *text, Error *error) {

@@ -85,7 +85,7 @@ static Fit function_fit(Document *document, const Value *function) {
 static bool file_fit(Run *run, const char *file, Values functions, Fit *fit) {
     *fit = FIT_NONE;
     PackageFile located;
-    if (!installed_resolve(run, file, &located)) {
+    if (!run_locate_file(run, file, &located)) {
         return false;
     }
     const char *path = located.source;
@@ -110,7 +110,7 @@ static bool file_fit(Run *run, const char *file, Values functions, Fit *fit) {
 }
 
 /** Gives the request a value from the package's recipe, unless the user has set that key. */
-static void supply(Run *run, Request *request, Setting setting) {
+static void set_default(Run *run, Request *request, Setting setting) {
     if (setting.value && !user_sets(run, request, setting.key)) {
         VEC_PUSH(run->arena, request->settings, setting);
     }
@@ -119,19 +119,19 @@ static void supply(Run *run, Request *request, Setting setting) {
 bool step_function_supply_backend(Run *run, const Recipe *recipe, Request *request) {
     Values alternatives = step_function_alternatives(recipe);
     assert(alternatives.count);
-    if (!installed_locate(run)) {
+    if (!run_find_package(run)) {
         return false;
     }
     const Value *chosen = alternatives.items;
     VEC_EACH (alternative, alternatives) {
         PackageFile located;
-        if (installed_resolve(run, value_text(alternative, "file"), &located) &&
+        if (run_locate_file(run, value_text(alternative, "file"), &located) &&
             path_is_file(located.source)) {
             chosen = alternative;
             break;
         }
     }
-    supply(run, request, (Setting){.key = "backend", .value = value_text(chosen, "backend")});
+    set_default(run, request, (Setting){.key = "backend", .value = value_text(chosen, "backend")});
     return true;
 }
 
@@ -141,10 +141,10 @@ static void add_requests(Run *run, Match match, const Request *wanted, Requests 
         VEC_EACH (setting, wanted->settings) {
             VEC_PUSH(run->arena, request.settings, *setting);
         }
-        supply(run, &request, (Setting){.key = "function", .value = function->key});
-        supply(run, &request, (Setting){.key = "stage", .value = function->text});
-        supply(run, &request,
-               (Setting){.key = "backend", .value = value_text(match.item, "backend")});
+        set_default(run, &request, (Setting){.key = "function", .value = function->key});
+        set_default(run, &request, (Setting){.key = "stage", .value = function->text});
+        set_default(run, &request,
+                    (Setting){.key = "backend", .value = value_text(match.item, "backend")});
         VEC_PUSH(run->arena, *requests, request);
     }
 }
@@ -160,7 +160,7 @@ static Strings files_to_search(const Run *run, const Value *alternative) {
 }
 
 /** "A.f and A.g in a.py", for a message. */
-static const char *describe(Arena *arena, Values functions, const char *file) {
+static const char *describe_functions(Arena *arena, Values functions, const char *file) {
     Strings names = {0};
     VEC_EACH (function, functions) {
         VEC_PUSH(arena, names, function->key);
@@ -206,7 +206,8 @@ static bool fail_unknown_release(Run *run, Values items) {
     VEC_EACH (item, items) {
         Strings files = value_get(item, "called-by") ? (Strings){0} : files_to_search(run, item);
         VEC_EACH (file, files) {
-            const char *place = describe(run->arena, value_items(item, "functions"), *file);
+            const char *place =
+                describe_functions(run->arena, value_items(item, "functions"), *file);
             if (!strings_contain(tried, str(place))) {
                 VEC_PUSH(run->arena, tried, place);
             }
@@ -221,7 +222,7 @@ bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *w
                                 Requests *requests) {
     Values items = step_function_alternatives(recipe);
     assert(items.count);
-    if (!installed_locate(run)) {
+    if (!run_find_package(run)) {
         return false;
     }
     // One that fits only by name will do: the user may have set the stage, or is told to.
@@ -304,7 +305,7 @@ static bool looks_within(const Job *job) {
 }
 
 /** A name is a def's whole path, but may be just its end for a step that says where to look. */
-static bool is_meant(const Job *job, const char *function, const char *path) {
+static bool name_matches(const Job *job, const char *function, const char *path) {
     return same(path, function) || looks_within(job);
 }
 
@@ -312,7 +313,7 @@ static bool is_meant(const Job *job, const char *function, const char *path) {
 static bool has_function(Run *run, const char *file, const Job *job, const char *function) {
     PackageFile located;
     Str text;
-    if (!installed_resolve(run, file, &located) || !path_is_file(located.source) ||
+    if (!run_locate_file(run, file, &located) || !path_is_file(located.source) ||
         !file_read(run->arena, located.source, LARGEST_SOURCE, &text, IGNORE_ERROR)) {
         return false;
     }
@@ -323,7 +324,7 @@ static bool has_function(Run *run, const char *file, const Job *job, const char 
     VEC_EACH (id, document->outline.definitions) {
         bool counts = statement_get(document, *id)->kind == STATEMENT_DEF || looks_within(job);
         if (counts && definition_is(document, *id, function) &&
-            is_meant(job, function, definition_path(document, *id))) {
+            name_matches(job, function, definition_path(document, *id))) {
             return true;
         }
     }
@@ -366,7 +367,7 @@ static bool fail_undefined(Run *run, const char *function) {
 }
 
 /** Searches the package for defs, and failing that for classes if the job can look in one. */
-static bool search(Run *run, const Job *job, const char *name, Definitions *found) {
+static bool search_package(Run *run, const Job *job, const char *name, Definitions *found) {
     bool ok = definitions_find(run->arena, &run->install, name, found, &run->error);
     if (ok && !found->count && looks_within(job)) {
         ok = definitions_find_classes(run->arena, &run->install, name, found, &run->error);
@@ -380,7 +381,7 @@ static bool search(Run *run, const Job *job, const char *name, Definitions *foun
 static bool choose_among(Run *run, Job *job, const char *function, Definitions found) {
     Definitions meant = {0};
     VEC_EACH (definition, found) {
-        if (is_meant(job, function, definition->name)) {
+        if (name_matches(job, function, definition->name)) {
             VEC_PUSH(run->arena, meant, *definition);
         }
     }
@@ -406,7 +407,7 @@ static bool choose_file(Run *run, const Recipe *recipe, Job *job, Strings names)
     }
     VEC_EACH (name, names) {
         Definitions found;
-        if (!search(run, job, *name, &found)) {
+        if (!search_package(run, job, *name, &found)) {
             return false;
         }
         if (found.count) {

@@ -51,7 +51,7 @@ static bool edits_are_ours(const void *context, const Str *committed, Str presen
 }
 
 /** Checks that the run's outputs could be committed. NULL on failure. */
-static Commit *committing_prepare(Run *run) {
+static Commit *prepare_commit(Run *run) {
     CommitFiles files = {0};
     VEC_EACH (target, run->targets) {
         Output *output = NEW(run->arena, Output);
@@ -81,7 +81,7 @@ static const char *default_message(const Run *run) {
 }
 
 /** Commits the written outputs, and notes what came of it. */
-static bool committing_finish(Run *run, Commit *commit) {
+static bool finish_commit(Run *run, Commit *commit) {
     const char *message = run->options.commit_message;
     if (!message) {
         message = default_message(run);
@@ -176,11 +176,11 @@ static bool write_and_commit(Run *run) {
         return write_targets(run);
     }
     // Whatever could stop the commit is looked for before anything is written.
-    CLEANUP(commit_close) Commit *commit = committing_prepare(run);
+    CLEANUP(commit_close) Commit *commit = prepare_commit(run);
     if (!commit || !write_targets(run)) {
         return false;
     }
-    return committing_finish(run, commit);
+    return finish_commit(run, commit);
 }
 
 /** Writes the results, and commits them if the options ask. */

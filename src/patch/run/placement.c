@@ -164,7 +164,7 @@ static bool is_chosen(const Run *run, const char *file) {
 static bool add_file(Placement *placement, const char *file, FileRole role) {
     Run *run = placement->run;
     PackageFile located;
-    if (!installed_resolve(run, file, &located)) {
+    if (!run_locate_file(run, file, &located)) {
         return false;
     }
     if (!path_is_file(located.source)) {
@@ -186,18 +186,18 @@ static bool add_file(Placement *placement, const char *file, FileRole role) {
     if (role != FILE_EXTRA || is_chosen(run, file)) {
         VEC_PUSH(run->arena, placement->main_files, target);
     }
-    bool is_concerned;
+    bool is_affected;
     if (run->options.reverting) {
-        is_concerned = !target.has_result || target.result.changed;
+        is_affected = !target.has_result || target.result.changed;
     } else {
-        is_concerned = narrow_plan(placement, &target, candidates, role);
+        is_affected = narrow_plan(placement, &target, candidates, role);
     }
     // An override left from a release that needed one would go on being mounted over this file.
-    if (!is_concerned && target_has_override(&target) && path_is_file(target.output)) {
+    if (!is_affected && target_has_override(&target) && path_is_file(target.output)) {
         target_transform(run, &target, (Plan){0});
-        is_concerned = true;
+        is_affected = true;
     }
-    if (is_concerned) {
+    if (is_affected) {
         add_target(run, &target);
     }
     return true;
@@ -344,7 +344,7 @@ static void explain_supplied_settings(Run *run) {
 }
 
 /** Says which of the files that the user named are left alone. */
-static void note_unconcerned_files(const Placement *placement) {
+static void note_unaffected_files(const Placement *placement) {
     Run *run = placement->run;
     const char *lacks = run->options.reverting ? "no receipt" : "no place for any of the recipes";
     VEC_EACH (file, placement->main_files) {
@@ -365,7 +365,7 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
         .run = run,
         .job_is_placed = NEW_ARRAY(run->arena, bool, run->plan.count),
     };
-    if (!installed_locate(run)) {
+    if (!run_find_package(run)) {
         return false;
     }
     bool ok;
@@ -393,7 +393,7 @@ bool placement_add_targets(Run *run, const Recipe *recipe) {
         explain_supplied_settings(run);
     }
     if (options->files.count && run->targets.count) {
-        note_unconcerned_files(&placement);
+        note_unaffected_files(&placement);
     }
     if (!run->targets.count) {
         const char *which = options->files.count ? "none of these files" : "no file";

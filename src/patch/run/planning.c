@@ -138,9 +138,9 @@ static Outcome complete_requests(Run *run, const Recipe *package_recipe, Request
             return OUTCOME_FAILED;
         }
         // Such a recipe was named for its description of the package, which has now been read.
-        bool has_served = request->recipe == package_recipe && requests->count > 1 &&
-                          recipe_is_only_for_live(package_recipe);
-        if (!has_served) {
+        bool only_describes_package = request->recipe == package_recipe && requests->count > 1 &&
+                                      recipe_is_only_for_live(package_recipe);
+        if (!only_describes_package) {
             VEC_PUSH(run->arena, completed, *request);
         }
     }

@@ -6,7 +6,7 @@
 #include <assert.h>
 #include <unistd.h>
 
-bool installed_locate(Run *run) {
+bool run_find_package(Run *run) {
     if (run->install.folder) {
         return true;
     }
@@ -18,7 +18,7 @@ bool installed_locate(Run *run) {
     return true;
 }
 
-bool installed_resolve(Run *run, const char *file, PackageFile *found) {
+bool run_locate_file(Run *run, const char *file, PackageFile *found) {
     assert(run->install.folder);
     if (file[0] == '/' || str_contains(str(format(run->arena, "/%s/", file)), "/../")) {
         return FAIL(&run->error, "give a path from the package's folder",

@@ -73,10 +73,10 @@ typedef struct {
 } Run;
 
 /** Finds the package and fills in the run's `install`, unless that has been done. */
-bool installed_locate(Run *run);
+bool run_find_package(Run *run);
 
 /** Locates `file`, a path from the package's folder that need not exist. */
-bool installed_resolve(Run *run, const char *file, PackageFile *found);
+bool run_locate_file(Run *run, const char *file, PackageFile *found);
 
 /** Sets where the target's result goes: `path`, which may be "-". */
 bool target_set_output(Run *run, Target *target, const char *path);

@@ -29,8 +29,8 @@ static KeywordState state_of(const Document *document, CallArguments passed) {
 }
 
 /** Appends the calls of `callees` in `text`, with the state of their `keyword`. */
-static bool keyword_uses_find(Arena *arena, Str text, Strings callees, const char *keyword,
-                              KeywordUses *uses, Error *error) {
+static bool find_profiler_calls(Arena *arena, Str text, Strings callees, const char *keyword,
+                                ProfilerCalls *uses, Error *error) {
     if (!calls_may_occur(text, callees)) {
         return true;
     }
@@ -44,7 +44,7 @@ static bool keyword_uses_find(Arena *arena, Str text, Strings callees, const cha
     VEC_EACH (call, found.calls) {
         const char *function =
             definition_path(document, statement_scope(document, call->statement));
-        KeywordUse use = {
+        ProfilerCall use = {
             .line = cursor_advance(&cursor, text, call->node->start),
             .offset = call->node->start,
             .callee = call->callee,
@@ -80,11 +80,11 @@ static void add_warning(void *context, const Error *error) {
 static void scan_file(void *context, const char *path) {
     Scan *scan = context;
     AUTO_ARENA scratch = {0};
-    KeywordUses calls = {0};
+    ProfilerCalls calls = {0};
     Error error;
     Str text;
     if (!file_read(&scratch, path, LARGEST_SOURCE, &text, &error) ||
-        !keyword_uses_find(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
+        !find_profiler_calls(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
         error_in_file(&error, path);
         add_warning(scan, &error);
     }
@@ -102,7 +102,7 @@ static void scan_file(void *context, const char *path) {
 }
 
 static int compare_calls(const void *left, const void *right) {
-    const KeywordUse *a = left, *b = right;
+    const ProfilerCall *a = left, *b = right;
     return same(a->file, b->file) ? COMPARE(a->offset, b->offset) : strcmp(a->file, b->file);
 }
 

@@ -12,9 +12,9 @@ typedef struct {
     const char *function; ///< The one that holds the call.
     KeywordState state;
     bool has_receipt; ///< Of the file.
-} KeywordUse;
+} ProfilerCall;
 
-typedef VEC(KeywordUse) KeywordUses;
+typedef VEC(ProfilerCall) ProfilerCalls;
 
 typedef struct {
     Strings paths; ///< Files and folders; "-" for standard input.
@@ -23,7 +23,7 @@ typedef struct {
 } ScanOptions;
 
 typedef struct {
-    KeywordUses calls;   ///< By file, then by place.
+    ProfilerCalls calls; ///< By file, then by place.
     VEC(Error) warnings; ///< For each file or folder that could not be read, by name.
     size_t files_read;
 } ScanResult;

@@ -37,7 +37,7 @@ typedef struct {
     Strings patched, links;
     bool failed;
     Error *error;
-} Harvest;
+} WalkResults;
 
 static bool starts_as_binary(int fd) {
     char start[256];
@@ -67,34 +67,34 @@ static bool is_not_bytecode(const char *name) {
     return !str_ends(str(name), ".pyc");
 }
 
-static void keep_path(Harvest *harvest, Strings *paths, const char *path) {
-    pthread_mutex_lock(&harvest->lock);
-    VEC_PUSH(harvest->arena, *paths, str_copy(harvest->arena, str(path)));
-    pthread_mutex_unlock(&harvest->lock);
+static void keep_path(WalkResults *results, Strings *paths, const char *path) {
+    pthread_mutex_lock(&results->lock);
+    VEC_PUSH(results->arena, *paths, str_copy(results->arena, str(path)));
+    pthread_mutex_unlock(&results->lock);
 }
 
 static void keep_error(void *context, const Error *error) {
-    Harvest *harvest = context;
-    pthread_mutex_lock(&harvest->lock);
-    harvest->failed = true;
-    *harvest->error = *error;
-    pthread_mutex_unlock(&harvest->lock);
+    WalkResults *results = context;
+    pthread_mutex_lock(&results->lock);
+    results->failed = true;
+    *results->error = *error;
+    pthread_mutex_unlock(&results->lock);
 }
 
 static void visit_file(void *context, const char *path) {
-    Harvest *harvest = context;
+    WalkResults *results = context;
     bool has_receipt;
     Error error;
     if (!look_for_receipt(path, &has_receipt, &error)) {
-        keep_error(harvest, &error);
+        keep_error(results, &error);
     } else if (has_receipt) {
-        keep_path(harvest, &harvest->patched, path);
+        keep_path(results, &results->patched, path);
     }
 }
 
 static void visit_link(void *context, const char *path) {
-    Harvest *harvest = context;
-    keep_path(harvest, &harvest->links, path);
+    WalkResults *results = context;
+    keep_path(results, &results->links, path);
 }
 
 /** False for a folder that has been searched, and for one that holds the first: a way out of it. */
@@ -134,23 +134,24 @@ static bool follow_link(ReceiptSearch *search, const char *link, const char *nam
 static bool search_folder(ReceiptSearch *search, const char *folder, const char *prefix) {
     Arena *arena = search->arena;
     VEC_PUSH(arena, search->walked, folder);
-    Harvest harvest = {.lock = PTHREAD_MUTEX_INITIALIZER, .arena = arena, .error = search->error};
+    WalkResults results = {
+        .lock = PTHREAD_MUTEX_INITIALIZER, .arena = arena, .error = search->error};
     Visitor visitor = {
         .wants = is_not_bytecode,
         .visit = visit_file,
         .visit_link = visit_link,
         .warn = keep_error,
-        .context = &harvest,
+        .context = &results,
     };
     walk((Strings){.items = &folder, .count = 1}, &visitor);
-    if (harvest.failed) {
+    if (results.failed) {
         return false;
     }
-    VEC_EACH (path, harvest.patched) {
+    VEC_EACH (path, results.patched) {
         VEC_PUSH(arena, search->found, format(arena, "%s%s", prefix, path_below(*path, folder)));
     }
-    strings_sort(&harvest.links); // The threads found them in any order.
-    VEC_EACH (link, harvest.links) {
+    strings_sort(&results.links); // The threads found them in any order.
+    VEC_EACH (link, results.links) {
         if (!follow_link(search, *link, format(arena, "%s%s", prefix, path_below(*link, folder)))) {
             return false;
         }
