@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/error.h"
-#include "base/str.h"
 
 /** The top of the file system that a resolved `root` is part of: an unpacked image, or else `/`. */
 const char *root_file_system(Arena *arena, const char *root);

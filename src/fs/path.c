@@ -139,6 +139,10 @@ const char *path_resolve(Arena *arena, const char *root, const char *path, Error
     return done.len ? buffer_str(&done).data : "/";
 }
 
+bool path_is_python(const char *path) {
+    return str_ends(str(path), ".py");
+}
+
 bool path_is_folder(const char *path) {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);

@@ -27,6 +27,9 @@ const char *path_below(const char *path, const char *folder);
  */
 const char *path_resolve(Arena *arena, const char *root, const char *path, Error *error);
 
+/** Whether the name ends in `.py`. */
+bool path_is_python(const char *path);
+
 /** Whether a resolved path names an open descriptor. */
 bool path_is_descriptor(const char *path);
 

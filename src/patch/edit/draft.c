@@ -206,38 +206,6 @@ static bool draft_has_older_helper(Draft *draft, const Job *job) {
  *   - else replayed on the same lines as before, which fails if one of them has changed.
  */
 
-static bool has_value(const ReceiptEntry *entry, const Param *param) {
-    VEC_EACH (setting, entry->settings) {
-        if (same(setting->key, param->name)) {
-            return param->text && same(setting->value, param->text);
-        }
-    }
-    return !param->text;
-}
-
-bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job) {
-    if (!same(entry->recipe, job->recipe->name)) {
-        return false;
-    }
-    VEC_EACH (name, value_items(&job->recipe->root, "identity")) {
-        const Param *param = params_find(job->params, str(name->text));
-        assert(param); // Loading the recipe checked that.
-        if (!has_value(entry, param)) {
-            return false;
-        }
-    }
-    return true;
-}
-
-bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job) {
-    VEC_EACH (param, job->params) {
-        if (!has_value(entry, param)) {
-            return false;
-        }
-    }
-    return true;
-}
-
 /** Moves edits of `from` to the same lines of `to`. False if one of those lines has changed. */
 static bool move_edits(Arena *arena, EditList edits, Str from, Str to, EditList *moved) {
     AUTO_ARENA scratch = {0};
@@ -411,11 +379,7 @@ bool draft_upgrade_helpers(const Draft *old, Str original, Plan plan, ReceiptEnt
     bool ok = start_afresh(old, original, fresh, error);
     for (size_t i = 0; ok && i < old->entries.count; i++) {
         const ReceiptEntry *entry = &old->entries.items[i];
-        bool is_outdated = false;
-        VEC_EACH (copy, outdated) {
-            is_outdated |= copy->step_edits.items == entry->step_edits.items;
-        }
-        ok = keep_entry(fresh, entry, base, plan, is_outdated, error);
+        ok = keep_entry(fresh, entry, base, plan, receipt_entries_contain(outdated, entry), error);
         base = advance_base(&latest, entry, base);
     }
     return ok;

@@ -24,12 +24,6 @@ bool draft_is_done(Draft *draft, const Job *job, PatchResult *result);
 /** Whether the step can wrap a function. */
 bool step_wraps(const Step *step);
 
-/** Whether the entry is by the job's recipe, with the same values for its `identity`. */
-bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job);
-
-/** Whether the entry has the job's values for all parameters. */
-bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job);
-
 /**
  * Builds `fresh` from `original` with the entries of `old` in their order, but with `job` in the
  * place of the entry that has its identity. Recipe files in `plan` can be run again if need be.

@@ -112,6 +112,47 @@ ReceiptEntry receipt_entry_start(Arena *arena, const Job *job, bool forced) {
     return entry;
 }
 
+static bool has_value(const ReceiptEntry *entry, const Param *param) {
+    VEC_EACH (setting, entry->settings) {
+        if (same(setting->key, param->name)) {
+            return param->text && same(setting->value, param->text);
+        }
+    }
+    return !param->text;
+}
+
+bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job) {
+    if (!same(entry->recipe, job->recipe->name)) {
+        return false;
+    }
+    VEC_EACH (name, value_items(&job->recipe->root, "identity")) {
+        const Param *param = params_find(job->params, str(name->text));
+        assert(param); // Loading the recipe checked that.
+        if (!has_value(entry, param)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job) {
+    VEC_EACH (param, job->params) {
+        if (!has_value(entry, param)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool receipt_entries_contain(ReceiptEntries entries, const ReceiptEntry *entry) {
+    VEC_EACH (copy, entries) {
+        if (copy->step_edits.items == entry->step_edits.items) {
+            return true;
+        }
+    }
+    return false;
+}
+
 void receipt_entry_add_step(Arena *arena, ReceiptEntry *entry, const char *id, EditList edits,
                             EditList inverse, Str after) {
     assert(edits.count == inverse.count);

@@ -1,7 +1,6 @@
 /** The comment lines that end a patched file, from which its original can be rebuilt. */
 #pragma once
 
-#include "base/str.h"
 #include "patch/python/document.h"
 #include "patch/recipe/plan.h"
 
@@ -58,6 +57,15 @@ Receipt receipt_read(Arena *arena, const Document *document);
 
 /** Starts the entry of a job. */
 ReceiptEntry receipt_entry_start(Arena *arena, const Job *job, bool forced);
+
+/** Whether the entry is by the job's recipe, with the same values for its `identity`. */
+bool receipt_entry_has_identity(const ReceiptEntry *entry, const Job *job);
+
+/** Whether the entry has the job's values for all parameters. */
+bool receipt_entry_has_settings(const ReceiptEntry *entry, const Job *job);
+
+/** Whether `entries` holds a copy of `entry`. */
+bool receipt_entries_contain(ReceiptEntries entries, const ReceiptEntry *entry);
 
 /** Records sorted edits, whose texts must live in `arena`, that gave `after`; and their inverse. */
 void receipt_entry_add_step(Arena *arena, ReceiptEntry *entry, const char *id, EditList edits,

@@ -1,7 +1,6 @@
 /** Git's configuration, from the places that git reads and in its order. */
 #pragma once
 
-#include "base/str.h"
 #include "patch/git/library.h"
 
 /** What a condition can ask about. */

@@ -140,8 +140,8 @@ static const Node *find_disallowed_item(const Check *check, const Node *table) {
         return NULL;
     }
     NODE_EACH_CHILD (item, table) {
-        const Node *wrong =
-            find_disallowed(check, item->kind == NODE_PAIR ? item->child->next : item);
+        const Node *value = item->kind == NODE_PAIR ? item->child->next : item;
+        const Node *wrong = find_disallowed(check, value);
         if (wrong) {
             return wrong;
         }
@@ -157,23 +157,29 @@ static const Node *find_disallowed_in_get(const Check *check, const Node *call) 
         return NULL;
     }
     const Node *key = node_part(call, ROLE_ARGUMENTS)->child;
+    const Node *fallback = key ? key->next : NULL;
     const Node *wrong = find_disallowed_item(check, callee->child);
-    return wrong || !key || !key->next ? wrong : find_disallowed(check, key->next);
+    return wrong || !fallback ? wrong : find_disallowed(check, fallback);
+}
+
+/** Looks at `a` and `b` in `a if test else b`, `a or b` and `a and b`. */
+static const Node *find_disallowed_branch(const Check *check, const Node *node) {
+    const Node *first = node->child, *second = first->next;
+    const Node *last = node->kind == NODE_CONDITIONAL ? second->next : second;
+    // The left of `and` is its value only if it is false, which an `or` usually replaces.
+    bool is_and = node->kind == NODE_BOOLEAN && node_is_and(check->document, node);
+    const Node *wrong = is_and ? NULL : find_disallowed(check, first);
+    return wrong ? wrong : find_disallowed(check, last);
 }
 
 /** A part of `node` that can be its value and is not allowed; NULL if there is none. */
 static const Node *find_disallowed(const Check *check, const Node *node) {
     node = node_ungroup(node);
-    const Node *wrong = NULL;
     Str value;
     switch (node->kind) {
     case NODE_CONDITIONAL:
-        wrong = find_disallowed(check, node->child);
-        return wrong ? wrong : find_disallowed(check, node->child->next->next);
     case NODE_BOOLEAN:
-        // The left of `and` is its value only if it is false, which an `or` usually replaces.
-        wrong = node_is_and(check->document, node) ? NULL : find_disallowed(check, node->child);
-        return wrong ? wrong : find_disallowed(check, node->child->next);
+        return find_disallowed_branch(check, node);
     case NODE_SUBSCRIPT:
         return find_disallowed_item(check, node->child);
     case NODE_CALL:

@@ -4,7 +4,6 @@
 #include "fs/path.h"
 #include "patch/python/document.h"
 #include "patch/python/function.h"
-#include "patch/run/run.h"
 #include "patch/search/definitions.h"
 #include "patch/search/inheritance.h"
 

@@ -6,7 +6,6 @@
 #include "patch/git/commit.h"
 #include "patch/run/placement.h"
 #include "patch/run/planning.h"
-#include "patch/run/run.h"
 
 #include <assert.h>
 

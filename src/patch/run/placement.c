@@ -20,7 +20,6 @@
 #include "base/map.h"
 #include "fs/path.h"
 #include "patch/run/functions.h"
-#include "patch/run/run.h"
 #include "patch/search/status.h"
 
 #include <assert.h>

@@ -28,10 +28,6 @@ typedef struct {
     Error *error;
 } Search;
 
-static bool is_python(const char *name) {
-    return str_ends(str(name), ".py");
-}
-
 static void keep_error(void *context, const Error *error) {
     Search *search = context;
     pthread_mutex_lock(&search->lock);
@@ -107,7 +103,7 @@ static void visit_file(void *context, const char *path) {
 
 static void visit_link(void *context, const char *path) {
     Search *search = context;
-    if (!is_python(path)) {
+    if (!path_is_python(path)) {
         return;
     }
     AUTO_ARENA scratch = {0};
@@ -129,7 +125,7 @@ static int compare_definitions(const void *left, const void *right) {
 static bool search_package(Search *search, Definitions *found) {
     search->folder = install_real_folder(search->arena, search->install);
     Visitor visitor = {
-        .wants = is_python,
+        .wants = path_is_python,
         .visit = visit_file,
         .visit_link = visit_link,
         .warn = keep_error,

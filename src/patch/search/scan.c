@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "fs/archive.h"
 #include "fs/file.h"
+#include "fs/path.h"
 #include "fs/walk.h"
 #include "patch/edit/receipt.h"
 #include "patch/python/arguments.h"
@@ -28,9 +29,9 @@ static KeywordState state_of(const Document *document, CallArguments passed) {
     return KEYWORD_RUN_TIME;
 }
 
-/** Appends the calls of `callees` in `text`, with the state of their `keyword`. */
-static bool find_profiler_calls(Arena *arena, Str text, Strings callees, const char *keyword,
-                                ProfilerCalls *uses, Error *error) {
+/** Appends the calls of `callees` in `text`, with the state of their stack keyword. */
+static bool find_profiler_calls(Arena *arena, Str text, Strings callees, ProfilerCalls *uses,
+                                Error *error) {
     if (!calls_may_occur(text, callees)) {
         return true;
     }
@@ -49,7 +50,8 @@ static bool find_profiler_calls(Arena *arena, Str text, Strings callees, const c
             .offset = call->node->start,
             .callee = call->callee,
             .function = str_copy(arena, str(function)),
-            .state = state_of(document, arguments_read(document, call->node, keyword)),
+            .state =
+                state_of(document, arguments_read(document, call->node, PROFILER_STACK_KEYWORD)),
             .has_receipt = has_receipt,
         };
         VEC_PUSH(arena, *uses, use);
@@ -60,15 +62,10 @@ static bool find_profiler_calls(Arena *arena, Str text, Strings callees, const c
 typedef struct {
     ScanOptions options;
     Strings callees;
-    const char *keyword;
     pthread_mutex_t lock; ///< For all below.
     Arena *arena;
     ScanResult *result;
 } Scan;
-
-static bool is_python(const char *name) {
-    return str_ends(str(name), ".py");
-}
 
 static void add_warning(void *context, const Error *error) {
     Scan *scan = context;
@@ -84,7 +81,7 @@ static void scan_file(void *context, const char *path) {
     Error error;
     Str text;
     if (!file_read(&scratch, path, LARGEST_SOURCE, &text, &error) ||
-        !find_profiler_calls(&scratch, text, scan->callees, scan->keyword, &calls, &error)) {
+        !find_profiler_calls(&scratch, text, scan->callees, &calls, &error)) {
         error_in_file(&error, path);
         add_warning(scan, &error);
     }
@@ -126,7 +123,6 @@ bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *er
     Scan scan = {
         .options = options,
         .callees = builtin_profilers(arena),
-        .keyword = PROFILER_STACK_KEYWORD,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .arena = arena,
         .result = result,
@@ -138,7 +134,7 @@ bool scan_paths(Arena *arena, ScanOptions options, ScanResult *result, Error *er
         }
     }
     Visitor visitor = {
-        .wants = is_python, .visit = scan_file, .warn = add_warning, .context = &scan};
+        .wants = path_is_python, .visit = scan_file, .warn = add_warning, .context = &scan};
     walk(usable, &visitor);
     VEC_SORT_UNIQUE(result->calls, compare_calls); // The paths may overlap.
     VEC_SORT(result->warnings, compare_warnings);

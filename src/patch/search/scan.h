@@ -3,10 +3,11 @@
 
 #include "base/error.h"
 
+/** What a call passes for `with_stack`: false or nothing, true, or a value not known yet. */
 typedef enum { KEYWORD_OFF, KEYWORD_ON, KEYWORD_RUN_TIME } KeywordState;
 
 typedef struct {
-    const char *file; ///< Left for the caller to fill in.
+    const char *file;
     size_t line, offset;
     const char *callee;
     const char *function; ///< The one that holds the call.

@@ -183,9 +183,7 @@ static bool list_recipes(Arena *arena, const Receipt *receipt, FileStatus *statu
     ReceiptEntries outdated = draft_find_outdated(&draft, (Plan){0});
     VEC_EACH (entry, receipt->listed) {
         AppliedRecipe recipe = {.name = entry->recipe, .settings = entry->settings};
-        VEC_EACH (copy, outdated) {
-            recipe.has_older_helper |= copy->step_edits.items == entry->step_edits.items;
-        }
+        recipe.has_older_helper = receipt_entries_contain(outdated, entry);
         VEC_PUSH(arena, status->recipes, recipe);
     }
     return true;
