@@ -1,3 +1,10 @@
+/*
+ * An edit's span is in the text before any edit of its list, so edits can be proposed in any order
+ * and made together. Inverting a list gives the one that undoes it:
+ *
+ *     text      f(a)          edits     [0,1) -> "run"    [3,3) -> ", b"
+ *     result    run(a, b)     inverse   [0,3) -> "f"      [5,8) -> ""
+ */
 #include "base/edit.h"
 
 #include <assert.h>

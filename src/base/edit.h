@@ -33,7 +33,7 @@ void edit_list_apply_in_place(EditList edits, Buffer *text);
 /** Gives each edit a copy of its text. */
 void edit_list_copy_texts(Arena *arena, EditList edits);
 
-/** Starts as all zeros. */
+/** A cache of where each needle occurs in a text that is edited now and then. Starts zeroed. */
 typedef struct {
     Arena arena;
     Map needles;

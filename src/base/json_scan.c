@@ -1,3 +1,15 @@
+/*
+ * Reads the parts of JSON that the inline functions of the header leave: escapes, unusual strings,
+ * containers and bare words. Kineto, PyTorch's profiler, writes invalid JSON in known ways. Each is
+ * read as it was meant and noted as a Fault, so that the caller can report, repair or reject it:
+ *
+ *     {"name": "f("x")", "dur": inf, "args": {"path": "a\core", "id": ,}}
+ *
+ *     "f("x")"   FAULT_QUOTE       "a\core"   FAULT_BACKSLASH     ,}   FAULT_LAST_COMMA
+ *     inf        FAULT_BARE_WORD   "id": ,    FAULT_NO_VALUE
+ *
+ * Unescaped quotes are looked for only with `doubts_quotes`, which a caller sets for a second try.
+ */
 #include "base/json_scan.h"
 
 #include "base/text.h"
@@ -100,7 +112,7 @@ enum { LONGEST_STRING = 64 << 10, LONGEST_KEY = 128 };
 
 #define EVENT_KEYS "ph cat name pid tid ts dur args id bp s"
 
-/** The byte at `at`. If that is the window's end, the outcome is marked as open. */
+/** The byte at `at`. At the window's end, it notes that more input is needed. */
 static char peek(Scanner *scanner, const char *at) {
     scanner->is_starved |= at >= scanner->end;
     return *at;
@@ -223,7 +235,7 @@ static StringContents inspect_string(Str text) {
         if (escape) {
             found.escape = true;
         } else if (*at == '\\') {
-            // Before a control byte, it is part of the junk that a freed name leaves.
+            // Before a control byte, it is garbage from a name that the profiler had freed.
             found.bare_backslash |= (uint8_t)at[1] >= ' ';
         } else {
             found.bare_quote |= *at == '"';

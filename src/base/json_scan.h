@@ -1,5 +1,5 @@
 /**
- * Scans JSON in a window, and reads through the faults with which Kineto writes it. Each function
+ * Scans JSON, and tolerates the faults with which Kineto writes it. Each function
  * takes where a thing starts and returns where it ends, or NULL if it is not there.
  */
 #pragma once
@@ -11,7 +11,7 @@ enum {
     DEEPEST_JSON = 128,
     /** So many NULs must follow the text: a scan reads a vector at a time, and stops at them. */
     JSON_PADDING = 32,
-    /** So many NULs are no junk in a name: that part of the file was never written. */
+    /** So many NULs are a hole, a part of the file that was never written. */
     SHORTEST_HOLE = 16,
 };
 
@@ -32,8 +32,8 @@ typedef struct {
 
 typedef struct {
     Arena *arena;
-    const char *end; ///< Of the window.
-    /** Whether a quote ends a string only if what follows fits. Valid JSON is read without. */
+    const char *end; ///< Of the window: the part of the input that is in memory.
+    /** Allow for unescaped quotes: one ends a string only if valid JSON follows it. */
     bool doubts_quotes;
     int depth;
     char closers[DEEPEST_JSON]; ///< The bracket that each open container waits for.
@@ -44,7 +44,7 @@ typedef struct {
     bool is_too_deep;
 } Scanner;
 
-/** Whether `text` starts with a hole. */
+/** Whether `text` starts with a hole: SHORTEST_HOLE NULs or more. */
 static inline bool scan_is_hole(Str text) {
     return text.len >= SHORTEST_HOLE && !text.data[0] &&
            memcmp(text.data, (char[SHORTEST_HOLE]){0}, SHORTEST_HOLE) == 0;

@@ -1,12 +1,16 @@
-// Myers, "An O(ND) Difference Algorithm and Its Variations", section 4b.
-//
-// Lay `a` along x and `b` along y. A step right or down is a difference, and a diagonal step over
-// two equal items is free. The free steps of a shortest path from corner to corner are a longest
-// common subsequence. As in the paper, `d` counts differences and `k` is the diagonal x - y.
-//
-// find_middle searches from both corners until the paths meet, which they do by the time that each
-// has half of all the items as differences. align then solves the box on each side of that point.
-// Each of those has fewer differences than the whole, so the recursion ends.
+/*
+ * Myers, "An O(ND) Difference Algorithm and Its Variations", section 4b.
+ *
+ * Lay `a` along x and `b` along y. A step right or down is a difference, and a diagonal step over
+ * two equal items is free. The free steps of a shortest path from corner to corner are a longest
+ * common subsequence. As in the paper, `d` counts differences and `k` is the diagonal x - y.
+ *
+ * find_middle searches from both corners until the paths meet, which they do by the time that each
+ * has half of all the items as differences. align then solves the box on each side of that point.
+ * Each of those has fewer differences than the whole, so the recursion ends.
+ *
+ * For a = A B C D and b = B X D, the partners of a's items are none, 0, none and 2.
+ */
 #include "base/lcs.h"
 
 #include <assert.h>

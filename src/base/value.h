@@ -38,7 +38,7 @@ void error_at_value(Error *error, const Value *value);
 #define FAIL_VALUE(error, value, help, ...)                                                        \
     (error_set(error, help, __VA_ARGS__), error_at_value(error, value), false)
 
-/** What a field holds. The order counts: see the two functions below. */
+/** What a field holds. The two functions below rely on the order. */
 typedef enum {
     FIELD_MAP,    ///< A mapping with the keys in `fields`.
     FIELD_FILE,   ///< A file beside the recipe; operations get its content.

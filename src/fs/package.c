@@ -1,8 +1,15 @@
 /*
- * Looks for a package in each import folder, in the ways that an installer can put it there: as a
- * folder, or as an editable install, which a .pth file, an .egg-link or setuptools' import hook
- * points to. Python would take the first that it meets, but which Python will run is not known.
- * So all are collected, and more than one is an error. What cannot be read holds no install.
+ * Finds an installed package. Python is never run, so its search path is rebuilt from where
+ * installers put things: a prefix, such as /usr or a virtual environment, keeps its packages in an
+ * import folder, lib/python3.N/site-packages. In each of those the package may be a folder, or an
+ * editable install, which a .pth file, an .egg-link or setuptools' import hook points to:
+ *
+ *     opt/venv/lib/python3.12/site-packages/__editable__.vllm-0.9.pth     has the line /src
+ *     src/vllm/__init__.py
+ *
+ * With that image as the root, the install of `vllm` has the folder /src/vllm. Python would take
+ * the first that it meets, but which Python will run is not known. So all are collected, and more
+ * than one is an error. What cannot be read is skipped, as Python would skip it.
  */
 #include "fs/package.h"
 
@@ -21,12 +28,6 @@ typedef struct {
 } ImportFolder;
 
 typedef VEC(ImportFolder) ImportFolders;
-
-/*
- * Python is never run, so its search path is rebuilt from where installers put things: a prefix
- * such as /usr or a virtual environment keeps its packages in lib/python3.N/site-packages.
- * A folder that cannot be resolved or read is passed over, as Python would pass over it.
- */
 
 /** As deep as /home/me/.local/share/mamba/envs/serve. */
 enum { DEEPEST_PREFIX = 7 };
@@ -149,7 +150,7 @@ const char *root_file_system(Arena *arena, const char *root) {
     return root;
 }
 
-/** Those in a resolved `root`: itself, and those of each Python prefix in it. */
+/** The import folders of a resolved `root`: itself, and those of each Python prefix in it. */
 static ImportFolders import_folders_in_root(Arena *arena, const char *root) {
     FolderSearch search = {.arena = arena, .root = root, .in_image = root_is_image(arena, root)};
     add_matches(&search, "/", str(""));
@@ -178,7 +179,7 @@ static const char *prefix_on_path(Arena *arena) {
     return NULL;
 }
 
-/** Those that the environment variables name, then the user's, then the system's. */
+/** The import folders that environment variables name, then the user's, then the system's. */
 static ImportFolders import_folders_of_machine(Arena *arena) {
     FolderSearch search = {.arena = arena, .root = "/", .in_image = true};
     const char *python_path = getenv("PYTHONPATH");

@@ -3,9 +3,7 @@
 
 #include "base/error.h"
 
-/** The top of the file system that a resolved `root` is part of: an unpacked image, or else `/`. */
-const char *root_file_system(Arena *arena, const char *root);
-
+/** One installed copy of a package. */
 typedef struct {
     const char *root;        ///< Resolved; links in the package are read as if this were `/`.
     const char *file_system; ///< The image that `root` is or lies in; else `/`.
@@ -27,8 +25,7 @@ bool install_locate(Arena *arena, const Install *install, const char *file, Pack
 /** The resolved path of the package's folder. */
 const char *install_real_folder(Arena *arena, const Install *install);
 
-/** The path by which a server imports a resolved `path` of the install; NULL if nothing shows it.
- */
+/** The path at which a server sees a resolved `path` of the install; NULL if that is unknown. */
 const char *install_served_path(Arena *arena, const Install *install, const char *path);
 
 /**
@@ -36,3 +33,6 @@ const char *install_served_path(Arena *arena, const Install *install, const char
  * folder or an unpacked image. If that is NULL, looks where this machine's Python would.
  */
 bool package_find(Arena *arena, const char *name, const char *root, Install *install, Error *error);
+
+/** The top of the file system that a resolved `root` is part of: an unpacked image, or else `/`. */
+const char *root_file_system(Arena *arena, const char *root);

@@ -2,6 +2,11 @@
  * Each distinct line gets a number, and a longest common subsequence of the two files' numbers
  * pairs the lines that stay. Whatever lies between two pairs is a change. Changes whose lines of
  * context would touch or overlap share a hunk.
+ *
+ *     before   a b c d       pairs     a-a  c-c  d-d
+ *     after    a X c d Y     changes   b -> X, and nothing -> Y; both in one hunk
+ *
+ * For review, each pasted helper can first be folded into one line that names it.
  */
 #include "patch/edit/diff.h"
 
@@ -23,9 +28,6 @@ typedef struct {
     Str text;
     VEC(Fold) folds;
 } FoldedText;
-
-// A fold hides code from review, so it names a built-in helper only if it hides just that file's
-// lines. Anything else under a helper's name, such as another release's, is said to be unknown.
 
 enum { HASH_DIGITS = 16 };
 
@@ -71,6 +73,8 @@ static const char *measure(Arena *arena, Str text) {
                   HASH_DIGITS, hash.hex);
 }
 
+// A fold hides code from review, so it names a built-in helper only if it hides just that file's
+// lines. Anything else under a helper's name, such as another release's, is said to be unknown.
 static void add_summary(Buffer *out, Str name, Str def) {
     for (const BuiltinFile *file = BUILTIN_FILES; file->name; file++) {
         if (str_ends(str(file->name), ".py") && is_paste_of(out->arena, name, def, file->content)) {

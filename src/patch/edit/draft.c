@@ -2,6 +2,8 @@
  * An operation only proposes edits. They are made here, a step at a time, and the statements that
  * they touch are parsed again; if one is not valid, the step is undone. So a draft holds valid code
  * between steps, and its receipt entries always say how that came from the original.
+ *
+ * The second half of the file rebuilds a draft, to replace the edits of an earlier run.
  */
 #include "patch/edit/draft.h"
 
@@ -197,9 +199,14 @@ static bool draft_has_older_helper(Draft *draft, const Job *job) {
 }
 
 /*
- * Edits cannot simply be cut out: a later one may lean on them, as `, b=2` does on `a=1` in
- * `f(a=1, b=2)`. So the file is built again from its original, an entry at a time. Beside it goes
- * `base`, the text on which the old entry was made. An entry that is kept is:
+ * Rebuilding. An earlier run's edits cannot simply be cut out, since later ones may depend on them:
+ *
+ *     original             f()
+ *     entry 1, a=1         f(a=1)
+ *     entry 2, b=2         f(a=1, b=2)     inserted `, b=2`, which is wrong without `a=1`
+ *
+ * So to change entry 1, the file is built again from its original, an entry at a time. `base` is
+ * the text on which the old entry was made. An entry that is kept is:
  *
  *   - replayed as recorded, while the draft still equals `base`, unless its helper is outdated;
  *   - else run again by its recipe, if that is built in or in the plan;

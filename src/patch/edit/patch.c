@@ -49,7 +49,7 @@ static bool run_job(Draft *draft, Str original, Plan plan, const Job *job, bool 
     if (receipt_entry_has_settings(earlier, job) && draft_is_done(draft, job, result)) {
         return true;
     }
-    // Forget what that look reported: the job is reported as it runs in the rebuilt draft.
+    // Drop the reports of that dry run: the job is reported as it runs in the rebuilt draft.
     result->steps.count = steps_before;
     result->notes.count = notes_before;
     AUTO_DRAFT fresh = {0};
@@ -123,7 +123,7 @@ static bool upgrade_helpers(Draft *draft, Str original, Plan plan, ReceiptEntrie
     return true;
 }
 
-/** A wrapping that was upgraded before its job ran looks done to the job, but is this run's work.
+/** A helper upgraded before its job ran looks `already` done, but must be reported as applied.
  */
 static void report_upgrade(const Job *job, ReceiptEntries upgraded, StepReport *report) {
     bool was_upgraded = false;

@@ -1,4 +1,4 @@
-/** The pure middle of the program: bytes and a plan in, bytes and a report out. */
+/** Patching without any I/O: bytes and a plan in, bytes and a report out. */
 #pragma once
 
 #include "patch/edit/result.h"

@@ -5,6 +5,12 @@
  * A receipt is never taken on trust. Reading one undoes its steps, the last first, and each edit's
  * new text must be found where the receipt places it. What is left must have the original's hash.
  * Only then is the receipt valid, so a revert gives the original byte for byte or nothing at all.
+ *
+ *     p = profile(with_stack=True)
+ *     # patch-executor receipt 1: ...
+ *     #     1:13 "" -> "with_stack=True"
+ *
+ * Here line 1 must have that text at column 13. Putting "" in its place gives `p = profile()`.
  */
 #include "patch/edit/receipt.h"
 

@@ -1,6 +1,12 @@
-// Makes the commit in an order in which a failure at any point, such as a full disk, leaves a sound
-// repository: write the objects and read them back, write the index, move HEAD and read it back.
-// Reading back is needed because libgit2 1.5 reports success for a commit that it could not write.
+/*
+ * Commits in two halves. commit_prepare checks all that could stop the commit, before any file is
+ * written: the repository's state, and that each file has no uncommitted edits but ours.
+ *
+ * commit_make then works in an order in which a failure at any point, such as a full disk, leaves a
+ * sound repository: write the objects and read them back, write the index, move HEAD and read it
+ * back. Reading back is needed because libgit2 1.5 reports success for a commit that it could not
+ * write.
+ */
 #include "patch/git/commit.h"
 
 #include "fs/file.h"

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/str.h"
 
+/** A file that is to be committed. */
 typedef struct {
     const char *path; ///< Resolved; it need not exist yet.
     /** Whether `present` differs from `committed` (NULL if untracked) only by our edits. */

@@ -1,9 +1,16 @@
-// Gathers git's configuration into one list: the system's file, the user's, the repository's, the
-// work tree's, and then the environment. An included file's entries stand where it is included.
-//
-// libgit2 parses each file and follows `include.path`. The rest is done here, because its releases
-// differ from git, and from each other, in which files, variables and conditions they know.
-// Includes end, since they nest no deeper than git allows.
+/*
+ * Gathers git's configuration into one list: the system's file, the user's, the repository's, the
+ * work tree's, and then the environment. An included file's entries stand where it is included.
+ *
+ * libgit2 parses each file and follows `include.path`. The rest is done here, because its releases
+ * differ from git, and from each other, in which files, variables and conditions they know.
+ * Includes end, since they nest no deeper than git allows.
+ *
+ *     [user] name = Home
+ *     [includeIf "gitdir:~/work/"] path = work.conf      which has: [user] name = Work
+ *
+ * In ~/work/serve the list has both names, and the later one, Work, counts.
+ */
 #include "patch/git/config.h"
 
 #include "fs/path.h"

@@ -3,7 +3,7 @@
 
 #include "patch/git/library.h"
 
-/** What a condition can ask about. */
+/** What the condition of an `includeIf` can ask about; see git-config(1). */
 typedef struct {
     const char *worktree;      ///< Resolved, as are the two folders.
     const char *git_folder;    ///< `.git`, or a linked work tree's own folder in it.

@@ -6,6 +6,11 @@
 
 #include <signal.h>
 
+/**
+ * git's lock on the index, held from before HEAD and the index are read until both are written.
+ * libgit2 would take it only for the moment of writing, and cannot write while we hold it. So it
+ * works on a copy of the index, which then replaces the real one.
+ */
 typedef struct {
     const char *index;
     const char *copy;

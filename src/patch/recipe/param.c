@@ -1,3 +1,14 @@
+/*
+ * Checks a parameter's value against its type, and gives it two spellings: a normal one for
+ * receipts, and a Python expression for the patched code.
+ *
+ *     type     given          text           python
+ *     bool     yes            true           True
+ *     ranks    2,0,1          0-2            (0, 1, 2)
+ *     label    step {n:03}    step {n:03}    "step {:03}".format(n)
+ *
+ * Two types need real work, and come first: labels, and expressions whose results are restricted.
+ */
 #include "patch/recipe/param.h"
 
 #include "base/builtin.h"
@@ -125,6 +136,9 @@ static bool label_to_python(Arena *arena, Str label, const char **python, Error 
     }
     return true;
 }
+
+// An `expr` parameter with `gives: [prefill, decode]` may give only those strings or None. So
+// `"prefill" if new else "decod"` is rejected, and `self.stage`, unknown until it runs, passes.
 
 typedef struct {
     Document *document;

@@ -1,6 +1,11 @@
-// Flattens recipes into jobs, depth first: what a recipe uses comes before its own steps. The walk
-// ends because loading has rejected cycles. Settings are handed down as one list in which the last
-// of a key counts, so a `use` overrides the request, and the request overrides what all share.
+/*
+ * Flattens recipes into jobs, depth first: what a recipe uses comes before its own steps. The walk
+ * ends because loading has rejected cycles. Settings are handed down as one list in which the last
+ * of a key counts, so a `use` overrides the request, and the request overrides what all share.
+ *
+ * If `outer` has steps and uses `inner` with `set: {n: 1}`, then `--patch outer --set m=2` plans
+ * two jobs: `inner` with m=2 and n=1, then `outer` with m=2.
+ */
 #include "patch/recipe/plan.h"
 
 #include "patch/recipe/steps.h"

@@ -1,3 +1,14 @@
+/*
+ * Makes a recipe's steps ready to run, by filling `${parameter}` into their fields so that no value
+ * can break out of its place. With the `expr` parameter `on` set to `a or b`:
+ *
+ *     ready and ${on}     gives  ready and (a or b)
+ *     log("${on}")        is an error, since it is inside a string
+ *
+ * A text is filled in one pass: find the placeholders, check that those in Python code stand where
+ * a value can, put each value in, and check the result against the field's type. What has been put
+ * in is never searched again, so a value that itself has `${` stays as it is.
+ */
 #include "patch/recipe/steps.h"
 
 #include "base/ranks.h"
@@ -5,10 +16,6 @@
 #include "patch/python/words.h"
 
 #include <assert.h>
-
-// Fills in a text in one pass: find the placeholders, check that those in Python code stand where a
-// value can, put each value in, and check the result against the field's type. What has been put in
-// is never searched again, so a value that itself has `${` stays as it is.
 
 enum { LARGEST_FILLED = 1 << 20 };
 

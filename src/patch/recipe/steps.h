@@ -4,10 +4,6 @@
 #include "patch/ops/op.h"
 #include "patch/recipe/param.h"
 
-/** Fills in one text, and checks that the result is of this type. */
-bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
-                        const char **text, Error *error);
-
 /** One way to carry out a step. */
 typedef struct {
     const Operation *operation;
@@ -28,3 +24,7 @@ typedef VEC(Step) Steps;
 /** Builds steps from the items of a recipe's `steps`, which have been checked against `fields`. */
 bool steps_build(Arena *arena, Values sources, const Field *fields, Params params, Steps *steps,
                  Error *error);
+
+/** Fills the parameters into one text, and checks that the result is of this type. */
+bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
+                        const char **text, Error *error);

@@ -1,3 +1,19 @@
+/*
+ * Chooses functions and their files when the user leaves them open. There are two cases.
+ *
+ * 1. No function is named, as in `--package NAME --patch live`. The package's recipe lists
+ * alternatives, since releases rename their step function:
+ *
+ *     - {file: worker.py, functions: {Worker.execute: ...}}
+ *     - {file: engine.py, functions: {Engine.step: ...}}
+ *
+ * The first that the installed release has is taken: its file must define all of its functions,
+ * with the parameters that their stages use. Version numbers are not consulted, since forks and
+ * builds from source have numbers of their own, or none.
+ *
+ * 2. A function is named, as in `--set function=Engine.step`, but no file. The package is searched,
+ * and the job is bound to the one file that defines it.
+ */
 #include "patch/run/functions.h"
 
 #include "fs/file.h"
@@ -8,10 +24,6 @@
 #include "patch/search/inheritance.h"
 
 #include <assert.h>
-
-// A release "has" an alternative if the alternative's file defines all of its functions, with the
-// parameters that their stages use. Version numbers are not consulted: forks and builds from source
-// have numbers of their own, or none.
 
 Values step_function_alternatives(const Recipe *recipe) {
     if (!recipe) {
@@ -38,10 +50,10 @@ bool step_function_is_wanted(const Run *run, const Request *request) {
     return same(request->recipe->name, LIVE_RECIPE) && !user_sets(run, request, "function");
 }
 
-/** How well a file has some step functions, from worst to best. */
+/** How well a file matches some step functions. Code compares these: they go from worst to best. */
 typedef enum { FIT_NONE, FIT_BY_NAME, FIT_WITH_STAGES } Fit;
 
-/** An item under `live`, and the file that has it best. */
+/** An item under `live`, and the file that matches it best. */
 typedef struct {
     const Value *item;
     const char *file;
@@ -167,7 +179,7 @@ static const char *describe_functions(Arena *arena, Values functions, const char
     return format(arena, "%s in %s", strings_join(arena, names, " and "), file);
 }
 
-/** Makes `item` the `best` if some file has it better than the best so far. */
+/** Makes `item` the `best` if some file matches it better than the best so far. */
 static bool try_item(Run *run, const Value *item, Match *best) {
     Strings files = files_to_search(run, item);
     VEC_EACH (file, files) {
@@ -244,7 +256,7 @@ bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *w
     return true;
 }
 
-/** The files in which placement tries the job anyway. */
+/** The files that the package's recipe lists for the job, which need no search. */
 static Strings listed_files(Arena *arena, const Recipe *recipe, const Job *job) {
     if (!recipe) {
         return (Strings){0};
@@ -303,7 +315,7 @@ static bool looks_within(const Job *job) {
     return false;
 }
 
-/** A name is a def's whole path, but may be just its end for a step that says where to look. */
+/** `function` must be the def's whole path, unless a step has `in`: then its end will do. */
 static bool name_matches(const Job *job, const char *function, const char *path) {
     return same(path, function) || looks_within(job);
 }

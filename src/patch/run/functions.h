@@ -14,8 +14,7 @@
 /** The alternatives that a package's recipe lists for `live`; none if `recipe` is NULL. */
 Values step_function_alternatives(const Recipe *recipe);
 
-/** Gives a request for `live` the backend of the first alternative whose file exists, or the first.
- */
+/** Gives a `live` request the backend of the first alternative whose file exists, or the first. */
 bool step_function_supply_backend(Run *run, const Recipe *recipe, Request *request);
 
 /** Whether the request is for `live`, and no setting of the user's names a function for it. */
@@ -23,7 +22,7 @@ bool step_function_is_wanted(const Run *run, const Request *request);
 
 /**
  * Finds the first alternative of the package's `recipe` that the installed release has. Appends to
- * `requests` one copy of `wanted` for each of its functions, held to the file that defines them.
+ * `requests` one copy of `wanted` for each of its functions, bound to the file that defines them.
  * The same goes for each item whose `called-by` the release defines.
  */
 bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *wanted,
@@ -33,7 +32,7 @@ bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *w
 bool named_function_is_in_job(Arena *arena, const Job *job);
 
 /**
- * Holds each such job to the one file that defines it. A job stays as it is if a file that the
+ * Binds each such job to the one file that defines it. A job stays as it is if a file that the
  * package's `recipe` lists for it has such a definition. `recipe` may be NULL.
  */
 bool named_function_choose_files(Run *run, const Recipe *recipe);

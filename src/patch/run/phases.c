@@ -1,3 +1,7 @@
+/*
+ * Carries out a run. run_prepare plans it and makes every result in memory; run_deliver then checks
+ * the results against the disk, or writes them and perhaps commits them.
+ */
 #include "patch/run/phases.h"
 
 #include "fs/file.h"

@@ -13,6 +13,10 @@
  * The files under `live` are main files for the jobs of that recipe, and for no others. A job for
  * which a file has been chosen, as the one that defines its function, is tried in that one alone.
  *
+ * For example, with `files: [old.py, new.py]` and `also: [worker.py]`, the jobs with-stack and
+ * rank-guard, and a release that lacks old.py: new.py gets both jobs, and worker.py, which makes a
+ * profiler but has no condition to guard, gets only with-stack.
+ *
  * Reverting needs no recipe: it concerns the files that have a receipt.
  */
 #include "patch/run/placement.h"
@@ -92,8 +96,7 @@ static JobNumbers try_candidates(Run *run, Target *target, const char *file, Fil
     return numbers;
 }
 
-/** Narrows the target's plan, the `candidates`, to the jobs that belong in it. False if none does.
- */
+/** Narrows the target's plan from `candidates` to the jobs that belong. False if none does. */
 static bool narrow_plan(Placement *placement, Target *target, JobNumbers candidates,
                         FileRole role) {
     Run *run = placement->run;
@@ -159,7 +162,7 @@ static bool is_chosen(const Run *run, const char *file) {
     return false;
 }
 
-/** Makes a target of `file`, a path from the package's folder, if it exists and is concerned. */
+/** Makes a target of `file`, a path from the package's folder, if it exists and is affected. */
 static bool add_file(Placement *placement, const char *file, FileRole role) {
     Run *run = placement->run;
     PackageFile located;
@@ -231,7 +234,7 @@ static bool add_named_files(Placement *placement) {
     return true;
 }
 
-/** Adds a file for `live` or for the jobs held to it, unless it is among those `added` already. */
+/** Adds a file for `live` or for the jobs bound to it, unless it is among those `added` already. */
 static bool add_function_file(Placement *placement, const char *file, Strings *added) {
     if (strings_contain(*added, str(file))) {
         return true;

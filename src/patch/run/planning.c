@@ -137,7 +137,7 @@ static Outcome complete_requests(Run *run, const Recipe *package_recipe, Request
             !step_function_supply_backend(run, package_recipe, request)) {
             return OUTCOME_FAILED;
         }
-        // Such a recipe was named for its description of the package, which has now been read.
+        // A recipe with no steps was given only for its `package`, and makes no job.
         bool only_describes_package = request->recipe == package_recipe && requests->count > 1 &&
                                       recipe_is_only_for_live(package_recipe);
         if (!only_describes_package) {

@@ -18,6 +18,7 @@ typedef enum {
     DELIVERY_CHECK,   ///< Write nothing; find out whether writing would change anything.
 } Delivery;
 
+/** What a run is asked to do. Paths are taken as they are: `~` has been expanded. */
 typedef struct {
     bool reverting;
 
@@ -72,6 +73,8 @@ typedef struct {
     Error error;
 } Run;
 
+// The functions that take a run leave their errors in it.
+
 /** Finds the package and fills in the run's `install`, unless that has been done. */
 bool run_find_package(Run *run);
 
@@ -90,7 +93,7 @@ void target_transform(const Run *run, Target *target, Plan plan);
 /** Whether the output is standard output, which the run leaves to its caller. */
 bool target_is_printed(const Target *target);
 
-/** Whether the output is a stream or a file other than the source. */
+/** Whether the output is an override: a stream, or a file other than the source. */
 bool target_has_override(const Target *target);
 
 /** Whether this run changed the output. */

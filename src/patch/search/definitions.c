@@ -1,6 +1,7 @@
 /*
  * Every Python file of the package is read, on all cores. One is outlined only if its text has the
  * name after `def` or `class`, and has the name of the class around it: few files do.
+ * So for `Engine.step`, a file that only calls `engine.step()` is never parsed.
  *
  * The walk hands over links, since it knows nothing of the root. Those to files are read where they
  * lead. Those to folders are not followed.

@@ -1,3 +1,12 @@
+/*
+ * Finds the files that have a receipt, and reads their status from it.
+ *
+ * No list of patched files is kept, and a user can name any file for patching. So every file is
+ * read, on all cores, but for those that could not have been patched: binary and oversized ones.
+ *
+ * A walk does not follow links, because it knows nothing of the root. They are resolved after it,
+ * and one that leads to a folder starts another walk. That ends, as no folder is walked twice.
+ */
 #include "patch/search/status.h"
 
 #include "fs/archive.h"
@@ -13,14 +22,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
-
-/*
- * No list of patched files is kept, and a user can name any file for patching. So every file is
- * read, on all cores, but for those that could not have been patched: binary and oversized ones.
- *
- * A walk does not follow links, because it knows nothing of the root. They are resolved after it,
- * and one that leads to a folder starts another walk. That ends, as no folder starts a second one.
- */
 
 typedef struct {
     Arena *arena;
@@ -97,7 +98,7 @@ static void visit_link(void *context, const char *path) {
     keep_path(results, &results->links, path);
 }
 
-/** False for a folder that has been searched, and for one that holds the first: a way out of it. */
+/** False for a folder that has been searched, and for an ancestor of the first one. */
 static bool needs_walk(const ReceiptSearch *search, const char *folder) {
     VEC_EACH (walked, search->walked) {
         if (same(folder, *walked) || path_below(folder, *walked)) {

@@ -1,4 +1,4 @@
-/** What has been done to files, as their receipts tell it. */
+/** Which files are patched, and with what, as their receipts tell it. */
 #pragma once
 
 #include "base/error.h"
