@@ -1,6 +1,15 @@
+/*
+ * Evaluates expressions on abstract values, which are sets of the kinds of value that they can
+ * give. Where `path` is the source, `names` is a list that is always empty, and `other` is unknown:
+ *
+ *   bool(path)             MAY_BE_FALSE | IS_CHANGED
+ *   bool(path) and f()     the same, and `f()` is not evaluated
+ *   "on" if other else 0   one bit of MAY_BE_TEXT | MAY_BE_ZERO
+ *   len(names)             MAY_BE_ZERO
+ *
+ * Nothing here changes the state. constant_propagation.c does that, with these results.
+ */
 #include "patch/guard/abstract_value.h"
-
-#include "patch/guard/taint.h"
 
 enum {
     FALSY_KINDS = MAY_BE_NONE | MAY_BE_FALSE | MAY_BE_ZERO | MAY_BE_FALSY,
@@ -206,7 +215,7 @@ static AbstractValue eval_container(AbstractState *state, Spot parts) {
     return value;
 }
 
-/** The abstract value of a call of a built-in that only measures its argument; else no value. */
+/** The result of `bool`, `any`, `len` or `int`. */
 static AbstractValue measure(Str function, AbstractValue argument) {
     bool may_be_true = may_be_truthy(argument);
     if (str_is(function, "bool")) {
@@ -288,13 +297,13 @@ static AbstractValue eval_boolean_operator(AbstractState *state, Spot spot) {
     } else {
         kept.bits &= ~(FALSY_KINDS | (may_be_truthy(left) ? 0 : MAY_BE_CONTAINER));
     }
-    return goes_on ? join(kept, eval_expression(state, spot_at(spot, spot.node->child->next)))
+    return goes_on ? join(kept, eval_expression(state, spot_at(spot, right_operand(spot.node))))
                    : kept;
 }
 
 static AbstractValue eval_conditional(AbstractState *state, Spot spot) {
-    const Node *if_true = spot.node->child, *if_false = if_true->next->next;
-    AbstractValue test = eval_expression(state, spot_at(spot, if_true->next));
+    const Node *if_true = spot.node->child, *if_false = node_last_child(spot.node);
+    AbstractValue test = eval_expression(state, spot_at(spot, conditional_test(spot.node)));
     AbstractValue value = {.bits = (uint32_t)change_in(test)};
     if (may_be_truthy(test)) {
         value = join(value, eval_expression(state, spot_at(spot, if_true)));
@@ -312,7 +321,7 @@ static bool is_one_constant(unsigned kinds) {
 
 static AbstractValue eval_comparison(AbstractState *state, Spot spot) {
     const Node *first = spot.node->child;
-    if (first->next->next) {
+    if (comparison_is_chained(spot.node)) {
         return boolean(true, true, eval_children(state, spot));
     }
     AbstractValue left = eval_expression(state, spot_at(spot, first));
@@ -347,7 +356,7 @@ static AbstractValue eval_comparison(AbstractState *state, Spot spot) {
 
 /** Whether the clauses of a comprehension before `stop`, or all of them, let anything through. */
 static bool clauses_pass(AbstractState *state, Spot comprehension, const Node *stop) {
-    for (const Node *clause = comprehension.node->child->next; clause && clause != stop;
+    for (const Node *clause = first_clause(comprehension.node); clause && clause != stop;
          clause = clause->next) {
         bool is_loop = clause->kind == NODE_FOR_IN;
         const Node *part = is_loop ? node_part(clause, ROLE_RIGHT) : clause->child;
@@ -416,7 +425,8 @@ static AbstractValue eval_compound(AbstractState *state, Spot spot) {
 }
 
 static AbstractValue eval_lambda(AbstractState *state, Spot spot) {
-    if (spot.node->child->next) {
+    bool has_parameters = spot.node->child != node_last_child(spot.node);
+    if (has_parameters) {
         return eval_compound(state, spot);
     }
     AbstractValue result = eval_expression(state, spot_at(spot, spot.node->child));
@@ -457,7 +467,7 @@ AbstractValue eval_expression(AbstractState *state, Spot spot) {
     }
     case NODE_SUBSCRIPT: {
         AbstractValue container = eval_expression(state, spot_at(spot, node->child));
-        bool is_slice = node->child->next->kind == NODE_SLICE;
+        bool is_slice = subscript_index(node)->kind == NODE_SLICE;
         return is_slice ? container : item_of(container);
     }
     case NODE_LAMBDA:
@@ -513,7 +523,7 @@ static bool reaches_child(AbstractState *state, Spot outer, const Node *inner) {
         test = node->child;
         needs_true = node_is_and(state->program->document, node);
     } else if (node->kind == NODE_CONDITIONAL) {
-        test = node->child->next;
+        test = conditional_test(node);
         needs_true = inner == node->child;
     }
     if (!test || test == inner) {

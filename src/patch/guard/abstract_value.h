@@ -1,7 +1,6 @@
 /**
- * The off run: the program as it runs where every source is false. This works out which of the
- * influenced statements can still run there, and what the tracked locations can hold. It errs
- * towards "can", so what it finds unreachable is unreachable.
+ * Abstract interpretation of the program as the other ranks run it, where every source is false:
+ * what the tracked locations can hold, and which statements can still run. It errs towards "can".
  */
 #pragma once
 
@@ -13,10 +12,10 @@ typedef enum {
     MAY_BE_FALSE = 1 << 1,
     MAY_BE_TRUE = 1 << 2,
     MAY_BE_ZERO = 1 << 3,
-    MAY_BE_FALSY = 1 << 4,         ///< Another false value, such as "".
-    MAY_BE_TRUTHY = 1 << 5,        ///< Another true value.
+    MAY_BE_FALSY = 1 << 4,         ///< Any other falsy value, such as "".
+    MAY_BE_TRUTHY = 1 << 5,        ///< Any other truthy value.
     MAY_BE_TEXT = 0xffff << 6,     ///< A string constant. Its hash picks one of these bits.
-    MAY_BE_OPAQUE = 1 << 22,       ///< What a call gave: true or false, and taken to be usable.
+    MAY_BE_OPAQUE = 1 << 22,       ///< The result of a call: truthy or falsy, taken to be usable.
     MAY_BE_CONTAINER = 1 << 23,    ///< A list, set, tuple, dict or record that this file made.
     MAY_BE_LAMBDA = 1 << 24,       ///< One without parameters. Its items are what it gives.
     MAY_BE_NULL_CONTEXT = 1 << 25, ///< `nullcontext()`.
@@ -26,17 +25,19 @@ typedef enum {
     IS_RESIZED = 1 << 28,  ///< It may lack items that it had before the edit.
     HAS_ANY_KEY = 1 << 29, ///< Among items: they may have been put in under any key.
 
+    // The first two rely on the order of the bits above.
     ANY_VALUE = (MAY_BE_OPAQUE << 1) - 1,
     ALL_KINDS = (MAY_BE_NULL_CONTEXT << 1) - 1,
     CARRIED_FLAGS = IS_PROFILER | IS_CHANGED | IS_RESIZED,
 } ValueBit;
 
+/** Two sets of ValueBit. With no bits, no value has got here so far. */
 typedef struct {
     uint32_t bits;
-    uint32_t items; ///< The same for what going through it gives; 0 if it is always empty.
+    uint32_t items; ///< The same for what iterating over it gives; 0 if it is always empty.
 } AbstractValue;
 
-/** How far the off run has come with one statement. */
+/** What is known of one statement so far. */
 typedef struct {
     bool is_in_slice : 1; ///< It is evaluated. The others are taken to do whatever they might.
     bool is_reachable : 1;
@@ -51,13 +52,12 @@ typedef struct {
 typedef struct {
     const TaintAnalysis *analysis;
     Program *program;
-    StatementIds slice;          ///< Ascending.
+    StatementIds slice;          ///< The statements that are evaluated, ascending.
     StatementState *statements;  ///< By statement.
     VEC(AbstractValue) versions; ///< What each version can hold; those past the end hold nothing.
     VEC(uint32_t) inserted;      ///< By a location's version: the items that were put in later.
     StatementIds queue;
-    Map never_deleted; ///< The versions of the locations that no new `del` can empty, as far as
-                       ///< asked.
+    Map never_deleted; ///< A cache: the versions that no new `del` can empty.
     Map field_owners;  ///< The version of a field with each object that it is stored on.
 } AbstractState;
 
@@ -69,12 +69,10 @@ static inline bool may_newly_run(const AbstractState *state, StatementId id) {
            state->statements[def].has_dependent_entry || statements[def].is_called_indirectly;
 }
 
-/** What an expression can give in the off state, from what its locations can hold so far. */
-
 /** Nothing is known of it, but that the edit did not change it. */
 static const AbstractValue UNKNOWN_VALUE = {.bits = ANY_VALUE, .items = ANY_VALUE};
 
-/** The abstract value of an expression. */
+/** The abstract value of an expression, from what its locations can hold so far. */
 AbstractValue eval_expression(AbstractState *state, Spot spot);
 
 /** What a store puts in its location. */

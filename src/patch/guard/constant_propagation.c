@@ -1,16 +1,21 @@
 /*
- * Conditional constant propagation over the outline. At first no statement is reachable and no
- * version holds anything. Control enters the functions that can be called from outside, and moves
- * from statement to statement, into a branch only if its test can come out that way. A reachable
- * store adds its abstract value to its versions, which has their reachable readers evaluated again.
+ * Conditional constant propagation, for the ranks on which every source is false.
  *
- * Statements only become reachable and versions only gain bits, so it ends, in linear time. Only
- * the statements that the taint analysis met are parsed; any other takes all its branches.
+ *   flag = bool(path)                  `flag` can only be False
+ *   profiler = None                    `profiler` can be None
+ *   if flag: profiler = profile()      unreachable, so `profiler` gains nothing
+ *   if profiler: profiler.stop()       unreachable too
+ *
+ * At first no statement is reachable and no version holds anything. Control enters the functions
+ * that can be called from outside, and goes into a branch only if its test can come out that way. A
+ * reachable store adds its abstract value to its versions, whose readers are then evaluated again.
+ * Statements only become reachable and versions only gain bits, so it ends, in linear time.
+ *
+ * Only the slice is evaluated: the statements that the taint analysis met, the other stores of the
+ * tracked locations, and the calls that lead to them. Any other statement takes all its branches.
  */
 #include "patch/guard/constant_propagation.h"
 
-#include "patch/guard/abstract_value.h"
-#include "patch/guard/taint.h"
 #include "patch/guard/uses.h"
 
 #include <assert.h>
@@ -63,7 +68,7 @@ static void add_to_store(AbstractState *state, const Store *store, AbstractValue
     }
 }
 
-/** Adds to `found` the tracked locations whose object the expression may be. */
+/** Adds to `pending` each part of the expression whose object it may be. */
 static void find_aliases(AbstractState *state, Spot spot, Spots *pending) {
     NODE_EACH_WITHIN (node, spot.node) {
         FieldAccess access;
@@ -121,7 +126,7 @@ static void enter_function(AbstractState *state, StatementId def, bool is_depend
     if (statement->holds_slice && !statement->is_entered) {
         make_reachable(state, def + 1);
     } else if (is_newly_dependent) {
-        // What it calls is now under sway too.
+        // What it calls is now dependent too.
         StatementId end = statement_get(state->program->document, def)->after;
         for (StatementId id = def + 1; id < end; id++) {
             enqueue(state, id);
@@ -133,7 +138,7 @@ static void enter_function(AbstractState *state, StatementId def, bool is_depend
 /** Gives anything to each parameter that `given` has no exact value for. */
 static void supply_unknown_arguments(AbstractState *state, StatementId def, Handovers given) {
     if (!state->statements[def].is_in_slice) {
-        return; // None of its parameters is followed.
+        return; // None of its parameters is tracked.
     }
     AbstractValue unknown = UNKNOWN_VALUE;
     if (state->analysis->statements[def].gets_changed_arguments) {
@@ -175,7 +180,7 @@ static void evaluate_reference(AbstractState *state, Spot reference, Callees cal
                         may_newly_run(state, reference.statement);
     VEC_EACH (definition, callees.definitions) {
         if (reference_is_aliased(program, reference, *definition)) {
-            continue; // It is entered where the copy is called.
+            continue; // It is entered where the alias is called.
         }
         StatementIds functions = callee_functions(program, *definition);
         VEC_EACH (def, functions) {
@@ -362,7 +367,7 @@ static void visit(AbstractState *state, StatementId id) {
     if (exit == EXIT_RAISE) {
         go_on_raising(state, id);
     } else if (statement_get(state->program->document, id)->kind > STATEMENT_DEF) {
-        go_into_block(state, id, test);
+        go_into_block(state, id, test); // The kinds after DEF are headers whose bodies run at once.
     } else if (exit == EXIT_NONE) {
         go_past(state, id);
     }

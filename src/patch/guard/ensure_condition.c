@@ -1,3 +1,9 @@
+/*
+ * ensure-condition: an assignment's value, or the test of an `if`, includes a condition. With the
+ * `rank` key that condition is the rank guard, and the rest of this folder checks that it is safe.
+ *
+ *   flag = bool(path)    becomes    flag = bool(path and self.dist.rank == 0)
+ */
 #include "base/text.h"
 #include "patch/guard/hazards.h"
 #include "patch/guard/rank.h"
@@ -193,8 +199,6 @@ static bool rank_guard_ensure(OpRun *run, Program *program, Sites sites, const V
     return ranks_parse(run->arena, value_text(rank, "keep"), &guard.spec.keep, &run->detail) &&
            ensure_guards(&guard, sites);
 }
-
-// ensure-condition: an assignment's value, or the test of an `if`, includes a condition.
 
 static const Field FIELDS[] = {
     {"assignment", FIELD_NAME, 0, "Put the condition on the value assigned to this."},

@@ -1,20 +1,32 @@
 /*
- * A read is safe if some store is sure to have run first, or before each store that is dependent. A
- * store is sure within its block, and within the blocks around that for as long as the off run
- * always enters them. Only the first few stores and the last few before the read are tried, which
- * keeps this linear and errs towards "unbound".
+ * The ranks that the condition keeps run as they did. For the others, the taint analysis finds what
+ * may change, and constant propagation which of that can still run. Here their findings become
+ * refusals. With the guard on `flag`, each of these is one:
+ *
+ *   if flag: dist.barrier()       the ranks would no longer call a collective alike
+ *   if not flag: raise Error      a `raise` may run where it did not
+ *   if flag: p = profile()
+ *   p.stop()                      a value may now be unbound, None or empty
+ *   if other: profile().start()   a profiler is still used, or a trace is still written
  */
 #include "patch/guard/hazards.h"
 
-#include "patch/guard/abstract_value.h"
 #include "patch/guard/constant_propagation.h"
-#include "patch/guard/taint.h"
 #include "patch/guard/taint_propagation.h"
 #include "patch/guard/uses.h"
 #include "patch/python/calls.h"
 #include "patch/python/words.h"
 
+#define TEST_IT "test it for None there, or the flag; or leave the guard out"
+
 enum { MOST_STORES_TRIED = 8, MOST_CALLERS = 3 };
+
+/*
+ * Definite assignment. A read is safe if a store dominates it (runs first on every path), or if one
+ * dominates each dependent store. A store dominates the rest of its block, and of the blocks around
+ * that for as long as the other ranks always enter them. Only the first few stores and the last few
+ * before the read are tried, which keeps this linear and errs towards "unbound".
+ */
 
 static AbstractValue eval_test(AbstractState *state, StatementId clause) {
     if (!state->statements[clause].is_in_slice) {
@@ -96,7 +108,7 @@ static StatementId dominated_block(AbstractState *state, const Store *store, Sta
     return block;
 }
 
-/** Whether a store that is sure within `block` has run by the time any other function reads it. */
+/** Whether a store that dominates `block` has run by the time any other function reads it. */
 static bool initializes(const Document *document, const Store *store, StatementId block) {
     if (store->kind == LOCATION_VARIABLE) {
         return block == store->location->scope;
@@ -158,8 +170,7 @@ static bool is_set_by_then(AbstractState *state, const Location *location, Spot 
     return true;
 }
 
-/** Whether the dependent stores only replace a value, so that the location has one whenever it had.
- */
+/** Whether the dependent stores only replace a value, so that skipping them unbinds nothing. */
 static bool is_only_replaced(AbstractState *state, const Location *location) {
     if (location->stores.count > MOST_STORES_TRIED) {
         return false;
@@ -211,19 +222,6 @@ static bool read_may_be_unbound(AbstractState *state, Spot read, const Location 
     return !is_set_by_then(state, location, read, MOST_CALLERS) &&
            !is_only_replaced(state, location);
 }
-
-/*
- * The ranks that the condition keeps run as they did. For the others, two analyses in flow/ find
- * what may change (influence.h), and which of that can still run (state.h). Here their findings
- * become refusals:
- *
- *   - a collective that is influenced at all, since the ranks would no longer call it alike;
- *   - a `raise` that may run where it did not;
- *   - a use of something that may now be unbound, None or empty;
- *   - a profiler that is still used, or a trace that is still written.
- */
-
-#define TEST_IT "test it for None there, or the flag; or leave the guard out"
 
 Spots hazards_find_calls(Program *program, const char *within, Strings functions) {
     Document *document = program->document;
@@ -425,7 +423,7 @@ static bool check_writers(Hazards *hazards, AbstractState *state) {
     return true;
 }
 
-/** Lists the calls that build or start a profiler, and that the off run does not reach. */
+/** Lists the calls that start a profiler, and that the other ranks do not reach. */
 static void list_guarded(Hazards *hazards, AbstractState *state, StatementId id) {
     const Facts *facts = program_facts(hazards->program, id);
     bool enters = statement_get(hazards->run->document, id)->kind == STATEMENT_WITH;
@@ -466,7 +464,7 @@ static bool check_other_ranks(Hazards *hazards) {
     return check_writers(hazards, &state);
 }
 
-/** Refuses where the sites' functions reach their own variables by a way that has no names. */
+/** Refuses if a site's function can read its variables without naming them. */
 static bool check_reflection(Hazards *hazards) {
     static const char *const FUNCTIONS[] = {"locals", "eval", "exec"};
     Document *document = hazards->run->document;

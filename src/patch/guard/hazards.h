@@ -1,4 +1,4 @@
-/** What can go wrong once a condition turns some sites off: a hang, an exception, a bypass. */
+/** What can go wrong once a condition turns some sites off: a hang, an exception, a stray trace. */
 #pragma once
 
 #include "patch/guard/abstract_value.h"

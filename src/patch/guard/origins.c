@@ -1,7 +1,15 @@
 /*
- * Two short walks. One goes back from a callee to the expressions that it was copied from, the
- * other forward from a reference to the callees that it becomes. Each counts how many containers
- * deep the function lies, and gives up after a few steps, which is always safe.
+ * Resolves calls, by following values back to the expressions that they came from (their origins).
+ *
+ *   hook = step; hook(x)       calls `step`: `hook` is stored only once, so it is an alias
+ *   for hook in [step]: ...    the same, for an item of a container that is only read
+ *   partial(step, x)           counts as a call of `step`, with the other arguments
+ *   t = Timer(); t.stop()      calls `Timer.stop` alone: each origin of `t` makes a `Timer`
+ *
+ * Aliases are found by two short walks: back from a callee to what was stored in it, and forward
+ * from a reference to the calls that it ends in. Each counts how many containers lie around the
+ * function, and gives up after a few steps. That is safe, because taint_propagation.c treats any
+ * other way to hand on a function as a possible call.
  */
 #include "patch/guard/origins.h"
 
@@ -149,7 +157,7 @@ static bool walk_back(Program *program, Spot spot, Walk walk, Spots *targets) {
     }
     if (walk.depth > 0 && (node_is_sequence(node) || node->kind == NODE_DICTIONARY)) {
         NODE_EACH_CHILD (item, node) {
-            const Node *value = item->kind == NODE_PAIR ? item->child->next : item;
+            const Node *value = item->kind == NODE_PAIR ? pair_value(item) : item;
             if (!walk_back(program, spot_at(spot, value), step(walk, -1), targets)) {
                 return false;
             }
@@ -262,7 +270,7 @@ StatementIds location_readers(Program *program, Location *location) {
     return location->mentions;
 }
 
-/** A longer chain of copies has an unknown maker, which keeps the recursion shallow. */
+/** After a longer chain of assignments the class is unknown, which keeps the recursion shallow. */
 enum { DEEPEST_SEARCH = 24 };
 
 static bool is_class(const Program *program, StatementId id) {
@@ -415,21 +423,24 @@ static InferredClass join_classes(InferredClass a, InferredClass b) {
 
 static InferredClass infer(Program *program, Spot spot, int depth);
 
+static bool is_call_with_arguments(const Node *node) {
+    return node->kind == NODE_CALL && node_part(node, ROLE_ARGUMENTS)->child;
+}
+
 static InferredClass infer_from_location(Program *program, Location *location, int depth) {
     if (location_is_imported(location)) {
         return (InferredClass){.kind = CLASS_OTHER_MODULE};
     }
     Origins *origins = origins_of(program, location);
     if (!origins->has_type) {
-        // A cycle of copies finds this answer, which is the safe one.
+        // A cycle of assignments finds this answer, which is the safe one.
         origins->has_type = true;
         origins->type = UNKNOWN_CLASS;
         InferredClass type = {.kind = origins->is_complete ? CLASS_NONE : CLASS_UNKNOWN};
         VEC_EACH (origin, origins->list) {
-            // What a method is given says nothing on whose it is, unless it is a container's.
+            // `a.append(b)` gives a list the class of `b`, but says nothing of `a = Writer(path)`.
             bool is_argument = origin->kind == ORIGIN_INSERTED && type.kind != CLASS_NONE &&
-                               origins->list.items[0].spot.node->kind == NODE_CALL &&
-                               origins->list.items[0].spot.node->child->next->child;
+                               is_call_with_arguments(origins->list.items[0].spot.node);
             if (type.kind != CLASS_UNKNOWN && !is_argument &&
                 origin->kind != ORIGIN_METHOD_ARGUMENT) {
                 type = join_classes(type, infer(program, origin->spot, depth + 1));
@@ -484,7 +495,7 @@ static InferredClass infer_from_call(Program *program, Spot call, int depth) {
 static InferredClass infer_from_parts(Program *program, Spot spot, int depth) {
     InferredClass type = {.kind = CLASS_NONE};
     NODE_EACH_CHILD (child, spot.node) {
-        bool is_test = spot.node->kind == NODE_CONDITIONAL && child == spot.node->child->next;
+        bool is_test = spot.node->kind == NODE_CONDITIONAL && child == conditional_test(spot.node);
         if (!is_test) {
             type = join_classes(type, infer(program, spot_at(spot, child), depth + 1));
         }

@@ -1,12 +1,4 @@
-/**
- * Calls that do not name their function where the callee stands, though it is plain which it is:
- *
- *   hook = step; hook(x)        a copy, in a variable or a field that is stored only once
- *   for hook in [step]: ...     an item of a container that is only looked into
- *   partial(step, x)            a function that forwards its other arguments to its first
- *
- * These count as calls of `step`. Any other way to hand a function on is left to leads.h.
- */
+/** Where a location's values come from, and so which of the file's functions a call reaches. */
 #pragma once
 
 #include "patch/guard/program.h"
@@ -24,29 +16,28 @@ const Node *reference_call(const Node *reference);
 /** The same, but also a call that forwards to the reference. */
 const Node *reference_invocation(Program *program, Spot reference);
 
-/** All that a callee may be a plain copy of; none if it is not one. Only `open` opens its location.
+/**
+ * The references to defs and classes that a callee is an alias of; none if it is no alias. Unless
+ * `create` is set, a callee whose location is not known yet is not looked into.
  */
 Spots alias_targets(Program *program, Spot callee, bool create);
 
 /** Whether the node is a variable whose dict is written out once, and only has its items called. */
 bool is_table_of_functions(Program *program, Spot spot);
 
-/** Whether a reference to `definition` only makes plain copies, which are only called. */
+/** Whether a reference to `definition` only makes aliases, and those are only called. */
 bool reference_is_aliased(Program *program, Spot reference, StatementId definition);
 
-/** The references to a def or class, with the callees of the copies in place of what is copied. */
+/** The references to a def or class. One that makes an alias is replaced by the calls of that. */
 Spots definition_references(Program *program, StatementId definition);
 
 /** The statements that may read a location of any kind. */
 StatementIds location_readers(Program *program, Location *location);
 
-/** Looking backwards: where a location's values come from, and so whose method a call reaches. */
-
 typedef enum {
     ORIGIN_VALUE,           ///< The location gets this value, or one made from it.
     ORIGIN_ITEM_OF,         ///< It gets an item of this value.
-    ORIGIN_METHOD_ARGUMENT, ///< A method of its object, named as one of this file's, gets these
-                            ///< arguments.
+    ORIGIN_METHOD_ARGUMENT, ///< It is passed to a method that this file may define.
     ORIGIN_INSERTED,        ///< This value is put into the container that the location holds.
 } OriginKind;
 
@@ -55,7 +46,7 @@ typedef struct {
     OriginKind kind;
 } Origin;
 
-/** Whose class an object has. */
+/** The class of an object. CLASS_NONE is that of a literal, which has none of our methods. */
 typedef struct {
     enum { CLASS_NONE, CLASS_OTHER_MODULE, CLASS_THIS_FILE, CLASS_UNKNOWN } kind;
     StatementId class; ///< For CLASS_THIS_FILE.
@@ -71,7 +62,7 @@ typedef struct Origins {
 /** The expressions that give a location its values: those stored, passed or inserted. */
 Origins *origins_of(Program *program, Location *location);
 
-/** What made the object that an expression gives; for a container, its items. */
+/** The class of the object that an expression gives; for a container, that of its items. */
 InferredClass infer_class(Program *program, Spot spot);
 
 typedef struct {
@@ -79,7 +70,7 @@ typedef struct {
     bool is_certain; ///< It is one of them, and nothing from another module.
 } Callees;
 
-/** The defs and classes that an expression may stand for: by its name, or as a plain copy. */
+/** The defs and classes that an expression may stand for: by its name, or as an alias. */
 Callees callees_of(Program *program, Spot reference);
 
 /** The defs that take the arguments when `definition` is called: itself, or its constructors. */

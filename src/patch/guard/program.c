@@ -1,3 +1,14 @@
+/*
+ * Finds the stores of each location, and which of them a read can see.
+ *
+ *   path = None               version 1 of the variable `path`
+ *   print(path)               sees version 1: no other store can come between
+ *   if on: path = env["out"]  version 2; `env["out"]` reads the field `out`
+ *   save(path)                sees `any_version`, since either store may be the latest
+ *
+ * A field is known by its name alone, so `a.out`, `b["out"]` and `dict(out=1)` share a location,
+ * and a read of a field always sees `any_version`.
+ */
 #include "patch/guard/program.h"
 
 #include "patch/python/words.h"
@@ -119,8 +130,8 @@ bool field_access_read(const Document *document, const Node *node, FieldAccess *
         access->name = node_last_name(document, node);
         return true;
     case NODE_SUBSCRIPT:
-        return field_name_read(document, node->child->next, &access->name) &&
-               !node->child->next->next;
+        return field_name_read(document, subscript_index(node), &access->name) &&
+               !subscript_index(node)->next;
     case NODE_CALL:
         return read_access_by_call(document, node, access);
     default:
@@ -219,7 +230,7 @@ static void add_from_call(Collector *collector, const Node *call) {
             add_field(collector, (Store){.name = node_text(document, argument->child),
                                          .target = argument,
                                          .owner = updates ? call_receiver(call) : call,
-                                         .value = argument->child->next,
+                                         .value = pair_value(argument),
                                          .is_initial = !updates});
         }
     }
@@ -248,7 +259,7 @@ static void collect(Collector *collector) {
             add_field(collector, (Store){.name = name,
                                          .target = node,
                                          .owner = node->parent,
-                                         .value = node->child->next,
+                                         .value = pair_value(node),
                                          .is_initial = true});
         }
     }

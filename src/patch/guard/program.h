@@ -1,5 +1,6 @@
 /**
- * A file as the flow analyses read it: lazily, one statement at a time.
+ * A file as the analyses read it: its statements, what each stores, and the locations stored into.
+ * All of it is worked out on demand, so that only the statements that matter are parsed.
  *
  * Failure is sticky. If a statement that matters cannot be parsed, `failed` is set, the statement
  * reads as doing nothing, and whoever started the analysis must throw its result away.
@@ -20,7 +21,7 @@ typedef struct {
     VEC(struct Stores *) stores;      ///< By their number there.
     Map referenced;                   ///< The definitions whose references have been listed.
     VEC(Spots) references;            ///< By their number there.
-    Map location_names;               ///< The names of the open locations.
+    Map location_names;               ///< The names of the locations known so far.
     Map location_keys;                ///< Their kinds, scopes and names.
     VEC(struct Location *) locations; ///< By the number of the key.
     uint32_t version_count;
@@ -53,12 +54,40 @@ bool program_is_plain_function(Program *program, StatementId def);
 /** Whether the node is the variable `self` or `cls`. */
 bool node_is_self(const Document *document, const Node *node);
 
+/** The `b` of `a + b` or `a and b`. */
+static inline const Node *right_operand(const Node *node) {
+    return node->child->next;
+}
+
+/** The `b` of `a if b else c`. */
+static inline const Node *conditional_test(const Node *node) {
+    return node->child->next;
+}
+
+/** The `b` of `a[b]`. */
+static inline const Node *subscript_index(const Node *node) {
+    return node->child->next;
+}
+
+/** The `b` of `a: b` in a dict, or of the argument `a=b`. */
+static inline const Node *pair_value(const Node *node) {
+    return node->child->next;
+}
+
+/** The first `for` of a comprehension. */
+static inline const Node *first_clause(const Node *node) {
+    return node->child->next;
+}
+
+/** Whether a comparison has more than two operands, as `a < b < c` has. */
+static inline bool comparison_is_chained(const Node *node) {
+    return right_operand(node)->next;
+}
+
 /** Another node of the same statement. */
 static inline Spot spot_at(Spot spot, const Node *node) {
     return (Spot){.statement = spot.statement, .node = node};
 }
-
-/** The ways in which a statement puts a value somewhere that has a name. */
 
 typedef enum {
     LOCATION_VARIABLE,
@@ -66,9 +95,13 @@ typedef enum {
     LOCATION_RESULT, ///< What a def returns or yields.
 } LocationKind;
 
-/** Numbers what the analyses keep a state for: each store, and each location as a whole. */
+/**
+ * As in SSA form, each store makes a version of its location. One more version stands for any of
+ * them. The analyses keep their state by version.
+ */
 typedef uint32_t VersionId;
 
+/** One assignment to a location. Parameters, imports, `del` and `return` count too. */
 typedef struct {
     LocationKind kind;
     Str name;
@@ -79,7 +112,7 @@ typedef struct {
     Transfer transfer;
     BindingKind binding;
     bool is_initial; ///< The object is only being made: `{"on": value}`, `dict(on=value)`.
-    struct Location *location; ///< NULL until its location is opened.
+    struct Location *location; ///< NULL until its location is known.
     VersionId version;
 } Store;
 
@@ -88,7 +121,7 @@ typedef struct Stores {
     size_t count, capacity;
 } Stores;
 
-/** The stores of a statement. They stay where they are. */
+/** The stores of a statement. Pointers to them stay valid. */
 Stores stores_in(Program *program, StatementId id);
 
 /** `owner.name`, `owner["name"]`, `owner.get("name")` or `getattr(owner, "name")`. */
@@ -112,10 +145,9 @@ bool call_sets_fields(const Document *document, const Node *call);
 bool call_makes_record(Program *program, Spot call);
 
 /**
- * Locations: the variables, fields and results of a file. Opening one finds all that is stored in
- * it, which costs a search and some parsing, so an analysis opens only those that it has to follow.
+ * A variable, a field or the result of a def. Finding all its stores costs a search and some
+ * parsing, so a location is known only once an analysis has asked for it.
  */
-
 typedef struct Location {
     LocationKind kind;
     Str name;
@@ -130,19 +162,19 @@ typedef struct Location {
     struct Origins *origins; ///< Filled by origins_of.
 } Location;
 
-/** Opens the location that a variable or a field access reads. NULL for any other node. */
+/** The location that a variable or a field access reads. NULL for any other node. */
 Location *location_of(Program *program, Spot spot);
 
-/** The same, but NULL too if the location is not open yet. */
+/** The same, but NULL too if nobody has asked for the location yet. */
 Location *location_if_known(Program *program, Spot spot);
 
-/** Opens the location of a store. */
+/** The location that a store writes. */
 Location *location_of_store(Program *program, const Store *store);
 
-/** Opens the location of what a def gives. */
+/** The location of what a def returns or yields. */
 Location *location_of_result(Program *program, StatementId def);
 
-/** The same, but NULL if it is not open yet. */
+/** The same, but NULL if nobody has asked for it yet. */
 Location *location_of_result_if_known(Program *program, StatementId def);
 
 /** The statements that may read a variable or a field, ascending. */

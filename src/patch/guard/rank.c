@@ -1,3 +1,11 @@
+/*
+ * Recognises the rank. With the candidate `self.dist.rank`, and rank 0 to be kept:
+ *
+ *   if on and not self.dist.rank:      rank_test_read reads the second operand as the ranks {0}
+ *   if self.dist.rank < 2:             rank_test_gives finds it true on every kept rank
+ *   self.dist = dist                   rank_choose takes the candidate, unless it is set too late
+ *   export(f"{self.dist.rank}.json")   trace_paths_read finds a path for each rank
+ */
 #include "patch/guard/rank.h"
 
 #include "patch/python/words.h"
@@ -67,7 +75,7 @@ typedef struct {
 } RankComparison;
 
 static bool read_comparison(const RankSpec *spec, const Node *test, RankComparison *comparison) {
-    if (test->kind != NODE_COMPARISON || test->child->next->next) {
+    if (test->kind != NODE_COMPARISON || comparison_is_chained(test)) {
         return false;
     }
     const Node *left = test->child, *right = node_ungroup(left->next);
@@ -113,7 +121,7 @@ bool rank_test_gives(const RankSpec *spec, const Node *test, bool truth) {
     }
     if (test->kind == NODE_BOOLEAN) {
         bool left = rank_test_gives(spec, test->child, truth);
-        bool right = rank_test_gives(spec, test->child->next, truth);
+        bool right = rank_test_gives(spec, right_operand(test), truth);
         return node_is_and(spec->document, test) == truth ? left && right : left || right;
     }
     RankComparison comparison;
@@ -290,7 +298,7 @@ bool rank_choose(RankChoice *choice, const Site *site, const char **rank) {
  * such a test, which leaves the other ranks on one path. Each location is looked into once.
  */
 
-/** A longer chain of copies is taken not to have the rank, which keeps the recursion shallow. */
+/** A longer chain of assignments is taken to lack the rank, which keeps the recursion shallow. */
 enum { DEEPEST_SEARCH = 64 };
 
 typedef struct {
@@ -362,7 +370,7 @@ static bool has_rank(Search *search, Spot spot, int depth) {
                location_has_rank(search, location_of(program, spot), depth);
     }
     NODE_EACH_CHILD (child, node) {
-        bool is_test = node->kind == NODE_CONDITIONAL && child == node->child->next;
+        bool is_test = node->kind == NODE_CONDITIONAL && child == conditional_test(node);
         if (!is_test && child->role != ROLE_NAME && has_rank(search, spot_at(spot, child), depth)) {
             return true;
         }

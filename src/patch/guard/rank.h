@@ -1,4 +1,4 @@
-/** What stands for the rank in a file, and the tests of it that can be read. */
+/** Recognises the rank in a file: in tests, in scope at a site, and in the path of a trace. */
 #pragma once
 
 #include "base/ranks.h"
@@ -28,8 +28,6 @@ bool rank_test_read(const RankSpec *spec, const Node *test, Ranks *ranks);
 /** Whether the test is sure to come out as `truth` on every kept rank, by their numbers alone. */
 bool rank_test_gives(const RankSpec *spec, const Node *test, bool truth);
 
-/** Which expression gives the rank at a site. */
-
 /** Set the first three, and leave the rest zero. */
 typedef struct {
     OpRun *run;
@@ -43,8 +41,7 @@ typedef struct {
 /** Sets `*rank` to the given expression or the first candidate that has a value; else refuses. */
 bool rank_choose(RankChoice *choice, const Site *site, const char **rank);
 
-/** Whether the ranks would write one trace file, or one each. */
-
+/** Whether the ranks would write no trace file, one together, or one each. */
 typedef enum { PATHS_NONE, PATHS_SHARED, PATHS_SEPARATE } TracePaths;
 
 /** Whether the arguments of every one of the calls are built from the rank. */

@@ -1,11 +1,16 @@
 /*
- * A search backwards, from the code in question to any use of the rank.
+ * Searches backwards from the guarded code for an earlier test of the rank. With a guard for rank
+ * 0:
  *
- * Code is reached through the tests around it, past the exits before it, and from the callers of
- * its function. A value comes from the stores of the locations that it reads, and from the tests
- * around those stores. Text that is built from the rank, as a path is, does not count: it is true
- * on every rank. Nor does a test whose numbers show that it lets every kept rank through.
- * But a store that may spoil a value, as `path = None` does, must be under no test of the rank.
+ *   if rank != 1: return            found: the guard would leave no rank to profile
+ *   if rank > 3: return             passed over: its numbers show that rank 0 gets through
+ *   if rank == 0: path = None       found: rank 0 would lose what the flag is made from
+ *   path = f"trace-{rank}.json"     passed over: text is truthy on every rank
+ *
+ * The search is a worklist of questions, and the answer to one may ask others. Code is reached
+ * through the tests around it, past the exits before it, and from the callers of its function. A
+ * value comes from the stores of the locations that it reads, and from the tests around those. A
+ * store that may overwrite a useful value must be under no test that could send a kept rank to it.
  *
  * Each node, statement and location is asked about once, over all calls, so the whole is linear.
  */
@@ -75,7 +80,7 @@ static bool adds_to_a_positive_number(const Document *document, const Node *node
     }
     int64_t number;
     return (str_to_int(node_text(document, node->child), &number) ||
-            str_to_int(node_text(document, node->child->next), &number)) &&
+            str_to_int(node_text(document, right_operand(node)), &number)) &&
            number > 0;
 }
 
@@ -89,7 +94,7 @@ static void ask_test(RankDependence *search, Spot spot, bool truth, Spot test) {
         ask_test(search, spot_at(spot, node->child), !truth, test);
     } else if (node->kind == NODE_BOOLEAN) {
         ask_test(search, spot_at(spot, node->child), truth, test);
-        ask_test(search, spot_at(spot, node->child->next), truth, test);
+        ask_test(search, spot_at(spot, right_operand(node)), truth, test);
     } else if (node->kind == NODE_CALL &&
                str_is(node_text(search->program->document, node->child), "bool") &&
                call_argument(node, 0)) {
@@ -108,7 +113,7 @@ static bool builds_text(const Document *document, const Node *node) {
         return str_among(call_name(document, node), "str repr format join");
     }
     if (node->kind == NODE_BINARY) {
-        return builds_text(document, node->child) || builds_text(document, node->child->next);
+        return builds_text(document, node->child) || builds_text(document, right_operand(node));
     }
     return node->kind == NODE_STRING || node->kind == NODE_CONCATENATED_STRING;
 }
@@ -175,7 +180,7 @@ static void ask_tests_around_calls(RankDependence *search, StatementId def, Spot
     }
 }
 
-/** Asks who gets to a statement that may leave the location with a value that is of no use. */
+/** Asks which ranks get to a store that may overwrite a useful value, as `path = None` does. */
 static void ask_overwrite(RankDependence *search, const Location *location, StatementId id,
                           Spot test) {
     ask_any_tests_around(search, id, test);
@@ -200,7 +205,10 @@ static bool fills(const Document *document, const Origin *origin, Need need) {
            str_among(call_name(document, call), "append add insert extend");
 }
 
-/** Asks about the tests around each origin. To get to the only one that is of use does no harm. */
+/**
+ * Asks about the tests around each origin. The kept ranks must get to the only useful one, and past
+ * all others.
+ */
 static void ask_tests_around_origins(RankDependence *search, Question question) {
     const Document *document = search->program->document;
     const Origins *origins = origins_of(search->program, question.location);
@@ -409,8 +417,8 @@ static void ask_reaching(RankDependence *search, Spot spot, Spot test) {
         if (outer->kind == NODE_BOOLEAN && node != outer->child) {
             ask_test(search, spot_at(spot, outer->child),
                      node_is_and(search->program->document, outer), test);
-        } else if (outer->kind == NODE_CONDITIONAL && node != outer->child->next) {
-            ask_test(search, spot_at(spot, outer->child->next), node == outer->child, test);
+        } else if (outer->kind == NODE_CONDITIONAL && node != conditional_test(outer)) {
+            ask_test(search, spot_at(spot, conditional_test(outer)), node == outer->child, test);
         }
     }
     ask(search,

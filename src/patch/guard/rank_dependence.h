@@ -4,7 +4,7 @@
 #include "patch/guard/origins.h"
 #include "patch/guard/rank.h"
 
-/** Set `program` and `spec`, and leave the rest zero. What was cleared is not looked at again. */
+/** Set `program` and `spec`, and leave the rest zero. What was searched is not looked at again. */
 typedef struct {
     Program *program;
     const RankSpec *spec;

@@ -1,3 +1,13 @@
+/*
+ * The state of the taint analysis: how to read it for an expression, how to add to it, and which
+ * calls are sinks. taint_propagation.c decides when. If `flag` has TAINT_VALUE:
+ *
+ *   n = int(flag) + 1      TAINT_VALUE: it may be another value
+ *   both = [flag, 1]       TAINT_CONTENTS: the list is always made, but its items may differ
+ *   state = {"on": flag}   TAINT_FIELDS: `state["on"]` may differ, and `state["size"]` may not
+ *   if flag: return        the `return` gets DEPENDS_ON_TEST, and so does the rest of the function
+ *   mpi_comm.gather(n)     a sink, if `comm.gather` is listed as a collective
+ */
 #include "patch/guard/taint.h"
 
 #include "patch/python/words.h"
@@ -5,12 +15,12 @@
 #include <assert.h>
 #include <strings.h>
 
-/** The taint of something worked out from a value with these. */
+/** The taint of something computed from a value with this taint. */
 static Taint derived(Taint taint) {
     return taint & TAINT_CHANGED ? TAINT_VALUE | TAINT_TRACKED : 0;
 }
 
-/** The taint of something taken out of a value with these. */
+/** The same for an item of that value, which also stays tracked. */
 static Taint taken_out(Taint taint) {
     return derived(taint) | (taint & TAINT_TRACKED);
 }
@@ -28,7 +38,7 @@ static bool expression_is_bool(const Document *document, const Node *node) {
         return str_is(node_text(document, node->child), "bool");
     case NODE_BOOLEAN:
         // The true value of `a and b` is always that of `b`.
-        return expression_is_bool(document, node->child->next) &&
+        return expression_is_bool(document, right_operand(node)) &&
                (node_is_and(document, node) || expression_is_bool(document, node->child));
     default:
         return false;
@@ -67,7 +77,7 @@ static Taint taint_of_results(const TaintAnalysis *analysis, Callees callees) {
     return taint;
 }
 
-/** A property gives its result; a function that is handed on counts as what it will give. */
+/** A property has the taint of its result. So has a function that is passed on to be called. */
 static Taint taint_of_reference(const TaintAnalysis *analysis, Spot spot) {
     Str name = node_last_name(analysis->program->document, spot.node);
     if (!map_has(&analysis->program->location_names, name) ||
@@ -98,7 +108,7 @@ static Taint taint_of_field(const TaintAnalysis *analysis, Spot spot, FieldAcces
     Taint of_field = taint_of_location(analysis, spot);
     if (of_field && !(owner & TAINT_CHANGED) &&
         is_own_dict(analysis->program, spot_at(spot, access.owner))) {
-        // A store in this dict would have tainted it, so it was in another.
+        // A tainted store in this dict would have tainted the dict, so it was in another object.
         of_field &= TAINT_TRACKED;
     }
     Taint taint = of_field | derived(owner & ~TAINT_FIELDS);
@@ -166,7 +176,7 @@ static Taint taint_of_choice(const TaintAnalysis *analysis, Spot choice) {
         // The left of an `and` is the result only when it is false, which the guard keeps.
         bool only_decides =
             node->kind == NODE_CONDITIONAL
-                ? child == node->child->next
+                ? child == conditional_test(node)
                 : child == node->child && node_is_and(analysis->program->document, node);
         taint |= (only_decides ? inner & ~TAINT_SOURCE : inner) | derived(inner);
     }
@@ -217,10 +227,10 @@ static bool has_tainted_test(const TaintAnalysis *analysis, Spot outer, const No
     if (node->kind == NODE_BOOLEAN || node->kind == NODE_ASSERT) {
         test = node->child;
     } else if (node->kind == NODE_CONDITIONAL) {
-        test = node->child->next;
+        test = conditional_test(node);
     } else if (node_is_comprehension(node)) {
         // Each clause decides on those after it, and all of them on the first child.
-        for (const Node *clause = node->child->next; clause && clause != inner;
+        for (const Node *clause = first_clause(node); clause && clause != inner;
              clause = clause->next) {
             if (taint_of(analysis, spot_at(outer, clause)) & TAINT_CHANGED) {
                 return true;
@@ -288,12 +298,12 @@ void taint_add_to_store(TaintAnalysis *analysis, const Store *store, Taint taint
                           is_dependent ? taint | TAINT_VALUE | TAINT_DEPENDENT_STORE : taint);
 }
 
-/** Sways the statements from `from` up to `to`, but not the bodies of the defs among them. */
+/** Covers the statements from `from` up to `to`, but not the bodies of the defs among them. */
 static void make_range_dependent(TaintAnalysis *analysis, StatementId from, StatementId to,
                                  Dependence dependence) {
     for (StatementId id = from; id < to;) {
         const Statement *statement = statement_get(analysis->program->document, id);
-        // A statement is always dependent together with its body.
+        // If a statement had this dependence already, so had its body.
         bool is_new = dependence & ~analysis->statements[id].dependence;
         if (is_new) {
             analysis->statements[id].dependence |= dependence;
@@ -309,7 +319,7 @@ static void make_body_dependent(TaintAnalysis *analysis, StatementId header,
                          statement_get(analysis->program->document, header)->after, dependence);
 }
 
-/** Sways the `elif`, `else` and `except` clauses after a clause. A `finally` always runs. */
+/** Covers the `elif`, `else` and `except` clauses after a clause. A `finally` always runs. */
 static void make_later_clauses_dependent(TaintAnalysis *analysis, StatementId clause) {
     const Document *document = analysis->program->document;
     while ((clause = statement_continuation(document, clause)) != MODULE &&
@@ -334,7 +344,7 @@ void dependence_add_to_branches(TaintAnalysis *analysis, StatementId header) {
     make_later_clauses_dependent(analysis, header);
 }
 
-/** Sways what comes after statement `id` in its block. Each statement is passed only once. */
+/** Covers what comes after statement `id` in its block. Each statement is passed only once. */
 static void make_rest_of_block_dependent(TaintAnalysis *analysis, StatementId id) {
     const Document *document = analysis->program->document;
     StatementId end = statement_get(document, statement_get(document, id)->parent)->after;
@@ -366,10 +376,12 @@ void dependence_add_past_exit(TaintAnalysis *analysis, StatementId id, Exit exit
         note_raise(analysis, def, dependence);
     }
     if (!(dependence & DEPENDS_ON_TEST)) {
-        return; // Within one call of its function, it is taken just as it was.
+        return; // Once its function is called, the exit is taken just as it was before.
     }
     if (exit == EXIT_RAISE && statement_get(document, id)->kind > STATEMENT_CLASS) {
-        dependence_add_to_branches(analysis, id); // A call in a header raised before the body.
+        // The kinds after CLASS are the headers of control flow. A call there raised before the
+        // body.
+        dependence_add_to_branches(analysis, id);
     }
     StatementId left =
         exit == EXIT_BREAK || exit == EXIT_CONTINUE ? statement_loop(document, id) : def;
@@ -473,7 +485,7 @@ static const char *find_by_owner(Strings functions, Str name, Str method) {
     return NULL;
 }
 
-/** The same for each name that an object is got through: in `a.b().c`, and in their origins. */
+/** The same for each name on the way to an object: those in `a.b().c`, and in their origins. */
 static const char *find_method(TaintAnalysis *analysis, Spot object, Str method) {
     Program *program = analysis->program;
     Map seen = {.arena = program->arena};
@@ -524,7 +536,7 @@ static const char *find_collective(TaintAnalysis *analysis, Spot spot) {
     }
     const char *found = find_ending(analysis->collectives, str(dotted));
     if (found && !reference_call(spot.node)) {
-        // A variable of the file's own that is merely called `broadcast` is followed by its value.
+        // A variable that is merely named `broadcast` is no sink. Its value is judged instead.
         const Location *location = location_of(program, spot);
         return location && location_is_imported(location) ? found : NULL;
     }

@@ -1,8 +1,10 @@
 /**
- * What can change when some expressions (the sources) come out false where they used to be true.
+ * Taint analysis: what can change when the guarded expressions (the sources) come out false where
+ * they used to be true. Its sinks are the collectives.
  *
- * A value that may then differ is *tainted*. Code that may run more or less often is *dependent*.
- * Both only ever err towards too much.
+ * A value that may then differ is tainted. Code that may run more or less often is
+ * control-dependent on a source, or "dependent" for short. Both may be overestimated, and are never
+ * underestimated.
  */
 #pragma once
 
@@ -32,26 +34,26 @@ typedef unsigned Dependence;
 /** What is known of one statement. */
 typedef struct {
     Dependence dependence : 2;
-    bool rest_is_dependent : 1; ///< It and all after it in its block are dependent by a test.
+    bool rest_is_dependent : 1; ///< It and all after it in its block have DEPENDS_ON_TEST.
     bool is_queued : 1;
     bool was_visited : 1;
     // For a def:
     bool has_dependent_call : 1;
     bool is_called_indirectly : 1; ///< Through a variable or a callback, by dependent code.
     bool gets_changed_arguments : 1;
-    Dependence raises : 2; ///< How its `raise` statements are dependent.
+    Dependence raises : 2; ///< The dependence of its `raise` statements.
 } StatementTaint;
 
 typedef struct {
     // The caller fills in these.
     Program *program;
     Spots sources;
-    Spots profiler_calls; ///< Calls whose results are to be followed.
+    Spots profiler_calls; ///< Their results are tracked, though they are not tainted.
     Strings collectives;  ///< Functions whose calls must stay exactly as they are.
 
     Spot collective; ///< The first of those that may not; its node is NULL if none.
     const char *collective_name;
-    bool raises_to_outside; ///< A test sways a `raise` that gets to a caller in another module.
+    bool raises_to_outside; ///< A `raise` with DEPENDS_ON_TEST gets to another module.
     StatementIds visited;   ///< Each statement that is dependent or mentions a tainted location.
     StatementTaint *statements; ///< By statement.
     VEC(uint8_t) taint;         ///< By version; those past the end have none.
@@ -67,7 +69,7 @@ static inline Taint version_taint(const TaintAnalysis *analysis, VersionId versi
     return version < analysis->taint.count ? analysis->taint.items[version] : 0;
 }
 
-/** Whether the location, which may be NULL, has any taint. */
+/** Whether the analyses keep a state for the location, which may be NULL. */
 static inline bool is_tracked(const TaintAnalysis *analysis, const Location *location) {
     return location && version_taint(analysis, location->any_version);
 }
@@ -82,19 +84,16 @@ static inline bool is_profiler_call(const TaintAnalysis *analysis, const Node *n
     return map_has(&analysis->profiler_nodes, KEY_OF(node));
 }
 
-/** The taint of an expression, from those that its locations have so far. It changes none of them.
- */
-
-/** The taint of the value of an expression. */
+/** The taint of an expression, from that which its locations have so far. */
 Taint taint_of(const TaintAnalysis *analysis, Spot spot);
 
-/** How a node is dependent: as its statement is, or by an `and`, `if else`... around it. */
+/** The dependence of a node: that of its statement, and of any `and` or `if else` around it. */
 Dependence dependence_of(const TaintAnalysis *analysis, Spot spot);
 
 /** Whether the source's value is used only for its truth: it is a test, or inside `bool()`. */
 bool source_is_bool(const Document *document, const Node *source);
 
-/** The steps by which influence spreads. Each queues the statements that it may affect. */
+// These add taint or dependence, and queue the statements that may be affected.
 
 /** Has the statement visited, or visited again. */
 void taint_enqueue(TaintAnalysis *analysis, StatementId id);
@@ -106,17 +105,17 @@ void taint_add_to_location(TaintAnalysis *analysis, Location *location, Taint ta
 void taint_add_to_store(TaintAnalysis *analysis, const Store *store, Taint taint,
                         bool is_dependent);
 
-/** Sways the body of a header, and the clauses that continue it. */
+/** Makes the body of a header dependent, and the clauses that continue it. */
 void dependence_add_to_branches(TaintAnalysis *analysis, StatementId header);
 
-/** Sways all that the exit at `id` keeps from running, and the callers that a `raise` reaches. */
+/** Makes dependent all that the exit at `id` skips. A `raise` also exits from the callers. */
 void dependence_add_past_exit(TaintAnalysis *analysis, StatementId id, Exit exit,
                               Dependence dependence);
 
 /** How dependent code gets to a def or class. */
 typedef enum { REACHED_BY_NAME, REACHED_INDIRECTLY, REACHED_WITH_CHANGED_ARGUMENTS } Reached;
 
-/** Sways the body of a def; or the special methods of a class. */
+/** Makes the body of a def dependent; or those of the special methods of a class. */
 void dependence_add_to_definition(TaintAnalysis *analysis, StatementId definition, Reached reached);
 
 /** Notes a collective, if the variable, field or callee at `spot` names one. */

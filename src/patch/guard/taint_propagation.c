@@ -1,3 +1,24 @@
+/*
+ * Propagates taint and control dependence from the sources, with a worklist of statements.
+ *
+ *   flag = bool(path)       `path` is the source, so `flag` is tainted
+ *   b = a                   nothing yet
+ *   if flag: b.append(1)    the call is dependent: a side effect on `b`, and so on its origin `a`
+ *   if a: dist.barrier()    `a` is tainted, so the collective is dependent, and the search ends
+ *
+ * Visiting a statement applies these rules:
+ *
+ *   - A store taints its location with its value's taint. A dependent store taints it anyway.
+ *   - A call passes the taint of its arguments to the parameters of the defs that it may reach.
+ *   - A tainted test makes its branches dependent, and a dependent exit all that it skips.
+ *   - A def that dependent code refers to is dependent.
+ *   - Dependent code that calls or mutates a value has a side effect on it. That is followed back
+ *     through the value's origins, to the defs that may run and the locations that may change.
+ *
+ * New taint queues the statements that mention the location, and new dependence queues the
+ * statement. Bits are only ever added, and there are few, so each statement is visited a bounded
+ * number of times for each location that it mentions. Nothing else is parsed.
+ */
 #include "patch/guard/taint_propagation.h"
 
 #include "patch/python/words.h"
@@ -9,23 +30,24 @@ typedef enum {
     EFFECT_MUTATED,
     EFFECT_ITEM_MUTATED,
     EFFECT_FIELD_SET,
-    EFFECT_FILLED, ///< Something that is followed is put into it.
+    EFFECT_FILLED, ///< A tracked value is put into it.
 } SideEffectKind;
 
+/** What dependent code may do to the value of an expression. */
 typedef struct SideEffect {
     Spot spot;
     SideEffectKind kind;
     StatementId local_to; ///< A def whose own objects do not outlive its call; else MODULE.
 } SideEffect;
 
-/** Returns whether `what`, a node or a location, is new to this kind of lead. */
+/** Returns whether `what`, a node or a location, is new to this kind of effect. */
 static bool is_first_time(TaintAnalysis *analysis, const void *what, SideEffect effect) {
     uintptr_t key[] = {(uintptr_t)what, effect.kind, effect.local_to != MODULE};
     size_t known = analysis->seen_effects.keys.count;
     return map_add_copy(&analysis->seen_effects, KEY_OF(key)) == known;
 }
 
-/** Adds a lead, unless it was added before. */
+/** Queues an effect, unless it was queued before. */
 static void add_effect(TaintAnalysis *analysis, SideEffect effect) {
     if (is_first_time(analysis, effect.spot.node, effect)) {
         VEC_PUSH(analysis->program->arena, analysis->effects, effect);
@@ -43,7 +65,7 @@ static bool may_be_called(SideEffectKind kind) {
     return kind == EFFECT_CALLED || kind == EFFECT_CALLED_WITH_CHANGE || kind == EFFECT_PASSED;
 }
 
-/** The kind of lead on a container, given the kind on one of its items. */
+/** The kind of effect on a container, given the kind on one of its items. */
 static SideEffectKind kind_for_container(SideEffectKind kind) {
     return may_be_called(kind) || kind == EFFECT_FILLED ? kind : EFFECT_ITEM_MUTATED;
 }
@@ -87,7 +109,7 @@ static void reach_definitions(TaintAnalysis *analysis, SideEffect effect, Callee
     VEC_EACH (definition, callees.definitions) {
         bool with_change = effect.kind == EFFECT_CALLED_WITH_CHANGE;
         if (program_is_property(analysis->program, *definition)) {
-            // It ran when it was read. The lead is on what it gave.
+            // It ran when it was read. The effect is on its result.
             follow_location(analysis, effect, location_of_result(analysis->program, *definition));
         } else if (may_be_called(effect.kind)) {
             dependence_add_to_definition(analysis, *definition,
@@ -185,7 +207,7 @@ static void follow_lambda(TaintAnalysis *analysis, SideEffect effect) {
 static void follow_children(TaintAnalysis *analysis, SideEffect effect, SideEffectKind kind) {
     const Node *node = effect.spot.node;
     NODE_EACH_CHILD (child, node) {
-        bool is_test = node->kind == NODE_CONDITIONAL && child == node->child->next;
+        bool is_test = node->kind == NODE_CONDITIONAL && child == conditional_test(node);
         if (!is_test && child->role != ROLE_NAME && child->role != ROLE_ALIAS) {
             add_at(analysis, effect, child, kind);
         }
@@ -223,7 +245,7 @@ static bool affects_its_parts(const Node *node, SideEffectKind kind) {
     }
 }
 
-/** Takes one step back, which may add further leads. */
+/** Follows an effect one step back, which may queue further effects. */
 static void follow_effect(TaintAnalysis *analysis, SideEffect effect) {
     const Document *document = analysis->program->document;
     const Node *node = effect.spot.node;
@@ -242,22 +264,6 @@ static void follow_effect(TaintAnalysis *analysis, SideEffect effect) {
         follow_children(analysis, effect, effect.kind);
     }
 }
-
-/*
- * A worklist of statements, starting from the sources. Visiting a statement applies these rules:
- *
- *   - A store passes the taint of its value to its location. If it is dependent, the location
- * differs too.
- *   - A call passes the taint of its arguments to the parameters of the defs that it may reach.
- *   - A test with a tainted value sways its branches, and a dependent exit sways what it skips.
- *   - A def that dependent code refers to is dependent, and so are the defs that its values lead
- * to.
- *   - An object that dependent code changes, or that gets a tainted value, has other contents.
- *
- * A new taint queues the statements that mention the location, and a new sway queues the statement.
- * Marks and sways are only ever added, and there are few of each, so each statement is visited a
- * bounded number of times for each location that it mentions. Nothing else is parsed.
- */
 
 /** Under DEPENDS_ON_CALL alone, what stays inside the function's own variables changes nothing. */
 static StatementId local_scope(const TaintAnalysis *analysis, StatementId id,
@@ -289,7 +295,7 @@ static bool returns_only_none(TaintAnalysis *analysis, const Store *store) {
 static void visit_store(TaintAnalysis *analysis, const Store *store) {
     Spot target = {.statement = store->statement, .node = store->target};
     if (store->binding == BINDING_PARAMETER) {
-        // Calls give these their other taint.
+        // Only its default is here. The taint of its arguments comes from pass_arguments.
         const Node *fallback = parameter_default(store->target);
         Taint taint = fallback ? taint_of(analysis, spot_at(target, fallback)) : 0;
         taint_add_to_store(analysis, store, taint, false);
@@ -332,7 +338,7 @@ static void visit_mutation(TaintAnalysis *analysis, StatementId id, const Mutati
     }
     Taint taint = mutation->value ? taint_of(analysis, spot_at(by, mutation->value)) : 0;
     if (by.node->kind == NODE_SUBSCRIPT) {
-        taint |= taint_of(analysis, spot_at(by, by.node->child->next));
+        taint |= taint_of(analysis, spot_at(by, subscript_index(by.node)));
     }
     SideEffect effect = {.spot = spot_at(by, mutation->object), .kind = EFFECT_MUTATED};
     taint |= taint_of(analysis, effect.spot) & TAINT_VALUE;
@@ -373,7 +379,7 @@ static void visit_call(TaintAnalysis *analysis, Spot call) {
     Taint of_arguments = taint_of(analysis, arguments);
     Dependence dependence = dependence_of(analysis, call);
     if ((of_arguments || dependence) && !only_reads_arguments(program->document, call.node)) {
-        alias_targets(program, callee, true); // From here on, callees_of sees through a copy.
+        alias_targets(program, callee, true); // So callees_of sees through an alias.
     }
     Callees callees = callees_of(program, callee);
     VEC_EACH (definition, callees.definitions) {
@@ -402,7 +408,7 @@ static void visit_call(TaintAnalysis *analysis, Spot call) {
     }
     taint_check_sink(analysis, callee);
     if (callees.is_certain && !callee_differs) {
-        return; // If the call is dependent, visit_read sways the def.
+        return; // If the call is dependent, visit_read makes the def dependent.
     }
     StatementId local_to = local_scope(analysis, call.statement, dependence);
     add_effect(analysis,
@@ -419,7 +425,7 @@ static void visit_call(TaintAnalysis *analysis, Spot call) {
          argument = argument->next) {
         // As in `partial(function, flag)`, one argument may be called with the others.
         const Node *value =
-            argument->kind == NODE_KEYWORD_ARGUMENT ? argument->child->next : argument;
+            argument->kind == NODE_KEYWORD_ARGUMENT ? pair_value(argument) : argument;
         Callees passed = callees_of(program, spot_at(call, value));
         VEC_EACH (definition, passed.definitions) {
             dependence_add_to_definition(analysis, *definition, REACHED_WITH_CHANGED_ARGUMENTS);
@@ -459,7 +465,7 @@ static void visit_read(TaintAnalysis *analysis, Spot read) {
     }
 }
 
-/** Sways the handlers around a dependent statement, since it may now raise or no longer raise. */
+/** A dependent statement may now raise, or no longer raise, which decides if its handlers run. */
 static void make_handlers_dependent(TaintAnalysis *analysis, StatementId id) {
     const Document *document = analysis->program->document;
     StatementId def = program_function(analysis->program, id);

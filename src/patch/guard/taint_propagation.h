@@ -1,9 +1,9 @@
-/** The analysis that fills in an TaintAnalysis. */
+/** The fixed-point iteration that fills in a TaintAnalysis. */
 #pragma once
 
 #include "patch/guard/taint.h"
 
-/** Runs it to its end, or until it finds a collective or the program fails. */
+/** Stops at the fixed point, at the first collective that is affected, or if the program fails. */
 void taint_propagate(TaintAnalysis *analysis);
 
 /**

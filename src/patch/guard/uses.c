@@ -1,3 +1,10 @@
+/*
+ * Classifies a use, so that hazards.c can tell which values would make it raise.
+ *
+ *   if a: ...      USE_TESTED    no value fails
+ *   len(a)         USE_READ      None fails, but an empty list does not
+ *   a.pop()        USE_TAKEN     an empty list fails too
+ */
 #include "patch/guard/uses.h"
 
 static Use use_by_method(Program *program, Spot attribute) {
@@ -46,7 +53,7 @@ static Use use_as_argument(Program *program, Spot call, const Node *argument) {
 static Use use_in_comparison(const Document *document, const Node *node) {
     const Node *first = node->parent->child;
     Str relation = node_operator_after(document, first);
-    if (first->next->next || str_among(relation, "< <= > >=")) {
+    if (comparison_is_chained(node->parent) || str_among(relation, "< <= > >=")) {
         return USE_COMPUTED;
     }
     return str_ends(relation, "in") && node != first ? USE_READ : USE_COMPARED;
@@ -123,7 +130,7 @@ Use use_of(Program *program, Spot spot) {
     case NODE_TYPE:
         return USE_NONE;
     case NODE_CONDITIONAL:
-        return node == parent->child->next ? USE_TESTED : USE_NONE;
+        return node == conditional_test(parent) ? USE_TESTED : USE_NONE;
     case NODE_NOT:
     case NODE_IF_CLAUSE:
     case NODE_ASSERT:
