@@ -22,7 +22,7 @@ static bool needs_escape(uint32_t character) {
 
 static void add_escape(Buffer *out, uint32_t character) {
     static const char LETTERS[] = "\"\\bfnrt", MEANINGS[] = "\"\\\b\f\n\r\t";
-    const char *meaning = memchr(MEANINGS, (int)character, strlen(MEANINGS));
+    const char *meaning = memchr(MEANINGS, (int)character, sizeof MEANINGS - 1);
     if (meaning) {
         buffer_format(out, "\\%c", LETTERS[meaning - MEANINGS]);
     } else {
