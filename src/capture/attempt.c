@@ -16,21 +16,21 @@
 #include <stdio.h>
 
 enum {
-    AGREEING_POLL_MS = 5, ///< Servers are holding a call meanwhile.
-    RELAXED_POLL_MS = 25,
+    FAST_POLL_MS = 5, ///< Servers are holding a call meanwhile.
+    POLL_MS = 25,
 };
 
-static const double BEAT_SECONDS = 0.5;
+static const double HEARTBEAT_SECONDS = 0.5;
 static const double WITHDRAWAL_SECONDS = 0.5;
-static const double SHORTEST_TOLD_WAIT_SECONDS = 0.5;
+static const double SECONDS_UNTIL_OVERDUE_NOTICE = 0.5;
 /** Half of the time after which servers take a request without beats for withdrawn. */
-static const double LONGEST_SILENCE_SECONDS = 5;
+static const double LONGEST_HEARTBEAT_GAP_SECONDS = 5;
 
 typedef struct {
     Recording *recording;
     Request request;
-    double began; ///< When the timeout began to run, which is before the request.
-    double published, finish_asked, last_result;
+    double began_at; ///< When the timeout began to run, which is before the request.
+    double published_at, finish_asked_at, last_result_at;
     bool failed; ///< `error` has the first cause.
     Error *error;
 } Attempt;
@@ -67,68 +67,69 @@ static void take_results(Attempt *attempt) {
             .attached = answer->attached,
             .notes = copy_strings(recording->arena, answer->notes),
         };
-        attempt->last_result = clock_now();
+        attempt->last_result_at = clock_now();
         Error cause;
         if (!kept_take(recording->arena, recording->control, member->process, &member->kept,
                        &cause)) {
-            member->kept = (Kept){0};
+            member->kept = (KeptResult){0};
             fail(attempt, &cause);
         }
     }
 }
 
 /** Whether the member gave up only because it was told to finish. */
-static bool was_cut_off(const Attempt *attempt, const Member *member) {
+static bool was_told_to_finish(const Attempt *attempt, const Member *member) {
     return attempt->request.finish && member_failed_with(member, "no-step");
 }
 
-static void notice_losses(Attempt *attempt) {
+static void check_for_failures(Attempt *attempt) {
     const Recording *recording = attempt->recording;
     Error cause;
-    if (cause_of_long_hold(recording->members, &cause)) {
+    if (members_held_too_long(recording->members, &cause)) {
         fail(attempt, &cause);
     }
     VEC_EACH (member, recording->members) {
-        if (member_is_needed(recording->members, member) && !was_cut_off(attempt, member) &&
-            cause_of_loss(member, recording->wish, recording->timeout, &cause)) {
+        if (member_is_needed(recording->members, member) && !was_told_to_finish(attempt, member) &&
+            member_is_lost(member, recording->wish, recording->timeout, &cause)) {
             fail(attempt, &cause);
         }
     }
 }
 
 /** The user may have to act, so this does not wait for the end. */
-static void tell_of_waits(Recording *recording) {
+static void report_overdue_stops(Recording *recording) {
     VEC_EACH (member, recording->members) {
-        if (!member->chosen || member->is_wait_told || !member->overdue_since ||
-            clock_now() < member->overdue_since + SHORTEST_TOLD_WAIT_SECONDS) {
+        if (!member->chosen || member->is_overdue_reported || !member->overdue_since ||
+            clock_now() < member->overdue_since + SECONDS_UNTIL_OVERDUE_NOTICE) {
             continue;
         }
-        member->is_wait_told = true;
-        recording->watcher.tell(format(recording->arena, "%s waits for %s",
-                                       process_describe(recording->arena, member->process),
-                                       member->process->status.answer.waits_for));
+        member->is_overdue_reported = true;
+        recording->callbacks.print_notice(
+            format(recording->arena, "%s waits for %s",
+                   process_describe(recording->arena, member->process),
+                   member->process->status.answer.waits_for));
     }
 }
 
 static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
     const Recording *recording = attempt->recording;
     double now = clock_now();
-    if (member_is_at_work(member)) {
-        return !cause_of_loss(member, recording->wish, recording->timeout, IGNORE_ERROR);
+    if (member_is_profiling(member)) {
+        return !member_is_lost(member, recording->wish, recording->timeout, IGNORE_ERROR);
     }
     if (!member_is_pending(member) || !member_is_needed(recording->members, member)) {
         return false;
     }
     if (attempt->request.finish) {
         // One that has its start may be recording, though its status does not say so yet.
-        return member->group && now < attempt->finish_asked + STATUS_DELAY_SECONDS;
+        return member->group && now < attempt->finish_asked_at + STATUS_DELAY_SECONDS;
     }
-    const Status *status = &member->process->status;
+    const ProcessStatus *status = &member->process->status;
     bool is_idle_replica = status->idle && members_have_result(recording->members, status->rank);
-    if (is_idle_replica && now > attempt->last_result + STATUS_DELAY_SECONDS) {
+    if (is_idle_replica && now > attempt->last_result_at + STATUS_DELAY_SECONDS) {
         return false;
     }
-    return now < attempt->began + recording->timeout;
+    return now < attempt->began_at + recording->timeout;
 }
 
 static bool is_over(const Attempt *attempt) {
@@ -146,23 +147,23 @@ static bool update_request(Attempt *attempt) {
     Request *request = &attempt->request;
     double now = clock_now();
     bool has_new_starts = false;
-    bool is_due = now >= attempt->published + BEAT_SECONDS;
-    if (!request->finish && (attempt->failed || recording->watcher.interruptions())) {
+    bool is_due = now >= attempt->published_at + HEARTBEAT_SECONDS;
+    if (!request->finish && (attempt->failed || recording->callbacks.interruptions())) {
         request->finish = is_due = true;
-        attempt->finish_asked = now;
+        attempt->finish_asked_at = now;
     } else if (!request->finish) {
-        has_new_starts = agreement_give_starts(recording->arena, recording->members, request);
+        has_new_starts = members_assign_starts(recording->arena, recording->members, request);
     }
     if (!is_due && !has_new_starts) {
         return true;
     }
     Error cause;
     if (request_publish(request, recording->control, &cause)) {
-        attempt->published = now;
+        attempt->published_at = now;
         return true;
     }
     // A trace that is being written may fill the disk for a moment, and a beat can wait.
-    if (!has_new_starts && now < attempt->published + LONGEST_SILENCE_SECONDS) {
+    if (!has_new_starts && now < attempt->published_at + LONGEST_HEARTBEAT_GAP_SECONDS) {
         return true;
     }
     fail(attempt, &cause);
@@ -180,7 +181,7 @@ static void show_progress(const Attempt *attempt) {
         [STATE_FAILED] = "failed",
     };
     const Recording *recording = attempt->recording;
-    State slowest = STATE_WRITING;
+    AnswerState slowest = STATE_WRITING;
     size_t needed = 0, done = 0;
     VEC_EACH (member, recording->members) {
         if (member_is_needed(recording->members, member)) {
@@ -191,12 +192,12 @@ static void show_progress(const Attempt *attempt) {
     }
     char line[100];
     snprintf(line, sizeof line, "%s: %zu of %zu done, %.0f s", ACTIVITIES[slowest], done, needed,
-             clock_now() - attempt->began);
-    recording->watcher.show_progress(line);
+             clock_now() - attempt->began_at);
+    recording->callbacks.show_progress(line);
 }
 
 /** Polls until the attempt is over, or has to be given up. */
-static void follow(Attempt *attempt) {
+static void poll_until_over(Attempt *attempt) {
     Recording *recording = attempt->recording;
     for (;;) {
         Error cause;
@@ -207,9 +208,9 @@ static void follow(Attempt *attempt) {
         members_update(recording->arena, &recording->members, recording->processes,
                        &attempt->request);
         take_results(attempt);
-        tell_of_waits(recording);
-        notice_losses(attempt);
-        if (recording->watcher.interruptions() > 1) {
+        report_overdue_stops(recording);
+        check_for_failures(attempt);
+        if (recording->callbacks.interruptions() > 1) {
             error_set(&cause, "interrupt only once to keep what has been recorded",
                       "interrupted twice: the request is withdrawn");
             fail(attempt, &cause);
@@ -219,40 +220,41 @@ static void follow(Attempt *attempt) {
             return;
         }
         show_progress(attempt);
-        clock_sleep_ms(attempt->request.starts.count ? RELAXED_POLL_MS : AGREEING_POLL_MS);
+        clock_sleep_ms(attempt->request.starts.count ? POLL_MS : FAST_POLL_MS);
     }
 }
 
 /** A member without a trace is a failure, unless a replica has given one for its rank. */
-static void account_for(Attempt *attempt, const Member *member) {
+static void explain_missing_trace(Attempt *attempt, const Member *member) {
     Recording *recording = attempt->recording;
     Arena *arena = recording->arena;
-    const Status *status = &member->process->status;
+    const ProcessStatus *status = &member->process->status;
     const char *who = process_describe(arena, member->process);
     Error cause;
     if (members_have_result(recording->members, status->rank)) {
         VEC_PUSH(arena, *recording->notes,
                  format(arena, "%s %s; the rank's trace is from another process", who,
                         status->idle ? "was idle, and recorded nothing" : "recorded nothing"));
-    } else if (recording->watcher.interruptions()) {
+    } else if (recording->callbacks.interruptions()) {
         error_set(&cause, "send the server requests, and let capture wait for them",
                   "interrupted before %s recorded a step", who);
         fail(attempt, &cause);
     } else {
-        cause_of_delay(recording->members, member, recording->wish, recording->timeout, &cause);
+        member_explain_delay(recording->members, member, recording->wish, recording->timeout,
+                             &cause);
         fail(attempt, &cause);
     }
 }
 
 /** After an attempt that nothing has failed yet: fails it unless each chosen rank has a trace. */
-static void account_for_all(Attempt *attempt) {
+static void check_all_ranks_recorded(Attempt *attempt) {
     const Recording *recording = attempt->recording;
     size_t done = 0;
     VEC_EACH (member, recording->members) {
         if (member->state == STATE_DONE) {
             done++;
         } else if (member_is_needed(recording->members, member)) {
-            account_for(attempt, member);
+            explain_missing_trace(attempt, member);
         }
     }
     // A process that was chosen may since have learnt that it has another rank.
@@ -262,7 +264,7 @@ static void account_for_all(Attempt *attempt) {
     }
     if (!complete) {
         Error cause;
-        if (presence_of(recording->processes, recording->control, recording->wish, &cause) ==
+        if (check_presence(recording->processes, recording->control, recording->wish, &cause) ==
             PRESENCE_ALL) {
             error_set(&cause, "capture again", "the live processes changed during the capture");
         }
@@ -287,7 +289,7 @@ static void await_withdrawal(const Attempt *attempt) {
     const Recording *recording = attempt->recording;
     double deadline = clock_now() + WITHDRAWAL_SECONDS;
     while (is_any_armed(attempt) && clock_now() < deadline) {
-        clock_sleep_ms(RELAXED_POLL_MS);
+        clock_sleep_ms(POLL_MS);
         if (!processes_refresh(recording->processes, recording->control, IGNORE_ERROR)) {
             return;
         }
@@ -295,34 +297,32 @@ static void await_withdrawal(const Attempt *attempt) {
 }
 
 /** Makes a request, follows it and withdraws it. The timeout runs from `began`. */
-static bool attempt_run(Recording *recording, double began, Error *error) {
+static bool attempt_run(Recording *recording, double began_at, Error *error) {
     Attempt attempt = {
         .recording = recording,
         .request = request_new(recording->wish),
-        .began = began,
-        .published = clock_now(),
+        .began_at = began_at,
+        .published_at = clock_now(),
         .error = error,
     };
     members_update(recording->arena, &recording->members, recording->processes, &attempt.request);
     if (!request_publish(&attempt.request, recording->control, error)) {
         return false;
     }
-    follow(&attempt);
+    poll_until_over(&attempt);
     request_withdraw(recording->control);
     if (!attempt.failed) {
-        account_for_all(&attempt);
+        check_all_ranks_recorded(&attempt);
     }
     await_withdrawal(&attempt);
     return !attempt.failed;
 }
 
-enum { POLL_MS = 25 };
-
-static bool wait_for_presence(Recording *recording, double began, Error *error) {
-    double unknown_until = began;
+static bool wait_for_presence(Recording *recording, double began_at, Error *error) {
+    double unknown_until = began_at;
     for (;;) {
         Presence presence =
-            presence_of(recording->processes, recording->control, recording->wish, error);
+            check_presence(recording->processes, recording->control, recording->wish, error);
         double now = clock_now();
         if (presence == PRESENCE_ALL) {
             return true;
@@ -330,11 +330,11 @@ static bool wait_for_presence(Recording *recording, double began, Error *error) 
         if (presence == PRESENCE_UNKNOWN) {
             unknown_until = now;
         }
-        if (presence == PRESENCE_LACKING || now > unknown_until + STATUS_DELAY_SECONDS ||
-            now > began + recording->timeout || recording->watcher.interruptions()) {
+        if (presence == PRESENCE_ABSENT || now > unknown_until + STATUS_DELAY_SECONDS ||
+            now > began_at + recording->timeout || recording->callbacks.interruptions()) {
             return false;
         }
-        recording->watcher.show_progress("waiting for a first call, which tells the ranks");
+        recording->callbacks.show_progress("waiting for a first call, which tells the ranks");
         clock_sleep_ms(POLL_MS);
         if (!processes_refresh(recording->processes, recording->control, error)) {
             return false;
@@ -343,7 +343,7 @@ static bool wait_for_presence(Recording *recording, double began, Error *error) 
 }
 
 bool recording_run(Recording *recording, Error *error) {
-    double began = clock_now();
+    double began_at = clock_now();
     // There is no second attempt, since each one holds the servers' calls.
-    return wait_for_presence(recording, began, error) && attempt_run(recording, began, error);
+    return wait_for_presence(recording, began_at, error) && attempt_run(recording, began_at, error);
 }

@@ -6,11 +6,11 @@
 
 typedef struct {
     Arena *arena;
-    const Control *control;
+    const ControlFolder *control;
     Processes *processes;
     const Wish *wish;
     double timeout; ///< Seconds to wait for the first step, and for a stop that is due.
-    Watcher watcher;
+    CaptureCallbacks callbacks;
     // The outcome:
     Members members;
     Strings *notes;

@@ -73,7 +73,7 @@ static void note_old_helper(Arena *arena, Members members, Capture *capture) {
 }
 
 /** Notes on replicas, on ranks that recorded at different times, and on harm to the servers. */
-static void review_add_notes(const Recording *recording, Capture *capture) {
+static void add_notes(const Recording *recording, Capture *capture) {
     note_replicas(recording->arena, capture);
     note_time_apart(recording->arena, capture);
     note_cupti(recording->arena, recording->wish, capture);
@@ -88,7 +88,7 @@ static int64_t larger(int64_t a, int64_t b) {
  * For `--ranks all`: fails if a rank of the world had no live process. Where the world's size is
  * unknown, a gap in the ranks is only a note.
  */
-static bool review_has_all_ranks(const Recording *recording, Capture *capture, Error *error) {
+static bool check_world_is_complete(const Recording *recording, Capture *capture, Error *error) {
     Arena *arena = recording->arena;
     if (!recording->wish->ranks.all || recording->wish->pid != NO_NUMBER) {
         return true;
@@ -99,7 +99,7 @@ static bool review_has_all_ranks(const Recording *recording, Capture *capture, E
         if (!process_is_live(*process) && !members_include(recording->members, *process)) {
             continue;
         }
-        const Status *status = &(*process)->status;
+        const ProcessStatus *status = &(*process)->status;
         VEC_PUSH(arena, present.numbers, status->rank);
         // Before its first call, a process may not know its rank.
         world = larger(world, status->steps ? status->world : 0);
@@ -132,13 +132,13 @@ static bool review_has_all_ranks(const Recording *recording, Capture *capture, E
 }
 
 static int compare_traces(const void *a, const void *b) {
-    return status_compare(&((const Trace *)a)->status, &((const Trace *)b)->status);
+    return status_compare(&((const CapturedTrace *)a)->status, &((const CapturedTrace *)b)->status);
 }
 
-static Trace collect_trace(Arena *arena, const Control *control, const Member *member,
-                           const Output *output) {
-    const Status *status = &member->process->status;
-    Trace trace = {
+static CapturedTrace collect_trace(Arena *arena, const ControlFolder *control, const Member *member,
+                                   const OutputFolder *output) {
+    const ProcessStatus *status = &member->process->status;
+    CapturedTrace trace = {
         .status = {.host = str_copy(arena, str(status->host)),
                    .pid = status->pid,
                    .rank = status->rank,
@@ -148,7 +148,7 @@ static Trace collect_trace(Arena *arena, const Control *control, const Member *m
         .raw = member->kept.raw,
     };
     Error error;
-    if (!collect(arena, control, &member->kept, output, &trace.path, &trace.facts, &error)) {
+    if (!collect_result(arena, control, &member->kept, output, &trace.path, &trace.facts, &error)) {
         error_prefix(&error, "%s: ", trace.who);
         trace.error = NEW(arena, Error);
         *trace.error = error;
@@ -156,16 +156,16 @@ static Trace collect_trace(Arena *arena, const Control *control, const Member *m
     return trace;
 }
 
-static bool record_and_collect(Recording *recording, const Output *output, Capture *capture,
+static bool record_and_collect(Recording *recording, const OutputFolder *output, Capture *capture,
                                Error *error) {
     Arena *arena = recording->arena;
     Error absence;
-    if (!review_has_all_ranks(recording, &(Capture){0}, &absence)) {
+    if (!check_world_is_complete(recording, &(Capture){0}, &absence)) {
         // The others may hang without it, and the error would come only after the timeout.
-        recording->watcher.tell(format(arena, "%s; asking the others", absence.message));
+        recording->callbacks.print_notice(format(arena, "%s; asking the others", absence.message));
     }
     bool ok = recording_run(recording, error);
-    agreement_note_differences(arena, recording->members, &capture->notes);
+    members_note_different_steps(arena, recording->members, &capture->notes);
     VEC_EACH (member, recording->members) {
         if (member->kept.name) {
             VEC_PUSH(arena, capture->traces,
@@ -180,8 +180,8 @@ static bool record_and_collect(Recording *recording, const Output *output, Captu
             ok = false;
         }
     }
-    review_add_notes(recording, capture);
-    if (review_has_all_ranks(recording, capture, &absence)) {
+    add_notes(recording, capture);
+    if (check_world_is_complete(recording, capture, &absence)) {
         return ok;
     }
     if (ok) {
@@ -193,9 +193,9 @@ static bool record_and_collect(Recording *recording, const Output *output, Captu
 }
 
 /** A process whose folder was deleted gets the time to register again. */
-static bool find_wanted(Processes *processes, const Control *control, const Wish *wish,
-                        Error *error) {
-    if (presence_of(processes, control, wish, error) != PRESENCE_LACKING) {
+static bool find_chosen_processes(Processes *processes, const ControlFolder *control,
+                                  const Wish *wish, Error *error) {
+    if (check_presence(processes, control, wish, error) != PRESENCE_ABSENT) {
         return true;
     }
     if (control->fd < 0) {
@@ -203,10 +203,10 @@ static bool find_wanted(Processes *processes, const Control *control, const Wish
     }
     clock_sleep_ms(REGISTERING_MS);
     return processes_refresh(processes, control, error) &&
-           presence_of(processes, control, wish, error) != PRESENCE_LACKING;
+           check_presence(processes, control, wish, error) != PRESENCE_ABSENT;
 }
 
-bool capture_run(Arena *arena, const Control *control, const CaptureOptions *options,
+bool capture_run(Arena *arena, const ControlFolder *control, const CaptureOptions *options,
                  Capture *capture, Error *error) {
     AUTO_FD lock = -1;
     AUTO_PROCESSES processes = {.arena = arena};
@@ -214,24 +214,25 @@ bool capture_run(Arena *arena, const Control *control, const CaptureOptions *opt
         if (!control_lock(control, &lock, error) || !processes_find(&processes, control, error)) {
             return false;
         }
-        capture->notes = processes_describe_damage(arena, &processes, control);
+        capture->notes = processes_describe_unreadable(arena, &processes, control);
         request_withdraw(control); // That of a capture that was killed.
     }
-    bool are_there = find_wanted(&processes, control, &options->wish, error);
+    bool are_there = find_chosen_processes(&processes, control, &options->wish, error);
     if (control->fd >= 0) {
         kept_tidy(arena, control, &processes, &capture->notes);
     }
     if (!are_there) {
         return false;
     }
-    Output output = {.fd = -1, .needs_frames = options->wish.stacks, .watcher = options->watcher};
+    OutputFolder output = {
+        .fd = -1, .needs_frames = options->wish.stacks, .callbacks = options->callbacks};
     Recording recording = {
         .arena = arena,
         .control = control,
         .processes = &processes,
         .wish = &options->wish,
         .timeout = options->timeout,
-        .watcher = options->watcher,
+        .callbacks = options->callbacks,
         .notes = &capture->notes,
     };
     bool ok = output_open(arena, options->output, &output, error) &&

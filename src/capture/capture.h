@@ -8,24 +8,24 @@ typedef struct {
     Wish wish;
     double timeout;
     const char *output;
-    Watcher watcher;
+    CaptureCallbacks callbacks;
 } CaptureOptions;
 
 /** What one process recorded. */
 typedef struct {
-    Status status; ///< Only `host`, `pid`, `rank`, `has_old_helper` and `answer` are set.
+    ProcessStatus status; ///< Only `host`, `pid`, `rank`, `has_old_helper` and `answer` are set.
     const char *who;
     const char *path; ///< NULL if it could not be collected.
     bool raw;
     TraceFacts facts; ///< Zero unless a trace was read.
     Error *error;     ///< Why not, or what is wrong with it; else NULL.
-} Trace;
+} CapturedTrace;
 
 typedef struct {
-    VEC(Trace) traces; ///< By rank, host and pid.
+    VEC(CapturedTrace) traces; ///< By rank, host and pid.
     Strings notes;
 } Capture;
 
 /** Takes a capture. Even after a failure, some processes may have given a trace. */
-bool capture_run(Arena *arena, const Control *control, const CaptureOptions *options,
+bool capture_run(Arena *arena, const ControlFolder *control, const CaptureOptions *options,
                  Capture *capture, Error *error);

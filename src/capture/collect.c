@@ -13,9 +13,9 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { MOST_NAMESAKES = 1000, SECONDS_TO_MAKE_A_FOLDER = 60, CHUNK_SIZE = 256 << 10 };
+enum { MOST_NAME_COLLISIONS = 1000, SECONDS_TO_MAKE_A_FOLDER = 60, CHUNK_SIZE = 256 << 10 };
 
-static const char *make_stem(Arena *arena, const Status *status) {
+static const char *make_file_stem(Arena *arena, const ProcessStatus *status) {
     char when[32];
     time_t now = time(NULL);
     strftime(when, sizeof when, "%Y%m%dT%H%M%SZ", gmtime(&now));
@@ -30,9 +30,9 @@ static const char *make_stem(Arena *arena, const Status *status) {
                   (long long)status->pid);
 }
 
-static bool rename_to_free_name(Arena *arena, int folder, const char *file, const Control *control,
-                                Kept *kept) {
-    for (int count = 1; count <= MOST_NAMESAKES; count++) {
+static bool rename_to_free_name(Arena *arena, int folder, const char *file,
+                                const ControlFolder *control, KeptResult *kept) {
+    for (int count = 1; count <= MOST_NAME_COLLISIONS; count++) {
         const char *mark = count == 1 ? "" : format(arena, "_%d", count);
         kept->name = format(arena, KEPT_PREFIX "%s%s%s", kept->stem, mark, kept->suffix);
         if (entry_rename(folder, file, control->fd, kept->name)) {
@@ -46,8 +46,8 @@ static bool rename_to_free_name(Arena *arena, int folder, const char *file, cons
 }
 
 /** On failure, `errno` tells whether there was such a result. */
-static bool take(Arena *arena, const Control *control, const Process *process, const Answer *answer,
-                 Kept *kept, Error *error) {
+static bool keep_result(Arena *arena, const ControlFolder *control, const Process *process,
+                        const Answer *answer, KeptResult *kept, Error *error) {
     const char *who = process_describe(arena, process);
     const char *help = "look at that server's log, and capture again";
     if (!entry_name_is_plain(answer->id) || !entry_name_is_plain(answer->file)) {
@@ -70,8 +70,8 @@ static bool take(Arena *arena, const Control *control, const Process *process, c
         return FAIL_IN(error, path, help, "the result of %s is not a %s", who,
                        answer->raw ? "folder" : "plain file");
     }
-    *kept = (Kept){
-        .stem = make_stem(arena, &process->status),
+    *kept = (KeptResult){
+        .stem = make_file_stem(arena, &process->status),
         // A backend may know its raw data by the end of the folder's name.
         .suffix = answer->raw ? format(arena, "-%s", answer->file) : ".pt.trace.json",
         .raw = answer->raw,
@@ -85,13 +85,13 @@ static bool take(Arena *arena, const Control *control, const Process *process, c
     return true;
 }
 
-bool kept_take(Arena *arena, const Control *control, const Process *process, Kept *kept,
+bool kept_take(Arena *arena, const ControlFolder *control, const Process *process, KeptResult *kept,
                Error *error) {
-    return take(arena, control, process, &process->status.answer, kept, error);
+    return keep_result(arena, control, process, &process->status.answer, kept, error);
 }
 
 /** Keeps what a process wrote for earlier captures. False if some of it is still in its folder. */
-static bool keep_leftovers(Arena *arena, const Control *control, const Process *process,
+static bool keep_leftovers(Arena *arena, const ControlFolder *control, const Process *process,
                            Strings *notes) {
     AUTO_FD home = entry_open_folder(control->fd, process->folder);
     Strings names;
@@ -104,9 +104,10 @@ static bool keep_leftovers(Arena *arena, const Control *control, const Process *
         // The status tells only of the latest request. A trace of an earlier one is complete.
         Answer earlier = {.id = *name, .state = STATE_DONE, .file = "trace.json"};
         const Answer *answer = same(*name, latest->id) ? latest : &earlier;
-        Kept kept;
+        KeptResult kept;
         Error error;
-        if (answer->state != STATE_DONE || take(arena, control, process, answer, &kept, &error)) {
+        if (answer->state != STATE_DONE ||
+            keep_result(arena, control, process, answer, &kept, &error)) {
             continue;
         }
         bool is_no_result = errno == ENOENT || errno == EINVAL || errno == ENOTDIR;
@@ -119,19 +120,20 @@ static bool keep_leftovers(Arena *arena, const Control *control, const Process *
 }
 
 /** Whether this is the folder of a process that died while it was making it. */
-static bool is_abandoned(const Control *control, const char *name) {
+static bool is_abandoned(const ControlFolder *control, const char *name) {
     struct stat info;
     return str_starts(str(name), ".new-") &&
            fstatat(control->fd, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
            info.st_mtime < time(NULL) - SECONDS_TO_MAKE_A_FOLDER;
 }
 
-void kept_tidy(Arena *arena, const Control *control, const Processes *processes, Strings *notes) {
+void kept_tidy(Arena *arena, const ControlFolder *control, const Processes *processes,
+               Strings *notes) {
     // What cannot be removed or listed does no harm, and the next capture tries again.
     VEC_EACH (process, processes->all) {
         // One that is silent and has lost its lock may only be stopped.
         bool may_live =
-            (*process)->alive || ((*process)->fate == FATE_SILENT && (*process)->lacks_lock);
+            (*process)->alive || ((*process)->gone_reason == GONE_SILENT && (*process)->lacks_lock);
         if (keep_leftovers(arena, control, *process, notes) && !may_live) {
             entry_remove(control->fd, (*process)->folder);
         }
@@ -156,7 +158,7 @@ static const char *temporary_name(Arena *arena) {
     return format(arena, ".capture-%d-%ld.partial", getpid(), now.tv_nsec);
 }
 
-static int create_file(const Output *output, const char *name) {
+static int create_file(const OutputFolder *output, const char *name) {
     return openat(output->fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
@@ -168,7 +170,7 @@ static bool make_folders(Arena *arena, const char *path) {
            mkdir(path, 0777) == 0;
 }
 
-static bool can_write(Arena *arena, const Output *output) {
+static bool can_write(Arena *arena, const OutputFolder *output) {
     const char *name = temporary_name(arena);
     AUTO_FD probe = create_file(output, name);
     if (probe < 0) {
@@ -178,7 +180,7 @@ static bool can_write(Arena *arena, const Output *output) {
     return fd_write_all(probe, str("\n"));
 }
 
-bool output_open(Arena *arena, const char *path, Output *output, Error *error) {
+bool output_open(Arena *arena, const char *path, OutputFolder *output, Error *error) {
     output->path = path_resolve(arena, NULL, path, error);
     if (!output->path) {
         return false;
@@ -195,13 +197,13 @@ bool output_open(Arena *arena, const char *path, Output *output, Error *error) {
 }
 
 /** Feeds `size` bytes to the stream: a file that goes on growing cannot keep us for ever. */
-static bool feed(gzFile stream, int source, size_t size, const Output *output) {
+static bool compress_stream(gzFile stream, int source, size_t size, const OutputFolder *output) {
     AUTO_ARENA arena = {0};
     char *chunk = arena_reserve(&arena, CHUNK_SIZE);
     for (size_t done = 0; done < size;) {
-        output->watcher.show_progress(
+        output->callbacks.show_progress(
             format(&arena, "compressing: %zu of %zu MB", done / 1000000, size / 1000000));
-        if (output->watcher.interruptions() > 1) {
+        if (output->callbacks.interruptions() > 1) {
             errno = ECANCELED;
             return false;
         }
@@ -217,7 +219,7 @@ static bool feed(gzFile stream, int source, size_t size, const Output *output) {
     return true;
 }
 
-static bool compress_to(int source, const Output *output, const char *name) {
+static bool compress_to(int source, const OutputFolder *output, const char *name) {
     struct stat info;
     AUTO_FD target = create_file(output, name);
     if (target < 0 || fstat(source, &info) != 0) {
@@ -229,7 +231,7 @@ static bool compress_to(int source, const Output *output, const char *name) {
     }
     gzFile stream = allocated(gzdopen(for_stream, "wb1"));
     gzbuffer(stream, CHUNK_SIZE);
-    if (!feed(stream, source, (size_t)info.st_size, output)) {
+    if (!compress_stream(stream, source, (size_t)info.st_size, output)) {
         int cause = errno;
         gzclose(stream);
         errno = cause;
@@ -246,9 +248,9 @@ static bool check_trace(Arena *arena, const char *path, TraceSummary *summary, E
 }
 
 /** Gives an entry its lasting name in the output. Returns its path, or NULL with `errno`. */
-static const char *place(Arena *arena, int folder, const char *name, const Kept *kept,
-                         const Output *output) {
-    for (int count = 1; count <= MOST_NAMESAKES; count++) {
+static const char *rename_into_output(Arena *arena, int folder, const char *name,
+                                      const KeptResult *kept, const OutputFolder *output) {
+    for (int count = 1; count <= MOST_NAME_COLLISIONS; count++) {
         const char *mark = count == 1 ? "" : format(arena, "_%d", count);
         const char *lasting =
             format(arena, "%s%s%s%s", kept->stem, mark, kept->suffix, kept->raw ? "" : ".gz");
@@ -263,8 +265,9 @@ static const char *place(Arena *arena, int folder, const char *name, const Kept 
 }
 
 /** Writes the result into the output, as `temporary`. */
-static bool stage(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-                  const char *temporary, TraceSummary *summary, Error *error) {
+static bool copy_to_output(Arena *arena, const ControlFolder *control, const KeptResult *kept,
+                           const OutputFolder *output, const char *temporary, TraceSummary *summary,
+                           Error *error) {
     if (kept->raw) {
         return entry_copy(control->fd, kept->name, output->fd, temporary) ||
                FAIL_ERRNO(error, "copy the raw data", output->path);
@@ -276,22 +279,23 @@ static bool stage(Arena *arena, const Control *control, const Kept *kept, const 
     if (!compress_to(source, output, temporary)) {
         return FAIL_ERRNO(error, "write the trace", output->path);
     }
-    output->watcher.show_progress("checking the trace");
+    output->callbacks.show_progress("checking the trace");
     return check_trace(arena, path_join(arena, output->path, temporary), summary, error);
 }
 
-bool collect(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-             const char **path, TraceFacts *facts, Error *error) {
+bool collect_result(Arena *arena, const ControlFolder *control, const KeptResult *kept,
+                    const OutputFolder *output, const char **path, TraceFacts *facts,
+                    Error *error) {
     // On one file system, a raw folder need not be copied.
-    *path = kept->raw ? place(arena, control->fd, kept->name, kept, output) : NULL;
+    *path = kept->raw ? rename_into_output(arena, control->fd, kept->name, kept, output) : NULL;
     if (*path) {
         return true;
     }
     const char *temporary = temporary_name(arena);
     TraceSummary summary = {.facts = *facts};
-    if (stage(arena, control, kept, output, temporary, &summary, error)) {
+    if (copy_to_output(arena, control, kept, output, temporary, &summary, error)) {
         *facts = summary.facts;
-        *path = place(arena, output->fd, temporary, kept, output);
+        *path = rename_into_output(arena, output->fd, temporary, kept, output);
         if (*path) {
             entry_remove(control->fd, kept->name); // If it stays, the next capture says so.
             return kept->raw || summary.frames || !output->needs_frames ||

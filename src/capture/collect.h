@@ -12,27 +12,28 @@ typedef struct {
     const char *suffix; ///< Follows the stem.
     const char *name;   ///< In the control folder.
     bool raw;           ///< A folder of the backend's own data, and no trace.
-} Kept;
+} KeptResult;
 
 /** Takes the result of a process whose answer is `done`. */
-bool kept_take(Arena *arena, const Control *control, const Process *process, Kept *kept,
+bool kept_take(Arena *arena, const ControlFolder *control, const Process *process, KeptResult *kept,
                Error *error);
 
 /**
  * Tidies up after earlier captures: keeps the results that they left, then removes the folders of
  * dead processes. Adds a note for each result that still waits. The caller holds the lock.
  */
-void kept_tidy(Arena *arena, const Control *control, const Processes *processes, Strings *notes);
+void kept_tidy(Arena *arena, const ControlFolder *control, const Processes *processes,
+               Strings *notes);
 
 typedef struct {
     const char *path; ///< Resolved.
     int fd;
     bool needs_frames;
-    Watcher watcher;
-} Output;
+    CaptureCallbacks callbacks;
+} OutputFolder;
 
 /** Creates the folder, sets `path` and `fd`, and proves that a file can be written there. */
-bool output_open(Arena *arena, const char *path, Output *output, Error *error);
+bool output_open(Arena *arena, const char *path, OutputFolder *output, Error *error);
 
 /**
  * Compresses and checks a trace, or moves a raw folder, and gives its new path. The result leaves
@@ -40,5 +41,5 @@ bool output_open(Arena *arena, const char *path, Output *output, Error *error);
  * that is whole but lacks the frames that it needs is an error too, and does have a path. `facts`
  * is set only if a trace was read.
  */
-bool collect(Arena *arena, const Control *control, const Kept *kept, const Output *output,
-             const char **path, TraceFacts *facts, Error *error);
+bool collect_result(Arena *arena, const ControlFolder *control, const KeptResult *kept,
+                    const OutputFolder *output, const char **path, TraceFacts *facts, Error *error);

@@ -176,8 +176,8 @@ static bool check_safe(const char *path, const struct stat *info, Error *error) 
     return true;
 }
 
-bool control_open(const char *path, LinkRule rule, Control *control, Error *error) {
-    *control = (Control){.path = path, .fd = -1};
+bool control_open(const char *path, LinkRule rule, ControlFolder *control, Error *error) {
+    *control = (ControlFolder){.path = path, .fd = -1};
     // O_PATH needs no permission, so that a stranger's folder is refused for what it is.
     AUTO_FD found = open(path, O_PATH | O_CLOEXEC | (rule == LINK_REFUSED ? O_NOFOLLOW : 0));
     if (found < 0 && errno == ENOENT) {
@@ -200,12 +200,12 @@ bool control_open(const char *path, LinkRule rule, Control *control, Error *erro
     return control->fd >= 0 || FAIL_ERRNO(error, "open the control folder", path);
 }
 
-void control_close(Control *control) {
+void control_close(ControlFolder *control) {
     fd_close(&control->fd);
     control->fd = -1;
 }
 
-int control_create(const Control *control, const char *name, mode_t mode) {
+int control_create(const ControlFolder *control, const char *name, mode_t mode) {
     int fd = openat(control->fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     if (fd < 0) {
         return -1;
@@ -218,7 +218,7 @@ int control_create(const Control *control, const char *name, mode_t mode) {
     return fd;
 }
 
-bool control_lock(const Control *control, int *lock, Error *error) {
+bool control_lock(const ControlFolder *control, int *lock, Error *error) {
     *lock = control_create(control, LOCK_NAME, 0660);
     if (*lock < 0 && errno == EEXIST) {
         *lock = entry_open_file(control->fd, LOCK_NAME, O_RDWR);

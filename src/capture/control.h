@@ -32,19 +32,19 @@ typedef struct {
     int fd; ///< Negative if the folder does not exist, so that no server has been there.
     uid_t owner;
     gid_t group;
-} Control;
+} ControlFolder;
 
 typedef enum { LINK_FOLLOWED, LINK_REFUSED } LinkRule;
 
 /** Opens the folder, and refuses it if strangers could write there. It need not exist. */
-bool control_open(const char *path, LinkRule rule, Control *control, Error *error);
+bool control_open(const char *path, LinkRule rule, ControlFolder *control, Error *error);
 
 /** Closes the folder. */
-void control_close(Control *control);
-#define AUTO_CONTROL CLEANUP(control_close) Control
+void control_close(ControlFolder *control);
+#define AUTO_CONTROL CLEANUP(control_close) ControlFolder
 
 /** Makes this the only capture, for as long as `lock` stays open. */
-bool control_lock(const Control *control, int *lock, Error *error);
+bool control_lock(const ControlFolder *control, int *lock, Error *error);
 
 /** Creates a new file that the folder's owner can use. On failure: -1, with `errno`. */
-int control_create(const Control *control, const char *name, mode_t mode);
+int control_create(const ControlFolder *control, const char *name, mode_t mode);

@@ -7,13 +7,13 @@
 
 #include "base/clock.h"
 
-static void update(Member *member, const Request *request) {
-    const Status *status = &member->process->status;
+static void member_update(Member *member, const Request *request) {
+    const ProcessStatus *status = &member->process->status;
     const Answer *answer = &status->answer;
     if (member->state == STATE_DONE) {
         return;
     }
-    State state = same(answer->id, request->id) ? answer->state : STATE_SILENT;
+    AnswerState state = same(answer->id, request->id) ? answer->state : STATE_SILENT;
     if (state != member->state) {
         member->state = state;
         member->state_since = clock_now();
@@ -26,7 +26,7 @@ static void update(Member *member, const Request *request) {
     }
     bool has_recorded = state == STATE_RECORDING || state == STATE_WRITING || state == STATE_DONE;
     // A process may learn its rank only with its first call, so this can change.
-    member->chosen = wish_chooses(request->wish, status);
+    member->chosen = options_choose(request->wish, status);
     member->has_answered |= state != STATE_SILENT;
     member->has_called |= status->steps > 0 || answer->next > 0 || has_recorded;
 }
@@ -51,7 +51,7 @@ void members_update(Arena *arena, Members *members, const Processes *processes,
         }
     }
     VEC_EACH (member, *members) {
-        update(member, request);
+        member_update(member, request);
     }
 }
 
@@ -74,7 +74,7 @@ bool member_is_needed(Members members, const Member *member) {
     return true;
 }
 
-bool member_is_at_work(const Member *member) {
+bool member_is_profiling(const Member *member) {
     return member->process->alive &&
            (member->state == STATE_RECORDING || member->state == STATE_WRITING);
 }
@@ -99,7 +99,7 @@ bool members_have_result(Members members, int64_t rank) {
 }
 
 /** Ranks that step together are never further apart than this; replicas mostly are. */
-enum { WIDEST_GAP = 32 };
+enum { WIDEST_GROUP = 32 };
 
 static int64_t next_call(const Member *member) {
     return member->process->status.answer.next;
@@ -119,17 +119,17 @@ static bool all_are_ready(Members members) {
 }
 
 /** A member that has a start which `member` is close to, and has not passed; or NULL. */
-static const Member *find_companion(Members members, const Member *member) {
+static const Member *find_group_member(Members members, const Member *member) {
     VEC_EACH (other, members) {
         if (other->group && next_call(member) <= other->start &&
-            next_call(member) >= next_call(other) - WIDEST_GAP) {
+            next_call(member) >= next_call(other) - WIDEST_GROUP) {
             return other;
         }
     }
     return NULL;
 }
 
-bool agreement_give_starts(Arena *arena, Members members, Request *request) {
+bool members_assign_starts(Arena *arena, Members members, Request *request) {
     if (!request->starts.count && !all_are_ready(members)) {
         return false;
     }
@@ -144,7 +144,7 @@ bool agreement_give_starts(Arena *arena, Members members, Request *request) {
     VEC_SORT(ready, compare_latest_first);
     VEC_EACH (item, ready) {
         Member *member = *item;
-        const Member *companion = find_companion(members, member);
+        const Member *companion = find_group_member(members, member);
         member->start = companion ? companion->start : next_call(member);
         member->group = companion ? companion->group : request->starts.count + 1;
         VEC_PUSH(arena, request->starts,
@@ -169,7 +169,7 @@ static const char *describe_steps(Arena *arena, const Member *member) {
                   (long long)member->result.first, (long long)member->result.last);
 }
 
-void agreement_note_differences(Arena *arena, Members members, Strings *notes) {
+void members_note_different_steps(Arena *arena, Members members, Strings *notes) {
     VEC_EACH (member, members) {
         const Member *peer = member->state == STATE_DONE ? first_peer(members, member) : NULL;
         if (peer && (peer->result.first != member->result.first ||
@@ -193,7 +193,7 @@ enum {
 /** With the time that the release takes, no process is held for more than 2 seconds. */
 static const double LONGEST_HOLD_SECONDS = 1.5;
 
-static const char *help_for(const Status *status, const Wish *wish) {
+static const char *help_for_failure(const ProcessStatus *status, const Wish *wish) {
     const char *cause = status->answer.cause;
     if (same(cause, "unsupported") && wish->detach && !status->has_old_helper) {
         return "leave out --detach, and restart the server when its speed matters";
@@ -217,7 +217,7 @@ static const char *help_for(const Status *status, const Wish *wish) {
     return SEE_LOG;
 }
 
-static const char *describe_moment(State state) {
+static const char *describe_moment(AnswerState state) {
     switch (state) {
     case STATE_RECORDING:
         return "while it was recording";
@@ -228,16 +228,16 @@ static const char *describe_moment(State state) {
     }
 }
 
-static void explain_fate(const Member *member, const char *who, Error *error) {
+static void explain_gone(const Member *member, const char *who, Error *error) {
     const char *moment = describe_moment(member->state);
-    switch (member->process->fate) {
-    case FATE_DIED:
+    switch (member->process->gone_reason) {
+    case GONE_DIED:
         error_set(error, SEE_LOG, "%s died %s", who, moment);
         break;
-    case FATE_SILENT:
+    case GONE_SILENT:
         error_set(error, SEE_LOG, "%s stopped writing its status %s", who, moment);
         break;
-    case FATE_UNREGISTERED:
+    case GONE_UNREGISTERED:
         error_set(error, "capture again: a process that is still running registers again",
                   "%s left the control folder %s: it exited, or its files there were deleted", who,
                   moment);
@@ -245,21 +245,21 @@ static void explain_fate(const Member *member, const char *who, Error *error) {
     }
 }
 
-bool cause_of_loss(const Member *member, const Wish *wish, double timeout, Error *error) {
+bool member_is_lost(const Member *member, const Wish *wish, double timeout, Error *error) {
     AUTO_ARENA arena = {0};
-    const Status *status = &member->process->status;
+    const ProcessStatus *status = &member->process->status;
     const Answer *answer = &status->answer;
     const char *who = process_describe(&arena, member->process);
-    State state = member->state;
+    AnswerState state = member->state;
     double seconds = clock_now() - member->state_since;
     if (state == STATE_DONE) {
         return false;
     }
     if (state == STATE_FAILED) {
-        error_set(error, help_for(status, wish), "%s: %s", who,
+        error_set(error, help_for_failure(status, wish), "%s: %s", who,
                   answer->message[0] ? answer->message : "it failed, and gave no reason");
     } else if (!member->process->alive) {
-        explain_fate(member, who, error);
+        explain_gone(member, who, error);
     } else if (state == STATE_SILENT && member->has_answered) {
         error_set(error, "capture again; a request lapses if capture is suspended for 10 seconds",
                   "%s dropped the request", who);
@@ -301,8 +301,9 @@ static const Member *find_silent(Members members) {
 static void explain_silence(Arena *arena, const Process *process, double seconds, Error *error) {
     const char *who = process_describe(arena, process);
     const Answer *earlier = &process->status.answer;
-    if (process->damage) {
-        error_set(error, SEE_LOG, "the status of %s cannot be read: %s", who, process->damage);
+    if (process->status_error) {
+        error_set(error, SEE_LOG, "the status of %s cannot be read: %s", who,
+                  process->status_error);
     } else if (process->status.problem) {
         error_set(error, SEE_LOG, "%s cannot read the request: %s", who, process->status.problem);
     } else if (earlier->state == STATE_RECORDING) {
@@ -319,7 +320,7 @@ static void explain_silence(Arena *arena, const Process *process, double seconds
     }
 }
 
-bool cause_of_long_hold(Members members, Error *error) {
+bool members_held_too_long(Members members, Error *error) {
     const Member *silent = find_silent(members);
     VEC_EACH (member, members) {
         bool is_held = member->state == STATE_READY && member->has_called && !member->group &&
@@ -335,15 +336,15 @@ bool cause_of_long_hold(Members members, Error *error) {
     return false;
 }
 
-void cause_of_delay(Members members, const Member *member, const Wish *wish, double seconds,
-                    Error *error) {
+void member_explain_delay(Members members, const Member *member, const Wish *wish, double seconds,
+                          Error *error) {
     AUTO_ARENA arena = {0};
     const Member *silent = member->group ? NULL : find_silent(members);
-    if (silent || member->process->damage) {
+    if (silent || member->process->status_error) {
         explain_silence(&arena, silent ? silent->process : member->process, seconds, error);
         return;
     }
-    const Status *status = &member->process->status;
+    const ProcessStatus *status = &member->process->status;
     const char *who = process_describe(&arena, member->process);
     int64_t before = status->answer.next >= 0 ? status->answer.next : member->steps_when_asked;
     long long calls = status->steps - before;

@@ -9,16 +9,16 @@ typedef struct {
     bool chosen;
     bool has_called;   ///< It is known to have begun a call.
     bool has_answered; ///< If it is silent all the same, it has dropped the request.
-    State state;       ///< Of its answer to this request. `done` is final.
+    AnswerState state; ///< Of its answer to this request. `done` is final.
     double state_since;
-    double overdue_since; ///< Since when it says what it waits for to stop; else 0.
-    bool is_wait_told;    ///< The user knows of that.
+    double overdue_since;     ///< Since when it says what it waits for to stop; else 0.
+    bool is_overdue_reported; ///< The user knows of that.
     int64_t steps_when_asked;
     size_t group; ///< From 1, once it has a start. The members of a group step together.
     int64_t start;
     // Once it is done:
     Answer result;
-    Kept kept; ///< Its name is NULL if the result could not be taken.
+    KeptResult kept; ///< Its name is NULL if the result could not be taken.
 } Member;
 
 /** One for each process that has been seen live since the request was made. */
@@ -35,7 +35,7 @@ bool members_include(Members members, const Process *process);
 bool member_is_needed(Members members, const Member *member);
 
 /** Whether a live member is recording or writing. */
-bool member_is_at_work(const Member *member);
+bool member_is_profiling(const Member *member);
 
 /** Whether a live member has yet to begin recording. */
 bool member_is_pending(const Member *member);
@@ -50,17 +50,17 @@ bool members_have_result(Members members, int64_t rank);
  * Once every needed member is ready, adds their starts to the request. One that is ready later
  * gets its start at once. Returns whether the request changed.
  */
-bool agreement_give_starts(Arena *arena, Members members, Request *request);
+bool members_assign_starts(Arena *arena, Members members, Request *request);
 
 /** Adds a note for each member that recorded other steps than another rank of its group. */
-void agreement_note_differences(Arena *arena, Members members, Strings *notes);
+void members_note_different_steps(Arena *arena, Members members, Strings *notes);
 
 /** Whether the member can give no trace any more. If so, the error says why. */
-bool cause_of_loss(const Member *member, const Wish *wish, double timeout, Error *error);
+bool member_is_lost(const Member *member, const Wish *wish, double timeout, Error *error);
 
 /** Whether a member has held its calls for as long as it may. If so, the error says for whom. */
-bool cause_of_long_hold(Members members, Error *error);
+bool members_held_too_long(Members members, Error *error);
 
 /** Says why a pending member has not begun to record within `seconds`. */
-void cause_of_delay(Members members, const Member *member, const Wish *wish, double seconds,
-                    Error *error);
+void member_explain_delay(Members members, const Member *member, const Wish *wish, double seconds,
+                          Error *error);

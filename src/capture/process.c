@@ -34,7 +34,7 @@ static Strings texts_of(Arena *arena, const Value *map, const char *key) {
     return texts;
 }
 
-static State state_named(const char *name) {
+static AnswerState state_named(const char *name) {
     static const char *const NAMES[] = {
         [STATE_SILENT] = "",         [STATE_READY] = "ready",
         [STATE_WAITING] = "waiting", [STATE_RECORDING] = "recording",
@@ -43,7 +43,7 @@ static State state_named(const char *name) {
     };
     for (size_t state = 0; state < COUNT_OF(NAMES); state++) {
         if (same(name, NAMES[state])) {
-            return (State)state;
+            return (AnswerState)state;
         }
     }
     return STATE_WAITING; // A state of a later format: the process has answered, and is not done.
@@ -70,9 +70,9 @@ static Answer read_answer(Arena *arena, const Value *map) {
 }
 
 /** Reads a status. False if it is not JSON, or lacks what every format has. */
-static bool status_parse(Arena *arena, Str text, Status *status) {
+static bool status_parse(Arena *arena, Str text, ProcessStatus *status) {
     const Value *map = json_value_parse(arena, text);
-    *status = (Status){
+    *status = (ProcessStatus){
         .host = text_or(map, "host", ""),
         .boot = text_or(map, "boot", ""),
         .pid = count_of(map, "pid"),
@@ -99,7 +99,7 @@ enum {
     LARGEST_STATUS = 256 << 10,
     MOST_PROCESSES = 16384,
     SILENT_SECONDS_UNTIL_DEAD = 60,
-    MENDING_POLL_MS = 20,
+    REGISTERING_POLL_MS = 20,
 };
 
 static bool is_this_machine(const char *boot) {
@@ -132,7 +132,7 @@ static const char *read_status(Process *process, int folder) {
     }
     AUTO_ARENA arena = {0};
     Str text;
-    Status status;
+    ProcessStatus status;
     if (!fd_read_all(&arena, fd, LARGEST_STATUS, &text)) {
         return strerror(errno);
     }
@@ -147,7 +147,7 @@ static const char *read_status(Process *process, int folder) {
 }
 
 /** For a process whose lock says nothing: whether it has written its status lately. */
-static bool has_spoken_lately(const Process *process, int folder) {
+static bool has_recent_status(const Process *process, int folder) {
     struct stat info;
     if (fstatat(folder, "status.json", &info, AT_SYMLINK_NOFOLLOW) != 0 &&
         fstat(folder, &info) != 0) {
@@ -158,34 +158,34 @@ static bool has_spoken_lately(const Process *process, int folder) {
            time(NULL) - (is_writing ? LONGEST_WRITING_SECONDS : SILENT_SECONDS_UNTIL_DEAD);
 }
 
-static void refresh(Process *process, const Control *control) {
+static void process_refresh(Process *process, const ControlFolder *control) {
     AUTO_FD folder = entry_open_folder(control->fd, process->folder);
     if (folder < 0) {
         process->alive = errno != ENOENT && errno != ENOTDIR && errno != ELOOP;
-        process->fate = FATE_UNREGISTERED;
+        process->gone_reason = GONE_UNREGISTERED;
         process->lacks_lock = false;
-        process->damage = strerror(errno);
+        process->status_error = strerror(errno);
         return;
     }
     // The lock comes first, so that the status of a process found dead is its last.
     LockState lock = test_lock(folder);
-    process->damage = read_status(process, folder);
+    process->status_error = read_status(process, folder);
     process->lacks_lock = lock == LOCK_MISSING;
     if (lock == LOCK_HELD) {
         process->alive = true;
     } else if (lock == LOCK_FREE && process->has_status && is_this_machine(process->status.boot)) {
         process->alive = false;
-        process->fate = FATE_DIED;
+        process->gone_reason = GONE_DIED;
     } else {
-        process->alive = has_spoken_lately(process, folder);
-        process->fate = FATE_SILENT;
+        process->alive = has_recent_status(process, folder);
+        process->gone_reason = GONE_SILENT;
     }
 }
 
 static bool has_registered_again(const Processes *processes, const Process *process) {
-    const Status *old = &process->status;
+    const ProcessStatus *old = &process->status;
     VEC_EACH (other, processes->all) {
-        const Status *new = &(*other)->status;
+        const ProcessStatus *new = &(*other)->status;
         if (process->has_status && (*other)->has_status && !(*other)->lacks_lock &&
             new->pid == old->pid && same(new->host, old->host) && same(new->boot, old->boot) &&
             (*other)->alive) {
@@ -207,7 +207,7 @@ static void add_if_new(Processes *processes, const char *name) {
     VEC_PUSH(processes->arena, processes->all, process);
 }
 
-bool processes_refresh(Processes *processes, const Control *control, Error *error) {
+bool processes_refresh(Processes *processes, const ControlFolder *control, Error *error) {
     if (control->fd < 0) {
         return true;
     }
@@ -225,12 +225,12 @@ bool processes_refresh(Processes *processes, const Control *control, Error *erro
                        "the control folder has more than %d processes", MOST_PROCESSES);
     }
     VEC_EACH (process, processes->all) {
-        refresh(*process, control);
+        process_refresh(*process, control);
     }
     VEC_EACH (process, processes->all) {
         if ((*process)->lacks_lock && has_registered_again(processes, *process)) {
             (*process)->alive = false;
-            (*process)->fate = FATE_UNREGISTERED;
+            (*process)->gone_reason = GONE_UNREGISTERED;
         }
     }
     return true;
@@ -240,7 +240,7 @@ static bool is_unreadable(const Process *process) {
     return process->alive && !process->has_status;
 }
 
-static bool are_all_whole(const Processes *processes) {
+static bool are_all_registered(const Processes *processes) {
     VEC_EACH (process, processes->all) {
         if (is_unreadable(*process) || ((*process)->alive && (*process)->lacks_lock)) {
             return false;
@@ -249,12 +249,13 @@ static bool are_all_whole(const Processes *processes) {
     return true;
 }
 
-bool processes_find(Processes *processes, const Control *control, Error *error) {
-    for (int waited = 0; processes_refresh(processes, control, error); waited += MENDING_POLL_MS) {
-        if (waited >= REGISTERING_MS || are_all_whole(processes)) {
+bool processes_find(Processes *processes, const ControlFolder *control, Error *error) {
+    for (int waited = 0; processes_refresh(processes, control, error);
+         waited += REGISTERING_POLL_MS) {
+        if (waited >= REGISTERING_MS || are_all_registered(processes)) {
             return true;
         }
-        clock_sleep_ms(MENDING_POLL_MS);
+        clock_sleep_ms(REGISTERING_POLL_MS);
     }
     return false;
 }
@@ -278,21 +279,21 @@ static size_t processes_count_live(const Processes *processes) {
     return count;
 }
 
-Strings processes_describe_damage(Arena *arena, const Processes *processes,
-                                  const Control *control) {
+Strings processes_describe_unreadable(Arena *arena, const Processes *processes,
+                                      const ControlFolder *control) {
     Strings warnings = {0};
     VEC_EACH (process, processes->all) {
         if (is_unreadable(*process)) {
             VEC_PUSH(arena, warnings,
                      format(arena,
                             "a process is left out, since %s/%s/status.json cannot be read: %s",
-                            control->path, (*process)->folder, (*process)->damage));
+                            control->path, (*process)->folder, (*process)->status_error));
         }
     }
     return warnings;
 }
 
-int status_compare(const Status *a, const Status *b) {
+int status_compare(const ProcessStatus *a, const ProcessStatus *b) {
     if (a->rank != b->rank) {
         return COMPARE(a->rank, b->rank);
     }
@@ -300,7 +301,7 @@ int status_compare(const Status *a, const Status *b) {
 }
 
 const char *process_describe(Arena *arena, const Process *process) {
-    const Status *status = &process->status;
+    const ProcessStatus *status = &process->status;
     return format(arena, "rank %lld (pid %lld on %.64s)", (long long)status->rank,
                   (long long)status->pid, status->host);
 }
@@ -313,7 +314,7 @@ static const char *default_folder(Arena *arena, uid_t user) {
     return format(arena, DEFAULT_PARENT "/" DEFAULT_PREFIX "%u", user);
 }
 
-static bool has_live_process(const Control *control) {
+static bool has_live_process(const ControlFolder *control) {
     AUTO_ARENA arena = {0};
     AUTO_PROCESSES processes = {.arena = &arena};
     return processes_find(&processes, control, IGNORE_ERROR) && processes_count_live(&processes);
@@ -334,7 +335,7 @@ static Strings find_folders_in_use(Arena *arena) {
     return in_use;
 }
 
-static bool locate(Arena *arena, const char *given, Control *control, Error *error) {
+static bool locate(Arena *arena, const char *given, ControlFolder *control, Error *error) {
     const char *named = given ? given : getenv("PATCH_EXECUTOR_CONTROL");
     if (named && named[0]) {
         return control_open(named, LINK_FOLLOWED, control, error);
@@ -357,7 +358,7 @@ static bool locate(Arena *arena, const char *given, Control *control, Error *err
     return true;
 }
 
-bool control_locate(Arena *arena, const char *given, Control *control, Error *error) {
+bool control_locate(Arena *arena, const char *given, ControlFolder *control, Error *error) {
     if (!locate(arena, given, control, error)) {
         return false;
     }

@@ -19,12 +19,12 @@ typedef enum {
     STATE_WRITING,
     STATE_DONE,
     STATE_FAILED,
-} State;
+} AnswerState;
 
 /** A process's answer to a request. Its texts are "" where the status has none. */
 typedef struct {
     const char *id;
-    State state;
+    AnswerState state;
     int64_t next, first, last, recorded;
     double pause;
     const char *file;
@@ -44,7 +44,7 @@ typedef struct {
     bool idle;
     const char *problem; ///< NULL if there is none.
     Answer answer;
-} Status;
+} ProcessStatus;
 
 /** How long a live process may take to write its trace, during which it can say nothing. */
 enum { LONGEST_WRITING_SECONDS = 1800 };
@@ -54,20 +54,20 @@ enum { REGISTERING_MS = 300 };
 
 /** How it is known that a process is no longer there. */
 typedef enum {
-    FATE_DIED,         ///< Its lock is free.
-    FATE_SILENT,       ///< Its lock tells nothing, and its status is old.
-    FATE_UNREGISTERED, ///< Its folder is gone, or it has made another. It may well be running.
-} Fate;
+    GONE_DIED,         ///< Its lock is free.
+    GONE_SILENT,       ///< Its lock tells nothing, and its status is old.
+    GONE_UNREGISTERED, ///< Its folder is gone, or it has made another. It may well be running.
+} GoneReason;
 
 typedef struct {
     const char *folder; ///< `process-ID`
     const char *id;
     bool alive;
-    Fate fate;          ///< If it is not alive.
-    bool lacks_lock;    ///< The file is gone, as after a cleaner of /tmp.
-    bool has_status;    ///< It has had a status that could be read; `status` is the latest such.
-    const char *damage; ///< Why the status cannot be read at present; else NULL.
-    Status status;      ///< Its texts last until the next refresh.
+    GoneReason gone_reason; ///< If it is not alive.
+    bool lacks_lock;        ///< The file is gone, as after a cleaner of /tmp.
+    bool has_status; ///< It has had a status that could be read; `status` is the latest such.
+    const char *status_error; ///< Why the status cannot be read at present; else NULL.
+    ProcessStatus status;     ///< Its texts last until the next refresh.
     Arena status_arena;
 } Process;
 
@@ -79,10 +79,10 @@ typedef struct {
 } Processes;
 
 /** Finds new processes, and reads each one's lock and status again. */
-bool processes_refresh(Processes *processes, const Control *control, Error *error);
+bool processes_refresh(Processes *processes, const ControlFolder *control, Error *error);
 
 /** The first refresh. It gives a folder that is not whole a moment to be mended. */
-bool processes_find(Processes *processes, const Control *control, Error *error);
+bool processes_find(Processes *processes, const ControlFolder *control, Error *error);
 
 /** Frees the statuses. */
 void processes_free(Processes *processes);
@@ -92,10 +92,11 @@ void processes_free(Processes *processes);
 bool process_is_live(const Process *process);
 
 /** A warning for each process that may be alive, but has never had a status that could be read. */
-Strings processes_describe_damage(Arena *arena, const Processes *processes, const Control *control);
+Strings processes_describe_unreadable(Arena *arena, const Processes *processes,
+                                      const ControlFolder *control);
 
 /** Orders by rank, host and pid. */
-int status_compare(const Status *a, const Status *b);
+int status_compare(const ProcessStatus *a, const ProcessStatus *b);
 
 /** Such as "rank 1 (pid 412 on node-3)". */
 const char *process_describe(Arena *arena, const Process *process);
@@ -104,4 +105,4 @@ const char *process_describe(Arena *arena, const Process *process);
  * Opens `given`, else the folder in PATCH_EXECUTOR_CONTROL, else this user's default folder. If
  * root's own has no live process, root gets the default folder of the one user who has some.
  */
-bool control_locate(Arena *arena, const char *given, Control *control, Error *error);
+bool control_locate(Arena *arena, const char *given, ControlFolder *control, Error *error);

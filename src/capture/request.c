@@ -24,7 +24,7 @@ Request request_new(const Wish *wish) {
     return request;
 }
 
-bool wish_chooses(const Wish *wish, const Status *status) {
+bool options_choose(const Wish *wish, const ProcessStatus *status) {
     if (wish->pid != NO_NUMBER && wish->pid != status->pid) {
         return false;
     }
@@ -58,7 +58,7 @@ static Str format_request(Arena *arena, const Request *request) {
     }
     Buffer text = {.arena = arena};
     buffer_format(&text, "{\"format\": 1, \"id\": \"%s\", \"beat\": %lld, \"needs\": [%s],\n",
-                  request->id, (long long)request->beat, wish->detach ? "\"detach\"" : "");
+                  request->id, (long long)request->heartbeat, wish->detach ? "\"detach\"" : "");
     buffer_format(&text, " \"ranks\": %s, \"pid\": %s,\n", format_ranks(arena, wish->ranks),
                   wish->pid == NO_NUMBER ? "null" : format(arena, "%lld", (long long)wish->pid));
     buffer_format(&text, " \"steps\": %lld, \"seconds\": %.15g, \"stage\": %s,\n",
@@ -73,15 +73,15 @@ static Str format_request(Arena *arena, const Request *request) {
     return buffer_str(&text);
 }
 
-static bool write_temporary(const Control *control, Str text) {
+static bool write_temporary(const ControlFolder *control, Str text) {
     entry_remove(control->fd, TEMPORARY_NAME);
     AUTO_FD fd = control_create(control, TEMPORARY_NAME, 0644);
     return fd >= 0 && fd_write_all(fd, text);
 }
 
-bool request_publish(Request *request, const Control *control, Error *error) {
+bool request_publish(Request *request, const ControlFolder *control, Error *error) {
     AUTO_ARENA arena = {0};
-    request->beat++;
+    request->heartbeat++;
     if (write_temporary(control, format_request(&arena, request)) &&
         renameat(control->fd, TEMPORARY_NAME, control->fd, REQUEST_NAME) == 0) {
         return true;
@@ -94,7 +94,7 @@ bool request_publish(Request *request, const Control *control, Error *error) {
     return false;
 }
 
-void request_withdraw(const Control *control) {
+void request_withdraw(const ControlFolder *control) {
     entry_remove(control->fd, REQUEST_NAME);
 }
 
@@ -115,12 +115,13 @@ Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present) {
     return absent;
 }
 
-static void explain_nobody(const Processes *processes, const Control *control, Error *error) {
+static void explain_no_live_process(const Processes *processes, const ControlFolder *control,
+                                    Error *error) {
     size_t alive = 0, dead = 0, silent = 0;
     VEC_EACH (process, processes->all) {
         alive += (*process)->alive;
-        dead += !(*process)->alive && (*process)->fate == FATE_DIED;
-        silent += !(*process)->alive && (*process)->fate == FATE_SILENT;
+        dead += !(*process)->alive && (*process)->gone_reason == GONE_DIED;
+        silent += !(*process)->alive && (*process)->gone_reason == GONE_SILENT;
     }
     if (alive) {
         error_set(error, "run capture as the server's user, and look at the server's log",
@@ -143,13 +144,13 @@ static void explain_nobody(const Processes *processes, const Control *control, E
     error_in_file(error, control->path);
 }
 
-Presence presence_of(const Processes *processes, const Control *control, const Wish *wish,
-                     Error *error) {
+Presence check_presence(const Processes *processes, const ControlFolder *control, const Wish *wish,
+                        Error *error) {
     AUTO_ARENA arena = {0};
     Ranks present = {0};
     size_t live = 0, have_called = 0;
     VEC_EACH (process, processes->all) {
-        const Status *status = &(*process)->status;
+        const ProcessStatus *status = &(*process)->status;
         if (!process_is_live(*process)) {
             continue;
         }
@@ -160,13 +161,13 @@ Presence presence_of(const Processes *processes, const Control *control, const W
         }
     }
     if (!live) {
-        explain_nobody(processes, control, error);
-        return PRESENCE_LACKING;
+        explain_no_live_process(processes, control, error);
+        return PRESENCE_ABSENT;
     }
     if (!present.numbers.count) {
         error_set(error, LIST_THEM ", with the pid that it sees itself",
                   "no live process has pid %lld", (long long)wish->pid);
-        return PRESENCE_LACKING;
+        return PRESENCE_ABSENT;
     }
     ranks_normalize(&present);
     Ranks absent = ranks_without(&arena, wish->ranks, present);
@@ -184,5 +185,5 @@ Presence presence_of(const Processes *processes, const Control *control, const W
                    "send the server requests: a process may learn its rank at its first step");
         return PRESENCE_UNKNOWN;
     }
-    return have_called < live ? PRESENCE_DOUBTFUL : PRESENCE_LACKING;
+    return have_called < live ? PRESENCE_MAYBE_ABSENT : PRESENCE_ABSENT;
 }

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     const Wish *wish;
     char id[17];
-    int64_t beat;
+    int64_t heartbeat;
     VEC(Start) starts;
     bool finish;
 } Request;
@@ -36,24 +36,24 @@ typedef struct {
 Request request_new(const Wish *wish);
 
 /** Whether the wish is for this process. */
-bool wish_chooses(const Wish *wish, const Status *status);
+bool options_choose(const Wish *wish, const ProcessStatus *status);
 
 /** Puts the request in place, with the next beat. */
-bool request_publish(Request *request, const Control *control, Error *error);
+bool request_publish(Request *request, const ControlFolder *control, Error *error);
 
 /** Deletes the request. Should that fail, it lapses by itself, as its beat stands still. */
-void request_withdraw(const Control *control);
+void request_withdraw(const ControlFolder *control);
 
 typedef enum {
     PRESENCE_ALL,
-    PRESENCE_UNKNOWN,  ///< No process has made a call, and the first may tell the ranks.
-    PRESENCE_DOUBTFUL, ///< Some have made none, or have not said so yet.
-    PRESENCE_LACKING,
+    PRESENCE_UNKNOWN,      ///< No process has made a call, and the first may tell the ranks.
+    PRESENCE_MAYBE_ABSENT, ///< Some have made none, or have not said so yet.
+    PRESENCE_ABSENT,
 } Presence;
 
 /** The ranks of `wanted` that are not `present`, which is normalized. */
 Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present);
 
 /** Unless all are there, the error says who is absent and who is there. */
-Presence presence_of(const Processes *processes, const Control *control, const Wish *wish,
-                     Error *error);
+Presence check_presence(const Processes *processes, const ControlFolder *control, const Wish *wish,
+                        Error *error);

@@ -203,7 +203,7 @@ static void print_target(const Run *run, const Target *target, ReportOptions opt
 }
 
 /** Prints the summary and any errors on standard error, and the results on standard output. */
-static void report_print(const Run *run, Outcome outcome, ReportOptions options) {
+static void print_report(const Run *run, Outcome outcome, ReportOptions options) {
     bool failed = outcome == OUTCOME_FAILED || outcome == OUTCOME_BAD_OPTIONS;
     const char *package = run->options.package;
     if (package && (run->install.version || run->targets.count)) {
@@ -451,7 +451,7 @@ static Exit run_command(const Invocation *invocation) {
         .with_diffs = option_given(invocation, OPTION_DRY_RUN),
         .folds_helpers = folds_helpers(invocation),
     };
-    report_print(&run, outcome, report);
+    print_report(&run, outcome, report);
     return exit_for(outcome);
 }
 

@@ -12,7 +12,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-typedef VEC(const Status *) Statuses;
+typedef VEC(const ProcessStatus *) Statuses;
 
 static void print_notes(Strings notes) {
     VEC_EACH (note, notes) {
@@ -20,7 +20,8 @@ static void print_notes(Strings notes) {
     }
 }
 
-static Json *open_report(Arena *arena, const Control *control, Strings notes, const Error *error) {
+static Json *open_report(Arena *arena, const ControlFolder *control, Strings notes,
+                         const Error *error) {
     Json *json = json_open_report(arena);
     json_bool(json, "ok", !error);
     json_string(json, "control", control->path);
@@ -28,13 +29,13 @@ static Json *open_report(Arena *arena, const Control *control, Strings notes, co
     return json;
 }
 
-static void add_identity(Json *json, const Status *status) {
+static void add_identity(Json *json, const ProcessStatus *status) {
     json_string(json, "host", status->host);
     json_int(json, "pid", status->pid, true);
     json_int(json, "rank", status->rank, true);
 }
 
-static void add_trace(Json *json, const Trace *trace) {
+static void add_trace(Json *json, const CapturedTrace *trace) {
     const Answer *answer = &trace->status.answer;
     json_object(json, NULL);
     json_string(json, "path", trace->path);
@@ -51,7 +52,7 @@ static void add_trace(Json *json, const Trace *trace) {
     json_end(json);
 }
 
-static void print_summary(const Trace *trace) {
+static void print_summary(const CapturedTrace *trace) {
     const Answer *answer = &trace->status.answer;
     print_remark("%s: recorded %lld step%s, %lld to %lld; paused for %.2f s", trace->who,
                  (long long)answer->recorded, answer->recorded == 1 ? "" : "s",
@@ -62,7 +63,7 @@ static void print_summary(const Trace *trace) {
 }
 
 /** Prints the paths or the report on standard output, and all else on standard error. */
-static void capture_print(const Invocation *invocation, const Control *control,
+static void print_capture(const Invocation *invocation, const ControlFolder *control,
                           const Capture *capture, const Error *error) {
     bool as_json = option_format(invocation) == FORMAT_JSON;
     VEC_EACH (trace, capture->traces) {
@@ -89,7 +90,7 @@ static void capture_print(const Invocation *invocation, const Control *control,
 }
 
 static int compare_statuses(const void *a, const void *b) {
-    return status_compare(*(const Status *const *)a, *(const Status *const *)b);
+    return status_compare(*(const ProcessStatus *const *)a, *(const ProcessStatus *const *)b);
 }
 
 static void print_table(Arena *arena, Statuses statuses) {
@@ -101,14 +102,14 @@ static void print_table(Arena *arena, Statuses statuses) {
     print_line("%-*s  %7s  %4s  %9s  %-5s  %s", width, "HOST", "PID", "RANK", "STEPS", "STATE",
                "FUNCTION");
     VEC_EACH (item, statuses) {
-        const Status *status = *item;
+        const ProcessStatus *status = *item;
         print_line("%-*.*s  %7lld  %4lld  %9lld  %-5s  %s", width, width, status->host,
                    (long long)status->pid, (long long)status->rank, (long long)status->steps,
                    status->idle ? "idle" : "busy", strings_join(arena, status->functions, ", "));
     }
 }
 
-static void add_process(Json *json, const Status *status) {
+static void add_process(Json *json, const ProcessStatus *status) {
     json_object(json, NULL);
     add_identity(json, status);
     json_strings(json, "functions", status->functions);
@@ -119,16 +120,16 @@ static void add_process(Json *json, const Status *status) {
 }
 
 /** Prints the live processes. */
-static void capture_print_list(const Invocation *invocation, const Control *control,
-                               const Processes *processes, const Error *error) {
+static void print_processes(const Invocation *invocation, const ControlFolder *control,
+                            const Processes *processes, const Error *error) {
     Arena *arena = invocation->arena;
-    Strings notes = processes_describe_damage(arena, processes, control);
+    Strings notes = processes_describe_unreadable(arena, processes, control);
     Statuses statuses = {0};
     VEC_EACH (process, processes->all) {
         if (!process_is_live(*process)) {
             continue;
         }
-        const Status *status = &(*process)->status;
+        const ProcessStatus *status = &(*process)->status;
         VEC_PUSH(arena, statuses, status);
         if (status->problem) {
             VEC_PUSH(arena, notes,
@@ -216,7 +217,7 @@ static void show_progress(const char *line) {
     progress_show("%s", line);
 }
 
-static void tell(const char *line) {
+static void print_notice(const char *line) {
     progress_end();
     print_remark("%s", line);
 }
@@ -270,7 +271,9 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
                  .serving_advice = recipe_serving_advice},
         .timeout = 120,
         .output = output ? output : "traces",
-        .watcher = {.show_progress = show_progress, .tell = tell, .interruptions = interruptions},
+        .callbacks = {.show_progress = show_progress,
+                      .print_notice = print_notice,
+                      .interruptions = interruptions},
     };
     const char *ranks = option_value(invocation, OPTION_RANKS);
     if (!ranks) {
@@ -296,7 +299,7 @@ static bool check_list_options(const Invocation *invocation, Error *error) {
     return check_folder_name(invocation, OPTION_CONTROL, error);
 }
 
-static bool open_control(const Invocation *invocation, Control *control, Error *error) {
+static bool open_control(const Invocation *invocation, ControlFolder *control, Error *error) {
     return control_locate(invocation->arena, option_path(invocation, OPTION_CONTROL), control,
                           error);
 }
@@ -312,7 +315,7 @@ static Exit list_processes(const Invocation *invocation) {
                !processes_find(&processes, &control, &error)) {
         exit = EXIT_FAILED;
     }
-    capture_print_list(invocation, &control, &processes, exit == EXIT_DONE ? NULL : &error);
+    print_processes(invocation, &control, &processes, exit == EXIT_DONE ? NULL : &error);
     return exit;
 }
 
@@ -351,7 +354,7 @@ static Exit take_capture(const Invocation *invocation) {
         exit = EXIT_FAILED;
     }
     progress_end();
-    capture_print(invocation, &control, &capture, exit == EXIT_DONE ? NULL : &error);
+    print_capture(invocation, &control, &capture, exit == EXIT_DONE ? NULL : &error);
     if (exit == EXIT_DONE) {
         show_report(invocation, &capture);
     }
