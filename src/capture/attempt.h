@@ -1,20 +1,25 @@
-/** One request to the servers, followed until each is done or will never be. */
+/** One request to the servers, followed until each has written its trace or never will. */
 #pragma once
 
 #include "capture/member.h"
-#include "capture/options.h"
 
+/** Set the first five fields, and leave the rest zero. */
 typedef struct {
     Arena *arena;
     const ControlFolder *control;
     Processes *processes;
-    const Wish *wish;
-    double timeout; ///< Seconds to wait for the first step, and for a stop that is due.
-    CaptureCallbacks callbacks;
-    // The outcome:
-    Members members;
-    Strings *notes;
-} Recording;
+    const CaptureOptions *options;
+    Strings *notes; ///< For the user; the attempt adds to them.
 
-/** Even after a failure, some members may be done, and have a result that is kept. */
-bool recording_run(Recording *recording, Error *error);
+    Members members; ///< The outcome, for each process.
+
+    // Only for attempt.c. Times are those of clock_now.
+    Request request;
+    double began_at; ///< The timeout runs from here.
+    double published_at, finish_asked_at, last_result_at;
+    bool failed; ///< `error` has the first cause.
+    Error *error;
+} Attempt;
+
+/** Runs the attempt. Even after a failure, some members may be done, and have a kept result. */
+bool attempt_run(Attempt *attempt, Error *error);

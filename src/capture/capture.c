@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "base/clock.h"
+#include "capture/attempt.h"
 #include "capture/collect.h"
 #include "capture/member.h"
 #include "capture/request.h"
@@ -42,7 +43,7 @@ static void note_time_apart(Arena *arena, Capture *capture) {
     }
 }
 
-static void note_cupti(Arena *arena, const Wish *wish, Capture *capture) {
+static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *capture) {
     VEC_EACH (trace, capture->traces) {
         bool is_old = trace->status.has_old_helper; // That one does not tell.
         if (is_old ? trace->facts.calls_cuda : trace->status.answer.attached) {
@@ -50,9 +51,9 @@ static void note_cupti(Arena *arena, const Wish *wish, Capture *capture) {
                      format(arena,
                             "CUPTI stays attached until the server restarts, and slows each CUDA "
                             "launch (on an H200, a step by 35%%, or by 10%% in a graph)%s",
-                            wish->detach ? ", in spite of --detach"
-                            : is_old     ? "; once it is patched again, --detach prevents that"
-                                         : "; --detach prevents that"));
+                            options->detach ? ", in spite of --detach"
+                            : is_old        ? "; once it is patched again, --detach prevents that"
+                                            : "; --detach prevents that"));
             return;
         }
     }
@@ -73,11 +74,11 @@ static void note_old_helper(Arena *arena, Members members, Capture *capture) {
 }
 
 /** Notes on replicas, on ranks that recorded at different times, and on harm to the servers. */
-static void add_notes(const Recording *recording, Capture *capture) {
-    note_replicas(recording->arena, capture);
-    note_time_apart(recording->arena, capture);
-    note_cupti(recording->arena, recording->wish, capture);
-    note_old_helper(recording->arena, recording->members, capture);
+static void add_notes(const Attempt *attempt, Capture *capture) {
+    note_replicas(attempt->arena, capture);
+    note_time_apart(attempt->arena, capture);
+    note_cupti(attempt->arena, attempt->options, capture);
+    note_old_helper(attempt->arena, attempt->members, capture);
 }
 
 static int64_t larger(int64_t a, int64_t b) {
@@ -88,15 +89,15 @@ static int64_t larger(int64_t a, int64_t b) {
  * For `--ranks all`: fails if a rank of the world had no live process. Where the world's size is
  * unknown, a gap in the ranks is only a note.
  */
-static bool check_world_is_complete(const Recording *recording, Capture *capture, Error *error) {
-    Arena *arena = recording->arena;
-    if (!recording->wish->ranks.all || recording->wish->pid != NO_NUMBER) {
+static bool check_world_is_complete(const Attempt *attempt, Capture *capture, Error *error) {
+    Arena *arena = attempt->arena;
+    if (!attempt->options->ranks.all || attempt->options->pid != NO_NUMBER) {
         return true;
     }
     Ranks present = {0}, all = {0};
     int64_t world = 0, highest = 0;
-    VEC_EACH (process, recording->processes->all) {
-        if (!process_is_live(*process) && !members_include(recording->members, *process)) {
+    VEC_EACH (process, attempt->processes->all) {
+        if (!process_is_live(*process) && !members_include(attempt->members, *process)) {
             continue;
         }
         const ProcessStatus *status = &(*process)->status;
@@ -156,20 +157,21 @@ static CapturedTrace collect_trace(Arena *arena, const ControlFolder *control, c
     return trace;
 }
 
-static bool record_and_collect(Recording *recording, const OutputFolder *output, Capture *capture,
+static bool record_and_collect(Attempt *attempt, const OutputFolder *output, Capture *capture,
                                Error *error) {
-    Arena *arena = recording->arena;
+    Arena *arena = attempt->arena;
     Error absence;
-    if (!check_world_is_complete(recording, &(Capture){0}, &absence)) {
+    if (!check_world_is_complete(attempt, &(Capture){0}, &absence)) {
         // The others may hang without it, and the error would come only after the timeout.
-        recording->callbacks.print_notice(format(arena, "%s; asking the others", absence.message));
+        attempt->options->callbacks.print_notice(
+            format(arena, "%s; asking the others", absence.message));
     }
-    bool ok = recording_run(recording, error);
-    members_note_different_steps(arena, recording->members, &capture->notes);
-    VEC_EACH (member, recording->members) {
+    bool ok = attempt_run(attempt, error);
+    members_note_different_steps(arena, attempt->members, &capture->notes);
+    VEC_EACH (member, attempt->members) {
         if (member->kept.name) {
             VEC_PUSH(arena, capture->traces,
-                     collect_trace(arena, recording->control, member, output));
+                     collect_trace(arena, attempt->control, member, output));
         }
     }
     VEC_SORT(capture->traces, compare_traces);
@@ -180,8 +182,8 @@ static bool record_and_collect(Recording *recording, const OutputFolder *output,
             ok = false;
         }
     }
-    add_notes(recording, capture);
-    if (check_world_is_complete(recording, capture, &absence)) {
+    add_notes(attempt, capture);
+    if (check_world_is_complete(attempt, capture, &absence)) {
         return ok;
     }
     if (ok) {
@@ -194,8 +196,8 @@ static bool record_and_collect(Recording *recording, const OutputFolder *output,
 
 /** A process whose folder was deleted gets the time to register again. */
 static bool find_chosen_processes(Processes *processes, const ControlFolder *control,
-                                  const Wish *wish, Error *error) {
-    if (check_presence(processes, control, wish, error) != PRESENCE_ABSENT) {
+                                  const CaptureOptions *options, Error *error) {
+    if (check_presence(processes, control, options, error) != PRESENCE_ABSENT) {
         return true;
     }
     if (control->fd < 0) {
@@ -203,7 +205,7 @@ static bool find_chosen_processes(Processes *processes, const ControlFolder *con
     }
     clock_sleep_ms(REGISTERING_MS);
     return processes_refresh(processes, control, error) &&
-           check_presence(processes, control, wish, error) != PRESENCE_ABSENT;
+           check_presence(processes, control, options, error) != PRESENCE_ABSENT;
 }
 
 bool capture_run(Arena *arena, const ControlFolder *control, const CaptureOptions *options,
@@ -217,26 +219,23 @@ bool capture_run(Arena *arena, const ControlFolder *control, const CaptureOption
         capture->notes = processes_describe_unreadable(arena, &processes, control);
         request_withdraw(control); // That of a capture that was killed.
     }
-    bool are_there = find_chosen_processes(&processes, control, &options->wish, error);
+    bool are_there = find_chosen_processes(&processes, control, options, error);
     if (control->fd >= 0) {
         kept_tidy(arena, control, &processes, &capture->notes);
     }
     if (!are_there) {
         return false;
     }
-    OutputFolder output = {
-        .fd = -1, .needs_frames = options->wish.stacks, .callbacks = options->callbacks};
-    Recording recording = {
+    OutputFolder output = {.fd = -1, .options = options};
+    Attempt attempt = {
         .arena = arena,
         .control = control,
         .processes = &processes,
-        .wish = &options->wish,
-        .timeout = options->timeout,
-        .callbacks = options->callbacks,
+        .options = options,
         .notes = &capture->notes,
     };
-    bool ok = output_open(arena, options->output, &output, error) &&
-              record_and_collect(&recording, &output, capture, error);
+    bool ok =
+        output_open(arena, &output, error) && record_and_collect(&attempt, &output, capture, error);
     fd_close(&output.fd);
     return ok;
 }

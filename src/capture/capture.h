@@ -1,15 +1,8 @@
 /** One run of `capture`, from finding the servers to the traces in the output folder. */
 #pragma once
 
-#include "capture/attempt.h"
+#include "capture/process.h"
 #include "trace/read/event.h"
-
-typedef struct {
-    Wish wish;
-    double timeout;
-    const char *output;
-    CaptureCallbacks callbacks;
-} CaptureOptions;
 
 /** What one process recorded. */
 typedef struct {

@@ -180,8 +180,8 @@ static bool can_write(Arena *arena, const OutputFolder *output) {
     return fd_write_all(probe, str("\n"));
 }
 
-bool output_open(Arena *arena, const char *path, OutputFolder *output, Error *error) {
-    output->path = path_resolve(arena, NULL, path, error);
+bool output_open(Arena *arena, OutputFolder *output, Error *error) {
+    output->path = path_resolve(arena, NULL, output->options->output, error);
     if (!output->path) {
         return false;
     }
@@ -201,9 +201,9 @@ static bool compress_stream(gzFile stream, int source, size_t size, const Output
     AUTO_ARENA arena = {0};
     char *chunk = arena_reserve(&arena, CHUNK_SIZE);
     for (size_t done = 0; done < size;) {
-        output->callbacks.show_progress(
+        output->options->callbacks.show_progress(
             format(&arena, "compressing: %zu of %zu MB", done / 1000000, size / 1000000));
-        if (output->callbacks.interruptions() > 1) {
+        if (output->options->callbacks.interruptions() > 1) {
             errno = ECANCELED;
             return false;
         }
@@ -279,7 +279,7 @@ static bool copy_to_output(Arena *arena, const ControlFolder *control, const Kep
     if (!compress_to(source, output, temporary)) {
         return FAIL_ERRNO(error, "write the trace", output->path);
     }
-    output->callbacks.show_progress("checking the trace");
+    output->options->callbacks.show_progress("checking the trace");
     return check_trace(arena, path_join(arena, output->path, temporary), summary, error);
 }
 
@@ -298,7 +298,7 @@ bool collect_result(Arena *arena, const ControlFolder *control, const KeptResult
         *path = rename_into_output(arena, output->fd, temporary, kept, output);
         if (*path) {
             entry_remove(control->fd, kept->name); // If it stays, the next capture says so.
-            return kept->raw || summary.frames || !output->needs_frames ||
+            return kept->raw || summary.frames || !output->options->stacks ||
                    FAIL_IN(error, *path, "capture again, or use --no-stacks if you need none",
                            "the trace has no Python frames, though stacks were asked for");
         }

@@ -28,12 +28,11 @@ void kept_tidy(Arena *arena, const ControlFolder *control, const Processes *proc
 typedef struct {
     const char *path; ///< Resolved.
     int fd;
-    bool needs_frames;
-    CaptureCallbacks callbacks;
+    const CaptureOptions *options;
 } OutputFolder;
 
 /** Creates the folder, sets `path` and `fd`, and proves that a file can be written there. */
-bool output_open(Arena *arena, const char *path, OutputFolder *output, Error *error);
+bool output_open(Arena *arena, OutputFolder *output, Error *error);
 
 /**
  * Compresses and checks a trace, or moves a raw folder, and gives its new path. The result leaves

@@ -26,7 +26,7 @@ static void member_update(Member *member, const Request *request) {
     }
     bool has_recorded = state == STATE_RECORDING || state == STATE_WRITING || state == STATE_DONE;
     // A process may learn its rank only with its first call, so this can change.
-    member->chosen = options_choose(request->wish, status);
+    member->chosen = options_choose(request->options, status);
     member->has_answered |= state != STATE_SILENT;
     member->has_called |= status->steps > 0 || answer->next > 0 || has_recorded;
 }
@@ -193,9 +193,9 @@ enum {
 /** With the time that the release takes, no process is held for more than 2 seconds. */
 static const double LONGEST_HOLD_SECONDS = 1.5;
 
-static const char *help_for_failure(const ProcessStatus *status, const Wish *wish) {
+static const char *help_for_failure(const ProcessStatus *status, const CaptureOptions *options) {
     const char *cause = status->answer.cause;
-    if (same(cause, "unsupported") && wish->detach && !status->has_old_helper) {
+    if (same(cause, "unsupported") && options->detach && !status->has_old_helper) {
         return "leave out --detach, and restart the server when its speed matters";
     }
     static const struct {
@@ -245,7 +245,7 @@ static void explain_gone(const Member *member, const char *who, Error *error) {
     }
 }
 
-bool member_is_lost(const Member *member, const Wish *wish, double timeout, Error *error) {
+bool member_is_lost(const Member *member, const CaptureOptions *options, Error *error) {
     AUTO_ARENA arena = {0};
     const ProcessStatus *status = &member->process->status;
     const Answer *answer = &status->answer;
@@ -256,7 +256,7 @@ bool member_is_lost(const Member *member, const Wish *wish, double timeout, Erro
         return false;
     }
     if (state == STATE_FAILED) {
-        error_set(error, help_for_failure(status, wish), "%s: %s", who,
+        error_set(error, help_for_failure(status, options), "%s: %s", who,
                   answer->message[0] ? answer->message : "it failed, and gave no reason");
     } else if (!member->process->alive) {
         explain_gone(member, who, error);
@@ -267,15 +267,15 @@ bool member_is_lost(const Member *member, const Wish *wish, double timeout, Erro
         error_set(error, "run capture as the server's user, with the release that patched it",
                   "%s cannot read the request: %s", who, status->problem);
     } else if (state == STATE_RECORDING && member->overdue_since) {
-        if (clock_now() < member->overdue_since + timeout) {
+        if (clock_now() < member->overdue_since + options->timeout) {
             return false;
         }
         error_set(error,
                   "the server will stop the profiler and drop this trace when that thread next "
                   "runs; keep sending requests until capture ends, or raise --timeout",
-                  "%s has not stopped recording: for %.3g s it has waited for %s", who, timeout,
-                  answer->waits_for);
-    } else if (state == STATE_RECORDING && seconds > wish->seconds + SECONDS_TO_STOP) {
+                  "%s has not stopped recording: for %.3g s it has waited for %s", who,
+                  options->timeout, answer->waits_for);
+    } else if (state == STATE_RECORDING && seconds > options->seconds + SECONDS_TO_STOP) {
         // Its notes may tell why, such as that only its next call can stop this profiler.
         error_set(error, "send the server a request, and look at its log",
                   "%s has not stopped recording after %.0f s%s%s", who, seconds,
@@ -336,9 +336,10 @@ bool members_held_too_long(Members members, Error *error) {
     return false;
 }
 
-void member_explain_delay(Members members, const Member *member, const Wish *wish, double seconds,
+void member_explain_delay(Members members, const Member *member, const CaptureOptions *options,
                           Error *error) {
     AUTO_ARENA arena = {0};
+    double seconds = options->timeout;
     const Member *silent = member->group ? NULL : find_silent(members);
     if (silent || member->process->status_error) {
         explain_silence(&arena, silent ? silent->process : member->process, seconds, error);
@@ -355,7 +356,7 @@ void member_explain_delay(Members members, const Member *member, const Wish *wis
         error_set(error, "send the server requests while capture waits, or raise --timeout",
                   "no step within %.3g s: %s is idle", seconds, who);
         if (status->steps == 0) {
-            const char *advice = wish->serving_advice(&arena, status->functions);
+            const char *advice = options->callbacks.serving_advice(&arena, status->functions);
             error_help(error,
                        "send the server requests while capture waits; if it has had some, "
                        "they do not reach the function that `capture --list` shows%s%s",
@@ -365,10 +366,10 @@ void member_explain_delay(Members members, const Member *member, const Wish *wis
         error_set(error, "send the server more requests, or choose this process alone with --pid",
                   "no step within %.3g s: %s has not reached step %lld, where its group starts",
                   seconds, who, (long long)member->start);
-    } else if (wish->stage) {
+    } else if (options->stage) {
         error_set(error, "send requests that lead to such steps, or leave out --stage",
-                  "no %s step within %.3g s: %s made %lld other calls", wish->stage, seconds, who,
-                  calls);
+                  "no %s step within %.3g s: %s made %lld other calls", options->stage, seconds,
+                  who, calls);
     } else {
         error_set(error, "send the server requests while capture waits, or raise --timeout",
                   "no step within %.3g s: %s made %lld calls, and began to record at none", seconds,

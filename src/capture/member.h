@@ -56,11 +56,11 @@ bool members_assign_starts(Arena *arena, Members members, Request *request);
 void members_note_different_steps(Arena *arena, Members members, Strings *notes);
 
 /** Whether the member can give no trace any more. If so, the error says why. */
-bool member_is_lost(const Member *member, const Wish *wish, double timeout, Error *error);
+bool member_is_lost(const Member *member, const CaptureOptions *options, Error *error);
 
 /** Whether a member has held its calls for as long as it may. If so, the error says for whom. */
 bool members_held_too_long(Members members, Error *error);
 
 /** Says why a pending member has not begun to record within `seconds`. */
-void member_explain_delay(Members members, const Member *member, const Wish *wish, double seconds,
+void member_explain_delay(Members members, const Member *member, const CaptureOptions *options,
                           Error *error);

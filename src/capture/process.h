@@ -4,9 +4,7 @@
 #include "base/map.h"
 #include "base/str.h"
 #include "capture/control.h"
-
-/** Stands for a number that the status does not give. */
-enum { NO_NUMBER = -1 };
+#include "capture/options.h"
 
 /** In this time, a process sees a change and its status shows it. */
 #define STATUS_DELAY_SECONDS 1.5

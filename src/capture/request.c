@@ -13,27 +13,27 @@
 #define REQUEST_NAME "request.json"
 #define TEMPORARY_NAME ".request.new"
 
-Request request_new(const Wish *wish) {
+Request request_new(const CaptureOptions *options) {
     // The id need only differ from the last, so the time will do where there is no randomness.
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     unsigned long long number = (unsigned long long)now.tv_sec * 1000000000 + now.tv_nsec;
     (void)!getrandom(&number, sizeof number, GRND_NONBLOCK);
-    Request request = {.wish = wish};
+    Request request = {.options = options};
     snprintf(request.id, sizeof request.id, "%016llx", number);
     return request;
 }
 
-bool options_choose(const Wish *wish, const ProcessStatus *status) {
-    if (wish->pid != NO_NUMBER && wish->pid != status->pid) {
+bool options_choose(const CaptureOptions *options, const ProcessStatus *status) {
+    if (options->pid != NO_NUMBER && options->pid != status->pid) {
         return false;
     }
-    VEC_EACH (rank, wish->ranks.numbers) {
+    VEC_EACH (rank, options->ranks.numbers) {
         if (*rank == status->rank) {
             return true;
         }
     }
-    return wish->ranks.all;
+    return options->ranks.all;
 }
 
 static const char *boolean(bool value) {
@@ -50,7 +50,7 @@ static const char *format_ranks(Arena *arena, Ranks ranks) {
 
 /** No text here needs escaping: ids are plain names, and a stage is one of three words. */
 static Str format_request(Arena *arena, const Request *request) {
-    const Wish *wish = request->wish;
+    const CaptureOptions *options = request->options;
     Strings starts = {0};
     VEC_EACH (start, request->starts) {
         VEC_PUSH(arena, starts,
@@ -58,16 +58,17 @@ static Str format_request(Arena *arena, const Request *request) {
     }
     Buffer text = {.arena = arena};
     buffer_format(&text, "{\"format\": 1, \"id\": \"%s\", \"beat\": %lld, \"needs\": [%s],\n",
-                  request->id, (long long)request->heartbeat, wish->detach ? "\"detach\"" : "");
-    buffer_format(&text, " \"ranks\": %s, \"pid\": %s,\n", format_ranks(arena, wish->ranks),
-                  wish->pid == NO_NUMBER ? "null" : format(arena, "%lld", (long long)wish->pid));
+                  request->id, (long long)request->heartbeat, options->detach ? "\"detach\"" : "");
+    buffer_format(&text, " \"ranks\": %s, \"pid\": %s,\n", format_ranks(arena, options->ranks),
+                  options->pid == NO_NUMBER ? "null"
+                                            : format(arena, "%lld", (long long)options->pid));
     buffer_format(&text, " \"steps\": %lld, \"seconds\": %.15g, \"stage\": %s,\n",
-                  (long long)wish->steps, wish->seconds,
-                  wish->stage ? format(arena, "\"%s\"", wish->stage) : "null");
+                  (long long)options->steps, options->seconds,
+                  options->stage ? format(arena, "\"%s\"", options->stage) : "null");
     buffer_format(&text, " \"stacks\": %s, \"shapes\": %s, \"memory\": %s,\n",
-                  boolean(wish->stacks), boolean(wish->shapes), boolean(wish->memory));
-    buffer_format(&text, " \"megabytes\": %lld, \"detach\": %s,\n", (long long)wish->megabytes,
-                  boolean(wish->detach));
+                  boolean(options->stacks), boolean(options->shapes), boolean(options->memory));
+    buffer_format(&text, " \"megabytes\": %lld, \"detach\": %s,\n", (long long)options->megabytes,
+                  boolean(options->detach));
     buffer_format(&text, " \"starts\": {%s}, \"finish\": %s}\n", strings_join(arena, starts, ", "),
                   boolean(request->finish));
     return buffer_str(&text);
@@ -144,8 +145,8 @@ static void explain_no_live_process(const Processes *processes, const ControlFol
     error_in_file(error, control->path);
 }
 
-Presence check_presence(const Processes *processes, const ControlFolder *control, const Wish *wish,
-                        Error *error) {
+Presence check_presence(const Processes *processes, const ControlFolder *control,
+                        const CaptureOptions *options, Error *error) {
     AUTO_ARENA arena = {0};
     Ranks present = {0};
     size_t live = 0, have_called = 0;
@@ -156,7 +157,7 @@ Presence check_presence(const Processes *processes, const ControlFolder *control
         }
         live++;
         have_called += status->steps > 0;
-        if (wish->pid == NO_NUMBER || wish->pid == status->pid) {
+        if (options->pid == NO_NUMBER || options->pid == status->pid) {
             VEC_PUSH(&arena, present.numbers, status->rank);
         }
     }
@@ -166,18 +167,18 @@ Presence check_presence(const Processes *processes, const ControlFolder *control
     }
     if (!present.numbers.count) {
         error_set(error, LIST_THEM ", with the pid that it sees itself",
-                  "no live process has pid %lld", (long long)wish->pid);
+                  "no live process has pid %lld", (long long)options->pid);
         return PRESENCE_ABSENT;
     }
     ranks_normalize(&present);
-    Ranks absent = ranks_without(&arena, wish->ranks, present);
+    Ranks absent = ranks_without(&arena, options->ranks, present);
     if (!absent.numbers.count) {
         return PRESENCE_ALL;
     }
     bool several = absent.numbers.count > 1;
     error_set(error, "choose among those with --ranks; " LIST_THEM, "%s %s %s absent: %s %s",
               several ? "ranks" : "rank", ranks_format(&arena, absent), several ? "are" : "is",
-              wish->pid == NO_NUMBER ? "the live ranks are" : "that pid has rank",
+              options->pid == NO_NUMBER ? "the live ranks are" : "that pid has rank",
               ranks_format(&arena, present));
     if (!have_called) {
         error_prefix(error, "no process has made a call, and so far ");

@@ -1,22 +1,8 @@
 /** What `capture` asks of the servers, in request.json. */
 #pragma once
 
-#include "base/ranks.h"
 #include "capture/control.h"
 #include "capture/process.h"
-
-/** Who is to record, and what. */
-typedef struct {
-    Ranks ranks;
-    int64_t pid; ///< NO_NUMBER for any.
-    int64_t steps;
-    double seconds;
-    int64_t megabytes;
-    const char *stage; ///< NULL for any.
-    bool stacks, shapes, memory, detach;
-    /** How to start the framework so that it calls one of these step functions; or NULL. */
-    const char *(*serving_advice)(Arena *arena, Strings functions);
-} Wish;
 
 /** The call from which a process may record. */
 typedef struct {
@@ -25,7 +11,7 @@ typedef struct {
 } Start;
 
 typedef struct {
-    const Wish *wish;
+    const CaptureOptions *options;
     char id[17];
     int64_t heartbeat;
     VEC(Start) starts;
@@ -33,10 +19,10 @@ typedef struct {
 } Request;
 
 /** A request with a new id. */
-Request request_new(const Wish *wish);
+Request request_new(const CaptureOptions *options);
 
-/** Whether the wish is for this process. */
-bool options_choose(const Wish *wish, const ProcessStatus *status);
+/** Whether --ranks and --pid choose this process. */
+bool options_choose(const CaptureOptions *options, const ProcessStatus *status);
 
 /** Puts the request in place, with the next beat. */
 bool request_publish(Request *request, const ControlFolder *control, Error *error);
@@ -55,5 +41,5 @@ typedef enum {
 Ranks ranks_without(Arena *arena, Ranks wanted, Ranks present);
 
 /** Unless all are there, the error says who is absent and who is there. */
-Presence check_presence(const Processes *processes, const ControlFolder *control, const Wish *wish,
-                        Error *error);
+Presence check_presence(const Processes *processes, const ControlFolder *control,
+                        const CaptureOptions *options, Error *error);

@@ -259,31 +259,31 @@ static bool check_folder_name(const Invocation *invocation, OptionId id, Error *
 static bool read_options(const Invocation *invocation, CaptureOptions *options, Error *error) {
     const char *output = option_path(invocation, OPTION_OUTPUT);
     *options = (CaptureOptions){
-        .wish = {.pid = NO_NUMBER,
-                 .steps = 5,
-                 .seconds = 30,
-                 .megabytes = 2048,
-                 .stage = option_value(invocation, OPTION_STAGE),
-                 .stacks = !option_given(invocation, OPTION_NO_STACKS),
-                 .shapes = option_given(invocation, OPTION_SHAPES),
-                 .memory = option_given(invocation, OPTION_MEMORY),
-                 .detach = option_given(invocation, OPTION_DETACH),
-                 .serving_advice = recipe_serving_advice},
+        .pid = NO_NUMBER,
+        .steps = 5,
+        .seconds = 30,
+        .megabytes = 2048,
+        .stage = option_value(invocation, OPTION_STAGE),
+        .stacks = !option_given(invocation, OPTION_NO_STACKS),
+        .shapes = option_given(invocation, OPTION_SHAPES),
+        .memory = option_given(invocation, OPTION_MEMORY),
+        .detach = option_given(invocation, OPTION_DETACH),
         .timeout = 120,
         .output = output ? output : "traces",
         .callbacks = {.show_progress = show_progress,
                       .print_notice = print_notice,
-                      .interruptions = interruptions},
+                      .interruptions = interruptions,
+                      .serving_advice = recipe_serving_advice},
     };
     const char *ranks = option_value(invocation, OPTION_RANKS);
     if (!ranks) {
         ranks = option_given(invocation, OPTION_PID) ? "all" : "0";
     }
-    return ranks_parse(invocation->arena, ranks, &options->wish.ranks, error) &&
-           read_count(invocation, OPTION_PID, &options->wish.pid, error) &&
-           read_count(invocation, OPTION_STEPS, &options->wish.steps, error) &&
-           read_count(invocation, OPTION_MAX_MEMORY, &options->wish.megabytes, error) &&
-           read_seconds(invocation, OPTION_SECONDS, &options->wish.seconds, error) &&
+    return ranks_parse(invocation->arena, ranks, &options->ranks, error) &&
+           read_count(invocation, OPTION_PID, &options->pid, error) &&
+           read_count(invocation, OPTION_STEPS, &options->steps, error) &&
+           read_count(invocation, OPTION_MAX_MEMORY, &options->megabytes, error) &&
+           read_seconds(invocation, OPTION_SECONDS, &options->seconds, error) &&
            read_seconds(invocation, OPTION_TIMEOUT, &options->timeout, error) &&
            check_folder_name(invocation, OPTION_OUTPUT, error) &&
            check_folder_name(invocation, OPTION_CONTROL, error);
