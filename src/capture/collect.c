@@ -13,6 +13,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#define KEPT_PREFIX "kept-"
+
 enum { MOST_NAME_COLLISIONS = 1000, SECONDS_TO_MAKE_A_FOLDER = 60, CHUNK_SIZE = 256 << 10 };
 
 static const char *make_file_stem(Arena *arena, const ProcessStatus *status) {
@@ -30,19 +32,21 @@ static const char *make_file_stem(Arena *arena, const ProcessStatus *status) {
                   (long long)status->pid);
 }
 
-static bool rename_to_free_name(Arena *arena, int folder, const char *file,
-                                const ControlFolder *control, KeptResult *kept) {
+/** Renames to STEM SUFFIX, or else STEM_2 SUFFIX and so on. Gives that name, or NULL and `errno`.
+ */
+static const char *rename_to_free_name(Arena *arena, int folder, const char *name, int new_folder,
+                                       const char *stem, const char *suffix) {
     for (int count = 1; count <= MOST_NAME_COLLISIONS; count++) {
-        const char *mark = count == 1 ? "" : format(arena, "_%d", count);
-        kept->name = format(arena, KEPT_PREFIX "%s%s%s", kept->stem, mark, kept->suffix);
-        if (entry_rename(folder, file, control->fd, kept->name)) {
-            return true;
+        const char *number = count == 1 ? "" : format(arena, "_%d", count);
+        const char *new_name = format(arena, "%s%s%s", stem, number, suffix);
+        if (entry_rename(folder, name, new_folder, new_name)) {
+            return new_name;
         }
         if (errno != EEXIST) {
             break;
         }
     }
-    return false;
+    return NULL;
 }
 
 /** On failure, `errno` tells whether there was such a result. */
@@ -70,13 +74,12 @@ static bool keep_result(Arena *arena, const ControlFolder *control, const Proces
         return FAIL_IN(error, path, help, "the result of %s is not a %s", who,
                        answer->raw ? "folder" : "plain file");
     }
-    *kept = (KeptResult){
-        .stem = make_file_stem(arena, &process->status),
-        // A backend may know its raw data by the end of the folder's name.
-        .suffix = answer->raw ? format(arena, "-%s", answer->file) : ".pt.trace.json",
-        .raw = answer->raw,
-    };
-    if (!rename_to_free_name(arena, folder, answer->file, control, kept)) {
+    *kept = (KeptResult){.stem = make_file_stem(arena, &process->status), .raw = answer->raw};
+    // A backend may know its raw data by the end of the folder's name.
+    kept->suffix = answer->raw ? format(arena, "-%s", answer->file) : ".pt.trace.json";
+    const char *stem = format(arena, KEPT_PREFIX "%s", kept->stem);
+    kept->name = rename_to_free_name(arena, folder, answer->file, control->fd, stem, kept->suffix);
+    if (!kept->name) {
         error_from_errno(error, format(arena, "move the result of %s", who), path);
         error_help(error, "copy it from there yourself");
         return false;
@@ -250,18 +253,9 @@ static bool check_trace(Arena *arena, const char *path, TraceSummary *summary, E
 /** Gives an entry its lasting name in the output. Returns its path, or NULL with `errno`. */
 static const char *rename_into_output(Arena *arena, int folder, const char *name,
                                       const KeptResult *kept, const OutputFolder *output) {
-    for (int count = 1; count <= MOST_NAME_COLLISIONS; count++) {
-        const char *mark = count == 1 ? "" : format(arena, "_%d", count);
-        const char *lasting =
-            format(arena, "%s%s%s%s", kept->stem, mark, kept->suffix, kept->raw ? "" : ".gz");
-        if (entry_rename(folder, name, output->fd, lasting)) {
-            return path_join(arena, output->path, lasting);
-        }
-        if (errno != EEXIST) {
-            break;
-        }
-    }
-    return NULL;
+    const char *suffix = kept->raw ? kept->suffix : format(arena, "%s.gz", kept->suffix);
+    const char *new_name = rename_to_free_name(arena, folder, name, output->fd, kept->stem, suffix);
+    return new_name ? path_join(arena, output->path, new_name) : NULL;
 }
 
 /** Writes the result into the output, as `temporary`. */

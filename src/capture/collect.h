@@ -5,8 +5,7 @@
 #include "capture/process.h"
 #include "trace/read/event.h"
 
-#define KEPT_PREFIX "kept-"
-
+/** A result that has been moved out of its process's folder, and is not yet in the output. */
 typedef struct {
     const char *stem;   ///< Tells the time, host, pid and rank.
     const char *suffix; ///< Follows the stem.
