@@ -1,11 +1,27 @@
 /*
- * One attempt is one request. Each round of it reads the statuses, takes finished results, gives
- * out starts, and decides whether to go on. It ends when no member is at work and none is worth
- * waiting for. Every wait is bounded: for a first step by the timeout, and for a member at work by
- * cause_of_loss.
+ * Gets a running server to record a trace. The two sides share only files: this one writes
+ * request.json, and polls the status.json in which each server process answers. Each process that
+ * is asked is a member of the attempt, and its answer goes through the states of AnswerState.
  *
- * After the first failure or interruption, the request says `finish`, so that what the other
- * members have recorded is still written.
+ * With `--ranks 0,1 --steps 5`, where a step is one call of the server's patched function:
+ *
+ *   time     request.json                 rank 0                  rank 1
+ *   0.00 s   ranks 0 and 1, 5 steps       silent                  silent
+ *   0.05 s                                ready, next call 1041   ready, next call 1042
+ *   0.06 s   both start at call 1042      waiting                 recording
+ *   0.10 s                                recording
+ *   0.30 s                                writing                 writing
+ *   1.20 s                                done                    done
+ *   1.22 s   deleted
+ *
+ * A member that is ready holds back its next call until the request gives it a start, so that all
+ * ranks record the same steps. The request is also rewritten twice a second, as a heartbeat: if
+ * this program is killed, the servers drop the request by themselves.
+ *
+ * attempt_run has the phases, and poll_until_over the loop. Every wait is bounded: for a first step
+ * by --timeout, and after that by member_is_lost. On the first failure or Ctrl-C the request says
+ * `finish`, so that what the other members have recorded is still written. A failed attempt is not
+ * repeated, since each one stalls the server.
  */
 #include "capture/attempt.h"
 
@@ -16,14 +32,14 @@
 #include <stdio.h>
 
 enum {
-    FAST_POLL_MS = 5, ///< Servers are holding a call meanwhile.
+    FAST_POLL_MS = 5, ///< Until the starts are given, as the servers stall meanwhile.
     POLL_MS = 25,
 };
 
 static const double HEARTBEAT_SECONDS = 0.5;
 static const double WITHDRAWAL_SECONDS = 0.5;
 static const double SECONDS_UNTIL_OVERDUE_NOTICE = 0.5;
-/** Half of the time after which servers take a request without beats for withdrawn. */
+/** Servers drop a request whose heartbeat has stopped for twice as long as this. */
 static const double LONGEST_HEARTBEAT_GAP_SECONDS = 5;
 
 /** Keeps the first cause as the error. Later ones mostly follow from it. */
@@ -31,6 +47,33 @@ static void fail(Attempt *attempt, const Error *cause) {
     if (!attempt->failed) {
         *attempt->error = *cause;
         attempt->failed = true;
+    }
+}
+
+/** Waits until each chosen rank has a process: one may learn its rank only at its first call. */
+static bool wait_for_presence(Attempt *attempt, Error *error) {
+    double unknown_until = attempt->began_at;
+    for (;;) {
+        Presence presence =
+            check_presence(attempt->processes, attempt->control, attempt->options, error);
+        double now = clock_now();
+        if (presence == PRESENCE_ALL) {
+            return true;
+        }
+        if (presence == PRESENCE_UNKNOWN) {
+            unknown_until = now;
+        }
+        if (presence == PRESENCE_ABSENT || now > unknown_until + STATUS_DELAY_SECONDS ||
+            now > attempt->began_at + attempt->options->timeout ||
+            attempt->options->callbacks.interruptions()) {
+            return false;
+        }
+        attempt->options->callbacks.show_progress(
+            "waiting for a first call, which tells the ranks");
+        clock_sleep_ms(POLL_MS);
+        if (!processes_refresh(attempt->processes, attempt->control, error)) {
+            return false;
+        }
     }
 }
 
@@ -42,6 +85,10 @@ static Strings copy_strings(Arena *arena, Strings texts) {
     return copies;
 }
 
+/**
+ * For each member that has just become done: copies its answer, which the next poll would free, and
+ * moves its trace out of the process's folder.
+ */
 static void take_results(Attempt *attempt) {
     VEC_EACH (member, attempt->members) {
         if (member->state != STATE_DONE || member->result.state == STATE_DONE) {
@@ -84,7 +131,7 @@ static void check_for_failures(Attempt *attempt) {
     }
 }
 
-/** The user may have to act, so this does not wait for the end. */
+/** Says at once what keeps a recording from stopping, since the user may have to act on it. */
 static void report_overdue_stops(Attempt *attempt) {
     VEC_EACH (member, attempt->members) {
         if (!member->chosen || member->is_overdue_reported || !member->overdue_since ||
@@ -98,6 +145,7 @@ static void report_overdue_stops(Attempt *attempt) {
     }
 }
 
+/** Whether the member may still give a trace that the capture needs. */
 static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
     double now = clock_now();
     if (member_is_profiling(member)) {
@@ -110,6 +158,7 @@ static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
         // One that has its start may be recording, though its status does not say so yet.
         return member->group && now < attempt->finish_asked_at + STATUS_DELAY_SECONDS;
     }
+    // A data-parallel replica may never get a batch, and its rank has a trace already.
     const ProcessStatus *status = &member->process->status;
     bool is_idle_replica = status->idle && members_have_result(attempt->members, status->rank);
     if (is_idle_replica && now > attempt->last_result_at + STATUS_DELAY_SECONDS) {
@@ -127,7 +176,10 @@ static bool is_over(const Attempt *attempt) {
     return true;
 }
 
-/** Gives out starts or asks to finish, and keeps the beat. False if the servers cannot be told. */
+/**
+ * Rewrites the request if it has new starts, must say `finish`, or is due a heartbeat. False if the
+ * servers cannot be reached.
+ */
 static bool update_request(Attempt *attempt) {
     Request *request = &attempt->request;
     double now = clock_now();
@@ -147,7 +199,7 @@ static bool update_request(Attempt *attempt) {
         attempt->published_at = now;
         return true;
     }
-    // A trace that is being written may fill the disk for a moment, and a beat can wait.
+    // A trace that is being written may fill the disk for a moment, and a heartbeat can wait.
     if (!has_new_starts && now < attempt->published_at + LONGEST_HEARTBEAT_GAP_SECONDS) {
         return true;
     }
@@ -155,6 +207,7 @@ static bool update_request(Attempt *attempt) {
     return false;
 }
 
+/** Shows what the slowest member is doing. This relies on the order of AnswerState. */
 static void show_progress(const Attempt *attempt) {
     static const char *const ACTIVITIES[] = {
         [STATE_SILENT] = "asking",
@@ -226,7 +279,7 @@ static void explain_missing_trace(Attempt *attempt, const Member *member) {
     }
 }
 
-/** After an attempt that nothing has failed yet: fails it unless each chosen rank has a trace. */
+/** Fails the attempt unless each chosen rank has a trace. */
 static void check_all_ranks_recorded(Attempt *attempt) {
     size_t done = 0;
     VEC_EACH (member, attempt->members) {
@@ -251,6 +304,7 @@ static void check_all_ranks_recorded(Attempt *attempt) {
     }
 }
 
+/** Whether a member has taken our request, and could still begin to record. */
 static bool is_any_armed(const Attempt *attempt) {
     VEC_EACH (member, attempt->members) {
         const Answer *answer = &member->process->status.answer;
@@ -262,42 +316,13 @@ static bool is_any_armed(const Attempt *attempt) {
     return false;
 }
 
-/** Until a server has seen that the request is gone, its next step would still start a recording.
- */
+/** Until a server sees that the request is gone, its next step could start a recording. */
 static void await_withdrawal(const Attempt *attempt) {
     double deadline = clock_now() + WITHDRAWAL_SECONDS;
     while (is_any_armed(attempt) && clock_now() < deadline) {
         clock_sleep_ms(POLL_MS);
         if (!processes_refresh(attempt->processes, attempt->control, IGNORE_ERROR)) {
             return;
-        }
-    }
-}
-
-/** Makes a request, follows it and withdraws it. The timeout runs from `began`. */
-/** Waits for processes that may be of a chosen rank, but learn their rank at their first call. */
-static bool wait_for_presence(Attempt *attempt, Error *error) {
-    double unknown_until = attempt->began_at;
-    for (;;) {
-        Presence presence =
-            check_presence(attempt->processes, attempt->control, attempt->options, error);
-        double now = clock_now();
-        if (presence == PRESENCE_ALL) {
-            return true;
-        }
-        if (presence == PRESENCE_UNKNOWN) {
-            unknown_until = now;
-        }
-        if (presence == PRESENCE_ABSENT || now > unknown_until + STATUS_DELAY_SECONDS ||
-            now > attempt->began_at + attempt->options->timeout ||
-            attempt->options->callbacks.interruptions()) {
-            return false;
-        }
-        attempt->options->callbacks.show_progress(
-            "waiting for a first call, which tells the ranks");
-        clock_sleep_ms(POLL_MS);
-        if (!processes_refresh(attempt->processes, attempt->control, error)) {
-            return false;
         }
     }
 }

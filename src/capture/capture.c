@@ -45,7 +45,7 @@ static void note_time_apart(Arena *arena, Capture *capture) {
 
 static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *capture) {
     VEC_EACH (trace, capture->traces) {
-        bool is_old = trace->status.has_old_helper; // That one does not tell.
+        bool is_old = trace->status.has_old_helper; // It does not report on CUPTI.
         if (is_old ? trace->facts.calls_cuda : trace->status.answer.attached) {
             VEC_PUSH(arena, capture->notes,
                      format(arena,
@@ -217,7 +217,7 @@ bool capture_run(Arena *arena, const ControlFolder *control, const CaptureOption
             return false;
         }
         capture->notes = processes_describe_unreadable(arena, &processes, control);
-        request_withdraw(control); // That of a capture that was killed.
+        request_withdraw(control); // A capture that was killed may have left one.
     }
     bool are_there = find_chosen_processes(&processes, control, options, error);
     if (control->fd >= 0) {

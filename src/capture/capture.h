@@ -7,11 +7,11 @@
 /** What one process recorded. */
 typedef struct {
     ProcessStatus status; ///< Only `host`, `pid`, `rank`, `has_old_helper` and `answer` are set.
-    const char *who;
-    const char *path; ///< NULL if it could not be collected.
+    const char *who;      ///< As process_describe gives it.
+    const char *path;     ///< NULL if it could not be collected.
     bool raw;
     TraceFacts facts; ///< Zero unless a trace was read.
-    Error *error;     ///< Why not, or what is wrong with it; else NULL.
+    Error *error;     ///< Why it has no path, or what is wrong with it; else NULL.
 } CapturedTrace;
 
 typedef struct {

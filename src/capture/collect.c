@@ -1,3 +1,10 @@
+/*
+ * A trace moves in two stages, so that it survives a failure at any point:
+ *
+ *   CONTROL/process-ID/REQUEST/trace.json   as the server wrote it
+ *   CONTROL/kept-NAME.pt.trace.json         renamed at once, so that it outlasts the process
+ *   OUTPUT/NAME.pt.trace.json.gz            compressed and checked, once the attempt is over
+ */
 #include "capture/collect.h"
 
 #include "capture/control.h"
@@ -49,7 +56,7 @@ static const char *rename_to_free_name(Arena *arena, int folder, const char *nam
     return NULL;
 }
 
-/** On failure, `errno` tells whether there was such a result. */
+/** Renames a result to kept-NAME. On failure, `errno` tells whether there was such a result. */
 static bool keep_result(Arena *arena, const ControlFolder *control, const Process *process,
                         const Answer *answer, KeptResult *kept, Error *error) {
     const char *who = process_describe(arena, process);
@@ -199,7 +206,7 @@ bool output_open(Arena *arena, OutputFolder *output, Error *error) {
     return false;
 }
 
-/** Feeds `size` bytes to the stream: a file that goes on growing cannot keep us for ever. */
+/** Stops after `size` bytes, so that a file that goes on growing cannot keep us for ever. */
 static bool compress_stream(gzFile stream, int source, size_t size, const OutputFolder *output) {
     AUTO_ARENA arena = {0};
     char *chunk = arena_reserve(&arena, CHUNK_SIZE);
@@ -250,7 +257,7 @@ static bool check_trace(Arena *arena, const char *path, TraceSummary *summary, E
     return check.whole || FAIL(error, "", "%s", check.error.message);
 }
 
-/** Gives an entry its lasting name in the output. Returns its path, or NULL with `errno`. */
+/** Gives an entry its final name in the output. Returns its path, or NULL with `errno`. */
 static const char *rename_into_output(Arena *arena, int folder, const char *name,
                                       const KeptResult *kept, const OutputFolder *output) {
     const char *suffix = kept->raw ? kept->suffix : format(arena, "%s.gz", kept->suffix);

@@ -7,7 +7,7 @@
 
 /** A result that has been moved out of its process's folder, and is not yet in the output. */
 typedef struct {
-    const char *stem;   ///< Tells the time, host, pid and rank.
+    const char *stem;   ///< Has the time, rank, host and pid.
     const char *suffix; ///< Follows the stem.
     const char *name;   ///< In the control folder.
     bool raw;           ///< A folder of the backend's own data, and no trace.
@@ -25,9 +25,9 @@ void kept_tidy(Arena *arena, const ControlFolder *control, const Processes *proc
                Strings *notes);
 
 typedef struct {
-    const char *path; ///< Resolved.
-    int fd;
     const CaptureOptions *options;
+    const char *path; ///< That of the options, resolved.
+    int fd;
 } OutputFolder;
 
 /** Creates the folder, sets `path` and `fd`, and proves that a file can be written there. */

@@ -11,6 +11,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define LOCK_NAME "capture.lock"
+#define OTHER_FOLDER "give the server and capture another folder in PATCH_EXECUTOR_CONTROL"
+
 enum { LONGEST_NAME = 100, MOST_ENTRIES = 100000, DEEPEST_FOLDER = 32 };
 
 bool entry_name_is_plain(const char *name) {
@@ -159,9 +162,6 @@ bool entry_rename(int folder, const char *name, int new_folder, const char *new_
     }
     return renameat(folder, name, new_folder, new_name) == 0;
 }
-
-#define LOCK_NAME "capture.lock"
-#define OTHER_FOLDER "give the server and capture another folder in PATCH_EXECUTOR_CONTROL"
 
 static bool check_safe(const char *path, const struct stat *info, Error *error) {
     if (info->st_mode & S_IWOTH) {

@@ -1,11 +1,31 @@
 /*
- * A member that is ready lets no call begin, and has told the number of its next. Members whose
- * numbers lie close together form a group, and all start at the group's largest number. None can
- * have passed that, since all were holding.
+ * Reads from the members' statuses where they can start together, and why one gave no trace.
+ *
+ * Ranks must record the same steps, but no collective can be added to a running server. So each
+ * member that is ready holds back its next call, and reports that call's number:
+ *
+ *   rank 0: 1041    rank 1: 1042    a data-parallel replica: 97
+ *
+ * Members with close numbers are taken to step together, and form a group. All of a group start at
+ * its largest number, which none can have passed: here 1042 for the ranks, and 97 for the replica.
  */
 #include "capture/member.h"
 
 #include "base/clock.h"
+
+#define SEE_LOG "look at that server's log, and capture again"
+
+enum {
+    /** In calls. Ranks that step together are never further apart; replicas mostly are. */
+    WIDEST_GROUP = 32,
+    /** A `problem` may be with an earlier request, until the process has looked at ours. */
+    SECONDS_TO_SEE_A_REQUEST = 2,
+    /** Beyond --seconds, at which the server itself ends the recording. */
+    SECONDS_TO_STOP = 120,
+};
+
+/** Leaves time to withdraw the request, so that no process stalls for more than 2 seconds. */
+static const double LONGEST_HOLD_SECONDS = 1.5;
 
 static void member_update(Member *member, const Request *request) {
     const ProcessStatus *status = &member->process->status;
@@ -18,7 +38,7 @@ static void member_update(Member *member, const Request *request) {
         member->state = state;
         member->state_since = clock_now();
     }
-    // This may be for an earlier request, which keeps it from answering ours.
+    // The recording may be for an earlier request, and keep the process from answering ours.
     if (answer->state != STATE_RECORDING || !answer->waits_for[0]) {
         member->overdue_since = 0;
     } else if (!member->overdue_since) {
@@ -98,9 +118,6 @@ bool members_have_result(Members members, int64_t rank) {
     return false;
 }
 
-/** Ranks that step together are never further apart than this; replicas mostly are. */
-enum { WIDEST_GROUP = 32 };
-
 static int64_t next_call(const Member *member) {
     return member->process->status.answer.next;
 }
@@ -118,7 +135,7 @@ static bool all_are_ready(Members members) {
     return true;
 }
 
-/** A member that has a start which `member` is close to, and has not passed; or NULL. */
+/** A member whose group `member` can join: close to it, with a start not yet passed. Or NULL. */
 static const Member *find_group_member(Members members, const Member *member) {
     VEC_EACH (other, members) {
         if (other->group && next_call(member) <= other->start &&
@@ -144,9 +161,9 @@ bool members_assign_starts(Arena *arena, Members members, Request *request) {
     VEC_SORT(ready, compare_latest_first);
     VEC_EACH (item, ready) {
         Member *member = *item;
-        const Member *companion = find_group_member(members, member);
-        member->start = companion ? companion->start : next_call(member);
-        member->group = companion ? companion->group : request->starts.count + 1;
+        const Member *peer = find_group_member(members, member);
+        member->start = peer ? peer->start : next_call(member);
+        member->group = peer ? peer->group : request->starts.count + 1;
         VEC_PUSH(arena, request->starts,
                  (Start){.process_id = member->process->id, .call = member->start});
     }
@@ -180,18 +197,6 @@ void members_note_different_steps(Arena *arena, Members members, Strings *notes)
         }
     }
 }
-
-#define SEE_LOG "look at that server's log, and capture again"
-
-enum {
-    /** A `problem` may be with an earlier request, until the process has looked at ours. */
-    SECONDS_TO_SEE_A_REQUEST = 2,
-    /** Beyond --seconds, at which the server itself ends the recording. */
-    SECONDS_TO_STOP = 120,
-};
-
-/** With the time that the release takes, no process is held for more than 2 seconds. */
-static const double LONGEST_HOLD_SECONDS = 1.5;
 
 static const char *help_for_failure(const ProcessStatus *status, const CaptureOptions *options) {
     const char *cause = status->answer.cause;
@@ -325,7 +330,7 @@ bool members_held_too_long(Members members, Error *error) {
     VEC_EACH (member, members) {
         bool is_held = member->state == STATE_READY && member->has_called && !member->group &&
                        clock_now() > member->state_since + LONGEST_HOLD_SECONDS;
-        // Ours is the shorter limit, unless this program was kept from running.
+        // The server's own limit is longer than ours, so it comes first only if we were suspended.
         bool gave_up = member_failed_with(member, "late") && !member->group;
         if (silent && (is_held || gave_up)) {
             AUTO_ARENA arena = {0};

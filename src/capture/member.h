@@ -1,4 +1,4 @@
-/** The part that each process has in one request, and which of them the capture depends on. */
+/** A member is a server process, with how far it has come in answering one request. */
 #pragma once
 
 #include "capture/collect.h"
@@ -6,16 +6,16 @@
 
 typedef struct {
     const Process *process;
-    bool chosen;
+    bool chosen;       ///< By --ranks and --pid.
     bool has_called;   ///< It is known to have begun a call.
     bool has_answered; ///< If it is silent all the same, it has dropped the request.
     AnswerState state; ///< Of its answer to this request. `done` is final.
     double state_since;
-    double overdue_since;     ///< Since when it says what it waits for to stop; else 0.
+    double overdue_since;     ///< Since when its recording is due to stop and cannot; else 0.
     bool is_overdue_reported; ///< The user knows of that.
     int64_t steps_when_asked;
-    size_t group; ///< From 1, once it has a start. The members of a group step together.
-    int64_t start;
+    size_t group;  ///< From 1, once it has a start. The members of a group step together.
+    int64_t start; ///< The call at which its group starts.
     // Once it is done:
     Answer result;
     KeptResult kept; ///< Its name is NULL if the result could not be taken.
@@ -31,7 +31,7 @@ void members_update(Arena *arena, Members *members, const Processes *processes,
 /** Whether the process has a member. */
 bool members_include(Members members, const Process *process);
 
-/** Whether the capture depends on this member: it is chosen, and is not a mere front end. */
+/** Whether the member is chosen, and is not a front end that only imported the patched module. */
 bool member_is_needed(Members members, const Member *member);
 
 /** Whether a live member is recording or writing. */
@@ -61,6 +61,6 @@ bool member_is_lost(const Member *member, const CaptureOptions *options, Error *
 /** Whether a member has held its calls for as long as it may. If so, the error says for whom. */
 bool members_held_too_long(Members members, Error *error);
 
-/** Says why a pending member has not begun to record within `seconds`. */
+/** Says why a pending member has not begun to record within the timeout. */
 void member_explain_delay(Members members, const Member *member, const CaptureOptions *options,
                           Error *error);

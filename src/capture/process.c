@@ -1,3 +1,12 @@
+/*
+ * Each server process makes a folder `process-ID` in the control folder. It locks the file `lock`
+ * there for as long as it runs, and keeps rewriting `status.json`. Its pid cannot tell whether it
+ * is alive, since it may be in another container or on another machine. So:
+ *
+ *   the lock is held                              alive
+ *   the lock is free, and it ran on this machine  dead
+ *   anything else, as on a network file system    alive if its status is under a minute old
+ */
 #include "capture/process.h"
 
 #include "base/clock.h"
@@ -12,6 +21,18 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// Not TMPDIR: the server and a shell beside it seldom agree on that.
+#define DEFAULT_PARENT "/tmp"
+#define DEFAULT_PREFIX "patch-executor-"
+#define FOLDER_PREFIX "process-"
+
+enum {
+    LARGEST_STATUS = 256 << 10,
+    MOST_PROCESSES = 16384,
+    SILENT_SECONDS_UNTIL_DEAD = 60,
+    REGISTERING_POLL_MS = 20,
+};
 
 static const char *text_or(const Value *map, const char *key, const char *otherwise) {
     const char *text = value_text(map, key);
@@ -93,15 +114,6 @@ static bool status_parse(Arena *arena, Str text, ProcessStatus *status) {
            !lacks_next;
 }
 
-#define FOLDER_PREFIX "process-"
-
-enum {
-    LARGEST_STATUS = 256 << 10,
-    MOST_PROCESSES = 16384,
-    SILENT_SECONDS_UNTIL_DEAD = 60,
-    REGISTERING_POLL_MS = 20,
-};
-
 static bool is_this_machine(const char *boot) {
     static char own[64];
     if (!own[0]) {
@@ -146,7 +158,7 @@ static const char *read_status(Process *process, int folder) {
     return NULL;
 }
 
-/** For a process whose lock says nothing: whether it has written its status lately. */
+/** For a process whose lock proves nothing: whether it has written its status lately. */
 static bool has_recent_status(const Process *process, int folder) {
     struct stat info;
     if (fstatat(folder, "status.json", &info, AT_SYMLINK_NOFOLLOW) != 0 &&
@@ -306,10 +318,6 @@ const char *process_describe(Arena *arena, const Process *process) {
                   (long long)status->pid, status->host);
 }
 
-// Not TMPDIR: the server and a shell beside it seldom agree on that.
-#define DEFAULT_PARENT "/tmp"
-#define DEFAULT_PREFIX "patch-executor-"
-
 static const char *default_folder(Arena *arena, uid_t user) {
     return format(arena, DEFAULT_PARENT "/" DEFAULT_PREFIX "%u", user);
 }
@@ -365,6 +373,6 @@ bool control_locate(Arena *arena, const char *given, ControlFolder *control, Err
     if (control->fd >= 0) {
         return true;
     }
-    clock_sleep_ms(REGISTERING_MS); // If it was deleted under a server, that makes it again.
+    clock_sleep_ms(REGISTERING_MS); // A running server recreates a folder that was deleted.
     return locate(arena, given, control, error);
 }

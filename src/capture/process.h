@@ -6,13 +6,14 @@
 #include "capture/control.h"
 #include "capture/options.h"
 
-/** In this time, a process sees a change and its status shows it. */
+/** The longest that a process takes to see a change and to show it in its status. */
 #define STATUS_DELAY_SECONDS 1.5
 
+/** In the order in which a process goes through them, which the progress line relies on. */
 typedef enum {
-    STATE_SILENT, ///< There is no answer.
-    STATE_READY,
-    STATE_WAITING,
+    STATE_SILENT,  ///< There is no answer.
+    STATE_READY,   ///< It holds back its next call until the request gives it a start.
+    STATE_WAITING, ///< It has its start, and no fitting step has come yet.
     STATE_RECORDING,
     STATE_WRITING,
     STATE_DONE,
@@ -23,8 +24,9 @@ typedef enum {
 typedef struct {
     const char *id;
     AnswerState state;
-    int64_t next, first, last, recorded;
-    double pause;
+    int64_t next;                  ///< The number of its next call, when it saw the request.
+    int64_t first, last, recorded; ///< The steps in the trace, and their count.
+    double pause;                  ///< Seconds for which stopping and exporting stalled the server.
     const char *file;
     bool raw;
     bool attached; ///< CUPTI stays attached to the process.
@@ -33,21 +35,22 @@ typedef struct {
     const char *cause, *message;
 } Answer;
 
+/** What a process says of itself in status.json. */
 typedef struct {
     const char *host, *boot;
     int64_t pid, rank, steps;
     int64_t world;       ///< The number of ranks, or NO_NUMBER.
-    bool has_old_helper; ///< The first one, which can harm its server.
+    bool has_old_helper; ///< Its pasted code is of the first version, which can do harm.
     Strings functions;
     bool idle;
-    const char *problem; ///< NULL if there is none.
+    const char *problem; ///< Why it cannot read the request; else NULL.
     Answer answer;
 } ProcessStatus;
 
 /** How long a live process may take to write its trace, during which it can say nothing. */
 enum { LONGEST_WRITING_SECONDS = 1800 };
 
-/** In this time, a process whose lock or folder was deleted has registered again. */
+/** The longest that a process takes to register again after its lock or folder is deleted. */
 enum { REGISTERING_MS = 300 };
 
 /** How it is known that a process is no longer there. */
@@ -79,14 +82,14 @@ typedef struct {
 /** Finds new processes, and reads each one's lock and status again. */
 bool processes_refresh(Processes *processes, const ControlFolder *control, Error *error);
 
-/** The first refresh. It gives a folder that is not whole a moment to be mended. */
+/** The first refresh. It gives a process that lacks its lock or status a moment to write them. */
 bool processes_find(Processes *processes, const ControlFolder *control, Error *error);
 
 /** Frees the statuses. */
 void processes_free(Processes *processes);
 #define AUTO_PROCESSES CLEANUP(processes_free) Processes
 
-/** Whether the process is alive, and has told who it is. */
+/** Whether the process is alive, and has a status. */
 bool process_is_live(const Process *process);
 
 /** A warning for each process that may be alive, but has never had a status that could be read. */

@@ -12,6 +12,7 @@
 
 #define REQUEST_NAME "request.json"
 #define TEMPORARY_NAME ".request.new"
+#define LIST_THEM "patch-executor capture --list shows each live process"
 
 Request request_new(const CaptureOptions *options) {
     // The id need only differ from the last, so the time will do where there is no randomness.
@@ -98,8 +99,6 @@ bool request_publish(Request *request, const ControlFolder *control, Error *erro
 void request_withdraw(const ControlFolder *control) {
     entry_remove(control->fd, REQUEST_NAME);
 }
-
-#define LIST_THEM "patch-executor capture --list shows each live process"
 
 static int compare_numbers(const void *a, const void *b) {
     return COMPARE(*(const int64_t *)a, *(const int64_t *)b);

@@ -1,4 +1,4 @@
-/** What `capture` asks of the servers, in request.json. */
+/** What `capture` asks of the servers, in request.json, and whether those it asks are there. */
 #pragma once
 
 #include "capture/control.h"
@@ -24,16 +24,17 @@ Request request_new(const CaptureOptions *options);
 /** Whether --ranks and --pid choose this process. */
 bool options_choose(const CaptureOptions *options, const ProcessStatus *status);
 
-/** Puts the request in place, with the next beat. */
+/** Puts the request in place, with the next heartbeat. */
 bool request_publish(Request *request, const ControlFolder *control, Error *error);
 
-/** Deletes the request. Should that fail, it lapses by itself, as its beat stands still. */
+/** Deletes the request. Should that fail, it lapses by itself, as its heartbeat stops. */
 void request_withdraw(const ControlFolder *control);
 
+/** Whether each chosen rank has a live process. One may learn its rank only at its first call. */
 typedef enum {
     PRESENCE_ALL,
-    PRESENCE_UNKNOWN,      ///< No process has made a call, and the first may tell the ranks.
-    PRESENCE_MAYBE_ABSENT, ///< Some have made none, or have not said so yet.
+    PRESENCE_UNKNOWN,      ///< Not so far, but no process has made a call.
+    PRESENCE_MAYBE_ABSENT, ///< Not so far, but some processes have reported no call.
     PRESENCE_ABSENT,
 } Presence;
 

@@ -1,9 +1,18 @@
+/*
+ * Parsing and --help both work from the commands' tables of options. For example,
+ *
+ *   patch-executor trace report a.json --by=op -q
+ *
+ * becomes an Invocation of TRACE_REPORT_COMMAND, with the operand "a.json", and the options
+ * OPTION_BY = "op" and OPTION_QUIET = "". The parser checks choices; a command checks the rest.
+ */
 #include "cli/command.h"
 
 #include <ctype.h>
 #include <stdio.h>
 
-const Command *const COMMANDS[] = {
+/** All commands, the default first, then NULL. */
+static const Command *const COMMANDS[] = {
     &APPLY_COMMAND,        &REVERT_COMMAND,       &STATUS_COMMAND,
     &CAPTURE_COMMAND,      &SCAN_COMMAND,         &LIST_COMMAND,
     &SHOW_COMMAND,         &TEST_COMMAND,         &SCHEMA_COMMAND,
@@ -206,7 +215,7 @@ bool invocation_parse(Invocation *invocation, Strings words, Error *error) {
     return ok && check_operands(invocation, error);
 }
 
-enum { FIRST_COLUMN = 26 };
+enum { FIRST_COLUMN = 26 }; ///< Its width, in --help.
 
 static void print_row(const char *term, const char *meaning) {
     if (strlen(term) >= FIRST_COLUMN) {

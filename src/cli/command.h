@@ -1,6 +1,6 @@
 /**
- * The commands. To add one, write its file in commands/, and name it here and in COMMANDS. Its help
- * comes from its Command, and the shell completions from its help.
+ * The commands, and reading a command line against them. To add one, define it in commands/, and
+ * name it here and in COMMANDS. Its help comes from its Command, and the completions from its help.
  */
 #pragma once
 
@@ -40,9 +40,6 @@ extern const Command TRACE_DIFF_COMMAND;
 extern const Command TRACE_CHECK_COMMAND;
 extern const Command TRACE_LAYERS_COMMAND;
 extern const Command TRACE_REPAIR_COMMAND;
-
-/** All commands, the default first, then NULL. */
-extern const Command *const COMMANDS[];
 
 /** The exit status that stands for an outcome. */
 Exit exit_for(Outcome outcome);
