@@ -275,6 +275,46 @@ def test_refuses_a_hang(name):
     check_refused("ASSIGN\n" + HANGS[name], "other collective calls", "hang")
 
 
+@pytest.mark.parametrize(
+    "container, method",
+    [
+        ("[2, 1]", "pop"),
+        ("[2, 1]", "clear"),
+        ("[2, 1]", "sort"),
+        ("[2, 1]", "reverse"),
+        ("deque([2, 1])", "popleft"),
+        ("deque([2, 1])", "appendleft, 0"),
+        ("{2: 0, 1: 0}", "popitem"),
+    ],
+)
+def test_refuses_a_hang_by_a_method_that_is_passed_on(container, method):
+    body = (
+        f"from collections import deque\nASSIGN\nitems = {container}\n"
+        "with contextlib.ExitStack() as stack:\n"
+        f"    if FLAG:\n        stack.callback(items.{method})\n"
+        "if list(items) == [2, 1]:\n    dist.barrier()"
+    )
+    check_refused(body, "other collective calls", "hang")
+
+
+@pytest.mark.parametrize(
+    "container, item",
+    [
+        ("[wait_for_all]", "hooks.pop()"),
+        ("[wait_for_all]", "hooks.copy()[0]"),
+        ("deque([wait_for_all])", "hooks.popleft()"),
+        ("{1: wait_for_all}", "hooks.popitem()[1]"),
+        ("{wait_for_all: 1}", "list(hooks.keys())[0]"),
+    ],
+)
+def test_refuses_a_hang_by_a_function_taken_from_a_container(container, item):
+    body = (
+        f"from collections import deque\nASSIGN\nhooks = {container}\nhook = {item}\n"
+        "if FLAG:\n    hook()"
+    )
+    check_refused(body, "other collective calls", "hang")
+
+
 def test_refuses_a_profiler_that_other_ranks_would_lack():
     body = "ASSIGN\nif FLAG:\n    profiler = BUILD\nif path:\n    profiler.start(); profiler.stop()"
     check_refused(body, "raises UnboundLocalError", "profiler")

@@ -245,14 +245,15 @@ static AbstractValue eval_external_call(AbstractState *state, Spot call) {
     if (!receiver && !first && !(inputs.bits & ALL_KINDS & ~MAY_BE_LAMBDA)) {
         return item_of(inputs);
     }
-    if (receiver && !first && str_among(name, "values items keys copy")) {
+    if (receiver && !first && method_has_effect(name, METHOD_RETURNS_ITEMS)) {
         return inputs;
     }
     AbstractValue passed = eval_expression(state, arguments);
     if (!receiver && first && !first->next && str_among(name, "list tuple sorted reversed")) {
         return passed;
     }
-    bool takes_an_item = str_among(name, "get pop popleft popitem setdefault next getattr");
+    bool takes_an_item =
+        method_has_effect(name, METHOD_RETURNS_ITEM) || str_among(name, "next getattr");
     unsigned flags = (inputs.bits | passed.bits) & IS_CHANGED;
     unsigned of_items = (inputs.items | passed.items) & CARRIED_FLAGS;
     if (takes_an_item) {

@@ -235,7 +235,7 @@ static void evaluate_mutation(AbstractState *state, StatementId id, const Mutati
     unsigned items = added.bits | (added.items & CARRIED_FLAGS);
     bool adds_just_that =
         mutation->by->kind == NODE_CALL &&
-        str_among(call_name(state->program->document, mutation->by), "append add");
+        method_has_effect(call_name(state->program->document, mutation->by), METHOD_ADDS_ARGUMENT);
     if (use == USE_FIELD_SET || call_sets_fields(state->program->document, mutation->by)) {
         items |= MAY_BE_TRUTHY; // Its key.
     } else if (!adds_just_that) {

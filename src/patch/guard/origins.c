@@ -481,9 +481,10 @@ static InferredClass infer_from_call(Program *program, Spot call, int depth) {
     if (targets.count) {
         return type;
     }
-    bool takes_an_item = str_among(call_name(program->document, call.node),
-                                   "getattr next iter list tuple sorted reversed enumerate zip "
-                                   "copy deepcopy cast get pop values items");
+    Str name = call_name(program->document, call.node);
+    bool takes_an_item =
+        method_has_effect(name, METHOD_RETURNS_ITEM | METHOD_RETURNS_ITEMS) ||
+        str_among(name, "getattr next iter list tuple sorted reversed enumerate zip deepcopy cast");
     if (takes_an_item || call_makes_record(program, call) ||
         passes_our_object(program, call.node)) {
         return UNKNOWN_CLASS;

@@ -101,6 +101,39 @@ bool node_is_self(const Document *document, const Node *node) {
     return node->kind == NODE_IDENTIFIER && str_among(node_text(document, node), "self cls");
 }
 
+enum {
+    INSERTS = METHOD_MUTATES | METHOD_INSERTS,
+    APPENDS = INSERTS | METHOD_KEEPS_ARGUMENT | METHOD_ONLY_GROWS | METHOD_ADDS_ARGUMENT,
+};
+
+static const struct {
+    const char *names;
+    unsigned effects;
+} CONTAINER_METHODS[] = {
+    {"append add", APPENDS},
+    {"appendleft", INSERTS | METHOD_KEEPS_ARGUMENT},
+    {"insert", INSERTS | METHOD_KEEPS_ARGUMENT | METHOD_ONLY_GROWS},
+    {"extend", INSERTS | METHOD_ONLY_GROWS},
+    {"update", INSERTS},
+    {"setdefault", INSERTS | METHOD_KEEPS_ARGUMENT | METHOD_RETURNS_ITEM},
+    {"pop popleft popitem get_nowait", METHOD_MUTATES | METHOD_NEEDS_ITEM | METHOD_RETURNS_ITEM},
+    {"remove", METHOD_MUTATES | METHOD_NEEDS_ITEM},
+    {"clear discard sort reverse", METHOD_MUTATES | METHOD_NEVER_RAISES},
+    {"set put", METHOD_MUTATES},
+    {"index", METHOD_NEEDS_ITEM},
+    {"get", METHOD_KEEPS_ARGUMENT | METHOD_RETURNS_ITEM},
+    {"keys values items copy", METHOD_RETURNS_ITEMS},
+};
+
+bool method_has_effect(Str name, unsigned effects) {
+    for (size_t i = 0; i < COUNT_OF(CONTAINER_METHODS); i++) {
+        if (CONTAINER_METHODS[i].effects & effects && str_among(name, CONTAINER_METHODS[i].names)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool field_name_read(const Document *document, const Node *node, Str *name) {
     return node && node_string_value(document, node, name) && name->len &&
            word_leading(*name).len == name->len;

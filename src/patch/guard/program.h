@@ -51,6 +51,22 @@ bool program_is_property(Program *program, StatementId def);
 /** Whether a def has no decorator but those that leave its arguments and its result alone. */
 bool program_is_plain_function(Program *program, StatementId def);
 
+/** What a method of a list, dict, set, deque, queue or event may do. */
+typedef enum {
+    METHOD_MUTATES = 1 << 0,        ///< It may change its object.
+    METHOD_NEVER_RAISES = 1 << 1,   ///< It works whatever items its object has.
+    METHOD_NEEDS_ITEM = 1 << 2,     ///< It raises if an item is missing.
+    METHOD_INSERTS = 1 << 3,        ///< It may add items.
+    METHOD_KEEPS_ARGUMENT = 1 << 4, ///< It stores or returns an argument, and does not use it.
+    METHOD_ONLY_GROWS = 1 << 5,     ///< It never replaces an item.
+    METHOD_ADDS_ARGUMENT = 1 << 6,  ///< The one item that it adds is its argument.
+    METHOD_RETURNS_ITEM = 1 << 7,
+    METHOD_RETURNS_ITEMS = 1 << 8, ///< In a view or a copy.
+} MethodEffect;
+
+/** Whether a container's method of this name has any of the MethodEffect bits in `effects`. */
+bool method_has_effect(Str name, unsigned effects);
+
 /** Whether the node is the variable `self` or `cls`. */
 bool node_is_self(const Document *document, const Node *node);
 

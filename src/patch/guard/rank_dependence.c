@@ -1,6 +1,5 @@
 /*
- * Searches backwards from the guarded code for an earlier test of the rank. With a guard for rank
- * 0:
+ * Searches backwards from the guarded code for an earlier test of the rank. To keep rank 0:
  *
  *   if rank != 1: return            found: the guard would leave no rank to profile
  *   if rank > 3: return             passed over: its numbers show that rank 0 gets through
@@ -202,7 +201,7 @@ static bool fails_need(const Document *document, const Origin *origin, Need need
 static bool fills(const Document *document, const Origin *origin, Need need) {
     const Node *call = origin->spot.node->parent;
     return need == NEEDS_TRUE && origin->kind == ORIGIN_INSERTED && call->kind == NODE_CALL &&
-           str_among(call_name(document, call), "append add insert extend");
+           method_has_effect(call_name(document, call), METHOD_ONLY_GROWS);
 }
 
 /**

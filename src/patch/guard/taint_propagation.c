@@ -144,9 +144,7 @@ static void follow_reference(TaintAnalysis *analysis, SideEffect effect) {
     if (effect.kind != EFFECT_PASSED) {
         add_at(analysis, effect, access.owner, effect.kind);
     }
-    bool changes_its_object = str_among(access.name, "append extend insert add update pop remove "
-                                                     "discard clear set put setdefault");
-    if (changes_its_object && !reference_call(node)) {
+    if (method_has_effect(access.name, METHOD_MUTATES) && !reference_call(node)) {
         add_at(analysis, effect, access.owner, EFFECT_MUTATED);
     }
 }
@@ -177,7 +175,8 @@ static void follow_call(TaintAnalysis *analysis, SideEffect effect) {
     if (may_hold_arguments || may_give_arguments) {
         add_at(analysis, effect, node_part(call, ROLE_ARGUMENTS), effect.kind);
     }
-    if (call_receiver(call) && str_among(name, "get pop setdefault values items")) {
+    if (call_receiver(call) &&
+        method_has_effect(name, METHOD_RETURNS_ITEM | METHOD_RETURNS_ITEMS)) {
         add_at(analysis, effect, call_receiver(call), kind_for_container(effect.kind));
     }
 }

@@ -15,13 +15,13 @@ static Use use_by_method(Program *program, Spot attribute) {
     if (!reference_call(attribute.node)) {
         return attribute.node->role == ROLE_LEFT ? USE_FIELD_SET : USE_OTHER;
     }
-    if (method_only_reads(name) || str_among(name, "clear discard sort reverse")) {
+    if (method_only_reads(name) || method_has_effect(name, METHOD_NEVER_RAISES)) {
         return USE_READ;
     }
-    if (str_among(name, "append appendleft extend insert add update setdefault")) {
+    if (method_has_effect(name, METHOD_INSERTS)) {
         return USE_FILLED;
     }
-    return str_among(name, "pop popleft popitem remove index get_nowait") ? USE_TAKEN : USE_OTHER;
+    return method_has_effect(name, METHOD_NEEDS_ITEM) ? USE_TAKEN : USE_OTHER;
 }
 
 static Use use_as_argument(Program *program, Spot call, const Node *argument) {
@@ -38,8 +38,7 @@ static Use use_as_argument(Program *program, Spot call, const Node *argument) {
         return USE_TESTED;
     }
     if (call_receiver(call.node)) {
-        bool inserts = str_among(name, "append appendleft insert add setdefault get");
-        return inserts ? USE_PACKED : USE_PASSED;
+        return method_has_effect(name, METHOD_KEEPS_ARGUMENT) ? USE_PACKED : USE_PASSED;
     }
     if (str_is(name, "getattr")) {
         return is_first && !call_argument(call.node, 2) ? USE_OTHER : USE_COMPARED;
