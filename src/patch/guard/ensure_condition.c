@@ -8,6 +8,7 @@
 #include "patch/guard/hazards.h"
 #include "patch/guard/rank.h"
 #include "patch/guard/rank_dependence.h"
+#include "patch/python/words.h"
 
 static const Field CANDIDATE_FIELDS[] = {
     {"name", FIELD_NAME, FIELD_REQUIRED, "Counts if the function or its class uses it."},
@@ -192,10 +193,14 @@ static bool rank_guard_ensure(OpRun *run, Program *program, Sites sites, const V
         .spec = {.document = run->document,
                  .settings = rank,
                  .candidates = value_items(rank, "candidates"),
+                 .last_names = {.arena = program->arena},
                  .given = given},
         .dependence = {.program = program, .spec = &guard.spec},
         .choice = {.run = run, .program = program, .spec = &guard.spec},
     };
+    VEC_EACH (candidate, guard.spec.candidates) {
+        map_add(&guard.spec.last_names, dotted_last(str(value_text(candidate, "name"))));
+    }
     return ranks_parse(run->arena, value_text(rank, "keep"), &guard.spec.keep, &run->detail) &&
            ensure_guards(&guard, sites);
 }

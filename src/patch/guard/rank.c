@@ -13,13 +13,15 @@
 #include <assert.h>
 #include <strings.h>
 
+static bool has_a_candidates_last_name(const RankSpec *spec, const Node *node) {
+    return map_has(&spec->last_names, node_last_name(spec->document, node));
+}
+
 bool rank_is(const RankSpec *spec, const Node *node) {
-    Str last = node_last_name(spec->document, node);
+    const char *dotted =
+        has_a_candidates_last_name(spec, node) ? node_dotted(spec->document, node) : NULL;
     VEC_EACH (candidate, spec->candidates) {
-        const char *name = value_text(candidate, "name");
-        const char *dotted =
-            str_equal(last, dotted_last(str(name))) ? node_dotted(spec->document, node) : NULL;
-        if (dotted && same(dotted, name)) {
+        if (dotted && same(dotted, value_text(candidate, "name"))) {
             return true;
         }
     }
@@ -29,13 +31,7 @@ bool rank_is(const RankSpec *spec, const Node *node) {
 
 /** Whether the node has the last name of one of those, as `mapping.rank` has. */
 static bool rank_is_named_like(const RankSpec *spec, const Node *node) {
-    Str last = node_last_name(spec->document, node);
-    VEC_EACH (candidate, spec->candidates) {
-        if (str_equal(last, dotted_last(str(value_text(candidate, "name"))))) {
-            return true;
-        }
-    }
-    return rank_is(spec, node);
+    return has_a_candidates_last_name(spec, node) || rank_is(spec, node);
 }
 
 bool rank_resembles(const RankSpec *spec, const Node *node) {

@@ -12,6 +12,7 @@ typedef struct {
     Document *document;
     const Value *settings;
     Values candidates;
+    Map last_names;   ///< Those of the candidates.
     Expression given; ///< Its node is NULL if there is none.
     Ranks keep;
 } RankSpec;

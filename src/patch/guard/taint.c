@@ -430,9 +430,12 @@ void dependence_add_to_definition(TaintAnalysis *analysis, StatementId definitio
     }
 }
 
-/** The entry of `functions` that the dotted `name` ends with; else NULL. */
-static const char *find_ending(Strings functions, Str name) {
-    VEC_EACH (function, functions) {
+/** The collective that the dotted `name` ends with; else NULL. */
+static const char *find_ending(const TaintAnalysis *analysis, Str name) {
+    if (!map_has(&analysis->collective_names, dotted_last(name))) {
+        return NULL;
+    }
+    VEC_EACH (function, analysis->collectives) {
         if (dotted_ends(name, str(*function))) {
             return *function;
         }
@@ -453,7 +456,7 @@ static const char *find_imported(TaintAnalysis *analysis, Spot spot, const char 
             if (binding->target == (*store)->target && binding->path) {
                 const char *path =
                     format(program->arena, "%s%s", binding->path, dotted + root->name.len);
-                const char *found = find_ending(analysis->collectives, str(path));
+                const char *found = find_ending(analysis, str(path));
                 if (found) {
                     return found;
                 }
@@ -461,16 +464,6 @@ static const char *find_imported(TaintAnalysis *analysis, Spot spot, const char 
         }
     }
     return NULL;
-}
-
-/** Whether some collective's last name is `name`. */
-static bool ends_a_collective(const TaintAnalysis *analysis, Str name) {
-    VEC_EACH (function, analysis->collectives) {
-        if (str_equal(dotted_last(str(*function)), name)) {
-            return true;
-        }
-    }
-    return false;
 }
 
 /** The entry `owner.method` whose owner ends `name`, as `comm` ends `mpi_comm`; else NULL. */
@@ -522,10 +515,10 @@ static const char *find_collective(TaintAnalysis *analysis, Spot spot) {
     const char *dotted = node_dotted(program->document, spot.node);
     FieldAccess access;
     if (field_access_read(program->document, spot.node, &access)) {
-        if (!ends_a_collective(analysis, access.name)) {
+        if (!map_has(&analysis->collective_names, access.name)) {
             return NULL;
         }
-        const char *found = find_ending(analysis->collectives, dotted ? str(dotted) : access.name);
+        const char *found = find_ending(analysis, dotted ? str(dotted) : access.name);
         if (!found && dotted) {
             found = find_imported(analysis, spot, dotted);
         }
@@ -534,7 +527,7 @@ static const char *find_collective(TaintAnalysis *analysis, Spot spot) {
     if (spot.node->kind != NODE_IDENTIFIER) {
         return NULL;
     }
-    const char *found = find_ending(analysis->collectives, str(dotted));
+    const char *found = find_ending(analysis, str(dotted));
     if (found && !reference_call(spot.node)) {
         // A variable that is merely named `broadcast` is no sink. Its value is judged instead.
         const Location *location = location_of(program, spot);

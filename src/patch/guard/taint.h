@@ -59,6 +59,7 @@ typedef struct {
     VEC(uint8_t) taint;         ///< By version; those past the end have none.
 
     Map source_nodes, profiler_nodes;
+    Map collective_names; ///< Their last names, which rule out nearly every call at once.
     StatementIds queue;
     VEC(struct SideEffect) effects;
     Map seen_effects;

@@ -544,7 +544,10 @@ void taint_propagate(TaintAnalysis *analysis) {
     Program *program = analysis->program;
     analysis->statements =
         NEW_ARRAY(program->arena, StatementTaint, program->document->outline.statements.count);
-    analysis->seen_effects.arena = program->arena;
+    analysis->seen_effects.arena = analysis->collective_names.arena = program->arena;
+    VEC_EACH (collective, analysis->collectives) {
+        map_add(&analysis->collective_names, dotted_last(str(*collective)));
+    }
     start_from(analysis, analysis->sources, &analysis->source_nodes);
     start_from(analysis, analysis->profiler_calls, &analysis->profiler_nodes);
     for (size_t next = 0; !program->failed && !analysis->collective.node;) {
