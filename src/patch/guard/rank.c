@@ -192,6 +192,13 @@ static bool candidate_is_used(RankChoice *choice, const Site *site, const Value 
     return false;
 }
 
+/** False if the text shows that the statement sets no attribute, so that it need not be parsed. */
+static bool may_set_an_attribute(const Document *document, StatementId id) {
+    Str code = statement_code(document, id);
+    return str_contains(code, "=") || word_find(code, 0, str("for")) != NOT_FOUND ||
+           word_find(code, 0, str("as")) != NOT_FOUND;
+}
+
 /** The first statement of `def` that binds `dotted` or a part that leads to it; else MODULE. */
 static StatementId first_binding(Program *program, StatementId def, const char *dotted) {
     Document *document = program->document;
@@ -200,6 +207,9 @@ static StatementId first_binding(Program *program, StatementId def, const char *
     StatementIds mentions =
         document_mentions(document, statement_extent(document, def), dotted_first(rest));
     VEC_EACH (id, mentions) {
+        if (!may_set_an_attribute(document, *id)) {
+            continue;
+        }
         const Facts *facts = program_facts(program, *id);
         VEC_EACH (binding, facts->binds) {
             const char *target = binding->target->kind == NODE_ATTRIBUTE
