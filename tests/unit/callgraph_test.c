@@ -94,3 +94,62 @@ Test(callgraph, a_class_of_the_same_name_is_no_base) {
     CallGraph graph = callgraph_open(&names);
     cr_assert_eq(callgraph_lineage(&graph, source_statement(document, "class A(")).count, 1);
 }
+
+// The expected orders are CPython's `C.__mro__`, without the classes of other files.
+Test(callgraph, ancestors_come_in_method_resolution_order) {
+    const struct {
+        const char *header, *expected;
+    } cases[] = {
+        {"class C(metaclass=Meta)", "C"},
+        {"class C(Left, metaclass=Meta)", "C | Left | Root"},
+        {"class C(Left, option=Mixin)", "C | Left | Root"},
+        {"class C(Generic[Root])", "C"},
+        {"class C(Root[Mixin])", "C | Root"},
+        {"class C(other.Root)", "C"},
+        {"class C(Mixin.Inner)", "C | Mixin.Inner"},
+        {"class C(same(Left))", "C | Left | Root"},
+        {"class C(Left, Mixin)", "C | Left | Root | Mixin"},
+        {"class C(Left, Right)", "C | Left | Right | Root"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_ARENA arena = {0};
+        AUTO_DOCUMENT *document = source_open(format(&arena,
+                                                     "class Meta(type): pass\n"
+                                                     "class Root: pass\n"
+                                                     "class Left(Root): pass\n"
+                                                     "class Right(Root): pass\n"
+                                                     "class Mixin:\n"
+                                                     " class Inner: pass\n"
+                                                     "%s: pass\n",
+                                                     cases[i].header));
+        Names names = names_open(document, (Strings){0});
+        CallGraph graph = callgraph_open(&names);
+        StatementId class = source_statement(document, "class C");
+        const char *found = describe_definitions(document, callgraph_lineage(&graph, class));
+        cr_expect_str_eq(found, cases[i].expected, "%s gave `%s`", cases[i].header, found);
+    }
+}
+
+Test(callgraph, of_a_metaclass_only_the_call_runs_for_an_instance) {
+    AUTO_DOCUMENT *document = source_open("class Meta(type):\n"
+                                          " def __init__(cls, *rest): pass\n"
+                                          " def __call__(cls): pass\n"
+                                          "class Engine(metaclass=Meta): pass\n");
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    StatementId engine = source_statement(document, "class Engine");
+    cr_expect_str_eq(describe_definitions(document, callgraph_special_methods(&graph, engine)),
+                     "Meta.__call__");
+    cr_expect_eq(class_find_method(&graph, engine, str("__call__")), MODULE);
+}
+
+Test(callgraph, a_hierarchy_joins_all_the_bases_of_a_class) {
+    AUTO_DOCUMENT *document =
+        source_open("class A: pass\nclass B: pass\nclass C(A, B): pass\nclass D: pass\n");
+    Names names = names_open(document, (Strings){0});
+    CallGraph graph = callgraph_open(&names);
+    StatementId hierarchy = class_hierarchy(&graph, source_statement(document, "class C"));
+    cr_expect_eq(class_hierarchy(&graph, source_statement(document, "class A")), hierarchy);
+    cr_expect_eq(class_hierarchy(&graph, source_statement(document, "class B")), hierarchy);
+    cr_expect_neq(class_hierarchy(&graph, source_statement(document, "class D")), hierarchy);
+}

@@ -92,8 +92,8 @@ Str field_owner_key(AbstractState *state, const Location *field, Spot owner) {
     }
     if (type.kind == CLASS_THIS_FILE) {
         // A class and those derived from it share their fields.
-        StatementIds lineage = callgraph_lineage(&program->graph, type.class);
-        return str(format(program->arena, "%u %u", field->any_version, *VEC_LAST(lineage)));
+        StatementId hierarchy = class_hierarchy(&program->graph, type.class);
+        return str(format(program->arena, "%u %u", field->any_version, hierarchy));
     }
     Str name = node_last_name(program->document, owner.node);
     return str(format(program->arena, "%u .%.*s", field->any_version, STR_ARG(name)));

@@ -4,6 +4,9 @@
 
 #include <assert.h>
 
+/** Bases whose objects have no public data of their own, but for a module's `training`. */
+#define BARE_BASES "object ABC Generic Protocol Module"
+
 CallGraph callgraph_open(Names *names) {
     Document *document = names->document;
     CallGraph graph = {.names = names, .defined = {.arena = &document->arena}};
@@ -28,6 +31,17 @@ static StatementIds defined_as(const CallGraph *graph, Str name) {
 
 static bool is_member(const Document *document, StatementId definition) {
     return statement_get(document, statement_scope(document, definition))->kind == STATEMENT_CLASS;
+}
+
+StatementId class_own_member(const Document *document, StatementId class, Str name) {
+    for (StatementId id = class + 1; id < statement_get(document, class)->after;
+         id = statement_get(document, id)->after) {
+        if (statement_is_definition(document, id) &&
+            str_equal(definition_name(document, id), name)) {
+            return id;
+        }
+    }
+    return MODULE;
 }
 
 bool definition_is_constructor(const Document *document, StatementId def) {
@@ -145,25 +159,153 @@ bool callgraph_references(CallGraph *graph, StatementId definition, Spots *refer
     return true;
 }
 
-StatementIds callgraph_lineage(const CallGraph *graph, StatementId class) {
+bool class_read_header(Document *document, StatementId class, ClassHeader *header, Error *error) {
+    *header = (ClassHeader){0};
+    const Node *root = document_parse(document, class, error);
+    if (!root) {
+        return false;
+    }
+    NODE_EACH_CHILD (list, root) {
+        if (list->kind != NODE_ARGUMENT_LIST) {
+            continue;
+        }
+        NODE_EACH_CHILD (item, list) {
+            if (item->kind != NODE_KEYWORD_ARGUMENT) {
+                VEC_PUSH(&document->arena, header->bases,
+                         item->kind == NODE_SUBSCRIPT ? item->child : item);
+            } else if (str_is(node_text(document, item->child), "metaclass")) {
+                header->metaclass = node_part(item, ROLE_VALUE);
+            }
+        }
+    }
+    return true;
+}
+
+/** Adds the file's classes whose path ends with `dotted`. */
+static void add_classes(const CallGraph *graph, const char *dotted, StatementIds *classes) {
+    Document *document = graph->names->document;
+    StatementIds named = defined_as(graph, dotted_last(str(dotted)));
+    VEC_EACH (id, named) {
+        if (statement_is_class(document, *id) && definition_is(document, *id, dotted)) {
+            VEC_PUSH(&document->arena, *classes, *id);
+        }
+    }
+}
+
+static void add_mentioned_classes(const CallGraph *graph, Str code, StatementIds *classes) {
+    for (Str word; (word = word_take(&code)).len;) {
+        add_classes(graph, str_copy(&graph->names->document->arena, word), classes);
+    }
+}
+
+/** The file's classes that are the class's direct bases, or with `metaclass`, its metaclass. */
+static StatementIds header_classes(const CallGraph *graph, StatementId class, bool metaclass) {
     Document *document = graph->names->document;
     StatementIds classes = {0};
-    VEC_PUSH(&document->arena, classes, class);
-    // The list grows as bases are met, and ends because each class joins it once.
-    for (size_t i = 0; i < classes.count; i++) {
-        // A class that the header's brackets do not mention is no base.
-        Str header = statement_code(document, classes.items[i]);
-        for (str_cut(&header, '('); header.len;) {
-            StatementIds named = defined_as(graph, word_take(&header));
-            VEC_EACH (base, named) {
-                if (statement_get(document, *base)->kind == STATEMENT_CLASS &&
-                    !statement_ids_contain(classes, *base)) {
-                    VEC_PUSH(&document->arena, classes, *base);
+    Str code = statement_code(document, class);
+    str_cut(&code, '(');
+    ClassHeader header;
+    if (!words_mentioned(&graph->defined, code)) {
+        return classes;
+    }
+    // Where the code does not name one class, as in `mixin(A)`, it may mean any that it mentions.
+    if (!class_read_header(document, class, &header, IGNORE_ERROR)) {
+        add_mentioned_classes(graph, code, &classes);
+    }
+    Nodes only_metaclass = {.items = &header.metaclass, .count = header.metaclass != NULL};
+    Nodes nodes = metaclass ? only_metaclass : header.bases;
+    VEC_EACH (node, nodes) {
+        const char *dotted = node_dotted(document, *node);
+        if (dotted) {
+            add_classes(graph, dotted, &classes);
+        } else {
+            add_mentioned_classes(graph, str_slice(document->outline.code, node_span(*node)),
+                                  &classes);
+        }
+    }
+    return classes;
+}
+
+// The reverse of a postorder walk that takes the bases from right to left.
+bool class_linearize(Arena *arena, uint32_t class, BasesOf *bases_of, void *context,
+                     StatementIds *order) {
+    typedef struct {
+        uint32_t class;
+        StatementIds unvisited_bases;
+    } Frame;
+    VEC(Frame) stack = {0};
+    Map seen = {.arena = arena};
+    *order = (StatementIds){0};
+    do {
+        if (!map_has(&seen, KEY_OF(class))) {
+            map_add_copy(&seen, KEY_OF(class));
+            VEC_PUSH(arena, stack, (Frame){.class = class});
+            if (!bases_of(context, class, &VEC_LAST(stack)->unvisited_bases)) {
+                return false;
+            }
+        }
+        StatementIds *bases = &VEC_LAST(stack)->unvisited_bases;
+        if (bases->count) {
+            class = bases->items[--bases->count];
+        } else {
+            VEC_PUSH(arena, *order, stack.items[--stack.count].class);
+        }
+    } while (stack.count);
+    for (size_t low = 0, high = order->count - 1; low < high; low++, high--) {
+        uint32_t swapped = order->items[low];
+        order->items[low] = order->items[high];
+        order->items[high] = swapped;
+    }
+    return true;
+}
+
+static bool bases_in_file(void *graph, uint32_t class, StatementIds *bases) {
+    *bases = header_classes(graph, class, false);
+    return true;
+}
+
+StatementIds callgraph_lineage(const CallGraph *graph, StatementId class) {
+    StatementIds order;
+    class_linearize(&graph->names->document->arena, class, bases_in_file, (void *)graph, &order);
+    return order;
+}
+
+static StatementId last_link(const StatementId *links, StatementId class) {
+    while (links[class]) {
+        class = links[class];
+    }
+    return class;
+}
+
+StatementId class_hierarchy(CallGraph *graph, StatementId class) {
+    Document *document = graph->names->document;
+    if (!graph->links) {
+        graph->links = NEW_ARRAY(&document->arena, StatementId, document->outline.statements.count);
+        VEC_EACH (id, document->outline.definitions) {
+            StatementIds bases = statement_is_class(document, *id)
+                                     ? header_classes(graph, *id, false)
+                                     : (StatementIds){0};
+            VEC_EACH (base, bases) {
+                StatementId ours = last_link(graph->links, *id),
+                            theirs = last_link(graph->links, *base);
+                if (ours != theirs) {
+                    graph->links[ours] = theirs;
                 }
             }
         }
     }
-    return classes;
+    return last_link(graph->links, class);
+}
+
+StatementId class_find_method(const CallGraph *graph, StatementId class, Str name) {
+    StatementIds lineage = callgraph_lineage(graph, class);
+    VEC_EACH (owner, lineage) {
+        StatementId member = class_own_member(graph->names->document, *owner, name);
+        if (member) {
+            return member;
+        }
+    }
+    return MODULE;
 }
 
 StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class) {
@@ -177,59 +319,15 @@ StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class
                 VEC_PUSH(&document->arena, methods, member);
             }
         }
-    }
-    return methods;
-}
-
-// Bases are matched by their names. A base stands before its subclasses in the file, so one pass in
-// source order finds all the descendants of a class.
-
-/** Bases whose objects have no public data of their own, but for a module's `training`. */
-#define BARE_BASES "object ABC Generic Protocol Module"
-
-static bool is_class(const Document *document, StatementId id) {
-    return statement_get(document, id)->kind == STATEMENT_CLASS;
-}
-
-static StatementId own_member(const Document *document, StatementId class, Str name) {
-    for (StatementId id = class + 1; id < statement_get(document, class)->after;
-         id = statement_get(document, id)->after) {
-        if (statement_is_definition(document, id) &&
-            str_equal(definition_name(document, id), name)) {
-            return id;
-        }
-    }
-    return MODULE;
-}
-
-StatementId class_find_method(const CallGraph *graph, StatementId class, Str name) {
-    StatementIds lineage = callgraph_lineage(graph, class);
-    VEC_EACH (owner, lineage) {
-        StatementId member = own_member(graph->names->document, *owner, name);
-        if (member) {
-            return member;
-        }
-    }
-    return MODULE;
-}
-
-bool class_read_bases(Document *document, StatementId class, Nodes *bases, Error *error) {
-    const Node *header = document_parse(document, class, error);
-    if (!header) {
-        return false;
-    }
-    NODE_EACH_CHILD (list, header) {
-        if (list->kind != NODE_ARGUMENT_LIST) {
-            continue;
-        }
-        NODE_EACH_CHILD (base, list) {
-            if (base->kind != NODE_KEYWORD_ARGUMENT) {
-                VEC_PUSH(&document->arena, *bases,
-                         base->kind == NODE_SUBSCRIPT ? base->child : base);
+        StatementIds metaclasses = header_classes(graph, *owner, true);
+        VEC_EACH (metaclass, metaclasses) {
+            StatementId call = class_find_method(graph, *metaclass, str("__call__"));
+            if (call) {
+                VEC_PUSH(&document->arena, methods, call);
             }
         }
     }
-    return true;
+    return methods;
 }
 
 /** Whether the node is the name or the path of one of the classes. */
@@ -244,30 +342,23 @@ static bool names_one_of(Document *document, const Node *node, StatementIds clas
     return false;
 }
 
-/** The class, and then all that derive from it. */
-static bool find_descendants(Document *document, StatementId class, StatementIds *found,
-                             Error *error) {
-    Map known = {.arena = &document->arena};
-    map_add(&known, definition_name(document, class));
+/** Appends the class, and then all that derive from it. A base stands above its subclasses. */
+static void add_descendants(const CallGraph *graph, StatementId class, StatementIds *found) {
+    Document *document = graph->names->document;
     VEC_PUSH(&document->arena, *found, class);
     VEC_EACH (id, document->outline.definitions) {
-        if (*id <= class || !is_class(document, *id) || statement_is_in_helper(document, *id) ||
-            !words_mentioned(&known, statement_code(document, *id))) {
+        if (*id <= class || !statement_is_class(document, *id) ||
+            statement_is_in_helper(document, *id)) {
             continue;
         }
-        Nodes bases = {0};
-        if (!class_read_bases(document, *id, &bases, error)) {
-            return false;
-        }
+        StatementIds bases = header_classes(graph, *id, false);
         VEC_EACH (base, bases) {
-            if (names_one_of(document, *base, *found)) {
+            if (*base >= class && statement_ids_contain(*found, *base)) {
                 VEC_PUSH(&document->arena, *found, *id);
-                map_add(&known, definition_name(document, *id));
                 break;
             }
         }
     }
-    return true;
 }
 
 /** Whether the class has `super().name` or `Base.name`, for a `Base` among `family`. */
@@ -313,7 +404,8 @@ static bool find_instantiations(CallGraph *graph, StatementId class, Instantiati
     }
     VEC_EACH (reference, references) {
         const Node *node = reference->node;
-        if (!is_class(document, reference->statement) && node->parent->kind != NODE_TYPE &&
+        if (!statement_is_class(document, reference->statement) &&
+            node->parent->kind != NODE_TYPE &&
             !str_contains(statement_code(document, reference->statement), HELPER_PREFIX)) {
             found->anywhere = true;
             found->at_top_level |= node->role == ROLE_FUNCTION &&
@@ -334,9 +426,7 @@ bool class_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard
     if (str_starts(name, "__") && !str_ends(name, "__")) {
         return true;
     }
-    if (!find_descendants(document, class, &family, error)) {
-        return false;
-    }
+    add_descendants(graph, class, &family);
     Instantiations with = {0},
                    without = {0}; // Of the classes whose objects run the method, and the rest.
     for (size_t i = 0; family.count > 1 && i < family.count; i++) {
@@ -367,11 +457,11 @@ static bool may_hide_attributes(Document *document, StatementId class, Statement
     for (Str rest = str("__getattr__ __getattribute__ __dict__ setattr vars"); rest.len;) {
         *may |= word_find(body, 0, str_cut(&rest, ' ')) != NOT_FOUND;
     }
-    Nodes bases = {0};
-    if (!class_read_bases(document, class, &bases, error)) {
+    ClassHeader header;
+    if (!class_read_header(document, class, &header, error)) {
         return false;
     }
-    VEC_EACH (base, bases) {
+    VEC_EACH (base, header.bases) {
         *may |= !names_one_of(document, *base, lineage) &&
                 !str_among(node_last_name(document, *base), BARE_BASES);
     }
@@ -412,9 +502,7 @@ bool class_never_sets(CallGraph *graph, StatementId class, Str name, bool *never
             return false;
         }
     }
-    if (!find_descendants(document, class, &family, error)) {
-        return false;
-    }
+    add_descendants(graph, class, &family);
     StatementIds mentions = document_mentions_or_quotes(document, name);
     VEC_EACH (id, mentions) {
         if (!may_set(document, *id, name, family, &may, error)) {

@@ -19,6 +19,7 @@ typedef struct {
     Names *names;
     Map defined;               ///< The names of all defs and classes.
     VEC(StatementIds) by_name; ///< Their statements, by the number of the name.
+    StatementId *links; ///< By statement: the union-find forest of class_hierarchy, made on demand.
 } CallGraph;
 
 /** Lists the definitions of the document that `names` reads. */
@@ -31,10 +32,35 @@ bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error
 bool callgraph_references(CallGraph *graph, StatementId definition, Spots *references,
                           Error *error);
 
-/** A class, and then its bases in this file, the nearest first. */
+/** What stands in the brackets of `class C(A[T], b.B, metaclass=M)`. */
+typedef struct {
+    Nodes bases;           ///< `A` and `b.B`.
+    const Node *metaclass; ///< `M`; may be NULL.
+} ClassHeader;
+
+/** Parses the header of a class. */
+bool class_read_header(Document *document, StatementId class, ClassHeader *header, Error *error);
+
+/** Lists the direct bases of a class, from left to right. The caller numbers the classes. */
+typedef bool BasesOf(void *context, uint32_t class, StatementIds *bases);
+
+/**
+ * Puts a class and its ancestors in method resolution order: depth first, but with a shared base
+ * after all that derive from it. Each is asked for its bases once. Fails only if `bases_of` does.
+ */
+bool class_linearize(Arena *arena, uint32_t class, BasesOf *bases_of, void *context,
+                     StatementIds *order);
+
+/** One class that stands for all that inheritance connects with this one, up or down. */
+StatementId class_hierarchy(CallGraph *graph, StatementId class);
+
+/** A class and its ancestors in this file, in method resolution order. */
 StatementIds callgraph_lineage(const CallGraph *graph, StatementId class);
 
-/** The special methods (`__init__`, `__enter__`...) of a class and of its bases in this file. */
+/**
+ * The special methods (`__init__`, `__enter__`...) of a class and of its ancestors in this file,
+ * and the `__call__` of their metaclass, which runs for each new instance.
+ */
 StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class);
 
 /** Whether the def is `__new__`, `__init__` or `__post_init__`. */
@@ -54,8 +80,8 @@ typedef struct {
     bool is_never_instantiated; ///< The file is a program, and makes no object that has it.
 } Overrides;
 
-/** The bases in a class's header: `A` and `b.B` of `class C(A[T], b.B, metaclass=M)`. */
-bool class_read_bases(Document *document, StatementId class, Nodes *bases, Error *error);
+/** The def or class of this name directly in the class's body; else MODULE. */
+StatementId class_own_member(const Document *document, StatementId class, Str name);
 
 /** The def or class of this name that is nearest in the class's lineage; else MODULE. */
 StatementId class_find_method(const CallGraph *graph, StatementId class, Str name);

@@ -55,6 +55,11 @@ static inline bool statement_is_definition(const Document *document, StatementId
     return kind == STATEMENT_DEF || kind == STATEMENT_CLASS;
 }
 
+/** Whether the statement is a class. */
+static inline bool statement_is_class(const Document *document, StatementId id) {
+    return statement_get(document, id)->kind == STATEMENT_CLASS;
+}
+
 /** The bytes of a statement without its body. */
 Span statement_span(const Document *document, StatementId id);
 

@@ -242,30 +242,31 @@ static bool starts_work(const Document *document, const Node *call) {
     return str_among(name, STARTERS) && call_argument(call, 0) && !is_builtin;
 }
 
-/** Whether the class, or one of its bases in this file, derives from a thread or a process. */
-static bool is_thread_class(const Search *search, StatementId class) {
+/** Reaches what a thread runs if it is an instance of the class, or is given one as its target. */
+static bool reach_thread_entry(Search *search, StatementId class, Error *error) {
+    bool is_thread = false;
     StatementIds lineage = callgraph_lineage(&search->graph, class);
     VEC_EACH (id, lineage) {
-        Str bases = statement_code(search->document, *id);
-        for (str_cut(&bases, '('); bases.len;) {
-            Str base = word_take(&bases);
-            if (str_ends(base, "Thread") || str_ends(base, "Process") || str_is(base, "Timer")) {
-                return true;
+        ClassHeader header;
+        if (!class_read_header(search->document, *id, &header, error)) {
+            return false;
+        }
+        VEC_EACH (base, header.bases) {
+            for (Str code = node_text(search->document, *base); code.len;) {
+                Str word = word_take(&code);
+                is_thread |=
+                    str_ends(word, "Thread") || str_ends(word, "Process") || str_is(word, "Timer");
             }
         }
     }
-    return false;
-}
-
-/** Reaches what a thread runs if it is an object of the class, or is given one as its work. */
-static void reach_work(Search *search, StatementId class) {
-    const char *name = is_thread_class(search, class) ? "run" : "__call__";
-    StatementId method = class_find_method(&search->graph, class, str(name));
+    StatementId method =
+        class_find_method(&search->graph, class, str(is_thread ? "run" : "__call__"));
     if (method == search->def) {
         search->use = search->starter;
     } else if (method) {
         reach(search, method);
     }
+    return true;
 }
 
 static bool read_statement(Search *search, StatementId id, Error *error) {
@@ -350,9 +351,7 @@ static bool walk(Search *search, StatementId until, Error *error) {
         if (statement_get(document, id)->kind == STATEMENT_CLASS) {
             reach_constructors(search, id);
             search->met_callable_class |= methods_of_call(search, id).count > 0;
-            if (search->follows_references) {
-                reach_work(search, id);
-            }
+            ok = !search->follows_references || reach_thread_entry(search, id, error);
         } else {
             ok = read_statements(search, id + 1, statement_get(document, id)->after, error);
         }

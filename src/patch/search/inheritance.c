@@ -1,12 +1,13 @@
-/*
- * Lists a class and its bases depth first, and moves a class that is met again to the end. So a
- * shared base comes after all that derive from it, as in Python's own order. The first class in
- * that list that defines the method is the answer. A count of visits ends it, even in a circle.
- *
- * A base is a class of the same file, or is imported. An import names a module, but that may only
- * pass the class on. So the class of that name in the module counts, or else the package's only
- * one.
- */
+// Finds the def that a class inherits, across the files of a package. With
+//
+//     # engine.py                   # base/core.py
+//     from .base import Core        class Core:
+//     class Engine(Core): ...           def step(self): ...
+//
+// `Engine.step` leads to `Core.step` in base/core.py: the first class in the method resolution
+// order that defines it. An import names a module, which may only re-export the class, as `.base`
+// does here. So a base is the class of that name in the module, or else the only one below it, or
+// else the only one in the package.
 #include "patch/search/inheritance.h"
 
 #include "fs/file.h"
@@ -14,13 +15,10 @@
 #include "patch/python/callgraph.h"
 #include "patch/python/words.h"
 
-enum { MOST_VISITS = 256 };
-
 typedef struct {
     Arena *arena;
     const Install *install;
-    Definitions lineage;
-    size_t visits;
+    Definitions classes; ///< Those met so far. class_linearize knows each by its index.
     Error *error;
 } Ancestry;
 
@@ -101,11 +99,11 @@ static bool read_bases(Ancestry *ancestry, Definition class, Bases *bases) {
         if (!same(definition_path(document, *id), class.name)) {
             continue;
         }
-        Nodes nodes = {0};
-        if (!class_read_bases(document, *id, &nodes, error)) {
+        ClassHeader header;
+        if (!class_read_header(document, *id, &header, error)) {
             return false;
         }
-        VEC_EACH (node, nodes) {
+        VEC_EACH (node, header.bases) {
             const char *dotted = node_dotted(document, *node);
             if (dotted && !add_base(ancestry, class.file, &names, *id, str(dotted), bases)) {
                 return false;
@@ -144,18 +142,21 @@ static const Definition *choose_class(Arena *arena, Definitions classes, Base ba
     return count == 1 ? anywhere : NULL;
 }
 
-static bool add_lineage(Ancestry *ancestry, Definition class) {
-    if (++ancestry->visits > MOST_VISITS) {
-        return true;
+static uint32_t number_of(Ancestry *ancestry, Definition class) {
+    size_t number = 0;
+    while (number < ancestry->classes.count &&
+           !same_definition(ancestry->classes.items[number], class)) {
+        number++;
     }
-    Definitions lineage = {0};
-    VEC_EACH (earlier, ancestry->lineage) {
-        if (!same_definition(*earlier, class)) {
-            VEC_PUSH(ancestry->arena, lineage, *earlier);
-        }
+    if (number == ancestry->classes.count) {
+        VEC_PUSH(ancestry->arena, ancestry->classes, class);
     }
-    VEC_PUSH(ancestry->arena, lineage, class);
-    ancestry->lineage = lineage;
+    return (uint32_t)number;
+}
+
+static bool bases_in_package(void *context, uint32_t number, StatementIds *numbers) {
+    Ancestry *ancestry = context;
+    Definition class = ancestry->classes.items[number];
     Bases bases = {0};
     if (!read_bases(ancestry, class, &bases)) {
         error_in_file(ancestry->error, class.file);
@@ -168,19 +169,20 @@ static bool add_lineage(Ancestry *ancestry, Definition class) {
             return false;
         }
         const Definition *chosen = choose_class(ancestry->arena, classes, *base, class);
-        if (chosen && !add_lineage(ancestry, *chosen)) {
-            return false;
+        if (chosen) {
+            VEC_PUSH(ancestry->arena, *numbers, number_of(ancestry, *chosen));
         }
     }
     return true;
 }
 
-/** The one of `defs` that is in the earliest class of the lineage; or NULL. */
-static const Definition *nearest(Arena *arena, Definitions lineage, Definitions defs,
+/** The one of `defs` that is in the earliest class of `order`; or NULL. */
+static const Definition *nearest(const Ancestry *ancestry, StatementIds order, Definitions defs,
                                  const char *method) {
-    VEC_EACH (class, lineage) {
+    VEC_EACH (number, order) {
+        const Definition *class = &ancestry->classes.items[*number];
         Definition wanted = {.file = class->file,
-                             .name = format(arena, "%s.%s", class->name, method)};
+                             .name = format(ancestry->arena, "%s.%s", class->name, method)};
         VEC_EACH (def, defs) {
             if (same_definition(*def, wanted)) {
                 return def;
@@ -210,10 +212,12 @@ bool inheritance_find(Arena *arena, const Install *install, const char *name, De
     }
     VEC_EACH (class, classes) {
         Ancestry ancestry = {.arena = arena, .install = install, .error = error};
-        if (!add_lineage(&ancestry, *class)) {
+        StatementIds order;
+        if (!class_linearize(arena, number_of(&ancestry, *class), bases_in_package, &ancestry,
+                             &order)) {
             return false;
         }
-        const Definition *def = nearest(arena, ancestry.lineage, defs, method);
+        const Definition *def = nearest(&ancestry, order, defs, method);
         if (def) {
             VEC_PUSH(arena, *found, *def);
         }
