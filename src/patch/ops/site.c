@@ -13,9 +13,9 @@ static const Node *inside_bool(const Document *document, const Node *node) {
         if (node->kind != NODE_CALL || !str_is(node_text(document, node->child), "bool")) {
             return node;
         }
-        const Node *arguments = node->child->next, *only = arguments->child;
+        const Node *arguments = node_part(node, ROLE_ARGUMENTS), *only = arguments->child;
         if (arguments->kind != NODE_ARGUMENT_LIST || !only || only->next ||
-            only->kind == NODE_KEYWORD_ARGUMENT || document->text.data[only->start] == '*') {
+            only->kind == NODE_KEYWORD_ARGUMENT || node_is_starred(document, only)) {
             return node;
         }
         node = only;
@@ -25,8 +25,8 @@ static const Node *inside_bool(const Document *document, const Node *node) {
 void collect_operands(Document *document, const Node *node, Nodes *operands) {
     node = inside_bool(document, node);
     if (node_is_and(document, node)) {
-        collect_operands(document, node->child, operands);
-        collect_operands(document, node->child->next, operands);
+        collect_operands(document, node_part(node, ROLE_LEFT), operands);
+        collect_operands(document, node_part(node, ROLE_RIGHT), operands);
     } else {
         VEC_PUSH(&document->arena, *operands, node);
     }

@@ -174,8 +174,8 @@ enum { MOST_NAMED = 4 };
 static bool require_no_use_at_import(Wrapping *wrapping) {
     OpRun *run = wrapping->run;
     ImportTimeUse use;
-    if (!import_time_use(wrapping->graph, wrapping->function.statement, wrapping->until,
-                         HELPER_PREFIX, &use, &run->detail)) {
+    if (!import_time_use(wrapping->graph, wrapping->function.statement, wrapping->until, &use,
+                         &run->detail)) {
         return false;
     }
     const char *help = "move the code that leads here under `if __name__ == \"__main__\":`";
@@ -297,7 +297,8 @@ static bool check(const Value *arguments, Error *error) {
 static bool tests_for_main(const Document *document, const Node *test) {
     test = node_ungroup(test);
     if (test->kind == NODE_BOOLEAN) {
-        return tests_for_main(document, test->child) || tests_for_main(document, test->child->next);
+        return tests_for_main(document, node_part(test, ROLE_LEFT)) ||
+               tests_for_main(document, node_part(test, ROLE_RIGHT));
     }
     if (test->kind != NODE_COMPARISON ||
         !str_among(node_operator_after(document, test->child), "== in")) {
@@ -413,7 +414,7 @@ static bool find_existing(Wrapping *wrapping, Existing *existing) {
             return false;
         }
         VEC_EACH (binding, bindings) {
-            Str helper = function_wrapper(document, binding, HELPER_PREFIX);
+            Str helper = function_wrapper(document, binding);
             if (helper_is_of(wrapping->run, helper) &&
                 same(node_dotted(document, binding->target), wrapping->function.reference)) {
                 *existing = (Existing){.value = binding->value,
@@ -550,8 +551,7 @@ static bool try_wrapping(Wrapping *wrapping, StatementId def) {
     Buffer arguments = {.arena = run->arena};
     Existing existing;
     if (!find_place(wrapping, def) ||
-        !function_describe(&wrapping->names, def, HELPER_PREFIX, &wrapping->function,
-                           &run->detail) ||
+        !function_describe(&wrapping->names, def, &wrapping->function, &run->detail) ||
         !write_arguments(wrapping, &arguments) || !find_existing(wrapping, &existing)) {
         return false;
     }

@@ -41,7 +41,7 @@ CallArguments arguments_read(const Document *document, const Node *call, const c
             passed.mappings++;
             passed.mapping = argument->child;
             read_mapping(document, argument->child, name, &passed);
-        } else if (document->text.data[argument->start] == '*') {
+        } else if (node_is_starred(document, argument)) {
             passed.unpacks = true;
         } else {
             passed.positionals++;
@@ -55,10 +55,6 @@ typedef struct {
     const Node *first;
     Handovers handovers;
 } Matcher;
-
-static bool is_starred(const Document *document, const Node *node) {
-    return document->text.data[node->start] == '*';
-}
 
 static const Node *argument_value(const Node *argument) {
     return argument->kind == NODE_KEYWORD_ARGUMENT ? node_part(argument, ROLE_VALUE) : argument;
@@ -113,16 +109,16 @@ Handovers parameters_match(Document *document, const Node *def, const Node *firs
     Matcher matcher = {.document = document, .first = first};
     bool unpacks = false;
     for (const Node *argument = first; argument; argument = argument->next) {
-        unpacks |= is_starred(document, argument);
+        unpacks |= node_is_starred(document, argument);
     }
     const Node *parameter = node_part(def, ROLE_PARAMETERS)->child;
-    if (is_bound && parameter && !is_starred(document, parameter)) {
+    if (is_bound && parameter && !node_is_starred(document, parameter)) {
         parameter = parameter->next;
     }
     bool by_name_only = false;
     for (size_t position = 0; parameter; parameter = parameter->next) {
         const Node *name = parameter_name(parameter);
-        bool collects = is_starred(document, parameter);
+        bool collects = node_is_starred(document, parameter);
         by_name_only |= collects;
         if (name && (collects || unpacks)) {
             hand_over_all(&matcher, name);

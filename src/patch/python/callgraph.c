@@ -29,10 +29,6 @@ static StatementIds defined_as(const CallGraph *graph, Str name) {
     return number < graph->by_name.count ? graph->by_name.items[number] : (StatementIds){0};
 }
 
-static bool is_member(const Document *document, StatementId definition) {
-    return statement_get(document, statement_scope(document, definition))->kind == STATEMENT_CLASS;
-}
-
 StatementId class_own_member(const Document *document, StatementId class, Str name) {
     for (StatementId id = class + 1; id < statement_get(document, class)->after;
          id = statement_get(document, id)->after) {
@@ -44,13 +40,28 @@ StatementId class_own_member(const Document *document, StatementId class, Str na
     return MODULE;
 }
 
+bool definition_returns(Document *document, StatementId def, Spots *values, Error *error) {
+    StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
+    VEC_EACH (id, ids) {
+        if (statement_scope(document, *id) != def) {
+            continue;
+        }
+        const Node *root = document_parse(document, *id, error);
+        if (!root) {
+            return false;
+        }
+        VEC_PUSH(&document->arena, *values, (Spot){.statement = *id, .node = root->child});
+    }
+    return true;
+}
+
 bool definition_is_constructor(const Document *document, StatementId def) {
     return str_among(definition_name(document, def), "__new__ __init__ __post_init__");
 }
 
 bool definition_is_special(const Document *document, StatementId def) {
     Str name = definition_name(document, def);
-    return str_starts(name, "__") && str_ends(name, "__") && is_member(document, def);
+    return str_starts(name, "__") && str_ends(name, "__") && statement_is_member(document, def);
 }
 
 StatementId definition_first_decorator(const Document *document, StatementId definition) {
@@ -90,7 +101,7 @@ static void add_members(const CallGraph *graph, const Node *attribute, Resolutio
         }
     }
     VEC_EACH (member, named) {
-        if (is_member(document, *member)) {
+        if (statement_is_member(document, *member)) {
             VEC_PUSH(&document->arena, *targets, *member);
         }
     }
@@ -137,7 +148,7 @@ bool callgraph_references(CallGraph *graph, StatementId definition, Spots *refer
     Document *document = graph->names->document;
     Str name = definition_name(document, definition);
     StatementId region =
-        is_member(document, definition) ? MODULE : statement_scope(document, definition);
+        statement_is_member(document, definition) ? MODULE : statement_scope(document, definition);
     StatementIds mentions = document_mentions(document, statement_extent(document, region), name);
     VEC_EACH (id, mentions) {
         const Facts *facts = facts_of(document, *id, error);

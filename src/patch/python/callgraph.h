@@ -63,6 +63,9 @@ StatementIds callgraph_lineage(const CallGraph *graph, StatementId class);
  */
 StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class);
 
+/** Appends the values that the def returns; the node is NULL for a bare `return`. */
+bool definition_returns(Document *document, StatementId def, Spots *values, Error *error);
+
 /** Whether the def is `__new__`, `__init__` or `__post_init__`. */
 bool definition_is_constructor(const Document *document, StatementId def);
 

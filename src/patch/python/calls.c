@@ -250,18 +250,14 @@ static void add_escape(Finder *finder, StatementId id, const Node *node, const c
              (Escape){.statement = id, .node = node, .path = path});
 }
 
-/** A name that a class binds is also an attribute, and attributes are not followed. */
-static bool is_in_class_body(const Document *document, StatementId id) {
-    return statement_get(document, statement_scope(document, id))->kind == STATEMENT_CLASS;
-}
-
 static void queue_import(Finder *finder, const Binding *import) {
     if (!aliases_lead_to_function(&finder->aliases, import->path)) {
         return;
     }
     if (import->kind == BINDING_IMPORT) {
         queue_root(finder, node_text(finder->document, import->target));
-        if (is_in_class_body(finder->document, import->statement)) {
+        // A name that a class binds is also an attribute, and attributes are not followed.
+        if (statement_is_member(finder->document, import->statement)) {
             add_escape(finder, import->statement, import->target, import->path);
         }
         return;
@@ -448,7 +444,7 @@ static bool is_accounted_for(Finder *finder, Bindings bindings, const Node *chai
             return true;
         }
         if (binding->value == chain && aliases_have(&finder->aliases, binding)) {
-            return !is_in_class_body(finder->document, binding->statement);
+            return !statement_is_member(finder->document, binding->statement);
         }
     }
     return false;

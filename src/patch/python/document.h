@@ -90,6 +90,11 @@ StatementId statement_after_clauses(const Document *document, StatementId id);
 /** The def or class that holds the statement, else MODULE. */
 StatementId statement_scope(const Document *document, StatementId id);
 
+/** Whether the statement's scope is a class. */
+static inline bool statement_is_member(const Document *document, StatementId id) {
+    return statement_is_class(document, statement_scope(document, id));
+}
+
 /** The innermost statement of this kind that holds the statement, else MODULE. */
 StatementId statement_enclosing(const Document *document, StatementId id, StatementKind kind);
 

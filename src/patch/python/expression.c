@@ -155,12 +155,16 @@ Str node_operator_after(const Document *document, const Node *child) {
     return str_trim(str_slice(document->outline.code, (Span){child->end, child->next->start}));
 }
 
+bool node_is_starred(const Document *document, const Node *node) {
+    return document->text.data[node->start] == '*';
+}
+
 bool node_is_and(const Document *document, const Node *node) {
     return node->kind == NODE_BOOLEAN && str_is(node_operator_after(document, node->child), "and");
 }
 
 Precedence node_precedence(const Document *document, const Node *node) {
-    if (document->text.data[node->start] == '*') {
+    if (node_is_starred(document, node)) {
         return BINDS_NOT;
     }
     switch (node->kind) {

@@ -34,6 +34,9 @@ const char *node_summary(Document *document, const Node *node);
 /** The code between `child` and the next child, which for an operand is the operator. */
 Str node_operator_after(const Document *document, const Node *child);
 
+/** Whether the node is `*a` or `**a`. Its kind cannot tell, since the parser masks some stars. */
+bool node_is_starred(const Document *document, const Node *node);
+
 /** Whether the node is `a and b`. */
 bool node_is_and(const Document *document, const Node *node);
 

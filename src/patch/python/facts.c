@@ -14,17 +14,14 @@ static void add(Collector *collector, Binding binding) {
     VEC_PUSH(&collector->document->arena, *collector->bindings, binding);
 }
 
-static bool is_starred(const Collector *collector, const Node *node) {
-    return collector->document->text.data[node->start] == '*';
-}
-
 /** Whether each target has a value of its own, as in `a, b = one, two`. */
 static bool pairs_up(const Collector *collector, const Node *targets, const Node *values) {
     if (!node_is_sequence(values) || values->kind == NODE_SET) {
         return false;
     }
     const Node *target = targets->child, *value = values->child;
-    while (target && value && !is_starred(collector, target) && !is_starred(collector, value)) {
+    while (target && value && !node_is_starred(collector->document, target) &&
+           !node_is_starred(collector->document, value)) {
         target = target->next;
         value = value->next;
     }
@@ -134,7 +131,8 @@ static void add_assignment(Collector *collector, const Node *node) {
 static bool is_capture(const Node *node) {
     const Node *parent = node->parent;
     if (parent->kind == NODE_DOTTED_NAME) {
-        return !parent->child->next && parent->parent->kind != NODE_CLASS_PATTERN;
+        bool has_dots = parent->child->next;
+        return !has_dots && parent->parent->kind != NODE_CLASS_PATTERN;
     }
     return parent->kind == NODE_SPLAT_PATTERN ||
            (parent->kind == NODE_AS_PATTERN && parent->child->kind == NODE_CASE_PATTERN);
@@ -158,9 +156,10 @@ static void add_from_node(Collector *collector, StatementKind statement, const N
     case NODE_FOR:
     case NODE_NAMED_EXPRESSION:
         if (!node_is_deferred(node)) {
+            const Node *target = node->child, *value = target->next;
             add_targets(collector, (Binding){.kind = BINDING_POSSIBLE,
-                                             .target = node->child,
-                                             .value = node->child->next,
+                                             .target = target,
+                                             .value = value,
                                              .transfer = node->kind == NODE_FOR ? TRANSFER_ITEM
                                                                                 : TRANSFER_WHOLE});
         }
@@ -210,11 +209,11 @@ static bool lambda_binds(const Document *document, const Node *lambda, const Nod
 
 static bool comprehension_binds(const Document *document, const Node *comprehension,
                                 const Node *variable) {
-    const Node *first = comprehension->child->next;
-    if (node_contains(node_part(first, ROLE_RIGHT), variable)) {
+    const Node *element = comprehension->child, *first_clause = element->next;
+    if (node_contains(node_part(first_clause, ROLE_RIGHT), variable)) {
         return false; // The first iterable is evaluated outside.
     }
-    for (const Node *clause = first; clause; clause = clause->next) {
+    for (const Node *clause = first_clause; clause; clause = clause->next) {
         const Node *targets = clause->kind == NODE_FOR_IN ? clause->child : NULL;
         NODE_EACH_WITHIN (target, targets) {
             if (node_is_variable(target) &&

@@ -122,25 +122,9 @@ static bool path_makes_object(const char *path) {
     return str_ends(dotted_last(str(path)), "property");
 }
 
-static bool is_class(const Document *document, StatementId id) {
-    return statement_get(document, id)->kind == STATEMENT_CLASS;
-}
-
-/** The def of this name directly in the class; else MODULE. */
-static StatementId own_method(const Document *document, StatementId class, const char *name) {
-    for (StatementId id = class + 1; id < statement_get(document, class)->after;
-         id = statement_get(document, id)->after) {
-        if (statement_get(document, id)->kind == STATEMENT_DEF &&
-            str_is(definition_name(document, id), name)) {
-            return id;
-        }
-    }
-    return MODULE;
-}
-
 /** Whether calling the definition is sure to give an instance of it. */
 static bool makes_instance(const Document *document, StatementId id) {
-    return is_class(document, id) && !own_method(document, id, "__new__");
+    return statement_is_class(document, id) && !class_own_member(document, id, str("__new__"));
 }
 
 /** Whether the def is a function still, having no decorator but `functools.wraps`. */
@@ -164,7 +148,7 @@ static Result result_of_origin(const Analysis *analysis, Origin origin, Str give
     if (origin.calls) {
         return makes_instance(document, origin.definition) ? RESULT_OBJECT : RESULT_UNKNOWN;
     }
-    if (is_class(document, origin.definition)) {
+    if (statement_is_class(document, origin.definition)) {
         Str header = statement_code(document, origin.definition);
         return word_find(header, 0, given) == NOT_FOUND ? RESULT_OBJECT : RESULT_SAME;
     }
@@ -184,7 +168,7 @@ static bool judge_value(Analysis *analysis, Spot value, Str given) {
         }
         if (binding && binding->kind == BINDING_PARAMETER) {
             Result called =
-                is_class(document, analysis->decorated) ? RESULT_OBJECT : RESULT_UNKNOWN;
+                statement_is_class(document, analysis->decorated) ? RESULT_OBJECT : RESULT_UNKNOWN;
             analysis->results |= is_call ? called : RESULT_SAME;
             return true;
         }
@@ -261,29 +245,12 @@ static bool find_kept_reference(Analysis *analysis, StatementId def, Str given) 
     return true;
 }
 
-/** The values that the def returns; the node is NULL for a bare `return`. */
-static bool find_returned(Analysis *analysis, StatementId def, Spots *values) {
-    Document *document = analysis->document;
-    StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
-    VEC_EACH (id, ids) {
-        if (statement_scope(document, *id) != def) {
-            continue;
-        }
-        const Node *root = document_parse(document, *id, analysis->error);
-        if (!root) {
-            return false;
-        }
-        VEC_PUSH(&document->arena, *values, (Spot){.statement = *id, .node = root->child});
-    }
-    return true;
-}
-
 /** Judges a def that gets the decorated thing as its parameter number `index`. */
 static bool judge_def(Analysis *analysis, StatementId def, int index) {
     Document *document = analysis->document;
     const Node *header = document_parse(document, def, analysis->error);
     Spots values = {0};
-    if (!header || !find_returned(analysis, def, &values)) {
+    if (!header || !definition_returns(document, def, &values, analysis->error)) {
         return false;
     }
     const Node *parameter = node_part(header, ROLE_PARAMETERS)->child;
@@ -317,9 +284,9 @@ static bool judge_origin(Analysis *analysis, Origin origin, int links) {
         analysis->results |= is_object ? RESULT_OBJECT : RESULT_UNKNOWN;
         return true;
     }
-    if (is_class(document, definition)) {
-        StatementId call = own_method(document, definition, "__call__");
-        if (origin.calls && call) {
+    if (statement_is_class(document, definition)) {
+        StatementId call = class_own_member(document, definition, str("__call__"));
+        if (origin.calls && call && !statement_is_class(document, call)) {
             return judge_def(analysis, call, 1);
         }
         bool is_instance = !origin.calls && makes_instance(document, definition);
@@ -330,7 +297,7 @@ static bool judge_origin(Analysis *analysis, Origin origin, int links) {
         return judge_def(analysis, definition, 0);
     }
     Spots values = {0};
-    if (!find_returned(analysis, definition, &values)) {
+    if (!definition_returns(document, definition, &values, analysis->error)) {
         return false;
     }
     VEC_EACH (value, values) {
@@ -433,10 +400,7 @@ static bool read_decorator_name(Document *document, StatementId id, Str *name, E
     while (value->kind == NODE_CALL) {
         value = node_ungroup(value->child);
     }
-    if (value->kind == NODE_ATTRIBUTE) {
-        value = node_part(value, ROLE_ATTRIBUTE);
-    }
-    *name = value->kind == NODE_IDENTIFIER ? node_text(document, value) : str("");
+    *name = node_last_name(document, value);
     return true;
 }
 
@@ -519,12 +483,12 @@ static const Node *simple_call(const Node *value) {
     return is_simple ? value : NULL;
 }
 
-Str function_wrapper(Document *document, const Binding *binding, const char *prefix) {
+Str function_wrapper(Document *document, const Binding *binding) {
     const Node *call = binding->kind == BINDING_ASSIGNMENT ? simple_call(binding->value) : NULL;
     if (call && str_among(node_text(document, call->child), "staticmethod classmethod")) {
         call = simple_call(node_part(call, ROLE_ARGUMENTS)->child);
     }
-    if (!call || !str_starts(node_text(document, call->child), prefix)) {
+    if (!call || !str_starts(node_text(document, call->child), HELPER_PREFIX)) {
         return str("");
     }
     const char *target = node_dotted(document, binding->target);
@@ -536,7 +500,7 @@ Str function_wrapper(Document *document, const Binding *binding, const char *pre
 }
 
 /** Checks that the def or class is the one thing that its name stands for, once the module ran. */
-static bool require_last_binding(Names *names, StatementId id, const char *ours, Error *error) {
+static bool require_last_binding(Names *names, StatementId id, Error *error) {
     Document *document = names->document;
     StatementId scope = statement_scope(document, id);
     Str name = definition_name(document, id);
@@ -553,14 +517,14 @@ static bool require_last_binding(Names *names, StatementId id, const char *ours,
         return false;
     }
     VEC_EACH (binding, bindings) {
-        if (binding->statement > id && !function_wrapper(document, binding, ours).len) {
+        if (binding->statement > id && !function_wrapper(document, binding).len) {
             return FAIL_ON(document, binding->statement, error, WRAP_ANOTHER,
                            "%.*s is bound again here, after its definition on line %zu",
                            STR_ARG(name),
                            text_line_of(document->text, statement_get(document, id)->start));
         }
     }
-    return scope == MODULE || (require_last_binding(names, scope, ours, error) &&
+    return scope == MODULE || (require_last_binding(names, scope, error) &&
                                decorators_require_class(names, scope, name, error));
 }
 
@@ -585,12 +549,11 @@ static const char *reference_to(Document *document, StatementId id) {
     return format(&document->arena, "%s.%s", reference_to(document, class), name);
 }
 
-bool function_describe(Names *names, StatementId id, const char *ours, Function *function,
-                       Error *error) {
+bool function_describe(Names *names, StatementId id, Function *function, Error *error) {
     Document *document = names->document;
     *function = (Function){.statement = id,
                            .is_async = str_is(statement_keyword(document, id), "async"),
                            .reference = reference_to(document, id)};
-    return read_kind(document, function, error) && require_last_binding(names, id, ours, error) &&
+    return read_kind(document, function, error) && require_last_binding(names, id, error) &&
            require_no_yield(document, id, error) && decorators_require_function(names, id, error);
 }

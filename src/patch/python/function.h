@@ -20,14 +20,13 @@ StatementIds function_find(Document *document, const char *name);
  * a generator nor a property, its decorators and its class's are not known to stand in the way, and
  * only wrappers whose names start with `ours` bind its name again.
  */
-bool function_describe(Names *names, StatementId id, const char *ours, Function *function,
-                       Error *error);
+bool function_describe(Names *names, StatementId id, Function *function, Error *error);
 
 /**
  * The `wrapper` of `f = wrapper(f, ...)`, which may stand inside `staticmethod` or `classmethod`.
  * Empty if the binding has another form, or if that name does not start with `prefix`.
  */
-Str function_wrapper(Document *document, const Binding *binding, const char *prefix);
+Str function_wrapper(Document *document, const Binding *binding);
 
 /** `name` as the definition `id` means it: in `class A`, `__b` is `_A__b`. */
 const char *function_mangle(Document *document, StatementId id, Str name);

@@ -42,18 +42,12 @@ static void add_source(Slice *slice, StatementId statement, const Node *node) {
 }
 
 static bool add_results(Slice *slice, StatementId def) {
-    Document *document = slice->document;
-    StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
-    VEC_EACH (id, ids) {
-        const Node *root = document_parse(document, *id, slice->error);
-        if (!root) {
-            return false;
-        }
-        if (statement_scope(document, *id) == def) {
-            add_source(slice, *id, root->child);
-        }
+    Spots values = {0};
+    bool ok = definition_returns(slice->document, def, &values, slice->error);
+    VEC_EACH (value, values) {
+        add_source(slice, value->statement, value->node);
     }
-    return true;
+    return ok;
 }
 
 static bool add_arguments(Slice *slice, StatementId def) {
@@ -82,7 +76,7 @@ static bool follow_variable(Slice *slice, Spot variable) {
         bool is_called =
             binding->kind == BINDING_DEFINITION && variable.node->role == ROLE_FUNCTION;
         bool ok = true;
-        if (is_called && statement_get(document, binding->statement)->kind == STATEMENT_CLASS) {
+        if (is_called && statement_is_class(document, binding->statement)) {
             VEC_PUSH(&document->arena, slice->classes, binding->statement);
         } else if (is_called) {
             ok = add_results(slice, binding->statement);
@@ -168,7 +162,6 @@ typedef struct {
     Document *document;
     CallGraph graph;
     StatementId def;
-    const char *ours;
     bool *reached;        ///< By statement.
     StatementIds pending; ///< Reached defs and classes that are still to be read.
     bool follows_objects;
@@ -274,8 +267,7 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     if (!facts) {
         return false;
     }
-    if (facts->binds.count == 1 &&
-        function_wrapper(search->document, &facts->binds.items[0], search->ours).len) {
+    if (facts->binds.count == 1 && function_wrapper(search->document, &facts->binds.items[0]).len) {
         return true;
     }
     VEC_EACH (call, facts->calls) {
@@ -309,7 +301,7 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
 /** Whether the statement may start work, or use a def or class other than the one it defines. */
 static bool deserves_reading(const Search *search, StatementId id) {
     Str code = statement_code(search->document, id);
-    if (str_starts(code, search->ours)) {
+    if (str_starts(code, HELPER_PREFIX)) {
         return false;
     }
     if (statement_get(search->document, id)->kind == STATEMENT_DEF) {
@@ -348,7 +340,7 @@ static bool walk(Search *search, StatementId until, Error *error) {
     bool ok = read_statements(search, statement_get(document, search->def)->after, until, error);
     while (ok && search->pending.count) {
         StatementId id = search->pending.items[--search->pending.count];
-        if (statement_get(document, id)->kind == STATEMENT_CLASS) {
+        if (statement_is_class(document, id)) {
             reach_constructors(search, id);
             search->met_callable_class |= methods_of_call(search, id).count > 0;
             ok = !search->follows_references || reach_thread_entry(search, id, error);
@@ -359,9 +351,9 @@ static bool walk(Search *search, StatementId until, Error *error) {
     return ok;
 }
 
-bool import_time_use(CallGraph graph, StatementId def, StatementId until, const char *ours,
-                     ImportTimeUse *use, Error *error) {
-    Search search = {.document = graph.names->document, .graph = graph, .def = def, .ours = ours};
+bool import_time_use(CallGraph graph, StatementId def, StatementId until, ImportTimeUse *use,
+                     Error *error) {
+    Search search = {.document = graph.names->document, .graph = graph, .def = def};
     search.starter_names.arena = &search.document->arena;
     for (Str rest = str(STARTERS); rest.len;) {
         map_add(&search.starter_names, word_take(&rest));

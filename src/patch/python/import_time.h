@@ -15,5 +15,5 @@ typedef struct {
  * to a pool, any function that it refers to may be the work. Our own wrappings, whose wrapper's
  * name starts with `ours`, are passed over.
  */
-bool import_time_use(CallGraph graph, StatementId def, StatementId until, const char *ours,
-                     ImportTimeUse *use, Error *error);
+bool import_time_use(CallGraph graph, StatementId def, StatementId until, ImportTimeUse *use,
+                     Error *error);

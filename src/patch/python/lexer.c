@@ -91,7 +91,7 @@ bool encoding_detect(Str text, Encoding *encoding, Error *error) {
 }
 
 void encoding_mask_trail_bytes(Encoding encoding, char *code, size_t len) {
-    if (encoding != ENCODING_TWO_BYTE && encoding != ENCODING_SHIFT_JIS) {
+    if (!encoding_has_ascii_trail_bytes(encoding)) {
         return;
     }
     for (size_t at = 0; at + 1 < len; at++) {

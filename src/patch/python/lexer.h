@@ -14,6 +14,11 @@ typedef enum {
     ENCODING_SHIFT_JIS, ///< The same, but for a block of one-byte katakana.
 } Encoding;
 
+/** Whether the second byte of a character can look like ASCII. */
+static inline bool encoding_has_ascii_trail_bytes(Encoding encoding) {
+    return encoding == ENCODING_TWO_BYTE || encoding == ENCODING_SHIFT_JIS;
+}
+
 /** Reads the `coding:` line. Fails for binary data and encodings that are not ASCII-compatible. */
 bool encoding_detect(Str text, Encoding *encoding, Error *error);
 

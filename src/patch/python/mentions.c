@@ -148,7 +148,7 @@ static bool look_up(Document *document, Str word, Mentions *mentions) {
     Searches *searches = searches_of(document);
     // Two-byte encodings can hide a word's end, which only the outline's code shows.
     if (searches->bytes <= SEARCHES_PER_INDEX * document->text.len ||
-        document->outline.encoding > ENCODING_EXTENDED) {
+        encoding_has_ascii_trail_bytes(document->outline.encoding)) {
         return false;
     }
     for (StatementId id = 1; !searches->is_indexed && id < document->outline.statements.count;

@@ -195,7 +195,7 @@ bool names_owner(Names *names, StatementId id, Str name, StatementId *owner, Err
     Document *document = names->document;
     StatementId first = statement_scope(document, id);
     for (*owner = first; *owner != MODULE; *owner = statement_scope(document, *owner)) {
-        if (*owner != first && statement_get(document, *owner)->kind == STATEMENT_CLASS) {
+        if (*owner != first && statement_is_class(document, *owner)) {
             continue; // Functions do not see the names of the class around them.
         }
         const ScopeName *entry = scope_name(names, *owner, name, error);

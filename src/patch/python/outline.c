@@ -12,6 +12,27 @@
 
 #include <assert.h>
 
+enum { MOST_INDENT_LEVELS = 100 }; // CPython's limit, which counts the module as one
+
+/** As in CPython, two indents must compare the same whether a tab is 8 columns or 1. */
+typedef struct {
+    uint32_t columns, characters;
+} Indent;
+
+typedef struct {
+    Indent indent;
+    StatementId header;
+    StatementId last; ///< The latest statement directly in this block; MODULE if none.
+} Block;
+
+typedef struct {
+    Lexer lexer;
+    Outline *outline;
+    Block blocks[MOST_INDENT_LEVELS];
+    size_t level;
+    StatementId awaiting_body; ///< A header that ended its line; else MODULE.
+} Builder;
+
 /** Whether `code` starts with `word`, as a whole word. */
 static inline bool starts_with_word(const char *code, const char *word) {
     for (; *word; word++, code++) {
@@ -26,6 +47,7 @@ static inline StatementKind kind_if_word(const char *code, const char *word, Sta
     return starts_with_word(code, word) ? kind : STATEMENT_SIMPLE;
 }
 
+/** Goes by the first byte first, since this runs for every statement of the file. */
 static StatementKind classify(const char *code) {
     switch (code[0]) {
     case '@':
@@ -114,29 +136,13 @@ static bool clause_may_follow(StatementKind last, StatementKind next) {
     }
 }
 
-enum { MOST_INDENT_LEVELS = 100 }; // CPython's limit, which counts the module as one
-
-/** As in CPython, two indents must compare the same whether a tab is 8 columns or 1. */
-typedef struct {
-    uint32_t wide, narrow;
-} Indent;
-
-typedef struct {
-    Indent indent;
-    StatementId header;
-    StatementId last; ///< The latest statement directly in this block; MODULE if none.
-} Block;
-
-typedef struct {
-    Lexer lexer;
-    Outline *outline;
-    Block blocks[MOST_INDENT_LEVELS];
-    size_t level;
-    StatementId awaiting_body; ///< A header that ended its line; else MODULE.
-} Builder;
-
 static Statement *statement(const Builder *builder, StatementId id) {
     return &builder->outline->statements.items[id];
+}
+
+/** Relies on the order of StatementKind. */
+static bool has_body(StatementKind kind) {
+    return kind >= STATEMENT_DEF;
 }
 
 static bool is_blank(char byte) {
@@ -166,8 +172,8 @@ static inline bool check_order(Builder *builder, StatementId last, StatementKind
     if (previous->kind == STATEMENT_TRY && next != STATEMENT_EXCEPT && next != STATEMENT_FINALLY) {
         return FAIL_HERE(&builder->lexer, previous->start, "this try has no except or finally");
     }
-    if (previous->kind == STATEMENT_DECORATOR &&
-        (next < STATEMENT_DECORATOR || next > STATEMENT_CLASS)) {
+    if (previous->kind == STATEMENT_DECORATOR && next != STATEMENT_DECORATOR &&
+        next != STATEMENT_DEF && next != STATEMENT_CLASS) {
         return FAIL_HERE(&builder->lexer, previous->start, "this decorator has no def or class");
     }
     return clause_may_follow(previous->kind, next) ||
@@ -179,14 +185,14 @@ static bool read_statement(Builder *builder, Statement *read) {
     Lexer *lexer = &builder->lexer;
     size_t start = lexer->at;
     StatementKind kind = clause_kind(lexer->code + start, statement(builder, read->parent)->kind);
-    if (!scan_statement(lexer, kind >= STATEMENT_DEF)) {
+    if (!scan_statement(lexer, has_body(kind))) {
         return false;
     }
     size_t end = lexer->at;
     while (end > start && is_blank(lexer->code[end - 1])) {
         end--;
     }
-    if (end == start || (kind < STATEMENT_DEF && lexer->code[end - 1] == ':')) {
+    if (end == start || (!has_body(kind) && lexer->code[end - 1] == ':')) {
         if (!starts_with_word(lexer->code + start, "match")) {
             return FAIL_HERE(lexer, start, "this is not a Python statement");
         }
@@ -251,10 +257,10 @@ static bool add_line(Builder *builder) {
             return false;
         }
         const Statement *added = statement(builder, block->last);
-        if (added->kind >= STATEMENT_DECORATOR && !first) {
+        if (!first && (has_body(added->kind) || added->kind == STATEMENT_DECORATOR)) {
             return FAIL_HERE(lexer, added->start, "this statement must start its line");
         }
-        if (added->kind >= STATEMENT_DEF) {
+        if (has_body(added->kind)) {
             inline_body.header = block->last;
             block = &inline_body;
         } else if (lexer->code[lexer->at] == ';') {
@@ -268,17 +274,17 @@ static bool add_line(Builder *builder) {
     return !inline_body.last || close_block(builder, &inline_body);
 }
 
-static bool require_no_open_header(Builder *builder) {
+static bool require_no_missing_body(Builder *builder) {
     return !builder->awaiting_body ||
            FAIL_HERE(&builder->lexer, statement(builder, builder->awaiting_body)->start,
                      "no indented block follows this statement");
 }
 
-static bool enter_indent(Builder *builder, Indent indent) {
+static bool change_block(Builder *builder, Indent indent) {
     Lexer *lexer = &builder->lexer;
     Indent current = builder->blocks[builder->level].indent;
     bool consistent;
-    if (indent.wide > current.wide) {
+    if (indent.columns > current.columns) {
         if (!builder->awaiting_body) {
             return FAIL_HERE(lexer, lexer->at, "unexpected indentation");
         }
@@ -288,22 +294,22 @@ static bool enter_indent(Builder *builder, Indent indent) {
         }
         builder->blocks[builder->level] =
             (Block){.indent = indent, .header = builder->awaiting_body};
-        consistent = indent.narrow > current.narrow;
+        consistent = indent.characters > current.characters;
     } else {
-        if (!require_no_open_header(builder)) {
+        if (!require_no_missing_body(builder)) {
             return false;
         }
-        while (indent.wide < current.wide) {
+        while (indent.columns < current.columns) {
             assert(builder->level > 0); // The module's indent is 0.
             if (!close_block(builder, &builder->blocks[builder->level])) {
                 return false;
             }
             current = builder->blocks[--builder->level].indent;
         }
-        if (indent.wide != current.wide) {
+        if (indent.columns != current.columns) {
             return FAIL_HERE(lexer, lexer->at, "this indentation matches no outer level");
         }
-        consistent = indent.narrow == current.narrow;
+        consistent = indent.characters == current.characters;
     }
     return consistent || FAIL_HERE(lexer, lexer->at, "inconsistent tabs and spaces in indentation");
 }
@@ -313,18 +319,18 @@ static bool read_indent(Lexer *lexer, Indent *indent) {
         // Counts the spaces that come next, up to LANES of them.
         unsigned others = lanes_mask((Lanes)(lanes_load(lexer->code + lexer->at) != ' '));
         uint32_t spaces = (uint32_t)__builtin_ctz(others | 1U << LANES);
-        indent->wide += spaces;
-        indent->narrow += spaces;
+        indent->columns += spaces;
+        indent->characters += spaces;
         lexer->at += spaces;
         char byte = lexer->code[lexer->at];
         if (byte == '\t') {
-            indent->wide = (indent->wide / 8 + 1) * 8;
-            indent->narrow++;
+            indent->columns = (indent->columns / 8 + 1) * 8;
+            indent->characters++;
             lexer->at++;
         } else if (byte == '\f') {
             *indent = (Indent){0};
             lexer->at++;
-        } else if (byte == '\\' && indent->wide == 0) {
+        } else if (byte == '\\' && indent->columns == 0) {
             // CPython takes the indentation from the first joined line that has any.
             if (!lexer_skip_continuation(lexer)) {
                 return false;
@@ -342,14 +348,14 @@ static bool add_lines(Builder *builder) {
         if (!lexer_check_conflict(lexer) || !read_indent(lexer, &indent)) {
             return false;
         }
-        if (!at_line_end(lexer) && (!enter_indent(builder, indent) || !add_line(builder))) {
+        if (!at_line_end(lexer) && (!change_block(builder, indent) || !add_line(builder))) {
             return false;
         }
         if (lexer->at < lexer->text.len) {
             lexer->code[lexer->at++] = '\n'; // tree-sitter does not take a lone CR for one
         }
     }
-    bool ok = require_no_open_header(builder);
+    bool ok = require_no_missing_body(builder);
     for (size_t level = builder->level + 1; ok && level-- > 0;) {
         ok = close_block(builder, &builder->blocks[level]);
     }
@@ -411,7 +417,7 @@ bool outline_fragment(Arena *arena, Str text, Str *code, Error *error) {
 }
 
 /** Whether the edited statement is still one of its kind that ends where it should. */
-static bool reads_the_same(Builder *builder, Statement expected) {
+static bool rescan_statement(Builder *builder, Statement expected) {
     Lexer *lexer = &builder->lexer;
     size_t len = expected.end - expected.start;
     lexer->at = expected.start;
@@ -441,7 +447,7 @@ static bool update_statements(Outline *outline, Str text, EditList edits) {
             shift += (uint32_t)(edits.items[next].text.len - (span.end - span.start));
         }
         moved->end += shift;
-        if (next > first && !reads_the_same(&builder, *moved)) {
+        if (next > first && !rescan_statement(&builder, *moved)) {
             return false;
         }
     }

@@ -186,7 +186,8 @@ static const char *fault_of(Str text, Str code, const Node **at) {
     case NODE_INTEGER:
         return is_old_integer(str_slice(code, node_span(node))) ? "not a Python 3 number" : NULL;
     case NODE_COMPARISON: {
-        Str between = str_slice(code, (Span){node->child->end, node->child->next->start});
+        const Node *left = node->child, *right = left->next;
+        Str between = str_slice(code, (Span){left->end, right->start});
         return str_contains(between, "<>") ? "'<>' is Python 2" : NULL;
     }
     case NODE_STRING:
@@ -203,7 +204,7 @@ static const char *fault_of(Str text, Str code, const Node **at) {
     case NODE_GENERATOR: {
         // `f(x for x in y, z)` is read as a loop over `y, z`.
         const Node *last = node_last_child(node);
-        bool several = last->kind == NODE_FOR_IN && last->child->next->next;
+        bool several = last->kind == NODE_FOR_IN && node_part(last, ROLE_RIGHT)->next;
         return several || code_byte_before(code, node->end - 1) == ','
                    ? "a generator among other arguments needs brackets"
                    : NULL;

@@ -176,10 +176,6 @@ static bool reads_variable(const Document *document, const Facts *facts, Str nam
     VEC_EACH (read, facts->reads) {
         found |= str_equal(node_text(document, *read), name);
     }
-    VEC_EACH (binding, facts->binds) {
-        found |= binding->transfer == TRANSFER_UPDATE &&
-                 str_equal(node_text(document, binding->target), name);
-    }
     return found;
 }
 
@@ -235,18 +231,10 @@ bool snippet_require_names(Document *snippet, Names *names, StatementId id, Stri
         if (!facts) {
             return false;
         }
-        Nodes reads = {0};
         VEC_EACH (read, facts->reads) {
-            if ((*read)->kind == NODE_IDENTIFIER && !is_bound_in_expression(snippet, *read)) {
-                VEC_PUSH(arena, reads, *read);
+            if ((*read)->kind != NODE_IDENTIFIER || is_bound_in_expression(snippet, *read)) {
+                continue;
             }
-        }
-        VEC_EACH (binding, facts->binds) {
-            if (binding->transfer == TRANSFER_UPDATE && binding->target->kind == NODE_IDENTIFIER) {
-                VEC_PUSH(arena, reads, binding->target);
-            }
-        }
-        VEC_EACH (read, reads) {
             Expression variable = {.document = snippet, .node = *read};
             Str name = node_text(snippet, *read);
             if (!names_require_defined(names, id, variable, given->possibly, error) ||
