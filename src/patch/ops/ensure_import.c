@@ -1,4 +1,7 @@
-// ensure-import: a name of the module stands for a module, or for something in one.
+// ensure-import: a name of the module stands for a module, or for something in one. For `time`:
+//
+//     import os                 import os; import time
+//     def step(): ...           def step(): ...             no line moves
 //
 // Every binding of the name must be an import of that same thing. One of them must be at the top
 // level, outside any `if` or `try`, and ahead of all that may use the name while the module loads.
@@ -7,109 +10,6 @@
 #include "patch/python/callgraph.h"
 #include "patch/python/document.h"
 #include "patch/python/words.h"
-
-// The places, from best to worst: the end of the last import above the first definition, since the
-// code before that import may prepare for it; the line of another simple statement; a blank line;
-// a new line. None is ahead of a docstring, a `__future__` import, a shebang or a coding line.
-
-/** Whether the statement is the module's docstring. */
-static bool is_docstring(Document *document, StatementId id) {
-    if (id != 1 || statement_get(document, id)->kind != STATEMENT_SIMPLE) {
-        return false;
-    }
-    // A statement that is not valid is no docstring.
-    const Node *root = document_parse(document, id, IGNORE_ERROR);
-    if (!root || root->kind != NODE_EXPRESSION_STATEMENT) {
-        return false;
-    }
-    NodeKind kind = node_ungroup(root->child)->kind;
-    return kind == NODE_STRING || kind == NODE_CONCATENATED_STRING;
-}
-
-/** The last top-level import before `limit` and before any definition; else MODULE. */
-static StatementId last_leading_import(const Document *document, StatementId limit) {
-    StatementId last = MODULE;
-    for (StatementId id = 1; id < limit && !statement_is_definition(document, id);
-         id = statement_get(document, id)->after) {
-        if (statement_get(document, id)->kind == STATEMENT_IMPORT) {
-            last = id;
-        }
-    }
-    return last;
-}
-
-/** The first simple top-level statement up to `limit`; else MODULE. */
-static StatementId first_simple(const Document *document, StatementId limit) {
-    for (StatementId id = 1; id <= limit && id < document->outline.statements.count;
-         id = statement_get(document, id)->after) {
-        if (statement_is_simple(document, id)) {
-            return id;
-        }
-    }
-    return MODULE;
-}
-
-/** Finds a blank line above a top-level statement, where another statement could stand. */
-static bool find_blank_above(const Document *document, StatementId id, Span *blank) {
-    if (statement_previous_clause(document, id) ||
-        statement_get(document, id - 1)->kind == STATEMENT_DECORATOR) {
-        return false;
-    }
-    Str text = document->text, code = document->outline.code;
-    size_t top = str_starts(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
-    size_t at =
-        id == 1 ? top : line_next(text, line_end(code, statement_get(document, id - 1)->end));
-    for (; at < statement_get(document, id)->start; at = line_next(text, at)) {
-        *blank = (Span){at, line_end(text, at)};
-        // A coding comment on the second line counts only if the first has no code.
-        bool ends_coding = at == top && str_starts(str_trim(str_from(text, top)), "#");
-        if (!str_trim(str_slice(text, *blank)).len && !ends_coding) {
-            return true;
-        }
-    }
-    return false;
-}
-
-static size_t add_on_own_line(OpRun *run, const char *import, StatementId limit) {
-    Document *document = run->document;
-    size_t count = document->outline.statements.count;
-    for (StatementId id = 1; id <= limit && id < count; id = statement_get(document, id)->after) {
-        Span blank;
-        if (find_blank_above(document, id, &blank)) {
-            edit_list_replace(run->arena, &run->edits, blank, str(import));
-            return blank.start;
-        }
-    }
-    const char *ending = text_line_ending(document->text);
-    size_t offset = count > 1 ? statement_get(document, 1)->start : document->text.len;
-    if (count > 1) {
-        op_note(run, "no line could take the import, so the lines after it have moved");
-    } else if (text_ends_open(document->text)) {
-        op_insert(run, offset, ending);
-    }
-    op_insert(run, offset, format(run->arena, "%s%s", import, ending));
-    return offset;
-}
-
-/**
- * Proposes to add `import` at the top level, where it runs before statement `limit`, which may be
- * past the last. Returns the offset. It notes when no line could take it.
- */
-static size_t place_import(OpRun *run, const char *import, StatementId limit) {
-    Document *document = run->document;
-    StatementId above = last_leading_import(document, limit);
-    StatementId host = above ? above : first_simple(document, limit);
-    if (!host) {
-        return add_on_own_line(run, import, limit);
-    }
-    const Statement *statement = statement_get(document, host);
-    if (above || is_docstring(document, host)) {
-        op_insert(run, statement->end, format(run->arena, "; %s", import));
-        return statement->end;
-    }
-    op_insert(run, statement->start, format(run->arena, "%s; ", import));
-    return statement->start;
-}
 
 static const Field FIELDS[] = {
     {.key = "module", .type = FIELD_NAME, .flags = FIELD_REQUIRED, .help = "The module."},
@@ -202,6 +102,20 @@ static bool require_no_other_meaning(Import *import) {
     return true;
 }
 
+/** Whether the statement is the module's docstring. */
+static bool is_docstring(Document *document, StatementId id) {
+    if (id != 1 || statement_get(document, id)->kind != STATEMENT_SIMPLE) {
+        return false;
+    }
+    // A statement that is not valid is no docstring.
+    const Node *root = document_parse(document, id, IGNORE_ERROR);
+    if (!root || root->kind != NODE_EXPRESSION_STATEMENT) {
+        return false;
+    }
+    NodeKind kind = node_ungroup(root->child)->kind;
+    return kind == NODE_STRING || kind == NODE_CONCATENATED_STRING;
+}
+
 /** The first statement that may call one of the file's functions while the module loads. */
 static StatementId first_own_call(Import *import) {
     Document *document = import->run->document;
@@ -242,6 +156,95 @@ static bool require_nothing_hidden(Import *import, StatementIds uses, bool is_bo
                   "choose another name with `as`", "the import would hide %s '%.*s', used here",
                   is_builtin ? "the built-in" : "what a * import may give as",
                   STR_ARG(import->name));
+}
+
+// The places, from best to worst: the end of the last import above the first definition, since the
+// code before that import may prepare for it; the line of another simple statement; a blank line;
+// a new line. None is ahead of a docstring, a `__future__` import, a shebang or a coding line.
+
+/** The last top-level import before `limit` and before any definition; else MODULE. */
+static StatementId last_leading_import(const Document *document, StatementId limit) {
+    StatementId last = MODULE;
+    for (StatementId id = 1; id < limit && !statement_is_definition(document, id);
+         id = statement_get(document, id)->after) {
+        if (statement_get(document, id)->kind == STATEMENT_IMPORT) {
+            last = id;
+        }
+    }
+    return last;
+}
+
+/** The first simple top-level statement up to `limit`; else MODULE. */
+static StatementId first_simple(const Document *document, StatementId limit) {
+    for (StatementId id = 1; id <= limit && id < document->outline.statements.count;
+         id = statement_get(document, id)->after) {
+        if (statement_is_simple(document, id)) {
+            return id;
+        }
+    }
+    return MODULE;
+}
+
+/** Finds a blank line above a top-level statement, where another statement could stand. */
+static bool find_blank_above(const Document *document, StatementId id, Span *blank) {
+    if (statement_previous_clause(document, id) ||
+        statement_get(document, id - 1)->kind == STATEMENT_DECORATOR) {
+        return false;
+    }
+    Str text = document->text, code = document->outline.code;
+    size_t top = str_starts(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0;
+    size_t at =
+        id == 1 ? top : line_next(text, line_end(code, statement_get(document, id - 1)->end));
+    for (; at < statement_get(document, id)->start; at = line_next(text, at)) {
+        *blank = (Span){at, line_end(text, at)};
+        // A coding comment on the second line counts only if the first has no code.
+        bool ends_coding = at == top && str_starts(str_trim(str_from(text, top)), "#");
+        if (!str_trim(str_slice(text, *blank)).len && !ends_coding) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static size_t add_on_own_line(OpRun *run, const char *import, StatementId limit) {
+    Document *document = run->document;
+    size_t count = document->outline.statements.count;
+    for (StatementId id = 1; id <= limit && id < count; id = statement_get(document, id)->after) {
+        Span blank;
+        if (find_blank_above(document, id, &blank)) {
+            edit_list_replace(run->arena, &run->edits, blank, str(import));
+            return blank.start;
+        }
+    }
+    const char *ending = text_line_ending(document->text);
+    size_t offset = count > 1 ? statement_get(document, 1)->start : document->text.len;
+    if (count > 1) {
+        op_note(run, "no line could take the import, so the lines after it have moved");
+    } else if (text_ends_open(document->text)) {
+        op_insert(run, offset, ending);
+    }
+    op_insert(run, offset, format(run->arena, "%s%s", import, ending));
+    return offset;
+}
+
+/**
+ * Proposes to add `import` at the top level, where it runs before statement `limit`, which may be
+ * past the last. Returns the offset. It notes when no line could take it.
+ */
+static size_t place_import(OpRun *run, const char *import, StatementId limit) {
+    Document *document = run->document;
+    StatementId above = last_leading_import(document, limit);
+    StatementId host = above ? above : first_simple(document, limit);
+    if (!host) {
+        return add_on_own_line(run, import, limit);
+    }
+    const Statement *statement = statement_get(document, host);
+    if (above || is_docstring(document, host)) {
+        op_insert(run, statement->end, format(run->arena, "; %s", import));
+        return statement->end;
+    }
+    op_insert(run, statement->start, format(run->arena, "%s; ", import));
+    return statement->start;
 }
 
 static bool add_import(Import *import, StatementId limit) {

@@ -1,4 +1,8 @@
-// ensure-keyword: calls of the named functions pass `name=value`.
+// ensure-keyword: calls of the named functions pass `name=value`. For `with_stack=True`:
+//
+//     profile(x)                     profile(x, with_stack=True)
+//     profile(with_stack=False)      profile(with_stack=True)
+//     profile(**options)             profile(**{**options, "with_stack": True})
 #include "patch/ops/helper.h"
 #include "patch/ops/site.h"
 

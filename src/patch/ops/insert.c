@@ -1,5 +1,7 @@
 // insert: statements stand before or after the statement that has a call or an assignment.
 //
+//     out = forward(x)          start(); out = forward(x); stop()
+//
 // Simple statements join an existing line with `;`, so that tracebacks and traces keep their line
 // numbers. Only a block, or code before a header that no simple statement precedes, gets new lines.
 #include "patch/ops/site.h"
@@ -36,7 +38,7 @@ typedef struct {
     StatementIds places;                     ///< Ascending.
 } Insertion;
 
-/** A second run would take such a statement for the place. */
+/** Fails if the snippet assigns to `target`: a second run would insert beside that too. */
 static bool require_no_assignment(Document *snippet, const char *target, Error *error) {
     Bindings bindings = {0};
     for (StatementId id = 1; target && id <= snippet_length(snippet); id++) {
@@ -176,8 +178,7 @@ static void add_text(OpRun *run, size_t offset, const char *text) {
     op_insert(run, offset, text);
 }
 
-/** Adds `code` on new lines. The statement must be at that end of its line, in an indented block.
- */
+/** Adds `code` on new lines. The statement must be at that end of its line. */
 static bool add_lines(OpRun *run, StatementId id, Side side, Str code) {
     Document *document = run->document;
     const Statement *statement = statement_get(document, id);

@@ -1,8 +1,11 @@
-// replace: what a query captures as @target becomes a template.
+// replace: what a query captures as @target becomes a template. If @target is the call, and @x its
+// argument, the template `@{x} * 2` makes
 //
-// The matches of `query` and of `done` are sorted by place and walked side by side, so that a match
-// inside finished code is left alone. The template and each capture get brackets where the code
-// around them would otherwise change their meaning.
+//     y = double(a + b).real      into      y = ((a + b) * 2).real
+//
+// The template and each capture get brackets where the code around them would otherwise change
+// their meaning. The matches of `query` and of `done` are sorted by offset and walked side by side,
+// so that a match inside finished code is left alone.
 #include "patch/ops/op.h"
 
 #include "base/text.h"

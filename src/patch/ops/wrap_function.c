@@ -1,4 +1,11 @@
-// wrap-function: `Class.method = helper(Class.method, ...)` runs once the module has defined it.
+// wrap-function: a recipe's helper wraps a function, once the module has defined it. With `args` of
+// `{limit: 3}` and `per-call` of `{size: len(batch)}`, `def step(self, batch)` of class E gets
+//
+//     E.step = _patch_executor_mine(E.step, "E.step", False, limit=3,
+//                                   size=lambda _call, self, batch: len(batch))
+//
+// on one line, at the end of the file or above its `if __name__ == "__main__":`. The step is
+// refused where the file shows that the calls would not go through the wrapper.
 #include "base/text.h"
 #include "patch/ops/helper.h"
 #include "patch/ops/op.h"
@@ -6,6 +13,60 @@
 #include "patch/python/function.h"
 #include "patch/python/import_time.h"
 #include "patch/python/words.h"
+
+#define CALL_NUMBER "_call"
+
+enum { MOST_NAMED = 4 }; // How many overrides a message lists.
+
+static const Field FIELDS[] = {
+    {.key = "function",
+     .type = FIELD_NAME,
+     .flags = FIELD_REQUIRED,
+     .help = "The function, or Class.method."},
+    {.key = "helper",
+     .type = FIELD_PLAIN,
+     .help = "Python that defines wrap(function, name, is_async, ...)."},
+    {.key = "helper-file",
+     .type = FIELD_FILE,
+     .help = "In place of helper: a file beside the recipe."},
+    {.key = "args",
+     .type = FIELD_EXPR,
+     .flags = FIELD_TABLE,
+     .help = "Keyword arguments for wrap."},
+    {.key = "per-call",
+     .type = FIELD_EXPR,
+     .flags = FIELD_TABLE,
+     .help =
+         "More of them, each passed as a function of _call and the wrapped function's parameters."},
+    {0},
+};
+
+static const Value *helper_of(const Value *arguments) {
+    const Value *file = value_get(arguments, "helper-file");
+    return file ? file : value_get(arguments, "helper");
+}
+
+static bool check_keywords(Values keywords, const Value *others, Error *error) {
+    VEC_EACH (keyword, keywords) {
+        if (!is_identifier(str(keyword->key)) || value_get(others, keyword->key)) {
+            return FAIL_VALUE(error, keyword, "give each argument a Python name of its own",
+                              "'%s' cannot name this argument", keyword->key);
+        }
+    }
+    return true;
+}
+
+static bool check(const Value *arguments, Error *error) {
+    if (!op_require_one_of(arguments, "helper", "helper-file", error)) {
+        return false;
+    }
+    if (!helper_check(helper_of(arguments)->text, error)) {
+        error_at_value(error, helper_of(arguments));
+        return false;
+    }
+    return check_keywords(value_items(arguments, "args"), NULL, error) &&
+           check_keywords(value_items(arguments, "per-call"), value_get(arguments, "args"), error);
+}
 
 /** The wrapping of one function. */
 typedef struct {
@@ -17,10 +78,6 @@ typedef struct {
     StatementId until; ///< The wrapping goes before this statement, which may be past the last.
     bool arguments_can_raise;
 } Wrapping;
-
-// The arguments of a helper's `wrap`: the recipe's `args`, and a lambda for each of `per-call`.
-
-#define CALL_NUMBER "_call"
 
 /** Notes each `self.x` that the class does not set. `given` is _call, then the parameters. */
 static bool note_unset_fields(Wrapping *wrapping, Expression expression, Strings given) {
@@ -167,10 +224,6 @@ static bool write_arguments(Wrapping *wrapping, Buffer *out) {
     return true;
 }
 
-// Whether the calls that the user has in mind would go through a wrapper at all.
-
-enum { MOST_NAMED = 4 };
-
 static bool require_no_use_at_import(Wrapping *wrapping) {
     OpRun *run = wrapping->run;
     ImportTimeUse use;
@@ -214,14 +267,14 @@ static bool judge_overrides(Wrapping *wrapping) {
     if (!class_find_overrides(&wrapping->graph, def, has_main_guard, &found, &run->detail)) {
         return false;
     }
-    if (!found.overrides.count) {
+    if (!found.defs.count) {
         if (found.only_raises) {
             op_note(run, "%s only raises NotImplementedError; a subclass's method is not wrapped",
                     wrapping->name);
         }
         return true;
     }
-    const char *overrides = list_of(run, found.overrides);
+    const char *overrides = list_of(run, found.defs);
     const char *help = format(run->arena, "choose an override: %s", overrides);
     size_t start = statement_get(run->document, def)->start;
     if (found.only_raises) {
@@ -241,56 +294,6 @@ static bool judge_overrides(Wrapping *wrapping) {
 static bool require_reachable(Wrapping *wrapping) {
     bool is_method = statement_scope(wrapping->run->document, wrapping->function.statement);
     return require_no_use_at_import(wrapping) && (!is_method || judge_overrides(wrapping));
-}
-
-static const Field FIELDS[] = {
-    {.key = "function",
-     .type = FIELD_NAME,
-     .flags = FIELD_REQUIRED,
-     .help = "The function, or Class.method."},
-    {.key = "helper",
-     .type = FIELD_PLAIN,
-     .help = "Python that defines wrap(function, name, is_async, ...)."},
-    {.key = "helper-file",
-     .type = FIELD_FILE,
-     .help = "In place of helper: a file beside the recipe."},
-    {.key = "args",
-     .type = FIELD_EXPR,
-     .flags = FIELD_TABLE,
-     .help = "Keyword arguments for wrap."},
-    {.key = "per-call",
-     .type = FIELD_EXPR,
-     .flags = FIELD_TABLE,
-     .help =
-         "More of them, each passed as a function of _call and the wrapped function's parameters."},
-    {0},
-};
-
-static const Value *helper_of(const Value *arguments) {
-    const Value *file = value_get(arguments, "helper-file");
-    return file ? file : value_get(arguments, "helper");
-}
-
-static bool check_keywords(Values keywords, const Value *others, Error *error) {
-    VEC_EACH (keyword, keywords) {
-        if (!is_identifier(str(keyword->key)) || value_get(others, keyword->key)) {
-            return FAIL_VALUE(error, keyword, "give each argument a Python name of its own",
-                              "'%s' cannot name this argument", keyword->key);
-        }
-    }
-    return true;
-}
-
-static bool check(const Value *arguments, Error *error) {
-    if (!op_require_one_of(arguments, "helper", "helper-file", error)) {
-        return false;
-    }
-    if (!helper_check(helper_of(arguments)->text, error)) {
-        error_at_value(error, helper_of(arguments));
-        return false;
-    }
-    return check_keywords(value_items(arguments, "args"), NULL, error) &&
-           check_keywords(value_items(arguments, "per-call"), value_get(arguments, "args"), error);
 }
 
 /** Whether `test` is `__name__ == "__main__"` in some spelling, alone or in `and` and `or`. */

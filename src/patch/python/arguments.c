@@ -1,3 +1,8 @@
+// Matches the arguments of a call with keywords and with parameters, as Python does:
+//
+//     def run(self, a, b=2, *rest): ...
+//     engine.run(1)             `a` gets 1, `b` its default, and `rest` may get any argument
+//     engine.run(**options)     any parameter may get its value from `options`
 #include "patch/python/arguments.h"
 
 #include "patch/python/expression.h"

@@ -1,3 +1,13 @@
+// Resolves references to a file's own defs and classes, and works out how its classes inherit.
+//
+//     class Base:
+//         def step(self): ...
+//     class Engine(Base, metaclass=Meta):      its method resolution order is Engine, Base
+//         def run(self, job): job.step()       may be Base.step, since `job` could be anything
+//
+// A variable is resolved by the scope rules. An attribute stands for every method of its name,
+// unless its object is an import or was plainly made by none of the file's classes. A base is
+// matched by its name.
 #include "patch/python/callgraph.h"
 
 #include "patch/python/words.h"
@@ -117,7 +127,7 @@ bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error
     const Node *root = node_chain_root(spot.node);
     Resolution resolution = {0};
     const Node *node = node_ungroup(spot.node);
-    // Any member may be one of `self`. To resolve it would take a reading of the whole method.
+    // `self.f` may be any method `f`, so resolving `self` would parse the method for nothing.
     bool is_of_self = root && root != node && str_is(node_text(document, root), "self");
     if (root && !is_of_self && !is_bound_in_expression(document, root) &&
         !names_resolve(graph->names, spot.statement, node_text(document, root), &resolution,
@@ -427,19 +437,18 @@ static bool find_instantiations(CallGraph *graph, StatementId class, Instantiati
 }
 
 bool class_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard,
-                          Overrides *overriding, Error *error) {
+                          Overrides *overrides, Error *error) {
     Document *document = graph->names->document;
     StatementId class = statement_scope(document, def);
     Str name = definition_name(document, def);
     StatementIds family = {0};
-    *overriding = (Overrides){.only_raises = only_raises(document, def)};
-    // A private name is another one in each class.
+    *overrides = (Overrides){.only_raises = only_raises(document, def)};
+    // Python mangles `__name` with the class's name, so no subclass overrides it.
     if (str_starts(name, "__") && !str_ends(name, "__")) {
         return true;
     }
     add_descendants(graph, class, &family);
-    Instantiations with = {0},
-                   without = {0}; // Of the classes whose objects run the method, and the rest.
+    Instantiations with = {0}, without = {0}; // Of classes that run the method, and of the rest.
     for (size_t i = 0; family.count > 1 && i < family.count; i++) {
         StatementId member = family.items[i];
         StatementId method = class_find_method(graph, member, name);
@@ -449,14 +458,14 @@ bool class_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard
             return false;
         }
         if (!runs_it && statement_scope(document, method) == member) {
-            VEC_PUSH(&document->arena, overriding->overrides, method);
+            VEC_PUSH(&document->arena, overrides->defs, method);
         }
-        overriding->is_inherited |= runs_it && member != class;
+        overrides->is_inherited |= runs_it && member != class;
         if (!find_instantiations(graph, member, runs_it ? &with : &without, error)) {
             return false;
         }
     }
-    overriding->is_never_instantiated =
+    overrides->is_never_instantiated =
         !with.anywhere && (without.at_top_level || (without.anywhere && has_main_guard));
     return true;
 }

@@ -77,21 +77,25 @@ StatementId definition_first_decorator(const Document *document, StatementId def
 
 /** How the subclasses of a method's class treat it. */
 typedef struct {
-    StatementIds overrides;     ///< The defs that take its place, in classes that never call it.
-    bool only_raises;           ///< Its body is `raise NotImplementedError`.
-    bool is_inherited;          ///< Some subclass calls it, or has it unchanged.
-    bool is_never_instantiated; ///< The file is a program, and makes no object that has it.
+    StatementIds defs; ///< The defs that take its place, in classes that never call it.
+    bool only_raises;  ///< Its body is `raise NotImplementedError`.
+    bool is_inherited; ///< Some subclass calls it, or has it unchanged.
+    /** The file is a script, and the only classes that it instantiates override the method. */
+    bool is_never_instantiated;
 } Overrides;
 
 /** The def or class of this name directly in the class's body; else MODULE. */
 StatementId class_own_member(const Document *document, StatementId class, Str name);
 
-/** The def or class of this name that is nearest in the class's lineage; else MODULE. */
+/** The def or class of this name that comes first in method resolution order; else MODULE. */
 StatementId class_find_method(const CallGraph *graph, StatementId class, Str name);
 
-/** Finds the overrides of the method `def`. `has_main_guard` is of the file. */
+/**
+ * Finds the overrides of the method `def`. `has_main_guard` says that the file tests for `__name__
+ * == "__main__"`, and so is run as a script.
+ */
 bool class_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard,
-                          Overrides *overriding, Error *error);
+                          Overrides *overrides, Error *error);
 
 /**
  * Whether the file shows that objects of the class get no attribute `name` from it: all the bases

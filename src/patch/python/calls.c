@@ -1,10 +1,13 @@
-// Finds the calls of some functions, and each place where one of them gets out of sight.
+// Finds the calls of some functions, and each *escape*: a place where one of them is stored or
+// passed on, so that its calls cannot be seen. For `torch.profiler.profile`:
 //
-// A root is a name through which a function can be reached: `torch`, a name that an import binds,
-// or an alias. The search has two passes:
+//     from torch import profiler as tp      `tp` is a root
+//     make = tp.profile                     an alias, so `make` is a root too
+//     make(); register(make)                a call, and an escape
+//
+// A *root* is a name through which a function can be reached. The search has two passes:
 //  1. For each root, collect the statements that mention it. One that makes an alias gives another
-//     root. This ends because a root is queued again only for a new alias, and an assignment
-//     becomes an alias once.
+//     root. This ends because an assignment becomes an alias only once.
 //  2. Judge each dotted name in those statements. If it leads to a function, it is a call, an
 //     alias, a mere inspection, or else an escape. What is not known to be harmless is an escape.
 #include "patch/python/calls.h"
@@ -19,7 +22,7 @@
 typedef struct {
     const char *path;    ///< Such as `torch.profiler`; NULL if it is not known.
     const Node *binding; ///< The name in the import or assignment that gives it; may be NULL.
-    bool is_rebound;     ///< It holds only if a function is called before the name is bound again.
+    bool is_rebound;     ///< A later binding replaces it, but a function may run before that.
 } Target;
 
 typedef VEC(Target) Targets;
@@ -27,8 +30,8 @@ typedef VEC(Target) Targets;
 /** The aliases of one document that lead to some functions. */
 typedef struct {
     Names names;          ///< Its `known_paths` are the functions.
-    Map offsets;          ///< By the offset of the name that an alias binds.
-    VEC(Targets) targets; ///< By the number of the target.
+    Map offsets;          ///< Of the name that each alias binds.
+    VEC(Targets) targets; ///< By the number of the offset.
 } Aliases;
 
 // An alias is an assignment `name = a.b.c` that is the only binding of its name. Wherever the name

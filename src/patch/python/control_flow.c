@@ -1,3 +1,11 @@
+// Two questions that inserted code raises, both answered from the nesting alone.
+//
+//     if fast: n = 1
+//     else: raise Slow()        `n` is definitely assigned below: no path gets there without it
+//     ok = n and start()        code beside this statement would run even when `start()` does not
+//
+// A statement *assigns* a variable if no path through it reaches the next statement with the
+// variable unbound; so a `raise` assigns all. A loop may run zero times, so it assigns nothing.
 #include "patch/python/control_flow.h"
 
 #include "patch/python/document.h"
@@ -94,10 +102,6 @@ const char *timing_obstacle(const Document *document, const Call *call, Side sid
     return obstacle;
 }
 
-// A statement *assigns* a variable if no way through it reaches the next statement with the
-// variable unbound. That is worked out from the nesting alone. A loop may have no turn, so it
-// assigns nothing.
-
 bool binding_gives_value(const Binding *binding) {
     const Node *written = binding->target->parent;
     bool may_be_skipped =
@@ -117,7 +121,7 @@ static bool binds(Bindings bindings, StatementId id) {
 
 static bool assigns(const Document *document, Bindings bindings, StatementId id);
 
-/** Whether a statement before `end`, directly in the body of `header`, assigns it. */
+/** Whether a statement before `end`, directly in the body of `header`, assigns the variable. */
 static bool body_assigns(const Document *document, Bindings bindings, StatementId header,
                          StatementId end) {
     for (StatementId id = header + 1; id < end; id = statement_get(document, id)->after) {

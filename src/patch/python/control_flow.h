@@ -16,7 +16,10 @@ const char *timing_obstacle(const Document *document, const Call *call, Side sid
 /** Whether the target gets a value each time that its statement runs, or its block is entered. */
 bool binding_gives_value(const Binding *binding);
 
-/** `bindings` are all those of one name in the function that holds statement `id`. */
+/**
+ * Whether a variable has a value on every path to statement `id`. `bindings` are all those of the
+ * variable in the function that holds the statement.
+ */
 bool is_definitely_assigned(const Document *document, Bindings bindings, StatementId id);
 
 /** The same for a name of the module, once all its statements have run. */

@@ -1,6 +1,11 @@
-// Trees are made on first use and are valid until the next edit. Questions of nesting need no tree:
-// statements are numbered in source order, so a body is the range from its header to `after`, and a
-// parent's number is always the smaller, which ends every walk upward.
+// Owns a file's text and outline, and parses a statement when its tree is first asked for. Trees
+// are valid until the next edit. Questions of nesting need no tree:
+//
+//     class A:                  1   its body is the ids from 2 up to its `after`, 4
+//         def f(self):          2   definition_path is `A.f`
+//             return 1          3   statement_scope is 2
+//
+// A parent's id is always the smaller, which ends every walk upward.
 #include "patch/python/document.h"
 
 #include "base/text.h"

@@ -1,3 +1,7 @@
+// Compares expressions by their trees, and tells where one needs brackets to keep its meaning:
+//
+//     f( 'a', )  equals  (f("a"))
+//     `a or b` needs brackets between `not ` and `:`, but none between `f(` and `)`
 #include "patch/python/expression.h"
 
 #include "base/text.h"

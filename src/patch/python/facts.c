@@ -1,3 +1,11 @@
+// Reads from the tree of one statement what it binds, reads, mutates and calls:
+//
+//     a, b[i] = x, queue.pop()      binds    `a` to `x`, and `b[i]` to `queue.pop()`
+//                                   reads    `b`, `i`, `x`, `queue.pop` and `queue`
+//                                   mutates  `queue` and `b`
+//                                   calls    `queue.pop()`
+//
+// Name resolution needs only the bindings, so bindings_of is there by itself.
 #include "patch/python/facts.h"
 
 #include "patch/python/expression.h"

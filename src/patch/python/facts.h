@@ -59,7 +59,7 @@ typedef struct Facts {
     const Node *root;
     Bindings binds;
     VEC(Mutation) mutates;
-    Nodes reads;      ///< The variables, attributes and subscripts whose value it takes.
+    Nodes reads;      ///< The variables, attributes and subscripts that it loads, as `a += 1` does.
     Nodes calls;      ///< Those in lambdas too.
     Nodes gives;      ///< Its `return` or `yield` nodes.
     const Node *test; ///< What a header or an `assert` decides by; else NULL.

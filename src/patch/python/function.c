@@ -1,6 +1,15 @@
 // Decides whether a def can be replaced from the top of its module, by `A.f = wrap(A.f)`. That
 // holds if the def, and each class around it, is made unconditionally and is the last thing bound
 // to its name, and if its decorators leave a function, a static method or a class method.
+//
+//     from triton import jit as compiled
+//     @compiled                 leads to `triton.jit`, which is known to return an object
+//     def kernel(x): ...        so this is refused
+//
+// A decorator's name is followed through imports and assignments, for at most MOST_LINKS steps, to
+// a dotted path or to a def or class of this file. A path is looked up in a list; a def is judged
+// by its `return` statements. Only what holds on every path through the decorator is a reason to
+// fail: the rest is checked when the patched module is imported.
 #include "patch/python/function.h"
 
 #include "base/text.h"
@@ -8,13 +17,6 @@
 #include "patch/python/words.h"
 
 #include <assert.h>
-
-/*
- * A decorator's name is followed through imports and assignments, to a dotted path or to a def or
- * class of this file. A path is looked up in a list; a def is judged by its `return` statements.
- * Only what holds on every way through the decorator is a reason to fail: the rest is checked when
- * the patched module is imported. Each chain of names is followed for at most MOST_LINKS steps.
- */
 
 #define WRAP_ANOTHER "choose a function that it calls, or one that calls it"
 
@@ -27,7 +29,7 @@ static const char OBJECT_MAKERS[] =
     "torch.jit.script torch.library.custom_op torch.library.triton_op "
     "ray.remote click.command click.group functools.partial functools.partialmethod";
 
-/** What a decorator may give; a set of these. */
+/** What a decorator may return. */
 typedef enum {
     RESULT_UNKNOWN = 1 << 0,
     RESULT_SAME = 1 << 1, ///< What it was given, or a subclass of that.
@@ -214,7 +216,10 @@ static bool is_only_inspected(const Document *document, const Node *value) {
            parent->kind == NODE_NOT || parent->kind == NODE_ASSERT;
 }
 
-/** A decorator that also sets the member has wrapped it, and our wrapper goes around that one. */
+/**
+ * Finds where the class decorator `def` stores the member, which would bypass our wrapper. One that
+ * also sets the member has wrapped it, and our wrapper goes around that one.
+ */
 static bool find_kept_reference(Analysis *analysis, StatementId def, Str given) {
     Document *document = analysis->document;
     const Node *kept_reference = NULL;
@@ -336,7 +341,7 @@ static bool read_decorator(Analysis *analysis, StatementId id) {
 static bool decorators_require_function(Names *names, StatementId def, Error *error) {
     Document *document = names->document;
     Analysis analysis = {.names = names, .document = document, .error = error, .decorated = def};
-    bool decides = true; // Whether all the decorators above this one pass on what it gives.
+    bool decides = true; // Whether all the decorators above this one return what they get.
     for (StatementId id = definition_first_decorator(document, def); id < def; id++) {
         if (!read_decorator(&analysis, id)) {
             return false;

@@ -18,13 +18,13 @@ StatementIds function_find(Document *document, const char *name);
 /**
  * Describes a def. Fails unless it can be replaced from outside: it is neither nested, conditional,
  * a generator nor a property, its decorators and its class's are not known to stand in the way, and
- * only wrappers whose names start with `ours` bind its name again.
+ * only our own wrappers bind its name again.
  */
 bool function_describe(Names *names, StatementId id, Function *function, Error *error);
 
 /**
  * The `wrapper` of `f = wrapper(f, ...)`, which may stand inside `staticmethod` or `classmethod`.
- * Empty if the binding has another form, or if that name does not start with `prefix`.
+ * Empty if the binding has another form, or if that name does not start with HELPER_PREFIX.
  */
 Str function_wrapper(Document *document, const Binding *binding);
 

@@ -1,26 +1,25 @@
-/*
- * Walks the call graph from the statements that run at import. Each def and class is read at most
- * once, so the walk ends; it stops early at the first reference to the function in question.
- *
- * To follow calls of objects, every statement with a call has to be parsed. That takes a second
- * walk, which is made only if the first has met a class whose objects can be called.
- *
- * Work gets to a thread through variables, lambdas, `partial` and helpers. So where a walk has met
- * the start of one, a last walk takes each function that is referred to as called.
- */
+// Finds whether a function is used while its module is being imported, and so before a wrapper at
+// the end of the module is in place. For `Model.forward`:
+//
+//     def warm_up(model): model(0)      3. `model` comes from `Model()`, so this is the use
+//     net = Model()                     1. reaches Model, whose instances can be called
+//     warm_up(net)                      2. reaches warm_up
+//
+// It walks the call graph from the statements that run at import. A walk reads each def and class
+// at most once, and stops at the first use. There are up to three, each dearer than the last:
+//  - The first follows calls by name.
+//  - If that met a class whose instances can be called, the second follows calls of objects too.
+//  - If a walk met the start of a thread, the third takes each function that is referred to as
+//    called, since a thread gets its target through variables, lambdas and `partial`.
 #include "patch/python/import_time.h"
 
 #include "patch/python/callgraph.h"
 #include "patch/python/function.h"
 #include "patch/python/words.h"
 
-/*
- * Follows a value back through variables, attributes of `self`, parameters and the results of the
- * file's functions. Each expression joins the list at most once, and the list has a limit.
- */
-
 enum { MOST_SOURCES = 256 };
 
+/** A backward slice: through variables, attributes of `self`, parameters and returned values. */
 typedef struct {
     CallGraph *graph;
     Document *document;

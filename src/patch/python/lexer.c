@@ -1,15 +1,22 @@
-// A recursive descent over brackets, strings and the fields of f-strings, which can hold each
+// Finds where a statement ends, and on the way blanks all that is not code, keeping every offset:
+//
+//     log(f"got {n}",  # why
+//         x); y = 1
+//
+// becomes `log(f"    {n}",            x)`, on one line, and lexer_scan stops at the `;`.
+//
+// It is a recursive descent over brackets, strings and the fields of f-strings, which can hold each
 // other. Every step moves forward, and every scan stops at the NUL after the text. The recursion is
 // as deep as the brackets are, which MOST_OPEN_BRACKETS limits.
+//
+// The file is never decoded. All that matters is whether an ASCII byte is always an ASCII
+// character, and the `coding:` comment on the first two lines (PEP 263) tells that.
 #include "patch/python/lexer.h"
 
 #include "base/lanes.h"
 #include "base/text.h"
 
 #include <ctype.h>
-
-// The file is never decoded. All that matters is whether an ASCII byte is always an ASCII
-// character, and the `coding:` comment on the first two lines (PEP 263) tells that.
 
 #define SAVE_AS_UTF8 "save the file as UTF-8"
 
@@ -281,8 +288,7 @@ static bool scan_brackets(Lexer *lexer, int depth) {
     return false;
 }
 
-/** The lanes whose byte is from `first` to `last`. Smaller bytes wrap around and so are too large.
- */
+/** The lanes whose byte is from `first` to `last`. Smaller bytes wrap around to large ones. */
 static inline Lanes lanes_between(Lanes bytes, uint8_t first, uint8_t last) {
     return (Lanes)((Lanes)(bytes - first) <= (uint8_t)(last - first));
 }

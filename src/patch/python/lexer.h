@@ -36,7 +36,7 @@ typedef struct {
 #define FAIL_HERE(lexer, offset, ...)                                                              \
     FAIL_AT((lexer)->error, (lexer)->text, offset, MEND_SOURCE, __VA_ARGS__)
 
-/** Serves is_word_byte. */
+/** The table behind is_word_byte. */
 extern const bool WORD_BYTES[256];
 
 /** Whether `byte` can be part of a name or a number. */

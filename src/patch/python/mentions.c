@@ -1,8 +1,12 @@
-/*
- * A vector search is far quicker than indexing a file, so the first questions are each answered
- * by a search. Once the searches have cost about as much as an index would, one is built, and it
- * answers the rest. The total is then at most twice that of the better choice.
- */
+// Finds the statements that have a word, so that only those need a parse. For `step`:
+//
+//     self.step()  # step       a mention, once
+//     steps = "a step"          none
+//     state["step"] = 1         one only for document_mentions_or_quotes
+//
+// A vector search is far quicker than indexing a file, so the first questions are each answered
+// by a search. Once the searches have cost about as much as an index would, one is built, and it
+// answers the rest. The total is then at most twice that of the better choice.
 #include "patch/python/mentions.h"
 
 #include "patch/python/lexer.h"
@@ -13,7 +17,7 @@
 enum {
     SEARCHES_PER_INDEX = 64,  // Indexing a text costs about as much as searching it this often.
     BYTES_PER_CANDIDATE = 64, // To look at a place costs about as much as to search this far.
-    SHORTEST_KEPT = 4,        // A shorter word is inside too many others to keep its places.
+    SHORTEST_KEPT = 4,        // A shorter word is part of too many others to cache its offsets.
 };
 
 typedef struct {

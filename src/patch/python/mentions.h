@@ -17,8 +17,7 @@ bool statement_is_in_helper(Document *document, StatementId id);
 /** Where the whole text has `word` as a whole word, be it in code, a string or a comment. */
 Offsets document_word_offsets(Document *document, Str word);
 
-/** The statements in `span` whose code has `word` as a whole word, ascending. Do not change them.
- */
+/** The statements in `span` whose code has `word` as a whole word, ascending. Read-only. */
 StatementIds document_mentions(Document *document, Span span, Str word);
 
 /** The same for the whole file, with those that have it as a string, as in `state["word"]`. */

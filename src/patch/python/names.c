@@ -1,10 +1,12 @@
-/*
- * Python's scope rules, worked out for one name in one scope at a time and then remembered.
- *
- * Only the statements of that scope which mention the name are parsed. Which of the bindings reach
- * a use is decided from the outline: the nearest one that every way to the use passes hides all
- * earlier ones, and a loop around the use brings in the later ones that it holds.
- */
+// Reaching definitions by Python's scope rules, for one name in one scope at a time, remembered.
+//
+//     x = 1; x = 2              `x = 2` dominates the use, and so hides `x = 1`
+//     while busy:
+//         use(x); x = 3         `x` may be 2, or 3 from the previous iteration
+//
+// Only the statements of the scope that mention the name are parsed. The outline decides which of
+// the bindings reach a use: the nearest that every path to the use passes hides all earlier ones,
+// and a loop around the use brings in the later ones that it holds.
 #include "patch/python/names.h"
 
 #include "patch/python/words.h"

@@ -48,6 +48,5 @@ bool names_bound_from_inside(Names *names, StatementId scope, Str name, Bindings
 bool names_require_defined(Names *names, StatementId id, Expression expression, Strings given,
                            Error *error);
 
-/** The statements in `scope` that read `name`, and get the variable of that scope or one outside.
- */
+/** The statements in `scope` that read `name`, but not as a local of an inner function. */
 bool names_find_uses(Names *names, StatementId scope, Str name, StatementIds *uses, Error *error);

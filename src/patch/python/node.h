@@ -108,12 +108,15 @@ typedef struct Node {
     NodeKind kind : 8;
     NodeRole role : 8;
     uint16_t symbol; ///< The grammar's number for the kind, which tells NODE_OTHERs apart.
-    struct Node *parent, *child, *next;
+    struct Node *parent;
+    /** The first child: the callee of a call, the object of an attribute, the left operand. */
+    struct Node *child;
+    struct Node *next; ///< The next sibling.
 } Node;
 
 typedef VEC(const Node *) Nodes;
 
-/** How tightly an expression holds together, from loosest to tightest. */
+/** How tightly an expression binds. Code compares these, so they go from loosest to tightest. */
 typedef enum {
     BINDS_NOT,        ///< Not an expression that can stand alone: `a, b`, `yield`, `a := b`.
     BINDS_LOOSELY,    ///< `or`, `if else`, `lambda`.

@@ -1,9 +1,24 @@
-// Reads a file once, a logical line at a time. The lexer finds where each statement ends, its first
-// word gives its kind, and a stack of open blocks, kept by CPython's rules for indentation, gives
-// its parent. Each line consumes at least its line break, so the pass ends.
+// Lists a file's statements and how they nest, in one pass and without a parser. The rest of the
+// patcher searches this outline, and has tree-sitter parse only the few statements that matter.
 //
-// After an edit, statements are shifted and only the edited ones are read again. If one of them
-// changed its kind or its extent, the whole file is.
+//     source                      id  kind    parent  after
+//                                 0   MODULE  0       5
+//     def step(self):             1   DEF     0       5
+//         if busy: wait("x")      2   IF      1       4      `if busy:`
+//                                 3   SIMPLE  2       4      `wait(" ")`
+//         return 1  # done        4   SIMPLE  1       5
+//
+// A *header* is the part of a compound statement up to its colon, and is a statement by itself. Its
+// body is the ids between its own and `after`. The outline also keeps `code`: a copy of the source
+// with comments and the text of strings blanked, so that a search in it finds only code.
+//
+// For each logical line, read_indent measures the indentation, change_block pushes or pops the
+// stack of open blocks, and add_line adds the statements to the block on top. A statement's first
+// word gives its kind, and the lexer finds its end. What Python would reject on the way, such as an
+// `else` without an `if`, is an error.
+//
+// After an edit, update_statements shifts the offsets and rescans only the edited statements. If an
+// edit is not inside one statement, or changes its kind or where it ends, the file is read anew.
 #include "patch/python/outline.h"
 
 #include "base/lanes.h"
@@ -14,11 +29,13 @@
 
 enum { MOST_INDENT_LEVELS = 100 }; // CPython's limit, which counts the module as one
 
-/** As in CPython, two indents must compare the same whether a tab is 8 columns or 1. */
+/** As in CPython, two indents must compare the same by both measures, or tabs are ambiguous. */
 typedef struct {
-    uint32_t columns, characters;
+    uint32_t columns;    ///< A tab goes on to the next multiple of 8.
+    uint32_t characters; ///< A tab counts as 1.
 } Indent;
 
+/** The body of a header, or of the module, while its statements are being read. */
 typedef struct {
     Indent indent;
     StatementId header;
@@ -28,9 +45,9 @@ typedef struct {
 typedef struct {
     Lexer lexer;
     Outline *outline;
-    Block blocks[MOST_INDENT_LEVELS];
-    size_t level;
-    StatementId awaiting_body; ///< A header that ended its line; else MODULE.
+    Block blocks[MOST_INDENT_LEVELS]; ///< The stack of open blocks; the first is the module.
+    size_t level;                     ///< The index of the innermost.
+    StatementId awaiting_body;        ///< A header whose indented body must come next; else MODULE.
 } Builder;
 
 /** Whether `code` starts with `word`, as a whole word. */
@@ -89,7 +106,7 @@ static StatementKind classify(const char *code) {
     }
 }
 
-/** The kind of the statement that starts `code`. A `match` is known only by its end, not here. */
+/** The kind of the statement that starts `code`. For a `match`, see read_statement. */
 static StatementKind clause_kind(const char *code, StatementKind parent) {
     if (parent == STATEMENT_MATCH && starts_with_word(code, "case")) {
         return STATEMENT_CASE;
@@ -101,7 +118,7 @@ static StatementKind clause_kind(const char *code, StatementKind parent) {
     return classify(code);
 }
 
-/** Whether the colon that ends `header` belongs to a lambda in it. */
+/** Whether the last colon of `header` is a lambda's, as in `if lambda:`, and so does not end it. */
 static bool clause_ends_in_lambda(Str header) {
     int depth = 0, open_lambdas = 0;
     for (size_t i = 1; i < header.len; i++) {
@@ -114,7 +131,7 @@ static bool clause_ends_in_lambda(Str header) {
             open_lambdas--;
         }
     }
-    return open_lambdas >= 0;
+    return open_lambdas >= 0; // The header's own colon is one more than its lambdas have.
 }
 
 /** Whether a statement of kind `next` has what it needs before it, as `elif` needs `if`. */
@@ -149,7 +166,10 @@ static bool is_blank(char byte) {
     return byte == ' ' || byte == '\t' || byte == '\f';
 }
 
-/** Advances to the end of the statement, which for a header is after its colon. */
+/**
+ * Advances to the end of the statement. A header ends after its own colon, which is not that of a
+ * `:=` or a lambda. Any other statement ends at a `;` or with its line.
+ */
 static bool scan_statement(Lexer *lexer, bool header) {
     size_t start = lexer->at;
     while (lexer_scan(lexer)) {
@@ -180,7 +200,7 @@ static inline bool check_order(Builder *builder, StatementId last, StatementKind
            FAIL_HERE(&builder->lexer, offset, "this clause continues no statement");
 }
 
-/** Reads the statement at the current place, whose `parent` is set. */
+/** Scans the statement at the lexer's position. `read` comes with its parent, and gets the rest. */
 static bool read_statement(Builder *builder, Statement *read) {
     Lexer *lexer = &builder->lexer;
     size_t start = lexer->at;
@@ -192,6 +212,7 @@ static bool read_statement(Builder *builder, Statement *read) {
     while (end > start && is_blank(lexer->code[end - 1])) {
         end--;
     }
+    // `match` may also be a variable. It is a keyword only if the statement ends with a colon.
     if (end == start || (!has_body(kind) && lexer->code[end - 1] == ':')) {
         if (!starts_with_word(lexer->code + start, "match")) {
             return FAIL_HERE(lexer, start, "this is not a Python statement");
@@ -242,6 +263,7 @@ static bool at_line_end(const Lexer *lexer) {
     return is_line_break(lexer->code[lexer->at]) || lexer->code[lexer->at] == '\0';
 }
 
+/** Ends the body of a header at the latest statement. */
 static bool close_block(Builder *builder, const Block *block) {
     statement(builder, block->header)->after = (StatementId)builder->outline->statements.count;
     return check_order(builder, block->last, STATEMENT_MODULE, 0);
@@ -251,7 +273,7 @@ static bool close_block(Builder *builder, const Block *block) {
 static bool add_line(Builder *builder) {
     Lexer *lexer = &builder->lexer;
     Block *block = &builder->blocks[builder->level];
-    Block inline_body = {0};
+    Block inline_body = {0}; // What follows a header on its own line. It is never on the stack.
     for (bool first = true; !at_line_end(lexer); first = false) {
         if (!add_statement(builder, block)) {
             return false;
@@ -280,6 +302,7 @@ static bool require_no_missing_body(Builder *builder) {
                      "no indented block follows this statement");
 }
 
+/** Opens a block for a deeper indent than the last line's, or closes blocks for a shallower one. */
 static bool change_block(Builder *builder, Indent indent) {
     Lexer *lexer = &builder->lexer;
     Indent current = builder->blocks[builder->level].indent;
@@ -314,9 +337,10 @@ static bool change_block(Builder *builder, Indent indent) {
     return consistent || FAIL_HERE(lexer, lexer->at, "inconsistent tabs and spaces in indentation");
 }
 
+/** Measures the indentation of a line, and advances to its first statement or its end. */
 static bool read_indent(Lexer *lexer, Indent *indent) {
     for (*indent = (Indent){0};;) {
-        // Counts the spaces that come next, up to LANES of them.
+        // Counts the spaces that come next, with one vector comparison of LANES bytes.
         unsigned others = lanes_mask((Lanes)(lanes_load(lexer->code + lexer->at) != ' '));
         uint32_t spaces = (uint32_t)__builtin_ctz(others | 1U << LANES);
         indent->columns += spaces;
@@ -352,7 +376,7 @@ static bool add_lines(Builder *builder) {
             return false;
         }
         if (lexer->at < lexer->text.len) {
-            lexer->code[lexer->at++] = '\n'; // tree-sitter does not take a lone CR for one
+            lexer->code[lexer->at++] = '\n'; // tree-sitter knows no lone CR as a line break.
         }
     }
     bool ok = require_no_missing_body(builder);
@@ -362,7 +386,7 @@ static bool add_lines(Builder *builder) {
     return ok;
 }
 
-/** Pads the storage for the lexer, and makes it the outline's code. */
+/** Makes `storage` the outline's code, with the NULs after it that vector loads may read. */
 static Builder start_building(Outline *outline, Str text, Error *error) {
     memset(buffer_reserve(&outline->storage, LANES), 0, LANES);
     outline->code = buffer_str(&outline->storage);
@@ -370,6 +394,7 @@ static Builder start_building(Outline *outline, Str text, Error *error) {
                      .outline = outline};
 }
 
+/** Outlines the whole text, in the memory that the outline has. */
 static bool rebuild(Outline *outline, Str text, Error *error) {
     outline->statements.count = outline->imports.count = outline->definitions.count = 0;
     outline->storage.len = 0;
@@ -385,7 +410,7 @@ static bool rebuild(Outline *outline, Str text, Error *error) {
     Builder builder = start_building(outline, text, error);
     encoding_mask_trail_bytes(outline->encoding, builder.lexer.code, text.len);
     if (str_starts(text, UTF8_BOM)) {
-        memset(builder.lexer.code, '\n', strlen(UTF8_BOM));
+        memset(builder.lexer.code, '\n', strlen(UTF8_BOM)); // Empty lines keep the offsets.
     }
     VEC_PUSH(outline->storage.arena, outline->statements, (Statement){.kind = STATEMENT_MODULE});
     if (!add_lines(&builder)) {
@@ -416,7 +441,10 @@ bool outline_fragment(Arena *arena, Str text, Str *code, Error *error) {
     return true;
 }
 
-/** Whether the edited statement is still one of its kind that ends where it should. */
+/**
+ * Copies an edited statement into the code and blanks it anew. False unless it still has the kind
+ * and the end that are `expected`.
+ */
 static bool rescan_statement(Builder *builder, Statement expected) {
     Lexer *lexer = &builder->lexer;
     size_t len = expected.end - expected.start;
@@ -428,12 +456,13 @@ static bool rescan_statement(Builder *builder, Statement expected) {
            found.kind == expected.kind;
 }
 
+/** Applies the edits to the code and to the offsets. False if that is not enough: then rebuild. */
 static bool update_statements(Outline *outline, Str text, EditList edits) {
     edit_list_apply_in_place(edits, &outline->storage);
     // On any failure the caller rebuilds the outline, which reports the error.
     Builder builder = start_building(outline, text, IGNORE_ERROR);
-    size_t next = 0;
-    uint32_t shift = 0; // Modular, so it can stand for a negative number.
+    size_t next = 0;    // The first edit that is not yet accounted for.
+    uint32_t shift = 0; // How much the edits before it have added; it wraps around if negative.
     for (StatementId id = 1; id < outline->statements.count; id++) {
         Statement *moved = statement(&builder, id);
         Statement old = *moved;

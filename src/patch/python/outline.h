@@ -7,9 +7,7 @@
 #include "base/edit.h"
 #include "patch/python/lexer.h"
 
-#include <stdint.h>
-
-/** From STATEMENT_DEF on, a statement is a header with a body. */
+/** The order matters: from STATEMENT_DEF on, a statement is a header with a body. */
 typedef enum {
     STATEMENT_MODULE,
     STATEMENT_SIMPLE,
@@ -62,5 +60,8 @@ bool outline_build(Arena *arena, Str text, Outline *outline, Error *error);
  */
 bool outline_update(Outline *outline, Str text, EditList edits, Error *error);
 
-/** Gives the code of a piece of Python with any layout. A blank byte lies on each side of it. */
+/**
+ * Blanks the comments and strings of a piece of Python that need not be whole statements. The byte
+ * before `code` and the byte after it may be read, and are white space.
+ */
 bool outline_fragment(Arena *arena, Str text, Str *code, Error *error);

@@ -1,7 +1,14 @@
-// A statement is cut out of the outline's code, masked, and given just enough context to be a whole
-// program: an `else:` gets an `if` before it. The named nodes that lie within the statement are
-// then copied out of tree-sitter's tree, with their offsets in the file. DEEPEST_TREE bounds that
-// copy's recursion, and so that of all who walk the result.
+// Parses one statement at a time with tree-sitter, and makes up for where its grammar and CPython
+// disagree.
+//
+//     elif type(x).y:      is parsed as      if 0:0
+//                                            elif _ype(x).y:
+//
+// The statement is cut out of the outline's code and given just enough context to be a program. It
+// is *masked*: single bytes that the grammar would misread are swapped for others. So offsets stay
+// true, and a node's text is always read from the file. The named nodes within the statement are
+// then copied out of tree-sitter's tree. DEEPEST_TREE bounds that copy's recursion, and so that of
+// all who walk the result. Last, validate_statement rejects what only the grammar accepts.
 //
 // A tree depends on nothing but that program, so each is parsed once. A statement that an edit has
 // only moved, or that has the same code as another, gets a copy with other offsets.
@@ -13,9 +20,6 @@
 
 #include <assert.h>
 #include <ctype.h>
-
-// Each mask swaps single bytes, so offsets in the tree are offsets in the file, and a node's text
-// is always read from the file. Only the masks of unpacking change the kind of a node.
 
 /** The grammar takes `print >> x` and `exec x` for Python 2, and `type(x).y = z` for an alias. */
 static void mask_soft_keywords(char *code, size_t len) {
@@ -100,8 +104,7 @@ bool star_unpacks(Str code, size_t at) {
            str_among(word, "return yield in for");
 }
 
-/** For a second try: turns each `*` that unpacks anything but a name into `+`. False if none does.
- */
+/** For a second try: turns each `*` that unpacks anything but a name into `+`. False if none. */
 static bool mask_all_unpacking(char *code, size_t len) {
     Str whole = {code, len};
     bool masked = false;
@@ -115,9 +118,6 @@ static bool mask_all_unpacking(char *code, size_t len) {
     }
     return masked;
 }
-
-// One walk over a statement's tree. Each kind of node that the grammar reads more freely than
-// CPython has a case in fault_of. The list is not complete: it has what an edit could produce.
 
 /** What is wrong with the order or the names of a call's arguments; sets `*at` to the culprit. */
 static const char *argument_fault(Str text, const Node **at) {
@@ -169,7 +169,10 @@ static bool is_stray_as(Str code, const Node *node) {
            !str_among(word_leading(str_slice(code, node_span(node))), "with async except case");
 }
 
-/** What is wrong with the node `*at`, or NULL. It may move `*at` to the part that is at fault. */
+/**
+ * What CPython would reject in the node `*at`, or NULL. It may move `*at` to the part at fault. The
+ * cases are not complete: they are what an edit could produce.
+ */
 static const char *fault_of(Str text, Str code, const Node **at) {
     const Node *node = *at;
     NodeKind holder = node->parent->kind;
@@ -433,8 +436,7 @@ static Node *copy_shifted(Arena *arena, const Node *node, Node *parent, uint32_t
     return first;
 }
 
-/** Parses the statement that is at `span` of `program`, which it masks, and at `origin` of `text`.
- */
+/** Masks and parses the statement that is at `span` of `program`, and at `origin` of `text`. */
 static const Node *parse_anew(Parser *parser, char *program, Span span, Str text, size_t origin,
                               Error *error) {
     size_t len = span.end - span.start;

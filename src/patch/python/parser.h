@@ -1,9 +1,7 @@
 /** Runs tree-sitter on a statement or a block of an outlined file. */
 #pragma once
 
-#include "base/error.h"
 #include "base/map.h"
-#include "base/str.h"
 #include "patch/python/node.h"
 #include "patch/python/outline.h"
 
@@ -31,7 +29,7 @@ bool validate_statement(Str text, Str code, const Node *statement, Error *error)
 typedef struct {
     TSParser *tree_sitter;
     Arena arena;
-    Map programs;                ///< Each that a statement was made into.
+    Map programs;                ///< The text of each statement parsed, with its context.
     VEC(struct KnownTree) trees; ///< By the number of the program.
     uint8_t kinds[512];          ///< By grammar symbol: a NodeKind plus one, once looked up.
     uint8_t roles[64];           ///< Likewise by grammar field.

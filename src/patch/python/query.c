@@ -1,9 +1,15 @@
-// Compiles queries, and runs them on a view of each block that a step may edit.
+// Compiles tree-sitter queries, and runs them on a *view*: the tree of one whole def, class or
+// file.
 //
-// A view is the true tree, but for each `*` that it has had to disguise as a unary `+`. Those do
-// not matter to a query that names neither kind of node. One that asks for unpacking is refused.
-// Any other that could tell the difference is run again without those stars, and is refused unless
-// it finds the same.
+// The grammar rejects some unpacking and misreads some. So each unpacking `*` is checked against
+// the tree. Those that are wrong are masked as a unary `+`, which gives the same shape, and the
+// block is parsed again. Each round leaves fewer stars, and round MOST_ROUNDS leaves none.
+//
+//     return *[a], f(b)      is seen as      return +[a], f(b)
+//
+// The query `(call) @target` finds `f(b)` either way. One that asks for a `list_splat` is refused.
+// Any other that could tell the difference, as by naming `unary_operator`, is run again without
+// those stars, and is refused unless it finds the same.
 #include "patch/python/query.h"
 
 #include "base/text.h"
@@ -13,7 +19,7 @@
 #include <assert.h>
 #include <regex.h>
 
-/** What the outline has blanked, and a view is to show all the same. */
+/** What the outline has blanked, but a query asks for. */
 typedef struct {
     bool comments, continuations, escapes;
 } Trivia;
@@ -28,13 +34,6 @@ typedef struct {
     Offsets masked;
     Offsets partial; ///< Those of them whose `+` takes only a part of the operand: `*a or b`.
 } View;
-
-// Makes a tree that is true to the file, and lists the places where the grammar cannot give one.
-//
-// The grammar rejects some unpacking (`return *[a], b`) and misreads some (`*a.b()` as a call of
-// `*a.b`). So each unpacking `*` is checked against the tree. Those that are wrong become a unary
-// `+`, which gives the same shape, and the block is parsed again. That ends because each round
-// leaves fewer stars, and round MOST_ROUNDS leaves none.
 
 enum { MOST_ROUNDS = 6 };
 

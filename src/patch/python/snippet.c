@@ -1,3 +1,9 @@
+// Checks that a recipe's statements mean, in the patched function, what they seem to mean:
+//
+//     def step(self):
+//         if self.ready: n = 1
+//         run(limit)            before this, `print(n)` is refused: `n` may be unbound
+//                               so is `limit = 0`: it would hide the global that `run` gets
 #include "patch/python/snippet.h"
 
 #include "patch/python/control_flow.h"

@@ -21,7 +21,7 @@ bool snippet_is_at(Document *snippet, Document *document, StatementId parent, St
 /** The names that have been bound beside a statement, or by it. */
 typedef struct {
     Strings possibly;
-    Strings definitely; ///< Those among them that have a value whichever way the code went.
+    Strings definitely; ///< Those among them that have a value on every path.
 } BoundNames;
 
 /**
