@@ -74,8 +74,7 @@ Test(callgraph, a_class_has_the_special_methods_of_its_bases) {
     Names names = names_open(document, (Strings){0});
     CallGraph graph = callgraph_open(&names);
     StatementId engine = source_statement(document, "class Engine");
-    cr_expect_str_eq(describe_definitions(document, callgraph_lineage(&graph, engine)),
-                     "Engine | Base");
+    cr_expect_str_eq(describe_definitions(document, class_mro(&graph, engine)), "Engine | Base");
     cr_expect_str_eq(describe_definitions(document, callgraph_special_methods(&graph, engine)),
                      "Engine.__enter__ | Base.__init__");
 }
@@ -84,15 +83,15 @@ Test(callgraph, bases_in_a_circle_end) {
     AUTO_DOCUMENT *document = source_open("class A(B): pass\nclass B(A): pass\n");
     Names names = names_open(document, (Strings){0});
     CallGraph graph = callgraph_open(&names);
-    StatementIds lineage = callgraph_lineage(&graph, source_statement(document, "class B"));
-    cr_assert_str_eq(describe_definitions(document, lineage), "B | A");
+    StatementIds mro = class_mro(&graph, source_statement(document, "class B"));
+    cr_assert_str_eq(describe_definitions(document, mro), "B | A");
 }
 
 Test(callgraph, a_class_of_the_same_name_is_no_base) {
     AUTO_DOCUMENT *document = source_open("class A: pass\nclass A(object): pass\n");
     Names names = names_open(document, (Strings){0});
     CallGraph graph = callgraph_open(&names);
-    cr_assert_eq(callgraph_lineage(&graph, source_statement(document, "class A(")).count, 1);
+    cr_assert_eq(class_mro(&graph, source_statement(document, "class A(")).count, 1);
 }
 
 // The expected orders are CPython's `C.__mro__`, without the classes of other files.
@@ -125,7 +124,7 @@ Test(callgraph, ancestors_come_in_method_resolution_order) {
         Names names = names_open(document, (Strings){0});
         CallGraph graph = callgraph_open(&names);
         StatementId class = source_statement(document, "class C");
-        const char *found = describe_definitions(document, callgraph_lineage(&graph, class));
+        const char *found = describe_definitions(document, class_mro(&graph, class));
         cr_expect_str_eq(found, cases[i].expected, "%s gave `%s`", cases[i].header, found);
     }
 }

@@ -136,7 +136,7 @@ static void enter_function(AbstractState *state, StatementId def, bool is_depend
 }
 
 /** Gives anything to each parameter that `given` has no exact value for. */
-static void supply_unknown_arguments(AbstractState *state, StatementId def, Handovers given) {
+static void supply_unknown_arguments(AbstractState *state, StatementId def, BoundArguments given) {
     if (!state->statements[def].is_in_slice) {
         return; // None of its parameters is tracked.
     }
@@ -147,8 +147,8 @@ static void supply_unknown_arguments(AbstractState *state, StatementId def, Hand
     Stores stores = stores_in(state->program, def);
     VEC_EACH (store, stores) {
         bool is_given = store->binding != BINDING_PARAMETER;
-        VEC_EACH (handover, given) {
-            is_given |= handover->parameter == store->target && handover->is_exact;
+        VEC_EACH (bound, given) {
+            is_given |= bound->parameter == store->target && bound->is_exact;
         }
         if (!is_given) {
             add_to_store(state, store, unknown);
@@ -158,20 +158,20 @@ static void supply_unknown_arguments(AbstractState *state, StatementId def, Hand
 
 static void supply_arguments(AbstractState *state, Spot reference, StatementId def) {
     const Node *call = reference_invocation(state->program, reference);
-    Handovers handovers = {0};
+    BoundArguments bound_arguments = {0};
     if (call && state->statements[def].is_in_slice) {
-        handovers = call_handovers(state->program, spot_at(reference, call), def);
+        bound_arguments = call_bound_arguments(state->program, spot_at(reference, call), def);
     }
-    VEC_EACH (handover, handovers) {
-        Spot argument = {.statement = handover->is_default ? def : reference.statement,
-                         .node = handover->value};
+    VEC_EACH (bound, bound_arguments) {
+        Spot argument = {.statement = bound->is_default ? def : reference.statement,
+                         .node = bound->value};
         AbstractValue value = eval_expression(state, argument);
-        if (!handover->is_exact) {
+        if (!bound->is_exact) {
             value.items |= value.bits & CARRIED_FLAGS;
         }
-        add_to_store(state, parameter_store(state->program, def, handover->parameter), value);
+        add_to_store(state, parameter_store(state->program, def, bound->parameter), value);
     }
-    supply_unknown_arguments(state, def, handovers);
+    supply_unknown_arguments(state, def, bound_arguments);
 }
 
 static void evaluate_reference(AbstractState *state, Spot reference, Callees callees) {
@@ -191,7 +191,7 @@ static void evaluate_reference(AbstractState *state, Spot reference, Callees cal
         }
         VEC_EACH (def, functions) {
             if (!definition_is_constructor(program->document, *def) && *def != *definition) {
-                supply_unknown_arguments(state, *def, (Handovers){0});
+                supply_unknown_arguments(state, *def, (BoundArguments){0});
             }
             enter_function(state, *def, is_dependent);
         }
@@ -346,7 +346,7 @@ static void go_into_block(AbstractState *state, StatementId id, AbstractValue te
 }
 
 static void enter_from_anywhere(AbstractState *state, StatementId def) {
-    supply_unknown_arguments(state, def, (Handovers){0});
+    supply_unknown_arguments(state, def, (BoundArguments){0});
     enter_function(state, def, false);
 }
 

@@ -292,7 +292,7 @@ StatementIds callee_functions(Program *program, StatementId definition) {
     return functions;
 }
 
-Handovers call_handovers(Program *program, Spot call, StatementId def) {
+BoundArguments call_bound_arguments(Program *program, Spot call, StatementId def) {
     Document *document = program->document;
     const Node *header = program_facts(program, def)->root, *receiver = call_receiver(call.node);
     const Node *first = call_argument(call.node, 0);
@@ -307,14 +307,14 @@ Handovers call_handovers(Program *program, Spot call, StatementId def) {
         is_bound = program_is_decorated_with(program, def, "classmethod"); // `Class.method(self)`
     }
     if (program->failed) {
-        return (Handovers){0};
+        return (BoundArguments){0};
     }
-    Handovers handovers = parameters_match(document, header, first, is_bound);
-    VEC_EACH (handover, handovers) {
+    BoundArguments bound_arguments = parameters_match(document, header, first, is_bound);
+    VEC_EACH (bound, bound_arguments) {
         // A later call of a `partial` may give what this one left out.
-        handover->is_exact &= !handover->is_default || !call_defers(program, call);
+        bound->is_exact &= !bound->is_default || !call_defers(program, call);
     }
-    return handovers;
+    return bound_arguments;
 }
 
 Store *parameter_store(Program *program, StatementId def, const Node *parameter) {
@@ -343,13 +343,13 @@ static void add_arguments(Program *program, Origins *origins, const Store *param
     VEC_EACH (reference, references) {
         const Node *call = reference_invocation(program, *reference);
         origins->is_complete &= call != NULL;
-        Handovers handovers = {0};
+        BoundArguments bound_arguments = {0};
         if (call) {
-            handovers = call_handovers(program, spot_at(*reference, call), def);
+            bound_arguments = call_bound_arguments(program, spot_at(*reference, call), def);
         }
-        VEC_EACH (handover, handovers) {
-            if (handover->parameter == parameter->target && !handover->is_default) {
-                add_origin(program, origins, reference->statement, handover->value, ORIGIN_VALUE);
+        VEC_EACH (bound, bound_arguments) {
+            if (bound->parameter == parameter->target && !bound->is_default) {
+                add_origin(program, origins, reference->statement, bound->value, ORIGIN_VALUE);
             }
         }
     }
@@ -537,8 +537,8 @@ InferredClass infer_class(Program *program, Spot spot) {
 }
 
 static bool are_related(const Program *program, StatementId class, StatementId other) {
-    return statement_ids_contain(callgraph_lineage(&program->graph, class), other) ||
-           statement_ids_contain(callgraph_lineage(&program->graph, other), class);
+    return statement_ids_contain(class_mro(&program->graph, class), other) ||
+           statement_ids_contain(class_mro(&program->graph, other), class);
 }
 
 static Callees methods_of(Program *program, Spot object, StatementIds named) {

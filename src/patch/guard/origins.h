@@ -77,7 +77,7 @@ Callees callees_of(Program *program, Spot reference);
 StatementIds callee_functions(Program *program, StatementId definition);
 
 /** What `call` hands to the parameters of `def`. */
-Handovers call_handovers(Program *program, Spot call, StatementId def);
+BoundArguments call_bound_arguments(Program *program, Spot call, StatementId def);
 
 /** The store of the parameter that has this name node. */
 Store *parameter_store(Program *program, StatementId def, const Node *parameter);

@@ -256,11 +256,10 @@ static void ask_next_aliases(RankDependence *search, Spot read, Spot test) {
         VEC_EACH (definition, callees.definitions) {
             StatementIds functions = callee_functions(program, *definition);
             VEC_EACH (def, functions) {
-                Handovers handovers = call_handovers(program, call, *def);
-                VEC_EACH (handover, handovers) {
-                    if (handover->value == read.node) {
-                        ask_alias(search, parameter_store(program, *def, handover->parameter),
-                                  test);
+                BoundArguments bound_arguments = call_bound_arguments(program, call, *def);
+                VEC_EACH (bound, bound_arguments) {
+                    if (bound->value == read.node) {
+                        ask_alias(search, parameter_store(program, *def, bound->parameter), test);
                     }
                 }
             }

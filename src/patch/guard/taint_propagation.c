@@ -352,13 +352,13 @@ static void visit_mutation(TaintAnalysis *analysis, StatementId id, const Mutati
 }
 
 static void pass_arguments(TaintAnalysis *analysis, Spot call, StatementId def) {
-    Handovers handovers = call_handovers(analysis->program, call, def);
-    VEC_EACH (handover, handovers) {
-        Taint taint = handover->is_default ? 0 : taint_of(analysis, spot_at(call, handover->value));
-        if (!handover->is_exact && taint & TAINT_CHANGED) {
+    BoundArguments bound_arguments = call_bound_arguments(analysis->program, call, def);
+    VEC_EACH (bound, bound_arguments) {
+        Taint taint = bound->is_default ? 0 : taint_of(analysis, spot_at(call, bound->value));
+        if (!bound->is_exact && taint & TAINT_CHANGED) {
             taint |= TAINT_VALUE;
         }
-        taint_add_to_store(analysis, parameter_store(analysis->program, def, handover->parameter),
+        taint_add_to_store(analysis, parameter_store(analysis->program, def, bound->parameter),
                            taint, false);
     }
 }

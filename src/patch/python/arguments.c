@@ -58,18 +58,18 @@ CallArguments arguments_read(const Document *document, const Node *call, const c
 typedef struct {
     Document *document;
     const Node *first;
-    Handovers handovers;
+    BoundArguments bound_arguments;
 } Matcher;
 
 static const Node *argument_value(const Node *argument) {
     return argument->kind == NODE_KEYWORD_ARGUMENT ? node_part(argument, ROLE_VALUE) : argument;
 }
 
-/** Hands every argument to the parameter, since any of them may end up in it. */
-static void hand_over_all(Matcher *matcher, const Node *name) {
+/** Binds every argument to the parameter, since any of them may end up in it. */
+static void bind_all(Matcher *matcher, const Node *name) {
     for (const Node *argument = matcher->first; argument; argument = argument->next) {
-        VEC_PUSH(&matcher->document->arena, matcher->handovers,
-                 (Handover){.parameter = name, .value = argument_value(argument)});
+        VEC_PUSH(&matcher->document->arena, matcher->bound_arguments,
+                 (BoundArgument){.parameter = name, .value = argument_value(argument)});
     }
 }
 
@@ -89,15 +89,15 @@ static const Node *find_argument(const Matcher *matcher, const Node *name, size_
     return NULL;
 }
 
-static void hand_over_one(Matcher *matcher, const Node *parameter, size_t position) {
-    Handover handover = {.parameter = parameter_name(parameter), .is_exact = true};
-    handover.value = find_argument(matcher, handover.parameter, position);
-    if (!handover.value) {
-        handover.value = node_part(parameter, ROLE_VALUE);
-        handover.is_default = true;
+static void bind_one(Matcher *matcher, const Node *parameter, size_t position) {
+    BoundArgument bound = {.parameter = parameter_name(parameter), .is_exact = true};
+    bound.value = find_argument(matcher, bound.parameter, position);
+    if (!bound.value) {
+        bound.value = node_part(parameter, ROLE_VALUE);
+        bound.is_default = true;
     }
-    if (handover.value) {
-        VEC_PUSH(&matcher->document->arena, matcher->handovers, handover);
+    if (bound.value) {
+        VEC_PUSH(&matcher->document->arena, matcher->bound_arguments, bound);
     }
 }
 
@@ -110,7 +110,8 @@ const Node *parameter_default(const Node *name) {
     return name->parent->role == ROLE_PARAMETERS ? NULL : node_part(name->parent, ROLE_VALUE);
 }
 
-Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound) {
+BoundArguments parameters_match(Document *document, const Node *def, const Node *first,
+                                bool is_bound) {
     Matcher matcher = {.document = document, .first = first};
     bool unpacks = false;
     for (const Node *argument = first; argument; argument = argument->next) {
@@ -126,10 +127,10 @@ Handovers parameters_match(Document *document, const Node *def, const Node *firs
         bool collects = node_is_starred(document, parameter);
         by_name_only |= collects;
         if (name && (collects || unpacks)) {
-            hand_over_all(&matcher, name);
+            bind_all(&matcher, name);
         } else if (name) {
-            hand_over_one(&matcher, parameter, by_name_only ? NOT_FOUND : position++);
+            bind_one(&matcher, parameter, by_name_only ? NOT_FOUND : position++);
         }
     }
-    return matcher.handovers;
+    return matcher.bound_arguments;
 }

@@ -20,9 +20,9 @@ typedef struct {
     const Node *value;     ///< The argument; or the default, which is in the def.
     bool is_default;
     bool is_exact; ///< The parameter gets just this value: no `*` or `**` takes part.
-} Handover;
+} BoundArgument;
 
-typedef VEC(Handover) Handovers;
+typedef VEC(BoundArgument) BoundArguments;
 
 /** Whether the node is the default of a parameter. */
 bool node_is_default(const Node *node);
@@ -34,4 +34,5 @@ const Node *parameter_default(const Node *name);
  * Matches the arguments from `first` on, which may be NULL, with the header `def`. With `is_bound`,
  * Python supplies the first parameter.
  */
-Handovers parameters_match(Document *document, const Node *def, const Node *first, bool is_bound);
+BoundArguments parameters_match(Document *document, const Node *def, const Node *first,
+                                bool is_bound);

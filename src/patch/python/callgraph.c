@@ -285,7 +285,7 @@ static bool bases_in_file(void *graph, uint32_t class, StatementIds *bases) {
     return true;
 }
 
-StatementIds callgraph_lineage(const CallGraph *graph, StatementId class) {
+StatementIds class_mro(const CallGraph *graph, StatementId class) {
     StatementIds order;
     class_linearize(&graph->names->document->arena, class, bases_in_file, (void *)graph, &order);
     return order;
@@ -319,8 +319,8 @@ StatementId class_hierarchy(CallGraph *graph, StatementId class) {
 }
 
 StatementId class_find_method(const CallGraph *graph, StatementId class, Str name) {
-    StatementIds lineage = callgraph_lineage(graph, class);
-    VEC_EACH (owner, lineage) {
+    StatementIds mro = class_mro(graph, class);
+    VEC_EACH (owner, mro) {
         StatementId member = class_own_member(graph->names->document, *owner, name);
         if (member) {
             return member;
@@ -331,7 +331,7 @@ StatementId class_find_method(const CallGraph *graph, StatementId class, Str nam
 
 StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class) {
     Document *document = graph->names->document;
-    StatementIds methods = {0}, classes = callgraph_lineage(graph, class);
+    StatementIds methods = {0}, classes = class_mro(graph, class);
     VEC_EACH (owner, classes) {
         for (StatementId member = *owner + 1; member < statement_get(document, *owner)->after;
              member = statement_get(document, member)->after) {
@@ -471,8 +471,8 @@ bool class_find_overrides(CallGraph *graph, StatementId def, bool has_main_guard
 }
 
 /** Whether a class may give its objects attributes that are not written out in the file. */
-static bool may_hide_attributes(Document *document, StatementId class, StatementIds lineage,
-                                bool *may, Error *error) {
+static bool may_hide_attributes(Document *document, StatementId class, StatementIds mro, bool *may,
+                                Error *error) {
     Str body = str_slice(document->outline.code, statement_extent(document, class));
     for (Str rest = str("__getattr__ __getattribute__ __dict__ setattr vars"); rest.len;) {
         *may |= word_find(body, 0, str_cut(&rest, ' ')) != NOT_FOUND;
@@ -482,7 +482,7 @@ static bool may_hide_attributes(Document *document, StatementId class, Statement
         return false;
     }
     VEC_EACH (base, header.bases) {
-        *may |= !names_one_of(document, *base, lineage) &&
+        *may |= !names_one_of(document, *base, mro) &&
                 !str_among(node_last_name(document, *base), BARE_BASES);
     }
     return true;
@@ -515,7 +515,7 @@ static bool may_set(Document *document, StatementId id, Str name, StatementIds f
 
 bool class_never_sets(CallGraph *graph, StatementId class, Str name, bool *never, Error *error) {
     Document *document = graph->names->document;
-    StatementIds family = callgraph_lineage(graph, class);
+    StatementIds family = class_mro(graph, class);
     bool may = str_starts(name, "__") || str_is(name, "training");
     VEC_EACH (member, family) {
         if (!may_hide_attributes(document, *member, family, &may, error)) {

@@ -55,7 +55,7 @@ bool class_linearize(Arena *arena, uint32_t class, BasesOf *bases_of, void *cont
 StatementId class_hierarchy(CallGraph *graph, StatementId class);
 
 /** A class and its ancestors in this file, in method resolution order. */
-StatementIds callgraph_lineage(const CallGraph *graph, StatementId class);
+StatementIds class_mro(const CallGraph *graph, StatementId class);
 
 /**
  * The special methods (`__init__`, `__enter__`...) of a class and of its ancestors in this file,

@@ -237,8 +237,8 @@ static bool starts_work(const Document *document, const Node *call) {
 /** Reaches what a thread runs if it is an instance of the class, or is given one as its target. */
 static bool reach_thread_entry(Search *search, StatementId class, Error *error) {
     bool is_thread = false;
-    StatementIds lineage = callgraph_lineage(&search->graph, class);
-    VEC_EACH (id, lineage) {
+    StatementIds mro = class_mro(&search->graph, class);
+    VEC_EACH (id, mro) {
         ClassHeader header;
         if (!class_read_header(search->document, *id, &header, error)) {
             return false;
