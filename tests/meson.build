@@ -14,7 +14,7 @@ endforeach
 criterion = dependency('criterion', required: get_option('tests'))
 if criterion.found()
   test('unit', executable('unit-tests',
-    'unit/callgraph_test.c', 'unit/facts_test.c', 'unit/flow_test.c', 'unit/names_test.c',
+    'unit/callgraph_test.c', 'unit/facts_test.c', 'unit/guard_test.c', 'unit/names_test.c',
     'unit/expression_test.c', 'unit/lcs_test.c', 'unit/outline_test.c', 'unit/text_test.c',
     'unit/occurrences_test.c',
     dependencies: [core, criterion]))
