@@ -168,13 +168,13 @@ static WorkKind kind_launched(Str call) {
 }
 
 /** A graph's capture shows as launches without a kernel. PyTorch runs kernels before each. */
-static void collect_captured(Collector *collector, const bool *has_work, Granularity granularity) {
+static void collect_captured(Collector *collector, Granularity granularity) {
     const Trace *trace = collector->keys->trace;
     Pass pass = {0};
     end_graph(collector, &pass);
     for (size_t i = 0; i < trace->launches.count; i++) {
         const Launch *launch = &trace->launches.items[i];
-        bool is_captured = !has_work[i] && !launch->is_graph_replay;
+        bool is_captured = !launch->has_work && !launch->is_graph_replay;
         bool is_new_thread = i > 0 && launch[-1].thread != launch->thread;
         if (granularity != BY_FAMILY && (!is_captured || is_new_thread)) {
             end_graph(collector, &pass);
@@ -251,19 +251,15 @@ static ReferencePasses collect_reference(Arena *arena, KernelKeys *keys) {
         .info = describe_stacks(arena, trace),
         .order = work_in_launch_order(&scratch, trace),
     };
-    bool *has_work = NEW_ARRAY(&scratch, bool, trace->launches.count);
-    VEC_EACH (index, collector.order) {
-        has_work[trace->work.items[*index].launch] = true;
-    }
     bool names_kernels = false;
     VEC_EACH (launch, trace->launches) {
         names_kernels |= launch->kernel != NO_NAME;
     }
     if (names_kernels) {
-        collect_captured(&collector, has_work, BY_NAME);
-        collect_captured(&collector, has_work, BY_FAMILY);
+        collect_captured(&collector, BY_NAME);
+        collect_captured(&collector, BY_FAMILY);
     } else {
-        collect_captured(&collector, has_work, BY_KIND);
+        collect_captured(&collector, BY_KIND);
     }
     collect_eager(&collector);
     return collector.passes;

@@ -148,13 +148,13 @@ static void take_npu_collective(Collection *collection, const Event *event) {
 
 static void take_call(Collection *collection, const Event *event) {
     VEC_PUSH(&collection->arena, collection->calls,
-             (RuntimeCall){.correlation = event->correlation,
-                           .time = event->start,
-                           .thread = thread_of(collection, event),
-                           .name = trace_add_name(collection->trace, event->name),
-                           .kernel = event->kernel.len
-                                         ? trace_add_name(collection->trace, event->kernel)
-                                         : NO_NAME});
+             (Launch){.correlation = event->correlation,
+                      .time = event->start,
+                      .thread = thread_of(collection, event),
+                      .name = trace_add_name(collection->trace, event->name),
+                      .kernel = event->kernel.len ? trace_add_name(collection->trace, event->kernel)
+                                                  : NO_NAME,
+                      .is_graph_replay = str_contains(event->name, "GraphLaunch")});
 }
 
 static void take_lasting(Collection *collection, const Event *event) {

@@ -17,14 +17,6 @@ typedef struct {
     int64_t last_wrapped_call; ///< When one of our wrappers was last entered; else INT64_MIN.
 } HostThread;
 
-/** A call of the runtime, or the start of a flow. */
-typedef struct {
-    int64_t correlation, time;
-    uint32_t thread;
-    NameId name, kernel;
-    bool has_work;
-} RuntimeCall;
-
 /** Where and when a piece of device work starts, and its correlation. */
 typedef struct {
     int64_t process, thread, start, correlation;
@@ -58,7 +50,7 @@ typedef struct {
     VEC(HostThread) threads;
     int64_t last_thread_key[2];
     uint32_t last_thread;
-    VEC(RuntimeCall) calls;
+    Launches calls;            ///< Every call of the runtime, and the start of every flow.
     VEC(int64_t) correlations; ///< Of each piece in Trace.work.
     VEC(FlowEnd) flow_ends;
     VEC(FlowEnd) uncorrelated; ///< Work that a flow may lead to; `correlation` is its index.

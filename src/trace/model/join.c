@@ -67,13 +67,16 @@ static void follow_flows(Collection *collection) {
 }
 
 static int compare_correlations(const void *left, const void *right) {
-    const RuntimeCall *a = left, *b = right;
+    const Launch *a = left, *b = right;
     return a->correlation != b->correlation ? COMPARE(a->correlation, b->correlation)
                                             : COMPARE(a->time, b->time);
 }
 
-/** The index of the earliest call with this correlation, or NO_LAUNCH. */
-static uint32_t find_call(const Collection *collection, int64_t correlation) {
+void join_sort_calls(Collection *collection) {
+    VEC_SORT(collection->calls, compare_correlations);
+}
+
+uint32_t join_find_call(const Collection *collection, int64_t correlation) {
     size_t before = VEC_COUNT_LEADING(item, collection->calls, item->correlation < correlation);
     bool is_found = correlation != UNKNOWN && before < collection->calls.count &&
                     collection->calls.items[before].correlation == correlation;
@@ -88,7 +91,7 @@ static bool is_named_as_launch(Str name) {
 
 static int compare_launch_order(const void *left, const void *right, void *calls) {
     uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
-    const RuntimeCall *a = (RuntimeCall *)calls + first, *b = (RuntimeCall *)calls + second;
+    const Launch *a = (Launch *)calls + first, *b = (Launch *)calls + second;
     if (a->thread != b->thread) {
         return COMPARE(a->thread, b->thread);
     }
@@ -100,7 +103,7 @@ static const uint32_t *keep_launches(Collection *collection) {
     Trace *trace = collection->trace;
     VEC(uint32_t) kept = {0};
     for (uint32_t i = 0; i < collection->calls.count; i++) {
-        const RuntimeCall *call = &collection->calls.items[i];
+        const Launch *call = &collection->calls.items[i];
         if (call->has_work || is_named_as_launch(trace_name(trace, call->name))) {
             VEC_PUSH(&collection->arena, kept, i);
         }
@@ -111,15 +114,8 @@ static const uint32_t *keep_launches(Collection *collection) {
     }
     uint32_t *launch_of_call = NEW_ARRAY(&collection->arena, uint32_t, collection->calls.count);
     VEC_EACH (index, kept) {
-        const RuntimeCall *call = &collection->calls.items[*index];
         launch_of_call[*index] = (uint32_t)trace->launches.count;
-        VEC_PUSH(&trace->arena, trace->launches,
-                 (Launch){.time = call->time,
-                          .thread = call->thread,
-                          .name = call->name,
-                          .kernel = call->kernel,
-                          .is_graph_replay =
-                              str_contains(trace_name(trace, call->name), "GraphLaunch")});
+        VEC_PUSH(&trace->arena, trace->launches, collection->calls.items[*index]);
     }
     return launch_of_call;
 }
@@ -127,10 +123,10 @@ static const uint32_t *keep_launches(Collection *collection) {
 void join_launches(Collection *collection) {
     Trace *trace = collection->trace;
     follow_flows(collection);
-    VEC_SORT(collection->calls, compare_correlations);
+    join_sort_calls(collection);
     for (size_t i = 0; i < trace->work.count; i++) {
         uint32_t call = trace->work.items[i].launch =
-            find_call(collection, collection->correlations.items[i]);
+            join_find_call(collection, collection->correlations.items[i]);
         if (call != NO_LAUNCH) {
             collection->calls.items[call].has_work = true;
         }

@@ -5,6 +5,9 @@
 #include <assert.h>
 #include <regex.h>
 
+/** The groups of a `counted` pattern. Group 0 is the whole match. */
+enum { PREFILLS_GROUP = 1, DECODES_GROUP, GROUP_COUNT };
+
 typedef struct {
     Label label;
     bool is_counted;
@@ -14,6 +17,7 @@ typedef struct {
 } Rule;
 
 struct LabelReader {
+    Map writers;
     VEC(Rule) rules;
 };
 
@@ -38,13 +42,13 @@ static Rule read_rule(Arena *arena, Map *writers, Str line) {
 
 LabelReader *label_reader_open(Arena *arena) {
     LabelReader *reader = NEW(arena, LabelReader);
-    Map writers = {.arena = arena};
-    map_add(&writers, str(""));         // NO_WRITER
-    map_add(&writers, str("fallback")); // FALLBACK_WRITER
+    reader->writers.arena = arena;
+    map_add(&reader->writers, str(""));         // NO_WRITER
+    map_add(&reader->writers, str("fallback")); // FALLBACK_WRITER
     for (Str rest = builtin_file("step-labels.txt")->content; rest.len;) {
         Str line = str_trim(str_cut(&rest, '\n'));
         if (line.len && !str_starts(line, "#")) {
-            VEC_PUSH(arena, reader->rules, read_rule(arena, &writers, line));
+            VEC_PUSH(arena, reader->rules, read_rule(arena, &reader->writers, line));
         }
     }
     VEC_EACH (rule, reader->rules) {
@@ -65,21 +69,46 @@ static Stage stage_of_counts(bool prefills, bool decodes) {
     return decodes ? STAGE_DECODE : STAGE_UNKNOWN;
 }
 
-Label label_read(const LabelReader *reader, const char *name) {
+/** The first rule that matches, or NULL. */
+static const Rule *find_rule(const LabelReader *reader, const char *name,
+                             regmatch_t groups[GROUP_COUNT]) {
     VEC_EACH (rule, reader->rules) {
-        regmatch_t groups[3];
-        if (strncmp(name, rule->prefix.data, rule->prefix.len) != 0 ||
-            regexec(&rule->pattern, name, COUNT_OF(groups), groups, 0) != 0) {
-            continue;
+        if (strncmp(name, rule->prefix.data, rule->prefix.len) == 0 &&
+            regexec(&rule->pattern, name, GROUP_COUNT, groups, 0) == 0) {
+            return rule;
         }
-        Label label = rule->label;
-        if (rule->is_counted) {
-            label.stage =
-                stage_of_counts(is_positive(name, groups[1]), is_positive(name, groups[2]));
-        }
-        return label;
     }
-    return (Label){.writer = NO_WRITER};
+    return NULL;
+}
+
+Label label_read(const LabelReader *reader, const char *name) {
+    regmatch_t groups[GROUP_COUNT];
+    const Rule *rule = find_rule(reader, name, groups);
+    if (!rule) {
+        return (Label){.writer = NO_WRITER};
+    }
+    Label label = rule->label;
+    if (rule->is_counted) {
+        label.stage = stage_of_counts(is_positive(name, groups[PREFILLS_GROUP]),
+                                      is_positive(name, groups[DECODES_GROUP]));
+    }
+    return label;
+}
+
+static bool read_number(const char *digits, int64_t *number) {
+    Str text = str(digits);
+    return str_take_number(&text, number);
+}
+
+bool label_read_numbers(const LabelReader *reader, const char *writer, const char *name,
+                        LabelNumbers *numbers) {
+    regmatch_t groups[GROUP_COUNT];
+    const Rule *rule = find_rule(reader, name, groups);
+    return rule && rule->is_counted &&
+           str_is(reader->writers.keys.items[rule->label.writer], writer) &&
+           read_number(name + strcspn(name, "0123456789"), &numbers->step) &&
+           read_number(name + groups[PREFILLS_GROUP].rm_so, &numbers->prefills) &&
+           read_number(name + groups[DECODES_GROUP].rm_so, &numbers->decodes);
 }
 
 void label_reader_close(LabelReader *reader) {

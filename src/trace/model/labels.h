@@ -18,4 +18,13 @@ LabelReader *label_reader_open(Arena *arena);
 /** What a range's name says. */
 Label label_read(const LabelReader *reader, const char *name);
 
+typedef struct {
+    int64_t step;              ///< The first number in the label.
+    int64_t prefills, decodes; ///< Requests.
+} LabelNumbers;
+
+/** Reads a `counted` label of the named writer. False if `name` is anything else. */
+bool label_read_numbers(const LabelReader *reader, const char *writer, const char *name,
+                        LabelNumbers *numbers);
+
 void label_reader_close(LabelReader *reader);

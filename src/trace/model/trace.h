@@ -38,13 +38,15 @@ typedef struct {
 
 /** A call that gives the device work. In a trace of a graph's capture, no work may follow. */
 typedef struct {
-    int64_t time;
+    int64_t correlation, time;
     uint32_t thread;
     NameId name;   ///< Such as `cudaLaunchKernel`.
     NameId kernel; ///< The kernel that it names, as on ROCm; else NO_NAME.
     StackId stack;
-    bool is_graph_replay;
+    bool is_graph_replay, has_work;
 } Launch;
+
+typedef VEC(Launch) Launches;
 
 typedef enum { WORK_KERNEL, WORK_MEMCPY, WORK_MEMSET, WORK_OPERATOR } WorkKind;
 
@@ -58,7 +60,11 @@ typedef struct {
     uint32_t stream;
     uint16_t device;
     WorkKind kind : 8;
-    bool has_lent_stack; ///< Its stack is from another trace.
+    bool has_lent_stack : 1; ///< Its stack is from another trace.
+    // Only trace_load_nsight_launches sets the rest.
+    bool is_untimed : 1;     ///< Its duration was negative, and is 0 here.
+    bool is_whole_graph : 1; ///< A graph's replay, of which no kernel was recorded.
+    int64_t graph_node;      ///< In a graph, this rises in the order of capture; else 0.
 } Work;
 
 /** A time in which a device had nothing to do. */
@@ -75,10 +81,10 @@ typedef struct {
     bool has_device, has_frames;
     Map names, level_keys;
     VEC(Level) levels;
-    VEC(Step) steps;      ///< By start.
-    VEC(Launch) launches; ///< By thread, then time.
-    VEC(Work) work;       ///< By start.
-    VEC(Gap) gaps;        ///< The longest ones, by length.
+    VEC(Step) steps;   ///< By start.
+    Launches launches; ///< By thread, then time.
+    VEC(Work) work;    ///< By start.
+    VEC(Gap) gaps;     ///< The longest ones, by length.
 } Trace;
 
 /** "prefill", "decode", "mixed" or "unknown". */
