@@ -62,8 +62,8 @@ modules = {
     'trace',
   ],
   'trace/analyse': [
-    'check', 'code', 'diff', 'layers', 'layers_kernels', 'layers_ranges', 'lend', 'lend_align',
-    'peers', 'repair', 'report', 'reports', 'rows',
+    'check', 'code', 'diff', 'layers', 'layers_ranges', 'lend', 'lend_align', 'peers', 'repair',
+    'report', 'reports', 'rows',
   ],
   'trace/render': [
     'diff', 'format_folded', 'format_html', 'format_json', 'notes', 'page', 'page_html',

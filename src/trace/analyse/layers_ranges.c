@@ -1,25 +1,31 @@
 #include "trace/analyse/layers_ranges.h"
 
-#define ITERATION_LABEL "[Executor] _forward_step "
+#include "trace/model/labels.h"
 
 enum { MOST_LISTED = 12, MOST_EXAMPLES = 3 };
 
 typedef struct {
     Arena *arena;
-    const char *label;
+    const char *label; ///< As in Selection.
+    LabelReader *step_labels;
+    Buffer name; ///< Of the range at hand, with a NUL at its end.
     Ranges iterations, layers;
     size_t others;
     Strings examples; ///< Of the others' labels.
 } Reader;
 
-/** `N: C ctx reqs, [T ctx tokens, ]G gen reqs` */
-static bool read_executor_label(Str text, Range *range) {
-    return str_take(&text, ITERATION_LABEL) && str_take_number(&text, &range->number) &&
-           str_take(&text, ": ") && str_take_number(&text, &range->context_requests) &&
-           str_take(&text, " ctx reqs, ") && str_take_number(&text, &range->generation_requests) &&
-           (!str_take(&text, " ctx tokens, ") ||
-            str_take_number(&text, &range->generation_requests)) &&
-           str_starts(text, " gen reqs");
+static bool read_executor_label(Reader *reader, Str text, Range *range) {
+    reader->name.len = 0;
+    buffer_add(&reader->name, text);
+    LabelNumbers numbers;
+    if (!label_read_numbers(reader->step_labels, "tensorrt_llm", buffer_str(&reader->name).data,
+                            &numbers)) {
+        return false;
+    }
+    range->number = numbers.step;
+    range->context_requests = numbers.prefills;
+    range->generation_requests = numbers.decodes;
+    return true;
 }
 
 static bool read_numbered(Str text, const char *prefix, Range *range) {
@@ -40,7 +46,7 @@ static void add_range(void *context, const NsightEvent *taken) {
         .start = event->start, .end = event->start + event->duration, .pid = event->process};
     Str text = event->name;
     if (reader->label ? read_numbered(text, reader->label, &range)
-                      : read_executor_label(text, &range)) {
+                      : read_executor_label(reader, text, &range)) {
         VEC_PUSH(reader->arena, reader->iterations, range);
     } else if (read_numbered(text, LAYER_LABEL, &range)) {
         VEC_PUSH(reader->arena, reader->layers, range);
@@ -61,8 +67,8 @@ static bool fail_no_iterations(const Reader *reader, const char *path, Error *er
     return FAIL_IN(error, path, help,
                    "there are no iteration ranges labelled '%s' and a number; it has %zu layer "
                    "ranges and %zu other NVTX ranges%s%s",
-                   reader->label ? reader->label : ITERATION_LABEL, reader->layers.count,
-                   reader->others, reader->others ? ", such as " : "",
+                   reader->label ? reader->label : "[Executor] _forward_step ",
+                   reader->layers.count, reader->others, reader->others ? ", such as " : "",
                    strings_join(reader->arena, reader->examples, ", "));
 }
 
@@ -87,26 +93,26 @@ static Ranges in_process(Ranges ranges, int64_t pid) {
 }
 
 static bool choose_process(const NsightExport *export, Ranges iterations,
-                           const Selection *selection, Marks *marks, Error *error) {
+                           const Selection *selection, ChosenRanges *chosen, Error *error) {
     bool found = selection->pid == UNKNOWN;
-    marks->pid = iterations.items[0].pid;
+    chosen->pid = iterations.items[0].pid;
     VEC_EACH (range, iterations) {
         if (range == iterations.items || range[-1].pid != range->pid) {
-            VEC_PUSH(export->arena, marks->pids,
+            VEC_PUSH(export->arena, chosen->pids,
                      format(export->arena, "%lld", (long long)range->pid));
         }
         if (!found && range->pid == selection->pid) {
-            marks->pid = range->pid;
+            chosen->pid = range->pid;
             found = true;
         }
     }
-    if (found || (selection->pid_is_loose && marks->pids.count == 1)) {
+    if (found || (selection->pid_is_optional && chosen->pids.count == 1)) {
         return true;
     }
     return FAIL_IN(error, export->path,
                    "choose one with --pid, or with --graph-pid for the graph trace",
                    "process %lld has no iterations; these have: %s", (long long)selection->pid,
-                   strings_join(export->arena, marks->pids, ", "));
+                   strings_join(export->arena, chosen->pids, ", "));
 }
 
 static bool fail_none_left(const NsightExport *export, Ranges all, const Selection *selection,
@@ -152,11 +158,16 @@ static bool select_iterations(const NsightExport *export, Ranges all, Selection 
     return true;
 }
 
-bool ranges_read(NsightReader *nsight, Selection *selection, Marks *marks, Error *error) {
+bool ranges_read(NsightReader *nsight, Selection *selection, ChosenRanges *chosen, Error *error) {
     const NsightExport *export = &nsight->export;
-    Reader reader = {.arena = export->arena, .label = selection->label};
-    *marks = (Marks){0};
-    if (!nsight_read_part(nsight, NSIGHT_RANGES, add_range, &reader, error)) {
+    Reader reader = {.arena = export->arena,
+                     .label = selection->label,
+                     .step_labels = label_reader_open(export->arena),
+                     .name = {.arena = export->arena}};
+    *chosen = (ChosenRanges){0};
+    bool ok = nsight_read_part(nsight, NSIGHT_RANGES, add_range, &reader, error);
+    label_reader_close(reader.step_labels);
+    if (!ok) {
         return false;
     }
     if (reader.iterations.count == 0) {
@@ -164,16 +175,16 @@ bool ranges_read(NsightReader *nsight, Selection *selection, Marks *marks, Error
     }
     VEC_SORT(reader.iterations, compare_ranges);
     VEC_SORT(reader.layers, compare_ranges);
-    if (!choose_process(export, reader.iterations, selection, marks, error)) {
+    if (!choose_process(export, reader.iterations, selection, chosen, error)) {
         return false;
     }
-    marks->layers = in_process(reader.layers, marks->pid);
-    Ranges all = in_process(reader.iterations, marks->pid);
-    return ranges_untangle(&all, "iterations", export->path, error) &&
-           select_iterations(export, all, selection, &marks->iterations, error);
+    chosen->layers = in_process(reader.layers, chosen->pid);
+    Ranges all = in_process(reader.iterations, chosen->pid);
+    return ranges_drop_nested(&all, "iterations", export->path, error) &&
+           select_iterations(export, all, selection, &chosen->iterations, error);
 }
 
-bool ranges_untangle(Ranges *ranges, const char *what, const char *path, Error *error) {
+bool ranges_drop_nested(Ranges *ranges, const char *what, const char *path, Error *error) {
     size_t kept = 0;
     VEC_EACH (range, *ranges) {
         const Range *last = kept ? &ranges->items[kept - 1] : NULL;

@@ -18,8 +18,8 @@ typedef struct {
     int64_t context_requests;
     int64_t generation_requests; ///< If UNKNOWN, it is chosen and set.
     int64_t warmup;
-    int64_t pid;       ///< UNKNOWN for the lowest that has iterations.
-    bool pid_is_loose; ///< A file with one process need not have that pid.
+    int64_t pid;          ///< UNKNOWN for the lowest that has iterations.
+    bool pid_is_optional; ///< A file with one process need not have that pid.
 } Selection;
 
 typedef struct {
@@ -27,13 +27,13 @@ typedef struct {
     Strings pids;      ///< Of all processes that have iterations.
     Ranges iterations; ///< By time.
     Ranges layers;     ///< By time, in that process.
-} Marks;
+} ChosenRanges;
 
 /** Reads the ranges, and selects the iterations of one process. */
-bool ranges_read(NsightReader *nsight, Selection *selection, Marks *marks, Error *error);
+bool ranges_read(NsightReader *nsight, Selection *selection, ChosenRanges *chosen, Error *error);
 
 /** Drops each of the sorted ranges that repeats the one around it. Fails on any other overlap. */
-bool ranges_untangle(Ranges *ranges, const char *what, const char *path, Error *error);
+bool ranges_drop_nested(Ranges *ranges, const char *what, const char *path, Error *error);
 
 /** The index of the range that holds the time from `start` to `end`, or NOT_FOUND. */
 size_t ranges_find(Ranges ranges, int64_t start, int64_t end);
