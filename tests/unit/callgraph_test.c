@@ -47,8 +47,8 @@ Test(callgraph, variables_go_by_scope_and_methods_by_name) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         StatementIds targets = {0};
         Error error = {0};
-        Spot spot = source_spot(document, cases[i].statement, cases[i].reference);
-        cr_assert(callgraph_targets(&graph, spot, &targets, &error));
+        NodeRef ref = source_ref(document, cases[i].statement, cases[i].reference);
+        cr_assert(callgraph_targets(&graph, ref, &targets, &error));
         const char *found = describe_definitions(document, targets);
         cr_expect_str_eq(found, cases[i].expected, "%s gave `%s`", cases[i].statement, found);
     }
@@ -58,7 +58,7 @@ Test(callgraph, references_count_whether_called_or_not) {
     AUTO_DOCUMENT *document = source_open(SOURCE);
     Names names = names_open(document, (Strings){0});
     CallGraph graph = callgraph_open(&names);
-    Spots references = {0};
+    NodeRefs references = {0};
     Error error = {0};
     StatementId wait = source_statement(document, "def wait(): pass\nclass");
     cr_assert(callgraph_references(&graph, wait, &references, &error));

@@ -31,7 +31,7 @@ static void analyse(Fixture *fixture, const char *rest) {
     fixture->program = program_open(&fixture->names, &fixture->error);
     TaintAnalysis *analysis = &fixture->analysis;
     *analysis = (TaintAnalysis){.program = &fixture->program};
-    VEC_PUSH(&document->arena, analysis->sources, source_spot(document, "bool(path)", "path"));
+    VEC_PUSH(&document->arena, analysis->sources, source_ref(document, "bool(path)", "path"));
     VEC_PUSH(&document->arena, analysis->collectives, "barrier");
     taint_propagate(analysis);
 }
@@ -98,9 +98,9 @@ Test(taint, tells_the_kinds_of_taint_and_dependence_apart) {
                       " def say(self): print('said')");
     Document *document = fixture.document;
     const TaintAnalysis *analysis = &fixture.analysis;
-    cr_expect(taint_of(analysis, source_spot(document, "print(copy", "copy")) & TAINT_VALUE);
-    cr_expect(taint_of(analysis, source_spot(document, "print(copy", "items")) & TAINT_CONTENTS);
-    cr_expect_eq(taint_of(analysis, source_spot(document, "print(copy", "plain")), 0);
+    cr_expect(taint_of(analysis, source_ref(document, "print(copy", "copy")) & TAINT_VALUE);
+    cr_expect(taint_of(analysis, source_ref(document, "print(copy", "items")) & TAINT_CONTENTS);
+    cr_expect_eq(taint_of(analysis, source_ref(document, "print(copy", "plain")), 0);
     const StatementTaint *statements = analysis->statements;
     cr_expect(statements[source_statement(document, "items.append")].dependence == DEPENDS_ON_TEST);
     cr_expect(statements[source_statement(document, "print('said')")].dependence ==
@@ -124,7 +124,7 @@ static bool probe_is_reachable(const char *rest) {
     analyse(&fixture, rest);
     AbstractState state = constants_propagate(&fixture.analysis);
     cr_assert_not(fixture.program.failed, "%s", rest);
-    Spot probe = source_spot(fixture.document, "probe()", "probe()");
+    NodeRef probe = source_ref(fixture.document, "probe()", "probe()");
     StatementState statement = state.statements[probe.statement];
     return !statement.is_in_slice || (statement.is_reachable && is_evaluated(&state, probe));
 }
@@ -164,10 +164,10 @@ Test(constants, a_location_holds_only_what_reachable_stores_put_there) {
     AUTO_FIXTURE fixture = {0};
     analyse(&fixture, "  a = None\n  if flag: a = 'on'\n  print(a, flag)");
     AbstractState state = constants_propagate(&fixture.analysis);
-    AbstractValue a = eval_expression(&state, source_spot(fixture.document, "print", "a"));
+    AbstractValue a = eval_expression(&state, source_ref(fixture.document, "print", "a"));
     cr_expect_eq(a.bits & ALL_KINDS, MAY_BE_NONE);
     cr_expect(a.bits & IS_CHANGED);
-    AbstractValue flag = eval_expression(&state, source_spot(fixture.document, "print", "flag"));
+    AbstractValue flag = eval_expression(&state, source_ref(fixture.document, "print", "flag"));
     cr_expect(may_be_falsy(flag));
     cr_expect_not(may_be_truthy(flag));
 }

@@ -24,19 +24,19 @@ static inline StatementId source_statement(const Document *document, const char 
 }
 
 /** The first node that reads `text` in the statement that has `statement`; of nested, the inner. */
-static inline Spot source_spot(Document *document, const char *statement, const char *text) {
+static inline NodeRef source_ref(Document *document, const char *statement, const char *text) {
     Error error = {0};
-    Spot spot = {.statement = source_statement(document, statement)};
-    const Node *root = document_parse(document, spot.statement, &error);
+    NodeRef ref = {.statement = source_statement(document, statement)};
+    const Node *root = document_parse(document, ref.statement, &error);
     cr_assert_not_null(root, "%s", statement);
     NODE_EACH_WITHIN (node, root) {
-        bool is_inside = !spot.node || node_contains(spot.node, node);
+        bool is_inside = !ref.node || node_contains(ref.node, node);
         if (is_inside && str_is(node_text(document, node), text)) {
-            spot.node = node;
+            ref.node = node;
         }
     }
-    cr_assert_not_null(spot.node, "no `%s` in `%s`", text, statement);
-    return spot;
+    cr_assert_not_null(ref.node, "no `%s` in `%s`", text, statement);
+    return ref;
 }
 
 /** Adds an item to a list that has " | " between its items, and starts as "". */

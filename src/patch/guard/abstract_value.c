@@ -83,7 +83,7 @@ static AbstractValue eval_location(const AbstractState *state, const Location *l
     return value;
 }
 
-Str field_owner_key(AbstractState *state, const Location *field, Spot owner) {
+Str field_owner_key(AbstractState *state, const Location *field, NodeRef owner) {
     Program *program = state->program;
     InferredClass type = {.kind = CLASS_THIS_FILE,
                           .class = statement_scope(program->document, owner.statement)};
@@ -119,39 +119,39 @@ static AbstractValue eval_result(AbstractState *state, StatementId def, Statemen
 }
 
 /** Whether the owner is another module's, and the file never stores the field on such an object. */
-static bool is_of_another_module(AbstractState *state, const Location *field, Spot owner) {
+static bool is_of_another_module(AbstractState *state, const Location *field, NodeRef owner) {
     const Location *root =
         node_chain_root(owner.node)
-            ? location_of(state->program, spot_at(owner, node_chain_root(owner.node)))
+            ? location_of(state->program, ref_at(owner, node_chain_root(owner.node)))
             : NULL;
     return root && location_is_imported(root) &&
            !map_has(&state->field_owners, field_owner_key(state, field, owner));
 }
 
-static AbstractValue eval_field(AbstractState *state, Spot spot, FieldAccess access) {
-    Spot owner_spot = spot_at(spot, access.owner);
-    AbstractValue owner = eval_expression(state, owner_spot), value = UNKNOWN_VALUE;
-    Callees callees = callees_of(state->program, spot);
-    const Location *field = location_if_known(state->program, spot);
+static AbstractValue eval_field(AbstractState *state, NodeRef ref, FieldAccess access) {
+    NodeRef owner_ref = ref_at(ref, access.owner);
+    AbstractValue owner = eval_expression(state, owner_ref), value = UNKNOWN_VALUE;
+    Callees callees = callees_of(state->program, ref);
+    const Location *field = location_if_known(state->program, ref);
     if (callees.is_certain && callees.definitions.count == 1) {
         StatementId def = callees.definitions.items[0];
-        value = program_is_property(state->program, def) ? eval_result(state, def, spot.statement)
+        value = program_is_property(state->program, def) ? eval_result(state, def, ref.statement)
                                                          : of_kinds(MAY_BE_TRUTHY);
     } else if (is_tracked(state->analysis, field) &&
-               !is_of_another_module(state, field, owner_spot) &&
-               !is_table_of_functions(state->program, owner_spot)) {
+               !is_of_another_module(state, field, owner_ref) &&
+               !is_table_of_functions(state->program, owner_ref)) {
         // Fields are known by name alone, so another object's may hold anything.
         bool is_ours = !(owner.bits & (MAY_BE_OPAQUE | MAY_BE_TRUTHY)) ||
-                       map_has(&state->field_owners, field_owner_key(state, field, owner_spot));
-        value = eval_location(state, field, spot.statement);
-        if (!is_ours || (spot.node->kind != NODE_ATTRIBUTE && owner.items & HAS_ANY_KEY)) {
+                       map_has(&state->field_owners, field_owner_key(state, field, owner_ref));
+        value = eval_location(state, field, ref.statement);
+        if (!is_ours || (ref.node->kind != NODE_ATTRIBUTE && owner.items & HAS_ANY_KEY)) {
             value = join(value, UNKNOWN_VALUE);
         }
-    } else if (callees.definitions.count && taint_of(state->analysis, spot) & TAINT_CHANGED) {
+    } else if (callees.definitions.count && taint_of(state->analysis, ref) & TAINT_CHANGED) {
         value.bits |= IS_CHANGED;
     }
     if (access.fallback) {
-        value = join(value, eval_expression(state, spot_at(spot, access.fallback)));
+        value = join(value, eval_expression(state, ref_at(ref, access.fallback)));
     } else if (access.is_optional) {
         value.bits |= MAY_BE_NONE;
     }
@@ -162,14 +162,14 @@ static AbstractValue eval_field(AbstractState *state, Spot spot, FieldAccess acc
 }
 
 /** What a variable of a comprehension or a lambda can hold. */
-static AbstractValue eval_loop_variable(AbstractState *state, Spot variable) {
+static AbstractValue eval_loop_variable(AbstractState *state, NodeRef variable) {
     AbstractValue value = UNKNOWN_VALUE;
     for (const Node *outer = variable.node->parent; outer; outer = outer->parent) {
         for (const Node *clause = node_is_comprehension(outer) ? outer->child : NULL;
              clause && !node_contains(clause->kind == NODE_FOR_IN ? clause : NULL, variable.node);
              clause = clause->next) {
             if (clause->kind == NODE_FOR_IN) {
-                Spot container = spot_at(variable, node_part(clause, ROLE_RIGHT));
+                NodeRef container = ref_at(variable, node_part(clause, ROLE_RIGHT));
                 value.bits |= item_of(eval_expression(state, container)).bits & CARRIED_FLAGS;
             }
         }
@@ -177,33 +177,33 @@ static AbstractValue eval_loop_variable(AbstractState *state, Spot variable) {
     return value;
 }
 
-static AbstractValue eval_variable(AbstractState *state, Spot spot) {
-    if (is_bound_in_expression(state->program->document, spot.node)) {
-        return eval_loop_variable(state, spot);
+static AbstractValue eval_variable(AbstractState *state, NodeRef ref) {
+    if (is_bound_in_expression(state->program->document, ref.node)) {
+        return eval_loop_variable(state, ref);
     }
-    const Location *location = location_if_known(state->program, spot);
+    const Location *location = location_if_known(state->program, ref);
     if (is_tracked(state->analysis, location)) {
-        return eval_location(state, location, spot.statement);
+        return eval_location(state, location, ref.statement);
     }
-    return callees_of(state->program, spot).is_certain ? of_kinds(MAY_BE_TRUTHY) : UNKNOWN_VALUE;
+    return callees_of(state->program, ref).is_certain ? of_kinds(MAY_BE_TRUTHY) : UNKNOWN_VALUE;
 }
 
 /** All that the children of a node give, as one. */
-static AbstractValue eval_children(AbstractState *state, Spot spot) {
+static AbstractValue eval_children(AbstractState *state, NodeRef ref) {
     AbstractValue value = {0};
-    NODE_EACH_CHILD (child, spot.node) {
+    NODE_EACH_CHILD (child, ref.node) {
         if (child->role != ROLE_NAME) {
-            value = join(value, eval_expression(state, spot_at(spot, child)));
+            value = join(value, eval_expression(state, ref_at(ref, child)));
         }
     }
     return value;
 }
 
-static AbstractValue eval_container(AbstractState *state, Spot parts) {
+static AbstractValue eval_container(AbstractState *state, NodeRef parts) {
     AbstractValue value = {.bits = MAY_BE_CONTAINER};
     NODE_EACH_CHILD (part, parts.node) {
         Str name;
-        AbstractValue inner = eval_expression(state, spot_at(parts, part));
+        AbstractValue inner = eval_expression(state, ref_at(parts, part));
         value.items |= inner.bits | (inner.items & CARRIED_FLAGS);
         bool is_field = part->kind == NODE_KEYWORD_ARGUMENT ||
                         (part->kind == NODE_PAIR &&
@@ -227,12 +227,12 @@ static AbstractValue measure(Str function, AbstractValue argument) {
     return of_kinds(MAY_BE_ZERO | (may_be_true ? MAY_BE_TRUTHY : 0) | change_in(argument));
 }
 
-static AbstractValue eval_external_call(AbstractState *state, Spot call) {
+static AbstractValue eval_external_call(AbstractState *state, NodeRef call) {
     const Node *receiver = call_receiver(call.node), *first = call_argument(call.node, 0);
-    Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
+    NodeRef arguments = ref_at(call, node_part(call.node, ROLE_ARGUMENTS));
     Str name = call_name(state->program->document, call.node);
     if (!receiver && first && !first->next && str_among(name, "bool any len int")) {
-        return measure(name, eval_expression(state, spot_at(call, first)));
+        return measure(name, eval_expression(state, ref_at(call, first)));
     }
     if (!first && str_is(name, "nullcontext")) {
         return of_kinds(MAY_BE_NULL_CONTEXT);
@@ -240,8 +240,8 @@ static AbstractValue eval_external_call(AbstractState *state, Spot call) {
     if (!first && str_among(name, "list set tuple deque")) {
         return (AbstractValue){.bits = MAY_BE_CONTAINER};
     }
-    AbstractValue inputs = eval_expression(state, receiver ? spot_at(call, receiver)
-                                                           : spot_at(call, call.node->child));
+    AbstractValue inputs =
+        eval_expression(state, receiver ? ref_at(call, receiver) : ref_at(call, call.node->child));
     if (!receiver && !first && !(inputs.bits & ALL_KINDS & ~MAY_BE_LAMBDA)) {
         return item_of(inputs);
     }
@@ -262,13 +262,13 @@ static AbstractValue eval_external_call(AbstractState *state, Spot call) {
     return (AbstractValue){.bits = MAY_BE_OPAQUE | flags, .items = ANY_VALUE | of_items};
 }
 
-static AbstractValue eval_call(AbstractState *state, Spot call) {
+static AbstractValue eval_call(AbstractState *state, NodeRef call) {
     if (is_profiler_call(state->analysis, call.node)) {
         return of_kinds(MAY_BE_TRUTHY | IS_PROFILER);
     }
     if (call_makes_record(state->program, call)) {
         AbstractValue record =
-            eval_container(state, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+            eval_container(state, ref_at(call, node_part(call.node, ROLE_ARGUMENTS)));
         record.items |=
             str_is(call_name(state->program->document, call.node), "dict") ? 0 : MAY_BE_TRUTHY;
         return record;
@@ -287,9 +287,9 @@ static AbstractValue eval_call(AbstractState *state, Spot call) {
     return value;
 }
 
-static AbstractValue eval_boolean_operator(AbstractState *state, Spot spot) {
-    AbstractValue left = eval_expression(state, spot_at(spot, spot.node->child));
-    bool is_and = node_is_and(state->program->document, spot.node);
+static AbstractValue eval_boolean_operator(AbstractState *state, NodeRef ref) {
+    AbstractValue left = eval_expression(state, ref_at(ref, ref.node->child));
+    bool is_and = node_is_and(state->program->document, ref.node);
     bool goes_on = is_and ? may_be_truthy(left) : may_be_falsy(left);
     AbstractValue kept = left;
     if (is_and) {
@@ -298,19 +298,19 @@ static AbstractValue eval_boolean_operator(AbstractState *state, Spot spot) {
     } else {
         kept.bits &= ~(FALSY_KINDS | (may_be_truthy(left) ? 0 : MAY_BE_CONTAINER));
     }
-    return goes_on ? join(kept, eval_expression(state, spot_at(spot, right_operand(spot.node))))
+    return goes_on ? join(kept, eval_expression(state, ref_at(ref, right_operand(ref.node))))
                    : kept;
 }
 
-static AbstractValue eval_conditional(AbstractState *state, Spot spot) {
-    const Node *if_true = spot.node->child, *if_false = node_last_child(spot.node);
-    AbstractValue test = eval_expression(state, spot_at(spot, conditional_test(spot.node)));
+static AbstractValue eval_conditional(AbstractState *state, NodeRef ref) {
+    const Node *if_true = ref.node->child, *if_false = node_last_child(ref.node);
+    AbstractValue test = eval_expression(state, ref_at(ref, conditional_test(ref.node)));
     AbstractValue value = {.bits = (uint32_t)change_in(test)};
     if (may_be_truthy(test)) {
-        value = join(value, eval_expression(state, spot_at(spot, if_true)));
+        value = join(value, eval_expression(state, ref_at(ref, if_true)));
     }
     if (may_be_falsy(test)) {
-        value = join(value, eval_expression(state, spot_at(spot, if_false)));
+        value = join(value, eval_expression(state, ref_at(ref, if_false)));
     }
     return value;
 }
@@ -320,13 +320,13 @@ static bool is_one_constant(unsigned kinds) {
            kinds == MAY_BE_ZERO;
 }
 
-static AbstractValue eval_comparison(AbstractState *state, Spot spot) {
-    const Node *first = spot.node->child;
-    if (comparison_is_chained(spot.node)) {
-        return boolean(true, true, eval_children(state, spot));
+static AbstractValue eval_comparison(AbstractState *state, NodeRef ref) {
+    const Node *first = ref.node->child;
+    if (comparison_is_chained(ref.node)) {
+        return boolean(true, true, eval_children(state, ref));
     }
-    AbstractValue left = eval_expression(state, spot_at(spot, first));
-    AbstractValue right = eval_expression(state, spot_at(spot, first->next)),
+    AbstractValue left = eval_expression(state, ref_at(ref, first));
+    AbstractValue right = eval_expression(state, ref_at(ref, first->next)),
                   both = join(left, right);
     Str relation = node_operator_after(state->program->document, first);
     unsigned kinds = left.bits & ALL_KINDS, constant = right.bits & ALL_KINDS;
@@ -356,12 +356,12 @@ static AbstractValue eval_comparison(AbstractState *state, Spot spot) {
 }
 
 /** Whether the clauses of a comprehension before `stop`, or all of them, let anything through. */
-static bool clauses_pass(AbstractState *state, Spot comprehension, const Node *stop) {
+static bool clauses_pass(AbstractState *state, NodeRef comprehension, const Node *stop) {
     for (const Node *clause = first_clause(comprehension.node); clause && clause != stop;
          clause = clause->next) {
         bool is_loop = clause->kind == NODE_FOR_IN;
         const Node *part = is_loop ? node_part(clause, ROLE_RIGHT) : clause->child;
-        AbstractValue value = eval_expression(state, spot_at(comprehension, part));
+        AbstractValue value = eval_expression(state, ref_at(comprehension, part));
         if (is_loop ? !(value.items & ALL_KINDS) : !may_be_truthy(value)) {
             return false;
         }
@@ -369,12 +369,12 @@ static bool clauses_pass(AbstractState *state, Spot comprehension, const Node *s
     return true;
 }
 
-static AbstractValue eval_comprehension(AbstractState *state, Spot spot) {
-    bool differs = taint_of(state->analysis, spot) & TAINT_CHANGED;
+static AbstractValue eval_comprehension(AbstractState *state, NodeRef ref) {
+    bool differs = taint_of(state->analysis, ref) & TAINT_CHANGED;
     AbstractValue value = {.bits = MAY_BE_CONTAINER | (differs ? IS_RESIZED : 0)};
-    if (clauses_pass(state, spot, NULL)) {
+    if (clauses_pass(state, ref, NULL)) {
         value.items =
-            eval_expression(state, spot_at(spot, spot.node->child)).bits | ANY_VALUE | HAS_ANY_KEY;
+            eval_expression(state, ref_at(ref, ref.node->child)).bits | ANY_VALUE | HAS_ANY_KEY;
     }
     return value;
 }
@@ -414,86 +414,86 @@ static AbstractValue eval_constant(const Document *document, const Node *node) {
 }
 
 /** An expression that makes a new value of its parts, as `a + b` and `f"{a}"` do. */
-static AbstractValue eval_compound(AbstractState *state, Spot spot) {
-    AbstractValue parts = eval_children(state, spot);
+static AbstractValue eval_compound(AbstractState *state, NodeRef ref) {
+    AbstractValue parts = eval_children(state, ref);
     unsigned of_items = parts.items & CARRIED_FLAGS;
     unsigned flags = parts.bits & (IS_CHANGED | IS_RESIZED);
-    if (spot.node->kind == NODE_PAIR) {
+    if (ref.node->kind == NODE_PAIR) {
         flags |= parts.bits & IS_PROFILER;
     }
     return (AbstractValue){.bits = MAY_BE_OPAQUE | flags,
                            .items = ANY_VALUE | HAS_ANY_KEY | of_items};
 }
 
-static AbstractValue eval_lambda(AbstractState *state, Spot spot) {
-    bool has_parameters = spot.node->child != node_last_child(spot.node);
+static AbstractValue eval_lambda(AbstractState *state, NodeRef ref) {
+    bool has_parameters = ref.node->child != node_last_child(ref.node);
     if (has_parameters) {
-        return eval_compound(state, spot);
+        return eval_compound(state, ref);
     }
-    AbstractValue result = eval_expression(state, spot_at(spot, spot.node->child));
+    AbstractValue result = eval_expression(state, ref_at(ref, ref.node->child));
     return (AbstractValue){.bits = MAY_BE_LAMBDA,
                            .items = result.bits | (result.items & CARRIED_FLAGS)};
 }
 
-AbstractValue eval_expression(AbstractState *state, Spot spot) {
+AbstractValue eval_expression(AbstractState *state, NodeRef ref) {
     const Document *document = state->program->document;
-    const Node *node = spot.node;
+    const Node *node = ref.node;
     FieldAccess access;
     if (is_source(state->analysis, node)) {
         return of_kinds((source_is_bool(document, node) ? MAY_BE_FALSE : FALSY_KINDS) | IS_CHANGED);
     }
     if (field_access_read(document, node, &access)) {
-        return eval_field(state, spot, access);
+        return eval_field(state, ref, access);
     }
     if (node_is_sequence(node) || node->kind == NODE_DICTIONARY) {
-        return eval_container(state, spot);
+        return eval_container(state, ref);
     }
     if (node_is_comprehension(node)) {
-        return eval_comprehension(state, spot);
+        return eval_comprehension(state, ref);
     }
     switch (node->kind) {
     case NODE_IDENTIFIER:
-        return eval_variable(state, spot);
+        return eval_variable(state, ref);
     case NODE_CALL:
-        return eval_call(state, spot);
+        return eval_call(state, ref);
     case NODE_BOOLEAN:
-        return eval_boolean_operator(state, spot);
+        return eval_boolean_operator(state, ref);
     case NODE_CONDITIONAL:
-        return eval_conditional(state, spot);
+        return eval_conditional(state, ref);
     case NODE_COMPARISON:
-        return eval_comparison(state, spot);
+        return eval_comparison(state, ref);
     case NODE_NOT: {
-        AbstractValue inner = eval_expression(state, spot_at(spot, node->child));
+        AbstractValue inner = eval_expression(state, ref_at(ref, node->child));
         return boolean(may_be_falsy(inner), may_be_truthy(inner), inner);
     }
     case NODE_SUBSCRIPT: {
-        AbstractValue container = eval_expression(state, spot_at(spot, node->child));
+        AbstractValue container = eval_expression(state, ref_at(ref, node->child));
         bool is_slice = subscript_index(node)->kind == NODE_SLICE;
         return is_slice ? container : item_of(container);
     }
     case NODE_LAMBDA:
-        return eval_lambda(state, spot);
+        return eval_lambda(state, ref);
     case NODE_AWAIT:
-        return join(item_of(eval_children(state, spot)), UNKNOWN_VALUE);
+        return join(item_of(eval_children(state, ref)), UNKNOWN_VALUE);
     case NODE_PARENTHESIZED:
     case NODE_NAMED_EXPRESSION:
     case NODE_KEYWORD_ARGUMENT:
     case NODE_ARGUMENT_LIST:
-        return eval_children(state, spot);
+        return eval_children(state, ref);
     default:
-        return node->child ? eval_compound(state, spot) : eval_constant(document, node);
+        return node->child ? eval_compound(state, ref) : eval_constant(document, node);
     }
 }
 
 AbstractValue eval_store(AbstractState *state, const Store *store) {
-    Spot target = {.statement = store->statement, .node = store->target};
+    NodeRef target = {.statement = store->statement, .node = store->target};
     if (!store->value) {
         if (store->kind == LOCATION_RESULT) {
             return of_kinds(MAY_BE_NONE);
         }
         return store->binding == BINDING_NO_VALUE ? (AbstractValue){0} : of_kinds(MAY_BE_OPAQUE);
     }
-    AbstractValue value = eval_expression(state, spot_at(target, store->value));
+    AbstractValue value = eval_expression(state, ref_at(target, store->value));
     unsigned flags = (value.bits | value.items) & CARRIED_FLAGS;
     if (store->transfer == TRANSFER_WHOLE) {
         return value;
@@ -513,7 +513,7 @@ AbstractValue eval_store(AbstractState *state, const Store *store) {
 }
 
 /** Whether `outer` can get to evaluating its child `inner`. */
-static bool reaches_child(AbstractState *state, Spot outer, const Node *inner) {
+static bool reaches_child(AbstractState *state, NodeRef outer, const Node *inner) {
     const Node *node = outer.node;
     if (node_is_comprehension(node)) {
         return clauses_pass(state, outer, inner);
@@ -530,13 +530,13 @@ static bool reaches_child(AbstractState *state, Spot outer, const Node *inner) {
     if (!test || test == inner) {
         return true;
     }
-    AbstractValue value = eval_expression(state, spot_at(outer, test));
+    AbstractValue value = eval_expression(state, ref_at(outer, test));
     return needs_true ? may_be_truthy(value) : may_be_falsy(value);
 }
 
-bool is_evaluated(AbstractState *state, Spot spot) {
-    for (const Node *node = spot.node; node->parent; node = node->parent) {
-        if (!reaches_child(state, spot_at(spot, node->parent), node)) {
+bool is_evaluated(AbstractState *state, NodeRef ref) {
+    for (const Node *node = ref.node; node->parent; node = node->parent) {
+        if (!reaches_child(state, ref_at(ref, node->parent), node)) {
             return false;
         }
     }

@@ -73,7 +73,7 @@ static inline bool may_newly_run(const AbstractState *state, StatementId id) {
 static const AbstractValue UNKNOWN_VALUE = {.bits = ANY_VALUE, .items = ANY_VALUE};
 
 /** The abstract value of an expression, from what its locations can hold so far. */
-AbstractValue eval_expression(AbstractState *state, Spot spot);
+AbstractValue eval_expression(AbstractState *state, NodeRef ref);
 
 /** What a store puts in its location. */
 AbstractValue eval_store(AbstractState *state, const Store *store);
@@ -83,7 +83,7 @@ bool may_be_truthy(AbstractValue value);
 bool may_be_falsy(AbstractValue value);
 
 /** Whether the node can be evaluated when its statement runs, despite any `and` or `if else`. */
-bool is_evaluated(AbstractState *state, Spot spot);
+bool is_evaluated(AbstractState *state, NodeRef ref);
 
 /** The key under which AbstractState.field_owners has this owner of this field. */
-Str field_owner_key(AbstractState *state, const Location *field, Spot owner);
+Str field_owner_key(AbstractState *state, const Location *field, NodeRef owner);

@@ -69,20 +69,20 @@ static void add_to_store(AbstractState *state, const Store *store, AbstractValue
 }
 
 /** Adds to `pending` each part of the expression whose object it may be. */
-static void find_aliases(AbstractState *state, Spot spot, Spots *pending) {
-    NODE_EACH_WITHIN (node, spot.node) {
+static void find_aliases(AbstractState *state, NodeRef ref, NodeRefs *pending) {
+    NODE_EACH_WITHIN (node, ref.node) {
         FieldAccess access;
         bool names_a_location = node_is_variable(node) || node->kind == NODE_CALL ||
                                 field_access_read(state->program->document, node, &access);
         if (names_a_location &&
-            (node == spot.node || use_of(state->program, spot_at(spot, node)) == USE_NONE)) {
-            VEC_PUSH(state->program->arena, *pending, spot_at(spot, node));
+            (node == ref.node || use_of(state->program, ref_at(ref, node)) == USE_NONE)) {
+            VEC_PUSH(state->program->arena, *pending, ref_at(ref, node));
         }
     }
 }
 
 static void insert_into_location(AbstractState *state, Location *location, unsigned items,
-                                 Spots *pending) {
+                                 NodeRefs *pending) {
     if (!is_tracked(state->analysis, location)) {
         return;
     }
@@ -97,17 +97,17 @@ static void insert_into_location(AbstractState *state, Location *location, unsig
     const Origins *origins = origins_of(state->program, location);
     VEC_EACH (origin, origins->list) {
         if (origin->kind == ORIGIN_VALUE) {
-            find_aliases(state, origin->spot, pending);
+            find_aliases(state, origin->ref, pending);
         }
     }
 }
 
-/** Puts items into the container at `spot`, and so into each location that it was copied from. */
-static void insert(AbstractState *state, Spot spot, unsigned items) {
-    Spots pending = {0};
-    find_aliases(state, spot, &pending);
+/** Puts items into the container at `ref`, and so into each location that it was copied from. */
+static void insert(AbstractState *state, NodeRef ref, unsigned items) {
+    NodeRefs pending = {0};
+    find_aliases(state, ref, &pending);
     while (pending.count) {
-        Spot next = pending.items[--pending.count];
+        NodeRef next = pending.items[--pending.count];
         insert_into_location(state, location_if_known(state->program, next), items, &pending);
         Callees callees =
             callees_of(state->program,
@@ -156,15 +156,15 @@ static void supply_unknown_arguments(AbstractState *state, StatementId def, Boun
     }
 }
 
-static void supply_arguments(AbstractState *state, Spot reference, StatementId def) {
+static void supply_arguments(AbstractState *state, NodeRef reference, StatementId def) {
     const Node *call = reference_invocation(state->program, reference);
     BoundArguments bound_arguments = {0};
     if (call && state->statements[def].is_in_slice) {
-        bound_arguments = call_bound_arguments(state->program, spot_at(reference, call), def);
+        bound_arguments = call_bound_arguments(state->program, ref_at(reference, call), def);
     }
     VEC_EACH (bound, bound_arguments) {
-        Spot argument = {.statement = bound->is_default ? def : reference.statement,
-                         .node = bound->value};
+        NodeRef argument = {.statement = bound->is_default ? def : reference.statement,
+                            .node = bound->value};
         AbstractValue value = eval_expression(state, argument);
         if (!bound->is_exact) {
             value.items |= value.bits & CARRIED_FLAGS;
@@ -174,7 +174,7 @@ static void supply_arguments(AbstractState *state, Spot reference, StatementId d
     supply_unknown_arguments(state, def, bound_arguments);
 }
 
-static void evaluate_reference(AbstractState *state, Spot reference, Callees callees) {
+static void evaluate_reference(AbstractState *state, NodeRef reference, Callees callees) {
     Program *program = state->program;
     bool is_dependent = dependence_of(state->analysis, reference) & DEPENDS_ON_TEST ||
                         may_newly_run(state, reference.statement);
@@ -203,7 +203,7 @@ static bool lets_it_escape(Use use) {
     return use == USE_PACKED || use == USE_PASSED || use == USE_OTHER || use == USE_RUN;
 }
 
-static void evaluate_read(AbstractState *state, Spot read) {
+static void evaluate_read(AbstractState *state, NodeRef read) {
     Callees callees = callees_of(state->program, read);
     const Location *location = location_if_known(state->program, read);
     bool tracked = is_tracked(state->analysis, location);
@@ -211,7 +211,7 @@ static void evaluate_read(AbstractState *state, Spot read) {
         return;
     }
     evaluate_reference(state, read, callees);
-    Spot whole = read;
+    NodeRef whole = read;
     while (whole.node->parent->parent && use_of(state->program, whole) == USE_NONE) {
         whole.node = whole.node->parent;
     }
@@ -225,13 +225,13 @@ static void evaluate_read(AbstractState *state, Spot read) {
 }
 
 static void evaluate_mutation(AbstractState *state, StatementId id, const Mutation *mutation) {
-    Spot object = {.statement = id, .node = mutation->object};
+    NodeRef object = {.statement = id, .node = mutation->object};
     Use use = use_of(state->program, object);
     bool fills = use == USE_FILLED || use == USE_FIELD_SET || mutation->by == mutation->object;
     if (!fills || !mutation->value || !is_evaluated(state, object)) {
         return;
     }
-    AbstractValue added = eval_expression(state, spot_at(object, mutation->value));
+    AbstractValue added = eval_expression(state, ref_at(object, mutation->value));
     unsigned items = added.bits | (added.items & CARRIED_FLAGS);
     bool adds_just_that =
         mutation->by->kind == NODE_CALL &&
@@ -247,7 +247,7 @@ static void evaluate_mutation(AbstractState *state, StatementId id, const Mutati
 static void evaluate(AbstractState *state, StatementId id, const Facts *facts) {
     Stores stores = stores_in(state->program, id);
     VEC_EACH (store, stores) {
-        Spot target = {.statement = id, .node = store->target};
+        NodeRef target = {.statement = id, .node = store->target};
         if (store->binding != BINDING_PARAMETER && is_tracked(state->analysis, store->location) &&
             is_evaluated(state, target)) {
             add_to_store(state, store, eval_store(state, store));
@@ -257,7 +257,7 @@ static void evaluate(AbstractState *state, StatementId id, const Facts *facts) {
         evaluate_mutation(state, id, mutation);
     }
     VEC_EACH (read, facts->reads) {
-        evaluate_read(state, (Spot){.statement = id, .node = *read});
+        evaluate_read(state, (NodeRef){.statement = id, .node = *read});
     }
 }
 
@@ -360,7 +360,7 @@ static void visit(AbstractState *state, StatementId id) {
         const Facts *facts = program_facts(state->program, id);
         evaluate(state, id, facts);
         if (facts->test && facts->test != facts->root) {
-            test = eval_expression(state, (Spot){.statement = id, .node = facts->test});
+            test = eval_expression(state, (NodeRef){.statement = id, .node = facts->test});
         }
         exit = facts->test ? EXIT_NONE : facts->exit;
     }
@@ -383,7 +383,7 @@ static void add_to_slice(AbstractState *state, StatementId id) {
 /** Whether the def runs only when one of its references does, so that those can be evaluated. */
 static bool is_entered_by_references(AbstractState *state, StatementId def) {
     Program *program = state->program;
-    Spots references = definition_references(program, def);
+    NodeRefs references = definition_references(program, def);
     bool is_registered =
         !program_is_plain_function(program, def) &&
         !program_is_decorated_with(program, def, "contextmanager asynccontextmanager");
@@ -407,7 +407,7 @@ static void add_stores_to_slice(AbstractState *state, const Location *location) 
         const Store *store = *item;
         add_to_slice(state, store->statement);
         if (store->kind == LOCATION_FIELD) {
-            Spot owner = {.statement = store->statement, .node = store->owner};
+            NodeRef owner = {.statement = store->statement, .node = store->owner};
             map_add(&state->field_owners, field_owner_key(state, location, owner));
         }
     }

@@ -59,7 +59,7 @@ static bool find_guard(Guard *guard, const Site *site, const Node **found) {
         size_t offset = (*operand)->start;
         Ranks ranks = {0};
         bool is_test = rank_test_read(&guard->spec, *operand, &ranks);
-        Spot spot = {.statement = site->statement, .node = *operand};
+        NodeRef ref = {.statement = site->statement, .node = *operand};
         if (is_test && ranks_equal(ranks, guard->spec.keep)) {
             *found = *operand;
         } else if (is_test || tests_rank_itself(guard, *operand)) {
@@ -67,7 +67,7 @@ static bool find_guard(Guard *guard, const Site *site, const Node **found) {
                           "`%s` %s, and no receipt shows that it is ours to replace",
                           node_summary(run->document, *operand),
                           is_test ? "guards for other ranks" : "already uses the rank");
-        } else if (rank_decides_value(&guard->dependence, spot)) {
+        } else if (rank_decides_value(&guard->dependence, ref)) {
             return REFUSE(run, offset, "edit this test by hand, or leave the guard out",
                           "`%s` already uses the rank, so a guard might let no rank through",
                           node_summary(run->document, *operand));
@@ -78,9 +78,9 @@ static bool find_guard(Guard *guard, const Site *site, const Node **found) {
 }
 
 /** Refuses if the rank already decides whether the kept ranks get to the node. */
-static bool require_reachable(Guard *guard, Spot spot) {
+static bool require_reachable(Guard *guard, NodeRef ref) {
     const RankDependence *found = &guard->dependence;
-    if (!rank_decides_reaching(&guard->dependence, spot)) {
+    if (!rank_decides_reaching(&guard->dependence, ref)) {
         return !guard->program->failed;
     }
     Document *document = guard->run->document;
@@ -92,7 +92,7 @@ static bool require_reachable(Guard *guard, Spot spot) {
                   text_line_of(document->text, found->rank.node->start));
 }
 
-static bool check_paths(Guard *guard, const Site *site, Spots writer_calls) {
+static bool check_paths(Guard *guard, const Site *site, NodeRefs writer_calls) {
     OpRun *run = guard->run;
     Ranks keep = guard->spec.keep;
     TracePaths paths = trace_paths_read(guard->program, &guard->spec, writer_calls);
@@ -113,7 +113,7 @@ static bool check_paths(Guard *guard, const Site *site, Spots writer_calls) {
     return true;
 }
 
-static bool check_safety(Guard *guard, Sites sites, Spots writer_calls) {
+static bool check_safety(Guard *guard, Sites sites, NodeRefs writer_calls) {
     Hazards hazards = {
         .run = guard->run,
         .program = guard->program,
@@ -123,15 +123,16 @@ static bool check_safety(Guard *guard, Sites sites, Spots writer_calls) {
         .writer_calls = writer_calls,
     };
     VEC_EACH (site, sites) {
-        if (!require_reachable(guard, (Spot){.statement = site->statement, .node = site->value})) {
+        if (!require_reachable(guard,
+                               (NodeRef){.statement = site->statement, .node = site->value})) {
             return false;
         }
     }
     if (!hazards_check(&hazards)) {
         return false;
     }
-    VEC_EACH (spot, hazards.guarded) {
-        if (!require_reachable(guard, *spot)) {
+    VEC_EACH (ref, hazards.guarded) {
+        if (!require_reachable(guard, *ref)) {
             return false;
         }
     }
@@ -161,7 +162,7 @@ static bool ensure_guards(Guard *guard, Sites sites) {
         }
     }
     Strings writers = value_strings(run->arena, guard->spec.settings, "writers");
-    Spots writer_calls = hazards_find_calls(guard->program, run->within, writers);
+    NodeRefs writer_calls = hazards_find_calls(guard->program, run->within, writers);
     if (!check_paths(guard, &sites.items[0], writer_calls) ||
         (!guard->spec.keep.all && !check_safety(guard, sites, writer_calls))) {
         return false;

@@ -33,7 +33,8 @@ static AbstractValue eval_test(AbstractState *state, StatementId clause) {
         return UNKNOWN_VALUE;
     }
     const Node *test = program_facts(state->program, clause)->test;
-    return test ? eval_expression(state, (Spot){.statement = clause, .node = test}) : UNKNOWN_VALUE;
+    return test ? eval_expression(state, (NodeRef){.statement = clause, .node = test})
+                : UNKNOWN_VALUE;
 }
 
 /** Whether control always goes through the clause when it comes to the clause's statement. */
@@ -118,10 +119,10 @@ static bool initializes(const Document *document, const Store *store, StatementI
            (kind == STATEMENT_DEF && definition_is_constructor(document, block));
 }
 
-static bool dominates(AbstractState *state, const Store *store, Spot read) {
+static bool dominates(AbstractState *state, const Store *store, NodeRef read) {
     const Document *document = state->program->document;
     if (!state->statements[store->statement].is_reachable || store->binding == BINDING_NO_VALUE ||
-        !is_evaluated(state, (Spot){.statement = store->statement, .node = store->target})) {
+        !is_evaluated(state, (NodeRef){.statement = store->statement, .node = store->target})) {
         return false;
     }
     StatementId block = dominated_block(state, store, read.statement);
@@ -137,11 +138,11 @@ static bool dominates(AbstractState *state, const Store *store, Spot read) {
 }
 
 /** Whether one of the stores that are tried is sure to have run before the node. */
-static bool is_set_before(AbstractState *state, const Location *location, Spot spot) {
-    size_t before = location_stores_before(location, spot.statement + 1);
+static bool is_set_before(AbstractState *state, const Location *location, NodeRef ref) {
+    size_t before = location_stores_before(location, ref.statement + 1);
     for (size_t i = 0; i < MOST_STORES_TRIED && i < location->stores.count; i++) {
-        if (dominates(state, location->stores.items[i], spot) ||
-            (i < before && dominates(state, location->stores.items[before - 1 - i], spot))) {
+        if (dominates(state, location->stores.items[i], ref) ||
+            (i < before && dominates(state, location->stores.items[before - 1 - i], ref))) {
             return true;
         }
     }
@@ -149,16 +150,16 @@ static bool is_set_before(AbstractState *state, const Location *location, Spot s
 }
 
 /** The same, or before every call of the node's function. */
-static bool is_set_by_then(AbstractState *state, const Location *location, Spot spot,
+static bool is_set_by_then(AbstractState *state, const Location *location, NodeRef ref,
                            int callers_left) {
-    if (is_set_before(state, location, spot)) {
+    if (is_set_before(state, location, ref)) {
         return true;
     }
-    StatementId def = program_function(state->program, spot.statement);
+    StatementId def = program_function(state->program, ref.statement);
     if (def == MODULE || def == location->scope || !callers_left) {
         return false;
     }
-    Spots references = definition_references(state->program, def);
+    NodeRefs references = definition_references(state->program, def);
     if (!references.count || references.count > MOST_STORES_TRIED) {
         return false;
     }
@@ -176,11 +177,11 @@ static bool is_only_replaced(AbstractState *state, const Location *location) {
         return false;
     }
     VEC_EACH (store, location->stores) {
-        Spot target = {.statement = (*store)->statement, .node = (*store)->target};
+        NodeRef target = {.statement = (*store)->statement, .node = (*store)->target};
         bool is_dependent =
             dependence_of(state->analysis, target) ||
             ((*store)->owner &&
-             taint_of(state->analysis, spot_at(target, (*store)->owner)) & TAINT_VALUE);
+             taint_of(state->analysis, ref_at(target, (*store)->owner)) & TAINT_VALUE);
         if (is_dependent && !is_set_by_then(state, location, target, MOST_CALLERS)) {
             return false;
         }
@@ -205,7 +206,7 @@ static bool may_be_deleted(AbstractState *state, const Location *location) {
 }
 
 /** Whether the reachable read of a tracked location may find nothing there on the other ranks. */
-static bool read_may_be_unbound(AbstractState *state, Spot read, const Location *location) {
+static bool read_may_be_unbound(AbstractState *state, NodeRef read, const Location *location) {
     FieldAccess access = {0};
     field_access_read(state->program->document, read.node, &access);
     if (!(version_taint(state->analysis, location->any_version) & TAINT_DEPENDENT_STORE) ||
@@ -213,7 +214,7 @@ static bool read_may_be_unbound(AbstractState *state, Spot read, const Location 
         location_version_at(state->program, location, read.statement) != location->any_version) {
         return false;
     }
-    if (access.owner && is_table_of_functions(state->program, spot_at(read, access.owner))) {
+    if (access.owner && is_table_of_functions(state->program, ref_at(read, access.owner))) {
         return false;
     }
     if (may_be_deleted(state, location)) {
@@ -223,9 +224,9 @@ static bool read_may_be_unbound(AbstractState *state, Spot read, const Location 
            !is_only_replaced(state, location);
 }
 
-Spots hazards_find_calls(Program *program, const char *within, Strings functions) {
+NodeRefs hazards_find_calls(Program *program, const char *within, Strings functions) {
     Document *document = program->document;
-    Spots found = {0};
+    NodeRefs found = {0};
     VEC_EACH (function, functions) {
         StatementIds mentions = document_mentions(document, statement_extent(document, MODULE),
                                                   dotted_last(str(*function)));
@@ -238,7 +239,7 @@ Spots hazards_find_calls(Program *program, const char *within, Strings functions
                 const char *dotted = node_dotted(document, (*call)->child);
                 if (dotted_ends(dotted ? str(dotted) : call_name(document, *call),
                                 str(*function))) {
-                    VEC_PUSH(program->arena, found, (Spot){.statement = *id, .node = *call});
+                    VEC_PUSH(program->arena, found, (NodeRef){.statement = *id, .node = *call});
                 }
             }
         }
@@ -255,7 +256,7 @@ static bool find_profilers(Hazards *hazards) {
     }
     VEC_EACH (call, found.calls) {
         VEC_PUSH(hazards->program->arena, hazards->analysis.profiler_calls,
-                 (Spot){.statement = call->statement, .node = call->node});
+                 (NodeRef){.statement = call->statement, .node = call->node});
     }
     return true;
 }
@@ -288,36 +289,36 @@ static bool carries_a_value(const Node *node) {
            node->kind == NODE_BINARY || node->kind == NODE_NAMED_EXPRESSION;
 }
 
-static bool check_use(Hazards *hazards, AbstractState *state, Spot spot) {
+static bool check_use(Hazards *hazards, AbstractState *state, NodeRef ref) {
     OpRun *run = hazards->run;
-    Use use = use_of(hazards->program, spot);
-    if (use < USE_FIELD_SET || !is_evaluated(state, spot)) {
+    Use use = use_of(hazards->program, ref);
+    if (use < USE_FIELD_SET || !is_evaluated(state, ref)) {
         return true;
     }
-    bool is_method = spot.node->kind == NODE_ATTRIBUTE && reference_call(spot.node) &&
-                     !is_tracked(&hazards->analysis, location_if_known(hazards->program, spot)) &&
-                     !callees_of(hazards->program, spot).definitions.count;
+    bool is_method = ref.node->kind == NODE_ATTRIBUTE && reference_call(ref.node) &&
+                     !is_tracked(&hazards->analysis, location_if_known(hazards->program, ref)) &&
+                     !callees_of(hazards->program, ref).definitions.count;
     if (is_method) {
         return true; // The use of its object is checked.
     }
-    AbstractValue value = eval_expression(state, spot);
+    AbstractValue value = eval_expression(state, ref);
     bool is_handed_over = use == USE_PASSED && value.items & IS_PROFILER;
     if (value.bits & IS_PROFILER || is_handed_over) {
-        return REFUSE(run, spot.node->start, "put this under the flag, or leave the guard out",
+        return REFUSE(run, ref.node->start, "put this under the flag, or leave the guard out",
                       "the other ranks may still profile: the flag does not keep them from using "
                       "`%s` here",
-                      node_summary(run->document, spot.node));
+                      node_summary(run->document, ref.node));
     }
     if (can_fail(use, value.bits)) {
-        return REFUSE(run, spot.node->start, TEST_IT,
+        return REFUSE(run, ref.node->start, TEST_IT,
                       "this use of `%s` may raise where the new condition is false, as its value "
                       "is then another",
-                      node_summary(run->document, spot.node));
+                      node_summary(run->document, ref.node));
     }
     return true;
 }
 
-static bool check_read(Hazards *hazards, AbstractState *state, Spot read) {
+static bool check_read(Hazards *hazards, AbstractState *state, NodeRef read) {
     const Location *location = location_if_known(hazards->program, read);
     if (is_tracked(&hazards->analysis, location) && is_evaluated(state, read) &&
         read_may_be_unbound(state, read, location)) {
@@ -332,7 +333,8 @@ static bool check_raise(Hazards *hazards, AbstractState *state, StatementId id,
                         const Facts *facts) {
     bool may_be_new = may_newly_run(state, id);
     if (facts->test) {
-        AbstractValue test = eval_expression(state, (Spot){.statement = id, .node = facts->test});
+        AbstractValue test =
+            eval_expression(state, (NodeRef){.statement = id, .node = facts->test});
         may_be_new = may_be_falsy(test) && (may_be_new || test.bits & IS_CHANGED);
     }
     return !may_be_new ||
@@ -347,15 +349,15 @@ static bool check_reachable_statement(Hazards *hazards, AbstractState *state, St
         return false;
     }
     VEC_EACH (read, facts->reads) {
-        Spot spot = {.statement = id, .node = *read};
-        if (!check_read(hazards, state, spot) || !check_use(hazards, state, spot)) {
+        NodeRef ref = {.statement = id, .node = *read};
+        if (!check_read(hazards, state, ref) || !check_use(hazards, state, ref)) {
             return false;
         }
     }
     NODE_EACH_WITHIN (node, facts->root) {
-        Spot spot = {.statement = id, .node = node};
+        NodeRef ref = {.statement = id, .node = node};
         if (carries_a_value(node) &&
-            (!check_read(hazards, state, spot) || !check_use(hazards, state, spot))) {
+            (!check_read(hazards, state, ref) || !check_use(hazards, state, ref))) {
             return false;
         }
     }
@@ -387,15 +389,15 @@ static bool check_unreachable_yield(Hazards *hazards, const AbstractState *state
 static bool check_source_uses(Hazards *hazards, StatementId id) {
     const Facts *facts = program_facts(hazards->program, id);
     VEC_EACH (read, facts->reads) {
-        Spot spot = {.statement = id, .node = *read};
-        if (!(taint_of(&hazards->analysis, spot) & TAINT_SOURCE)) {
+        NodeRef ref = {.statement = id, .node = *read};
+        if (!(taint_of(&hazards->analysis, ref) & TAINT_SOURCE)) {
             continue;
         }
-        while (spot.node->parent->parent && use_of(hazards->program, spot) == USE_NONE) {
-            spot.node = spot.node->parent;
+        while (ref.node->parent->parent && use_of(hazards->program, ref) == USE_NONE) {
+            ref.node = ref.node->parent;
         }
-        Use use = use_of(hazards->program, spot);
-        if (use >= USE_FIELD_SET && taint_of(&hazards->analysis, spot) & TAINT_SOURCE) {
+        Use use = use_of(hazards->program, ref);
+        if (use >= USE_FIELD_SET && taint_of(&hazards->analysis, ref) & TAINT_SOURCE) {
             return REFUSE(
                 hazards->run, (*read)->start, "keep the flag apart from this value",
                 "the guard would turn `%s` into True or False, but its value is used here",
@@ -405,9 +407,9 @@ static bool check_source_uses(Hazards *hazards, StatementId id) {
     return true;
 }
 
-static bool is_reachable(AbstractState *state, Spot spot) {
-    const StatementState *statement = &state->statements[spot.statement];
-    return !statement->is_in_slice || (statement->is_reachable && is_evaluated(state, spot));
+static bool is_reachable(AbstractState *state, NodeRef ref) {
+    const StatementState *statement = &state->statements[ref.statement];
+    return !statement->is_in_slice || (statement->is_reachable && is_evaluated(state, ref));
 }
 
 static bool check_writers(Hazards *hazards, AbstractState *state) {
@@ -428,14 +430,14 @@ static void list_guarded(Hazards *hazards, AbstractState *state, StatementId id)
     const Facts *facts = program_facts(hazards->program, id);
     bool enters = statement_get(hazards->run->document, id)->kind == STATEMENT_WITH;
     VEC_EACH (read, facts->reads) {
-        Spot spot = {.statement = id, .node = *read};
+        NodeRef ref = {.statement = id, .node = *read};
         const Node *user = (*read)->parent;
         bool starts =
             user->kind == NODE_ATTRIBUTE
                 ? str_among(node_last_name(hazards->run->document, user), "start __enter__")
                 : enters;
-        if (starts && taint_of(&hazards->analysis, spot) && !is_reachable(state, spot)) {
-            VEC_PUSH(hazards->program->arena, hazards->guarded, spot);
+        if (starts && taint_of(&hazards->analysis, ref) && !is_reachable(state, ref)) {
+            VEC_PUSH(hazards->program->arena, hazards->guarded, ref);
         }
     }
 }
@@ -515,7 +517,7 @@ bool hazards_check(Hazards *hazards) {
     }
     VEC_EACH (site, hazards->sites) {
         VEC_PUSH(program->arena, analysis->sources,
-                 (Spot){.statement = site->statement, .node = site->value});
+                 (NodeRef){.statement = site->statement, .node = site->value});
     }
     if (!find_profilers(hazards) || (hazards->is_rank_guard && !check_reflection(hazards))) {
         return false;

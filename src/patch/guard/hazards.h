@@ -11,14 +11,14 @@ typedef struct {
     Sites sites;
     bool is_rank_guard; ///< The ranks must go on alike. A plain condition is meant to change more.
     Strings profilers;  ///< Functions whose results only the kept ranks may use.
-    Spots writer_calls; ///< Calls that only the kept ranks may make.
+    NodeRefs writer_calls; ///< Calls that only the kept ranks may make.
 
     TaintAnalysis analysis;
-    Spots guarded; ///< The calls that profile, which the condition now keeps from running.
+    NodeRefs guarded; ///< The calls that profile, which the condition now keeps from running.
 } Hazards;
 
 /** Refuses unless turning the sites off can be shown to be safe, within this file. */
 bool hazards_check(Hazards *hazards);
 
 /** The calls of `functions` in the file, but for those in our own helpers. */
-Spots hazards_find_calls(Program *program, const char *within, Strings functions);
+NodeRefs hazards_find_calls(Program *program, const char *within, Strings functions);

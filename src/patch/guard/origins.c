@@ -29,11 +29,11 @@ static bool is_own_field(const Document *document, const Node *node) {
 }
 
 /** The defs and classes that a plain name or a field of `self` may stand for. */
-static StatementIds targets_of(Program *program, Spot spot) {
+static StatementIds targets_of(Program *program, NodeRef ref) {
     StatementIds targets = {0};
-    if (spot.node->kind == NODE_IDENTIFIER || is_own_field(program->document, spot.node)) {
+    if (ref.node->kind == NODE_IDENTIFIER || is_own_field(program->document, ref.node)) {
         program->failed |=
-            !callgraph_targets(&program->graph, spot, &targets, program_error(program));
+            !callgraph_targets(&program->graph, ref, &targets, program_error(program));
     }
     return targets;
 }
@@ -68,11 +68,11 @@ static bool is_named_as_deferring(const Document *document, const Node *call) {
     return str_among(call_name(document, call), "partial callback submit");
 }
 
-Spot call_callee(Program *program, Spot call) {
-    Spot callee = spot_at(call, call.node->child);
+NodeRef call_callee(Program *program, NodeRef call) {
+    NodeRef callee = ref_at(call, call.node->child);
     const Node *first = call_argument(call.node, 0);
     if (!first || !map_has(&program->graph.defined, node_last_name(program->document, first)) ||
-        !targets_of(program, spot_at(call, first)).count) {
+        !targets_of(program, ref_at(call, first)).count) {
         return callee;
     }
     bool forwards = is_named_as_deferring(program->document, call.node);
@@ -81,18 +81,18 @@ Spot call_callee(Program *program, Spot call) {
         forwards = callee.node->kind == NODE_IDENTIFIER && own.count == 1 &&
                    only_forwards(program, own.items[0]);
     }
-    return forwards ? spot_at(call, first) : callee;
+    return forwards ? ref_at(call, first) : callee;
 }
 
-bool call_defers(Program *program, Spot call) {
+bool call_defers(Program *program, NodeRef call) {
     return call_callee(program, call).node != call.node->child &&
            !map_has(&program->graph.defined, call_name(program->document, call.node));
 }
 
-const Node *reference_invocation(Program *program, Spot reference) {
+const Node *reference_invocation(Program *program, NodeRef reference) {
     const Node *list = reference.node->parent;
     if (list->kind == NODE_ARGUMENT_LIST && list->parent->kind == NODE_CALL &&
-        call_callee(program, spot_at(reference, list->parent)).node == reference.node) {
+        call_callee(program, ref_at(reference, list->parent)).node == reference.node) {
         return list->parent;
     }
     return reference_call(reference.node);
@@ -120,7 +120,7 @@ static bool is_only_read(Program *program, Location *location) {
         location_mentions(program, location).count > MOST_STEPS) {
         return false;
     }
-    Spots reads = location_reads(program, location);
+    NodeRefs reads = location_reads(program, location);
     VEC_EACH (read, reads) {
         const Node *node = read->node;
         bool is_gone_through = node->parent->kind == NODE_FOR && node->role == ROLE_RIGHT;
@@ -131,8 +131,8 @@ static bool is_only_read(Program *program, Location *location) {
     return true;
 }
 
-bool is_table_of_functions(Program *program, Spot spot) {
-    Location *location = spot.node->kind == NODE_IDENTIFIER ? location_of(program, spot) : NULL;
+bool is_table_of_functions(Program *program, NodeRef ref) {
+    Location *location = ref.node->kind == NODE_IDENTIFIER ? location_of(program, ref) : NULL;
     const Store *store = only_store(program, location);
     return store && store->transfer == TRANSFER_WHOLE && store->value->kind == NODE_DICTIONARY &&
            is_only_read(program, location);
@@ -147,18 +147,18 @@ static Walk step(Walk walk, int deeper) {
     return (Walk){.depth = walk.depth + deeper, .steps = walk.steps + 1};
 }
 
-static bool walk_back(Program *program, Spot spot, Walk walk, Spots *targets) {
-    const Node *node = spot.node = node_ungroup(spot.node);
+static bool walk_back(Program *program, NodeRef ref, Walk walk, NodeRefs *targets) {
+    const Node *node = ref.node = node_ungroup(ref.node);
     if (walk.steps > MOST_STEPS) {
         return false;
     }
     if (node->kind == NODE_SUBSCRIPT && is_subscripted(node->child)) {
-        return walk_back(program, spot_at(spot, node->child), step(walk, 1), targets);
+        return walk_back(program, ref_at(ref, node->child), step(walk, 1), targets);
     }
     if (walk.depth > 0 && (node_is_sequence(node) || node->kind == NODE_DICTIONARY)) {
         NODE_EACH_CHILD (item, node) {
             const Node *value = item->kind == NODE_PAIR ? pair_value(item) : item;
-            if (!walk_back(program, spot_at(spot, value), step(walk, -1), targets)) {
+            if (!walk_back(program, ref_at(ref, value), step(walk, -1), targets)) {
                 return false;
             }
         }
@@ -168,56 +168,56 @@ static bool walk_back(Program *program, Spot spot, Walk walk, Spots *targets) {
     if (!has_a_location) {
         return false;
     }
-    if (targets_of(program, spot).count) {
-        VEC_PUSH(program->arena, *targets, spot);
+    if (targets_of(program, ref).count) {
+        VEC_PUSH(program->arena, *targets, ref);
         return walk.depth == 0;
     }
-    Location *location = location_of(program, spot);
+    Location *location = location_of(program, ref);
     const Store *store = only_store(program, location);
     if (!store || (walk.depth > 0 && !is_only_read(program, location))) {
         return false;
     }
-    Spot value = {.statement = store->statement, .node = store->value};
+    NodeRef value = {.statement = store->statement, .node = store->value};
     return walk_back(program, value, step(walk, store->transfer == TRANSFER_ITEM), targets);
 }
 
-Spots alias_targets(Program *program, Spot callee, bool create) {
+NodeRefs alias_targets(Program *program, NodeRef callee, bool create) {
     const Node *container = node_ungroup(callee.node);
     while (container->kind == NODE_SUBSCRIPT) {
         container = container->child;
     }
-    Spots targets = {0};
-    bool is_ready = create || location_if_known(program, spot_at(callee, container));
-    return is_ready && walk_back(program, callee, (Walk){0}, &targets) ? targets : (Spots){0};
+    NodeRefs targets = {0};
+    bool is_ready = create || location_if_known(program, ref_at(callee, container));
+    return is_ready && walk_back(program, callee, (Walk){0}, &targets) ? targets : (NodeRefs){0};
 }
 
-static bool walk_forward(Program *program, Spot spot, Walk walk, Spots *callees) {
-    const Node *node = spot.node, *parent = node->parent;
+static bool walk_forward(Program *program, NodeRef ref, Walk walk, NodeRefs *callees) {
+    const Node *node = ref.node, *parent = node->parent;
     if (walk.steps > MOST_STEPS) {
         return false;
     }
     if (reference_call(node)) {
-        VEC_PUSH(program->arena, *callees, spot);
-        return walk.depth == 0 && alias_targets(program, spot, true).count;
+        VEC_PUSH(program->arena, *callees, ref);
+        return walk.depth == 0 && alias_targets(program, ref, true).count;
     }
     if (node_is_sequence(parent)) {
-        return walk_forward(program, spot_at(spot, parent), step(walk, 1), callees);
+        return walk_forward(program, ref_at(ref, parent), step(walk, 1), callees);
     }
     if (parent->kind == NODE_PAIR && node != parent->child) {
-        return walk_forward(program, spot_at(spot, parent->parent), step(walk, 1), callees);
+        return walk_forward(program, ref_at(ref, parent->parent), step(walk, 1), callees);
     }
     if (walk.depth > 0 && is_subscripted(node)) {
-        return walk_forward(program, spot_at(spot, parent), step(walk, -1), callees);
+        return walk_forward(program, ref_at(ref, parent), step(walk, -1), callees);
     }
     bool is_stored = false;
-    Stores stores = stores_in(program, spot.statement);
+    Stores stores = stores_in(program, ref.statement);
     VEC_EACH (store, stores) {
         if (store->value != node) {
             continue;
         }
         Location *location = location_of_store(program, store);
-        Spots reads =
-            only_store(program, location) ? location_reads(program, location) : (Spots){0};
+        NodeRefs reads =
+            only_store(program, location) ? location_reads(program, location) : (NodeRefs){0};
         VEC_EACH (read, reads) {
             if (!walk_forward(program, *read, step(walk, -(store->transfer == TRANSFER_ITEM)),
                               callees)) {
@@ -232,20 +232,20 @@ static bool walk_forward(Program *program, Spot spot, Walk walk, Spots *callees)
     return is_stored;
 }
 
-static bool find_aliased_calls(Program *program, Spot reference, StatementId definition,
-                               Spots *callees) {
+static bool find_aliased_calls(Program *program, NodeRef reference, StatementId definition,
+                               NodeRefs *callees) {
     return !reference_call(reference.node) && !program_is_property(program, definition) &&
            walk_forward(program, reference, (Walk){0}, callees);
 }
 
-bool reference_is_aliased(Program *program, Spot reference, StatementId definition) {
-    return find_aliased_calls(program, reference, definition, &(Spots){0});
+bool reference_is_aliased(Program *program, NodeRef reference, StatementId definition) {
+    return find_aliased_calls(program, reference, definition, &(NodeRefs){0});
 }
 
-Spots definition_references(Program *program, StatementId definition) {
-    Spots written = program_references(program, definition), references = {0};
+NodeRefs definition_references(Program *program, StatementId definition) {
+    NodeRefs written = program_references(program, definition), references = {0};
     VEC_EACH (reference, written) {
-        Spots callees = {0};
+        NodeRefs callees = {0};
         if (!find_aliased_calls(program, *reference, definition, &callees)) {
             VEC_PUSH(program->arena, references, *reference);
         }
@@ -262,7 +262,7 @@ StatementIds location_readers(Program *program, Location *location) {
     }
     if (!location->has_mentions) {
         location->has_mentions = true;
-        Spots references = definition_references(program, location->scope);
+        NodeRefs references = definition_references(program, location->scope);
         VEC_EACH (reference, references) {
             VEC_PUSH(program->arena, location->mentions, reference->statement);
         }
@@ -292,7 +292,7 @@ StatementIds callee_functions(Program *program, StatementId definition) {
     return functions;
 }
 
-BoundArguments call_bound_arguments(Program *program, Spot call, StatementId def) {
+BoundArguments call_bound_arguments(Program *program, NodeRef call, StatementId def) {
     Document *document = program->document;
     const Node *header = program_facts(program, def)->root, *receiver = call_receiver(call.node);
     const Node *first = call_argument(call.node, 0);
@@ -330,12 +330,12 @@ Store *parameter_store(Program *program, StatementId def, const Node *parameter)
 static void add_origin(Program *program, Origins *origins, StatementId id, const Node *node,
                        OriginKind kind) {
     VEC_PUSH(program->arena, origins->list,
-             (Origin){.spot = {.statement = id, .node = node}, .kind = kind});
+             (Origin){.ref = {.statement = id, .node = node}, .kind = kind});
 }
 
 static void add_arguments(Program *program, Origins *origins, const Store *parameter) {
     StatementId def = parameter->statement;
-    Spots references = definition_references(program, def);
+    NodeRefs references = definition_references(program, def);
     origins->is_complete &= references.count > 0;
     if (parameter_default(parameter->target)) {
         add_origin(program, origins, def, parameter_default(parameter->target), ORIGIN_VALUE);
@@ -345,7 +345,7 @@ static void add_arguments(Program *program, Origins *origins, const Store *param
         origins->is_complete &= call != NULL;
         BoundArguments bound_arguments = {0};
         if (call) {
-            bound_arguments = call_bound_arguments(program, spot_at(*reference, call), def);
+            bound_arguments = call_bound_arguments(program, ref_at(*reference, call), def);
         }
         VEC_EACH (bound, bound_arguments) {
             if (bound->parameter == parameter->target && !bound->is_default) {
@@ -375,7 +375,7 @@ static void add_insertions(Program *program, Origins *origins, Location *locatio
         }
         const Facts *facts = program_facts(program, *id);
         VEC_EACH (mutation, facts->mutates) {
-            Spot object = {.statement = *id, .node = mutation->object};
+            NodeRef object = {.statement = *id, .node = mutation->object};
             bool is_call = mutation->by->kind == NODE_CALL;
             if (!mutation->value || (is_call && !call_argument(mutation->by, 0)) ||
                 location_if_known(program, object) != location) {
@@ -421,7 +421,7 @@ static InferredClass join_classes(InferredClass a, InferredClass b) {
     return a.kind == b.kind && a.class == b.class ? a : UNKNOWN_CLASS;
 }
 
-static InferredClass infer(Program *program, Spot spot, int depth);
+static InferredClass infer(Program *program, NodeRef ref, int depth);
 
 static bool is_call_with_arguments(const Node *node) {
     return node->kind == NODE_CALL && node_part(node, ROLE_ARGUMENTS)->child;
@@ -440,10 +440,10 @@ static InferredClass infer_from_location(Program *program, Location *location, i
         VEC_EACH (origin, origins->list) {
             // `a.append(b)` gives a list the class of `b`, but says nothing of `a = Writer(path)`.
             bool is_argument = origin->kind == ORIGIN_INSERTED && type.kind != CLASS_NONE &&
-                               is_call_with_arguments(origins->list.items[0].spot.node);
+                               is_call_with_arguments(origins->list.items[0].ref.node);
             if (type.kind != CLASS_UNKNOWN && !is_argument &&
                 origin->kind != ORIGIN_METHOD_ARGUMENT) {
-                type = join_classes(type, infer(program, origin->spot, depth + 1));
+                type = join_classes(type, infer(program, origin->ref, depth + 1));
             }
         }
         origins->type = type;
@@ -464,8 +464,8 @@ static bool passes_our_object(Program *program, const Node *call) {
     return false;
 }
 
-static InferredClass infer_from_call(Program *program, Spot call, int depth) {
-    Spot callee = spot_at(call, call.node->child);
+static InferredClass infer_from_call(Program *program, NodeRef call, int depth) {
+    NodeRef callee = ref_at(call, call.node->child);
     StatementIds targets = {0};
     program->failed |=
         !callgraph_targets(&program->graph, callee, &targets, program_error(program));
@@ -493,19 +493,19 @@ static InferredClass infer_from_call(Program *program, Spot call, int depth) {
     return type.kind == CLASS_OTHER_MODULE ? type : UNKNOWN_CLASS;
 }
 
-static InferredClass infer_from_parts(Program *program, Spot spot, int depth) {
+static InferredClass infer_from_parts(Program *program, NodeRef ref, int depth) {
     InferredClass type = {.kind = CLASS_NONE};
-    NODE_EACH_CHILD (child, spot.node) {
-        bool is_test = spot.node->kind == NODE_CONDITIONAL && child == conditional_test(spot.node);
+    NODE_EACH_CHILD (child, ref.node) {
+        bool is_test = ref.node->kind == NODE_CONDITIONAL && child == conditional_test(ref.node);
         if (!is_test) {
-            type = join_classes(type, infer(program, spot_at(spot, child), depth + 1));
+            type = join_classes(type, infer(program, ref_at(ref, child), depth + 1));
         }
     }
     return type;
 }
 
-static InferredClass infer(Program *program, Spot spot, int depth) {
-    const Node *node = spot.node;
+static InferredClass infer(Program *program, NodeRef ref, int depth) {
+    const Node *node = ref.node;
     if (depth > DEEPEST_SEARCH) {
         return UNKNOWN_CLASS;
     }
@@ -513,27 +513,27 @@ static InferredClass infer(Program *program, Spot spot, int depth) {
         return (InferredClass){.kind = CLASS_NONE};
     }
     if (node_is_self(program->document, node)) {
-        StatementId class = statement_enclosing(program->document, spot.statement, STATEMENT_CLASS);
+        StatementId class = statement_enclosing(program->document, ref.statement, STATEMENT_CLASS);
         return class ? (InferredClass){.kind = CLASS_THIS_FILE, .class = class} : UNKNOWN_CLASS;
     }
     if (node_is_sequence(node) || node->kind == NODE_ARGUMENT_LIST ||
         node->kind == NODE_PARENTHESIZED || node->kind == NODE_CONDITIONAL ||
         node->kind == NODE_BOOLEAN) {
-        return infer_from_parts(program, spot, depth);
+        return infer_from_parts(program, ref, depth);
     }
     if (node->kind == NODE_CALL) {
-        return infer_from_call(program, spot, depth);
+        return infer_from_call(program, ref, depth);
     }
     if (node->kind == NODE_ATTRIBUTE &&
-        infer(program, spot_at(spot, node->child), depth + 1).kind == CLASS_OTHER_MODULE) {
+        infer(program, ref_at(ref, node->child), depth + 1).kind == CLASS_OTHER_MODULE) {
         return (InferredClass){.kind = CLASS_OTHER_MODULE};
     }
-    Location *location = location_of(program, spot);
+    Location *location = location_of(program, ref);
     return location ? infer_from_location(program, location, depth) : UNKNOWN_CLASS;
 }
 
-InferredClass infer_class(Program *program, Spot spot) {
-    return infer(program, spot, 0);
+InferredClass infer_class(Program *program, NodeRef ref) {
+    return infer(program, ref, 0);
 }
 
 static bool are_related(const Program *program, StatementId class, StatementId other) {
@@ -541,7 +541,7 @@ static bool are_related(const Program *program, StatementId class, StatementId o
            statement_ids_contain(class_mro(&program->graph, other), class);
 }
 
-static Callees methods_of(Program *program, Spot object, StatementIds named) {
+static Callees methods_of(Program *program, NodeRef object, StatementIds named) {
     InferredClass type = infer_class(program, object);
     if (type.kind == CLASS_NONE || type.kind == CLASS_OTHER_MODULE) {
         return (Callees){0};
@@ -559,7 +559,7 @@ static Callees methods_of(Program *program, Spot object, StatementIds named) {
     return callees.definitions.count ? callees : (Callees){.definitions = named};
 }
 
-static Callees callees_by_name(Program *program, Spot reference) {
+static Callees callees_by_name(Program *program, NodeRef reference) {
     Callees callees = {0};
     if (reference.node->kind != NODE_IDENTIFIER && reference.node->kind != NODE_ATTRIBUTE) {
         return callees;
@@ -570,20 +570,20 @@ static Callees callees_by_name(Program *program, Spot reference) {
         return callees;
     }
     if (reference.node->kind == NODE_ATTRIBUTE) {
-        return methods_of(program, spot_at(reference, reference.node->child), callees.definitions);
+        return methods_of(program, ref_at(reference, reference.node->child), callees.definitions);
     }
     const Location *location = location_of(program, reference);
     callees.is_certain = location && location->stores.count == callees.definitions.count;
     return callees;
 }
 
-Callees callees_of(Program *program, Spot reference) {
+Callees callees_of(Program *program, NodeRef reference) {
     reference.node = node_ungroup(reference.node);
     Callees callees = callees_by_name(program, reference);
     if (callees.definitions.count || !reference_call(reference.node)) {
         return callees;
     }
-    Spots targets = alias_targets(program, reference, false);
+    NodeRefs targets = alias_targets(program, reference, false);
     callees.is_certain = targets.count > 0;
     VEC_EACH (target, targets) {
         Callees named = callees_by_name(program, *target);

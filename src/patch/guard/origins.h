@@ -5,31 +5,31 @@
 #include "patch/python/arguments.h"
 
 /** What a call runs: its callee, or its first argument if it forwards to that. */
-Spot call_callee(Program *program, Spot call);
+NodeRef call_callee(Program *program, NodeRef call);
 
 /** Whether the call forwards, but gives something other than the result, as `partial` does. */
-bool call_defers(Program *program, Spot call);
+bool call_defers(Program *program, NodeRef call);
 
 /** The call whose callee the reference is, as written; NULL if it is not called there. */
 const Node *reference_call(const Node *reference);
 
 /** The same, but also a call that forwards to the reference. */
-const Node *reference_invocation(Program *program, Spot reference);
+const Node *reference_invocation(Program *program, NodeRef reference);
 
 /**
  * The references to defs and classes that a callee is an alias of; none if it is no alias. Unless
  * `create` is set, a callee whose location is not known yet is not looked into.
  */
-Spots alias_targets(Program *program, Spot callee, bool create);
+NodeRefs alias_targets(Program *program, NodeRef callee, bool create);
 
 /** Whether the node is a variable whose dict is written out once, and only has its items called. */
-bool is_table_of_functions(Program *program, Spot spot);
+bool is_table_of_functions(Program *program, NodeRef ref);
 
 /** Whether a reference to `definition` only makes aliases, and those are only called. */
-bool reference_is_aliased(Program *program, Spot reference, StatementId definition);
+bool reference_is_aliased(Program *program, NodeRef reference, StatementId definition);
 
 /** The references to a def or class. One that makes an alias is replaced by the calls of that. */
-Spots definition_references(Program *program, StatementId definition);
+NodeRefs definition_references(Program *program, StatementId definition);
 
 /** The statements that may read a location of any kind. */
 StatementIds location_readers(Program *program, Location *location);
@@ -42,7 +42,7 @@ typedef enum {
 } OriginKind;
 
 typedef struct {
-    Spot spot;
+    NodeRef ref;
     OriginKind kind;
 } Origin;
 
@@ -63,7 +63,7 @@ typedef struct Origins {
 Origins *origins_of(Program *program, Location *location);
 
 /** The class of the object that an expression gives; for a container, that of its items. */
-InferredClass infer_class(Program *program, Spot spot);
+InferredClass infer_class(Program *program, NodeRef ref);
 
 typedef struct {
     StatementIds definitions;
@@ -71,13 +71,13 @@ typedef struct {
 } Callees;
 
 /** The defs and classes that an expression may stand for: by its name, or as an alias. */
-Callees callees_of(Program *program, Spot reference);
+Callees callees_of(Program *program, NodeRef reference);
 
 /** The defs that take the arguments when `definition` is called: itself, or its constructors. */
 StatementIds callee_functions(Program *program, StatementId definition);
 
 /** What `call` hands to the parameters of `def`. */
-BoundArguments call_bound_arguments(Program *program, Spot call, StatementId def);
+BoundArguments call_bound_arguments(Program *program, NodeRef call, StatementId def);
 
 /** The store of the parameter that has this name node. */
 Store *parameter_store(Program *program, StatementId def, const Node *parameter);

@@ -46,12 +46,12 @@ const Facts *program_facts(Program *program, StatementId id) {
     return facts ? facts : &NO_FACTS;
 }
 
-Spots program_references(Program *program, StatementId definition) {
+NodeRefs program_references(Program *program, StatementId definition) {
     size_t number = map_add_copy(&program->referenced, KEY_OF(definition));
     if (number < program->references.count) {
         return program->references.items[number];
     }
-    Spots found = {0};
+    NodeRefs found = {0};
     Document *document = program->document;
     if (definition_is_special(document, definition)) {
         StatementId class = statement_scope(document, definition);
@@ -184,14 +184,14 @@ bool call_sets_fields(const Document *document, const Node *call) {
     return !argument && call_argument(call, 0);
 }
 
-bool call_makes_record(Program *program, Spot call) {
+bool call_makes_record(Program *program, NodeRef call) {
     Document *document = program->document;
     if (str_among(call_name(document, call.node), "dict SimpleNamespace Namespace")) {
         return true;
     }
     StatementIds targets = {0};
-    program->failed |= !callgraph_targets(&program->graph, spot_at(call, call.node->child),
-                                          &targets, program_error(program));
+    program->failed |= !callgraph_targets(&program->graph, ref_at(call, call.node->child), &targets,
+                                          program_error(program));
     if (targets.count != 1 || statement_get(document, targets.items[0])->kind != STATEMENT_CLASS) {
         return false;
     }
@@ -259,7 +259,7 @@ static void add_from_call(Collector *collector, const Node *call) {
         if (argument->kind == NODE_KEYWORD_ARGUMENT &&
             (updates ||
              call_makes_record(collector->program,
-                               (Spot){.statement = collector->statement, .node = call}))) {
+                               (NodeRef){.statement = collector->statement, .node = call}))) {
             add_field(collector, (Store){.name = node_text(document, argument->child),
                                          .target = argument,
                                          .owner = updates ? call_receiver(call) : call,
@@ -415,25 +415,25 @@ static Location *look_up(Program *program, LocationKind kind, StatementId id, St
     return create ? intern_location(program, kind, scope, name) : find(program, kind, scope, name);
 }
 
-static Location *location_at(Program *program, Spot spot, bool create) {
+static Location *location_at(Program *program, NodeRef ref, bool create) {
     const Document *document = program->document;
     FieldAccess access;
-    if (field_access_read(document, spot.node, &access)) {
-        return look_up(program, LOCATION_FIELD, spot.statement, access.name, create);
+    if (field_access_read(document, ref.node, &access)) {
+        return look_up(program, LOCATION_FIELD, ref.statement, access.name, create);
     }
-    if (spot.node->kind != NODE_IDENTIFIER || is_bound_in_expression(document, spot.node)) {
+    if (ref.node->kind != NODE_IDENTIFIER || is_bound_in_expression(document, ref.node)) {
         return NULL;
     }
-    return look_up(program, LOCATION_VARIABLE, spot.statement, node_text(document, spot.node),
+    return look_up(program, LOCATION_VARIABLE, ref.statement, node_text(document, ref.node),
                    create);
 }
 
-Location *location_of(Program *program, Spot spot) {
-    return location_at(program, spot, true);
+Location *location_of(Program *program, NodeRef ref) {
+    return location_at(program, ref, true);
 }
 
-Location *location_if_known(Program *program, Spot spot) {
-    return location_at(program, spot, false);
+Location *location_if_known(Program *program, NodeRef ref) {
+    return location_at(program, ref, false);
 }
 
 Location *location_of_result(Program *program, StatementId def) {
@@ -542,13 +542,13 @@ StatementIds store_readers(Program *program, const Store *store) {
                        : (StatementIds){0};
 }
 
-Spots location_reads(Program *program, Location *location) {
-    Spots reads = {0};
+NodeRefs location_reads(Program *program, Location *location) {
+    NodeRefs reads = {0};
     StatementIds mentions = location_mentions(program, location);
     VEC_EACH (id, mentions) {
         const Facts *facts = program_facts(program, *id);
         VEC_EACH (node, facts->reads) {
-            Spot read = {.statement = *id, .node = *node};
+            NodeRef read = {.statement = *id, .node = *node};
             if (location_if_known(program, read) == location) {
                 VEC_PUSH(program->arena, reads, read);
             }

@@ -20,7 +20,7 @@ typedef struct {
     Map stored;                       ///< The statements whose stores have been listed.
     VEC(struct Stores *) stores;      ///< By their number there.
     Map referenced;                   ///< The definitions whose references have been listed.
-    VEC(Spots) references;            ///< By their number there.
+    VEC(NodeRefs) references;         ///< By their number there.
     Map location_names;               ///< The names of the locations known so far.
     Map location_keys;                ///< Their kinds, scopes and names.
     VEC(struct Location *) locations; ///< By the number of the key.
@@ -37,7 +37,7 @@ Error *program_error(Program *program);
 const Facts *program_facts(Program *program, StatementId id);
 
 /** All that may refer to a def or class. For a special method, that includes its class's. */
-Spots program_references(Program *program, StatementId definition);
+NodeRefs program_references(Program *program, StatementId definition);
 
 /** The def that holds a statement; MODULE if none does. */
 StatementId program_function(const Program *program, StatementId id);
@@ -101,8 +101,8 @@ static inline bool comparison_is_chained(const Node *node) {
 }
 
 /** Another node of the same statement. */
-static inline Spot spot_at(Spot spot, const Node *node) {
-    return (Spot){.statement = spot.statement, .node = node};
+static inline NodeRef ref_at(NodeRef ref, const Node *node) {
+    return (NodeRef){.statement = ref.statement, .node = node};
 }
 
 typedef enum {
@@ -158,7 +158,7 @@ bool field_name_read(const Document *document, const Node *node, Str *name);
 bool call_sets_fields(const Document *document, const Node *call);
 
 /** Whether the call makes an object whose fields are its keywords, as `dict` and dataclasses do. */
-bool call_makes_record(Program *program, Spot call);
+bool call_makes_record(Program *program, NodeRef call);
 
 /**
  * A variable, a field or the result of a def. Finding all its stores costs a search and some
@@ -179,10 +179,10 @@ typedef struct Location {
 } Location;
 
 /** The location that a variable or a field access reads. NULL for any other node. */
-Location *location_of(Program *program, Spot spot);
+Location *location_of(Program *program, NodeRef ref);
 
 /** The same, but NULL too if nobody has asked for the location yet. */
-Location *location_if_known(Program *program, Spot spot);
+Location *location_if_known(Program *program, NodeRef ref);
 
 /** The location that a store writes. */
 Location *location_of_store(Program *program, const Store *store);
@@ -206,7 +206,7 @@ VersionId location_version_at(const Program *program, const Location *location, 
 StatementIds store_readers(Program *program, const Store *store);
 
 /** The expressions that read a variable or a field. */
-Spots location_reads(Program *program, Location *location);
+NodeRefs location_reads(Program *program, Location *location);
 
 /** Whether a list, dict or set is written out in one of the location's stores. */
 bool location_holds_a_container(const Location *location);

@@ -233,7 +233,7 @@ static bool is_set_too_late(Program *program, StatementId id, const char *dotted
     if (definition_is_constructor(program->document, def)) {
         return first_binding(program, def, dotted) >= id;
     }
-    Spots references = callers_left ? program_references(program, def) : (Spots){0};
+    NodeRefs references = callers_left ? program_references(program, def) : (NodeRefs){0};
     VEC_EACH (reference, references) {
         if (reference_call(reference->node) &&
             is_set_too_late(program, reference->statement, dotted, callers_left - 1)) {
@@ -331,7 +331,7 @@ static bool is_under_a_rank_test(Search *search, StatementId id) {
     return false;
 }
 
-static bool has_rank(Search *search, Spot spot, int depth);
+static bool has_rank(Search *search, NodeRef ref, int depth);
 
 static bool location_has_rank(Search *search, Location *location, int depth) {
     if (!location || depth > DEEPEST_SEARCH) {
@@ -343,7 +343,7 @@ static bool location_has_rank(Search *search, Location *location, int depth) {
         const Origins *origins = origins_of(search->program, location);
         bool found = false;
         for (size_t i = 0; i < origins->list.count && !found; i++) {
-            Spot origin = origins->list.items[i].spot;
+            NodeRef origin = origins->list.items[i].ref;
             found = has_rank(search, origin, depth + 1) &&
                     !is_under_a_rank_test(search, origin.statement);
         }
@@ -353,9 +353,9 @@ static bool location_has_rank(Search *search, Location *location, int depth) {
     return search->has_rank.items[number];
 }
 
-static bool has_rank(Search *search, Spot spot, int depth) {
+static bool has_rank(Search *search, NodeRef ref, int depth) {
     Program *program = search->program;
-    const Node *node = spot.node;
+    const Node *node = ref.node;
     if (node->kind == NODE_COMPARISON || node->kind == NODE_NOT ||
         node_is_self(program->document, node)) {
         return false;
@@ -364,30 +364,30 @@ static bool has_rank(Search *search, Spot spot, int depth) {
         return true;
     }
     if (node->kind == NODE_IDENTIFIER || node->kind == NODE_ATTRIBUTE) {
-        Callees callees = callees_of(program, spot);
+        Callees callees = callees_of(program, ref);
         if (callees.is_certain && callees.definitions.count == 1) {
             return location_has_rank(
                 search, location_of_result(program, callees.definitions.items[0]), depth);
         }
         if (node->kind == NODE_ATTRIBUTE && reference_call(node)) {
-            return has_rank(search, spot_at(spot, node->child), depth);
+            return has_rank(search, ref_at(ref, node->child), depth);
         }
         return rank_is_named_like(search->spec, node) ||
-               location_has_rank(search, location_of(program, spot), depth);
+               location_has_rank(search, location_of(program, ref), depth);
     }
     NODE_EACH_CHILD (child, node) {
         bool is_test = node->kind == NODE_CONDITIONAL && child == conditional_test(node);
-        if (!is_test && child->role != ROLE_NAME && has_rank(search, spot_at(spot, child), depth)) {
+        if (!is_test && child->role != ROLE_NAME && has_rank(search, ref_at(ref, child), depth)) {
             return true;
         }
     }
     return false;
 }
 
-TracePaths trace_paths_read(Program *program, const RankSpec *spec, Spots writer_calls) {
+TracePaths trace_paths_read(Program *program, const RankSpec *spec, NodeRefs writer_calls) {
     Search search = {.program = program, .spec = spec, .locations = {.arena = program->arena}};
     VEC_EACH (call, writer_calls) {
-        if (!has_rank(&search, spot_at(*call, node_part(call->node, ROLE_ARGUMENTS)), 0)) {
+        if (!has_rank(&search, ref_at(*call, node_part(call->node, ROLE_ARGUMENTS)), 0)) {
             return PATHS_SHARED;
         }
     }

@@ -46,4 +46,4 @@ bool rank_choose(RankChoice *choice, const Site *site, const char **rank);
 typedef enum { PATHS_NONE, PATHS_SHARED, PATHS_SEPARATE } TracePaths;
 
 /** Whether the arguments of every one of the calls are built from the rank. */
-TracePaths trace_paths_read(Program *program, const RankSpec *spec, Spots writer_calls);
+TracePaths trace_paths_read(Program *program, const RankSpec *spec, NodeRefs writer_calls);

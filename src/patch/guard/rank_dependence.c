@@ -33,14 +33,14 @@ typedef enum { NEEDS_UNKNOWN, NEEDS_TRUE, NEEDS_FALSE } Need;
 typedef struct Question {
     QuestionKind kind;
     Need need;
-    Spot spot;
+    NodeRef ref;
     Location *location;
-    Spot test; ///< The first test or value on the way to this question.
+    NodeRef test; ///< The first test or value on the way to this question.
 } Question;
 
 static void ask(RankDependence *search, Question question) {
-    uintptr_t key[] = {question.kind, question.need, question.spot.statement,
-                       (uintptr_t)question.spot.node, (uintptr_t)question.location};
+    uintptr_t key[] = {question.kind, question.need, question.ref.statement,
+                       (uintptr_t)question.ref.node, (uintptr_t)question.location};
     search->seen.arena = search->program->arena;
     size_t known = search->seen.keys.count;
     if (map_add_copy(&search->seen, KEY_OF(key)) == known) {
@@ -57,11 +57,11 @@ void rank_dependence_skip(RankDependence *search, const Node *node) {
     map_add_copy(&search->skipped, KEY_OF(node));
 }
 
-static void ask_value(RankDependence *search, Spot value, Spot test) {
+static void ask_value(RankDependence *search, NodeRef value, NodeRef test) {
     if (is_skipped(search, value.node)) {
         return;
     }
-    ask(search, (Question){.kind = ASK_VALUE, .spot = value, .test = test.node ? test : value});
+    ask(search, (Question){.kind = ASK_VALUE, .ref = value, .test = test.node ? test : value});
 }
 
 static void ask_location(RankDependence *search, Location *location, Question from) {
@@ -84,26 +84,26 @@ static bool adds_to_a_positive_number(const Document *document, const Node *node
 }
 
 /** Asks about the parts of a test that must come out as `truth`, but those that surely do. */
-static void ask_test(RankDependence *search, Spot spot, bool truth, Spot test) {
-    const Node *node = node_ungroup(spot.node);
+static void ask_test(RankDependence *search, NodeRef ref, bool truth, NodeRef test) {
+    const Node *node = node_ungroup(ref.node);
     if (is_skipped(search, node) || rank_test_gives(search->spec, node, truth)) {
         return;
     }
     if (node->kind == NODE_NOT) {
-        ask_test(search, spot_at(spot, node->child), !truth, test);
+        ask_test(search, ref_at(ref, node->child), !truth, test);
     } else if (node->kind == NODE_BOOLEAN) {
-        ask_test(search, spot_at(spot, node->child), truth, test);
-        ask_test(search, spot_at(spot, right_operand(node)), truth, test);
+        ask_test(search, ref_at(ref, node->child), truth, test);
+        ask_test(search, ref_at(ref, right_operand(node)), truth, test);
     } else if (node->kind == NODE_CALL &&
                str_is(node_text(search->program->document, node->child), "bool") &&
                call_argument(node, 0)) {
-        ask_test(search, spot_at(spot, call_argument(node, 0)), truth, test);
+        ask_test(search, ref_at(ref, call_argument(node, 0)), truth, test);
     } else if (!adds_to_a_positive_number(search->program->document, node)) {
-        spot.node = node;
+        ref.node = node;
         ask(search, (Question){.kind = ASK_VALUE,
                                .need = truth ? NEEDS_TRUE : NEEDS_FALSE,
-                               .spot = spot,
-                               .test = test.node ? test : spot});
+                               .ref = ref,
+                               .test = test.node ? test : ref});
     }
 }
 
@@ -118,7 +118,7 @@ static bool builds_text(const Document *document, const Node *node) {
 }
 
 /** Returns whether the reference surely stands for defs or classes of this file. */
-static bool ask_results(RankDependence *search, Spot reference, Question from) {
+static bool ask_results(RankDependence *search, NodeRef reference, Question from) {
     Callees callees = callees_of(search->program, reference);
     VEC_EACH (definition, callees.definitions) {
         if (statement_get(search->program->document, *definition)->kind == STATEMENT_DEF) {
@@ -130,58 +130,58 @@ static bool ask_results(RankDependence *search, Spot reference, Question from) {
 
 static void answer_value(RankDependence *search, Question question) {
     Program *program = search->program;
-    Spot spot = question.spot;
-    const Node *node = spot.node;
+    NodeRef ref = question.ref;
+    const Node *node = ref.node;
     FieldAccess access;
     bool is_key = node->parent->kind == NODE_SUBSCRIPT || node->parent->kind == NODE_ARGUMENT_LIST;
     if ((node->kind != NODE_STRING || is_key) && rank_resembles(search->spec, node)) {
-        search->rank = spot;
+        search->rank = ref;
         search->test = question.test;
     } else if (node->kind == NODE_IDENTIFIER || node->kind == NODE_ATTRIBUTE) {
         bool is_external =
             field_access_read(program->document, node, &access) &&
-            infer_class(program, spot_at(spot, access.owner)).kind == CLASS_OTHER_MODULE;
-        if (!node_is_self(program->document, node) && !ask_results(search, spot, question) &&
+            infer_class(program, ref_at(ref, access.owner)).kind == CLASS_OTHER_MODULE;
+        if (!node_is_self(program->document, node) && !ask_results(search, ref, question) &&
             !is_external) {
-            ask_location(search, location_of(program, spot), question);
+            ask_location(search, location_of(program, ref), question);
         }
     } else if (!builds_text(program->document, node)) {
         if (field_access_read(program->document, node, &access)) {
-            ask_location(search, location_of(program, spot), question);
+            ask_location(search, location_of(program, ref), question);
         }
         if (node->kind == NODE_CALL && call_receiver(node)) {
-            ask_value(search, spot_at(spot, call_receiver(node)), question.test);
+            ask_value(search, ref_at(ref, call_receiver(node)), question.test);
         }
         // A def of this file uses its arguments only if its result leads to its parameters.
         bool is_ours =
-            node->kind == NODE_CALL && ask_results(search, spot_at(spot, node->child), question);
+            node->kind == NODE_CALL && ask_results(search, ref_at(ref, node->child), question);
         NODE_EACH_CHILD (child, node) {
             bool is_method = child->role == ROLE_FUNCTION && child->kind == NODE_ATTRIBUTE &&
                              !rank_resembles(search->spec, child);
             if (child->role != ROLE_NAME && !is_method &&
                 !(is_ours && child->role == ROLE_ARGUMENTS)) {
-                ask_value(search, spot_at(spot, child), question.test);
+                ask_value(search, ref_at(ref, child), question.test);
             }
         }
     }
 }
 
 /** Asks about the tests around a statement, whichever way they send the kept ranks. */
-static void ask_any_tests_around(RankDependence *search, StatementId id, Spot test) {
-    ask(search, (Question){.kind = ASK_TESTS_AROUND, .spot = {.statement = id}, .test = test});
-    ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT, .spot = {.statement = id}, .test = test});
+static void ask_any_tests_around(RankDependence *search, StatementId id, NodeRef test) {
+    ask(search, (Question){.kind = ASK_TESTS_AROUND, .ref = {.statement = id}, .test = test});
+    ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT, .ref = {.statement = id}, .test = test});
 }
 
-static void ask_tests_around_calls(RankDependence *search, StatementId def, Spot test) {
+static void ask_tests_around_calls(RankDependence *search, StatementId def, NodeRef test) {
     if (def != MODULE) {
         ask(search,
-            (Question){.kind = ASK_TESTS_AROUND_CALLS, .spot = {.statement = def}, .test = test});
+            (Question){.kind = ASK_TESTS_AROUND_CALLS, .ref = {.statement = def}, .test = test});
     }
 }
 
 /** Asks which ranks get to a store that may overwrite a useful value, as `path = None` does. */
 static void ask_overwrite(RankDependence *search, const Location *location, StatementId id,
-                          Spot test) {
+                          NodeRef test) {
     ask_any_tests_around(search, id, test);
     StatementId def = program_function(search->program, id);
     bool outlives_the_call = def != MODULE && location->scope < def;
@@ -194,12 +194,12 @@ static void ask_overwrite(RankDependence *search, const Location *location, Stat
 static bool fails_need(const Document *document, const Origin *origin, Need need) {
     const char *failing = need == NEEDS_TRUE ? "None False 0 '' \"\" [] {} () set()" : "True 1";
     return need != NEEDS_UNKNOWN && origin->kind == ORIGIN_VALUE &&
-           str_among(node_text(document, origin->spot.node), failing);
+           str_among(node_text(document, origin->ref.node), failing);
 }
 
 /** Whether the origin adds an item to a container that is needed to have one. */
 static bool fills(const Document *document, const Origin *origin, Need need) {
-    const Node *call = origin->spot.node->parent;
+    const Node *call = origin->ref.node->parent;
     return need == NEEDS_TRUE && origin->kind == ORIGIN_INSERTED && call->kind == NODE_CALL &&
            method_has_effect(call_name(document, call), METHOD_ONLY_GROWS);
 }
@@ -216,7 +216,7 @@ static void ask_tests_around_origins(RankDependence *search, Question question) 
         useful += !fails_need(document, origin, question.need);
     }
     VEC_EACH (origin, origins->list) {
-        StatementId id = origin->spot.statement;
+        StatementId id = origin->ref.statement;
         bool is_insertion = origin->kind == ORIGIN_INSERTED;
         if (question.kind == ASK_ALIASES && !is_insertion) {
             continue;
@@ -225,7 +225,7 @@ static void ask_tests_around_origins(RankDependence *search, Question question) 
             useful == 1 && !is_insertion && !fails_need(document, origin, question.need);
         if (is_the_useful_one || fills(document, origin, question.need)) {
             ask(search, (Question){.kind = ASK_TESTS_AROUND,
-                                   .spot = {.statement = id},
+                                   .ref = {.statement = id},
                                    .test = question.test});
         } else {
             ask_overwrite(search, question.location, id, question.test);
@@ -233,7 +233,7 @@ static void ask_tests_around_origins(RankDependence *search, Question question) 
     }
 }
 
-static void ask_alias(RankDependence *search, const Store *store, Spot test) {
+static void ask_alias(RankDependence *search, const Store *store, NodeRef test) {
     Location *location = store ? location_of_store(search->program, store) : NULL;
     if (location && location->kind != LOCATION_RESULT) {
         ask(search, (Question){.kind = ASK_ALIASES, .location = location, .test = test});
@@ -241,7 +241,7 @@ static void ask_alias(RankDependence *search, const Store *store, Spot test) {
 }
 
 /** Asks about the variable, field or parameter that the read of a container is copied to. */
-static void ask_next_aliases(RankDependence *search, Spot read, Spot test) {
+static void ask_next_aliases(RankDependence *search, NodeRef read, NodeRef test) {
     Program *program = search->program;
     Stores stores = stores_in(program, read.statement);
     VEC_EACH (store, stores) {
@@ -251,7 +251,7 @@ static void ask_next_aliases(RankDependence *search, Spot read, Spot test) {
     }
     const Facts *facts = program_facts(program, read.statement);
     VEC_EACH (node, facts->calls) {
-        Spot call = spot_at(read, *node);
+        NodeRef call = ref_at(read, *node);
         Callees callees = callees_of(program, call_callee(program, call));
         VEC_EACH (definition, callees.definitions) {
             StatementIds functions = callee_functions(program, *definition);
@@ -271,11 +271,11 @@ static void answer_aliases(RankDependence *search, Question question) {
     const Origins *origins = origins_of(search->program, question.location);
     VEC_EACH (origin, origins->list) {
         if (origin->kind == ORIGIN_INSERTED) {
-            ask_value(search, origin->spot, question.test);
+            ask_value(search, origin->ref, question.test);
         }
     }
     ask_tests_around_origins(search, question);
-    Spots reads = location_reads(search->program, question.location);
+    NodeRefs reads = location_reads(search->program, question.location);
     VEC_EACH (read, reads) {
         ask_next_aliases(search, *read, question.test);
     }
@@ -288,14 +288,14 @@ static void answer_location(RankDependence *search, Question question) {
                                                     (*store)->binding == BINDING_NO_VALUE);
         if (leaves_no_value) { // A bare `return`, or `del`.
             ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT,
-                                   .spot = {.statement = (*store)->statement},
+                                   .ref = {.statement = (*store)->statement},
                                    .test = question.test});
         }
     }
     bool is_always_text = question.need != NEEDS_UNKNOWN; // One text may be compared with another.
     VEC_EACH (origin, origins->list) {
-        is_always_text &= builds_text(search->program->document, origin->spot.node) &&
-                          origin->spot.node->end - origin->spot.node->start > strlen("''");
+        is_always_text &= builds_text(search->program->document, origin->ref.node) &&
+                          origin->ref.node->end - origin->ref.node->start > strlen("''");
     }
     if (is_always_text) {
         return;
@@ -309,19 +309,19 @@ static void answer_location(RankDependence *search, Question question) {
     }
     VEC_EACH (origin, origins->list) {
         if (question.need != NEEDS_UNKNOWN && origin->kind == ORIGIN_VALUE) {
-            ask_test(search, origin->spot, question.need == NEEDS_TRUE, question.test);
+            ask_test(search, origin->ref, question.need == NEEDS_TRUE, question.test);
         } else {
-            ask_value(search, origin->spot, question.test);
+            ask_value(search, origin->ref, question.test);
         }
     }
     ask_tests_around_origins(search, question);
 }
 
 /** Asks about the test of one clause, which must come out as `truth`. */
-static void ask_clause(RankDependence *search, StatementId clause, bool truth, Spot test) {
+static void ask_clause(RankDependence *search, StatementId clause, bool truth, NodeRef test) {
     const Facts *facts = program_facts(search->program, clause);
     if (facts->test && statement_get(search->program->document, clause)->kind != STATEMENT_EXCEPT) {
-        ask_test(search, (Spot){.statement = clause, .node = facts->test}, truth, test);
+        ask_test(search, (NodeRef){.statement = clause, .node = facts->test}, truth, test);
     }
 }
 
@@ -352,11 +352,11 @@ static bool excludes_kept_ranks(RankDependence *search, StatementId id) {
 static void answer_tests_around(RankDependence *search, Question question) {
     const Document *document = search->program->document;
     bool wants_in = question.kind == ASK_TESTS_AROUND;
-    if (!wants_in && excludes_kept_ranks(search, question.spot.statement)) {
+    if (!wants_in && excludes_kept_ranks(search, question.ref.statement)) {
         return;
     }
-    StatementId scope = statement_scope(document, question.spot.statement);
-    for (StatementId id = statement_get(document, question.spot.statement)->parent; id != scope;
+    StatementId scope = statement_scope(document, question.ref.statement);
+    for (StatementId id = statement_get(document, question.ref.statement)->parent; id != scope;
          id = statement_get(document, id)->parent) {
         // An `elif` or `else` is entered only if the tests before it fail.
         for (StatementId clause = id; clause;
@@ -370,21 +370,20 @@ static void answer_tests_around(RankDependence *search, Question question) {
 
 /** Asks about the exits with this keyword in `span` that leave `scope`. */
 static void ask_exits(RankDependence *search, StatementId scope, Span span, const char *keyword,
-                      Spot test) {
+                      NodeRef test) {
     Document *document = search->program->document;
     StatementIds mentions = document_mentions(document, span, str(keyword));
     bool is_loop = statement_get(document, scope)->kind != STATEMENT_DEF && scope != MODULE;
     VEC_EACH (id, mentions) {
         if ((is_loop ? statement_loop(document, *id) : program_function(search->program, *id)) ==
             scope) {
-            ask(search, (Question){.kind = ASK_TESTS_AROUND_EXIT,
-                                   .spot = {.statement = *id},
-                                   .test = test});
+            ask(search,
+                (Question){.kind = ASK_TESTS_AROUND_EXIT, .ref = {.statement = *id}, .test = test});
         }
     }
 }
 
-static void ask_exits_before(RankDependence *search, StatementId id, Spot test) {
+static void ask_exits_before(RankDependence *search, StatementId id, NodeRef test) {
     Program *program = search->program;
     StatementId def = program_function(program, id);
     search->exit_scopes.arena = program->arena;
@@ -409,28 +408,28 @@ static void ask_exits_before(RankDependence *search, StatementId id, Spot test) 
 }
 
 /** Asks about all that decides whether a node is evaluated. */
-static void ask_reaching(RankDependence *search, Spot spot, Spot test) {
-    for (const Node *node = spot.node; node->parent; node = node->parent) {
+static void ask_reaching(RankDependence *search, NodeRef ref, NodeRef test) {
+    for (const Node *node = ref.node; node->parent; node = node->parent) {
         const Node *outer = node->parent;
         if (outer->kind == NODE_BOOLEAN && node != outer->child) {
-            ask_test(search, spot_at(spot, outer->child),
+            ask_test(search, ref_at(ref, outer->child),
                      node_is_and(search->program->document, outer), test);
         } else if (outer->kind == NODE_CONDITIONAL && node != conditional_test(outer)) {
-            ask_test(search, spot_at(spot, conditional_test(outer)), node == outer->child, test);
+            ask_test(search, ref_at(ref, conditional_test(outer)), node == outer->child, test);
         }
     }
     ask(search,
-        (Question){.kind = ASK_TESTS_AROUND, .spot = {.statement = spot.statement}, .test = test});
-    ask_exits_before(search, spot.statement, test);
-    StatementId def = program_function(search->program, spot.statement);
+        (Question){.kind = ASK_TESTS_AROUND, .ref = {.statement = ref.statement}, .test = test});
+    ask_exits_before(search, ref.statement, test);
+    StatementId def = program_function(search->program, ref.statement);
     if (def != MODULE) {
-        ask(search, (Question){.kind = ASK_CALLERS, .spot = {.statement = def}, .test = test});
+        ask(search, (Question){.kind = ASK_CALLERS, .ref = {.statement = def}, .test = test});
     }
 }
 
 static void answer_callers(RankDependence *search, Question question) {
-    StatementId def = question.spot.statement;
-    Spots references = definition_references(search->program, def);
+    StatementId def = question.ref.statement;
+    NodeRefs references = definition_references(search->program, def);
     VEC_EACH (reference, references) {
         if (!reference_invocation(search->program, *reference) ||
             !callees_of(search->program, *reference).is_certain) {
@@ -464,12 +463,12 @@ static bool answer_all(RankDependence *search) {
     return search->rank.node;
 }
 
-bool rank_decides_value(RankDependence *search, Spot value) {
+bool rank_decides_value(RankDependence *search, NodeRef value) {
     ask_test(search, value, true, value);
     return answer_all(search);
 }
 
-bool rank_decides_reaching(RankDependence *search, Spot spot) {
-    ask_reaching(search, spot, (Spot){0});
+bool rank_decides_reaching(RankDependence *search, NodeRef ref) {
+    ask_reaching(search, ref, (NodeRef){0});
     return answer_all(search);
 }

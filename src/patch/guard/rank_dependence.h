@@ -13,15 +13,15 @@ typedef struct {
     VEC(struct Question) questions;
     Map exit_scopes;                 ///< Defs and loops.
     VEC(StatementId) exits_asked_to; ///< By their number there.
-    Spot rank; ///< The use of the rank that was found; its node is NULL if none was.
-    Spot test; ///< The test or value by which it decides.
+    NodeRef rank; ///< The use of the rank that was found; its node is NULL if none was.
+    NodeRef test; ///< The test or value by which it decides.
 } RankDependence;
 
 /** Has the search pass over a node: a site, whose operands are judged by themselves. */
 void rank_dependence_skip(RankDependence *search, const Node *node);
 
 /** Whether the rank may keep the expression from being true on a kept rank. */
-bool rank_decides_value(RankDependence *search, Spot value);
+bool rank_decides_value(RankDependence *search, NodeRef value);
 
 /** Whether the rank may keep one of the kept ranks from getting to the node. */
-bool rank_decides_reaching(RankDependence *search, Spot spot);
+bool rank_decides_reaching(RankDependence *search, NodeRef ref);

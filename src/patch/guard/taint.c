@@ -53,12 +53,12 @@ bool source_is_bool(const Document *document, const Node *source) {
     return outer->parent->kind != NODE_ASSIGNMENT || expression_is_bool(document, source);
 }
 
-static Taint taint_of_location(const TaintAnalysis *analysis, Spot spot) {
-    const Location *location = location_if_known(analysis->program, spot);
+static Taint taint_of_location(const TaintAnalysis *analysis, NodeRef ref) {
+    const Location *location = location_if_known(analysis->program, ref);
     if (!is_tracked(analysis, location)) {
         return 0;
     }
-    VersionId version = location_version_at(analysis->program, location, spot.statement);
+    VersionId version = location_version_at(analysis->program, location, ref.statement);
     Taint taint = version_taint(analysis, version) & TAINT_CARRIED;
     // The object can be changed in place whichever store put it there.
     Taint of_location = version_taint(analysis, location->any_version);
@@ -78,23 +78,23 @@ static Taint taint_of_results(const TaintAnalysis *analysis, Callees callees) {
 }
 
 /** A property has the taint of its result. So has a function that is passed on to be called. */
-static Taint taint_of_reference(const TaintAnalysis *analysis, Spot spot) {
-    Str name = node_last_name(analysis->program->document, spot.node);
+static Taint taint_of_reference(const TaintAnalysis *analysis, NodeRef ref) {
+    Str name = node_last_name(analysis->program->document, ref.node);
     if (!map_has(&analysis->program->location_names, name) ||
-        reference_invocation(analysis->program, spot)) {
+        reference_invocation(analysis->program, ref)) {
         return 0;
     }
-    Callees callees = callees_of(analysis->program, spot);
+    Callees callees = callees_of(analysis->program, ref);
     Taint taint = taint_of_results(analysis, callees);
     bool is_called_elsewhere =
         taint && callees.definitions.count == 1 &&
-        reference_is_aliased(analysis->program, spot, callees.definitions.items[0]);
+        reference_is_aliased(analysis->program, ref, callees.definitions.items[0]);
     return is_called_elsewhere ? 0 : taint;
 }
 
 /** Whether the expression can only be a dict that the file writes out. */
-static bool is_own_dict(Program *program, Spot spot) {
-    const Location *location = location_of(program, spot);
+static bool is_own_dict(Program *program, NodeRef ref) {
+    const Location *location = location_of(program, ref);
     if (!location || location->stores.count != 1) {
         return false;
     }
@@ -103,41 +103,41 @@ static bool is_own_dict(Program *program, Spot spot) {
            store->transfer == TRANSFER_WHOLE;
 }
 
-static Taint taint_of_field(const TaintAnalysis *analysis, Spot spot, FieldAccess access) {
-    Taint owner = taint_of(analysis, spot_at(spot, access.owner));
-    Taint of_field = taint_of_location(analysis, spot);
+static Taint taint_of_field(const TaintAnalysis *analysis, NodeRef ref, FieldAccess access) {
+    Taint owner = taint_of(analysis, ref_at(ref, access.owner));
+    Taint of_field = taint_of_location(analysis, ref);
     if (of_field && !(owner & TAINT_CHANGED) &&
-        is_own_dict(analysis->program, spot_at(spot, access.owner))) {
+        is_own_dict(analysis->program, ref_at(ref, access.owner))) {
         // A tainted store in this dict would have tainted the dict, so it was in another object.
         of_field &= TAINT_TRACKED;
     }
     Taint taint = of_field | derived(owner & ~TAINT_FIELDS);
-    return access.fallback ? taint | taint_of(analysis, spot_at(spot, access.fallback)) : taint;
+    return access.fallback ? taint | taint_of(analysis, ref_at(ref, access.fallback)) : taint;
 }
 
-static Taint taint_of_children(const TaintAnalysis *analysis, Spot spot) {
+static Taint taint_of_children(const TaintAnalysis *analysis, NodeRef ref) {
     Taint taint = 0;
-    NODE_EACH_CHILD (child, spot.node) {
+    NODE_EACH_CHILD (child, ref.node) {
         if (child->role != ROLE_NAME && child->kind != NODE_TYPE) {
-            taint |= taint_of(analysis, spot_at(spot, child));
+            taint |= taint_of(analysis, ref_at(ref, child));
         }
     }
     return taint;
 }
 
-static Taint taint_of_arguments(const TaintAnalysis *analysis, Spot call) {
-    return taint_of(analysis, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+static Taint taint_of_arguments(const TaintAnalysis *analysis, NodeRef call) {
+    return taint_of(analysis, ref_at(call, node_part(call.node, ROLE_ARGUMENTS)));
 }
 
 /** The taint of a container or a record, from those of its parts. */
-static Taint taint_of_container(const TaintAnalysis *analysis, Spot parts) {
+static Taint taint_of_container(const TaintAnalysis *analysis, NodeRef parts) {
     Taint taint = 0;
     NODE_EACH_CHILD (part, parts.node) {
         Str name;
         bool is_field = part->kind == NODE_KEYWORD_ARGUMENT ||
                         (part->kind == NODE_PAIR &&
                          field_name_read(analysis->program->document, part->child, &name));
-        Taint inner = taint_of(analysis, spot_at(parts, part));
+        Taint inner = taint_of(analysis, ref_at(parts, part));
         if (inner & TAINT_CHANGED) {
             taint |= is_field ? TAINT_FIELDS : TAINT_CONTENTS;
         }
@@ -146,9 +146,9 @@ static Taint taint_of_container(const TaintAnalysis *analysis, Spot parts) {
     return taint;
 }
 
-static Taint taint_of_call(const TaintAnalysis *analysis, Spot call) {
+static Taint taint_of_call(const TaintAnalysis *analysis, NodeRef call) {
     Program *program = analysis->program;
-    Spot callee = call_callee(program, call);
+    NodeRef callee = call_callee(program, call);
     Callees callees = callees_of(program, callee);
     Taint taint = taint_of_results(analysis, callees);
     if (is_profiler_call(analysis, call.node)) {
@@ -156,11 +156,11 @@ static Taint taint_of_call(const TaintAnalysis *analysis, Spot call) {
     }
     if (call_makes_record(program, call)) {
         return taint |
-               taint_of_container(analysis, spot_at(call, node_part(call.node, ROLE_ARGUMENTS)));
+               taint_of_container(analysis, ref_at(call, node_part(call.node, ROLE_ARGUMENTS)));
     }
     const Node *receiver = node_receiver(callee.node);
     taint |= derived(receiver ? taint_of_location(analysis, callee) : taint_of(analysis, callee));
-    Taint of_receiver = receiver ? taint_of(analysis, spot_at(call, receiver)) : 0;
+    Taint of_receiver = receiver ? taint_of(analysis, ref_at(call, receiver)) : 0;
     if (callees.is_certain) {
         return taint | derived(of_receiver & TAINT_VALUE);
     }
@@ -168,11 +168,11 @@ static Taint taint_of_call(const TaintAnalysis *analysis, Spot call) {
 }
 
 /** The taint of `a or b`, `a and b` or `a if test else b`. */
-static Taint taint_of_choice(const TaintAnalysis *analysis, Spot choice) {
+static Taint taint_of_choice(const TaintAnalysis *analysis, NodeRef choice) {
     const Node *node = choice.node;
     Taint taint = 0;
     NODE_EACH_CHILD (child, node) {
-        Taint inner = taint_of(analysis, spot_at(choice, child));
+        Taint inner = taint_of(analysis, ref_at(choice, child));
         // The left of an `and` is the result only when it is false, which the guard keeps.
         bool only_decides =
             node->kind == NODE_CONDITIONAL
@@ -183,45 +183,45 @@ static Taint taint_of_choice(const TaintAnalysis *analysis, Spot choice) {
     return taint;
 }
 
-Taint taint_of(const TaintAnalysis *analysis, Spot spot) {
+Taint taint_of(const TaintAnalysis *analysis, NodeRef ref) {
     const Document *document = analysis->program->document;
-    const Node *node = spot.node;
+    const Node *node = ref.node;
     FieldAccess access;
     if (is_source(analysis, node)) {
         return TAINT_VALUE | TAINT_TRACKED | (source_is_bool(document, node) ? 0 : TAINT_SOURCE);
     }
     if (field_access_read(document, node, &access)) {
-        Taint taint = taint_of_field(analysis, spot, access);
-        return node->kind == NODE_ATTRIBUTE ? taint | taint_of_reference(analysis, spot) : taint;
+        Taint taint = taint_of_field(analysis, ref, access);
+        return node->kind == NODE_ATTRIBUTE ? taint | taint_of_reference(analysis, ref) : taint;
     }
     if (node_is_sequence(node) || node->kind == NODE_DICTIONARY) {
-        return taint_of_container(analysis, spot);
+        return taint_of_container(analysis, ref);
     }
     switch (node->kind) {
     case NODE_IDENTIFIER:
-        return taint_of_location(analysis, spot) | taint_of_reference(analysis, spot);
+        return taint_of_location(analysis, ref) | taint_of_reference(analysis, ref);
     case NODE_CALL:
-        return taint_of_call(analysis, spot);
+        return taint_of_call(analysis, ref);
     case NODE_PARENTHESIZED:
     case NODE_NAMED_EXPRESSION:
     case NODE_AWAIT:
     case NODE_KEYWORD_ARGUMENT:
     case NODE_ARGUMENT_LIST:
-        return taint_of_children(analysis, spot);
+        return taint_of_children(analysis, ref);
     case NODE_BOOLEAN:
     case NODE_CONDITIONAL:
-        return taint_of_choice(analysis, spot);
+        return taint_of_choice(analysis, ref);
     case NODE_NOT:
     case NODE_COMPARISON:
     case NODE_STRING:
-        return derived(taint_of_children(analysis, spot));
+        return derived(taint_of_children(analysis, ref));
     default:
-        return taken_out(taint_of_children(analysis, spot));
+        return taken_out(taint_of_children(analysis, ref));
     }
 }
 
 /** Whether `outer` evaluates its child `inner` only if something that may differ says so. */
-static bool has_tainted_test(const TaintAnalysis *analysis, Spot outer, const Node *inner) {
+static bool has_tainted_test(const TaintAnalysis *analysis, NodeRef outer, const Node *inner) {
     const Node *node = outer.node;
     const Node *test = NULL;
     if (node->kind == NODE_BOOLEAN || node->kind == NODE_ASSERT) {
@@ -232,19 +232,19 @@ static bool has_tainted_test(const TaintAnalysis *analysis, Spot outer, const No
         // Each clause decides on those after it, and all of them on the first child.
         for (const Node *clause = first_clause(node); clause && clause != inner;
              clause = clause->next) {
-            if (taint_of(analysis, spot_at(outer, clause)) & TAINT_CHANGED) {
+            if (taint_of(analysis, ref_at(outer, clause)) & TAINT_CHANGED) {
                 return true;
             }
         }
     }
-    return test && test != inner && taint_of(analysis, spot_at(outer, test)) & TAINT_CHANGED;
+    return test && test != inner && taint_of(analysis, ref_at(outer, test)) & TAINT_CHANGED;
 }
 
-Dependence dependence_of(const TaintAnalysis *analysis, Spot spot) {
-    Dependence dependence = analysis->statements[spot.statement].dependence;
-    for (const Node *node = spot.node; node->parent && !(dependence & DEPENDS_ON_TEST);
+Dependence dependence_of(const TaintAnalysis *analysis, NodeRef ref) {
+    Dependence dependence = analysis->statements[ref.statement].dependence;
+    for (const Node *node = ref.node; node->parent && !(dependence & DEPENDS_ON_TEST);
          node = node->parent) {
-        if (has_tainted_test(analysis, spot_at(spot, node->parent), node)) {
+        if (has_tainted_test(analysis, ref_at(ref, node->parent), node)) {
             dependence |= DEPENDS_ON_TEST;
         }
     }
@@ -361,7 +361,7 @@ static void note_raise(TaintAnalysis *analysis, StatementId def, Dependence depe
         return;
     }
     analysis->statements[def].raises |= dependence;
-    Spots references = definition_references(analysis->program, def);
+    NodeRefs references = definition_references(analysis->program, def);
     analysis->raises_to_outside |= !references.count && dependence & DEPENDS_ON_TEST;
     VEC_EACH (reference, references) {
         taint_enqueue(analysis, reference->statement);
@@ -444,9 +444,9 @@ static const char *find_ending(const TaintAnalysis *analysis, Str name) {
 }
 
 /** The same, for a chain whose first name was imported as something else. */
-static const char *find_imported(TaintAnalysis *analysis, Spot spot, const char *dotted) {
+static const char *find_imported(TaintAnalysis *analysis, NodeRef ref, const char *dotted) {
     Program *program = analysis->program;
-    const Location *root = location_of(program, spot_at(spot, node_chain_root(spot.node)));
+    const Location *root = location_of(program, ref_at(ref, node_chain_root(ref.node)));
     if (!root) {
         return NULL;
     }
@@ -479,14 +479,14 @@ static const char *find_by_owner(Strings functions, Str name, Str method) {
 }
 
 /** The same for each name on the way to an object: those in `a.b().c`, and in their origins. */
-static const char *find_method(TaintAnalysis *analysis, Spot object, Str method) {
+static const char *find_method(TaintAnalysis *analysis, NodeRef object, Str method) {
     Program *program = analysis->program;
     Map seen = {.arena = program->arena};
-    Spots pending = {0};
+    NodeRefs pending = {0};
     VEC_PUSH(program->arena, pending, object);
     while (pending.count) {
-        Spot spot = pending.items[--pending.count];
-        const Node *node = spot.node = node_ungroup(spot.node);
+        NodeRef ref = pending.items[--pending.count];
+        const Node *node = ref.node = node_ungroup(ref.node);
         size_t known = seen.keys.count;
         if (map_add_copy(&seen, KEY_OF(node)) != known || node_is_self(program->document, node)) {
             continue;
@@ -498,48 +498,48 @@ static const char *find_method(TaintAnalysis *analysis, Spot object, Str method)
         }
         if (node->kind == NODE_CALL || node->kind == NODE_ATTRIBUTE ||
             node->kind == NODE_SUBSCRIPT) {
-            VEC_PUSH(program->arena, pending, spot_at(spot, node->child));
+            VEC_PUSH(program->arena, pending, ref_at(ref, node->child));
         }
-        Location *location = node->role == ROLE_FUNCTION ? NULL : location_of(program, spot);
+        Location *location = node->role == ROLE_FUNCTION ? NULL : location_of(program, ref);
         if (location) {
             VEC_EACH (origin, origins_of(program, location)->list) {
-                VEC_PUSH(program->arena, pending, origin->spot);
+                VEC_PUSH(program->arena, pending, origin->ref);
             }
         }
     }
     return NULL;
 }
 
-static const char *find_collective(TaintAnalysis *analysis, Spot spot) {
+static const char *find_collective(TaintAnalysis *analysis, NodeRef ref) {
     Program *program = analysis->program;
-    const char *dotted = node_dotted(program->document, spot.node);
+    const char *dotted = node_dotted(program->document, ref.node);
     FieldAccess access;
-    if (field_access_read(program->document, spot.node, &access)) {
+    if (field_access_read(program->document, ref.node, &access)) {
         if (!map_has(&analysis->collective_names, access.name)) {
             return NULL;
         }
         const char *found = find_ending(analysis, dotted ? str(dotted) : access.name);
         if (!found && dotted) {
-            found = find_imported(analysis, spot, dotted);
+            found = find_imported(analysis, ref, dotted);
         }
-        return found ? found : find_method(analysis, spot_at(spot, access.owner), access.name);
+        return found ? found : find_method(analysis, ref_at(ref, access.owner), access.name);
     }
-    if (spot.node->kind != NODE_IDENTIFIER) {
+    if (ref.node->kind != NODE_IDENTIFIER) {
         return NULL;
     }
     const char *found = find_ending(analysis, str(dotted));
-    if (found && !reference_call(spot.node)) {
+    if (found && !reference_call(ref.node)) {
         // A variable that is merely named `broadcast` is no sink. Its value is judged instead.
-        const Location *location = location_of(program, spot);
+        const Location *location = location_of(program, ref);
         return location && location_is_imported(location) ? found : NULL;
     }
-    return found ? found : find_imported(analysis, spot, dotted);
+    return found ? found : find_imported(analysis, ref, dotted);
 }
 
-void taint_check_sink(TaintAnalysis *analysis, Spot spot) {
+void taint_check_sink(TaintAnalysis *analysis, NodeRef ref) {
     if (!analysis->collective.node) {
-        spot.node = node_ungroup(spot.node);
-        analysis->collective_name = find_collective(analysis, spot);
-        analysis->collective = analysis->collective_name ? spot : (Spot){0};
+        ref.node = node_ungroup(ref.node);
+        analysis->collective_name = find_collective(analysis, ref);
+        analysis->collective = analysis->collective_name ? ref : (NodeRef){0};
     }
 }

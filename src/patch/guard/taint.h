@@ -47,11 +47,11 @@ typedef struct {
 typedef struct {
     // The caller fills in these.
     Program *program;
-    Spots sources;
-    Spots profiler_calls; ///< Their results are tracked, though they are not tainted.
-    Strings collectives;  ///< Functions whose calls must stay exactly as they are.
+    NodeRefs sources;
+    NodeRefs profiler_calls; ///< Their results are tracked, though they are not tainted.
+    Strings collectives;     ///< Functions whose calls must stay exactly as they are.
 
-    Spot collective; ///< The first of those that may not; its node is NULL if none.
+    NodeRef collective; ///< The first of those that may not; its node is NULL if none.
     const char *collective_name;
     bool raises_to_outside; ///< A `raise` with DEPENDS_ON_TEST gets to another module.
     StatementIds visited;   ///< Each statement that is dependent or mentions a tainted location.
@@ -86,10 +86,10 @@ static inline bool is_profiler_call(const TaintAnalysis *analysis, const Node *n
 }
 
 /** The taint of an expression, from that which its locations have so far. */
-Taint taint_of(const TaintAnalysis *analysis, Spot spot);
+Taint taint_of(const TaintAnalysis *analysis, NodeRef ref);
 
 /** The dependence of a node: that of its statement, and of any `and` or `if else` around it. */
-Dependence dependence_of(const TaintAnalysis *analysis, Spot spot);
+Dependence dependence_of(const TaintAnalysis *analysis, NodeRef ref);
 
 /** Whether the source's value is used only for its truth: it is a test, or inside `bool()`. */
 bool source_is_bool(const Document *document, const Node *source);
@@ -119,5 +119,5 @@ typedef enum { REACHED_BY_NAME, REACHED_INDIRECTLY, REACHED_WITH_CHANGED_ARGUMEN
 /** Makes the body of a def dependent; or those of the special methods of a class. */
 void dependence_add_to_definition(TaintAnalysis *analysis, StatementId definition, Reached reached);
 
-/** Notes a collective, if the variable, field or callee at `spot` names one. */
-void taint_check_sink(TaintAnalysis *analysis, Spot spot);
+/** Notes a collective, if the variable, field or callee at `ref` names one. */
+void taint_check_sink(TaintAnalysis *analysis, NodeRef ref);

@@ -35,7 +35,7 @@ typedef enum {
 
 /** What dependent code may do to the value of an expression. */
 typedef struct SideEffect {
-    Spot spot;
+    NodeRef ref;
     SideEffectKind kind;
     StatementId local_to; ///< A def whose own objects do not outlive its call; else MODULE.
 } SideEffect;
@@ -49,14 +49,14 @@ static bool is_first_time(TaintAnalysis *analysis, const void *what, SideEffect 
 
 /** Queues an effect, unless it was queued before. */
 static void add_effect(TaintAnalysis *analysis, SideEffect effect) {
-    if (is_first_time(analysis, effect.spot.node, effect)) {
+    if (is_first_time(analysis, effect.ref.node, effect)) {
         VEC_PUSH(analysis->program->arena, analysis->effects, effect);
     }
 }
 
 static void add_at(TaintAnalysis *analysis, SideEffect effect, const Node *node,
                    SideEffectKind kind) {
-    effect.spot.node = node;
+    effect.ref.node = node;
     effect.kind = kind;
     add_effect(analysis, effect);
 }
@@ -91,8 +91,8 @@ static void follow_location(TaintAnalysis *analysis, SideEffect effect, Location
     }
     const Origins *origins = origins_of(analysis->program, location);
     VEC_EACH (origin, origins->list) {
-        SideEffect next = {.spot = origin->spot, .kind = effect.kind};
-        if (program_function(analysis->program, origin->spot.statement) == effect.local_to) {
+        SideEffect next = {.ref = origin->ref, .kind = effect.kind};
+        if (program_function(analysis->program, origin->ref.statement) == effect.local_to) {
             next.local_to = effect.local_to;
         }
         if (origin->kind == ORIGIN_ITEM_OF) {
@@ -122,10 +122,10 @@ static void reach_definitions(TaintAnalysis *analysis, SideEffect effect, Callee
 /** Follows a variable or a field. */
 static void follow_reference(TaintAnalysis *analysis, SideEffect effect) {
     Program *program = analysis->program;
-    const Node *node = effect.spot.node;
-    Callees callees = callees_of(program, effect.spot);
+    const Node *node = effect.ref.node;
+    Callees callees = callees_of(program, effect.ref);
     if (may_be_called(effect.kind)) {
-        taint_check_sink(analysis, effect.spot);
+        taint_check_sink(analysis, effect.ref);
     }
     reach_definitions(analysis, effect, callees);
     if (callees.is_certain || node_is_self(program->document, node)) {
@@ -134,8 +134,8 @@ static void follow_reference(TaintAnalysis *analysis, SideEffect effect) {
     FieldAccess access;
     bool is_field = field_access_read(program->document, node, &access);
     if (!is_field ||
-        infer_class(program, spot_at(effect.spot, access.owner)).kind != CLASS_OTHER_MODULE) {
-        follow_location(analysis, effect, location_of(program, effect.spot));
+        infer_class(program, ref_at(effect.ref, access.owner)).kind != CLASS_OTHER_MODULE) {
+        follow_location(analysis, effect, location_of(program, effect.ref));
     }
     if (node->kind != NODE_ATTRIBUTE || !may_be_called(effect.kind)) {
         return;
@@ -152,10 +152,10 @@ static void follow_reference(TaintAnalysis *analysis, SideEffect effect) {
 /** Follows the result of a call. */
 static void follow_call(TaintAnalysis *analysis, SideEffect effect) {
     Program *program = analysis->program;
-    const Node *call = effect.spot.node;
+    const Node *call = effect.ref.node;
     Callees callees = {0};
-    if (!call_defers(program, effect.spot)) {
-        callees = callees_of(program, call_callee(program, effect.spot));
+    if (!call_defers(program, effect.ref)) {
+        callees = callees_of(program, call_callee(program, effect.ref));
     }
     VEC_EACH (definition, callees.definitions) {
         if (statement_get(program->document, *definition)->kind == STATEMENT_DEF) {
@@ -164,7 +164,7 @@ static void follow_call(TaintAnalysis *analysis, SideEffect effect) {
             dependence_add_to_definition(analysis, *definition, REACHED_BY_NAME);
         }
     }
-    if (callees.is_certain && !call_makes_record(program, effect.spot)) {
+    if (callees.is_certain && !call_makes_record(program, effect.ref)) {
         return;
     }
     Str name = call_name(program->document, call);
@@ -183,28 +183,28 @@ static void follow_call(TaintAnalysis *analysis, SideEffect effect) {
 
 /** A lambda's body runs as dependent code when the lambda is called. */
 static void follow_lambda(TaintAnalysis *analysis, SideEffect effect) {
-    const Facts *facts = program_facts(analysis->program, effect.spot.statement);
+    const Facts *facts = program_facts(analysis->program, effect.ref.statement);
     VEC_EACH (call, facts->calls) {
-        if (node_contains(effect.spot.node, *call)) {
+        if (node_contains(effect.ref.node, *call)) {
             add_at(analysis, effect, (*call)->child, EFFECT_CALLED_WITH_CHANGE);
             add_at(analysis, effect, node_part(*call, ROLE_ARGUMENTS), EFFECT_PASSED);
         }
     }
     VEC_EACH (mutation, facts->mutates) {
-        if (node_contains(effect.spot.node, mutation->by)) {
+        if (node_contains(effect.ref.node, mutation->by)) {
             add_at(analysis, effect, mutation->object, EFFECT_MUTATED);
         }
     }
-    Stores stores = stores_in(analysis->program, effect.spot.statement);
+    Stores stores = stores_in(analysis->program, effect.ref.statement);
     VEC_EACH (store, stores) {
-        if (node_contains(effect.spot.node, store->target)) {
+        if (node_contains(effect.ref.node, store->target)) {
             taint_add_to_store(analysis, store, 0, !store->is_initial);
         }
     }
 }
 
 static void follow_children(TaintAnalysis *analysis, SideEffect effect, SideEffectKind kind) {
-    const Node *node = effect.spot.node;
+    const Node *node = effect.ref.node;
     NODE_EACH_CHILD (child, node) {
         bool is_test = node->kind == NODE_CONDITIONAL && child == conditional_test(node);
         if (!is_test && child->role != ROLE_NAME && child->role != ROLE_ALIAS) {
@@ -215,7 +215,7 @@ static void follow_children(TaintAnalysis *analysis, SideEffect effect, SideEffe
 
 /** A variable of a comprehension holds the items of what its clauses go through. */
 static void follow_loop_variable(TaintAnalysis *analysis, SideEffect effect) {
-    for (const Node *outer = effect.spot.node->parent; outer; outer = outer->parent) {
+    for (const Node *outer = effect.ref.node->parent; outer; outer = outer->parent) {
         for (const Node *clause = node_is_comprehension(outer) ? outer->child : NULL; clause;
              clause = clause->next) {
             if (clause->kind == NODE_FOR_IN) {
@@ -247,7 +247,7 @@ static bool affects_its_parts(const Node *node, SideEffectKind kind) {
 /** Follows an effect one step back, which may queue further effects. */
 static void follow_effect(TaintAnalysis *analysis, SideEffect effect) {
     const Document *document = analysis->program->document;
-    const Node *node = effect.spot.node;
+    const Node *node = effect.ref.node;
     FieldAccess access;
     if (node->kind == NODE_IDENTIFIER && is_bound_in_expression(document, node)) {
         follow_loop_variable(analysis, effect);
@@ -292,18 +292,18 @@ static bool returns_only_none(TaintAnalysis *analysis, const Store *store) {
 }
 
 static void visit_store(TaintAnalysis *analysis, const Store *store) {
-    Spot target = {.statement = store->statement, .node = store->target};
+    NodeRef target = {.statement = store->statement, .node = store->target};
     if (store->binding == BINDING_PARAMETER) {
         // Only its default is here. The taint of its arguments comes from pass_arguments.
         const Node *fallback = parameter_default(store->target);
-        Taint taint = fallback ? taint_of(analysis, spot_at(target, fallback)) : 0;
+        Taint taint = fallback ? taint_of(analysis, ref_at(target, fallback)) : 0;
         taint_add_to_store(analysis, store, taint, false);
         return;
     }
     if (store->kind == LOCATION_RESULT && !store->value && returns_only_none(analysis, store)) {
         return;
     }
-    Taint taint = store->value ? taint_of(analysis, spot_at(target, store->value)) : 0;
+    Taint taint = store->value ? taint_of(analysis, ref_at(target, store->value)) : 0;
     if (store->transfer == TRANSFER_UPDATE) {
         taint |= taint_of(analysis, target);
     }
@@ -315,10 +315,10 @@ static void visit_store(TaintAnalysis *analysis, const Store *store) {
         dependence & DEPENDS_ON_TEST || (dependence && outlives_its_call(analysis, store));
     if (store->owner && !store->is_initial) {
         // Which object gets the field may differ too.
-        is_dependent |= taint_of(analysis, spot_at(target, store->owner)) & TAINT_VALUE;
+        is_dependent |= taint_of(analysis, ref_at(target, store->owner)) & TAINT_VALUE;
         if (is_dependent || taint & TAINT_CHANGED) {
-            add_effect(analysis, (SideEffect){.spot = spot_at(target, store->owner),
-                                              .kind = EFFECT_FIELD_SET});
+            add_effect(analysis,
+                       (SideEffect){.ref = ref_at(target, store->owner), .kind = EFFECT_FIELD_SET});
         }
     }
     taint_add_to_store(analysis, store, taint, is_dependent);
@@ -326,21 +326,21 @@ static void visit_store(TaintAnalysis *analysis, const Store *store) {
 
 static void visit_mutation(TaintAnalysis *analysis, StatementId id, const Mutation *mutation) {
     Program *program = analysis->program;
-    Spot by = {.statement = id, .node = mutation->by};
+    NodeRef by = {.statement = id, .node = mutation->by};
     FieldAccess access;
     bool is_call = by.node->kind == NODE_CALL;
     if (is_call ? call_sets_fields(program->document, by.node) ||
-                      callees_of(program, spot_at(by, by.node->child)).is_certain
+                      callees_of(program, ref_at(by, by.node->child)).is_certain
                 : by.node != mutation->object &&
                       field_access_read(program->document, by.node, &access)) {
         return; // The method's own statements, or the field's store, say what changes.
     }
-    Taint taint = mutation->value ? taint_of(analysis, spot_at(by, mutation->value)) : 0;
+    Taint taint = mutation->value ? taint_of(analysis, ref_at(by, mutation->value)) : 0;
     if (by.node->kind == NODE_SUBSCRIPT) {
-        taint |= taint_of(analysis, spot_at(by, subscript_index(by.node)));
+        taint |= taint_of(analysis, ref_at(by, subscript_index(by.node)));
     }
-    SideEffect effect = {.spot = spot_at(by, mutation->object), .kind = EFFECT_MUTATED};
-    taint |= taint_of(analysis, effect.spot) & TAINT_VALUE;
+    SideEffect effect = {.ref = ref_at(by, mutation->object), .kind = EFFECT_MUTATED};
+    taint |= taint_of(analysis, effect.ref) & TAINT_VALUE;
     Dependence dependence = dependence_of(analysis, by);
     if (!(taint & TAINT_CHANGED)) {
         effect.local_to = local_scope(analysis, id, dependence);
@@ -351,10 +351,10 @@ static void visit_mutation(TaintAnalysis *analysis, StatementId id, const Mutati
     }
 }
 
-static void pass_arguments(TaintAnalysis *analysis, Spot call, StatementId def) {
+static void pass_arguments(TaintAnalysis *analysis, NodeRef call, StatementId def) {
     BoundArguments bound_arguments = call_bound_arguments(analysis->program, call, def);
     VEC_EACH (bound, bound_arguments) {
-        Taint taint = bound->is_default ? 0 : taint_of(analysis, spot_at(call, bound->value));
+        Taint taint = bound->is_default ? 0 : taint_of(analysis, ref_at(call, bound->value));
         if (!bound->is_exact && taint & TAINT_CHANGED) {
             taint |= TAINT_VALUE;
         }
@@ -371,10 +371,10 @@ static bool only_reads_arguments(const Document *document, const Node *call) {
                      "hasattr type id format join dumps");
 }
 
-static void visit_call(TaintAnalysis *analysis, Spot call) {
+static void visit_call(TaintAnalysis *analysis, NodeRef call) {
     Program *program = analysis->program;
-    Spot callee = call_callee(program, call);
-    Spot arguments = spot_at(call, node_part(call.node, ROLE_ARGUMENTS));
+    NodeRef callee = call_callee(program, call);
+    NodeRef arguments = ref_at(call, node_part(call.node, ROLE_ARGUMENTS));
     Taint of_arguments = taint_of(analysis, arguments);
     Dependence dependence = dependence_of(analysis, call);
     if ((of_arguments || dependence) && !only_reads_arguments(program->document, call.node)) {
@@ -391,7 +391,7 @@ static void visit_call(TaintAnalysis *analysis, Spot call) {
     const Node *receiver = node_receiver(callee.node);
     bool arguments_differ = of_arguments & TAINT_CHANGED;
     bool callee_differs =
-        taint_of(analysis, receiver ? spot_at(call, receiver) : callee) & TAINT_VALUE;
+        taint_of(analysis, receiver ? ref_at(call, receiver) : callee) & TAINT_VALUE;
     if (receiver) {
         const Location *field = location_if_known(program, callee);
         callee_differs |= field && version_taint(analysis, field->any_version) & TAINT_VALUE;
@@ -411,7 +411,7 @@ static void visit_call(TaintAnalysis *analysis, Spot call) {
     }
     StatementId local_to = local_scope(analysis, call.statement, dependence);
     add_effect(analysis,
-               (SideEffect){.spot = callee,
+               (SideEffect){.ref = callee,
                             .local_to = local_to,
                             .kind = arguments_differ ? EFFECT_CALLED_WITH_CHANGE : EFFECT_CALLED});
     if (call_makes_record(program, call)) {
@@ -419,13 +419,13 @@ static void visit_call(TaintAnalysis *analysis, Spot call) {
     }
     // A profiler function is known: it may call what it is given, but changes none of it.
     SideEffectKind kind = is_profiler_call(analysis, call.node) ? EFFECT_CALLED : EFFECT_PASSED;
-    add_effect(analysis, (SideEffect){.spot = arguments, .kind = kind, .local_to = local_to});
+    add_effect(analysis, (SideEffect){.ref = arguments, .kind = kind, .local_to = local_to});
     for (const Node *argument = call_argument(call.node, 0); argument && arguments_differ;
          argument = argument->next) {
         // As in `partial(function, flag)`, one argument may be called with the others.
         const Node *value =
             argument->kind == NODE_KEYWORD_ARGUMENT ? pair_value(argument) : argument;
-        Callees passed = callees_of(program, spot_at(call, value));
+        Callees passed = callees_of(program, ref_at(call, value));
         VEC_EACH (definition, passed.definitions) {
             dependence_add_to_definition(analysis, *definition, REACHED_WITH_CHANGED_ARGUMENTS);
         }
@@ -439,7 +439,7 @@ static bool may_be_run(const Node *node) {
            parent != NODE_COMPARISON && parent != NODE_NOT && node->role != ROLE_CONDITION;
 }
 
-static void visit_read(TaintAnalysis *analysis, Spot read) {
+static void visit_read(TaintAnalysis *analysis, NodeRef read) {
     Program *program = analysis->program;
     Dependence dependence = dependence_of(analysis, read);
     Callees callees = callees_of(program, read);
@@ -459,7 +459,7 @@ static void visit_read(TaintAnalysis *analysis, Spot read) {
     if (dependence && may_be_run(read.node)) {
         taint_check_sink(analysis, read);
         if (statement_get(program->document, read.statement)->kind == STATEMENT_WITH) {
-            add_effect(analysis, (SideEffect){.spot = read, .kind = EFFECT_PASSED});
+            add_effect(analysis, (SideEffect){.ref = read, .kind = EFFECT_PASSED});
         }
     }
 }
@@ -475,7 +475,7 @@ static void make_handlers_dependent(TaintAnalysis *analysis, StatementId id) {
 
 static void visit_control(TaintAnalysis *analysis, StatementId id, const Facts *facts) {
     Dependence dependence = analysis->statements[id].dependence;
-    Spot test = {.statement = id, .node = facts->test};
+    NodeRef test = {.statement = id, .node = facts->test};
     bool test_differs = test.node && taint_of(analysis, test) & TAINT_CHANGED;
     if (facts->exit != EXIT_NONE && (dependence || test_differs)) {
         dependence_add_past_exit(analysis, id, facts->exit,
@@ -502,19 +502,19 @@ static void visit(TaintAnalysis *analysis, StatementId id) {
         visit_mutation(analysis, id, mutation);
     }
     VEC_EACH (call, facts->calls) {
-        visit_call(analysis, (Spot){.statement = id, .node = *call});
+        visit_call(analysis, (NodeRef){.statement = id, .node = *call});
     }
     VEC_EACH (read, facts->reads) {
-        visit_read(analysis, (Spot){.statement = id, .node = *read});
+        visit_read(analysis, (NodeRef){.statement = id, .node = *read});
     }
     visit_control(analysis, id, facts);
 }
 
-static void start_from(TaintAnalysis *analysis, Spots spots, Map *nodes) {
+static void start_from(TaintAnalysis *analysis, NodeRefs refs, Map *nodes) {
     *nodes = (Map){.arena = analysis->program->arena};
-    VEC_EACH (spot, spots) {
-        map_add_copy(nodes, KEY_OF(spot->node));
-        taint_enqueue(analysis, spot->statement);
+    VEC_EACH (ref, refs) {
+        map_add_copy(nodes, KEY_OF(ref->node));
+        taint_enqueue(analysis, ref->statement);
     }
 }
 
@@ -529,11 +529,12 @@ void taint_propagate_outside(TaintAnalysis *analysis) {
         VEC_EACH (id, mentions) {
             const Facts *facts = program_facts(program, *id);
             VEC_EACH (read, facts->reads) {
-                taint_check_sink(analysis, (Spot){.statement = *id, .node = *read});
+                taint_check_sink(analysis, (NodeRef){.statement = *id, .node = *read});
             }
             VEC_EACH (binding, facts->binds) {
                 if (binding->path) {
-                    taint_check_sink(analysis, (Spot){.statement = *id, .node = binding->target});
+                    taint_check_sink(analysis,
+                                     (NodeRef){.statement = *id, .node = binding->target});
                 }
             }
         }

@@ -7,7 +7,7 @@
  */
 #include "patch/guard/uses.h"
 
-static Use use_by_method(Program *program, Spot attribute) {
+static Use use_by_method(Program *program, NodeRef attribute) {
     Str name = node_last_name(program->document, attribute.node);
     if (callees_of(program, attribute).is_certain) {
         return USE_RUN;
@@ -24,7 +24,7 @@ static Use use_by_method(Program *program, Spot attribute) {
     return method_has_effect(name, METHOD_NEEDS_ITEM) ? USE_TAKEN : USE_OTHER;
 }
 
-static Use use_as_argument(Program *program, Spot call, const Node *argument) {
+static Use use_as_argument(Program *program, NodeRef call, const Node *argument) {
     const Document *document = program->document;
     Str name = call_name(document, call.node);
     bool is_first = argument == call_argument(call.node, 0);
@@ -104,9 +104,9 @@ static Use use_in_sequence(const Node *node) {
     return is_unpacked ? USE_STORED : USE_PACKED;
 }
 
-Use use_of(Program *program, Spot spot) {
+Use use_of(Program *program, NodeRef ref) {
     const Document *document = program->document;
-    const Node *node = spot.node, *parent = node->parent;
+    const Node *node = ref.node, *parent = node->parent;
     Str name;
     if (node->role == ROLE_CONDITION) {
         return USE_TESTED;
@@ -164,14 +164,14 @@ Use use_of(Program *program, Spot spot) {
     case NODE_AWAIT:
         return USE_RUN;
     case NODE_ATTRIBUTE:
-        return use_by_method(program, spot_at(spot, parent));
+        return use_by_method(program, ref_at(ref, parent));
     case NODE_SUBSCRIPT:
         return use_in_subscript(document, node);
     case NODE_ARGUMENT_LIST:
     case NODE_KEYWORD_ARGUMENT: {
         const Node *argument = parent->kind == NODE_KEYWORD_ARGUMENT ? parent : node;
         const Node *call = argument->parent->parent;
-        return call->kind == NODE_CALL ? use_as_argument(program, spot_at(spot, call), argument)
+        return call->kind == NODE_CALL ? use_as_argument(program, ref_at(ref, call), argument)
                                        : USE_OTHER;
     }
     default:

@@ -20,5 +20,5 @@ typedef enum {
     USE_OTHER,    ///< Anything may go wrong if it is not what it was.
 } Use;
 
-/** The use of the expression at `spot`. */
-Use use_of(Program *program, Spot spot);
+/** The use of the expression at `ref`. */
+Use use_of(Program *program, NodeRef ref);

@@ -50,7 +50,7 @@ StatementId class_own_member(const Document *document, StatementId class, Str na
     return MODULE;
 }
 
-bool definition_returns(Document *document, StatementId def, Spots *values, Error *error) {
+bool definition_returns(Document *document, StatementId def, NodeRefs *values, Error *error) {
     StatementIds ids = document_mentions(document, statement_extent(document, def), str("return"));
     VEC_EACH (id, ids) {
         if (statement_scope(document, *id) != def) {
@@ -60,7 +60,7 @@ bool definition_returns(Document *document, StatementId def, Spots *values, Erro
         if (!root) {
             return false;
         }
-        VEC_PUSH(&document->arena, *values, (Spot){.statement = *id, .node = root->child});
+        VEC_PUSH(&document->arena, *values, (NodeRef){.statement = *id, .node = root->child});
     }
     return true;
 }
@@ -117,20 +117,20 @@ static void add_members(const CallGraph *graph, const Node *attribute, Resolutio
     }
 }
 
-bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error *error) {
+bool callgraph_targets(CallGraph *graph, NodeRef ref, StatementIds *targets, Error *error) {
     Document *document = graph->names->document;
-    StatementIds named = defined_as(graph, node_last_name(document, spot.node));
+    StatementIds named = defined_as(graph, node_last_name(document, ref.node));
     *targets = (StatementIds){0};
     if (!named.count) {
         return true;
     }
-    const Node *root = node_chain_root(spot.node);
+    const Node *root = node_chain_root(ref.node);
     Resolution resolution = {0};
-    const Node *node = node_ungroup(spot.node);
+    const Node *node = node_ungroup(ref.node);
     // `self.f` may be any method `f`, so resolving `self` would parse the method for nothing.
     bool is_of_self = root && root != node && str_is(node_text(document, root), "self");
     if (root && !is_of_self && !is_bound_in_expression(document, root) &&
-        !names_resolve(graph->names, spot.statement, node_text(document, root), &resolution,
+        !names_resolve(graph->names, ref.statement, node_text(document, root), &resolution,
                        error)) {
         return false;
     }
@@ -153,7 +153,7 @@ bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error
     return true;
 }
 
-bool callgraph_references(CallGraph *graph, StatementId definition, Spots *references,
+bool callgraph_references(CallGraph *graph, StatementId definition, NodeRefs *references,
                           Error *error) {
     Document *document = graph->names->document;
     Str name = definition_name(document, definition);
@@ -166,14 +166,14 @@ bool callgraph_references(CallGraph *graph, StatementId definition, Spots *refer
             return false;
         }
         VEC_EACH (read, facts->reads) {
-            Spot spot = {.statement = *id, .node = *read};
+            NodeRef ref = {.statement = *id, .node = *read};
             StatementIds targets = {0};
             if (str_equal(node_last_name(document, *read), name) &&
-                !callgraph_targets(graph, spot, &targets, error)) {
+                !callgraph_targets(graph, ref, &targets, error)) {
                 return false;
             }
             if (statement_ids_contain(targets, definition)) {
-                VEC_PUSH(&document->arena, *references, spot);
+                VEC_PUSH(&document->arena, *references, ref);
             }
         }
     }
@@ -419,7 +419,7 @@ typedef struct {
 static bool find_instantiations(CallGraph *graph, StatementId class, Instantiations *found,
                                 Error *error) {
     Document *document = graph->names->document;
-    Spots references = {0};
+    NodeRefs references = {0};
     if (!callgraph_references(graph, class, &references, error)) {
         return false;
     }

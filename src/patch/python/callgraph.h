@@ -11,9 +11,9 @@
 typedef struct {
     StatementId statement;
     const Node *node;
-} Spot;
+} NodeRef;
 
-typedef VEC(Spot) Spots;
+typedef VEC(NodeRef) NodeRefs;
 
 typedef struct {
     Names *names;
@@ -25,11 +25,11 @@ typedef struct {
 /** Lists the definitions of the document that `names` reads. */
 CallGraph callgraph_open(Names *names);
 
-/** The defs and classes that the variable or attribute at `spot` may stand for. */
-bool callgraph_targets(CallGraph *graph, Spot spot, StatementIds *targets, Error *error);
+/** The defs and classes that the variable or attribute at `ref` may stand for. */
+bool callgraph_targets(CallGraph *graph, NodeRef ref, StatementIds *targets, Error *error);
 
 /** All variables and attributes that may stand for a def or class, whether called or not. */
-bool callgraph_references(CallGraph *graph, StatementId definition, Spots *references,
+bool callgraph_references(CallGraph *graph, StatementId definition, NodeRefs *references,
                           Error *error);
 
 /** What stands in the brackets of `class C(A[T], b.B, metaclass=M)`. */
@@ -64,7 +64,7 @@ StatementIds class_mro(const CallGraph *graph, StatementId class);
 StatementIds callgraph_special_methods(const CallGraph *graph, StatementId class);
 
 /** Appends the values that the def returns; the node is NULL for a bare `return`. */
-bool definition_returns(Document *document, StatementId def, Spots *values, Error *error);
+bool definition_returns(Document *document, StatementId def, NodeRefs *values, Error *error);
 
 /** Whether the def is `__new__`, `__init__` or `__post_init__`. */
 bool definition_is_constructor(const Document *document, StatementId def);

@@ -59,7 +59,7 @@ typedef struct {
 } Analysis;
 
 /** The one binding that the variable can have, leaving aside `= None`; else NULL. */
-static bool find_binding(Analysis *analysis, Spot variable, const Binding **only) {
+static bool find_binding(Analysis *analysis, NodeRef variable, const Binding **only) {
     Resolution resolution;
     if (!names_resolve(analysis->names, variable.statement,
                        node_text(analysis->document, variable.node), &resolution,
@@ -79,12 +79,12 @@ static bool find_binding(Analysis *analysis, Spot variable, const Binding **only
     return true;
 }
 
-static bool find_origin(Analysis *analysis, Spot spot, Origin *origin) {
+static bool find_origin(Analysis *analysis, NodeRef ref, Origin *origin) {
     Document *document = analysis->document;
     const char *attributes = "";
     *origin = (Origin){0};
     for (int links = 0; links < MOST_LINKS; links++) {
-        const Node *node = node_ungroup(spot.node);
+        const Node *node = node_ungroup(ref.node);
         for (; node->kind == NODE_CALL && !attributes[0]; node = node_ungroup(node->child)) {
             origin->calls++;
         }
@@ -93,7 +93,8 @@ static bool find_origin(Analysis *analysis, Spot spot, Origin *origin) {
         if (!root) {
             return true;
         }
-        if (!find_binding(analysis, (Spot){.statement = spot.statement, .node = root}, &binding)) {
+        if (!find_binding(analysis, (NodeRef){.statement = ref.statement, .node = root},
+                          &binding)) {
             return false;
         }
         Str name = node_text(document, root);
@@ -110,7 +111,7 @@ static bool find_origin(Analysis *analysis, Spot spot, Origin *origin) {
         if (binding->kind != BINDING_ASSIGNMENT) {
             return true;
         }
-        spot = (Spot){.statement = binding->statement, .node = binding->value};
+        ref = (NodeRef){.statement = binding->statement, .node = binding->value};
     }
     return true;
 }
@@ -158,14 +159,15 @@ static Result result_of_origin(const Analysis *analysis, Origin origin, Str give
 }
 
 /** Adds what one returned value is; `given` is the parameter that holds the decorated thing. */
-static bool judge_value(Analysis *analysis, Spot value, Str given) {
+static bool judge_value(Analysis *analysis, NodeRef value, Str given) {
     Document *document = analysis->document;
     const Node *node = node_ungroup(value.node);
     bool is_call = node->kind == NODE_CALL;
     const Node *name = is_call ? node->child : node;
     if (str_equal(node_text(document, name), given)) {
         const Binding *binding = NULL;
-        if (!find_binding(analysis, (Spot){.statement = value.statement, .node = name}, &binding)) {
+        if (!find_binding(analysis, (NodeRef){.statement = value.statement, .node = name},
+                          &binding)) {
             return false;
         }
         if (binding && binding->kind == BINDING_PARAMETER) {
@@ -254,7 +256,7 @@ static bool find_kept_reference(Analysis *analysis, StatementId def, Str given) 
 static bool judge_def(Analysis *analysis, StatementId def, int index) {
     Document *document = analysis->document;
     const Node *header = document_parse(document, def, analysis->error);
-    Spots values = {0};
+    NodeRefs values = {0};
     if (!header || !definition_returns(document, def, &values, analysis->error)) {
         return false;
     }
@@ -301,7 +303,7 @@ static bool judge_origin(Analysis *analysis, Origin origin, int links) {
     if (!origin.calls) {
         return judge_def(analysis, definition, 0);
     }
-    Spots values = {0};
+    NodeRefs values = {0};
     if (!definition_returns(document, definition, &values, analysis->error)) {
         return false;
     }
@@ -332,7 +334,7 @@ static bool read_decorator(Analysis *analysis, StatementId id) {
     analysis->spelling = node_summary(document, callee->kind == NODE_CALL ? callee->child : callee);
     analysis->results = 0;
     analysis->kept_reference = NULL;
-    return find_origin(analysis, (Spot){.statement = id, .node = decorator->child},
+    return find_origin(analysis, (NodeRef){.statement = id, .node = decorator->child},
                        &analysis->origin) &&
            judge_origin(analysis, analysis->origin, 0);
 }

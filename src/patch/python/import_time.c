@@ -24,7 +24,7 @@ typedef struct {
     CallGraph *graph;
     Document *document;
     Error *error;
-    Spots sources; ///< The expressions that the value may come from.
+    NodeRefs sources; ///< The expressions that the value may come from.
     StatementIds classes;
 } Slice;
 
@@ -36,12 +36,12 @@ static void add_source(Slice *slice, StatementId statement, const Node *node) {
     }
     if (node && slice->sources.count < MOST_SOURCES) {
         VEC_PUSH(&slice->document->arena, slice->sources,
-                 (Spot){.statement = statement, .node = node});
+                 (NodeRef){.statement = statement, .node = node});
     }
 }
 
 static bool add_results(Slice *slice, StatementId def) {
-    Spots values = {0};
+    NodeRefs values = {0};
     bool ok = definition_returns(slice->document, def, &values, slice->error);
     VEC_EACH (value, values) {
         add_source(slice, value->statement, value->node);
@@ -50,7 +50,7 @@ static bool add_results(Slice *slice, StatementId def) {
 }
 
 static bool add_arguments(Slice *slice, StatementId def) {
-    Spots references = {0};
+    NodeRefs references = {0};
     if (!callgraph_references(slice->graph, def, &references, slice->error)) {
         return false;
     }
@@ -63,7 +63,7 @@ static bool add_arguments(Slice *slice, StatementId def) {
     return true;
 }
 
-static bool follow_variable(Slice *slice, Spot variable) {
+static bool follow_variable(Slice *slice, NodeRef variable) {
     Document *document = slice->document;
     Resolution resolution;
     if (!names_resolve(slice->graph->names, variable.statement, node_text(document, variable.node),
@@ -92,7 +92,7 @@ static bool follow_variable(Slice *slice, Spot variable) {
 }
 
 /** Follows `self.name` to what its class assigns to it. */
-static bool follow_field(Slice *slice, Spot field) {
+static bool follow_field(Slice *slice, NodeRef field) {
     Document *document = slice->document;
     Str name = node_last_name(document, field.node);
     StatementId class = statement_enclosing(document, field.statement, STATEMENT_CLASS);
@@ -112,21 +112,21 @@ static bool follow_field(Slice *slice, Spot field) {
     return true;
 }
 
-static bool follow_source(Slice *slice, Spot source) {
+static bool follow_source(Slice *slice, NodeRef source) {
     NODE_EACH_WITHIN (node, source.node) {
         if (!node_is_variable(node) || node_is_deferred(node)) {
             continue;
         }
         const Node *parent = node->parent;
         bool is_object = parent->kind == NODE_ATTRIBUTE;
-        Spot spot = {.statement = source.statement, .node = node};
+        NodeRef ref = {.statement = source.statement, .node = node};
         bool ok = true;
         if (is_object && str_is(node_text(slice->document, node), "self")) {
-            spot.node = parent;
-            ok = follow_field(slice, spot);
+            ref.node = parent;
+            ok = follow_field(slice, ref);
         } else if (!is_object || parent->role == ROLE_FUNCTION) {
             // `model.eval()` may be the model, while `model.config` is not.
-            ok = follow_variable(slice, spot);
+            ok = follow_variable(slice, ref);
         }
         if (!ok) {
             return false;
@@ -136,12 +136,12 @@ static bool follow_source(Slice *slice, Spot source) {
 }
 
 /**
- * Finds the classes that are called on the way to the value at `spot`. What is made from an object,
+ * Finds the classes that are called on the way to the value at `ref`. What is made from an object,
  * such as `torch.compile(Model())` or `[Layer()]`, counts as that object.
  */
-static bool find_classes_of(CallGraph *graph, Spot spot, StatementIds *classes, Error *error) {
+static bool find_classes_of(CallGraph *graph, NodeRef ref, StatementIds *classes, Error *error) {
     Slice slice = {.graph = graph, .document = graph->names->document, .error = error};
-    add_source(&slice, spot.statement, spot.node);
+    add_source(&slice, ref.statement, ref.node);
     for (size_t i = 0; i < slice.sources.count; i++) {
         if (!follow_source(&slice, slice.sources.items[i])) {
             return false;
@@ -199,7 +199,7 @@ static StatementIds methods_of_call(Search *search, StatementId class) {
     return methods;
 }
 
-static bool read_object_call(Search *search, Spot callee, Error *error) {
+static bool read_object_call(Search *search, NodeRef callee, Error *error) {
     Document *document = search->document;
     const Node *node = node_ungroup(callee.node);
     const Node *object = node_receiver(node);
@@ -270,7 +270,7 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
         return true;
     }
     VEC_EACH (call, facts->calls) {
-        Spot callee = {.statement = id, .node = (*call)->child};
+        NodeRef callee = {.statement = id, .node = (*call)->child};
         if (!search->starter && starts_work(search->document, *call)) {
             search->starter = *call;
         }
@@ -280,9 +280,9 @@ static bool read_statement(Search *search, StatementId id, Error *error) {
     }
     VEC_EACH (read, facts->reads) {
         StatementIds targets = {0};
-        Spot spot = {.statement = id, .node = *read};
+        NodeRef ref = {.statement = id, .node = *read};
         bool counts = search->follows_references || !node_is_deferred(*read);
-        if (counts && !callgraph_targets(&search->graph, spot, &targets, error)) {
+        if (counts && !callgraph_targets(&search->graph, ref, &targets, error)) {
             return false;
         }
         VEC_EACH (target, targets) {
