@@ -265,6 +265,7 @@ bool class_linearize(Arena *arena, uint32_t class, BasesOf *bases_of, void *cont
                 return false;
             }
         }
+        assert(stack.count); // The first class is always pushed, and an empty stack ends the loop.
         StatementIds *bases = &VEC_LAST(stack)->unvisited_bases;
         if (bases->count) {
             class = bases->items[--bases->count];
