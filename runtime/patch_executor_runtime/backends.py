@@ -1,15 +1,18 @@
 """How the profilers of torch, torch_npu and TensorPlay differ."""
 
 import contextlib
+import ctypes
+import gc
 import importlib
 import os
 import re
 import sys
 import threading
 import time
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Optional
 
-from .process import shared
+from .exits import start_despite_kineto
+from .process import raise_if_programs, shared
 
 # Before this release, stopping a profile of all threads races with threads inside an operator.
 ALL_THREADS_SINCE = (2, 14)
@@ -27,6 +30,7 @@ class Options(NamedTuple):
     memory: bool
     calls_change_threads: bool = False
     detach: bool = False
+    patience: float = 2  # The seconds for which the start may wait for other threads.
 
 
 class Unsupported(Exception):
@@ -57,11 +61,15 @@ class Profiler:
     def was_taken_over(self) -> bool:
         return False
 
-    def is_capturing_graph(self) -> bool:
-        """On this thread. CUDA forbids synchronising meanwhile."""
-        cuda: Any = getattr(sys.modules.get("torch"), "cuda", None)
-        is_used = hasattr(cuda, "is_initialized") and cuda.is_initialized()
-        return bool(is_used and cuda.is_current_stream_capturing())
+    def obstacle(self) -> Optional[str]:
+        """What this thread is in the middle of, that forbids stopping."""
+        torch: Any = sys.modules.get("torch")
+        if not hasattr(torch, "_C"):
+            return None
+        if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():
+            return "the capture of a CUDA graph to end"
+        # Autograd would put the profiler's state back afterwards.
+        return "a backward pass to end" if torch._C._current_graph_task_id() >= 0 else None
 
     def stop(self) -> None:
         if hasattr(self.inner, "stop"):
@@ -71,11 +79,13 @@ class Profiler:
 
     def turn_off(self) -> None:
         """For when `start` or `stop` has raised, and so may have left it running."""
-        with contextlib.suppress(Exception):
+        try:
             Profiler.stop(self)
+        except Exception as fault:
+            raise_if_programs(fault)
 
-    def mute(self) -> None:
-        """For a forked child that cannot stop it: nothing more is recorded."""
+    def abandon(self, is_its_thread: bool) -> None:
+        """Ends what it records on this thread, where a stop would crash or hang."""
         sys.setprofile(None)
 
     def export(self, path: str) -> None:
@@ -105,12 +115,35 @@ def torch_is_profiling() -> bool:
     return getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False)
 
 
+def mark_torch_as_not_profiling() -> None:
+    if autograd := sys.modules.get("torch.autograd.profiler"):
+        vars(autograd)["_is_profiler_enabled"] = False
+
+
+def torch_is_warming_up() -> bool:
+    """Whether a profiler with a schedule is prepared. It would crash if ours ran meanwhile."""
+    kind = getattr(sys.modules.get("torch.autograd.profiler"), "profile", None)
+    return isinstance(kind, type) and any(
+        type(it) is kind and vars(it).get("entered") and vars(it).get("kineto_results") is None
+        for it in gc.get_referrers(kind)
+    )
+
+
+def skip_destructors_at_exit() -> None:
+    """For a forked child, whose exit would wait for ever for a thread that Kineto left behind."""
+    with contextlib.suppress(AttributeError):  # Another C library.
+        libc = ctypes.CDLL(None)
+        libc.on_exit(libc._exit, None)  # The latest runs first.
+        libc["__cxa_atexit"](libc.fflush, None, None)
+
+
 class TorchProfiler(BuiltProfiler):
     def __init__(self, options: Options) -> None:
         torch = self.torch = importlib.import_module("torch")
         # PyTorch imports this as it starts, and some releases trace all of that import.
         with contextlib.suppress(ImportError):
             importlib.import_module("torch._inductor.config")
+        shared("forks", lambda: os.register_at_fork(after_in_child=skip_destructors_at_exit))
         # A profile of all threads records no allocation, and makes `_profiler_enabled()` false,
         # by which frameworks decide on their own ranges. So it is only for calls that need it.
         is_safe = release_of(torch.__version__) >= ALL_THREADS_SINCE
@@ -178,7 +211,7 @@ class TorchProfiler(BuiltProfiler):
             if not self.has_started and self.inner.profiler:
                 with contextlib.suppress(RuntimeError):
                     self.undo_preparation(self.inner.profiler)
-        self.torch.autograd.profiler._is_profiler_enabled = False
+        mark_torch_as_not_profiling()
 
     def undo_preparation(self, half: Any) -> None:
         """A start that failed halfway may leave Kineto prepared, which blocks every later profile.
@@ -186,20 +219,22 @@ class TorchProfiler(BuiltProfiler):
         Only enabling and disabling undoes that. Enabling crashes unless it is prepared.
         """
         native, settings = self.torch._C._autograd, (half.config(), half.kineto_activities)
-        try:
-            native._prepare_profiler(*settings)
-        except RuntimeError as fault:
-            if "Can't disable" not in str(fault):  # How older releases say that it is prepared.
-                raise
+        start_despite_kineto(native._prepare_profiler, *settings)
         native._enable_profiler(*settings)
         native._disable_profiler()
 
-    def mute(self) -> None:
-        super().mute()
-        self.torch._C._autograd._clear_callbacks()
-        self.torch.autograd.profiler._is_profiler_enabled = False
+    def abandon(self, is_its_thread: bool) -> None:
+        super().abandon(is_its_thread)
+        native = self.torch._C._autograd
+        if is_its_thread and not self.covers_all_threads:
+            # This drops the thread's state and its events, and leaves Kineto alone.
+            native._disable_profiler_legacy(native._ProfilerDisableOptions(True, False))
+        else:
+            native._clear_callbacks()
 
     def release(self) -> None:
+        if inner := getattr(self.inner, "profiler", None):
+            inner.entered = False  # Or one that failed would pass for one that is warming up.
         # It refers to itself, so its events would stay until a full garbage collection.
         getattr(self.inner, "__dict__", {}).pop("action_map", None)
         super().release()
@@ -259,7 +294,7 @@ def another_thread_runs_a_module() -> bool:
     return False
 
 
-def stacks_are_safe(patience: float = 2.0) -> bool:
+def stacks_are_safe(patience: float) -> bool:
     """PyTorch's tracer can deadlock if it starts while another thread is inside an nn.Module."""
     deadline = time.monotonic() + patience
     while another_thread_runs_a_module():

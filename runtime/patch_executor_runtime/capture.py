@@ -135,12 +135,21 @@ class Capture:
         if text not in self.answer["notes"]:
             self.answer["notes"] = [*self.answer["notes"], text]
 
+    def close_range(self, call: Call) -> None:
+        try:
+            call.ranges.close()
+        except Exception as fault:
+            self.reporter.swallow("the profiler could not mark the end of a step", fault)
+
+    def close_calls(self) -> None:
+        while self.calls:
+            self.close_range(self.calls.pop())
+
     def drop_in_child(self) -> None:
         """After a fork, perhaps inside a step."""
         self.state = "failed"
         recording, self.recording = self.recording, None
-        while self.calls:
-            self.calls.pop().ranges.close()
+        self.close_calls()
         if recording:
             recording.drop_in_child()
 
@@ -240,16 +249,19 @@ class Capture:
             request.memory,
             self.threads.vary_at(number),
             request.detach,
+            patience=LONGEST_HOLD_SECONDS - self.held,
         )
         self.reporter.say(f"starting a capture at step {number} on rank {rank}")
         self.move_to("waiting", starting=True)
         try:
-            self.recording = Recording(self.section, self.end_now, options, f"{self.folder}/raw")
+            raw = f"{self.folder}/raw"
+            self.recording = Recording(self.section, self.reporter, self.end_now, options, raw)
         except BaseException as fault:
             self.fail(*failure_of("start", "the profiler could not be started", fault).args)
             raise_if_programs(fault)
             return False
         self.started_at = time.monotonic()
+        self.held += self.recording.waited
         self.memory = MemoryBound(request.megabytes, request.stacks)
         self.awaits_peers = list(request.starts.values()).count(self.start) > 1
         # The watching thread publishes this, to keep our files out of the trace.
@@ -265,7 +277,7 @@ class Capture:
             self.section.changed.notify_all()
             if call.is_step:
                 self.quiet_since = time.monotonic()
-                call.ranges.close()
+                self.close_range(call)
             if self.due and self.recording:
                 # A worker may block for good, and then nobody could stop its profiler.
                 may_block = not on_main_thread() and not self.recording.profiler.covers_all_threads
@@ -364,8 +376,13 @@ class Capture:
             is_here = recording.thread == threading.get_ident()
             obstacle = recording.obstacle()
             if recording.profiler.is_on_device and not recording.is_thread_ending:
-                if self.calls:
-                    step = self.calls[0].number
+                may_interrupt = recording.cannot_wait and is_here
+                if calls := [
+                    call
+                    for call in self.calls
+                    if not (may_interrupt and call.thread == recording.thread)
+                ]:
+                    step = calls[0].number
                     obstacle = f"step {step} to return, as it may be capturing a CUDA graph"
                 elif not is_here:
                     obstacle = ITS_THREAD  # Only it can tell whether it is capturing one.
@@ -417,8 +434,7 @@ class Capture:
         for text in recording.notes:
             self.note(text)
         is_cut_short = self.has_open_step or not is_whole
-        while self.calls:
-            self.calls.pop().ranges.close()
+        self.close_calls()
         if is_cut_short:
             with contextlib.ExitStack() as mark:
                 self.open_range(mark, CUT_SHORT)

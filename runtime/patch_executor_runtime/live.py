@@ -12,7 +12,7 @@ from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .capture import Capture, StepFunction
 from .control import Registration, boot_id, control_folder
 from .exits import Section
-from .process import NEVER_RAN, Reporter, calls_so_far, shared
+from .process import NEVER_RAN, Reporter, calls_so_far, raise_if_programs, shared
 from .ranks import current_rank, rank_and_world
 from .request import Request
 from .threads import CallingThreads
@@ -116,8 +116,9 @@ class Watcher:
     def publish_for_capture(self) -> None:
         try:
             self.publish()
-        except OSError:
+        except OSError as fault:
             self.published = {}  # The next poll tries again, and says what is wrong.
+            raise_if_programs(fault)
 
     def poll(self) -> None:
         if self.registration and not self.registration.is_intact():
@@ -210,6 +211,10 @@ class Agent:
                 self.watcher = Watcher(self)
                 self.watcher.start()
 
+    def before_fork(self) -> None:
+        if recording := self.capture and self.capture.recording:
+            recording.before_fork()
+
     def after_fork(self) -> None:
         """Most children never step, so one is watched only from its first call on."""
         if self.watcher and self.watcher.registration:
@@ -232,7 +237,7 @@ class Agent:
             return None
 
         if not self.names:
-            self.section.guard_forks(self.after_fork)
+            self.section.guard_forks(self.before_fork, self.after_fork)
         if name not in self.names:
             self.names.append(name)
         function.reporter.say(f"armed; `patch-executor capture` reaches it through {self.control}")

@@ -1,6 +1,7 @@
 """Logging, and the state that all pasted copies of this code share."""
 
 import logging
+import signal
 import sys
 import traceback
 import types
@@ -24,17 +25,18 @@ def shared(key: str, make: Callable[[], Shared]) -> Shared:
 def raise_if_programs(fault: BaseException) -> None:
     """A signal handler runs inside whatever code the main thread is in, and may raise there.
 
-    That is not our fault to swallow. A handler is known by its argument, the frame that it
-    interrupted. Nor is KeyboardInterrupt or SystemExit ours.
+    That is not our fault to swallow, and nor is KeyboardInterrupt or SystemExit. A handler that has
+    since replaced itself is still known by its argument, the frame that it interrupted.
     """
     if not isinstance(fault, Exception):
         raise fault
+    handlers = [getattr(it, "func", it) for it in map(signal.getsignal, signal.valid_signals())]
+    codes = [getattr(handler, "__code__", None) for handler in handlers]
     for frame, _ in traceback.walk_tb(fault.__traceback__):
-        if frame.f_back:
-            values = list(frame.f_locals.values())
-            values += [item for value in values if type(value) is tuple for item in value]
-            if any(value is frame.f_back for value in values):
-                raise fault
+        values = list(frame.f_locals.values())
+        values += [item for value in values if type(value) is tuple for item in value]
+        if frame.f_code in codes or (frame.f_back and any(it is frame.f_back for it in values)):
+            raise fault
 
 
 class Reporter:

@@ -15,11 +15,13 @@ from .backends import (
     Profiler,
     TorchProfiler,
     make_profiler,
+    mark_torch_as_not_profiling,
     stacks_are_safe,
     torch_is_profiling,
+    torch_is_warming_up,
 )
 from .exits import ExitGuard, Section
-from .process import shared
+from .process import Reporter, shared
 from .threads import ProfileHook
 
 LONGEST_WAIT_SECONDS = 2
@@ -58,23 +60,27 @@ class Recording:
     def __init__(
         self,
         section: Section,
+        reporter: Reporter,
         finish: Callable[[str], None],
         options: Options,
         raw_folder: str,
         own: Optional[Callable[[], Any]] = None,
     ) -> None:
-        self.section, self.finish = section, finish
+        self.section, self.reporter, self.finish = section, reporter, finish
         self.notes: list[str] = []
         self.thread, self.pid = threading.get_ident(), os.getpid()
-        self.is_closed = self.is_thread_ending = False
+        self.is_closed = self.is_thread_ending = self.has_held_a_fork = False
+        self.cannot_wait = False  # For the end of a call that this thread is in.
+        self.waited = 0.0
         # A profile function of the program's, such as cProfile's, is not ours to replace.
         self.hook = None if sys.getprofile() else ProfileHook()
         self.turn = shared(f"profiler of {os.getpid()}", threading.Lock)
-        if torch_is_profiling() or not self.turn.acquire(blocking=False):
+        if torch_is_profiling() or torch_is_warming_up() or not self.turn.acquire(blocking=False):
             raise ProfilerBusy("another profiler is running")
         with contextlib.ExitStack() as undo:
             undo.callback(self.turn.release)
             self.profiler = Profiler(own()) if own else self.choose(options, raw_folder)
+            undo.callback(self.profiler.release)
             undo.callback(self.profiler.turn_off)
             self.profiler.start()
             self.guard = ExitGuard(self.end_at_once)
@@ -86,14 +92,16 @@ class Recording:
         self.thread_end.atexit = False
 
     def choose(self, options: Options, raw_folder: str) -> Profiler:
-        obstacle = None
+        obstacle, began = None, time.monotonic()
+        is_traced = options.stacks and options.backend != "tensorplay"
         if options.stacks and not self.hook:
             obstacle = "the program has a profile function, which PyTorch's tracer would remove"
-        elif options.stacks and options.backend != "tensorplay" and not stacks_are_safe():
+        elif is_traced and not stacks_are_safe(options.patience):
             obstacle = (
                 "another thread stayed inside an nn.Module, and starting PyTorch's tracer then can "
                 "deadlock"
             )
+        self.waited = time.monotonic() - began
         if obstacle:
             options = options._replace(stacks=False)
             self.notes.append(f"there are no Python frames: {obstacle}")
@@ -103,16 +111,21 @@ class Recording:
         """What this thread would have to wait for before it stops the profiler."""
         if not self.profiler.covers_all_threads and self.thread != threading.get_ident():
             return ITS_THREAD
-        if not self.is_thread_ending and self.profiler.is_capturing_graph():
-            return "the capture of a CUDA graph to end"
-        return None
+        return None if self.is_thread_ending else self.profiler.obstacle()
+
+    def attempt(self, task: Callable[[], None]) -> None:
+        """For where we are called from the program's own code."""
+        try:
+            task()
+        except Exception as fault:
+            self.reporter.swallow("failed while ending a recording", fault)
 
     def ask_its_thread(self, task: Callable[[], None]) -> None:
         """Has it run the task when it next runs Python, unless that is inside the section."""
 
         def run() -> None:
             if not self.is_closed and not self.section.is_entered() and self.pid == os.getpid():
-                task()
+                self.attempt(task)
 
         if self.hook and self.thread_end.alive:
             self.hook.request(run)
@@ -121,7 +134,9 @@ class Recording:
         deadline = time.monotonic() + LONGEST_WAIT_SECONDS
         with self.section:
             while not self.is_closed and time.monotonic() < deadline:
-                self.finish(reason)
+                self.cannot_wait = True
+                self.attempt(lambda: self.finish(reason))
+                self.cannot_wait = False
                 self.section.changed.wait_for(lambda: self.is_closed, 0.05)
 
     def end_with_thread(self) -> None:
@@ -133,26 +148,37 @@ class Recording:
 
     def stop(self) -> None:
         """Whatever this raises, the profiler is off."""
+        if self.guard.has_given_way or self.profiler.was_taken_over():
+            self.profiler.abandon(self.thread == threading.get_ident())
+            raise ProfilerBusy("another profiler took over")
         with contextlib.ExitStack() as undo:
             undo.callback(self.profiler.turn_off)
-            if self.profiler.was_taken_over():
-                raise ProfilerBusy("another profiler took over")
             self.profiler.stop()
             undo.pop_all()
 
-    def drop_in_child(self) -> None:
-        """After a fork. The device's tracer, and threads that are gone, cannot be waited for."""
+    def can_stop_in_child(self) -> bool:
+        """A child cannot wait for the device's tracer, nor for threads that it does not have."""
         profiler = self.profiler
-        is_ours = self.thread == threading.get_ident() and not profiler.covers_all_threads
-        if is_ours and not profiler.is_on_device and isinstance(profiler, TorchProfiler):
-            profiler.turn_off()
+        is_bound_here = self.thread == threading.get_ident() and not profiler.covers_all_threads
+        return is_bound_here and isinstance(profiler, TorchProfiler) and not profiler.is_on_device
+
+    def before_fork(self) -> None:
+        if not (self.can_stop_in_child() or self.has_held_a_fork):
+            self.has_held_a_fork = True
+            self.end_at_once("the process forked")
+
+    def drop_in_child(self) -> None:
+        if self.can_stop_in_child():
+            self.profiler.turn_off()
             self.close()
-        else:
-            profiler.mute()
-            self.guard.remove()
-            # What is left of it is not ours to free, and is in the way of another.
-            shared("inherited profilers", list).append(self)
-            shared(f"profiler of {os.getpid()}", threading.Lock).acquire(blocking=False)
+            return
+        self.profiler.abandon(self.thread == threading.get_ident())
+        mark_torch_as_not_profiling()
+        self.guard.remove()
+        # What is left of it is not ours to free, and is in the way of another.
+        inherited: list[Recording] = shared("inherited profilers", list)
+        inherited.append(self)
+        shared(f"profiler of {os.getpid()}", threading.Lock).acquire(blocking=False)
 
     def export(self, folder: str) -> str:
         """Writes trace.json in the folder, and returns its path."""

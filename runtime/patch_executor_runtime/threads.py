@@ -63,11 +63,16 @@ class ProfileHook:
         """Before 3.12, only the C API sets another thread's profile function."""
         pointer, number = ctypes.c_void_p, ctypes.c_int
         kind = ctypes.PYFUNCTYPE(number, pointer, pointer, number, pointer)
-        self.callback = kind(lambda *_: self.on_event() or 0)
+        self.callback = kind(self.hand_over)
         set_profile = ctypes.PYFUNCTYPE(number, pointer, kind, ctypes.py_object)
         set_profile(("_PyEval_SetProfile", ctypes.pythonapi))(self.state, self.callback, self)
 
-    def on_event(self, *_: Any) -> Any:
+    def hand_over(self, *_: Any) -> int:
+        """The task is not run here, since ctypes would drop a KeyboardInterrupt inside it."""
+        sys.setprofile(self.on_event)
+        return 0
+
+    def on_event(self, *_: Any) -> None:
         sys.setprofile(None)
         if threading.get_ident() == self.thread and (task := self.task):
             self.task = None

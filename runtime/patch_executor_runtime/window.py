@@ -3,6 +3,7 @@
 import atexit
 import itertools
 import os
+import threading
 import time
 from typing import Any, Callable, Container, Optional
 
@@ -92,6 +93,7 @@ class Window:
         self.is_over = span is None
         self.due: Optional[str] = None  # Why it is to stop, once its own thread comes by.
         self.returned = 0
+        self.callers: list[int] = []  # The thread of each call that is under way.
 
     def arm(self) -> Hook:
         if self.is_over:
@@ -100,8 +102,12 @@ class Window:
             end = f"to {self.start + self.steps - 1}" if self.steps else "onwards"
             self.reporter.say(f"armed for calls {self.start} {end}")
             atexit.register(self.at_exit)
-            self.section.guard_forks(self.after_fork)
+            self.section.guard_forks(self.before_fork, self.after_fork)
         return Hook(self.enter, self.reporter, is_outer=True)
+
+    def before_fork(self) -> None:
+        if self.recording:
+            self.recording.before_fork()
 
     def after_fork(self) -> None:
         if self.recording:
@@ -116,12 +122,23 @@ class Window:
             return None
         with self.section:
             if self.due:
+                # Each thread that comes by waits here, so the calls under way run out.
+                self.section.changed.wait_for(lambda: not self.others_use_device(), timeout=1)
                 self.finish(self.due)
-            if self.is_over or (self.steps and number >= self.start + self.steps):
-                return None
-            if not self.recording:
+            counts = not self.steps or number < self.start + self.steps
+            if counts and not self.recording and not self.is_over:
                 self.open(number, arguments, keywords)
-            return self.leave if self.recording else None
+            if not self.recording:
+                return None
+            self.callers.append(thread := threading.get_ident())
+            return lambda: self.leave(thread, counts)
+
+    def others_use_device(self) -> bool:
+        """Another thread's call may be capturing a CUDA graph, which a stop would break."""
+        recording = self.recording
+        if not recording or not recording.profiler.is_on_device or recording.is_thread_ending:
+            return False
+        return any(thread != threading.get_ident() for thread in self.callers)
 
     def open(self, number: int, arguments: Arguments, keywords: Keywords) -> None:
         self.rank, make = current_rank(), self.own_profiler
@@ -132,7 +149,9 @@ class Window:
             else:
                 self.reporter.say(f"starting at call {number} on rank {self.rank}")
                 options = self.options._replace(calls_change_threads=self.threads.vary_at(number))
-                self.recording = Recording(self.section, self.finish, options, self.folder, own)
+                self.recording = Recording(
+                    self.section, self.reporter, self.finish, options, self.folder, own
+                )
                 if not self.recording.profiler.covers_all_threads:
                     self.sigterm.install()
         except ProfilerBusy as busy:
@@ -142,9 +161,11 @@ class Window:
         finally:
             self.is_over = not self.recording
 
-    def leave(self) -> None:
+    def leave(self, thread: int, counts: bool) -> None:
         with self.section:
-            self.returned += 1
+            self.callers.remove(thread)
+            self.section.changed.notify_all()
+            self.returned += counts
             if self.returned == self.steps or self.due:
                 self.finish(self.due or "its calls have returned")
 
@@ -153,7 +174,8 @@ class Window:
             recording = self.recording
             if not recording:
                 return
-            if obstacle := recording.obstacle():
+            obstacle = "other threads' calls to return" if self.others_use_device() else None
+            if obstacle := obstacle or recording.obstacle():
                 self.due = reason
                 self.reporter.say_once(f"{reason}; it is lost unless it can wait for {obstacle}")
                 if obstacle == ITS_THREAD:

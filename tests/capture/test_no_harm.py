@@ -123,12 +123,13 @@ def test_a_stop_that_raises_leaves_the_profiler_off_and_gives_the_true_cause(ser
 
 def test_what_the_servers_signal_handler_raises_in_our_code_reaches_the_server(tmp_path):
     with serving(tmp_path) as server:
-        server.do("import signal; signal.signal(signal.SIGALRM, lambda *_: {}['shut down'])")
+        handler = "def on_alarm(*unused):\n del unused\n raise TimeoutError('shut down')"
+        server.do(f"import signal; exec({handler!r}); signal.signal(signal.SIGALRM, on_alarm)")
         ring = "lambda *_: signal.raise_signal(signal.SIGALRM)"
         server.do(f"torch.profiler.profile.export_chrome_trace = {ring}")
         server.capture(code=1)
         assert server.process.wait(60) == 1
-        assert server.log.read_text().rstrip().endswith("KeyError: 'shut down'")
+        assert server.log.read_text().rstrip().endswith("TimeoutError: shut down")
 
 
 def test_the_servers_own_profiler_may_start_in_a_capture(server):
@@ -136,6 +137,48 @@ def test_the_servers_own_profiler_may_start_in_a_capture(server):
     (trace,) = server.capture()["traces"]
     assert "started a profiler of its own" in trace["notes"][0]
     server.do("assert 'aten::ones' in [event.name for event in own.events()]")
+
+
+def test_so_may_one_that_only_emits_ranges(server):
+    emit = "with torch.autograd.profiler.emit_itt(): pass"
+    handle = "except RuntimeError as it: fault = str(it)"
+    once_recorded(server, f"fault = ''\ntry:\n {emit}\n{handle}")
+    assert "started a profiler of its own" in server.capture()["traces"][0]["notes"][0]
+    server.do("assert not fault or 'compiled without ITT' in fault")
+
+
+def test_so_may_one_inside_a_step_on_a_device(device):
+    once_recorded(device, "with torch.profiler.profile(): torch.ones(1)")
+    assert "started a profiler of its own" in device.capture()["traces"][0]["notes"][0]
+
+
+def test_one_that_another_thread_starts_while_the_steps_thread_is_blocked_takes_over(server):
+    own = "def own():\n with torch.profiler.profile() as it: work()\n seen.append(it)"
+    server.do(f"seen = []; exec({own!r})")
+    once_recorded(server, "threading.Timer(0.2, own).start(); time.sleep(4)")
+    assert "another profiler took over" in server.capture(code=1)["error"]["message"]
+    server.do("assert seen")
+
+
+def test_a_profiler_of_the_servers_that_is_warming_up_is_left_alone(server):
+    server.do("plan = torch.profiler.schedule(wait=0, warmup=1, active=1, repeat=1)")
+    server.do("own = torch.profiler.profile(schedule=plan); own.start()")
+    assert "another profiler is running" in server.capture(code=1)["error"]["message"]
+    server.do("own.step(); torch.ones(1); own.stop(); assert own.events()")
+
+
+def test_a_limit_waits_for_a_backward_pass(server):
+    pause = "lambda _: [time.sleep(0.01) for _ in range(300)] and None"
+    server.do(f"leaf = torch.ones(1, requires_grad=True); leaf.register_hook({pause})")
+    once_recorded(server, "(leaf * 2).backward()")
+    assert server.capture("--seconds=0.2")["traces"][0]["steps"] == 1
+
+
+def test_a_child_that_is_forked_on_a_device_has_no_profiler(device):
+    child = "os._exit(torch.autograd._profiler_enabled() or bool(sys.getprofile()))"
+    once_recorded(device, f"if not os.fork(): {child}\nstatus = os.wait()[1]")
+    assert "as the process forked" in device.capture()["traces"][0]["notes"][0]
+    device.do("assert status == 0")
 
 
 def test_the_servers_profile_function_stays(server):

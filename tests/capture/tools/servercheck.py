@@ -52,7 +52,7 @@ def shape_of(seed: int) -> Shape:
         "fault": fault,
         "own profiler": not fault and steps != "asyncio" and chance.random() < 0.3,
         "traffic": chance.choice(["steady"] * 8 + ["blocks", "polls"]),
-        "flags": [flag for flag in ("--shapes", "--memory", "--no-stacks") if chance.random() < 0.3],
+        "flags": [it for it in ("--shapes", "--memory", "--no-stacks") if chance.random() < 0.3],
         "ends in a capture": chance.random() < 0.4,
         "ending": chance.choice([0, 3, "SIGTERM", "exception"]),
     }

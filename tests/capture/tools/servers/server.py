@@ -59,8 +59,9 @@ def compute(number: int) -> float:
 def fork(number: int) -> None:
     child = os.fork()
     if not child:
-        signal.alarm(60)
-        os._exit(1 if is_profiled() or not compute(number) else 0)
+        signal.alarm(30)
+        # This also runs the destructors of C++, as a child does that returns from its program.
+        ctypes.PyDLL(None).exit(1 if is_profiled() or not compute(number) else 0)
     see("step", number, "child", os.waitpid(child, 0)[1])
 
 
