@@ -58,16 +58,14 @@ modules = {
     'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
-    'build', 'collect', 'gaps', 'join', 'kernel_name', 'labels', 'stacks', 'steps', 'symbol',
-    'trace',
+    'frame', 'gaps', 'join', 'kernel_name', 'labels', 'load', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
-    'check', 'code', 'diff', 'layers', 'layers_ranges', 'lend', 'lend_align', 'peers', 'repair',
-    'report', 'reports', 'rows',
+    'check', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align', 'peers',
+    'repair', 'report', 'reports', 'units',
   ],
   'trace/render': [
-    'diff', 'format_folded', 'format_html', 'format_json', 'notes', 'page', 'page_html',
-    'page_markdown', 'page_text', 'screen', 'tables', 'tables_cost', 'units',
+    'diff', 'folded', 'html', 'json', 'page', 'page_html', 'screen', 'tables',
   ],
   'capture': [
     'attempt', 'capture', 'collect', 'control', 'member', 'process', 'request',

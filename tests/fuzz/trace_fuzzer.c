@@ -5,8 +5,8 @@
 #include "fuzz.h"
 #include "trace/analyse/repair.h"
 #include "trace/analyse/report.h"
-#include "trace/model/build.h"
 #include "trace/model/kernel_name.h"
+#include "trace/model/load.h"
 
 #include <sys/mman.h>
 

@@ -12,7 +12,7 @@
 #include "trace/analyse/layers.h"
 
 #include "base/lcs.h"
-#include "trace/model/build.h"
+#include "trace/model/load.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "trace/analyse/report.h"
 
-#include "trace/analyse/rows.h"
+#include "trace/analyse/groupings.h"
 #include "trace/model/gaps.h"
 #include "trace/model/kernel_name.h"
 

@@ -4,7 +4,7 @@
 #include "fs/path.h"
 #include "trace/analyse/lend.h"
 #include "trace/analyse/peers.h"
-#include "trace/model/build.h"
+#include "trace/model/load.h"
 #include "trace/read/read.h"
 
 /** One file's part of the work. */

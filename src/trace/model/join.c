@@ -1,4 +1,4 @@
-#include "trace/model/join.h"
+#include "trace/model/collection.h"
 
 #include <stdlib.h>
 

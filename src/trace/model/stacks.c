@@ -6,7 +6,7 @@
  * leave the middle of the list. Each entry knows the earliest end up to it, which tells at once
  * whether any has ended, and its stack, which is interned only when it is first needed.
  */
-#include "trace/model/stacks.h"
+#include "trace/model/collection.h"
 
 #include <assert.h>
 

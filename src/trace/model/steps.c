@@ -2,7 +2,7 @@
  * A launch belongs to the latest step that started on its thread. A thread that has no steps works
  * for another, as a pool or autograd does, so there it is the latest step of its process.
  */
-#include "trace/model/steps.h"
+#include "trace/model/collection.h"
 
 typedef VEC(uint32_t) StepIndices;
 

@@ -1,6 +1,6 @@
 #include "trace/render/diff.h"
 
-#include "trace/render/units.h"
+#include "trace/analyse/units.h"
 
 #include <math.h>
 

@@ -1,7 +1,8 @@
-/** Keeps what the model needs of each event, in little memory, until all have been read. */
 #pragma once
 
 #include "trace/model/labels.h"
+
+/** Keeps what the model needs of each event, in little memory, until all have been read. */
 
 /** A frame, operator or range. */
 typedef struct {
@@ -68,3 +69,34 @@ void collection_open(Collection *collection, Trace *trace);
 void collection_take(void *context, const Event *event);
 
 void collection_close(Collection *collection);
+
+/** Joins device work to the calls that launched it. */
+
+/** Fills in Trace.launches and each Work.launch, and sorts the work. */
+void join_launches(Collection *collection);
+
+// Where all calls come before any work, these two join each kernel as it comes.
+
+void join_sort_calls(Collection *collection);
+
+/** Among the sorted calls, the index of the earliest with this correlation, or NO_LAUNCH. */
+uint32_t join_find_call(const Collection *collection, int64_t correlation);
+
+/** The stacks of frames, operators and ranges that are open on a thread at given times. */
+
+/** Gives each launch, piece of work and gap its stack. */
+void stacks_assign(Collection *collection);
+
+/** For a trace without a device: makes each operator a piece of work, launched by itself. */
+void stacks_make_operators_work(Collection *collection);
+
+/** Takes from each of those pieces the time of the operators directly inside it. */
+void stacks_leave_own_time(Collection *collection);
+
+/** The steps of a trace, from the ranges that label them. */
+
+/** Fills in Trace.steps, each ending with its label for now. */
+void steps_choose(Collection *collection);
+
+/** Gives each piece of work the step that launched it, and each step its end. */
+void steps_assign(Collection *collection);

@@ -1,8 +1,8 @@
 /** Adds up work by kernel, code, operator, layer and stack. */
 #pragma once
 
-#include "trace/analyse/code.h"
 #include "trace/analyse/findings.h"
+#include "trace/model/frame.h"
 
 /** All the work that has one name and one stack. There are far fewer of these than of pieces. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "trace/analyse/code.h"
+#include "trace/model/frame.h"
 
 #define LIBRARIES "torch torch_npu functorch triton tensorplay typing_extensions"
 /** Those of the standard library's modules that can stand between a model and its kernels. */

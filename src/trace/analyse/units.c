@@ -1,4 +1,4 @@
-#include "trace/render/units.h"
+#include "trace/analyse/units.h"
 
 const char *time_text(Arena *arena, int64_t ns) {
     static const char *const UNITS[] = {"ns", "us", "ms", "s"};

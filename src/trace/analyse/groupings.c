@@ -1,4 +1,4 @@
-#include "trace/analyse/rows.h"
+#include "trace/analyse/groupings.h"
 
 #include "trace/model/kernel_name.h"
 
