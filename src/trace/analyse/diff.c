@@ -47,7 +47,7 @@ double change_percent(const Change *change) {
 
 ChangeKind change_kind(const Change *change) {
     if (!change->before.count != !change->after.count) {
-        return change->after.count ? CHANGE_CAME : CHANGE_WENT;
+        return change->after.count ? CHANGE_ADDED : CHANGE_REMOVED;
     }
     if (change_ns(change) == 0) {
         return CHANGE_SAME;
@@ -75,7 +75,7 @@ static int64_t steps_in_capture(const Capture *capture, int stage) {
     return steps;
 }
 
-static int64_t work_count(const Report *report) {
+static int64_t event_count(const Report *report) {
     int64_t count = 0;
     VEC_EACH (row, report->kernels) {
         count += row->count;
@@ -100,7 +100,7 @@ static Rows rows_by(Arena *arena, const Report *report, DiffBy by) {
                            ? "(unknown rank)"
                            : format(arena, "rank %lld", (long long)report->rank);
     Row row = {
-        .name = name, .short_name = name, .count = work_count(report), .ns = report->device_ns};
+        .name = name, .short_name = name, .count = event_count(report), .ns = report->device_ns};
     Rows rows = {0};
     VEC_PUSH(arena, rows, row);
     return rows;
@@ -118,7 +118,7 @@ static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Sid
         }
         const Report *report = stage == WHOLE ? whole : whole->of_stage[stage];
         device->steps += steps;
-        device->count += work_count(report);
+        device->count += event_count(report);
         device->ns += report->device_ns;
         if (stage != WHOLE) {
             wall->steps += steps;

@@ -10,7 +10,7 @@ typedef struct {
     int64_t steps, count, ns;
 } Amount;
 
-typedef enum { CHANGE_SAME, CHANGE_SLOWER, CHANGE_FASTER, CHANGE_CAME, CHANGE_WENT } ChangeKind;
+typedef enum { CHANGE_SAME, CHANGE_SLOWER, CHANGE_FASTER, CHANGE_ADDED, CHANGE_REMOVED } ChangeKind;
 
 typedef struct {
     const char *name, *short_name; ///< As in a Row; if its code has moved, as they are after.

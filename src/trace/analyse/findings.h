@@ -55,7 +55,7 @@ typedef struct Report {
     Strings warnings;
     bool has_device; ///< If not, "device" below stands for the operators' own CPU time.
     bool has_frames;
-    bool has_lender; ///< Another trace was asked for its stacks, whatever came of that.
+    bool has_reference; ///< Another trace was asked for its stacks, whatever came of that.
     int64_t devices;
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.
     int64_t graph_ns, unattributed_ns;

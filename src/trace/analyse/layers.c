@@ -17,7 +17,7 @@
 #include <stdlib.h>
 
 /** In launch order. Here copies and memsets count as kernels. */
-typedef VEC(const Work *) Kernels;
+typedef VEC(const DeviceEvent *) Kernels;
 
 typedef struct {
     const char *path;
@@ -64,13 +64,14 @@ static bool is_in_chosen_iteration(const void *context, const Event *call) {
            ranges_find(chosen->iterations, call->start, call->start + call->duration) != NOT_FOUND;
 }
 
-static int64_t launch_time(const Trace *trace, const Work *kernel) {
-    return trace->launches.items[kernel->launch].time;
+static int64_t launch_time(const Trace *trace, const DeviceEvent *kernel) {
+    return trace->calls.items[kernel->launch].time;
 }
 
 /** A graph's kernels share one launch, and on several streams they may start in any order. */
 static int compare_launch_order(const void *left, const void *right, void *trace) {
-    const Work *a = *(const Work *const *)left, *b = *(const Work *const *)right;
+    const DeviceEvent *a = *(const DeviceEvent *const *)left,
+                      *b = *(const DeviceEvent *const *)right;
     if (launch_time(trace, a) != launch_time(trace, b)) {
         return COMPARE(launch_time(trace, a), launch_time(trace, b));
     }
@@ -82,7 +83,7 @@ static bool group_by_iteration(Builder *builder, Input *input) {
     Trace *trace = &builder->trace;
     Ranges iterations = input->chosen.iterations;
     input->kernels = NEW_ARRAY(&trace->arena, Kernels, iterations.count);
-    VEC_EACH (kernel, trace->work) {
+    VEC_EACH (kernel, trace->events) {
         if (kernel->is_whole_graph) {
             return FAIL_IN(
                 builder->error, input->path, NSIGHT_GRAPH_ADVICE,
@@ -96,7 +97,7 @@ static bool group_by_iteration(Builder *builder, Input *input) {
     for (size_t i = 0; i < iterations.count; i++) {
         Kernels kernels = input->kernels[i];
         if (kernels.count) {
-            qsort_r(kernels.items, kernels.count, sizeof(const Work *), compare_launch_order,
+            qsort_r(kernels.items, kernels.count, sizeof(const DeviceEvent *), compare_launch_order,
                     trace);
         }
     }
@@ -108,8 +109,8 @@ static const char *name_at(const Trace *trace, Kernels kernels, size_t index) {
     if (index >= kernels.count) {
         return "absent";
     }
-    const Work *kernel = kernels.items[index];
-    return kernel->kind == WORK_MEMCPY ? "Memcpy" : trace_name(trace, kernel->name).data;
+    const DeviceEvent *kernel = kernels.items[index];
+    return kernel->kind == DEVICE_MEMCPY ? "Memcpy" : trace_name(trace, kernel->name).data;
 }
 
 static bool require_same_as_first(const Builder *builder, const Input *input, size_t iteration) {
@@ -327,7 +328,7 @@ static bool average(const Builder *builder, size_t index, size_t first, Timeline
     size_t count = 0;
     for (size_t i = 0; i < graph->chosen.iterations.count; i++) {
         Kernels kernels = graph->kernels[i];
-        const Work *kernel = kernels.items[index];
+        const DeviceEvent *kernel = kernels.items[index];
         if (!kernel->is_untimed) {
             duration += kernel->duration;
             end += (long double)kernel->start - kernels.items[first]->start + kernel->duration;

@@ -34,12 +34,12 @@ typedef struct {
 } KernelKeys;
 
 typedef struct {
-    Passes captured[GRANULARITY_COUNT]; ///< Launches during a graph's capture: nothing ran.
+    Passes captured[GRANULARITY_COUNT]; ///< RuntimeCalls during a graph's capture: nothing ran.
     Passes eager[STAGE_COUNT]; ///< The kernels that ran, by family. No two passes are equal.
     Passes all_eager;
 } ReferencePasses;
 
-typedef VEC(uint32_t) WorkOrder;
+typedef VEC(uint32_t) EventOrder;
 
 static KernelKeys kernel_keys_make(Arena *arena, const Trace *trace, Map *texts) {
     KernelKeys keys = {.arena = arena, .trace = trace, .texts = texts};
@@ -48,16 +48,17 @@ static KernelKeys kernel_keys_make(Arena *arena, const Trace *trace, Map *texts)
 }
 
 /** The key of a kernel, copy or memset, which is never GRAPH_BOUNDARY. */
-static uint32_t kernel_key(KernelKeys *keys, Granularity granularity, WorkKind kind, NameId name) {
-    enum { FIRST_KIND = GRAPH_BOUNDARY + 1, FIRST_TEXT = FIRST_KIND + WORK_OPERATOR + 1 };
+static uint32_t kernel_key(KernelKeys *keys, Granularity granularity, DeviceEventKind kind,
+                           NameId name) {
+    enum { FIRST_KIND = GRAPH_BOUNDARY + 1, FIRST_TEXT = FIRST_KIND + DEVICE_OPERATOR + 1 };
     Str text = trace_name(keys->trace, name);
     // In a graph, CUDA runs small copies and fills as kernels, such as `memcpy32_post`.
     if (str_starts(text, "memcpy")) {
-        kind = WORK_MEMCPY;
+        kind = DEVICE_MEMCPY;
     } else if (str_starts(text, "memset")) {
-        kind = WORK_MEMSET;
+        kind = DEVICE_MEMSET;
     }
-    if (kind != WORK_KERNEL || granularity == BY_KIND) {
+    if (kind != DEVICE_KERNEL || granularity == BY_KIND) {
         return FIRST_KIND + kind;
     }
     uint32_t *key = &keys->cache[name][granularity];
@@ -69,23 +70,23 @@ static uint32_t kernel_key(KernelKeys *keys, Granularity granularity, WorkKind k
 }
 
 /** The indices of the work that has a launch: by thread, then by launch, then by start. */
-static WorkOrder work_in_launch_order(Arena *arena, const Trace *trace) {
+static EventOrder events_in_launch_order(Arena *arena, const Trace *trace) {
     // A counting sort, which keeps the work of one launch in the order of its starts.
     AUTO_ARENA scratch = {0};
-    uint32_t *next = NEW_ARRAY(&scratch, uint32_t, trace->launches.count + 1);
-    VEC_EACH (work, trace->work) {
-        if (work->launch != NO_LAUNCH) {
-            next[work->launch + 1]++;
+    uint32_t *next = NEW_ARRAY(&scratch, uint32_t, trace->calls.count + 1);
+    VEC_EACH (event, trace->events) {
+        if (event->launch != NO_LAUNCH) {
+            next[event->launch + 1]++;
         }
     }
-    for (size_t i = 0; i < trace->launches.count; i++) {
+    for (size_t i = 0; i < trace->calls.count; i++) {
         next[i + 1] += next[i];
     }
-    size_t count = next[trace->launches.count];
-    WorkOrder order = {
+    size_t count = next[trace->calls.count];
+    EventOrder order = {
         .items = NEW_ARRAY(arena, uint32_t, count), .count = count, .capacity = count};
-    for (uint32_t i = 0; i < trace->work.count; i++) {
-        uint32_t launch = trace->work.items[i].launch;
+    for (uint32_t i = 0; i < trace->events.count; i++) {
+        uint32_t launch = trace->events.items[i].launch;
         if (launch != NO_LAUNCH) {
             order.items[next[launch]++] = i;
         }
@@ -145,7 +146,7 @@ typedef struct {
     Arena *arena;
     KernelKeys *keys;
     const StackInfo *info;
-    WorkOrder order;
+    EventOrder order;
     ReferencePasses passes;
 } Collector;
 
@@ -160,11 +161,11 @@ static void end_graph(Collector *collector, Pass *pass) {
     }
 }
 
-static WorkKind kind_launched(Str call) {
+static DeviceEventKind kind_launched(Str call) {
     if (str_contains(call, "Memcpy")) {
-        return WORK_MEMCPY;
+        return DEVICE_MEMCPY;
     }
-    return str_contains(call, "Memset") ? WORK_MEMSET : WORK_KERNEL;
+    return str_contains(call, "Memset") ? DEVICE_MEMSET : DEVICE_KERNEL;
 }
 
 /** A graph's capture shows as launches without a kernel. PyTorch runs kernels before each. */
@@ -172,14 +173,14 @@ static void collect_captured(Collector *collector, Granularity granularity) {
     const Trace *trace = collector->keys->trace;
     Pass pass = {0};
     end_graph(collector, &pass);
-    for (size_t i = 0; i < trace->launches.count; i++) {
-        const Launch *launch = &trace->launches.items[i];
-        bool is_captured = !launch->has_work && !launch->is_graph_replay;
+    for (size_t i = 0; i < trace->calls.count; i++) {
+        const RuntimeCall *launch = &trace->calls.items[i];
+        bool is_captured = !launch->has_events && !launch->is_graph_replay;
         bool is_new_thread = i > 0 && launch[-1].thread != launch->thread;
         if (granularity != BY_FAMILY && (!is_captured || is_new_thread)) {
             end_graph(collector, &pass);
         }
-        WorkKind kind = kind_launched(trace_name(trace, launch->name));
+        DeviceEventKind kind = kind_launched(trace_name(trace, launch->name));
         if (is_captured) {
             add_kernel(collector, &pass,
                        kernel_key(collector->keys, granularity, kind, launch->kernel),
@@ -216,8 +217,8 @@ static void keep_pass(Collector *collector, Map *seen, Pass pass, Stage stage) {
 }
 
 /** Whether one thread launched both in one step. Both must have a launch. */
-static bool work_shares_step(const Trace *trace, const Work *a, const Work *b) {
-    const Launch *launches = trace->launches.items;
+static bool share_a_step(const Trace *trace, const DeviceEvent *a, const DeviceEvent *b) {
+    const RuntimeCall *launches = trace->calls.items;
     return a->step == b->step && launches[a->launch].thread == launches[b->launch].thread;
 }
 
@@ -226,17 +227,18 @@ static void collect_eager(Collector *collector) {
     AUTO_ARENA scratch = {0};
     Map seen = {.arena = &scratch};
     Pass pass = {0};
-    WorkOrder order = collector->order;
+    EventOrder order = collector->order;
     for (size_t i = 0; i < order.count; i++) {
-        const Work *work = &trace->work.items[order.items[i]];
-        if (!trace->launches.items[work->launch].is_graph_replay) {
+        const DeviceEvent *event = &trace->events.items[order.items[i]];
+        if (!trace->calls.items[event->launch].is_graph_replay) {
             add_kernel(collector, &pass,
-                       kernel_key(collector->keys, BY_FAMILY, work->kind, work->name), work->stack);
+                       kernel_key(collector->keys, BY_FAMILY, event->kind, event->name),
+                       event->stack);
         }
         bool is_last = i + 1 == order.count ||
-                       !work_shares_step(trace, work, &trace->work.items[order.items[i + 1]]);
+                       !share_a_step(trace, event, &trace->events.items[order.items[i + 1]]);
         if (is_last && pass.count) {
-            keep_pass(collector, &seen, pass, work_stage(trace, work));
+            keep_pass(collector, &seen, pass, event_stage(trace, event));
             pass.count = 0;
         }
     }
@@ -249,10 +251,10 @@ static ReferencePasses collect_reference(Arena *arena, KernelKeys *keys) {
         .arena = arena,
         .keys = keys,
         .info = describe_stacks(arena, trace),
-        .order = work_in_launch_order(&scratch, trace),
+        .order = events_in_launch_order(&scratch, trace),
     };
     bool names_kernels = false;
-    VEC_EACH (launch, trace->launches) {
+    VEC_EACH (launch, trace->calls) {
         names_kernels |= launch->kernel != NO_NAME;
     }
     if (names_kernels) {
@@ -279,7 +281,7 @@ typedef struct {
     const Trace *reference;
     KernelKeys keys;
     ReferencePasses passes;
-    WorkOrder order;
+    EventOrder order;
     Map runs;                           ///< Numbers the distinct runs.
     VEC(const StackId *) stacks_of_run; ///< For each of those, the stack of each of its kernels.
 } Matcher;
@@ -300,33 +302,33 @@ typedef struct {
     bool is_eager; ///< The reference has the work between the replays too.
 } Strategy;
 
-static Work *work_at(const Matcher *matcher, size_t position) {
-    return &matcher->trace->work.items[matcher->order.items[position]];
+static DeviceEvent *event_at(const Matcher *matcher, size_t position) {
+    return &matcher->trace->events.items[matcher->order.items[position]];
 }
 
 static bool is_replayed(const Matcher *matcher, size_t position) {
-    return matcher->trace->launches.items[work_at(matcher, position)->launch].is_graph_replay;
+    return matcher->trace->calls.items[event_at(matcher, position)->launch].is_graph_replay;
 }
 
 static uint32_t key_at(Matcher *matcher, Granularity granularity, size_t position) {
-    const Work *work = work_at(matcher, position);
-    return kernel_key(&matcher->keys, granularity, work->kind, work->name);
+    const DeviceEvent *event = event_at(matcher, position);
+    return kernel_key(&matcher->keys, granularity, event->kind, event->name);
 }
 
 static bool ends_launch(const Matcher *matcher, size_t position) {
     return position + 1 == matcher->order.count ||
-           work_at(matcher, position + 1)->launch != work_at(matcher, position)->launch;
+           event_at(matcher, position + 1)->launch != event_at(matcher, position)->launch;
 }
 
 /** Whether a kernel just like it started close by, on another stream of the same replay. */
 static bool may_be_reordered(Matcher *matcher, Granularity granularity, Span span,
                              size_t position) {
-    const Work *work = work_at(matcher, position);
+    const DeviceEvent *event = event_at(matcher, position);
     size_t first =
         position - span.start > REORDER_DISTANCE ? position - REORDER_DISTANCE : span.start;
     for (size_t at = first; at < span.end && at <= position + REORDER_DISTANCE; at++) {
-        const Work *other = work_at(matcher, at);
-        if (other->launch == work->launch && other->stream != work->stream &&
+        const DeviceEvent *other = event_at(matcher, at);
+        if (other->launch == event->launch && other->stream != event->stream &&
             key_at(matcher, granularity, at) == key_at(matcher, granularity, position)) {
             return true;
         }
@@ -351,8 +353,9 @@ static bool is_corroborated(Matcher *matcher, Span span, const ReferenceKernel *
         if (!is_replayed(matcher, position)) {
             continue;
         }
-        if (!match || (!ends_launch(matcher, position) && work_at(matcher, position + 1)->stream !=
-                                                              work_at(matcher, position)->stream)) {
+        if (!match ||
+            (!ends_launch(matcher, position) &&
+             event_at(matcher, position + 1)->stream != event_at(matcher, position)->stream)) {
             return false;
         }
         ordinal = match->stack == last_stack ? ordinal + 1 : 0;
@@ -453,7 +456,7 @@ static size_t number_run(Matcher *matcher, Run run) {
     VEC_PUSH(&scratch, identity, run.stage);
     for (size_t position = run.span.start; position < run.span.end; position++) {
         VEC_PUSH(&scratch, identity, key_at(matcher, finest, position));
-        VEC_PUSH(&scratch, identity, work_at(matcher, position)->stream);
+        VEC_PUSH(&scratch, identity, event_at(matcher, position)->stream);
         VEC_PUSH(&scratch, identity,
                  2U * is_replayed(matcher, position) + ends_launch(matcher, position));
     }
@@ -463,7 +466,7 @@ static size_t number_run(Matcher *matcher, Run run) {
 
 static bool has_lent_stack(const Matcher *matcher, Span span) {
     for (size_t position = span.start; position < span.end; position++) {
-        if (work_at(matcher, position)->has_lent_stack) {
+        if (event_at(matcher, position)->has_lent_stack) {
             return true;
         }
     }
@@ -472,15 +475,15 @@ static bool has_lent_stack(const Matcher *matcher, Span span) {
 
 /** Aligns `span` as one run, unless a longer run already gave a part of it stacks. */
 static void lend_to_run(Matcher *matcher, Span span) {
-    const Work *first = work_at(matcher, span.start);
+    const DeviceEvent *first = event_at(matcher, span.start);
     size_t longest =
-        first->step == NO_STEP && first->launch != work_at(matcher, span.end - 1)->launch
+        first->step == NO_STEP && first->launch != event_at(matcher, span.end - 1)->launch
             ? LONGEST_RUN_OUTSIDE
             : LONGEST_RUN_IN_STEP;
     if (span.end - span.start > longest || has_lent_stack(matcher, span)) {
         return;
     }
-    Run run = {.span = span, .stage = work_stage(matcher->trace, first)};
+    Run run = {.span = span, .stage = event_stage(matcher->trace, first)};
     size_t number = number_run(matcher, run);
     if (number == matcher->stacks_of_run.count) {
         const StackId *stacks = find_stacks(matcher, run);
@@ -489,8 +492,8 @@ static void lend_to_run(Matcher *matcher, Span span) {
     for (size_t position = span.start; position < span.end; position++) {
         StackId stack = matcher->stacks_of_run.items[number][position - span.start];
         if (stack != NO_STACK) {
-            work_at(matcher, position)->stack = stack;
-            work_at(matcher, position)->has_lent_stack = true;
+            event_at(matcher, position)->stack = stack;
+            event_at(matcher, position)->has_lent_stack = true;
         }
     }
 }
@@ -563,7 +566,7 @@ bool lend_stacks(Trace *trace, const Trace *reference, Error *error) {
         .reference = reference,
         .keys = kernel_keys_make(&arena, trace, &texts),
         .passes = collect_reference(&arena, &reference_keys),
-        .order = work_in_launch_order(&arena, trace),
+        .order = events_in_launch_order(&arena, trace),
         .runs = {.arena = &arena},
     };
     Replays replays = {0};
@@ -579,7 +582,7 @@ bool lend_stacks(Trace *trace, const Trace *reference, Error *error) {
         start = position + 1;
         bool ends_step =
             start == matcher.order.count ||
-            !work_shares_step(trace, work_at(&matcher, position), work_at(&matcher, start));
+            !share_a_step(trace, event_at(&matcher, position), event_at(&matcher, start));
         if (ends_step && replays.count) {
             lend_to_replays(&matcher, replays);
             replays.count = 0;

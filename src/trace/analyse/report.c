@@ -20,9 +20,9 @@ static bool is_wanted(const Summing *summing, Stage stage) {
 }
 
 /** STAGE_COUNT if no step that counts launched the work. */
-static Stage counted_stage(const Trace *trace, const Work *work) {
-    bool is_left_out = work->step != NO_STEP && trace->steps.items[work->step].is_left_out;
-    return is_left_out ? STAGE_COUNT : work_stage(trace, work);
+static Stage counted_stage(const Trace *trace, const DeviceEvent *event) {
+    bool is_left_out = event->step != NO_STEP && trace->steps.items[event->step].is_left_out;
+    return is_left_out ? STAGE_COUNT : event_stage(trace, event);
 }
 
 static void list_steps(Summing *summing) {
@@ -45,66 +45,66 @@ static void list_steps(Summing *summing) {
     }
 }
 
-static void add_to_bundle(Summing *summing, const Work *work) {
-    uint32_t key[] = {work->name, work->stack, work->launch != NO_LAUNCH, work->has_lent_stack};
+static void add_to_bundle(Summing *summing, const DeviceEvent *event) {
+    uint32_t key[] = {event->name, event->stack, event->launch != NO_LAUNCH, event->has_lent_stack};
     size_t number = map_add_copy(&summing->bundle_keys, KEY_OF(key));
     if (number == summing->bundles.count) {
         VEC_PUSH(summing->tally.scratch, summing->bundles,
-                 (Bundle){.name = work->name,
-                          .stack = work->stack,
-                          .has_launch = work->launch != NO_LAUNCH,
-                          .has_lent_stack = work->has_lent_stack});
+                 (Bundle){.name = event->name,
+                          .stack = event->stack,
+                          .has_launch = event->launch != NO_LAUNCH,
+                          .has_lent_stack = event->has_lent_stack});
     }
     Bundle *bundle = &summing->bundles.items[number];
     bundle->count++;
-    bundle->ns += work->duration;
-    bundle->lent_ns += work->has_lent_stack ? work->duration : 0;
+    bundle->ns += event->duration;
+    bundle->lent_ns += event->has_lent_stack ? event->duration : 0;
 }
 
-static void add_work(Summing *summing, const Work *work, Occupation occupation) {
+static void add_event(Summing *summing, const DeviceEvent *event, Occupation occupation) {
     Report *report = summing->report;
-    report->device_ns += work->duration;
+    report->device_ns += event->duration;
     report->busy_ns += occupation.busy_ns;
-    report->lent_ns += work->has_lent_stack ? work->duration : 0;
-    if (work->launch == NO_LAUNCH) {
-        report->unattributed_ns += work->duration;
-    } else if (summing->tally.trace->launches.items[work->launch].is_graph_replay) {
-        report->graph_ns += work->duration;
+    report->lent_ns += event->has_lent_stack ? event->duration : 0;
+    if (event->launch == NO_LAUNCH) {
+        report->unattributed_ns += event->duration;
+    } else if (summing->tally.trace->calls.items[event->launch].is_graph_replay) {
+        report->graph_ns += event->duration;
     }
-    add_to_bundle(summing, work);
+    add_to_bundle(summing, event);
 }
 
 /** Steps may overlap on the device, so each step and each stage has a union of its own. */
-static void add_to_step(Summing *summing, const Work *work, Occupancy *of_steps,
+static void add_to_step(Summing *summing, const DeviceEvent *event, Occupancy *of_steps,
                         Occupancy *of_stages) {
-    StepRow *step = &summing->report->steps.items[summing->row_of_step[work->step]];
+    StepRow *step = &summing->report->steps.items[summing->row_of_step[event->step]];
     StageRow *stage = &summing->report->stages[step->stage];
-    of_steps[work->step].arena = of_stages[step->stage].arena = summing->tally.scratch;
-    step->device_ns += work->duration;
-    step->busy_ns += occupancy_add(&of_steps[work->step], work).busy_ns;
-    stage->device_ns += work->duration;
-    stage->busy_ns += occupancy_add(&of_stages[step->stage], work).busy_ns;
+    of_steps[event->step].arena = of_stages[step->stage].arena = summing->tally.scratch;
+    step->device_ns += event->duration;
+    step->busy_ns += occupancy_add(&of_steps[event->step], event).busy_ns;
+    stage->device_ns += event->duration;
+    stage->busy_ns += occupancy_add(&of_stages[step->stage], event).busy_ns;
 }
 
-static void add_all_work(Summing *summing) {
+static void add_all_events(Summing *summing) {
     const Trace *trace = summing->tally.trace;
     Arena *scratch = summing->tally.scratch;
     Occupancy of_all = {.arena = scratch}, of_wanted = {.arena = scratch},
               of_stages[STAGE_COUNT] = {0};
     Occupancy *of_steps = NEW_ARRAY(scratch, Occupancy, trace->steps.count);
-    VEC_EACH (work, trace->work) {
-        int64_t idle = occupancy_add(&of_all, work).idle_ns;
-        Stage stage = counted_stage(trace, work);
+    VEC_EACH (event, trace->events) {
+        int64_t idle = occupancy_add(&of_all, event).idle_ns;
+        Stage stage = counted_stage(trace, event);
         if (!is_wanted(summing, stage)) {
             continue;
         }
-        add_work(summing, work, occupancy_add(&of_wanted, work));
+        add_event(summing, event, occupancy_add(&of_wanted, event));
         summing->report->idle_ns += idle;
         if (stage != STAGE_COUNT) {
-            add_to_step(summing, work, of_steps, of_stages);
+            add_to_step(summing, event, of_steps, of_stages);
             summing->report->stages[stage].idle_ns += idle;
-        } else if (work->step != NO_STEP) {
-            summing->report->cut_short_ns += work->duration;
+        } else if (event->step != NO_STEP) {
+            summing->report->cut_short_ns += event->duration;
         }
     }
     summing->report->devices = (int64_t)of_all.ends.count;
@@ -113,7 +113,7 @@ static void add_all_work(Summing *summing) {
 static void list_gaps(Summing *summing) {
     const Trace *trace = summing->tally.trace;
     VEC_EACH (gap, trace->gaps) {
-        const Work *next = &trace->work.items[gap->next_work];
+        const DeviceEvent *next = &trace->events.items[gap->next_event];
         if (is_wanted(summing, counted_stage(trace, next)) &&
             summing->report->gaps.count < MOST_GAPS) {
             VEC_PUSH(summing->tally.arena, summing->report->gaps,
@@ -143,7 +143,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .bundle_keys = {.arena = &scratch},
     };
     list_steps(&summing);
-    add_all_work(&summing);
+    add_all_events(&summing);
     list_gaps(&summing);
     tally_rows(&summing.tally, summing.bundles, &report);
     if (options.with_stacks) {

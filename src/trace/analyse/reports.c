@@ -18,7 +18,7 @@ typedef struct {
 
 typedef struct {
     ReportRequest request;
-    const Trace *lender;
+    const Trace *reference;
     VEC(Reading) readings;
 } Readings;
 
@@ -39,12 +39,12 @@ static void read_one(void *context, size_t index) {
     reading->ok = trace_load(&trace, reading->path, all->request.progress, &reading->error);
     reading->is_passed_over =
         reading->is_from_folder && trace_is_passed_over(reading->path, &trace.facts);
-    if (reading->ok && all->lender) {
-        reading->ok = lend_stacks(&trace, all->lender, &reading->error);
+    if (reading->ok && all->reference) {
+        reading->ok = lend_stacks(&trace, all->reference, &reading->error);
     }
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
-        reading->report.has_lender = all->lender != NULL;
+        reading->report.has_reference = all->reference != NULL;
         if (all->request.for_each_stage) {
             add_stage_reports(&reading->arena, &trace, &reading->report);
         }
@@ -133,13 +133,13 @@ static bool gather(Arena *arena, Readings *all, Reports *reports, Error *error) 
 bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *reports,
                   Error *error) {
     *reports = (Reports){.straggler = NOT_FOUND};
-    CLEANUP(trace_free) Trace lender = {0};
-    Readings all = {.request = request, .lender = request.stacks_from ? &lender : NULL};
+    CLEANUP(trace_free) Trace reference = {0};
+    Readings all = {.request = request, .reference = request.stacks_from ? &reference : NULL};
     if (!list_readings(arena, paths, &all, error)) {
         return false;
     }
     if (request.stacks_from &&
-        !trace_load_launches(&lender, request.stacks_from, request.progress, error)) {
+        !trace_load_launches(&reference, request.stacks_from, request.progress, error)) {
         error_in_file(error, request.stacks_from);
         return false;
     }

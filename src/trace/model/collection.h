@@ -51,8 +51,8 @@ typedef struct {
     VEC(HostThread) threads;
     int64_t last_thread_key[2];
     uint32_t last_thread;
-    Launches calls;            ///< Every call of the runtime, and the start of every flow.
-    VEC(int64_t) correlations; ///< Of each piece in Trace.work.
+    RuntimeCalls calls;        ///< Every call of the runtime, and the start of every flow.
+    VEC(int64_t) correlations; ///< Of each piece in Trace.events.
     VEC(FlowEnd) flow_ends;
     VEC(FlowEnd) uncorrelated; ///< Work that a flow may lead to; `correlation` is its index.
     VEC(int64_t) inner_ns;     ///< Without a device: by launch, the time of the operators inside.
@@ -72,7 +72,7 @@ void collection_close(Collection *collection);
 
 /** Joins device work to the calls that launched it. */
 
-/** Fills in Trace.launches and each Work.launch, and sorts the work. */
+/** Fills in Trace.launches and each DeviceEvent.launch, and sorts the work. */
 void join_launches(Collection *collection);
 
 // Where all calls come before any work, these two join each kernel as it comes.
@@ -88,7 +88,7 @@ uint32_t join_find_call(const Collection *collection, int64_t correlation);
 void stacks_assign(Collection *collection);
 
 /** For a trace without a device: makes each operator a piece of work, launched by itself. */
-void stacks_make_operators_work(Collection *collection);
+void stacks_make_operator_events(Collection *collection);
 
 /** Takes from each of those pieces the time of the operators directly inside it. */
 void stacks_leave_own_time(Collection *collection);

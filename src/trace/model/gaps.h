@@ -15,7 +15,7 @@ typedef struct {
 } Occupation;
 
 /** Adds the next piece of work. */
-Occupation occupancy_add(Occupancy *occupancy, const Work *work);
+Occupation occupancy_add(Occupancy *occupancy, const DeviceEvent *event);
 
 /** Fills in Trace.gaps, without their stacks: the longest few that end in each stage. */
 void gaps_find(Trace *trace);

@@ -23,13 +23,13 @@ static void add_npu_collectives(Collection *collection) {
         const FlowEnd *end = find_flow_end(collection, &collective->place);
         if (end) {
             VEC_PUSH(&collection->arena, collection->correlations, end->correlation);
-            VEC_PUSH(&trace->arena, trace->work,
-                     (Work){.start = collective->place.start,
-                            .duration = collective->duration,
-                            .name = collective->name,
-                            .launch = NO_LAUNCH,
-                            .step = NO_STEP,
-                            .kind = WORK_KERNEL});
+            VEC_PUSH(&trace->arena, trace->events,
+                     (DeviceEvent){.start = collective->place.start,
+                                   .duration = collective->duration,
+                                   .name = collective->name,
+                                   .launch = NO_LAUNCH,
+                                   .step = NO_STEP,
+                                   .kind = DEVICE_KERNEL});
         }
     }
 }
@@ -38,17 +38,18 @@ static void add_npu_collectives(Collection *collection) {
 static void drop_parts_of_npu_collectives(Trace *trace) {
     int64_t collectives_end = INT64_MIN;
     size_t kept = 0;
-    VEC_EACH (work, trace->work) {
-        Str name = trace_name(trace, work->name);
+    VEC_EACH (event, trace->events) {
+        Str name = trace_name(trace, event->name);
         if (str_starts(name, NPU_COLLECTIVE_PREFIX) &&
-            work->start + work->duration > collectives_end) {
-            collectives_end = work->start + work->duration;
+            event->start + event->duration > collectives_end) {
+            collectives_end = event->start + event->duration;
         }
-        if (work->launch != NO_LAUNCH || work->start >= collectives_end || !str_is(name, "SDMA")) {
-            trace->work.items[kept++] = *work;
+        if (event->launch != NO_LAUNCH || event->start >= collectives_end ||
+            !str_is(name, "SDMA")) {
+            trace->events.items[kept++] = *event;
         }
     }
-    trace->work.count = kept;
+    trace->events.count = kept;
 }
 
 /** Gives torch_npu's tasks the correlation of the flow that ends where they start. */
@@ -67,7 +68,7 @@ static void follow_flows(Collection *collection) {
 }
 
 static int compare_correlations(const void *left, const void *right) {
-    const Launch *a = left, *b = right;
+    const RuntimeCall *a = left, *b = right;
     return a->correlation != b->correlation ? COMPARE(a->correlation, b->correlation)
                                             : COMPARE(a->time, b->time);
 }
@@ -91,7 +92,7 @@ static bool is_named_as_launch(Str name) {
 
 static int compare_launch_order(const void *left, const void *right, void *calls) {
     uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
-    const Launch *a = (Launch *)calls + first, *b = (Launch *)calls + second;
+    const RuntimeCall *a = (RuntimeCall *)calls + first, *b = (RuntimeCall *)calls + second;
     if (a->thread != b->thread) {
         return COMPARE(a->thread, b->thread);
     }
@@ -103,8 +104,8 @@ static const uint32_t *keep_launches(Collection *collection) {
     Trace *trace = collection->trace;
     VEC(uint32_t) kept = {0};
     for (uint32_t i = 0; i < collection->calls.count; i++) {
-        const Launch *call = &collection->calls.items[i];
-        if (call->has_work || is_named_as_launch(trace_name(trace, call->name))) {
+        const RuntimeCall *call = &collection->calls.items[i];
+        if (call->has_events || is_named_as_launch(trace_name(trace, call->name))) {
             VEC_PUSH(&collection->arena, kept, i);
         }
     }
@@ -114,8 +115,8 @@ static const uint32_t *keep_launches(Collection *collection) {
     }
     uint32_t *launch_of_call = NEW_ARRAY(&collection->arena, uint32_t, collection->calls.count);
     VEC_EACH (index, kept) {
-        launch_of_call[*index] = (uint32_t)trace->launches.count;
-        VEC_PUSH(&trace->arena, trace->launches, collection->calls.items[*index]);
+        launch_of_call[*index] = (uint32_t)trace->calls.count;
+        VEC_PUSH(&trace->arena, trace->calls, collection->calls.items[*index]);
     }
     return launch_of_call;
 }
@@ -124,20 +125,20 @@ void join_launches(Collection *collection) {
     Trace *trace = collection->trace;
     follow_flows(collection);
     join_sort_calls(collection);
-    for (size_t i = 0; i < trace->work.count; i++) {
-        uint32_t call = trace->work.items[i].launch =
+    for (size_t i = 0; i < trace->events.count; i++) {
+        uint32_t call = trace->events.items[i].launch =
             join_find_call(collection, collection->correlations.items[i]);
         if (call != NO_LAUNCH) {
-            collection->calls.items[call].has_work = true;
+            collection->calls.items[call].has_events = true;
         }
     }
     const uint32_t *launch_of_call = keep_launches(collection);
-    VEC_EACH (work, trace->work) {
-        if (work->launch != NO_LAUNCH) {
-            work->launch = launch_of_call[work->launch];
+    VEC_EACH (event, trace->events) {
+        if (event->launch != NO_LAUNCH) {
+            event->launch = launch_of_call[event->launch];
         }
     }
-    trace_sort_work(trace);
+    trace_sort_events(trace);
     if (collection->npu_collectives.count) {
         drop_parts_of_npu_collectives(trace);
     }

@@ -120,23 +120,23 @@ static FlowEnd flow_end_at(const Event *event, int64_t correlation) {
                      .correlation = correlation};
 }
 
-static void take_work(Collection *collection, const Event *event, WorkKind kind) {
+static void take_device_event(Collection *collection, const Event *event, DeviceEventKind kind) {
     Trace *trace = collection->trace;
     size_t device = map_add_copy(&collection->device_keys, KEY_OF(event->process));
     if (event->correlation == UNKNOWN) {
         VEC_PUSH(&collection->arena, collection->uncorrelated,
-                 flow_end_at(event, (int64_t)trace->work.count));
+                 flow_end_at(event, (int64_t)trace->events.count));
     }
     VEC_PUSH(&collection->arena, collection->correlations, event->correlation);
-    VEC_PUSH(&trace->arena, trace->work,
-             (Work){.start = event->start,
-                    .duration = event->duration,
-                    .name = trace_add_name(trace, event->name),
-                    .launch = NO_LAUNCH,
-                    .step = NO_STEP,
-                    .stream = (uint32_t)event->thread,
-                    .device = (uint16_t)device,
-                    .kind = kind});
+    VEC_PUSH(&trace->arena, trace->events,
+             (DeviceEvent){.start = event->start,
+                           .duration = event->duration,
+                           .name = trace_add_name(trace, event->name),
+                           .launch = NO_LAUNCH,
+                           .step = NO_STEP,
+                           .stream = (uint32_t)event->thread,
+                           .device = (uint16_t)device,
+                           .kind = kind});
     trace->has_device = true;
 }
 
@@ -152,25 +152,26 @@ static void take_npu_collective(Collection *collection, const Event *event) {
 
 static void take_call(Collection *collection, const Event *event) {
     VEC_PUSH(&collection->arena, collection->calls,
-             (Launch){.correlation = event->correlation,
-                      .time = event->start,
-                      .thread = thread_of(collection, event),
-                      .name = trace_add_name(collection->trace, event->name),
-                      .kernel = event->kernel.len ? trace_add_name(collection->trace, event->kernel)
-                                                  : NO_NAME,
-                      .is_graph_replay = str_contains(event->name, "GraphLaunch")});
+             (RuntimeCall){.correlation = event->correlation,
+                           .time = event->start,
+                           .thread = thread_of(collection, event),
+                           .name = trace_add_name(collection->trace, event->name),
+                           .kernel = event->kernel.len
+                                         ? trace_add_name(collection->trace, event->kernel)
+                                         : NO_NAME,
+                           .is_graph_replay = str_contains(event->name, "GraphLaunch")});
 }
 
 static void take_lasting(Collection *collection, const Event *event) {
     switch (event->kind) {
     case EVENT_KERNEL:
-        take_work(collection, event, WORK_KERNEL);
+        take_device_event(collection, event, DEVICE_KERNEL);
         break;
     case EVENT_MEMCPY:
-        take_work(collection, event, WORK_MEMCPY);
+        take_device_event(collection, event, DEVICE_MEMCPY);
         break;
     case EVENT_MEMSET:
-        take_work(collection, event, WORK_MEMSET);
+        take_device_event(collection, event, DEVICE_MEMSET);
         break;
     case EVENT_FRAME:
         take_frame(collection, event, event->name);
@@ -227,7 +228,7 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
     warn_of_absurd_events(&collection);
     steps_choose(&collection);
     if (!trace->has_device && !wants_launches) {
-        stacks_make_operators_work(&collection);
+        stacks_make_operator_events(&collection);
         steps_assign(&collection); // A last step lasts to the end of its whole operators.
         stacks_leave_own_time(&collection);
         return true;
@@ -262,7 +263,7 @@ static void take_accepted_call(void *context, const NsightEvent *taken) {
     }
 }
 
-static void take_work_of_accepted_call(void *context, const NsightEvent *taken) {
+static void take_event_of_accepted_call(void *context, const NsightEvent *taken) {
     const PartialLoad *part = context;
     Trace *trace = part->collection->trace;
     Event event = taken->event;
@@ -271,16 +272,16 @@ static void take_work_of_accepted_call(void *context, const NsightEvent *taken) 
         return;
     }
     event.has_duration = true; // An untimed kernel still has its place in the order of launches.
-    size_t index = trace->work.count;
+    size_t index = trace->events.count;
     collection_take(part->collection, &event);
     part->collection->correlations.count = 0; // They are kept only for a later join.
-    if (index < trace->work.count) {
-        Work *work = &trace->work.items[index];
-        work->launch = launch;
-        part->collection->calls.items[launch].has_work = true;
-        work->is_untimed = !taken->event.has_duration;
-        work->is_whole_graph = taken->is_whole_graph;
-        work->graph_node = taken->graph_node;
+    if (index < trace->events.count) {
+        DeviceEvent *added = &trace->events.items[index];
+        added->launch = launch;
+        part->collection->calls.items[launch].has_events = true;
+        added->is_untimed = !taken->event.has_duration;
+        added->is_whole_graph = taken->is_whole_graph;
+        added->graph_node = taken->graph_node;
     }
 }
 
@@ -294,9 +295,9 @@ bool trace_load_nsight_launches(Trace *trace, NsightReader *reader, CallFilter f
         return false;
     }
     join_sort_calls(&collection);
-    bool ok = nsight_read_part(reader, NSIGHT_WORK, take_work_of_accepted_call, &part, error);
+    bool ok = nsight_read_part(reader, NSIGHT_WORK, take_event_of_accepted_call, &part, error);
     warn_of_absurd_events(&collection);
-    trace->launches = collection.calls;
+    trace->calls = collection.calls;
     arena_adopt(&trace->arena, &collection.arena);
     return ok;
 }

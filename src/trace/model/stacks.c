@@ -24,7 +24,7 @@ typedef struct {
     const HostSpan *span;
     int64_t earliest_end; ///< Of this and the entries before it.
     StackId stack;
-    uint32_t work; ///< For an operator that is a piece of work.
+    uint32_t event; ///< For an operator that is a piece of work.
 } OpenSpan;
 
 typedef struct {
@@ -58,10 +58,10 @@ static void close_ended(Sweep *sweep, int64_t time) {
     }
 }
 
-static void open_span(Sweep *sweep, const HostSpan *span, uint32_t work) {
+static void open_span(Sweep *sweep, const HostSpan *span, uint32_t event) {
     close_ended(sweep, span->start);
     if (sweep->depth < DEEPEST_STACK) {
-        push(sweep, (OpenSpan){.span = span, .work = work});
+        push(sweep, (OpenSpan){.span = span, .event = event});
     }
 }
 
@@ -130,14 +130,14 @@ void stacks_assign(Collection *collection) {
     Trace *trace = collection->trace;
     Arena *arena = &collection->arena;
     Probes *probes = NEW_ARRAY(arena, Probes, collection->threads.count);
-    VEC_EACH (launch, trace->launches) {
+    VEC_EACH (launch, trace->calls) {
         VEC_PUSH(arena, probes[launch->thread],
                  (Probe){.time = launch->time, .answer = &launch->stack});
     }
     VEC_EACH (gap, trace->gaps) {
-        uint32_t launch = trace->work.items[gap->next_work].launch;
+        uint32_t launch = trace->events.items[gap->next_event].launch;
         if (launch != NO_LAUNCH) {
-            VEC_PUSH(arena, probes[trace->launches.items[launch].thread],
+            VEC_PUSH(arena, probes[trace->calls.items[launch].thread],
                      (Probe){.time = gap->start + gap->duration / 2, .answer = &gap->stack});
         }
     }
@@ -145,9 +145,9 @@ void stacks_assign(Collection *collection) {
     for (size_t i = 0; i < collection->threads.count; i++) {
         answer(trace, &collection->threads.items[i], probes[i], sweep);
     }
-    VEC_EACH (work, trace->work) {
-        work->stack =
-            work->launch == NO_LAUNCH ? NO_STACK : trace->launches.items[work->launch].stack;
+    VEC_EACH (event, trace->events) {
+        event->stack =
+            event->launch == NO_LAUNCH ? NO_STACK : trace->calls.items[event->launch].stack;
     }
 }
 
@@ -155,7 +155,7 @@ static void add_to_outer_operator(Collection *collection, Sweep *sweep, const Ho
     for (size_t i = sweep->depth; i-- > 0;) {
         const OpenSpan *outer = &sweep->open[i];
         if (outer->span->kind == LEVEL_OPERATOR) {
-            int64_t *inner_ns = &collection->inner_ns.items[outer->work];
+            int64_t *inner_ns = &collection->inner_ns.items[outer->event];
             int64_t overlap =
                 (span->end < outer->span->end ? span->end : outer->span->end) - span->start;
             int64_t own = outer->span->end - outer->span->start - *inner_ns;
@@ -171,20 +171,21 @@ static uint32_t add_operator(Collection *collection, Sweep *sweep, uint32_t thre
     StackId stack = stack_at(sweep, span->start);
     add_to_outer_operator(collection, sweep, span);
     VEC_PUSH(&collection->arena, collection->inner_ns, 0);
-    VEC_PUSH(&trace->arena, trace->work,
-             (Work){.start = span->start,
-                    .duration = span->end - span->start,
-                    .name = span->name,
-                    .launch = (uint32_t)trace->launches.count,
-                    .step = NO_STEP,
-                    .stack = stack,
-                    .kind = WORK_OPERATOR});
-    VEC_PUSH(&trace->arena, trace->launches,
-             (Launch){.time = span->start, .thread = thread, .name = span->name, .stack = stack});
-    return (uint32_t)trace->work.count - 1;
+    VEC_PUSH(&trace->arena, trace->events,
+             (DeviceEvent){.start = span->start,
+                           .duration = span->end - span->start,
+                           .name = span->name,
+                           .launch = (uint32_t)trace->calls.count,
+                           .step = NO_STEP,
+                           .stack = stack,
+                           .kind = DEVICE_OPERATOR});
+    VEC_PUSH(
+        &trace->arena, trace->calls,
+        (RuntimeCall){.time = span->start, .thread = thread, .name = span->name, .stack = stack});
+    return (uint32_t)trace->events.count - 1;
 }
 
-void stacks_make_operators_work(Collection *collection) {
+void stacks_make_operator_events(Collection *collection) {
     Sweep *sweep = NEW(&collection->arena, Sweep);
     sweep->trace = collection->trace;
     for (uint32_t i = 0; i < collection->threads.count; i++) {
@@ -203,11 +204,11 @@ void stacks_make_operators_work(Collection *collection) {
             open_span(sweep, span, is_operator ? add_operator(collection, sweep, i, span) : 0);
         }
     }
-    trace_sort_work(collection->trace);
+    trace_sort_events(collection->trace);
 }
 
 void stacks_leave_own_time(Collection *collection) {
-    VEC_EACH (work, collection->trace->work) {
-        work->duration -= collection->inner_ns.items[work->launch];
+    VEC_EACH (event, collection->trace->events) {
+        event->duration -= collection->inner_ns.items[event->launch];
     }
 }

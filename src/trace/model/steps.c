@@ -105,15 +105,15 @@ static void leave_out_last(Trace *trace) {
 void steps_assign(Collection *collection) {
     Trace *trace = collection->trace;
     const StepIndices *of_thread = steps_by_thread(collection);
-    VEC_EACH (work, trace->work) {
-        if (work->launch == NO_LAUNCH) {
+    VEC_EACH (event, trace->events) {
+        if (event->launch == NO_LAUNCH) {
             continue;
         }
-        const Launch *launch = &trace->launches.items[work->launch];
-        work->step = latest_step(trace, of_thread[launch->thread], launch->time);
-        if (work->step != NO_STEP &&
-            trace->steps.items[work->step].end < work->start + work->duration) {
-            trace->steps.items[work->step].end = work->start + work->duration;
+        const RuntimeCall *launch = &trace->calls.items[event->launch];
+        event->step = latest_step(trace, of_thread[launch->thread], launch->time);
+        if (event->step != NO_STEP &&
+            trace->steps.items[event->step].end < event->start + event->duration) {
+            trace->steps.items[event->step].end = event->start + event->duration;
         }
     }
     end_at_next_start(collection);

@@ -48,10 +48,10 @@ void trace_free(Trace *trace) {
 }
 
 static int compare_work(const void *left, const void *right) {
-    const Work *a = left, *b = right;
+    const DeviceEvent *a = left, *b = right;
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->launch, b->launch);
 }
 
-void trace_sort_work(Trace *trace) {
-    VEC_SORT(trace->work, compare_work);
+void trace_sort_events(Trace *trace) {
+    VEC_SORT(trace->events, compare_work);
 }

@@ -43,12 +43,12 @@ typedef struct {
     NameId name;   ///< Such as `cudaLaunchKernel`.
     NameId kernel; ///< The kernel that it names, as on ROCm; else NO_NAME.
     StackId stack;
-    bool is_graph_replay, has_work;
-} Launch;
+    bool is_graph_replay, has_events;
+} RuntimeCall;
 
-typedef VEC(Launch) Launches;
+typedef VEC(RuntimeCall) RuntimeCalls;
 
-typedef enum { WORK_KERNEL, WORK_MEMCPY, WORK_MEMSET, WORK_OPERATOR } WorkKind;
+typedef enum { DEVICE_KERNEL, DEVICE_MEMCPY, DEVICE_MEMSET, DEVICE_OPERATOR } DeviceEventKind;
 
 /** In a trace without a device, each operator is a piece, with its own time as its duration. */
 typedef struct {
@@ -59,19 +59,19 @@ typedef struct {
     StackId stack;
     uint32_t stream;
     uint16_t device;
-    WorkKind kind : 8;
+    DeviceEventKind kind : 8;
     bool has_lent_stack : 1; ///< Its stack is from another trace.
     // Only trace_load_nsight_launches sets the rest.
     bool is_untimed : 1;     ///< Its duration was negative, and is 0 here.
     bool is_whole_graph : 1; ///< A graph's replay, of which no kernel was recorded.
     int64_t graph_node;      ///< In a graph, this rises in the order of capture; else 0.
-} Work;
+} DeviceEvent;
 
 /** A time in which a device had nothing to do. */
 typedef struct {
     int64_t start, duration;
-    uint32_t next_work; ///< The index of the work that ended it.
-    StackId stack;      ///< What the thread that launched that work was in, halfway through.
+    uint32_t next_event; ///< The index of the work that ended it.
+    StackId stack;       ///< What the thread that launched that work was in, halfway through.
 } Gap;
 
 typedef struct {
@@ -81,10 +81,10 @@ typedef struct {
     bool has_device, has_frames;
     Map names, level_keys;
     VEC(Level) levels;
-    VEC(Step) steps;   ///< By start.
-    Launches launches; ///< By thread, then time.
-    VEC(Work) work;    ///< By start.
-    VEC(Gap) gaps;     ///< The longest ones, by length.
+    VEC(Step) steps;         ///< By start.
+    RuntimeCalls calls;      ///< By thread, then time.
+    VEC(DeviceEvent) events; ///< By start.
+    VEC(Gap) gaps;           ///< The longest ones, by length.
 } Trace;
 
 /** "prefill", "decode", "mixed" or "unknown". */
@@ -96,8 +96,8 @@ static inline Str trace_name(const Trace *trace, NameId name) {
 }
 
 /** The stage of the step that launched the work; STAGE_COUNT if none did. */
-static inline Stage work_stage(const Trace *trace, const Work *work) {
-    return work->step == NO_STEP ? STAGE_COUNT : trace->steps.items[work->step].stage;
+static inline Stage event_stage(const Trace *trace, const DeviceEvent *event) {
+    return event->step == NO_STEP ? STAGE_COUNT : trace->steps.items[event->step].stage;
 }
 
 /** Makes an empty trace, which must then stay where it is. */
@@ -113,7 +113,7 @@ StackId trace_add_level(Trace *trace, Level level);
 StackId trace_copy_stack(Trace *to, const Trace *from, StackId stack);
 
 /** Sorts the work by its start. */
-void trace_sort_work(Trace *trace);
+void trace_sort_events(Trace *trace);
 
 /** Frees all that the trace holds. */
 void trace_free(Trace *trace);

@@ -5,8 +5,8 @@
 #include <math.h>
 
 static const char *const KIND_NAMES[] = {
-    [CHANGE_SAME] = "same", [CHANGE_SLOWER] = "slower", [CHANGE_FASTER] = "faster",
-    [CHANGE_CAME] = "came", [CHANGE_WENT] = "went",
+    [CHANGE_SAME] = "same",  [CHANGE_SLOWER] = "slower", [CHANGE_FASTER] = "faster",
+    [CHANGE_ADDED] = "came", [CHANGE_REMOVED] = "went",
 };
 
 static const char *signed_time(Arena *arena, int64_t ns) {

@@ -50,7 +50,7 @@ void add_straggler_note(Page *page, const Reports *reports) {
 static void add_graph_note(Page *page, const Report *report) {
     Arena *arena = page->arena;
     const char *share = share_text(arena, report->graph_ns, report->device_ns);
-    if (!report->has_lender) {
+    if (!report->has_reference) {
         page_paragraph(page,
                        "%s of the work is in CUDA graphs, whose kernels lead only to the replay. "
                        "For their code, add --stacks-from with a trace of an eager run, or of the "
