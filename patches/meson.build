@@ -11,6 +11,7 @@ builtin_files = files(
   'step-labels.txt',
   'tensorrt_llm.yaml',
   'tokenspeed.yaml',
+  'trace-names.txt',
   'transformers.yaml',
   'vllm.yaml',
   'vllm_ascend.yaml',

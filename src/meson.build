@@ -58,14 +58,14 @@ modules = {
     'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
-    'frame', 'gaps', 'join', 'kernel_name', 'labels', 'load', 'stacks', 'steps', 'trace',
+    'frame', 'join', 'kernel_name', 'labels', 'load', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
     'check', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align', 'peers',
     'repair', 'report', 'reports', 'units',
   ],
   'trace/render': [
-    'diff', 'folded', 'html', 'json', 'page', 'page_html', 'screen', 'tables',
+    'diff', 'folded', 'html', 'json', 'page', 'screen', 'tables',
   ],
   'capture': [
     'attempt', 'capture', 'collect', 'control', 'member', 'process', 'request',

@@ -7,7 +7,7 @@ Stage option_stage(const Invocation *invocation) {
             return stage;
         }
     }
-    return STAGE_COUNT;
+    return ALL_STAGES;
 }
 
 bool option_top(const Invocation *invocation, size_t *top, Error *error) {

@@ -4,7 +4,7 @@
 #include "cli/options.h"
 #include "trace/model/trace.h"
 
-/** The stage that --stage names; STAGE_COUNT if it was not given. */
+/** The stage that --stage names; ALL_STAGES if it was not given. */
 Stage option_stage(const Invocation *invocation);
 
 /** Reads --top, and leaves `top` as it is if that was not given. */

@@ -65,10 +65,9 @@ static void require_sound_report(Arena *arena, Str bytes) {
         return;
     }
     Report report =
-        report_make(arena, &trace, (ReportOptions){.stage = STAGE_COUNT, .with_stacks = true});
-    const Rows tables[] = {report.sites, report.kernels, report.frames, report.ops, report.layers};
-    for (size_t i = 0; i < COUNT_OF(tables); i++) {
-        REQUIRE(sum_of(tables[i]) == report.device_ns);
+        report_make(arena, &trace, (ReportOptions){.stage = ALL_STAGES, .with_stacks = true});
+    for (By by = 0; by < BY_COUNT; by++) {
+        REQUIRE(!GROUPINGS[by].key_of || sum_of(report.rows[by]) == report.device_ns);
     }
     int64_t folded = 0;
     VEC_EACH (stack, report.stacks) {

@@ -3,9 +3,8 @@
 #include "cli/print/terminal.h"
 #include "cli/print/trace_output.h"
 #include "cli/trace_options.h"
-#include "trace/render/diff.h"
+#include "trace/render/render.h"
 
-#include <assert.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -25,27 +24,6 @@ static const Option OPTIONS[] = {
     {.id = OPTION_FORMAT, .value = "text|markdown|json", .help = "Print in this format"},
     {0},
 };
-
-static const struct {
-    const char *value, *title;
-} GROUPINGS[] = {
-    [DIFF_BY_KERNEL] = {.value = "kernel", .title = "Kernel"},
-    [DIFF_BY_FRAME] = {.value = "frame", .title = "Code"},
-    [DIFF_BY_OP] = {.value = "op", .title = "Operator"},
-    [DIFF_BY_LAYER] = {.value = "layer", .title = "Layer"},
-    [DIFF_BY_RANK] = {.value = "rank", .title = "Rank"},
-};
-
-static DiffBy read_by(const Invocation *invocation) {
-    const char *value = option_value(invocation, OPTION_BY);
-    for (size_t i = 0; value && i < COUNT_OF(GROUPINGS); i++) {
-        if (same(value, GROUPINGS[i].value)) {
-            return (DiffBy)i;
-        }
-    }
-    assert(!value); // The parser lets only an option's choices through.
-    return DIFF_BY_KERNEL;
-}
 
 static bool read_limit(const Invocation *invocation, double *limit, Error *error) {
     const char *text = option_value(invocation, OPTION_FAIL_ABOVE);
@@ -75,15 +53,13 @@ static Strings find_exceeded(Arena *arena, const TraceDiff *diff, double limit) 
     return stages;
 }
 
-static void print_page(const Invocation *invocation, const TraceDiff *diff, DiffBy by, size_t top) {
+static void print_page(const Invocation *invocation, const TraceDiff *diff, By by, size_t top) {
     VEC_EACH (text, diff->warnings) {
         Error warning;
         error_set(&warning, "", "%s", *text);
         print_warning(&warning);
     }
-    // Without a device, the operators stand in for kernels.
-    DiffBy shown = by == DIFF_BY_KERNEL && !diff->has_device ? DIFF_BY_OP : by;
-    Page page = diff_page(invocation->arena, diff, GROUPINGS[shown].title, top);
+    Page page = diff_page(invocation->arena, diff, by, top);
     bool as_text = option_format(invocation) == FORMAT_TEXT;
     print_bytes(as_text ? page_as_text(&page) : page_as_markdown(&page));
 }
@@ -95,7 +71,7 @@ static Exit run_diff(const Invocation *invocation) {
     DiffRequest request = {
         .before = paths.items[0],
         .after = paths.items[1],
-        .by = read_by(invocation),
+        .by = grouping_named(option_value(invocation, OPTION_BY), BY_KERNEL),
         .stage = option_stage(invocation),
         .progress = show_reading_progress,
     };
@@ -122,7 +98,7 @@ static Exit run_diff(const Invocation *invocation) {
     Strings exceeded = find_exceeded(arena, &diff, limit);
     if (as_json) {
         Json *json = json_open_report(arena);
-        json_string(json, "by", GROUPINGS[request.by].value);
+        json_string(json, "by", GROUPINGS[request.by].word);
         json_strings(json, "exceeded", exceeded);
         diff_json(json, &diff);
         json_print_report(json, NULL);

@@ -4,8 +4,7 @@
 #include "cli/print/terminal.h"
 #include "cli/print/trace_output.h"
 #include "cli/trace_options.h"
-#include "trace/render/formats.h"
-#include "trace/render/screen.h"
+#include "trace/render/render.h"
 
 enum { ROWS_IN_HTML = 200 };
 
@@ -39,7 +38,7 @@ static ReportRequest read_request(const Invocation *invocation) {
 
 static bool check_stage_occurs(const Reports *reports, Stage stage, Error *error) {
     VEC_EACH (report, reports->traces) {
-        if (stage == STAGE_COUNT || report->steps.count) {
+        if (stage == ALL_STAGES || report->steps.count) {
             return true;
         }
     }
@@ -49,7 +48,9 @@ static bool check_stage_occurs(const Reports *reports, Stage stage, Error *error
 
 static Str draw(Arena *arena, const Reports *reports, Format chosen, ScreenOptions screen) {
     if (chosen == FORMAT_JSON) {
-        return reports_as_json(arena, reports);
+        Json *json = json_open_report(arena);
+        reports_json(json, reports);
+        return json_close(json);
     }
     if (chosen == FORMAT_FOLDED) {
         return reports_as_folded(arena, reports);
@@ -74,7 +75,7 @@ static Strings files_read(Arena *arena, const Reports *reports, ReportRequest re
 
 static Exit make_report(const Invocation *invocation, Error *error) {
     Arena *arena = invocation->arena;
-    ScreenOptions screen = {.view = view_named(option_value(invocation, OPTION_BY)),
+    ScreenOptions screen = {.by = grouping_named(option_value(invocation, OPTION_BY), BY_SITE),
                             .with_warnings = option_format(invocation) == FORMAT_MARKDOWN};
     if (!option_top(invocation, &screen.top, error)) {
         return EXIT_USAGE;

@@ -2,11 +2,11 @@
 
 #include "cli/print/terminal.h"
 #include "cli/print/trace_output.h"
-#include "trace/render/screen.h"
+#include "trace/render/render.h"
 
 void print_first_screen(Strings paths) {
     AUTO_ARENA arena = {0};
-    ReportRequest request = {.options = {.stage = STAGE_COUNT}, .progress = show_reading_progress};
+    ReportRequest request = {.options = {.stage = ALL_STAGES}, .progress = show_reading_progress};
     Reports reports = {0};
     Error error;
     bool ok = reports_make(&arena, paths, request, &reports, &error);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/parallel.h"
 #include "fs/path.h"
+#include "trace/model/frame.h"
 #include "trace/read/read.h"
 
 enum { TOP_FILES = 5, MOST_FILES = 20000, LONGEST_FILE_NAME = 512 };
@@ -15,27 +16,10 @@ typedef struct {
     VEC(SourceFile) files;
 } Tally;
 
-/** `a.py` of PyTorch's `a.py(12): f` or TensorPlay's `a.py:12 (f)`; empty for a built-in. */
-static Str file_of(Str frame) {
-    for (size_t at = 1; at + 1 < frame.len && at <= LONGEST_FILE_NAME; at++) {
-        char mark = frame.data[at];
-        if ((mark != '(' && mark != ':') || !json_is_digit(frame.data[at + 1])) {
-            continue;
-        }
-        Str rest = str_from(frame, at + 1);
-        int64_t line;
-        str_take_number(&rest, &line);
-        if (mark == '(' ? str_starts(rest, "): ") : !rest.len || rest.data[0] == ' ') {
-            return (Str){frame.data, at};
-        }
-    }
-    return (Str){frame.data, 0};
-}
-
 static void count_frame(Tally *tally, Str frame) {
     tally->summary->frames++;
-    Str file = file_of(frame);
-    if (!file.len) {
+    Str file = frame_parse(frame).path;
+    if (!file.len || file.len > LONGEST_FILE_NAME) {
         return;
     }
     size_t number = map_find(&tally->file_numbers, file);

@@ -7,9 +7,6 @@
 #include <math.h>
 #include <stdlib.h>
 
-/** After the real stages comes one for the traces that have no steps. */
-enum { WHOLE = STAGE_COUNT };
-
 typedef enum { BEFORE, AFTER, SIDE_COUNT } Side;
 
 typedef struct {
@@ -59,15 +56,11 @@ static Amount *amount_of(Change *change, Side side) {
     return side == BEFORE ? &change->before : &change->after;
 }
 
-static const char *part_name(int stage) {
-    return stage == WHOLE ? "whole" : stage_name((Stage)stage);
+static int64_t steps_in_trace(const Report *report, Stage stage) {
+    return stage == WHOLE_TRACE ? report->steps.count == 0 : report->stages[stage].steps;
 }
 
-static int64_t steps_in_trace(const Report *report, int stage) {
-    return stage == WHOLE ? report->steps.count == 0 : report->stages[stage].steps;
-}
-
-static int64_t steps_in_capture(const Capture *capture, int stage) {
+static int64_t steps_in_capture(const Capture *capture, Stage stage) {
     int64_t steps = 0;
     VEC_EACH (report, capture->reports.traces) {
         steps += steps_in_trace(report, stage);
@@ -77,38 +70,28 @@ static int64_t steps_in_capture(const Capture *capture, int stage) {
 
 static int64_t event_count(const Report *report) {
     int64_t count = 0;
-    VEC_EACH (row, report->kernels) {
+    VEC_EACH (row, report->rows[BY_KERNEL]) {
         count += row->count;
     }
     return count;
 }
 
-static Rows rows_by(Arena *arena, const Report *report, DiffBy by) {
-    switch (by) {
-    case DIFF_BY_KERNEL:
-        return report->kernels;
-    case DIFF_BY_FRAME:
-        return report->frames;
-    case DIFF_BY_OP:
-        return report->ops;
-    case DIFF_BY_LAYER:
-        return report->layers;
-    case DIFF_BY_RANK:
-        break;
+static Rows rows_by(Arena *arena, const Report *report, By by) {
+    if (by != BY_RANK) {
+        return report->rows[by];
     }
-    const char *name = report->rank == UNKNOWN
-                           ? "(unknown rank)"
-                           : format(arena, "rank %lld", (long long)report->rank);
-    Row row = {
-        .name = name, .short_name = name, .count = event_count(report), .ns = report->device_ns};
+    Name *name = NEW(arena, Name);
+    name->full = name->brief =
+        report->rank == UNKNOWN ? "(unknown rank)" : report_title(arena, report);
+    Row row = {.key.name = name, .count = event_count(report), .ns = report->device_ns};
     Rows rows = {0};
     VEC_PUSH(arena, rows, row);
     return rows;
 }
 
 /** `names` numbers the rows of `diff`. */
-static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Side side, int stage,
-                        DiffBy by) {
+static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Side side, Stage stage,
+                        By by) {
     Arena *arena = names->arena;
     Amount *device = amount_of(&diff->device, side), *wall = amount_of(&diff->wall, side);
     VEC_EACH (whole, capture->reports.traces) {
@@ -116,21 +99,20 @@ static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Sid
         if (!steps) {
             continue;
         }
-        const Report *report = stage == WHOLE ? whole : whole->of_stage[stage];
+        const Report *report = stage == WHOLE_TRACE ? whole : whole->of_stage[stage];
         device->steps += steps;
         device->count += event_count(report);
         device->ns += report->device_ns;
-        if (stage != WHOLE) {
+        if (stage != WHOLE_TRACE) {
             wall->steps += steps;
             wall->count += steps;
             wall->ns += whole->stages[stage].wall_ns;
         }
         Rows rows = rows_by(arena, report, by);
         VEC_EACH (row, rows) {
-            size_t number = map_add(names, str(row->name));
+            size_t number = map_add(names, str(row->key.name->full));
             if (number == diff->rows.count) {
-                Change change = {.name = row->name, .short_name = row->short_name};
-                VEC_PUSH(arena, diff->rows, change);
+                VEC_PUSH(arena, diff->rows, (Change){.name = row->key.name});
             }
             Amount *amount = amount_of(&diff->rows.items[number], side);
             amount->steps += steps;
@@ -148,18 +130,6 @@ typedef struct {
     Change *change;
 } LoneFrame;
 
-/** Reads "path.py(LINE): function". */
-static bool read_frame(Arena *arena, const char *name, LoneFrame *frame) {
-    for (const char *open = strchr(name, '('); open; open = strchr(open + 1, '(')) {
-        Str rest = str(open + 1);
-        if (str_take_number(&rest, &frame->line) && str_starts(rest, "): ")) {
-            frame->function = format(arena, "%.*s(%s", (int)(open - name), name, rest.data);
-            return true;
-        }
-    }
-    return false;
-}
-
 static int compare_lone_frames(const void *left, const void *right) {
     const LoneFrame *a = left, *b = right;
     if (!same(a->function, b->function)) {
@@ -169,15 +139,18 @@ static int compare_lone_frames(const void *left, const void *right) {
 }
 
 /**
- * An edit moves the functions below it to other lines. Where as many functions of one name went
- * from a file as came, they are taken to be the same, in order.
+ * An edit moves the functions below it to other lines. Where as many functions of one name were
+ * removed from a file as were added, they are taken to be the same, in order.
  */
 static void join_moved_frames(Arena *arena, StageDiff *diff) {
     VEC(LoneFrame) frames = {0};
     VEC_EACH (row, diff->rows) {
-        LoneFrame frame = {.side = row->before.count ? BEFORE : AFTER, .change = row};
-        if (!(row->before.count && row->after.count) && read_frame(arena, row->name, &frame)) {
-            VEC_PUSH(arena, frames, frame);
+        const Frame *frame = &row->name->frame;
+        if (!(row->before.count && row->after.count) && frame->path.len && !frame->is_at_call) {
+            const char *function =
+                format(arena, "%.*s %.*s", STR_ARG(frame->path), STR_ARG(frame->function));
+            VEC_PUSH(arena, frames,
+                     (LoneFrame){function, row->before.count ? BEFORE : AFTER, frame->line, row});
         }
     }
     VEC_SORT(frames, compare_lone_frames);
@@ -204,19 +177,19 @@ static void join_moved_frames(Arena *arena, StageDiff *diff) {
 static int compare_changes(const void *left, const void *right) {
     const Change *a = left, *b = right;
     int order = COMPARE(llabs(change_ns(b)), llabs(change_ns(a)));
-    return order ? order : strcmp(a->name, b->name);
+    return order ? order : strcmp(a->name->full, b->name->full);
 }
 
-static StageDiff compare_stage(Arena *arena, const Capture *captures, int stage, DiffBy by) {
-    StageDiff diff = {.stage = part_name(stage)};
+static StageDiff compare_stage(Arena *arena, const Capture *captures, Stage stage, By by) {
+    StageDiff diff = {.stage = stage_name(stage)};
     Map names = {.arena = arena};
     add_capture(&diff, &names, &captures[BEFORE], BEFORE, stage, by);
     add_capture(&diff, &names, &captures[AFTER], AFTER, stage, by);
-    if (by == DIFF_BY_FRAME) {
+    if (by == BY_FRAME) {
         join_moved_frames(arena, &diff);
     }
     // A rank's row is for its own steps. Any other is for all, also those in which it did not run.
-    if (by != DIFF_BY_RANK) {
+    if (by != BY_RANK) {
         VEC_EACH (row, diff.rows) {
             row->before.steps = diff.device.before.steps;
             row->after.steps = diff.device.after.steps;
@@ -264,9 +237,9 @@ static void warn_of_traces(Arena *arena, const Capture *capture, Strings *warnin
 
 static const char *describe_stages(Arena *arena, const Capture *capture) {
     Strings stages = {0};
-    for (int stage = 0; stage < WHOLE; stage++) {
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         if (steps_in_capture(capture, stage)) {
-            VEC_PUSH(arena, stages, part_name(stage));
+            VEC_PUSH(arena, stages, stage_name(stage));
         }
     }
     return format(arena, "%s has %s steps", capture->path,
@@ -274,8 +247,7 @@ static const char *describe_stages(Arena *arena, const Capture *capture) {
 }
 
 /** Adds a stage to `diff` if both captures have work in it, and else says why not. */
-static void add_stage(Arena *arena, const Capture *captures, int stage, DiffBy by,
-                      TraceDiff *diff) {
+static void add_stage(Arena *arena, const Capture *captures, Stage stage, By by, TraceDiff *diff) {
     StageDiff compared = compare_stage(arena, captures, stage, by);
     const Change *device = &compared.device;
     if (device->before.count && device->after.count) {
@@ -284,15 +256,15 @@ static void add_stage(Arena *arena, const Capture *captures, int stage, DiffBy b
         VEC_PUSH(arena, diff->warnings,
                  format(arena, "only %s has work in %s, which is not compared",
                         captures[device->before.count ? BEFORE : AFTER].path,
-                        stage == WHOLE ? "traces without steps"
-                                       : format(arena, "%s steps", compared.stage)));
+                        stage == WHOLE_TRACE ? "traces without steps"
+                                             : format(arena, "%s steps", compared.stage)));
     }
 }
 
 bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error) {
     Capture captures[SIDE_COUNT] = {{.path = request.before}, {.path = request.after}};
     ReportRequest reading = {
-        .options = {.stage = STAGE_COUNT}, .for_each_stage = true, .progress = request.progress};
+        .options = {.stage = ALL_STAGES}, .for_each_stage = true, .progress = request.progress};
     *diff = (TraceDiff){0};
     for (Side side = BEFORE; side < SIDE_COUNT; side++) {
         Strings paths = {0};
@@ -313,10 +285,13 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
                         captures[BEFORE].reports.traces.count,
                         captures[AFTER].reports.traces.count));
     }
-    for (int stage = 0; stage <= WHOLE; stage++) {
-        if (request.stage == STAGE_COUNT || (int)request.stage == stage) {
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+        if (request.stage == ALL_STAGES || request.stage == stage) {
             add_stage(arena, captures, stage, request.by, diff);
         }
+    }
+    if (request.stage == ALL_STAGES) {
+        add_stage(arena, captures, WHOLE_TRACE, request.by, diff);
     }
     if (diff->stages.count) {
         return true;
@@ -324,7 +299,7 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
     error_set(error, "capture the same stage under load both times, as with `capture --stage`",
               "%s, %s", describe_stages(arena, &captures[BEFORE]),
               describe_stages(arena, &captures[AFTER]));
-    if (request.stage == STAGE_COUNT) {
+    if (request.stage == ALL_STAGES) {
         error_prefix(error, "no stage has work in both captures: ");
     } else {
         error_prefix(error, "not both captures have work in %s steps: ", stage_name(request.stage));

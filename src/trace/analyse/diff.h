@@ -3,8 +3,6 @@
 
 #include "trace/analyse/reports.h"
 
-typedef enum { DIFF_BY_KERNEL, DIFF_BY_FRAME, DIFF_BY_OP, DIFF_BY_LAYER, DIFF_BY_RANK } DiffBy;
-
 /** The sums over `steps` steps, of all ranks. */
 typedef struct {
     int64_t steps, count, ns;
@@ -13,7 +11,7 @@ typedef struct {
 typedef enum { CHANGE_SAME, CHANGE_SLOWER, CHANGE_FASTER, CHANGE_ADDED, CHANGE_REMOVED } ChangeKind;
 
 typedef struct {
-    const char *name, *short_name; ///< As in a Row; if its code has moved, as they are after.
+    const Name *name; ///< If its code has moved, as it is after.
     Amount before, after;
 } Change;
 
@@ -32,8 +30,8 @@ typedef struct {
 
 typedef struct {
     const char *before, *after; ///< Each a trace, or a folder of them.
-    DiffBy by;
-    Stage stage; ///< STAGE_COUNT for all.
+    By by;
+    Stage stage; ///< Or ALL_STAGES.
     void (*progress)(size_t bytes);
 } DiffRequest;
 

@@ -2,269 +2,285 @@
 
 #include "trace/model/kernel_name.h"
 
+#include <assert.h>
+
 #define UNATTRIBUTED "(unattributed)"
 
-Tally tally_open(Arena *arena, Arena *scratch, const Trace *trace) {
-    return (Tally){
+Namer namer_open(Arena *arena, Arena *scratch, const Trace *trace) {
+    return (Namer){
         .arena = arena,
-        .scratch = scratch,
         .trace = trace,
-        .shown = shown_levels(scratch, trace),
-        .texts = NEW_ARRAY(scratch, const char *, trace->names.keys.count),
-        .short_names = NEW_ARRAY(scratch, const char *, trace->names.keys.count),
+        .keys = {.arena = scratch},
+        .of_level = NEW_ARRAY(scratch, const Name *, trace->names.keys.count),
+        .of_event = NEW_ARRAY(scratch, const Name *, trace->names.keys.count),
     };
 }
 
-static const char *text_of(Tally *tally, NameId name) {
-    if (!tally->texts[name]) {
-        tally->texts[name] = str_copy(tally->arena, trace_name(tally->trace, name));
-    }
-    return tally->texts[name];
+static Name *new_name(Namer *namer, const Frame *frame, NameKind kind) {
+    Name *name = NEW(namer->arena, Name);
+    name->frame = frame_copy(namer->arena, frame);
+    name->full = name->brief = name->frame.name.data;
+    name->kind = kind;
+    return name;
 }
 
-static const char *level_text(Tally *tally, StackId level) {
-    return text_of(tally, tally->trace->levels.items[level].name);
+const Name *name_of_text(Namer *namer, Str text) {
+    size_t number = map_add_copy(&namer->keys, text);
+    if (number == namer->names.count) {
+        const Name *name = new_name(namer, &(Frame){.name = text}, NAME_OTHER);
+        VEC_PUSH(namer->keys.arena, namer->names, name);
+    }
+    return namer->names.items[number];
 }
 
-const char *tally_short_name(Tally *tally, NameId name) {
-    if (!tally->trace->has_device) {
-        return text_of(tally, name);
+const Name *name_of_event(Namer *namer, NameId id) {
+    if (!namer->of_event[id]) {
+        Str text = trace_name(namer->trace, id);
+        Name *name = new_name(namer, &(Frame){.name = text}, NAME_KERNEL);
+        if (namer->trace->has_device) {
+            name->brief = str_copy(namer->arena, kernel_short_name(namer->keys.arena, text, NULL));
+        }
+        namer->of_event[id] = name;
     }
-    if (!tally->short_names[name]) {
-        bool is_known;
-        Str text = kernel_short_name(tally->scratch, trace_name(tally->trace, name), &is_known);
-        tally->short_names[name] = str_copy(tally->arena, text);
-    }
-    return tally->short_names[name];
+    return namer->of_event[id];
 }
 
-const char *tally_doing(Tally *tally, StackId stack) {
-    const Shown *shown = &tally->shown[stack];
-    StackId frame = shown->code ? shown->code : shown->frame;
-    if (frame) {
-        return frame_short_name(tally->arena, str(level_text(tally, frame)));
+const Name *name_of_level(Namer *namer, StackId stack) {
+    static const NameKind KINDS[] = {[LEVEL_FRAME] = NAME_FRAME,
+                                     [LEVEL_MODULE] = NAME_MODULE,
+                                     [LEVEL_OPERATOR] = NAME_OTHER,
+                                     [LEVEL_RANGE] = NAME_OTHER};
+    const Level *level = &namer->trace->levels.items[stack];
+    if (!namer->of_level[level->name]) {
+        Name *name = new_name(namer, trace_frame(namer->trace, stack), KINDS[level->kind]);
+        name->brief = frame_short_name(namer->arena, &name->frame);
+        name->is_library = (level->kind == LEVEL_FRAME && level->innermost.code != stack) ||
+                           (level->kind == LEVEL_MODULE && level->innermost.module != stack);
+        namer->of_level[level->name] = name;
     }
-    return stack == NO_STACK ? NULL : level_text(tally, stack);
+    return namer->of_level[level->name];
 }
 
-/** Rows under construction, each known by a key. */
+/** The level's name; without that level, a remark. */
+static const Name *level_or(Namer *namer, const Sample *sample, StackId level, const char *remark) {
+    return level ? name_of_level(namer, level)
+                 : name_of_text(namer, str(sample->has_launch ? remark : UNATTRIBUTED));
+}
+
+static const Name *class_of(Namer *namer, StackId level) {
+    return level ? name_of_text(namer, trace_frame(namer->trace, level)->class) : NULL;
+}
+
+/** The innermost levels of what is around this level. */
+static const Innermost *around(const Trace *trace, StackId level) {
+    return trace_innermost(trace, trace->levels.items[level].outer);
+}
+
+static RowKey key_by_kernel(Namer *namer, const Sample *sample) {
+    return (RowKey){.name = name_of_event(namer, sample->name)};
+}
+
+/** Nsight Systems has no frames, so there the code is the range. */
+static RowKey key_by_frame(Namer *namer, const Sample *sample) {
+    const Innermost *in = trace_innermost(namer->trace, sample->stack);
+    if (in->frame) {
+        return (RowKey){.name = level_or(namer, sample, in->code, "(only library code)")};
+    }
+    return (RowKey){.name = level_or(namer, sample, in->range, "(no frames)")};
+}
+
+static RowKey key_by_op(Namer *namer, const Sample *sample) {
+    if (!namer->trace->has_device) {
+        return key_by_kernel(namer, sample);
+    }
+    StackId op = trace_innermost(namer->trace, sample->stack)->op;
+    return (RowKey){.name = level_or(namer, sample, op, "(no operator)")};
+}
+
+/** The outer module counts, as a layer's attention and its MLP often use one class and kernel. */
+static RowKey key_by_site(Namer *namer, const Sample *sample) {
+    StackId module = trace_innermost(namer->trace, sample->stack)->module;
+    return (RowKey){.name = name_of_event(namer, sample->name),
+                    .code = key_by_frame(namer, sample).name,
+                    .module = class_of(namer, module),
+                    .outer_module = class_of(namer, around(namer->trace, module)->module)};
+}
+
+static RowKey key_by_layer(Namer *namer, const Sample *sample) {
+    StackId layer = trace_innermost(namer->trace, sample->stack)->layer;
+    return (RowKey){.name = layer ? class_of(namer, layer)
+                                  : level_or(namer, sample, NO_STACK, "(no layer)")};
+}
+
+/** The time inside one instance of a layer's class. */
 typedef struct {
-    Arena *arena;
-    Map keys;
-    Rows rows;
-} Table;
-
-static Table table_open(const Tally *tally) {
-    return (Table){.arena = tally->arena, .keys = {.arena = tally->scratch}};
-}
-
-/** The row with this key. A new one has no name yet. It stays valid until the next is added. */
-static Row *table_row(Table *table, Str key) {
-    size_t number = map_add_copy(&table->keys, key);
-    if (number == table->rows.count) {
-        VEC_PUSH(table->arena, table->rows, (Row){0});
-    }
-    return &table->rows.items[number];
-}
-
-static Row *table_add(Table *table, Str key, const Bundle *bundle) {
-    Row *row = table_row(table, key);
-    row->count += bundle->count;
-    row->ns += bundle->ns;
-    row->lent_ns += bundle->lent_ns;
-    return row;
-}
-
-static int compare_texts(const char *a, const char *b) {
-    return strcmp(a ? a : "", b ? b : "");
-}
-
-static int compare_rows(const void *left, const void *right) {
-    const Row *a = left, *b = right;
-    if (a->ns != b->ns) {
-        return COMPARE(b->ns, a->ns);
-    }
-    int order = compare_texts(a->name, b->name);
-    order = order ? order : compare_texts(a->code, b->code);
-    order = order ? order : compare_texts(a->module, b->module);
-    return order ? order : compare_texts(a->outer_module, b->outer_module);
-}
-
-static Rows table_close(Table *table) {
-    VEC_SORT(table->rows, compare_rows);
-    return table->rows;
-}
-
-/** The code shown. Nsight Systems has no frames, so there it is the range. */
-static const char *code_of(Tally *tally, const Bundle *bundle) {
-    const Shown *shown = &tally->shown[bundle->stack];
-    if (shown->code) {
-        return level_text(tally, shown->code);
-    }
-    if (!bundle->has_launch) {
-        return UNATTRIBUTED;
-    }
-    if (shown->frame) {
-        return "(only library code)";
-    }
-    return shown->range ? level_text(tally, shown->range) : "(no frames)";
-}
-
-static const char *operator_of(Tally *tally, const Bundle *bundle) {
-    StackId level = tally->shown[bundle->stack].op;
-    if (!tally->trace->has_device) {
-        return text_of(tally, bundle->name);
-    }
-    if (level) {
-        return level_text(tally, level);
-    }
-    return bundle->has_launch ? "(no operator)" : UNATTRIBUTED;
-}
-
-static Layer layer_at(Tally *tally, StackId level) {
-    return layer_read(tally->scratch,
-                      trace_name(tally->trace, tally->trace->levels.items[level].name));
-}
-
-/** The outer module counts, since a layer's attention and its MLP often use one class and kernel.
- */
-static void add_site(Tally *tally, Table *sites, const Bundle *bundle) {
-    StackId level = tally->shown[bundle->stack].module;
-    StackId outer = level ? tally->shown[tally->trace->levels.items[level].outer].module : NO_STACK;
-    Str module = level ? layer_at(tally, level).class : str("");
-    Str outer_module = outer ? layer_at(tally, outer).class : str("");
-    const char *code = code_of(tally, bundle);
-    const char *key = format(tally->scratch, "%u %p %.*s\n%.*s", bundle->name, (const void *)code,
-                             STR_ARG(module), STR_ARG(outer_module));
-    Row *row = table_add(sites, str(key), bundle);
-    if (!row->name) {
-        row->name = text_of(tally, bundle->name);
-        row->short_name = tally_short_name(tally, bundle->name);
-        row->code = code;
-        row->short_code = frame_short_name(tally->arena, str(code));
-        row->module = level ? str_copy(tally->arena, module) : NULL;
-        row->outer_module = outer ? str_copy(tally->arena, outer_module) : NULL;
-    }
-}
-
-static void add_named(Tally *tally, Table *table, Str name, const Bundle *bundle) {
-    Row *row = table_add(table, name, bundle);
-    if (!row->name) {
-        row->name = str_copy(tally->arena, name);
-        row->short_name = frame_short_name(tally->arena, name);
-    }
-}
-
-/** The work inside one instance of a layer's class. */
-typedef struct {
-    Layer layer;
+    const Name *class;
+    StackId level;
     int64_t ns;
-    const Bundle *last; ///< Keeps a module that calls itself from counting twice.
+    const Sample *last; ///< Keeps a module that calls itself from counting twice.
 } Instance;
 
-typedef struct {
-    Table table;
-    Map instance_names;
-    VEC(Instance) instances;
-} Layers;
-
-static void add_to_layers(Tally *tally, Layers *layers, const Bundle *bundle) {
-    StackId level = tally->shown[bundle->stack].layer;
-    Str remark = str(bundle->has_launch ? "(no layer)" : UNATTRIBUTED);
-    add_named(tally, &layers->table, level ? layer_at(tally, level).class : remark, bundle);
-    for (; level; level = tally->shown[tally->trace->levels.items[level].outer].layer) {
-        Layer layer = layer_at(tally, level);
-        size_t number = map_add(&layers->instance_names, layer.instance);
-        if (number == layers->instances.count) {
-            VEC_PUSH(tally->scratch, layers->instances, (Instance){.layer = layer});
-        }
-        Instance *instance = &layers->instances.items[number];
-        instance->ns += instance->last == bundle ? 0 : bundle->ns;
-        instance->last = bundle;
-    }
-}
+typedef VEC(Instance) Instances;
 
 static int compare_instances(const void *left, const void *right) {
     const Instance *a = left, *b = right;
-    if (a->layer.class.len != b->layer.class.len) {
-        return COMPARE(a->layer.class.len, b->layer.class.len);
-    }
-    int order = memcmp(a->layer.class.data, b->layer.class.data, a->layer.class.len);
-    return order ? order : COMPARE(a->ns, b->ns);
+    return a->class != b->class ? strcmp(a->class->full, b->class->full) : COMPARE(a->ns, b->ns);
 }
 
-static Rows close_layers(Tally *tally, Layers *layers) {
-    VEC_EACH (row, layers->table.rows) {
-        row->inclusive_ns = row->ns;
+/** By class, and the cheapest of each first. */
+static Instances sum_instances(Namer *namer, Samples samples) {
+    const Trace *trace = namer->trace;
+    Map names = {.arena = namer->keys.arena};
+    Instances instances = {0};
+    VEC_EACH (sample, samples) {
+        for (StackId level = trace_innermost(trace, sample->stack)->layer; level;
+             level = around(trace, level)->layer) {
+            size_t number = map_add(&names, trace_frame(trace, level)->name);
+            if (number == instances.count) {
+                VEC_PUSH(names.arena, instances,
+                         (Instance){.class = class_of(namer, level), .level = level});
+            }
+            Instance *instance = &instances.items[number];
+            instance->ns += instance->last == sample ? 0 : sample->ns;
+            instance->last = sample;
+        }
     }
-    VEC_SORT(layers->instances, compare_instances);
-    const Instance *all = layers->instances.items;
-    for (size_t first = 0, end = 0; first < layers->instances.count; first = end) {
-        Str class = all[first].layer.class;
-        add_named(tally, &layers->table, class, &(Bundle){0});
-        Row *row = table_row(&layers->table, class);
-        row->inclusive_ns = 0;
-        for (; end < layers->instances.count && str_equal(all[end].layer.class, class); end++) {
-            row->inclusive_ns += all[end].ns;
+    VEC_SORT(instances, compare_instances);
+    return instances;
+}
+
+static void add_instances(Namer *namer, Samples samples, Rows *rows) {
+    Map classes = {.arena = namer->keys.arena};
+    VEC_EACH (row, *rows) {
+        row->inclusive_ns = row->ns;
+        map_add(&classes, str(row->key.name->full));
+    }
+    Instances instances = sum_instances(namer, samples);
+    const Instance *all = instances.items;
+    for (size_t first = 0, end = 0; first < instances.count; first = end) {
+        size_t number = map_add(&classes, str(all[first].class->full));
+        if (number == rows->count) {
+            VEC_PUSH(namer->arena, *rows, (Row){.key.name = all[first].class});
+        }
+        Row *row = &rows->items[number];
+        for (row->inclusive_ns = 0; end < instances.count && all[end].class == row->key.name;) {
+            row->inclusive_ns += all[end++].ns;
         }
         row->instances = (int64_t)(end - first);
         row->least_ns = all[first].ns;
         row->median_ns = all[first + (end - first - 1) / 2].ns;
         row->most_ns = all[end - 1].ns;
-        row->costliest = str_copy(tally->arena, all[end - 1].layer.instance);
+        StackId costliest = all[end - 1].level;
+        bool is_range = namer->trace->levels.items[costliest].kind == LEVEL_RANGE;
+        row->costliest = format(namer->arena, "%s%.*s", is_range ? "layer_" : "",
+                                STR_ARG(trace_frame(namer->trace, costliest)->instance));
     }
-    return table_close(&layers->table);
 }
 
-void tally_rows(Tally *tally, Bundles bundles, Report *report) {
-    Table sites = table_open(tally), kernels = table_open(tally);
-    Table frames = table_open(tally), ops = table_open(tally);
-    Layers layers = {.table = table_open(tally), .instance_names = {.arena = tally->scratch}};
-    VEC_EACH (bundle, bundles) {
-        Row *kernel = table_add(&kernels, trace_name(tally->trace, bundle->name), bundle);
-        kernel->name = text_of(tally, bundle->name);
-        kernel->short_name = tally_short_name(tally, bundle->name);
-        add_site(tally, &sites, bundle);
-        add_named(tally, &frames, str(code_of(tally, bundle)), bundle);
-        add_named(tally, &ops, str(operator_of(tally, bundle)), bundle);
-        add_to_layers(tally, &layers, bundle);
+const Grouping GROUPINGS[BY_COUNT] = {
+    [BY_SITE] = {"", "sites", "Kernel", key_by_site,
+                 .columns = {ROW_SHARE, ROW_TIME_IF_ROOM, ROW_COUNT, ROW_KERNEL, ROW_MODULE,
+                             ROW_CODE}},
+    [BY_KERNEL] = {"kernel", "kernels", "Kernel", key_by_kernel,
+                   .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_KERNEL}},
+    [BY_FRAME] = {"frame", "frames", "Code", key_by_frame,
+                  .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_FRAME}},
+    [BY_OP] = {"op", "ops", "Operator", key_by_op,
+               .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_NAME}},
+    [BY_LAYER] = {"layer", "layers", "Layer", key_by_layer, add_instances,
+                  .columns = {ROW_INCLUSIVE_SHARE, ROW_INCLUSIVE_TIME, ROW_OWN_TIME, ROW_NAME,
+                              ROW_INSTANCES, ROW_LEAST, ROW_MEDIAN, ROW_MOST, ROW_COSTLIEST}},
+    [BY_STEP] = {"step", .title = "Step"},
+    [BY_RANK] = {"rank", .title = "Rank"},
+};
+
+By grouping_named(const char *word, By usual) {
+    for (By by = 0; word && by < BY_COUNT; by++) {
+        if (same(word, GROUPINGS[by].word)) {
+            return by;
+        }
     }
-    report->sites = table_close(&sites);
-    report->kernels = table_close(&kernels);
-    report->frames = table_close(&frames);
-    report->ops = table_close(&ops);
-    report->layers = close_layers(tally, &layers);
+    assert(!word); // The parser lets only an option's choices through.
+    return usual;
 }
 
-static Strings levels_of(Tally *tally, const Bundle *bundle, const char *last) {
-    bool has_remark = bundle->has_lent_stack || !bundle->has_launch;
+bool grouping_has(By by, RowField column) {
+    const RowField *field = GROUPINGS[by].columns;
+    while (*field != ROW_END && *field != column) {
+        field++;
+    }
+    return *field == column;
+}
+
+const char *grouping_title(By by, bool has_device) {
+    return GROUPINGS[!has_device && grouping_has(by, ROW_KERNEL) ? BY_OP : by].title;
+}
+
+static int compare_names(const Name *a, const Name *b) {
+    return strcmp(a ? a->full : "", b ? b->full : "");
+}
+
+static int compare_rows(const void *left, const void *right) {
+    const Row *a = left, *b = right;
+    int order = COMPARE(b->ns, a->ns);
+    order = order ? order : compare_names(a->key.name, b->key.name);
+    order = order ? order : compare_names(a->key.code, b->key.code);
+    order = order ? order : compare_names(a->key.module, b->key.module);
+    return order ? order : compare_names(a->key.outer_module, b->key.outer_module);
+}
+
+Rows group_samples(Namer *namer, Samples samples, By by) {
+    Map keys = {.arena = namer->keys.arena};
+    Rows rows = {0};
+    VEC_EACH (sample, samples) {
+        RowKey key = GROUPINGS[by].key_of(namer, sample);
+        size_t number = map_add_copy(&keys, KEY_OF(key));
+        if (number == rows.count) {
+            VEC_PUSH(namer->arena, rows, (Row){.key = key});
+        }
+        Row *row = &rows.items[number];
+        row->count += sample->count;
+        row->ns += sample->ns;
+        row->lent_ns += sample->has_lent_stack ? sample->ns : 0;
+    }
+    if (GROUPINGS[by].complete) {
+        GROUPINGS[by].complete(namer, samples, &rows);
+    }
+    VEC_SORT(rows, compare_rows);
+    return rows;
+}
+
+static FoldedStack fold(Namer *namer, const Sample *sample) {
+    const Level *levels = namer->trace->levels.items;
+    bool has_remark = sample->has_lent_stack || !sample->has_launch;
     size_t count = has_remark ? 2 : 1;
-    for (StackId id = bundle->stack; id; id = tally->trace->levels.items[id].outer) {
+    for (StackId id = sample->stack; id; id = levels[id].outer) {
         count++;
     }
-    Strings levels = {
-        .items = NEW_ARRAY(tally->arena, const char *, count), .count = count, .capacity = count};
+    const Name **names = NEW_ARRAY(namer->arena, const Name *, count);
+    FoldedStack stack = {.levels = {.items = names, .count = count, .capacity = count}};
     if (has_remark) {
-        levels.items[0] = bundle->has_lent_stack ? "(lent)" : UNATTRIBUTED;
+        names[0] = name_of_text(namer, str(sample->has_lent_stack ? "(lent)" : UNATTRIBUTED));
     }
-    levels.items[--count] = last;
-    for (StackId id = bundle->stack; id; id = tally->trace->levels.items[id].outer) {
-        levels.items[--count] = level_text(tally, id);
+    names[--count] = name_of_event(namer, sample->name);
+    for (StackId id = sample->stack; id; id = levels[id].outer) {
+        names[--count] = name_of_level(namer, id);
     }
-    return levels;
+    return stack;
 }
 
-void tally_stacks(Tally *tally, Bundles bundles, Report *report) {
-    Map keys = {.arena = tally->scratch};
-    VEC_EACH (bundle, bundles) {
-        const char *last = tally_short_name(tally, bundle->name);
-        const char *key = format(tally->scratch, "%u %d %d %s", bundle->stack, bundle->has_launch,
-                                 bundle->has_lent_stack, last);
+FoldedStacks fold_samples(Namer *namer, Samples samples) {
+    Map keys = {.arena = namer->keys.arena};
+    FoldedStacks stacks = {0};
+    VEC_EACH (sample, samples) {
+        const char *key = format(keys.arena, "%u %d %d %s", sample->stack, sample->has_launch,
+                                 sample->has_lent_stack, name_of_event(namer, sample->name)->brief);
         size_t number = map_add(&keys, str(key));
-        if (number == report->stacks.count) {
-            VEC_PUSH(tally->arena, report->stacks,
-                     (FoldedStack){.levels = levels_of(tally, bundle, last)});
+        if (number == stacks.count) {
+            FoldedStack stack = fold(namer, sample);
+            VEC_PUSH(namer->arena, stacks, stack);
         }
-        report->stacks.items[number].ns += bundle->ns;
+        stacks.items[number].ns += sample->ns;
     }
+    return stacks;
 }

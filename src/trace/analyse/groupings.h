@@ -1,38 +1,120 @@
-/** Adds up work by kernel, code, operator, layer and stack. */
+/** The ways in which a report's time is shared out into rows. A new `--by` is one entry here. */
 #pragma once
 
-#include "trace/analyse/findings.h"
-#include "trace/model/frame.h"
+#include "trace/model/trace.h"
 
-/** All the work that has one name and one stack. There are far fewer of these than of pieces. */
+typedef enum { NAME_FRAME, NAME_MODULE, NAME_KERNEL, NAME_OTHER } NameKind;
+
+/** What a row or a stack's level is called. Texts come from the trace, and may hold any bytes. */
+typedef struct {
+    const char *full;
+    const char *brief; ///< For people: demangled, and without templates or long paths.
+    NameKind kind;
+    Frame frame;
+    bool is_library;
+} Name;
+
+/** Samples with equal keys make one row. In one report, equal names are at the same address. */
+typedef struct {
+    const Name *name;
+    const Name *code;                  ///< A frame, or a remark in brackets.
+    const Name *module, *outer_module; ///< The classes of the two innermost nn.Modules.
+} RowKey;
+
+typedef struct {
+    RowKey key;
+    int64_t count, ns;
+    int64_t lent_ns; ///< The part whose stack is from a reference trace.
+    // Only by layer, where `ns` is the time of the events whose innermost layer is of this class:
+    int64_t inclusive_ns; ///< With that of the layers inside it. This is the class's total.
+    int64_t instances, least_ns, median_ns, most_ns; ///< How that total is spread over them.
+    const char *costliest; ///< The instance with `most_ns`, such as "DecoderLayer_7".
+} Row;
+
+/** The costliest first, and then by name. */
+typedef VEC(Row) Rows;
+
+/** The sum of the events that have one name and one stack. There are far fewer than events. */
 typedef struct {
     NameId name;
     StackId stack;
-    bool has_launch;
-    bool has_lent_stack;
-    int64_t count, ns, lent_ns;
-} Bundle;
+    bool has_launch, has_lent_stack;
+    int64_t count, ns;
+} Sample;
 
-typedef VEC(Bundle) Bundles;
+typedef VEC(Sample) Samples;
+
+/** Gives one trace's names a place in a report, which outlives the trace. */
+typedef struct {
+    Arena *arena; ///< The report's.
+    const Trace *trace;
+    Map keys; ///< Its arena is freed when the report is complete.
+    VEC(const Name *) names;
+    const Name **of_level, **of_event; ///< By NameId, as far as they were needed.
+} Namer;
+
+/** What a table's column shows. */
+typedef enum {
+    ROW_END,
+    ROW_SHARE,
+    ROW_TIME,
+    ROW_TIME_IF_ROOM,
+    ROW_COUNT,
+    ROW_KERNEL,
+    ROW_NAME,
+    ROW_FRAME,
+    ROW_MODULE,
+    ROW_CODE,
+    ROW_INCLUSIVE_SHARE,
+    ROW_INCLUSIVE_TIME,
+    ROW_OWN_TIME,
+    ROW_INSTANCES,
+    ROW_LEAST,
+    ROW_MEDIAN,
+    ROW_MOST,
+    ROW_COSTLIEST,
+} RowField;
+
+typedef enum { BY_SITE, BY_KERNEL, BY_FRAME, BY_OP, BY_LAYER, BY_STEP, BY_RANK, BY_COUNT } By;
 
 typedef struct {
-    Arena *arena;   ///< The report's.
-    Arena *scratch; ///< Freed when the report is complete.
-    const Trace *trace;
-    const Shown *shown;
-    const char **texts, **short_names; ///< By NameId, in `arena`, as far as they were needed.
-} Tally;
+    const char *word;     ///< After `--by`.
+    const char *json_key; ///< NULL if it has no Rows, but a table of its own.
+    const char *title;    ///< Of the column with the names.
+    RowKey (*key_of)(Namer *namer, const Sample *sample);
+    void (*complete)(Namer *namer, Samples samples, Rows *rows); ///< May be NULL.
+    RowField columns[10];
+} Grouping;
 
-Tally tally_open(Arena *arena, Arena *scratch, const Trace *trace);
+extern const Grouping GROUPINGS[BY_COUNT];
 
-/** The short name of a kernel, or of an operator that stands for one. */
-const char *tally_short_name(Tally *tally, NameId name);
+/** The grouping with this word, or `usual` for NULL. */
+By grouping_named(const char *word, By usual);
 
-/** In short, what a thread with this stack is doing; NULL if the stack is empty. */
-const char *tally_doing(Tally *tally, StackId stack);
+bool grouping_has(By by, RowField column);
 
-/** Fills in the report's five lists of rows. */
-void tally_rows(Tally *tally, Bundles bundles, Report *report);
+/** Without a device, the operators stand in for kernels. */
+const char *grouping_title(By by, bool has_device);
 
-/** Fills in the report's stacks. */
-void tally_stacks(Tally *tally, Bundles bundles, Report *report);
+Namer namer_open(Arena *arena, Arena *scratch, const Trace *trace);
+
+/** Of a kernel, or of an operator that stands for one. */
+const Name *name_of_event(Namer *namer, NameId name);
+
+/** Of a stack's innermost level. */
+const Name *name_of_level(Namer *namer, StackId stack);
+
+/** Any other text. */
+const Name *name_of_text(Namer *namer, Str text);
+
+/** Adds the samples up into the rows of one grouping. */
+Rows group_samples(Namer *namer, Samples samples, By by);
+
+typedef struct {
+    VEC(const Name *) levels; ///< Outermost first; the last is the kernel.
+    int64_t ns;
+} FoldedStack;
+
+typedef VEC(FoldedStack) FoldedStacks;
+
+FoldedStacks fold_samples(Namer *namer, Samples samples);

@@ -36,9 +36,8 @@ static bool read_numbered(Str text, const char *prefix, Range *range) {
     return str_take_number(&text, &range->number) && !text.len;
 }
 
-static void add_range(void *context, const NsightEvent *taken) {
+static void add_range(void *context, const Event *event) {
     Reader *reader = context;
-    const Event *event = &taken->event;
     if (!event->has_duration) {
         return;
     }

@@ -18,8 +18,6 @@
 #include "trace/analyse/lend_align.h"
 #include "trace/model/kernel_name.h"
 
-#include <ctype.h>
-
 // The kernels of the reference trace.
 
 /** What two kernels must share to match. Those before BY_KIND compare a text, and are cached. */
@@ -100,12 +98,16 @@ static uint32_t number_pair(Map *pairs, uint32_t first, uint32_t second) {
     return 1 + (uint32_t)map_add_copy(pairs, (Str){(const char *)pair, sizeof pair});
 }
 
-/** A module's name without the number of its instance. */
-static Str class_of(Str module) {
-    while (module.len && isdigit((uint8_t)module.data[module.len - 1])) {
-        module.len--;
+/** By StackId: whether some launch has that stack, or one inside it. */
+static const bool *find_launching_stacks(Arena *arena, const Trace *trace) {
+    bool *launches = NEW_ARRAY(arena, bool, trace->levels.count);
+    VEC_EACH (call, trace->calls) {
+        for (StackId id = call->stack; call->is_launch && id && !launches[id];) {
+            launches[id] = true;
+            id = trace->levels.items[id].outer;
+        }
     }
-    return module;
+    return launches;
 }
 
 /** The result is indexed by StackId. */
@@ -116,13 +118,14 @@ static const StackInfo *describe_stacks(Arena *arena, const Trace *trace) {
     uint32_t *text_of = NEW_ARRAY(&scratch, uint32_t, trace->levels.count);
     NameId *first_name = NEW_ARRAY(&scratch, NameId, trace->levels.count);
     bool *has_several = NEW_ARRAY(&scratch, bool, trace->levels.count);
+    const bool *launches = find_launching_stacks(&scratch, trace);
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         const Level *level = &trace->levels.items[id];
-        Str name = trace_name(trace, level->name);
-        size_t text = map_add(&texts, level->kind == LEVEL_MODULE ? class_of(name) : name);
+        const Frame *frame = trace_frame(trace, id);
+        size_t text = map_add(&texts, level->kind == LEVEL_MODULE ? frame->class : frame->name);
         text_of[id] = (uint32_t)text;
-        first_name[text] = first_name[text] ? first_name[text] : level->name;
-        has_several[text] |= first_name[text] != level->name;
+        first_name[text] = first_name[text] || !launches[id] ? first_name[text] : level->name;
+        has_several[text] |= launches[id] && first_name[text] != level->name;
     }
     StackInfo *all = NEW_ARRAY(arena, StackInfo, trace->levels.count + 1);
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
@@ -172,11 +175,16 @@ static DeviceEventKind kind_launched(Str call) {
 static void collect_captured(Collector *collector, Granularity granularity) {
     const Trace *trace = collector->keys->trace;
     Pass pass = {0};
+    uint32_t thread = 0;
     end_graph(collector, &pass);
     for (size_t i = 0; i < trace->calls.count; i++) {
         const RuntimeCall *launch = &trace->calls.items[i];
+        if (!launch->is_launch) {
+            continue;
+        }
         bool is_captured = !launch->has_events && !launch->is_graph_replay;
-        bool is_new_thread = i > 0 && launch[-1].thread != launch->thread;
+        bool is_new_thread = launch->thread != thread;
+        thread = launch->thread;
         if (granularity != BY_FAMILY && (!is_captured || is_new_thread)) {
             end_graph(collector, &pass);
         }
@@ -211,7 +219,7 @@ static void keep_pass(Collector *collector, Map *seen, Pass pass, Stage stage) {
         VEC_PUSH(collector->arena, copy, *kernel);
     }
     VEC_PUSH(collector->arena, collector->passes.all_eager, copy);
-    if (stage != STAGE_COUNT) {
+    if (stage != NO_STAGE) {
         VEC_PUSH(collector->arena, collector->passes.eager[stage], copy);
     }
 }
@@ -417,7 +425,7 @@ static const StackId *find_stacks(Matcher *matcher, Run run) {
     const Strategy strategies[] = {
         {.passes = passes->captured[BY_NAME], .granularity = BY_NAME},
         {.passes = passes->captured[BY_FAMILY], .granularity = BY_FAMILY},
-        {.passes = run.stage == STAGE_COUNT ? (Passes){0} : passes->eager[run.stage],
+        {.passes = run.stage == NO_STAGE ? (Passes){0} : passes->eager[run.stage],
          .granularity = BY_FAMILY,
          .is_eager = true},
         {.passes = passes->all_eager, .granularity = BY_FAMILY, .is_eager = true},

@@ -4,6 +4,7 @@
 #include "fs/path.h"
 #include "trace/analyse/lend.h"
 #include "trace/analyse/peers.h"
+#include "trace/analyse/units.h"
 #include "trace/model/load.h"
 #include "trace/read/read.h"
 
@@ -44,7 +45,6 @@ static void read_one(void *context, size_t index) {
     }
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
-        reading->report.has_reference = all->reference != NULL;
         if (all->request.for_each_stage) {
             add_stage_reports(&reading->arena, &trace, &reading->report);
         }
@@ -86,6 +86,21 @@ static size_t find_straggler(const Reports *reports) {
         }
     }
     return ranks > 1 ? least : NOT_FOUND;
+}
+
+static const char *describe_straggler(Arena *arena, const Reports *reports) {
+    int64_t most_ns = 0;
+    VEC_EACH (report, reports->traces) {
+        most_ns = report->collective_ns > most_ns ? report->collective_ns : most_ns;
+    }
+    if (reports->straggler == NOT_FOUND) {
+        return format(arena, "No straggler can be named%s.",
+                      most_ns ? "" : ", since the traces have no collectives on a device");
+    }
+    const Report *straggler = &reports->traces.items[reports->straggler];
+    return format(arena, "The straggler is %s: it waits least in collectives, %s against up to %s.",
+                  report_title(arena, straggler), time_text(arena, straggler->collective_ns),
+                  time_text(arena, most_ns));
 }
 
 /** Each warning comes once, at the first trace that it is true of. */
@@ -134,6 +149,7 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
                   Error *error) {
     *reports = (Reports){.straggler = NOT_FOUND};
     CLEANUP(trace_free) Trace reference = {0};
+    request.options.has_reference = request.stacks_from;
     Readings all = {.request = request, .reference = request.stacks_from ? &reference : NULL};
     if (!list_readings(arena, paths, &all, error)) {
         return false;
@@ -150,5 +166,6 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
     VEC_SORT(reports->traces, compare_ranks);
     warn_of_peers(arena, reports);
     reports->straggler = find_straggler(reports);
+    reports->note = reports->traces.count > 1 ? describe_straggler(arena, reports) : NULL;
     return true;
 }

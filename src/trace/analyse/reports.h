@@ -13,6 +13,7 @@ typedef struct {
 typedef struct {
     VEC(Report) traces; ///< By rank, those of unknown rank last.
     size_t straggler;   ///< The index of the rank that waits least in collectives, or NOT_FOUND.
+    const char *note;   ///< Names the straggler, or says why there is none; NULL for one trace.
 } Reports;
 
 /** Reads the traces that `paths` name or hold, on all cores. Fails if any cannot be read. */

@@ -35,12 +35,3 @@ const char *number_text(Arena *arena, int64_t number) {
 const char *count_text(Arena *arena, int64_t count, const char *noun) {
     return format(arena, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
 }
-
-void table_time(Table *table, int64_t ns) {
-    table_short_cell(table, time_text(table->arena, ns),
-                     format(table->arena, "%lld ns", (long long)ns));
-}
-
-void table_number(Table *table, int64_t number) {
-    table_cell(table, number_text(table->arena, number));
-}

@@ -1,7 +1,7 @@
 /** Times, shares and counts for people. */
 #pragma once
 
-#include "trace/render/page.h"
+#include "base/str.h"
 
 /** A time with three digits and the unit that suits it, such as "41.2 ms" or "870 us". */
 const char *time_text(Arena *arena, int64_t ns);
@@ -14,9 +14,3 @@ const char *number_text(Arena *arena, int64_t number);
 
 /** A number with its noun, such as "1 step" or "2 steps". */
 const char *count_text(Arena *arena, int64_t count, const char *noun);
-
-/** Adds a cell with a time, which is short for its nanoseconds. */
-void table_time(Table *table, int64_t ns);
-
-/** Adds a cell with a whole number. */
-void table_number(Table *table, int64_t number);

@@ -1,24 +1,33 @@
+/** The passes that make a Trace of the events that were read. load.c runs them, in this order. */
 #pragma once
 
 #include "trace/model/labels.h"
 
-/** Keeps what the model needs of each event, in little memory, until all have been read. */
+/** The first four are those of LevelKind. The others are in no stack. */
+typedef enum {
+    SPAN_FRAME,
+    SPAN_MODULE,
+    SPAN_OPERATOR,
+    SPAN_RANGE,
+    SPAN_WRAPPER,
+    SPAN_CALL
+} SpanKind;
 
-/** A frame, operator or range. */
+/** Something that a thread is in for a while. */
 typedef struct {
     int64_t start, end;
-    NameId name;
-    uint32_t order : 30; ///< In the file.
-    LevelKind kind : 2;
+    uint32_t name;       ///< A NameId; for a call, its index in Trace.calls.
+    uint32_t order : 28; ///< In the file.
+    SpanKind kind : 3;
+    uint32_t has_inputs : 1; ///< An operator with shapes: `name` is in Collection.signatures.
 } HostSpan;
 
 typedef struct {
-    int64_t process;
     VEC(HostSpan) spans;
     int64_t last_wrapped_call; ///< When one of our wrappers was last entered; else INT64_MIN.
-} HostThread;
+} ThreadSpans;
 
-/** Where and when a piece of device work starts, and its correlation. */
+/** Where and when a device event starts, and its correlation. */
 typedef struct {
     int64_t process, thread, start, correlation;
 } FlowEnd;
@@ -48,55 +57,35 @@ typedef struct {
     LabelReader *label_reader;
     VEC(KnownLabel) labels_by_name;
     Map thread_keys, device_keys;
-    VEC(HostThread) threads;
+    VEC(ThreadSpans) threads; ///< Numbered as Trace.threads.
     int64_t last_thread_key[2];
     uint32_t last_thread;
-    RuntimeCalls calls;        ///< Every call of the runtime, and the start of every flow.
-    VEC(int64_t) correlations; ///< Of each piece in Trace.events.
+    Map signatures;            ///< Each key is the bytes of an Operator.
+    VEC(int64_t) correlations; ///< Of each of Trace.events.
     VEC(FlowEnd) flow_ends;
-    VEC(FlowEnd) uncorrelated; ///< Work that a flow may lead to; `correlation` is its index.
-    VEC(int64_t) inner_ns;     ///< Without a device: by launch, the time of the operators inside.
+    VEC(FlowEnd) uncorrelated; ///< Events that a flow may lead to; `correlation` is their index.
+    VEC(int64_t) inner_ns;     ///< Without a device: by call, the time of the operators inside.
     VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
     bool is_last_step_cut_short;
     size_t absurd_events;
 } Collection;
 
-/** Starts collecting for the trace. Finish with collection_close. */
-void collection_open(Collection *collection, Trace *trace);
-
-/** Takes one event; `context` is the Collection. */
-void collection_take(void *context, const Event *event);
-
-void collection_close(Collection *collection);
-
-/** Joins device work to the calls that launched it. */
-
-/** Fills in Trace.launches and each DeviceEvent.launch, and sorts the work. */
+/** Gives each device event its launch, and sorts the events and the calls. */
 void join_launches(Collection *collection);
 
-// Where all calls come before any work, these two join each kernel as it comes.
+/** Where all calls come before any device event, these two join each as it comes. */
+void join_sort_calls(Trace *trace);
+uint32_t join_find_call(const Trace *trace, int64_t correlation); ///< Or NO_LAUNCH.
 
-void join_sort_calls(Collection *collection);
+/**
+ * Makes each thread's timeline, and gives each call and device event its stack. With
+ * `operators_are_events`, each operator becomes a device event, launched by itself.
+ */
+void stacks_make(Collection *collection, bool operators_are_events);
 
-/** Among the sorted calls, the index of the earliest with this correlation, or NO_LAUNCH. */
-uint32_t join_find_call(const Collection *collection, int64_t correlation);
+/** Fills in Trace.steps, and gives each device event the step that launched it. */
+void steps_make(Collection *collection);
 
-/** The stacks of frames, operators and ranges that are open on a thread at given times. */
-
-/** Gives each launch, piece of work and gap its stack. */
-void stacks_assign(Collection *collection);
-
-/** For a trace without a device: makes each operator a piece of work, launched by itself. */
-void stacks_make_operator_events(Collection *collection);
-
-/** Takes from each of those pieces the time of the operators directly inside it. */
+/** Takes from each operator that became an event the time of those directly inside it. */
 void stacks_leave_own_time(Collection *collection);
-
-/** The steps of a trace, from the ranges that label them. */
-
-/** Fills in Trace.steps, each ending with its label for now. */
-void steps_choose(Collection *collection);
-
-/** Gives each piece of work the step that launched it, and each step its end. */
-void steps_assign(Collection *collection);

@@ -1,70 +1,28 @@
 #include "trace/model/frame.h"
 
-#define LIBRARIES "torch torch_npu functorch triton tensorplay typing_extensions"
-/** Those of the standard library's modules that can stand between a model and its kernels. */
-#define STANDARD_LIBRARY                                                                           \
-    "_collections_abc _weakrefset abc ast asyncio bisect cProfile collections concurrent "         \
-    "contextlib contextvars copy copyreg ctypes dataclasses enum functools genericpath heapq "     \
-    "importlib inspect json logging multiprocessing operator os pathlib pickle pkgutil posixpath " \
-    "pprint queue random re reprlib runpy selectors socket statistics string subprocess "          \
-    "threading timeit traceback types typing unittest warnings weakref"
-/** Modules that PyTorch makes around a user's. */
-#define GENERATED_MODULES "GraphModule GraphModuleImpl OptimizedModule _LazyGraphModule"
+#include "trace/model/name_lists.h"
 
-/** The path in `path(LINE): function`; empty for a built-in. */
-static Str frame_path(Str frame) {
-    size_t end = str_find(frame, 0, str("): "));
-    const char *bracket = end == NOT_FOUND ? NULL : memrchr(frame.data, '(', end);
-    return (Str){frame.data, bracket ? (size_t)(bracket - frame.data) : 0};
-}
-
-static bool contains_any(Str text, const char *const *parts) {
-    for (; *parts; parts++) {
-        if (str_contains(text, *parts)) {
+/** Looks for `mark`, a number and `after`, and takes what stands before them for the path. */
+static bool split_at_line(Frame *frame, char mark, const char *after) {
+    Str name = frame->name;
+    for (size_t at = 1; at < name.len; at++) {
+        const char *found = memchr(name.data + at, mark, name.len - at);
+        if (!found) {
+            break;
+        }
+        at = (size_t)(found - name.data);
+        Str rest = str_from(name, at + 1);
+        int64_t line;
+        if (str_take_number(&rest, &line) &&
+            (str_take(&rest, after) || (mark == ':' && !rest.len))) {
+            *frame = (Frame){.name = name, .path = {name.data, at}, .function = rest, .line = line};
             return true;
         }
     }
     return false;
 }
 
-/** The profiler cuts off the folder in `sys.path`, but misses some, such as an editable install's.
- */
-static bool is_plumbing(Str path) {
-    static const char *const GENERATED[] = {"torchinductor", "inductor_cache/",
-                                            "torch_compile_cache/", NULL};
-    static const char *const INSIDE_LIBRARIES[] = {"/lib/python3",      "/lib64/python3",
-                                                   "/torch/_",          "/torch/nn/",
-                                                   "/pytorch/torch/",   "/triton/runtime/",
-                                                   "/triton/backends/", "/triton/compiler/",
-                                                   "/python/triton/",   NULL};
-    if (str_starts(path, "<") || contains_any(path, GENERATED)) {
-        return true;
-    }
-    size_t packages = str_find(path, 0, str("-packages/"));
-    if (packages != NOT_FOUND) {
-        path = str_from(path, packages + strlen("-packages/"));
-    }
-    if (str_starts(path, "/")) {
-        return contains_any(path, INSIDE_LIBRARIES);
-    }
-    Str top = str_cut(&path, '/');
-    top = str_cut(&top, '.');
-    return str_among(top, LIBRARIES) || str_among(top, STANDARD_LIBRARY);
-}
-
-const char *frame_short_name(Arena *arena, Str frame) {
-    Str path = frame_path(frame);
-    if (!path.len) {
-        return str_copy(arena, frame);
-    }
-    const char *slash = memrchr(path.data, '/', path.len);
-    Str file = slash ? str_from(path, (size_t)(slash + 1 - path.data)) : path;
-    Str rest = str_from(frame, path.len + 1), line = str_cut(&rest, ')');
-    str_take(&rest, ": ");
-    return format(arena, "%.*s:%.*s %.*s", STR_ARG(file), STR_ARG(line), STR_ARG(rest));
-}
-
-static Str class_of(Str instance) {
+static Str without_number(Str instance) {
     const char *bar = memrchr(instance.data, '_', instance.len);
     int64_t number;
     bool is_numbered =
@@ -72,48 +30,60 @@ static Str class_of(Str instance) {
     return (Str){instance.data, is_numbered ? (size_t)(bar - instance.data) : instance.len};
 }
 
-Layer layer_read(Arena *arena, Str name) {
-    if (str_take(&name, LAYER_LABEL)) {
-        return (Layer){.class = str("layer"),
-                       .instance = str(format(arena, "layer_%.*s", STR_ARG(name)))};
+Frame frame_parse(Str name) {
+    Frame frame = {.name = name};
+    if (str_take(&name, MODULE_PREFIX)) {
+        frame.instance = name;
+        frame.class = without_number(name);
+    } else if (str_take(&name, LAYER_LABEL)) {
+        frame.instance = name;
+        frame.class = (Str){frame.name.data, strlen("layer")};
+    } else if (!split_at_line(&frame, '(', "): ")) {
+        frame.is_at_call = split_at_line(&frame, ':', " ");
     }
-    str_take(&name, MODULE_PREFIX);
-    return (Layer){.class = class_of(name), .instance = name};
+    return frame;
 }
 
-typedef enum { NOT_JUDGED, IS_BUILT_IN, IS_PLUMBING, IS_CODE } Verdict;
-
-static Verdict judge_frame(Str name) {
-    Str path = frame_path(name);
-    if (!path.len) {
-        // TensorPlay's call sites have another form.
-        return str_starts(name, "<") || is_plumbing(name) ? IS_BUILT_IN : IS_CODE;
+bool frame_is_library(const Frame *frame) {
+    Str path = frame->path.len ? frame->path : frame->name;
+    if (name_is_in(path, "generated paths")) {
+        return true;
     }
-    return is_plumbing(path) ? IS_PLUMBING : IS_CODE;
+    size_t packages = str_find(path, 0, str("-packages/"));
+    if (packages != NOT_FOUND) {
+        path = str_from(path, packages + strlen("-packages/"));
+    }
+    if (str_starts(path, "/")) {
+        return name_is_in(path, "library paths");
+    }
+    Str top = str_cut(&path, '/');
+    return name_is_in(str_cut(&top, '.'), "library packages");
 }
 
-const Shown *shown_levels(Arena *arena, const Trace *trace) {
-    Shown *shown = NEW_ARRAY(arena, Shown, trace->levels.count);
-    uint8_t *verdicts = NEW_ARRAY(arena, uint8_t, trace->names.keys.count);
-    for (StackId id = 1; id < trace->levels.count; id++) {
-        Level level = trace->levels.items[id];
-        Str name = trace_name(trace, level.name);
-        Shown *here = &shown[id];
-        *here = shown[level.outer];
-        if (level.kind == LEVEL_FRAME) {
-            if (verdicts[level.name] == NOT_JUDGED) {
-                verdicts[level.name] = judge_frame(name);
-            }
-            here->code = verdicts[level.name] == IS_CODE ? id : here->code;
-            here->frame = verdicts[level.name] == IS_BUILT_IN ? here->frame : id;
-        } else if (level.kind == LEVEL_OPERATOR) {
-            here->op = id;
-        } else if (level.kind == LEVEL_RANGE) {
-            here->range = id;
-            here->layer = str_starts(name, LAYER_LABEL) ? id : here->layer;
-        } else if (!str_among(layer_read(arena, name).class, GENERATED_MODULES)) {
-            here->module = here->layer = id;
+Frame frame_copy(Arena *arena, const Frame *frame) {
+    Frame copy = *frame;
+    copy.name.data = str_copy(arena, frame->name);
+    Str *parts[] = {&copy.path, &copy.function, &copy.class, &copy.instance};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i]->data) {
+            parts[i]->data = copy.name.data + (parts[i]->data - frame->name.data);
         }
     }
-    return shown;
+    return copy;
+}
+
+Str frame_path_end(const Frame *frame, size_t folders) {
+    size_t start = frame->path.len;
+    while (start > 0 && (frame->path.data[start - 1] != '/' || folders-- > 0)) {
+        start--;
+    }
+    return start ? str_from(frame->path, start) : frame->path;
+}
+
+const char *frame_short_name(Arena *arena, const Frame *frame) {
+    if (!frame->path.len || frame->is_at_call) {
+        return str_copy(arena, frame->name);
+    }
+    return format(arena, "%.*s:%lld %.*s", STR_ARG(frame_path_end(frame, 0)),
+                  (long long)frame->line, STR_ARG(frame->function));
 }

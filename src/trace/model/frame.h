@@ -1,28 +1,34 @@
-/** Which of a stack's levels are shown for the work under it. */
+/** What the name of a frame says. This is the only code that takes one apart. */
 #pragma once
 
-#include "trace/model/trace.h"
+#include "base/str.h"
 
-/** Each is the innermost level of its sort, or NO_STACK. */
+/** How the name of a module's frame starts. */
+#define MODULE_PREFIX "nn.Module: "
+
+/** A range with this name, and then a number, marks a layer. */
+#define LAYER_LABEL "layer_wise_benchmarks layer_idx "
+
+/** Its texts lie in the name. A built-in function has none but `name`. */
 typedef struct {
-    StackId code;   ///< A frame outside PyTorch, Triton, generated code and the standard library.
-    StackId frame;  ///< Any frame of a Python function.
-    StackId module; ///< An nn.Module that someone wrote.
-    StackId layer;  ///< Such a module, or a layer's range.
-    StackId op;
-    StackId range;
-} Shown;
+    Str name;
+    Str path, function;
+    int64_t line;        ///< Of the `def`, unless `is_at_call`.
+    bool is_at_call;     ///< TensorPlay names the line of the call.
+    Str class, instance; ///< Only for a module or a layer's range: `MLP` and `MLP_7`.
+} Frame;
 
-/** For each stack of the trace, by its id. */
-const Shown *shown_levels(Arena *arena, const Trace *trace);
+/** Reads `a/b.py(12): f`, TensorPlay's `a/b.py:12 (f)`, `nn.Module: MLP_7` or a layer's label. */
+Frame frame_parse(Str name);
+
+/** Whether it is built in, generated, or in PyTorch, Triton or the standard library. */
+bool frame_is_library(const Frame *frame);
+
+/** The same frame, with a name of its own in `arena`. */
+Frame frame_copy(Arena *arena, const Frame *frame);
 
 /** `a/b/file.py(12): f` as `file.py:12 f`. Any other name stays. */
-const char *frame_short_name(Arena *arena, Str frame);
+const char *frame_short_name(Arena *arena, const Frame *frame);
 
-typedef struct {
-    Str class;
-    Str instance; ///< Such as `DecoderLayer_7`.
-} Layer;
-
-/** Reads the name of a module's frame or of a layer's range. */
-Layer layer_read(Arena *arena, Str name);
+/** The path without all but its last `folders` folders. */
+Str frame_path_end(const Frame *frame, size_t folders);

@@ -1,3 +1,11 @@
+/*
+ * Joins each device event to the runtime call that launched it, by the id that both carry:
+ *
+ *   host     cudaLaunchKernel (correlation 7)   cudaGraphLaunch (correlation 8)
+ *   device          gemm (7)                           norm (8)  gemm (8)  add (8)
+ *
+ * torch_npu's tasks carry none. There, a flow starts at the launch and ends where the task starts.
+ */
 #include "trace/model/collection.h"
 
 #include <stdlib.h>
@@ -73,14 +81,14 @@ static int compare_correlations(const void *left, const void *right) {
                                             : COMPARE(a->time, b->time);
 }
 
-void join_sort_calls(Collection *collection) {
-    VEC_SORT(collection->calls, compare_correlations);
+void join_sort_calls(Trace *trace) {
+    VEC_SORT(trace->calls, compare_correlations);
 }
 
-uint32_t join_find_call(const Collection *collection, int64_t correlation) {
-    size_t before = VEC_COUNT_LEADING(item, collection->calls, item->correlation < correlation);
-    bool is_found = correlation != UNKNOWN && before < collection->calls.count &&
-                    collection->calls.items[before].correlation == correlation;
+uint32_t join_find_call(const Trace *trace, int64_t correlation) {
+    size_t before = VEC_COUNT_LEADING(item, trace->calls, item->correlation < correlation);
+    bool is_found = correlation != UNKNOWN && before < trace->calls.count &&
+                    trace->calls.items[before].correlation == correlation;
     return is_found ? (uint32_t)before : NO_LAUNCH;
 }
 
@@ -90,7 +98,7 @@ static bool is_named_as_launch(Str name) {
            str_contains(name, "Memset");
 }
 
-static int compare_launch_order(const void *left, const void *right, void *calls) {
+static int compare_call_order(const void *left, const void *right, void *calls) {
     uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
     const RuntimeCall *a = (RuntimeCall *)calls + first, *b = (RuntimeCall *)calls + second;
     if (a->thread != b->thread) {
@@ -99,44 +107,48 @@ static int compare_launch_order(const void *left, const void *right, void *calls
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(first, second);
 }
 
-/** Makes the launches, and returns the index of each call's. */
-static const uint32_t *keep_launches(Collection *collection) {
-    Trace *trace = collection->trace;
-    VEC(uint32_t) kept = {0};
-    for (uint32_t i = 0; i < collection->calls.count; i++) {
-        const RuntimeCall *call = &collection->calls.items[i];
-        if (call->has_events || is_named_as_launch(trace_name(trace, call->name))) {
-            VEC_PUSH(&collection->arena, kept, i);
+/** Puts the calls in the order of threads and times, and returns the new index of each. */
+static const uint32_t *reorder_calls(Arena *arena, RuntimeCalls calls) {
+    uint32_t *order = NEW_ARRAY(arena, uint32_t, calls.count + 1);
+    uint32_t *new_index = NEW_ARRAY(arena, uint32_t, calls.count + 1);
+    for (uint32_t i = 0; i < calls.count; i++) {
+        order[i] = i;
+    }
+    qsort_r(order, calls.count, sizeof *order, compare_call_order, calls.items);
+    for (uint32_t i = 0; i < calls.count; i++) {
+        new_index[order[i]] = i;
+    }
+    // In place, one cycle of the permutation at a time, since a copy would be large.
+    for (uint32_t first = 0; first < calls.count; first++) {
+        RuntimeCall displaced = calls.items[first];
+        uint32_t at = first;
+        for (uint32_t from; (from = order[at]) != first && from != at; at = from) {
+            calls.items[at] = calls.items[from];
+            order[at] = at;
         }
+        calls.items[at] = displaced;
+        order[at] = at;
     }
-    if (kept.items) {
-        qsort_r(kept.items, kept.count, sizeof *kept.items, compare_launch_order,
-                collection->calls.items);
-    }
-    uint32_t *launch_of_call = NEW_ARRAY(&collection->arena, uint32_t, collection->calls.count);
-    VEC_EACH (index, kept) {
-        launch_of_call[*index] = (uint32_t)trace->calls.count;
-        VEC_PUSH(&trace->arena, trace->calls, collection->calls.items[*index]);
-    }
-    return launch_of_call;
+    return new_index;
 }
 
 void join_launches(Collection *collection) {
     Trace *trace = collection->trace;
     follow_flows(collection);
-    join_sort_calls(collection);
+    join_sort_calls(trace);
     for (size_t i = 0; i < trace->events.count; i++) {
-        uint32_t call = trace->events.items[i].launch =
-            join_find_call(collection, collection->correlations.items[i]);
+        uint32_t call = join_find_call(trace, collection->correlations.items[i]);
+        trace->events.items[i].launch = call;
         if (call != NO_LAUNCH) {
-            collection->calls.items[call].has_events = true;
+            trace->calls.items[call].has_events = true;
         }
     }
-    const uint32_t *launch_of_call = keep_launches(collection);
+    VEC_EACH (call, trace->calls) {
+        call->is_launch = call->has_events || is_named_as_launch(trace_name(trace, call->name));
+    }
+    const uint32_t *new_index = reorder_calls(&collection->arena, trace->calls);
     VEC_EACH (event, trace->events) {
-        if (event->launch != NO_LAUNCH) {
-            event->launch = launch_of_call[event->launch];
-        }
+        event->launch = event->launch == NO_LAUNCH ? NO_LAUNCH : new_index[event->launch];
     }
     trace_sort_events(trace);
     if (collection->npu_collectives.count) {

@@ -1,5 +1,13 @@
-/** A name is shortened in two steps: find the function that does the work, then cut that. */
+/**
+ * A name is shortened in two steps: find the function that does the work, then cut that.
+ *
+ *   void at::native::vectorized_elementwise_kernel<8, at::native::CUDAFunctor_add<float>>(int, ...)
+ *
+ * Its function is a generic wrapper, so the work is among the template arguments: CUDAFunctor_add.
+ */
 #include "trace/model/kernel_name.h"
+
+#include "trace/model/name_lists.h"
 
 #include <ctype.h>
 
@@ -163,8 +171,7 @@ static bool symbol_read(Str name, Symbol *symbol) {
 
 enum { LONGEST = 40, LONGEST_TAIL = 14 };
 
-// In these tables, a list of patterns is separated by spaces. A `*` at either end stands for any
-// text.
+// These tables hold patterns for name_matches.
 
 /** A generic kernel, and how to find what it runs among its template arguments. */
 typedef struct {
@@ -216,38 +223,8 @@ static const Family FAMILIES[] = {
     {.names = "cutlass_*", .leading = 1, .kept = "*gemm *grad *fprop *x* nn nt tn tt"},
 };
 
-static const char MATRIX_MULTIPLICATIONS[] =
-    "*gemm* *Gemm* *gemv* nvjet_* Cijk_A* Custom_Cijk_A* wvSplitK*";
-
-static const char COLLECTIVES[] =
-    "nccl* rccl* msccl* hcom_* Hccl* hccl* "
-    "cross_device_reduce* "                             // vLLM, SGLang and AITER
-    "*all_reduce* *allreduce* *AllReduce* *Allreduce* " // Also TensorRT-LLM and PyTorch
-    "all_gather* *_all_gather* *allgather* *AllGather* *reduce_scatter* *ReduceScatter* "
-    "*all_to_all* *alltoall* *AllToAll* moeA2A*";
-
-static bool matches_one(Str word, Str pattern) {
-    bool any_start = str_take(&pattern, "*"), any_end = str_ends(pattern, "*");
-    pattern.len -= any_end;
-    if (pattern.len > word.len) {
-        return false;
-    }
-    if (any_start && any_end) {
-        return str_find(word, 0, pattern) != NOT_FOUND;
-    }
-    if (any_start) {
-        return str_equal(str_from(word, word.len - pattern.len), pattern);
-    }
-    return str_equal(any_end ? str_slice(word, (Span){0, pattern.len}) : word, pattern);
-}
-
 static bool matches(Str word, const char *patterns) {
-    for (Str rest = str(patterns); rest.len;) {
-        if (matches_one(word, str_cut(&rest, ' '))) {
-            return true;
-        }
-    }
-    return false;
+    return name_matches(word, str(patterns));
 }
 
 static bool names_the_work(const Wrapper *wrapper, const Identifier *identifier) {
@@ -343,7 +320,7 @@ Str kernel_short_name(Arena *arena, Str name, bool *known) {
 Str kernel_family(Arena *arena, Str name) {
     bool known;
     Str work = find_work(name, &known);
-    if (matches(work, MATRIX_MULTIPLICATIONS)) {
+    if (name_is_in(work, "matrix products")) {
         return str("gemm");
     }
     Buffer family = {.arena = arena};
@@ -359,5 +336,5 @@ bool kernel_is_collective(Str name) {
     bool known;
     Str work = find_work(name, &known);
     // Inductor names a kernel after the operators around it, but leaves collectives to others.
-    return matches(work, COLLECTIVES) && !str_starts(work, "triton_");
+    return name_is_in(work, "collectives") && !str_starts(work, "triton_");
 }

@@ -1,7 +1,7 @@
+// Keeps what the model needs of each event, in little memory, and then runs the passes.
 #include "trace/model/load.h"
 
 #include "trace/model/collection.h"
-#include "trace/model/gaps.h"
 #include "trace/read/read.h"
 
 #define WRAPPER_FILE "<patch-executor>"
@@ -13,13 +13,14 @@
 static const int64_t LONGEST_EVENT = INT64_C(1) << 46;
 static const int64_t LATEST_TIME = INT64_C(1) << 61;
 
-void collection_open(Collection *collection, Trace *trace) {
+static void collection_open(Collection *collection, Trace *trace) {
     *collection = (Collection){.trace = trace};
     collection->thread_keys.arena = collection->device_keys.arena = &collection->arena;
+    collection->signatures.arena = &collection->arena;
     collection->label_reader = label_reader_open(&collection->arena);
 }
 
-void collection_close(Collection *collection) {
+static void collection_close(Collection *collection) {
     label_reader_close(collection->label_reader);
     arena_free(&collection->arena);
 }
@@ -34,20 +35,34 @@ static uint32_t thread_of(Collection *collection, const Event *event) {
     size_t number = map_add_copy(&collection->thread_keys, KEY_OF(collection->last_thread_key));
     if (number == collection->threads.count) {
         VEC_PUSH(&collection->arena, collection->threads,
-                 (HostThread){.process = event->process, .last_wrapped_call = INT64_MIN});
+                 (ThreadSpans){.last_wrapped_call = INT64_MIN});
+        VEC_PUSH(&collection->trace->arena, collection->trace->threads,
+                 (Thread){.process = event->process});
     }
     return collection->last_thread = (uint32_t)number;
 }
 
-static void add_span(Collection *collection, const Event *event, NameId name, LevelKind kind) {
+static NameId optional_name(Trace *trace, Str name) {
+    return name.len ? trace_add_name(trace, name) : NO_NAME;
+}
+
+static void add_span(Collection *collection, const Event *event, NameId name, SpanKind kind) {
+    bool has_inputs = kind == SPAN_OPERATOR && event->input_dims.len;
+    if (has_inputs) {
+        Operator signature = {.name = name,
+                              .dims = trace_add_name(collection->trace, event->input_dims),
+                              .types = optional_name(collection->trace, event->input_types)};
+        name = (uint32_t)map_add_copy(&collection->signatures, KEY_OF(signature));
+    }
     uint32_t number = thread_of(collection, event);
-    HostThread *thread = &collection->threads.items[number];
+    ThreadSpans *thread = &collection->threads.items[number];
     VEC_PUSH(&collection->arena, thread->spans,
              (HostSpan){.start = event->start,
                         .end = event->start + event->duration,
                         .name = name,
                         .order = (uint32_t)thread->spans.count,
-                        .kind = kind});
+                        .kind = kind,
+                        .has_inputs = has_inputs});
 }
 
 /** `<built-in method get of dict object at 0x7f12>` loses its address. */
@@ -69,11 +84,11 @@ static void take_frame(Collection *collection, const Event *event, Str name) {
     collection->trace->has_frames = true;
     if (!str_starts(name, WRAPPER_FILE)) {
         add_span(collection, event, add_frame_name(collection->trace, name),
-                 str_starts(name, MODULE_PREFIX) ? LEVEL_MODULE : LEVEL_FRAME);
+                 str_starts(name, MODULE_PREFIX) ? SPAN_MODULE : SPAN_FRAME);
         return;
     }
-    uint32_t number = thread_of(collection, event);
-    HostThread *thread = &collection->threads.items[number];
+    add_span(collection, event, trace_add_name(collection->trace, name), SPAN_WRAPPER);
+    ThreadSpans *thread = &collection->threads.items[collection->last_thread];
     if (thread->last_wrapped_call < event->start) {
         thread->last_wrapped_call = event->start;
     }
@@ -100,8 +115,7 @@ static void take_operator_or_range(Collection *collection, const Event *event) {
     NameId name = trace_add_name(collection->trace, event->name);
     Label label = label_of(collection, name);
     if (label.writer == NO_WRITER) {
-        add_span(collection, event, name,
-                 event->kind == EVENT_RANGE ? LEVEL_RANGE : LEVEL_OPERATOR);
+        add_span(collection, event, name, event->kind == EVENT_RANGE ? SPAN_RANGE : SPAN_OPERATOR);
         return;
     }
     Step step = {.label = name,
@@ -135,6 +149,11 @@ static void take_device_event(Collection *collection, const Event *event, Device
                            .launch = NO_LAUNCH,
                            .step = NO_STEP,
                            .stream = (uint32_t)event->thread,
+                           .graph_node = event->graph_node,
+                           .grid = optional_name(trace, event->collective.len ? event->collective
+                                                                              : event->grid),
+                           .names_collective = event->collective.len > 0,
+                           .is_whole_graph = event->is_whole_graph,
                            .device = (uint16_t)device,
                            .kind = kind});
     trace->has_device = true;
@@ -151,15 +170,16 @@ static void take_npu_collective(Collection *collection, const Event *event) {
 }
 
 static void take_call(Collection *collection, const Event *event) {
-    VEC_PUSH(&collection->arena, collection->calls,
-             (RuntimeCall){.correlation = event->correlation,
-                           .time = event->start,
-                           .thread = thread_of(collection, event),
-                           .name = trace_add_name(collection->trace, event->name),
-                           .kernel = event->kernel.len
-                                         ? trace_add_name(collection->trace, event->kernel)
-                                         : NO_NAME,
-                           .is_graph_replay = str_contains(event->name, "GraphLaunch")});
+    Trace *trace = collection->trace;
+    VEC_PUSH(
+        &trace->arena, trace->calls,
+        (RuntimeCall){.correlation = event->correlation,
+                      .time = event->start,
+                      .duration = event->has_duration && event->duration > 0 ? event->duration : 0,
+                      .thread = thread_of(collection, event),
+                      .name = trace_add_name(trace, event->name),
+                      .kernel = optional_name(trace, event->kernel),
+                      .is_graph_replay = str_contains(event->name, "GraphLaunch")});
 }
 
 static void take_lasting(Collection *collection, const Event *event) {
@@ -191,7 +211,7 @@ static void take_lasting(Collection *collection, const Event *event) {
     }
 }
 
-void collection_take(void *context, const Event *event) {
+static void collection_take(void *context, const Event *event) {
     Collection *collection = context;
     bool is_other = event->kind == EVENT_OTHER && !str_starts(event->name, NPU_COLLECTIVE_PREFIX);
     if (!event->has_start || is_other || event->kind == EVENT_METADATA) {
@@ -218,6 +238,17 @@ static void warn_of_absurd_events(const Collection *collection) {
     }
 }
 
+static void find_gaps(Trace *trace) {
+    AUTO_ARENA scratch = {0};
+    BusyTime busy = {.arena = &scratch};
+    for (uint32_t i = 0; i < trace->events.count; i++) {
+        int64_t idle = busy_time_add(&busy, &trace->events.items[i]).idle_ns;
+        if (idle) {
+            VEC_PUSH(&trace->arena, trace->gaps, (Gap){.duration = idle, .next_event = i});
+        }
+    }
+}
+
 static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launches, Error *error) {
     CLEANUP(collection_close) Collection collection;
     collection_open(&collection, trace);
@@ -226,17 +257,14 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
         return false;
     }
     warn_of_absurd_events(&collection);
-    steps_choose(&collection);
-    if (!trace->has_device && !wants_launches) {
-        stacks_make_operator_events(&collection);
-        steps_assign(&collection); // A last step lasts to the end of its whole operators.
-        stacks_leave_own_time(&collection);
-        return true;
-    }
+    bool operators_are_events = !trace->has_device && !wants_launches;
     join_launches(&collection);
-    steps_assign(&collection);
-    gaps_find(trace);
-    stacks_assign(&collection);
+    stacks_make(&collection, operators_are_events);
+    steps_make(&collection);
+    if (operators_are_events) {
+        stacks_leave_own_time(&collection); // Only now: a last step lasts to its operators' end.
+    }
+    find_gaps(trace);
     return true;
 }
 
@@ -256,18 +284,18 @@ typedef struct {
     CallFilter filter;
 } PartialLoad;
 
-static void take_accepted_call(void *context, const NsightEvent *taken) {
+static void take_accepted_call(void *context, const Event *taken) {
     const PartialLoad *part = context;
-    if (part->filter.accepts(part->filter.context, &taken->event)) {
-        collection_take(part->collection, &taken->event);
+    if (part->filter.accepts(part->filter.context, taken)) {
+        collection_take(part->collection, taken);
     }
 }
 
-static void take_event_of_accepted_call(void *context, const NsightEvent *taken) {
+static void take_event_of_accepted_call(void *context, const Event *taken) {
     const PartialLoad *part = context;
     Trace *trace = part->collection->trace;
-    Event event = taken->event;
-    uint32_t launch = join_find_call(part->collection, event.correlation);
+    Event event = *taken;
+    uint32_t launch = join_find_call(trace, event.correlation);
     if (launch == NO_LAUNCH) {
         return;
     }
@@ -278,10 +306,8 @@ static void take_event_of_accepted_call(void *context, const NsightEvent *taken)
     if (index < trace->events.count) {
         DeviceEvent *added = &trace->events.items[index];
         added->launch = launch;
-        part->collection->calls.items[launch].has_events = true;
-        added->is_untimed = !taken->event.has_duration;
-        added->is_whole_graph = taken->is_whole_graph;
-        added->graph_node = taken->graph_node;
+        trace->calls.items[launch].has_events = true;
+        added->is_untimed = !taken->has_duration;
     }
 }
 
@@ -294,10 +320,8 @@ bool trace_load_nsight_launches(Trace *trace, NsightReader *reader, CallFilter f
     if (!nsight_read_part(reader, NSIGHT_CALLS, take_accepted_call, &part, error)) {
         return false;
     }
-    join_sort_calls(&collection);
+    join_sort_calls(trace);
     bool ok = nsight_read_part(reader, NSIGHT_WORK, take_event_of_accepted_call, &part, error);
     warn_of_absurd_events(&collection);
-    trace->calls = collection.calls;
-    arena_adopt(&trace->arena, &collection.arena);
     return ok;
 }

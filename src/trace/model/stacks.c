@@ -1,210 +1,214 @@
 /*
- * Each thread's spans are swept in order of their starts, with a list of those that are open. Most
- * spans hold none of the times that are asked about, and are dropped before sorting.
+ * Turns each thread's spans into a timeline of stacks:
  *
- * Spans need not nest: a range starts inside the frame of `__enter__` and outlasts it. So one may
- * leave the middle of the list. Each entry knows the earliest end up to it, which tells at once
- * whether any has ended, and its stack, which is interned only when it is first needed.
+ *   spans      |------------ step ------------|
+ *                 |--- aten::mm ---|
+ *                    |- launch -|
+ *   timeline   |A |B |B, call   |B |A         |     A is `step`, and B is `step; aten::mm`
+ *
+ * The spans are swept in order of their starts, with a list of those that are open. They need not
+ * nest: a range starts inside the frame of `__enter__` and outlasts it. So one may leave the middle
+ * of the list. Each entry knows the earliest end up to it, which tells at once when one next ends.
  */
 #include "trace/model/collection.h"
 
-#include <assert.h>
+enum {
+    DEEPEST_STACK = 2048, ///< Spans beyond this depth are left out.
+    /** No more spans outlast one that began before them. This keeps the sweep linear. */
+    MOST_OUTLASTING = 64,
+};
 
-/** Spans beyond this depth are left out, which keeps the sweep linear whatever they overlap. */
-enum { DEEPEST_STACK = 2048 };
-
-typedef struct {
-    int64_t time;
-    StackId *answer;
-} Probe;
-
-typedef VEC(Probe) Probes;
+/** Of the functions that our wrapper calls, these are the helper's. */
+#define HELPER_FUNCTIONS "is_compiling enter leave_all around"
 
 typedef struct {
     const HostSpan *span;
-    int64_t earliest_end; ///< Of this and the entries before it.
-    StackId stack;
-    uint32_t event; ///< For an operator that is a piece of work.
+    uint32_t op;    ///< For an operator, its index in Trace.operators once it has one.
+    uint32_t event; ///< For an operator that became a device event, the index of its call.
+    // These hold for this entry together with those before it:
+    int64_t earliest_end;
+    Segment state;
+    size_t innermost_operator; ///< Its depth, from 1; 0 if there is none.
 } OpenSpan;
 
 typedef struct {
+    Collection *collection;
     Trace *trace;
-    OpenSpan open[DEEPEST_STACK];
+    uint32_t thread;
+    OpenSpan open[DEEPEST_STACK + 1]; ///< The first stands for nothing.
     size_t depth;
-    size_t interned; ///< How many entries have their `stack`.
 } Sweep;
 
+static Operator signature_of(const Sweep *sweep, const HostSpan *span) {
+    Operator signature = {.name = span->name};
+    if (span->has_inputs) {
+        Str key = sweep->collection->signatures.keys.items[span->name];
+        memcpy(&signature, key.data, sizeof signature);
+    }
+    return signature;
+}
+
 static void push(Sweep *sweep, OpenSpan entry) {
-    assert(sweep->depth < DEEPEST_STACK);
-    entry.earliest_end = entry.span->end;
-    if (sweep->depth && sweep->open[sweep->depth - 1].earliest_end < entry.earliest_end) {
-        entry.earliest_end = sweep->open[sweep->depth - 1].earliest_end;
+    const OpenSpan *outer = &sweep->open[sweep->depth++];
+    const HostSpan *span = entry.span;
+    entry.earliest_end = span->end < outer->earliest_end ? span->end : outer->earliest_end;
+    entry.innermost_operator =
+        span->kind == SPAN_OPERATOR ? sweep->depth : outer->innermost_operator;
+    entry.state = outer->state;
+    if (span->kind == SPAN_CALL) {
+        entry.state.call = outer->state.call == NO_CALL ? span->name : outer->state.call;
+    } else if (span->kind != SPAN_WRAPPER) {
+        entry.state.stack = trace_add_level(sweep->trace, outer->state.stack,
+                                            signature_of(sweep, span).name, (LevelKind)span->kind);
     }
-    sweep->open[sweep->depth++] = entry;
+    if (outer->span && outer->span->kind == SPAN_WRAPPER && span->kind == SPAN_FRAME) {
+        const Frame *frame = trace_frame(sweep->trace, entry.state.stack);
+        bool is_wrapped = str_ends(trace_name(sweep->trace, outer->span->name),
+                                   frame->function.len ? frame->function.data : "\n");
+        entry.state.is_helper |= !is_wrapped && str_among(frame->function, HELPER_FUNCTIONS);
+    }
+    sweep->open[sweep->depth] = entry;
 }
 
-static void close_ended(Sweep *sweep, int64_t time) {
-    size_t depth = sweep->depth;
-    while (sweep->depth && sweep->open[sweep->depth - 1].earliest_end <= time) {
-        sweep->depth--;
+static void add_segment(Sweep *sweep, int64_t start, bool is_entry) {
+    Thread *thread = &sweep->trace->threads.items[sweep->thread];
+    Segment segment = sweep->open[sweep->depth].state;
+    segment.start = start;
+    segment.is_entry = is_entry;
+    // One without a length is kept only to count a call.
+    if (thread->timeline.count && VEC_LAST(thread->timeline)->start == start &&
+        !VEC_LAST(thread->timeline)->is_entry) {
+        thread->timeline.count--;
     }
-    if (sweep->interned > sweep->depth) {
-        sweep->interned = sweep->depth;
-    }
-    for (size_t i = sweep->depth; i < depth; i++) {
-        if (sweep->open[i].span->end > time) {
-            push(sweep, sweep->open[i]);
+    VEC_PUSH(&sweep->trace->arena, thread->timeline, segment);
+}
+
+static void close_until(Sweep *sweep, int64_t time) {
+    while (sweep->depth && sweep->open[sweep->depth].earliest_end <= time) {
+        size_t depth = sweep->depth;
+        int64_t end = sweep->open[depth].earliest_end;
+        while (sweep->open[sweep->depth].earliest_end <= end) {
+            sweep->depth--;
         }
+        for (size_t i = sweep->depth + 1, kept = 0; i <= depth && kept < MOST_OUTLASTING; i++) {
+            if (sweep->open[i].span->end > end) {
+                push(sweep, sweep->open[i]);
+                kept++;
+            }
+        }
+        add_segment(sweep, end, false);
     }
 }
 
-static void open_span(Sweep *sweep, const HostSpan *span, uint32_t event) {
-    close_ended(sweep, span->start);
-    if (sweep->depth < DEEPEST_STACK) {
-        push(sweep, (OpenSpan){.span = span, .event = event});
+static uint32_t add_operator(Sweep *sweep, const HostSpan *span) {
+    VEC_PUSH(&sweep->trace->arena, sweep->trace->operators, signature_of(sweep, span));
+    return (uint32_t)sweep->trace->operators.count - 1;
+}
+
+static void place_call(Sweep *sweep, RuntimeCall *call) {
+    const OpenSpan *top = &sweep->open[sweep->depth];
+    OpenSpan *around = &sweep->open[top->innermost_operator];
+    if (top->innermost_operator && call->is_launch && around->op == NO_OPERATOR) {
+        around->op = add_operator(sweep, around->span);
+    }
+    call->stack = top->state.stack;
+    call->op = call->is_launch ? around->op : NO_OPERATOR;
+}
+
+static void add_to_outer_operator(Sweep *sweep, const HostSpan *span) {
+    const OpenSpan *outer = &sweep->open[sweep->open[sweep->depth].innermost_operator];
+    if (outer->span) {
+        int64_t *inner_ns = &sweep->collection->inner_ns.items[outer->event];
+        int64_t overlap =
+            (span->end < outer->span->end ? span->end : outer->span->end) - span->start;
+        int64_t own = outer->span->end - outer->span->start - *inner_ns;
+        *inner_ns += overlap < own ? overlap : own;
     }
 }
 
-static StackId stack_at(Sweep *sweep, int64_t time) {
-    close_ended(sweep, time);
-    StackId stack = sweep->interned ? sweep->open[sweep->interned - 1].stack : NO_STACK;
-    for (; sweep->interned < sweep->depth; sweep->interned++) {
-        OpenSpan *entry = &sweep->open[sweep->interned];
-        Level level = {.outer = stack, .name = entry->span->name, .kind = entry->span->kind};
-        stack = entry->stack = trace_add_level(sweep->trace, level);
+/** Returns the index of the call that stands for its launch. */
+static uint32_t add_operator_event(Sweep *sweep, const HostSpan *span) {
+    Trace *trace = sweep->trace;
+    add_to_outer_operator(sweep, span);
+    RuntimeCall call = {.time = span->start,
+                        .thread = sweep->thread,
+                        .name = signature_of(sweep, span).name,
+                        .stack = sweep->open[sweep->depth].state.stack,
+                        .op = span->has_inputs ? add_operator(sweep, span) : NO_OPERATOR,
+                        .is_launch = true,
+                        .has_events = true};
+    VEC_PUSH(&trace->arena, trace->events,
+             (DeviceEvent){.start = span->start,
+                           .duration = span->end - span->start,
+                           .name = call.name,
+                           .launch = (uint32_t)trace->calls.count,
+                           .step = NO_STEP,
+                           .kind = DEVICE_OPERATOR});
+    VEC_PUSH(&trace->arena, trace->calls, call);
+    while (sweep->collection->inner_ns.count < trace->calls.count) {
+        VEC_PUSH(&sweep->collection->arena, sweep->collection->inner_ns, 0);
     }
-    return stack;
+    return (uint32_t)trace->calls.count - 1;
 }
 
-static int compare_probes(const void *a, const void *b) {
-    return COMPARE(((const Probe *)a)->time, ((const Probe *)b)->time);
-}
-
+/** Outer ones first. A call comes last, so that it is inside all that starts with it. */
 static int compare_spans(const void *left, const void *right) {
-    static const int NESTING[] = {
-        [LEVEL_RANGE] = 0, [LEVEL_MODULE] = 1, [LEVEL_FRAME] = 1, [LEVEL_OPERATOR] = 2};
+    static const int NESTING[] = {[SPAN_RANGE] = 0, [SPAN_MODULE] = 1,   [SPAN_WRAPPER] = 1,
+                                  [SPAN_FRAME] = 1, [SPAN_OPERATOR] = 2, [SPAN_CALL] = 3};
     const HostSpan *a = left, *b = right;
     if (a->start != b->start) {
         return COMPARE(a->start, b->start);
     }
-    if (a->end != b->end) {
+    if (a->end != b->end && (a->kind == SPAN_CALL) == (b->kind == SPAN_CALL)) {
         return COMPARE(b->end, a->end);
     }
     int by_kind = NESTING[a->kind] - NESTING[b->kind];
     return by_kind ? by_kind : COMPARE((uint32_t)a->order, (uint32_t)b->order);
 }
 
-static bool holds_a_probe(const HostSpan *span, Probes probes) {
-    size_t before = VEC_COUNT_LEADING(item, probes, item->time < span->start);
-    return before < probes.count && probes.items[before].time < span->end;
-}
-
-/** Sorts the probes, and leaves the thread with the spans that matter to them, sorted too. */
-static void prepare(HostThread *thread, Probes probes, bool keep_operators) {
-    VEC_SORT(probes, compare_probes);
-    size_t kept = 0;
-    VEC_EACH (span, thread->spans) {
-        if ((keep_operators && span->kind == LEVEL_OPERATOR) || holds_a_probe(span, probes)) {
-            thread->spans.items[kept++] = *span;
-        }
-    }
-    thread->spans.count = kept;
+static void sweep_thread(Sweep *sweep, bool operators_are_events) {
+    ThreadSpans *thread = &sweep->collection->threads.items[sweep->thread];
     VEC_SORT(thread->spans, compare_spans);
-}
-
-static void answer(Trace *trace, HostThread *thread, Probes probes, Sweep *sweep) {
-    prepare(thread, probes, false);
-    sweep->trace = trace;
-    sweep->depth = sweep->interned = 0;
-    size_t next = 0;
-    VEC_EACH (probe, probes) {
-        for (; next < thread->spans.count && thread->spans.items[next].start <= probe->time;
-             next++) {
-            open_span(sweep, &thread->spans.items[next], 0);
+    VEC_EACH (span, thread->spans) {
+        close_until(sweep, span->start);
+        OpenSpan entry = {.span = span};
+        if (span->kind == SPAN_CALL) {
+            place_call(sweep, &sweep->trace->calls.items[span->name]);
+        } else if (span->kind == SPAN_OPERATOR && operators_are_events) {
+            entry.event = add_operator_event(sweep, span);
         }
-        *probe->answer = stack_at(sweep, probe->time);
+        if (sweep->depth < DEEPEST_STACK && span->start < span->end) {
+            push(sweep, entry);
+            add_segment(sweep, span->start, span->kind != SPAN_CALL && span->kind != SPAN_WRAPPER);
+        }
     }
+    close_until(sweep, INT64_MAX - 1);
 }
 
-void stacks_assign(Collection *collection) {
+void stacks_make(Collection *collection, bool operators_are_events) {
     Trace *trace = collection->trace;
-    Arena *arena = &collection->arena;
-    Probes *probes = NEW_ARRAY(arena, Probes, collection->threads.count);
-    VEC_EACH (launch, trace->calls) {
-        VEC_PUSH(arena, probes[launch->thread],
-                 (Probe){.time = launch->time, .answer = &launch->stack});
+    for (uint32_t i = 0; i < trace->calls.count; i++) {
+        const RuntimeCall *call = &trace->calls.items[i];
+        HostSpan span = {
+            .start = call->time, .end = call->time + call->duration, .name = i, .kind = SPAN_CALL};
+        VEC_PUSH(&collection->arena, collection->threads.items[call->thread].spans, span);
     }
-    VEC_EACH (gap, trace->gaps) {
-        uint32_t launch = trace->events.items[gap->next_event].launch;
-        if (launch != NO_LAUNCH) {
-            VEC_PUSH(arena, probes[trace->calls.items[launch].thread],
-                     (Probe){.time = gap->start + gap->duration / 2, .answer = &gap->stack});
-        }
+    Sweep *sweep = NEW(&collection->arena, Sweep);
+    sweep->collection = collection;
+    sweep->trace = trace;
+    sweep->open[0] = (OpenSpan){.earliest_end = INT64_MAX, .state = {.call = NO_CALL}};
+    for (; sweep->thread < trace->threads.count; sweep->thread++) {
+        sweep_thread(sweep, operators_are_events);
     }
-    Sweep *sweep = NEW(arena, Sweep);
-    for (size_t i = 0; i < collection->threads.count; i++) {
-        answer(trace, &collection->threads.items[i], probes[i], sweep);
+    if (operators_are_events) {
+        trace_sort_events(trace);
     }
     VEC_EACH (event, trace->events) {
-        event->stack =
-            event->launch == NO_LAUNCH ? NO_STACK : trace->calls.items[event->launch].stack;
-    }
-}
-
-static void add_to_outer_operator(Collection *collection, Sweep *sweep, const HostSpan *span) {
-    for (size_t i = sweep->depth; i-- > 0;) {
-        const OpenSpan *outer = &sweep->open[i];
-        if (outer->span->kind == LEVEL_OPERATOR) {
-            int64_t *inner_ns = &collection->inner_ns.items[outer->event];
-            int64_t overlap =
-                (span->end < outer->span->end ? span->end : outer->span->end) - span->start;
-            int64_t own = outer->span->end - outer->span->start - *inner_ns;
-            *inner_ns += overlap < own ? overlap : own;
-            return;
+        if (event->launch != NO_LAUNCH) {
+            event->stack = trace->calls.items[event->launch].stack;
+            event->op = trace->calls.items[event->launch].op;
         }
     }
-}
-
-static uint32_t add_operator(Collection *collection, Sweep *sweep, uint32_t thread,
-                             const HostSpan *span) {
-    Trace *trace = sweep->trace;
-    StackId stack = stack_at(sweep, span->start);
-    add_to_outer_operator(collection, sweep, span);
-    VEC_PUSH(&collection->arena, collection->inner_ns, 0);
-    VEC_PUSH(&trace->arena, trace->events,
-             (DeviceEvent){.start = span->start,
-                           .duration = span->end - span->start,
-                           .name = span->name,
-                           .launch = (uint32_t)trace->calls.count,
-                           .step = NO_STEP,
-                           .stack = stack,
-                           .kind = DEVICE_OPERATOR});
-    VEC_PUSH(
-        &trace->arena, trace->calls,
-        (RuntimeCall){.time = span->start, .thread = thread, .name = span->name, .stack = stack});
-    return (uint32_t)trace->events.count - 1;
-}
-
-void stacks_make_operator_events(Collection *collection) {
-    Sweep *sweep = NEW(&collection->arena, Sweep);
-    sweep->trace = collection->trace;
-    for (uint32_t i = 0; i < collection->threads.count; i++) {
-        AUTO_ARENA scratch = {0};
-        HostThread *thread = &collection->threads.items[i];
-        Probes starts = {0};
-        VEC_EACH (span, thread->spans) {
-            if (span->kind == LEVEL_OPERATOR) {
-                VEC_PUSH(&scratch, starts, (Probe){.time = span->start});
-            }
-        }
-        prepare(thread, starts, true);
-        sweep->depth = sweep->interned = 0;
-        VEC_EACH (span, thread->spans) {
-            bool is_operator = span->kind == LEVEL_OPERATOR;
-            open_span(sweep, span, is_operator ? add_operator(collection, sweep, i, span) : 0);
-        }
-    }
-    trace_sort_events(collection->trace);
 }
 
 void stacks_leave_own_time(Collection *collection) {

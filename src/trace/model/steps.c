@@ -1,4 +1,10 @@
 /*
+ * A step lasts from its label's start to the next label's, and has the events that it launched:
+ *
+ *   labels    [step 1]       [step 2]
+ *   launches   a   b    c     d                step 1 has a, b and c, though c follows its label
+ *   device       a   b          c  d           and runs in the time of step 2
+ *
  * A launch belongs to the latest step that started on its thread. A thread that has no steps works
  * for another, as a pool or autograd does, so there it is the latest step of its process.
  */
@@ -16,10 +22,10 @@ static int compare_ranges(const void *left, const void *right) {
 }
 
 static size_t process_number(Map *processes, const Collection *collection, uint32_t thread) {
-    return map_add_copy(processes, KEY_OF(collection->threads.items[thread].process));
+    return map_add_copy(processes, KEY_OF(collection->trace->threads.items[thread].process));
 }
 
-void steps_choose(Collection *collection) {
+static void choose_labels(Collection *collection) {
     Trace *trace = collection->trace;
     bool has_real_labels = false;
     VEC_EACH (range, collection->labelled) {
@@ -102,8 +108,9 @@ static void leave_out_last(Trace *trace) {
                                       : "so its time lacks what happens between calls"));
 }
 
-void steps_assign(Collection *collection) {
+void steps_make(Collection *collection) {
     Trace *trace = collection->trace;
+    choose_labels(collection);
     const StepIndices *of_thread = steps_by_thread(collection);
     VEC_EACH (event, trace->events) {
         if (event->launch == NO_LAUNCH) {

@@ -1,15 +1,20 @@
 #include "trace/model/trace.h"
 
+#include "trace/model/name_lists.h"
+
 #include <assert.h>
 
+typedef struct ParsedName {
+    Frame frame;
+    bool is_library; ///< For a module: PyTorch made it.
+} ParsedName;
+
 const char *stage_name(Stage stage) {
-    static const char *const NAMES[STAGE_COUNT] = {
-        [STAGE_PREFILL] = "prefill",
-        [STAGE_DECODE] = "decode",
-        [STAGE_MIXED] = "mixed",
-        [STAGE_UNKNOWN] = "unknown",
+    static const char *const NAMES[] = {
+        [STAGE_PREFILL] = "prefill", [STAGE_DECODE] = "decode", [STAGE_MIXED] = "mixed",
+        [STAGE_UNKNOWN] = "unknown", [WHOLE_TRACE] = "whole",
     };
-    assert(stage < STAGE_COUNT);
+    assert(stage < COUNT_OF(NAMES) && NAMES[stage]);
     return NAMES[stage];
 }
 
@@ -17,41 +22,114 @@ NameId trace_add_name(Trace *trace, Str name) {
     return (NameId)map_add_copy(&trace->names, name);
 }
 
-StackId trace_add_level(Trace *trace, Level level) {
-    uint32_t key[] = {level.outer, level.name, level.kind};
-    size_t number = map_add_copy(&trace->level_keys, KEY_OF(key));
-    if (number == trace->levels.count) {
+static const ParsedName *parse_once(Trace *trace, NameId name, LevelKind kind) {
+    while (trace->parsed_names.count <= name) {
+        VEC_PUSH(&trace->arena, trace->parsed_names, NULL);
+    }
+    ParsedName **known = &trace->parsed_names.items[name];
+    if (!*known) {
+        Str text = trace_name(trace, name);
+        bool has_parts =
+            kind == LEVEL_FRAME || kind == LEVEL_MODULE || str_starts(text, LAYER_LABEL);
+        *known = NEW(&trace->arena, ParsedName);
+        Frame *frame = &(*known)->frame;
+        *frame = has_parts ? frame_parse(text) : (Frame){.name = text};
+        (*known)->is_library = kind == LEVEL_MODULE ? name_is_in(frame->class, "generated modules")
+                                                    : frame_is_library(frame);
+    }
+    return *known;
+}
+
+const Frame *trace_frame(const Trace *trace, StackId stack) {
+    return &trace->parsed_names.items[trace->levels.items[stack].name]->frame;
+}
+
+static void update_innermost(Level *level, StackId id, const ParsedName *name) {
+    Innermost *innermost = &level->innermost;
+    if (level->kind == LEVEL_FRAME && !name->is_library) {
+        innermost->code = innermost->frame = id;
+    } else if (level->kind == LEVEL_FRAME && name->frame.path.len && !name->frame.is_at_call) {
+        innermost->frame = id;
+    } else if (level->kind == LEVEL_MODULE && !name->is_library) {
+        innermost->module = innermost->layer = id;
+    } else if (level->kind == LEVEL_OPERATOR) {
+        innermost->op = id;
+    } else if (level->kind == LEVEL_RANGE) {
+        innermost->range = id;
+        innermost->layer = name->frame.class.len ? id : innermost->layer;
+    }
+}
+
+StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind) {
+    uint32_t key[] = {outer, name, kind};
+    StackId id = (StackId)map_add_copy(&trace->level_keys, KEY_OF(key));
+    if (id == trace->levels.count) {
+        Level level = {.outer = outer, .name = name, .kind = kind};
+        const ParsedName *parsed = parse_once(trace, name, kind);
+        if (id != NO_STACK) {
+            level.innermost = *trace_innermost(trace, outer);
+            update_innermost(&level, id, parsed);
+        }
         VEC_PUSH(&trace->arena, trace->levels, level);
     }
-    return (StackId)number;
+    return id;
 }
 
 void trace_open(Trace *trace, const char *path) {
     *trace = (Trace){.path = path};
     trace->names.arena = trace->level_keys.arena = &trace->arena;
-    trace_add_name(trace, str(""));     // NO_NAME
-    trace_add_level(trace, (Level){0}); // NO_STACK
+    trace_add_name(trace, str(""));                           // NO_NAME
+    trace_add_level(trace, NO_STACK, NO_NAME, LEVEL_FRAME);   // NO_STACK
+    VEC_PUSH(&trace->arena, trace->operators, (Operator){0}); // NO_OPERATOR
 }
 
 StackId trace_copy_stack(Trace *to, const Trace *from, StackId stack) {
     if (stack == NO_STACK) {
         return NO_STACK;
     }
-    Level level = from->levels.items[stack];
-    level.outer = trace_copy_stack(to, from, level.outer);
-    level.name = trace_add_name(to, trace_name(from, level.name));
-    return trace_add_level(to, level);
+    const Level *level = &from->levels.items[stack];
+    StackId outer = trace_copy_stack(to, from, level->outer);
+    return trace_add_level(to, outer, trace_add_name(to, trace_name(from, level->name)),
+                           level->kind);
+}
+
+StackId thread_stack_at(const Thread *thread, int64_t time) {
+    size_t begun = VEC_COUNT_LEADING(segment, thread->timeline, segment->start <= time);
+    return begun ? thread->timeline.items[begun - 1].stack : NO_STACK;
 }
 
 void trace_free(Trace *trace) {
     arena_free(&trace->arena);
 }
 
-static int compare_work(const void *left, const void *right) {
+static int compare_events(const void *left, const void *right) {
     const DeviceEvent *a = left, *b = right;
     return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->launch, b->launch);
 }
 
 void trace_sort_events(Trace *trace) {
-    VEC_SORT(trace->events, compare_work);
+    VEC_SORT(trace->events, compare_events);
+}
+
+BusyGrowth busy_time_add(BusyTime *time, const DeviceEvent *event) {
+    if (event->kind == DEVICE_OPERATOR) {
+        return (BusyGrowth){.busy_ns = event->duration}; // Own times do not overlap.
+    }
+    while (time->ends.count <= event->device) {
+        VEC_PUSH(time->arena, time->ends, INT64_MIN);
+    }
+    int64_t *busy_until = &time->ends.items[event->device], end = event->start + event->duration;
+    if (*busy_until == INT64_MIN) {
+        *busy_until = event->start;
+    }
+    BusyGrowth added = {0};
+    if (*busy_until < event->start) {
+        added.idle_ns = event->start - *busy_until;
+        *busy_until = event->start;
+    }
+    if (*busy_until < end) {
+        added.busy_ns = end - *busy_until;
+        *busy_until = end;
+    }
+    return added;
 }

@@ -1,32 +1,48 @@
-/** One trace in memory: its device work, each piece with the stack and the step of its launch. */
+/** One trace in memory: what the devices ran, what the host's threads did, and how the two meet. */
 #pragma once
 
 #include "base/map.h"
+#include "trace/model/frame.h"
 #include "trace/read/event.h"
 
 /** A name's number in Trace.names. */
 typedef uint32_t NameId;
-enum { NO_NAME = 0 };
 
 /** The index of a stack's innermost level in Trace.levels. Equal stacks have the same. */
 typedef uint32_t StackId;
-enum { NO_STACK = 0 };
 
-/** How the name of a LEVEL_MODULE starts. */
-#define MODULE_PREFIX "nn.Module: "
+enum { NO_NAME = 0, NO_STACK = 0, NO_OPERATOR = 0 };
+enum { NO_STEP = UINT32_MAX, NO_LAUNCH = UINT32_MAX, NO_CALL = (1 << 30) - 1 };
 
 typedef enum { LEVEL_FRAME, LEVEL_MODULE, LEVEL_OPERATOR, LEVEL_RANGE } LevelKind;
+
+/** Each is the innermost level of its sort in a stack, or NO_STACK. */
+typedef struct {
+    StackId code;   ///< A frame that is no library's.
+    StackId frame;  ///< Any frame of a Python function.
+    StackId module; ///< An nn.Module that someone wrote.
+    StackId layer;  ///< Such a module, or a layer's range.
+    StackId op, range;
+} Innermost;
 
 /** Frames have lost their object addresses. Our wrappers and the steps' labels are left out. */
 typedef struct {
     StackId outer; ///< Always less than the level's own index.
     NameId name;
     LevelKind kind;
+    Innermost innermost;
 } Level;
 
-typedef enum { STAGE_PREFILL, STAGE_DECODE, STAGE_MIXED, STAGE_UNKNOWN, STAGE_COUNT } Stage;
-
-enum { NO_STEP = UINT32_MAX, NO_LAUNCH = UINT32_MAX };
+typedef enum {
+    STAGE_PREFILL,
+    STAGE_DECODE,
+    STAGE_MIXED,
+    STAGE_UNKNOWN,
+    STAGE_COUNT, ///< Of those above, which a step can have.
+    NO_STAGE,    ///< That of what belongs to no step.
+    ALL_STAGES,  ///< As a choice: everything, in a step or not.
+    WHOLE_TRACE, ///< In a diff: a trace without steps, which counts as one.
+} Stage;
 
 typedef struct {
     NameId label;
@@ -36,43 +52,70 @@ typedef struct {
     bool is_left_out;   ///< It was cut short, so its length is not a step's.
 } Step;
 
-/** A call that gives the device work. In a trace of a graph's capture, no work may follow. */
+/** One call of an operator that launched something. The rest is known only with `--shapes`. */
 typedef struct {
-    int64_t correlation, time;
+    NameId name;
+    NameId dims, types; ///< Of its inputs, as the JSON arrays that the trace has.
+} Operator;
+
+/** A call of the device's runtime or driver. For torch_npu, the start of a flow stands for one. */
+typedef struct {
+    int64_t correlation, time, duration;
     uint32_t thread;
     NameId name;   ///< Such as `cudaLaunchKernel`.
     NameId kernel; ///< The kernel that it names, as on ROCm; else NO_NAME.
     StackId stack;
-    bool is_graph_replay, has_events;
+    uint32_t op;     ///< The innermost around it: an index in Trace.operators, or NO_OPERATOR.
+    bool is_launch;  ///< It asks for device events. While a graph is captured, none follow.
+    bool has_events; ///< And the trace has some.
+    bool is_graph_replay;
 } RuntimeCall;
-
-typedef VEC(RuntimeCall) RuntimeCalls;
 
 typedef enum { DEVICE_KERNEL, DEVICE_MEMCPY, DEVICE_MEMSET, DEVICE_OPERATOR } DeviceEventKind;
 
-/** In a trace without a device, each operator is a piece, with its own time as its duration. */
+/** In a trace without a device, each operator is one, with its own time as its duration. */
 typedef struct {
     int64_t start, duration;
+    int64_t graph_node; ///< In a graph, this rises in the order of capture; else 0.
     NameId name;
-    uint32_t launch; ///< Its index in Trace.launches, or NO_LAUNCH.
+    uint32_t launch; ///< Its index in Trace.calls, or NO_LAUNCH.
     uint32_t step;   ///< Its index in Trace.steps, or NO_STEP.
     StackId stack;
+    uint32_t op; ///< As in a RuntimeCall.
     uint32_t stream;
+    union {
+        NameId grid;       ///< Such as `[132, 1, 1]`, or NO_NAME.
+        NameId collective; ///< If `names_collective`: such as `allreduce`.
+    };
     uint16_t device;
     DeviceEventKind kind : 8;
-    bool has_lent_stack : 1; ///< Its stack is from another trace.
-    // Only trace_load_nsight_launches sets the rest.
+    bool names_collective : 1;
+    bool has_lent_stack : 1; ///< Its stack is from a reference trace.
     bool is_untimed : 1;     ///< Its duration was negative, and is 0 here.
     bool is_whole_graph : 1; ///< A graph's replay, of which no kernel was recorded.
-    int64_t graph_node;      ///< In a graph, this rises in the order of capture; else 0.
 } DeviceEvent;
 
 /** A time in which a device had nothing to do. */
 typedef struct {
-    int64_t start, duration;
-    uint32_t next_event; ///< The index of the work that ended it.
-    StackId stack;       ///< What the thread that launched that work was in, halfway through.
+    int64_t duration;
+    uint32_t next_event; ///< The index of the one that ended it.
 } Gap;
+
+/** What a thread is in, from `start` until its next segment starts. */
+typedef struct {
+    int64_t start;
+    StackId stack;
+    uint32_t call : 30;     ///< The outermost: an index in Trace.calls, or NO_CALL.
+    uint32_t is_entry : 1;  ///< The stack's innermost level begins here.
+    uint32_t is_helper : 1; ///< It is in the Python that we pasted into the server.
+} Segment;
+
+typedef struct {
+    int64_t process;
+    VEC(Segment) timeline; ///< By start. The last one is empty, and has no end.
+} Thread;
+
+typedef VEC(RuntimeCall) RuntimeCalls;
 
 typedef struct {
     Arena arena;
@@ -80,14 +123,17 @@ typedef struct {
     TraceFacts facts;
     bool has_device, has_frames;
     Map names, level_keys;
+    VEC(struct ParsedName *) parsed_names; ///< By NameId, for those that levels have.
     VEC(Level) levels;
-    VEC(Step) steps;         ///< By start.
-    RuntimeCalls calls;      ///< By thread, then time.
+    VEC(Thread) threads;
+    VEC(Step) steps; ///< By start.
+    VEC(Operator) operators;
+    RuntimeCalls calls;      ///< By thread, then time. Without a device, the operators follow.
     VEC(DeviceEvent) events; ///< By start.
-    VEC(Gap) gaps;           ///< The longest ones, by length.
+    VEC(Gap) gaps;           ///< By end.
 } Trace;
 
-/** "prefill", "decode", "mixed" or "unknown". */
+/** "prefill", "decode", "mixed" or "unknown"; "whole" for WHOLE_TRACE. */
 const char *stage_name(Stage stage);
 
 /** A name's text, which ends in a NUL. */
@@ -95,10 +141,20 @@ static inline Str trace_name(const Trace *trace, NameId name) {
     return trace->names.keys.items[name];
 }
 
-/** The stage of the step that launched the work; STAGE_COUNT if none did. */
-static inline Stage event_stage(const Trace *trace, const DeviceEvent *event) {
-    return event->step == NO_STEP ? STAGE_COUNT : trace->steps.items[event->step].stage;
+static inline const Innermost *trace_innermost(const Trace *trace, StackId stack) {
+    return &trace->levels.items[stack].innermost;
 }
+
+/** The name of a stack's innermost level, taken apart. An operator's has no parts. */
+const Frame *trace_frame(const Trace *trace, StackId stack);
+
+/** The stage of the step that launched the event, or NO_STAGE. */
+static inline Stage event_stage(const Trace *trace, const DeviceEvent *event) {
+    return event->step == NO_STEP ? NO_STAGE : trace->steps.items[event->step].stage;
+}
+
+/** The stack that a thread has at this time. */
+StackId thread_stack_at(const Thread *thread, int64_t time);
 
 /** Makes an empty trace, which must then stay where it is. */
 void trace_open(Trace *trace, const char *path);
@@ -106,14 +162,27 @@ void trace_open(Trace *trace, const char *path);
 /** The number of a name, which is added if it is new. */
 NameId trace_add_name(Trace *trace, Str name);
 
-/** The stack that ends in this level, which is added if it is new. */
-StackId trace_add_level(Trace *trace, Level level);
+/** The stack that has this level inside `outer`, which is added if it is new. */
+StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind);
 
 /** The stack of `to` that is the same as a stack of `from`, which is added if it is new. */
 StackId trace_copy_stack(Trace *to, const Trace *from, StackId stack);
 
-/** Sorts the work by its start. */
+/** Sorts the device events by their start. */
 void trace_sort_events(Trace *trace);
 
 /** Frees all that the trace holds. */
 void trace_free(Trace *trace);
+
+/** Goes through device events in the order of their starts, and keeps each device's union. */
+typedef struct {
+    Arena *arena;
+    VEC(int64_t) ends; ///< By device: when its events so far end; INT64_MIN if it has had none.
+} BusyTime;
+
+typedef struct {
+    int64_t idle_ns; ///< The gap before the event.
+    int64_t busy_ns; ///< How much the event adds to the union.
+} BusyGrowth;
+
+BusyGrowth busy_time_add(BusyTime *time, const DeviceEvent *event);

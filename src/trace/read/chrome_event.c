@@ -33,8 +33,18 @@ static int64_t correlation_of(Str text) {
 static void take_argument(Draft *draft, Str key, Token value) {
     if (str_is(key, "correlation")) {
         draft->event->correlation = correlation_of(value.text);
+    } else if (str_is(key, "Input Dims")) {
+        draft->event->input_dims = value.text;
+    } else if (str_is(key, "Input type")) {
+        draft->event->input_types = value.text;
+    } else if (str_is(key, "grid")) {
+        draft->event->grid = value.text;
+    } else if (str_is(key, "graph node id")) {
+        decimal_read(value.text, 0, &draft->event->graph_node);
     } else if (!value.is_string) {
         return;
+    } else if (str_is(key, "Collective name")) {
+        draft->event->collective = token_text(draft->scratch, value);
     } else if (str_is(key, "kernel")) {
         draft->event->kernel = token_text(draft->scratch, value);
     } else if (str_is(key, "Call site")) {

@@ -5,9 +5,6 @@
 
 enum { UNKNOWN = -1 };
 
-/** A range with this name, and then a number, marks a layer. */
-#define LAYER_LABEL "layer_wise_benchmarks layer_idx "
-
 typedef enum {
     EVENT_OTHER,
     EVENT_KERNEL, ///< For torch_npu, a device task that computes or communicates.
@@ -33,6 +30,11 @@ typedef struct {
     int64_t correlation;     ///< Joins device work to its launch; else UNKNOWN.
     Str kernel;              ///< The kernel that a launch names, as on ROCm; else empty.
     Str call_site;           ///< TensorPlay's frame for an operator; else empty.
+    // These are as the trace's JSON has them, or empty:
+    Str input_dims, input_types; ///< Of an operator.
+    Str grid, collective;        ///< Of a kernel.
+    int64_t graph_node;          ///< For the events of a graph, this rises in the order of capture.
+    bool is_whole_graph;         ///< One replay, of which no kernel was recorded.
 } Event;
 
 typedef struct {

@@ -327,11 +327,9 @@ static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
     }
     drop_suffix(&event);
     reader->whole_graphs += scan->table->is_whole_graph;
-    scan->take(scan->context, &(NsightEvent){
-                                  .event = event,
-                                  .graph_node = is_work ? sqlite3_column_int64(row, GRAPH_NODE) : 0,
-                                  .is_whole_graph = scan->table->is_whole_graph,
-                              });
+    event.graph_node = is_work ? sqlite3_column_int64(row, GRAPH_NODE) : 0;
+    event.is_whole_graph = scan->table->is_whole_graph;
+    scan->take(scan->context, &event);
     return true;
 }
 
@@ -414,11 +412,6 @@ bool nsight_is_meant(const char *path) {
     return size == (ssize_t)sizeof start && memcmp(start, MAGIC, sizeof start) == 0;
 }
 
-static void pass_on(void *context, const NsightEvent *event) {
-    const EventSink *sink = context;
-    sink->take(sink->context, &event->event);
-}
-
 bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *facts, Error *error) {
     CLEANUP(nsight_close) NsightReader reader = {0};
     if (!nsight_open(arena, path, &reader, error)) {
@@ -430,7 +423,7 @@ bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *fac
                        "this database is not an Nsight Systems export: it has no table StringIds");
     }
     for (NsightPart part = NSIGHT_RANGES; part <= NSIGHT_WORK; part++) {
-        if (!nsight_read_part(&reader, part, pass_on, &sink, error)) {
+        if (!nsight_read_part(&reader, part, sink.take, sink.context, error)) {
             return false;
         }
     }

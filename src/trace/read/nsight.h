@@ -31,13 +31,7 @@ bool nsight_export_has(const NsightExport *export, const char *table);
 typedef enum { NSIGHT_RANGES, NSIGHT_CALLS, NSIGHT_WORK } NsightPart;
 
 /** An event with a negative duration comes without one. No two processes share a correlation. */
-typedef struct {
-    Event event;
-    int64_t graph_node;  ///< For the work of a graph, this rises in the order of capture; else 0.
-    bool is_whole_graph; ///< One replay, of which no kernel was recorded.
-} NsightEvent;
-
-typedef void NsightTake(void *context, const NsightEvent *event);
+typedef void NsightTake(void *context, const Event *event);
 
 typedef struct {
     NsightExport export;

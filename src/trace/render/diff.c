@@ -1,4 +1,4 @@
-#include "trace/render/diff.h"
+#include "trace/render/render.h"
 
 #include "trace/analyse/units.h"
 
@@ -38,7 +38,7 @@ static void add_total(Page *page, const char *what, const Change *change) {
                    step_time(arena, change->after), growth_text(arena, change));
 }
 
-static void add_changes(Page *page, const StageDiff *stage, const char *by, size_t top) {
+static void add_changes(Page *page, const StageDiff *stage, const char *title, size_t top) {
     Arena *arena = page->arena;
     Table *table = NULL;
     int64_t others = 0, others_ns = 0;
@@ -53,7 +53,7 @@ static void add_changes(Page *page, const StageDiff *stage, const char *by, size
             table_column(table, COLUMN_NUMBER, "Before");
             table_column(table, COLUMN_NUMBER, "After");
             table_column(table, COLUMN_NUMBER, "Count");
-            table_column(table, COLUMN_NAME, by);
+            table_column(table, COLUMN_NAME, title);
         }
         if (table_rows(table) == top) {
             others++;
@@ -65,7 +65,7 @@ static void add_changes(Page *page, const StageDiff *stage, const char *by, size
         table_cell(table, step_time(arena, row->before));
         table_cell(table, step_time(arena, row->after));
         table_cell(table, calls_text(arena, row));
-        table_short_cell(table, row->short_name, row->name);
+        table_cell(table, row->name->brief);
     }
     if (!table) {
         page_paragraph(page, "No row changed.");
@@ -75,7 +75,7 @@ static void add_changes(Page *page, const StageDiff *stage, const char *by, size
     }
 }
 
-Page diff_page(Arena *arena, const TraceDiff *diff, const char *by, size_t top) {
+Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top) {
     Page page = {.arena = arena};
     VEC_EACH (stage, diff->stages) {
         if (stage->wall.before.steps) {
@@ -87,7 +87,7 @@ Page diff_page(Arena *arena, const TraceDiff *diff, const char *by, size_t top) 
             page_heading(&page, "A whole trace, since these have no steps");
         }
         add_total(&page, diff->has_device ? "Device time" : "Operators' CPU time", &stage->device);
-        add_changes(&page, stage, by, top);
+        add_changes(&page, stage, grouping_title(by, diff->has_device), top);
     }
     return page;
 }
@@ -120,7 +120,7 @@ static void add_stage(Json *json, const StageDiff *stage) {
     json_array(json, "rows");
     VEC_EACH (row, stage->rows) {
         json_object(json, NULL);
-        json_string(json, "name", row->name);
+        json_string(json, "name", row->name->full);
         json_string(json, "change", KIND_NAMES[change_kind(row)]);
         add_times(json, row);
         json_double(json, "before_count", amount_step_count(row->before));

@@ -1,6 +1,5 @@
 #include "base/text.h"
-#include "trace/render/formats.h"
-#include "trace/render/notes.h"
+#include "trace/render/render.h"
 
 /** The format has no escapes of its own, so a semicolon is written as control characters are. */
 static void add_level(Buffer *out, const char *name) {
@@ -24,7 +23,7 @@ Str reports_as_folded(Arena *arena, const Reports *reports) {
                 buffer_add_char(&out, ';');
             }
             VEC_EACH (level, stack->levels) {
-                add_level(&out, *level);
+                add_level(&out, (*level)->kind == NAME_KERNEL ? (*level)->brief : (*level)->full);
                 buffer_add_char(&out, level == VEC_LAST(stack->levels) ? ' ' : ';');
             }
             buffer_format(&out, "%lld\n", (long long)stack->ns);

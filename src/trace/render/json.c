@@ -1,27 +1,28 @@
-#include "base/json_write.h"
-#include "trace/render/formats.h"
-#include "trace/render/tables.h"
+#include "trace/render/render.h"
 
 static void add_number(Json *json, const char *key, int64_t number) {
     json_int(json, key, number, true);
 }
 
-static void add_rows(Json *json, const char *key, const Report *report, View view) {
-    Rows rows = view_rows(report, view);
-    json_array(json, key);
-    VEC_EACH (row, rows) {
+static void add_name(Json *json, const char *key, const Name *name) {
+    json_string(json, key, name ? name->full : NULL);
+}
+
+static void add_rows(Json *json, const Report *report, By by) {
+    json_array(json, GROUPINGS[by].json_key);
+    VEC_EACH (row, report->rows[by]) {
         json_object(json, NULL);
-        json_string(json, "name", row->name);
-        json_string(json, "short_name", row->short_name);
+        add_name(json, "name", row->key.name);
+        json_string(json, "short_name", row->key.name->brief);
         add_number(json, "count", row->count);
         add_number(json, "ns", row->ns);
         add_number(json, "lent_ns", row->lent_ns);
-        if (view == VIEW_SITE) {
-            json_string(json, "code", row->code);
-            json_string(json, "short_code", row->short_code);
-            json_string(json, "module", row->module);
-            json_string(json, "outer_module", row->outer_module);
-        } else if (view == VIEW_LAYER) {
+        if (grouping_has(by, ROW_CODE)) {
+            add_name(json, "code", row->key.code);
+            json_string(json, "short_code", row->key.code->brief);
+            add_name(json, "module", row->key.module);
+            add_name(json, "outer_module", row->key.outer_module);
+        } else if (grouping_has(by, ROW_INSTANCES)) {
             add_number(json, "inclusive_ns", row->inclusive_ns);
             add_number(json, "instances", row->instances);
             add_number(json, "least_ns", row->least_ns);
@@ -95,18 +96,17 @@ static void add_trace(Json *json, const Report *report) {
     add_number(json, "unattributed_ns", report->unattributed_ns);
     add_number(json, "collective_ns", report->collective_ns);
     add_stages(json, report);
-    add_rows(json, "sites", report, VIEW_SITE);
-    add_rows(json, "kernels", report, VIEW_KERNEL);
-    add_rows(json, "frames", report, VIEW_FRAME);
-    add_rows(json, "ops", report, VIEW_OP);
-    add_rows(json, "layers", report, VIEW_LAYER);
+    for (By by = 0; by < BY_COUNT; by++) {
+        if (GROUPINGS[by].json_key) {
+            add_rows(json, report, by);
+        }
+    }
     add_steps(json, report);
     add_gaps(json, report);
     json_end(json);
 }
 
-Str reports_as_json(Arena *arena, const Reports *reports) {
-    Json *json = json_open_report(arena);
+void reports_json(Json *json, const Reports *reports) {
     if (reports->straggler == NOT_FOUND) {
         json_string(json, "straggler", NULL);
     } else {
@@ -120,5 +120,5 @@ Str reports_as_json(Arena *arena, const Reports *reports) {
     VEC_EACH (report, reports->traces) {
         add_trace(json, report);
     }
-    return json_close(json);
+    json_end(json);
 }

@@ -1,6 +1,7 @@
 #include "trace/render/page.h"
 
 #include "base/text.h"
+#include "trace/analyse/units.h"
 
 #include <assert.h>
 #include <ctype.h>
@@ -38,11 +39,15 @@ void table_column(Table *table, ColumnKind kind, const char *title) {
 }
 
 void table_cell(Table *table, const char *text) {
-    table_short_cell(table, text, NULL);
+    VEC_PUSH(table->arena, table->cells, text ? text : "");
 }
 
-void table_short_cell(Table *table, const char *text, const char *full) {
-    VEC_PUSH(table->arena, table->cells, (Cell){.text = text ? text : "", .full = full});
+void table_time(Table *table, int64_t ns) {
+    table_cell(table, time_text(table->arena, ns));
+}
+
+void table_number(Table *table, int64_t number) {
+    table_cell(table, number_text(table->arena, number));
 }
 
 void table_end_row(Table *table) {
@@ -59,14 +64,14 @@ size_t table_rows(const Table *table) {
     return table->cells.count / table->columns.count;
 }
 
-Cell table_at(const Table *table, size_t row, size_t column) {
+static const char *table_at(const Table *table, size_t row, size_t column) {
     assert(row < table_rows(table) && column < table->columns.count);
     return table->cells.items[row * table->columns.count + column];
 }
 
 static bool is_empty_column(const Table *table, size_t column) {
     for (size_t row = 0; row < table_rows(table); row++) {
-        if (table_at(table, row, column).text[0]) {
+        if (table_at(table, row, column)[0]) {
             return false;
         }
     }
@@ -94,11 +99,11 @@ static Table without_columns(const Table *table, bool (*is_dropped)(const Table 
     return copy;
 }
 
-Table table_without_empty_columns(const Table *table) {
+static Table table_without_empty_columns(const Table *table) {
     return without_columns(table, is_empty_column);
 }
 
-Table table_without_extra_columns(const Table *table) {
+static Table table_without_extra_columns(const Table *table) {
     return without_columns(table, is_extra_column);
 }
 
@@ -187,8 +192,8 @@ static void add_wrapped(Buffer *out, Str text) {
 
 /** The text of a cell; in line 0 stand the titles. */
 static Str text_at(const Table *table, size_t line, size_t column) {
-    return printable(table->arena, line ? table_at(table, line - 1, column).text
-                                        : table->columns.items[column].title);
+    return printable(table->arena,
+                     line ? table_at(table, line - 1, column) : table->columns.items[column].title);
 }
 
 /** The column that is to give way next, which is the widest of the names; or NOT_FOUND. */
@@ -324,7 +329,7 @@ static void add_markdown_table(Buffer *out, Table table) {
     buffer_add(out, str("|\n"));
     for (size_t row = 0; row < table_rows(&table); row++) {
         for (size_t column = 0; column < table.columns.count; column++) {
-            add_cell(out, table_at(&table, row, column).text);
+            add_cell(out, table_at(&table, row, column));
         }
         buffer_add(out, str("|\n"));
     }

@@ -1,5 +1,5 @@
 /**
- * Headings, paragraphs and tables, to be drawn as text, Markdown or HTML. Their texts may hold any
+ * Headings, paragraphs and tables, to be drawn as text or Markdown. Their texts may hold any
  * bytes: each way of drawing escapes what it must.
  */
 #pragma once
@@ -26,14 +26,9 @@ typedef struct {
 } Column;
 
 typedef struct {
-    const char *text;
-    const char *full; ///< What `text` is short for, which HTML shows under the pointer; or NULL.
-} Cell;
-
-typedef struct {
     Arena *arena;
     VEC(Column) columns;
-    VEC(Cell) cells; ///< Row after row.
+    Strings cells; ///< Row after row.
 } Table;
 
 typedef enum { BLOCK_HEADING, BLOCK_PARAGRAPH, BLOCK_TABLE } BlockKind;
@@ -68,8 +63,11 @@ void table_column(Table *table, ColumnKind kind, const char *title);
 /** Adds a cell, which is empty for NULL. */
 void table_cell(Table *table, const char *text);
 
-/** Adds a cell whose text is short for `full`. */
-void table_short_cell(Table *table, const char *text, const char *full);
+/** Adds a cell with a time. */
+void table_time(Table *table, int64_t ns);
+
+/** Adds a cell with a whole number. */
+void table_number(Table *table, int64_t number);
 
 /** Fills the rest of a row that was begun with empty cells. */
 void table_end_row(Table *table);
@@ -77,23 +75,8 @@ void table_end_row(Table *table);
 /** The number of rows, the titles apart. */
 size_t table_rows(const Table *table);
 
-/** The cell at this place. */
-Cell table_at(const Table *table, size_t row, size_t column);
-
-/** A copy without the columns that have only empty cells. */
-Table table_without_empty_columns(const Table *table);
-
-/** A copy without the columns of the kind COLUMN_EXTRA_NUMBER. */
-Table table_without_extra_columns(const Table *table);
-
 /** The page for a terminal. */
 Str page_as_text(const Page *page);
 
 /** The page in GitHub's Markdown. */
 Str page_as_markdown(const Page *page);
-
-/** The page as HTML elements, without a document around them. */
-Str page_as_html(const Page *page);
-
-/** `text` as it must be written in an HTML element, or in an attribute in double quotes. */
-const char *html_escaped(Arena *arena, const char *text);

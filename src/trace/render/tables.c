@@ -4,8 +4,6 @@
 
 #include <assert.h>
 
-// The tables of stages, steps, gaps and ranks.
-
 static const char *busy_title(const Report *report) {
     return report->has_device ? "Device busy" : "In operators";
 }
@@ -106,7 +104,7 @@ static void add_rank_row(Table *table, const Report *report, size_t folder_lengt
     table_time(table, report->idle_ns);
     table_time(table, report->collective_ns);
     table_cell(table, is_straggler ? "straggler" : NULL);
-    table_short_cell(table, report->path + folder_length, report->path);
+    table_cell(table, report->path + folder_length);
 }
 
 void add_rank_table(Page *page, const Reports *reports, size_t top) {
@@ -136,178 +134,145 @@ void add_rank_table(Page *page, const Reports *reports, size_t top) {
     }
 }
 
-// The tables that share out the work: by site, kernel, frame, operator and layer.
+static const struct {
+    ColumnKind kind;
+    const char *title; ///< NULL for that of the grouping.
+} FIELDS[] = {
+    [ROW_SHARE] = {COLUMN_NUMBER, "Share"},
+    [ROW_TIME] = {COLUMN_NUMBER, "Time"},
+    [ROW_TIME_IF_ROOM] = {COLUMN_EXTRA_NUMBER, "Time"},
+    [ROW_COUNT] = {COLUMN_NUMBER, "Count"},
+    [ROW_KERNEL] = {COLUMN_NAME},
+    [ROW_NAME] = {COLUMN_NAME},
+    [ROW_FRAME] = {COLUMN_CODE},
+    [ROW_MODULE] = {COLUMN_KEY, "Module"},
+    [ROW_CODE] = {COLUMN_CODE, "Code"},
+    [ROW_INCLUSIVE_SHARE] = {COLUMN_NUMBER, "Share"},
+    [ROW_INCLUSIVE_TIME] = {COLUMN_NUMBER, "Inside"},
+    [ROW_OWN_TIME] = {COLUMN_NUMBER, "Own"},
+    [ROW_INSTANCES] = {COLUMN_NUMBER, "N"},
+    [ROW_LEAST] = {COLUMN_NUMBER, "Least"},
+    [ROW_MEDIAN] = {COLUMN_NUMBER, "Median"},
+    [ROW_MOST] = {COLUMN_NUMBER, "Most"},
+    [ROW_COSTLIEST] = {COLUMN_NAME, "Costliest"},
+};
 
-View view_named(const char *word) {
-    static const char *const WORDS[] = {
-        [VIEW_KERNEL] = "kernel", [VIEW_FRAME] = "frame", [VIEW_OP] = "op",
-        [VIEW_LAYER] = "layer",   [VIEW_STEP] = "step",   [VIEW_RANK] = "rank",
-    };
-    for (size_t view = VIEW_KERNEL; word && view < COUNT_OF(WORDS); view++) {
-        if (same(word, WORDS[view])) {
-            return (View)view;
-        }
-    }
-    assert(!word);
-    return VIEW_SITE;
+/** For a text that was read from the row's stacks. */
+static const char *marked_if_lent(Arena *arena, const Row *row, const char *text) {
+    return row->lent_ns ? format(arena, LENT_MARK "%s", text) : text;
 }
 
-Rows view_rows(const Report *report, View view) {
-    const Rows rows[] = {
-        [VIEW_SITE] = report->sites, [VIEW_KERNEL] = report->kernels, [VIEW_FRAME] = report->frames,
-        [VIEW_OP] = report->ops,     [VIEW_LAYER] = report->layers,
-    };
-    assert(view < COUNT_OF(rows));
-    return rows[view];
-}
-
-/** Adds a name that was read from the row's stacks. */
-static void add_from_stack(Table *table, const Row *row, const char *text, const char *full) {
-    table_short_cell(table, row->lent_ns ? format(table->arena, LENT_MARK "%s", text) : text, full);
-}
-
-static void add_cost(Table *table, const Report *report, const Row *row) {
-    table_cell(table, share_text(table->arena, row->ns, report->device_ns));
-    table_time(table, row->ns);
-    table_number(table, row->count);
-}
-
-static void add_cost_columns(Table *table, const Report *report, View view) {
-    table_column(table, COLUMN_NUMBER, "Share");
-    table_column(table, view == VIEW_SITE ? COLUMN_EXTRA_NUMBER : COLUMN_NUMBER, "Time");
-    table_column(table, COLUMN_NUMBER, "Count");
-    if (view == VIEW_FRAME) {
-        table_column(table, COLUMN_CODE, "Code");
-    } else {
-        table_column(table, COLUMN_NAME,
-                     report->has_device && view != VIEW_OP ? "Kernel" : "Operator");
-    }
-    if (view == VIEW_SITE) {
-        table_column(table, COLUMN_KEY, "Module");
-        table_column(table, COLUMN_CODE, "Code");
-    }
-}
-
-/** Whether another of the rows has the same class of module, in another class of outer module. */
-static bool needs_outer_module(const Row *row, Rows shown) {
+/** With its outer module, if another of the rows has the same class inside another. */
+static const char *module_text(Arena *arena, RowKey key, Rows shown) {
     VEC_EACH (other, shown) {
-        if (row->outer_module && other->module && same(other->module, row->module) &&
-            !(other->outer_module && same(other->outer_module, row->outer_module))) {
-            return true;
+        if (key.outer_module && other->key.module == key.module &&
+            other->key.outer_module != key.outer_module) {
+            return format(arena, "%s/%s", key.outer_module->full, key.module->full);
         }
     }
-    return false;
-}
-
-static void add_site(Table *table, const Row *row, Rows shown) {
-    const char *both =
-        row->outer_module ? format(table->arena, "%s/%s", row->outer_module, row->module) : NULL;
-    table_short_cell(table, row->short_name, row->name);
-    table_short_cell(table, needs_outer_module(row, shown) ? both : row->module, both);
-    add_from_stack(table, row, row->short_code, row->code);
+    return key.module ? key.module->full : NULL;
 }
 
 /** A frame with enough of its path to tell one `utils.py` from another. */
-static const char *without_outer_folders(const char *frame) {
+static const char *frame_text(const Name *name) {
     enum { FOLDERS_KEPT = 2 };
-    size_t path_end = str_find(str(frame), 0, str(".py("));
-    size_t slashes = 0;
-    for (size_t at = path_end == NOT_FOUND ? 0 : path_end; at > 0; at--) {
-        if (frame[at - 1] == '/' && ++slashes > FOLDERS_KEPT) {
-            return frame + at;
-        }
-    }
-    return frame;
+    bool has_path = name->frame.path.len && !name->frame.is_at_call;
+    return has_path ? frame_path_end(&name->frame, FOLDERS_KEPT).data : name->full;
 }
 
-static void add_rest(Table *table, const Report *report, Rows rows, size_t top) {
+static const char *instance_text(Arena *arena, const Row *row, RowField field) {
+    if (!row->instances) {
+        return NULL;
+    }
+    if (field == ROW_INSTANCES) {
+        return number_text(arena, row->instances);
+    }
+    if (field != ROW_COSTLIEST) {
+        return time_text(arena, field == ROW_LEAST    ? row->least_ns
+                                : field == ROW_MEDIAN ? row->median_ns
+                                                      : row->most_ns);
+    }
+    Str instance = str(row->costliest);
+    bool is_numbered = str_take(&instance, format(arena, "%s_", row->key.name->full));
+    return format(arena, "%s%s", is_numbered ? "#" : "", instance.data);
+}
+
+static const char *field_text(Arena *arena, const Report *report, const Row *row, RowField field,
+                              Rows shown) {
+    switch (field) {
+    case ROW_SHARE:
+        return share_text(arena, row->ns, report->device_ns);
+    case ROW_TIME:
+    case ROW_TIME_IF_ROOM:
+    case ROW_OWN_TIME:
+        return time_text(arena, row->ns);
+    case ROW_COUNT:
+        return number_text(arena, row->count);
+    case ROW_KERNEL:
+        return row->key.name->brief;
+    case ROW_NAME:
+        return marked_if_lent(arena, row, row->key.name->full);
+    case ROW_FRAME:
+        return marked_if_lent(arena, row, frame_text(row->key.name));
+    case ROW_MODULE:
+        return module_text(arena, row->key, shown);
+    case ROW_CODE:
+        return marked_if_lent(arena, row, row->key.code->brief);
+    case ROW_INCLUSIVE_SHARE:
+        return share_text(arena, row->inclusive_ns, report->device_ns);
+    case ROW_INCLUSIVE_TIME:
+        return time_text(arena, row->inclusive_ns);
+    default:
+        return instance_text(arena, row, field);
+    }
+}
+
+/** One row for all that come after the `top`. */
+static void add_rest(Table *table, const Report *report, By by, Rows rows, size_t top) {
     Row rest = {0};
     for (size_t i = top; i < rows.count; i++) {
         rest.ns += rows.items[i].ns;
         rest.count += rows.items[i].count;
     }
-    add_cost(table, report, &rest);
+    for (const RowField *field = GROUPINGS[by].columns; FIELDS[*field].title; field++) {
+        bool adds_up = grouping_has(by, ROW_SHARE);
+        table_cell(table, adds_up ? field_text(table->arena, report, &rest, *field, rows) : NULL);
+    }
     table_cell(table, format(table->arena, "(%zu more)", rows.count - top));
     table_end_row(table);
 }
 
-static int compare_layers(const void *left, const void *right) {
+static int compare_inclusive(const void *left, const void *right) {
     const Row *a = left, *b = right;
     int order = COMPARE(b->inclusive_ns, a->inclusive_ns);
-    return order ? order : strcmp(a->name, b->name);
+    return order ? order : strcmp(a->key.name->full, b->key.name->full);
 }
 
-static void add_layer(Table *table, const Report *report, const Row *row) {
-    table_cell(table, share_text(table->arena, row->inclusive_ns, report->device_ns));
-    table_time(table, row->inclusive_ns);
-    table_time(table, row->ns);
-    add_from_stack(table, row, row->short_name, row->name);
-    if (row->instances) {
-        table_number(table, row->instances);
-        table_time(table, row->least_ns);
-        table_time(table, row->median_ns);
-        table_time(table, row->most_ns);
-        Str instance = str(row->costliest);
-        bool is_numbered = str_take(&instance, format(table->arena, "%s_", row->name));
-        table_short_cell(table, format(table->arena, "%s%s", is_numbered ? "#" : "", instance.data),
-                         row->costliest);
-    }
-    table_end_row(table);
-}
-
-/** A decoder layer launches little itself, so the order is by all the work inside. */
-static void fill_layer_table(Table *table, const Report *report, size_t top) {
-    table_column(table, COLUMN_NUMBER, "Share");
-    table_column(table, COLUMN_NUMBER, "Inside");
-    table_column(table, COLUMN_NUMBER, "Own");
-    table_column(table, COLUMN_NAME, "Layer");
-    table_column(table, COLUMN_NUMBER, "N");
-    table_column(table, COLUMN_NUMBER, "Least");
-    table_column(table, COLUMN_NUMBER, "Median");
-    table_column(table, COLUMN_NUMBER, "Most");
-    table_column(table, COLUMN_NAME, "Costliest");
+void add_cost_table(Page *page, const Report *report, By by, size_t top) {
     Rows rows = {0};
-    VEC_EACH (row, report->layers) {
-        VEC_PUSH(table->arena, rows, *row);
+    VEC_EACH (row, report->rows[by]) {
+        VEC_PUSH(page->arena, rows, *row);
     }
-    VEC_SORT(rows, compare_layers);
-    for (size_t i = 0; i < rows.count && i < top; i++) {
-        add_layer(table, report, &rows.items[i]);
-    }
-    if (rows.count > top) {
-        table_cell(table, NULL);
-        table_cell(table, NULL);
-        table_cell(table, NULL);
-        table_cell(table, format(table->arena, "(%zu more)", rows.count - top));
-        table_end_row(table);
-    }
-}
-
-void add_cost_table(Page *page, const Report *report, View view, size_t top) {
-    Rows rows = view_rows(report, view);
     if (!rows.count) {
         return;
     }
-    Table *table = page_table(page);
-    if (view == VIEW_LAYER) {
-        fill_layer_table(table, report, top);
-        return;
+    // A decoder layer launches little itself, so the order is by all that is inside.
+    if (grouping_has(by, ROW_INCLUSIVE_TIME)) {
+        VEC_SORT(rows, compare_inclusive);
     }
-    add_cost_columns(table, report, view);
+    Table *table = page_table(page);
+    for (const RowField *field = GROUPINGS[by].columns; *field != ROW_END; field++) {
+        const char *title = FIELDS[*field].title;
+        table_column(table, FIELDS[*field].kind,
+                     title ? title : grouping_title(by, report->has_device));
+    }
     Rows shown = {.items = rows.items, .count = rows.count < top ? rows.count : top};
     VEC_EACH (row, shown) {
-        add_cost(table, report, row);
-        if (view == VIEW_SITE) {
-            add_site(table, row, shown);
-        } else if (view == VIEW_KERNEL) {
-            table_short_cell(table, row->short_name, row->name);
-        } else {
-            add_from_stack(table, row,
-                           view == VIEW_FRAME ? without_outer_folders(row->name) : row->name,
-                           row->name);
+        for (const RowField *field = GROUPINGS[by].columns; *field != ROW_END; field++) {
+            table_cell(table, field_text(page->arena, report, row, *field, shown));
         }
     }
     if (rows.count > top) {
-        add_rest(table, report, rows, top);
+        add_rest(table, report, by, rows, top);
     }
 }

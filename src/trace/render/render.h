@@ -1,0 +1,33 @@
+/** Reports and diffs in each format. These only draw what the analyses have found. */
+#pragma once
+
+#include "base/json_write.h"
+#include "trace/analyse/diff.h"
+#include "trace/render/page.h"
+
+typedef struct {
+    By by;
+    size_t top;         ///< The most rows in a table; 0 for as many as fit a screen.
+    bool with_warnings; ///< Whether the page itself is to hold them.
+} ScreenOptions;
+
+/** Of several traces, the default view has a row for each, and the details of one. */
+Page screen_make(Arena *arena, const Reports *reports, ScreenOptions options);
+
+/** The trace to look at first: the straggler, or else the one with the most device time. */
+const Report *first_to_show(const Reports *reports);
+
+/** Adds everything, whatever the text leaves out, to an open object. */
+void reports_json(Json *json, const Reports *reports);
+
+/** A line for each stack, as flamegraph.pl reads them. The reports must have their stacks. */
+Str reports_as_folded(Arena *arena, const Reports *reports);
+
+/** A document that needs no other file, with `top` rows in a table. It needs the stacks too. */
+Str reports_as_html(Arena *arena, const Reports *reports, size_t top);
+
+/** For each stage, its totals and the `top` largest changes. */
+Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top);
+
+/** Adds the fields of a diff, with all its rows, to an open object. */
+void diff_json(Json *json, const TraceDiff *diff);
