@@ -71,6 +71,7 @@ def beside_analyser(options: argparse.Namespace, work: Path) -> None:
         "trace check": [PROGRAM, "trace", "check", trace],
     }
     if options.released:
+        commands["released trace report"] = [options.released, "trace", "report", trace]
         commands["released trace check"] = [options.released, "trace", "check", trace]
     if options.analyser:
         commands["analyser"] = [sys.executable, options.analyser, "--input", trace]
@@ -80,13 +81,13 @@ def beside_analyser(options: argparse.Namespace, work: Path) -> None:
     unpacked = len(gzip.decompress(trace.read_bytes()))
     print_costs(f"{trace.name}, {unpacked // 10**6} MB unpacked", costs, "trace report")
     ours, check = costs["trace report"], costs["trace check"]
-    print_goal("Time against gzip", ours.milliseconds / costs["gzip -dc"].milliseconds, 1.5)
+    print_goal("Time against gzip", ours.milliseconds / costs["gzip -dc"].milliseconds, 1)
     if analyser := costs.get("analyser"):
         print_goal("Time against the analyser", ours.milliseconds / analyser.milliseconds, 1 / 25)
         print_goal("Memory against the analyser", ours.megabytes / analyser.megabytes, 1 / 6)
     print_goal("MB for trace check", check.megabytes, 32)
-    if released := costs.get("released trace check"):
-        print_goal("Its time against the release", check.milliseconds / released.milliseconds, 1)
+    if released := costs.get("released trace report"):
+        print_goal("Memory against the release", ours.megabytes / released.megabytes, 2)
 
 
 def growth(options: argparse.Namespace, work: Path) -> None:

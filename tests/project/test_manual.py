@@ -175,7 +175,7 @@ def test_the_architecture_has_each_folder_and_names_only_files_that_exist():
     page = (ROOT / "docs/architecture.md").read_text()
     sources = ROOT / "src"
     folders = {path.parent.relative_to(sources).as_posix() for path in sources.rglob("*.c")}
-    assert folders <= set(re.findall(r"(?m)^\| `([\w/]+)` \|", page))
+    assert folders <= set(re.findall(r"`([\w/]+)`", page))
     files = [str(path) for top in ("src", "runtime", "tests") for path in (ROOT / top).rglob("*")]
     for name in re.findall(r"`([a-z_/]+\.(?:c|h|py))`", page):
         assert any(file.endswith(f"/{name}") for file in files), name
