@@ -52,7 +52,7 @@ static void fail(Attempt *attempt, const Error *cause) {
 
 /** Waits until each chosen rank has a process: one may learn its rank only at its first call. */
 static bool wait_for_presence(Attempt *attempt, Error *error) {
-    double unknown_until = attempt->began_at;
+    double last_unknown_at = attempt->began_at;
     for (;;) {
         Presence presence =
             check_presence(attempt->processes, attempt->control, attempt->options, error);
@@ -61,9 +61,9 @@ static bool wait_for_presence(Attempt *attempt, Error *error) {
             return true;
         }
         if (presence == PRESENCE_UNKNOWN) {
-            unknown_until = now;
+            last_unknown_at = now;
         }
-        if (presence == PRESENCE_ABSENT || now > unknown_until + STATUS_DELAY_SECONDS ||
+        if (presence == PRESENCE_ABSENT || now > last_unknown_at + STATUS_DELAY_SECONDS ||
             now > attempt->began_at + attempt->options->timeout ||
             attempt->options->callbacks.interruptions()) {
             return false;
@@ -156,7 +156,8 @@ static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
     }
     if (attempt->request.finish) {
         // One that has its start may be recording, though its status does not say so yet.
-        return member->group && now < attempt->finish_asked_at + STATUS_DELAY_SECONDS;
+        bool has_start = member->group > 0;
+        return has_start && now < attempt->finish_asked_at + STATUS_DELAY_SECONDS;
     }
     // A data-parallel replica may never get a batch, and its rank has a trace already.
     const ProcessStatus *status = &member->process->status;

@@ -6,6 +6,9 @@
  *   if flag: profiler = profile()      unreachable, so `profiler` gains nothing
  *   if profiler: profiler.stop()       unreachable too
  *
+ * A *version* is what one store leaves in a variable or field, as in SSA form. Its abstract value
+ * is a set of bits, one for each sort of value that it may hold.
+ *
  * At first no statement is reachable and no version holds anything. Control enters the functions
  * that can be called from outside, and goes into a branch only if its test can come out that way. A
  * reachable store adds its abstract value to its versions, whose readers are then evaluated again.
@@ -211,10 +214,11 @@ static void evaluate_read(AbstractState *state, NodeRef read) {
         return;
     }
     evaluate_reference(state, read, callees);
-    NodeRef whole = read;
+    NodeRef whole = read; // With the parentheses, `or` and the like that only pass its value on.
     while (whole.node->parent->parent && use_of(state->program, whole) == USE_NONE) {
         whole.node = whole.node->parent;
     }
+    // Reading `obj.x` may hand out a part of `obj`, unless its fields are followed one by one.
     bool is_attribute_read =
         whole.node->parent->kind == NODE_ATTRIBUTE && !reference_call(whole.node->parent);
     if (tracked && !reference_call(whole.node) && lets_it_escape(use_of(state->program, whole)) &&
@@ -362,7 +366,7 @@ static void visit(AbstractState *state, StatementId id) {
         if (facts->test && facts->test != facts->root) {
             test = eval_expression(state, (NodeRef){.statement = id, .node = facts->test});
         }
-        exit = facts->test ? EXIT_NONE : facts->exit;
+        exit = facts->test ? EXIT_NONE : facts->exit; // An `assert` exits only if its test fails.
     }
     if (exit == EXIT_RAISE) {
         go_on_raising(state, id);

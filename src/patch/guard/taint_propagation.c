@@ -6,6 +6,10 @@
  *   if flag: b.append(1)    the call is dependent: a side effect on `b`, and so on its origin `a`
  *   if a: dist.barrier()    `a` is tainted, so the collective is dependent, and the search ends
  *
+ * Taint says what may differ between ranks: the value, its contents, or some of its fields. A value
+ * that is only *tracked* may be the same on all, but constant propagation must follow it. Code is
+ * dependent on a test in its own function, or on a call, if the whole function may run or not.
+ *
  * Visiting a statement applies these rules:
  *
  *   - A store taints its location with its value's taint. A dependent store taints it anyway.
@@ -307,7 +311,7 @@ static void visit_store(TaintAnalysis *analysis, const Store *store) {
     if (store->transfer == TRANSFER_UPDATE) {
         taint |= taint_of(analysis, target);
     }
-    if (store->transfer != TRANSFER_WHOLE) {
+    if (store->transfer != TRANSFER_WHOLE) { // A part of what differs may be another value.
         taint = (taint & TAINT_CHANGED ? TAINT_VALUE : 0) | (taint & TAINT_TRACKED);
     }
     Dependence dependence = store->is_initial ? 0 : dependence_of(analysis, target);
@@ -450,6 +454,7 @@ static void visit_read(TaintAnalysis *analysis, NodeRef read) {
         StatementIds functions = callee_functions(program, *definition);
         VEC_EACH (def, functions) {
             Dependence raises = analysis->statements[*def].raises;
+            // A raise under a tainted test affects every caller; any other, only dependent ones.
             Dependence here = (raises & DEPENDS_ON_TEST) | (raises ? dependence : 0);
             if (here) {
                 dependence_add_past_exit(analysis, read.statement, EXIT_RAISE, here);

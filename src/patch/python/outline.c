@@ -147,7 +147,7 @@ static bool clause_may_follow(StatementKind last, StatementKind next) {
     case STATEMENT_EXCEPT:
         return after_try;
     case STATEMENT_FINALLY:
-        return after_try || last == STATEMENT_ELSE;
+        return after_try || last == STATEMENT_ELSE; // Of any statement: only one clause is seen.
     default:
         return true;
     }

@@ -122,7 +122,7 @@ static void fill_band(const Search *search, Band *band, Arena *scratch) {
     }
 }
 
-/** Two matches with one call path, as in two steps of the reference, do not disagree. */
+/** Two matches with one call path, as in two of the server's steps, do not disagree. */
 static void record_match(Search *search, size_t index, const ReferenceKernel *kernel) {
     const ReferenceKernel **match = &search->matches[index];
     if (!*match) {

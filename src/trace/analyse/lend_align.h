@@ -26,7 +26,7 @@ typedef struct {
     const StackInfo *info;
 } ReferenceKernel;
 
-/** Kernels in launch order: a thread's forward pass, or all the graphs that were captured. */
+/** Kernels in launch order: a step's forward passes, or all the graphs that were captured. */
 typedef VEC(ReferenceKernel) Pass;
 typedef VEC(Pass) Passes;
 
@@ -41,6 +41,6 @@ Alignment align_to_reference(Arena *arena, Sequence query, Passes passes, bool m
 
 /**
  * Whether the reference's layers go on before or after the matches. The query is then of another
- * model: a draft model fits the first layer of its target, and its head the start of the second.
+ * model, such as the one-layer draft model of speculative decoding, which fits any one layer.
  */
 bool alignment_misses_layers(Alignment alignment);
