@@ -61,8 +61,8 @@ modules = {
     'frame', 'join', 'kernel_name', 'labels', 'load', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
-    'check', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align', 'peers',
-    'repair', 'report', 'reports', 'units',
+    'check', 'cost', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align',
+    'peers', 'repair', 'report', 'reports', 'units',
   ],
   'trace/render': [
     'diff', 'folded', 'html', 'json', 'page', 'screen', 'tables',

@@ -106,11 +106,19 @@ static Label label_of(Collection *collection, NameId name) {
     return known->label;
 }
 
+static Interval interval_of(const Event *event) {
+    return (Interval){event->start, event->start + event->duration};
+}
+
 /** Some profilers write a step's label as an operator. */
 static void take_operator_or_range(Collection *collection, const Event *event) {
     if (str_is(event->name, CUT_SHORT_MARK)) {
         collection->is_last_step_cut_short = true;
         return;
+    }
+    if (str_starts(event->name, "gloo:")) {
+        VEC_PUSH(&collection->trace->arena, collection->trace->host_collectives,
+                 interval_of(event));
     }
     NameId name = trace_add_name(collection->trace, event->name);
     Label label = label_of(collection, name);
@@ -120,6 +128,7 @@ static void take_operator_or_range(Collection *collection, const Event *event) {
     }
     Step step = {.label = name,
                  .stage = label.stage,
+                 .requests = UNKNOWN,
                  .thread = thread_of(collection, event),
                  .start = event->start,
                  .end = event->start + event->duration};
@@ -202,6 +211,12 @@ static void take_lasting(Collection *collection, const Event *event) {
             take_frame(collection, event, event->call_site);
         }
         take_operator_or_range(collection, event);
+        break;
+    case EVENT_OVERHEAD:
+        // Loading a kernel lazily is called overhead too, but happens without the profiler.
+        if (!str_contains(event->name, "Loading")) {
+            VEC_PUSH(&collection->trace->arena, collection->trace->overheads, interval_of(event));
+        }
         break;
     case EVENT_OTHER:
         take_npu_collective(collection, event);

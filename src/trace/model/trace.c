@@ -7,6 +7,7 @@
 typedef struct ParsedName {
     Frame frame;
     bool is_library; ///< For a module: PyTorch made it.
+    bool is_shim, is_model, is_compiled;
 } ParsedName;
 
 const char *stage_name(Stage stage) {
@@ -22,6 +23,32 @@ NameId trace_add_name(Trace *trace, Str name) {
     return (NameId)map_add_copy(&trace->names, name);
 }
 
+/** A prefix counts from the start of the path, or of any folder in it. */
+static bool is_skipped(const Trace *trace, Str path) {
+    VEC_EACH (prefix, trace->skipped_paths) {
+        for (Str rest = path; rest.len; str_cut(&rest, '/')) {
+            if (str_starts(rest, *prefix)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static void classify(const Trace *trace, ParsedName *name, LevelKind kind) {
+    const Frame *frame = &name->frame;
+    name->is_compiled = name_is_in(frame->name, "compiled code");
+    if (kind == LEVEL_MODULE) {
+        name->is_library = name_is_in(frame->class, "generated modules");
+    } else if (kind == LEVEL_FRAME) {
+        name->is_library = frame_is_library(frame);
+        bool is_unwanted = name->is_library || is_skipped(trace, frame->path);
+        name->is_model = !is_unwanted && name_is_in(frame->path, "model paths");
+        name->is_shim = is_unwanted || name_is_in(frame->path, "shim paths") ||
+                        name_is_in(frame->function, "shim functions");
+    }
+}
+
 static const ParsedName *parse_once(Trace *trace, NameId name, LevelKind kind) {
     while (trace->parsed_names.count <= name) {
         VEC_PUSH(&trace->arena, trace->parsed_names, NULL);
@@ -32,10 +59,8 @@ static const ParsedName *parse_once(Trace *trace, NameId name, LevelKind kind) {
         bool has_parts =
             kind == LEVEL_FRAME || kind == LEVEL_MODULE || str_starts(text, LAYER_LABEL);
         *known = NEW(&trace->arena, ParsedName);
-        Frame *frame = &(*known)->frame;
-        *frame = has_parts ? frame_parse(text) : (Frame){.name = text};
-        (*known)->is_library = kind == LEVEL_MODULE ? name_is_in(frame->class, "generated modules")
-                                                    : frame_is_library(frame);
+        (*known)->frame = has_parts ? frame_parse(text) : (Frame){.name = text};
+        classify(trace, *known, kind);
     }
     return *known;
 }
@@ -44,8 +69,17 @@ const Frame *trace_frame(const Trace *trace, StackId stack) {
     return &trace->parsed_names.items[trace->levels.items[stack].name]->frame;
 }
 
-static void update_innermost(Level *level, StackId id, const ParsedName *name) {
+static bool is_better_call_site(const Trace *trace, const ParsedName *name, StackId outer) {
+    bool is_outer_in_model = trace->parsed_names.items[trace->levels.items[outer].name]->is_model;
+    return name->is_model || (!name->is_shim && !is_outer_in_model);
+}
+
+static void update_innermost(const Trace *trace, Level *level, StackId id, const ParsedName *name) {
     Innermost *innermost = &level->innermost;
+    innermost->compiled = name->is_compiled ? id : innermost->compiled;
+    if (level->kind == LEVEL_FRAME && is_better_call_site(trace, name, innermost->call_site)) {
+        innermost->call_site = id;
+    }
     if (level->kind == LEVEL_FRAME && !name->is_library) {
         innermost->code = innermost->frame = id;
     } else if (level->kind == LEVEL_FRAME && name->frame.path.len && !name->frame.is_at_call) {
@@ -65,10 +99,10 @@ StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind
     StackId id = (StackId)map_add_copy(&trace->level_keys, KEY_OF(key));
     if (id == trace->levels.count) {
         Level level = {.outer = outer, .name = name, .kind = kind};
-        const ParsedName *parsed = parse_once(trace, name, kind);
+        const ParsedName *parsed = parse_once(trace, name, id == NO_STACK ? LEVEL_RANGE : kind);
         if (id != NO_STACK) {
             level.innermost = *trace_innermost(trace, outer);
-            update_innermost(&level, id, parsed);
+            update_innermost(trace, &level, id, parsed);
         }
         VEC_PUSH(&trace->arena, trace->levels, level);
     }

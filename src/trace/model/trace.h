@@ -23,6 +23,9 @@ typedef struct {
     StackId module; ///< An nn.Module that someone wrote.
     StackId layer;  ///< Such a module, or a layer's range.
     StackId op, range;
+    /** A frame of the model's own file; else code outside kernel libraries and dispatch shims. */
+    StackId call_site;
+    StackId compiled; ///< Where code that torch.compile made is entered.
 } Innermost;
 
 /** Frames have lost their object addresses. Our wrappers and the steps' labels are left out. */
@@ -49,7 +52,8 @@ typedef struct {
     Stage stage;
     uint32_t thread;
     int64_t start, end; ///< It lasts until the next one starts; the last, until its work is done.
-    bool is_left_out;   ///< It was cut short, so its length is not a step's.
+    int64_t requests;   ///< In its batch, if its label says; else UNKNOWN.
+    bool is_left_out;   ///< It was cut short or lost kernels, so its figures are not a step's.
 } Step;
 
 /** One call of an operator that launched something. The rest is known only with `--shapes`. */
@@ -118,8 +122,15 @@ typedef struct {
 typedef VEC(RuntimeCall) RuntimeCalls;
 
 typedef struct {
+    int64_t start, end;
+} Interval;
+
+typedef VEC(Interval) Intervals;
+
+typedef struct {
     Arena arena;
     const char *path;
+    Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;
     Map names, level_keys;
@@ -128,9 +139,11 @@ typedef struct {
     VEC(Thread) threads;
     VEC(Step) steps; ///< By start.
     VEC(Operator) operators;
-    RuntimeCalls calls;      ///< By thread, then time. Without a device, the operators follow.
-    VEC(DeviceEvent) events; ///< By start.
-    VEC(Gap) gaps;           ///< By end.
+    RuntimeCalls calls;         ///< By thread, then time. Without a device, the operators follow.
+    VEC(DeviceEvent) events;    ///< By start.
+    VEC(Gap) gaps;              ///< By end.
+    Intervals overheads;        ///< When the device's tracer was busy with itself.
+    Intervals host_collectives; ///< Those that run on the host, as gloo's do.
 } Trace;
 
 /** "prefill", "decode", "mixed" or "unknown"; "whole" for WHOLE_TRACE. */

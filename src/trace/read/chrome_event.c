@@ -128,6 +128,7 @@ static const struct {
     {TEXT("user_annotation"), EVENT_RANGE},
     {TEXT("gpu_memcpy"), EVENT_MEMCPY},
     {TEXT("gpu_memset"), EVENT_MEMSET},
+    {TEXT("overhead"), EVENT_OVERHEAD},
     {TEXT("Operator"), EVENT_OPERATOR},
     {TEXT("Runtime"), EVENT_RUNTIME_CALL},
     {TEXT("Kernel"), EVENT_KERNEL},

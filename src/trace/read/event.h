@@ -16,6 +16,7 @@ typedef enum {
     EVENT_RANGE,      ///< `record_function` or NVTX, on the host.
     EVENT_FLOW_START, ///< torch_npu's launch: where and when the task `correlation` was queued.
     EVENT_FLOW_END,   ///< Where and when that task began, which is how its own event is found.
+    EVENT_OVERHEAD,   ///< The device's tracer at work on itself, while the host waits.
     EVENT_METADATA,
 } EventKind;
 
@@ -52,6 +53,7 @@ typedef struct {
 
 typedef struct {
     int64_t rank, world_size; ///< From the trace, a file beside it or its path; else UNKNOWN.
+    const char *device_name;  ///< Or NULL.
     Origin origin;
     bool asked_for_stacks;
     bool calls_cuda;
