@@ -11,6 +11,8 @@ add_project_arguments(
   '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wvla',
   # Fields left out of an initializer are zero, and the code relies on it.
   '-Wno-missing-field-initializers',
+  # Our libraries are static, so no function is replaced at load time, and any may be inlined.
+  '-fno-semantic-interposition',
   get_option('b_sanitize') != 'none' ? ['-DSANITIZED', '-fno-sanitize-recover=all'] : [],
   get_option('fuzz') ? ['-fsanitize=fuzzer-no-link'] : [],
   language: 'c',
