@@ -135,7 +135,7 @@ size_t utf8_decode(Str text, uint32_t *character) {
 
 bool utf8_valid(Str text) {
     for (size_t len; text.len; text = str_from(text, len)) {
-        len = utf8_decode(text, &(uint32_t){0});
+        len = text.data[0] & 0x80 ? utf8_decode(text, &(uint32_t){0}) : 1;
         if (len == 0) {
             return false;
         }

@@ -139,7 +139,7 @@ static bool fill(Arena *arena, Str text, FieldType type, Params params, const ch
     }
     buffer_add(&out, str_from(text, copied));
     *filled = buffer_str(&out).data;
-    return check_filled(arena, type, *filled, error);
+    return true;
 }
 
 bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params params,
@@ -148,11 +148,10 @@ bool template_fill_text(Arena *arena, const Value *value, FieldType type, Params
     if (!field_takes_params(type)) {
         return true;
     }
-    Str source = str(value->text);
-    if (type != FIELD_TEXT) {
-        source = str(str_copy(arena, str_trim(source)));
-    }
-    if (!fill(arena, source, type, params, text, error)) {
+    assert(*text); // shape_check has rejected a null.
+    *text = type == FIELD_TEXT ? *text : str_copy(arena, str_trim(str(*text)));
+    bool filled = !strchr(*text, '$') || fill(arena, str(*text), type, params, text, error);
+    if (!filled || !check_filled(arena, type, *text, error)) {
         error_at_value(error, value);
         return false;
     }
