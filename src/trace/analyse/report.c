@@ -202,8 +202,11 @@ static void add_notes(Arena *arena, Report *report, bool has_reference) {
 }
 
 const char *report_title(Arena *arena, const Report *report) {
-    return report->rank == UNKNOWN ? path_name(report->path)
-                                   : format(arena, "rank %lld", (long long)report->rank);
+    if (report->rank != UNKNOWN) {
+        return format(arena, "rank %lld", (long long)report->rank);
+    }
+    return report->pid == UNKNOWN ? path_name(report->path)
+                                  : format(arena, "pid %lld", (long long)report->pid);
 }
 
 Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
@@ -211,6 +214,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
     Report report = {
         .path = str_copy(arena, str(trace->path)),
         .rank = trace->facts.rank,
+        .pid = trace->pid,
         .origin = trace->facts.origin,
         .has_device = trace->has_device,
         .has_frames = trace->has_frames,

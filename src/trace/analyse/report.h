@@ -34,6 +34,7 @@ typedef struct {
 typedef struct Report {
     const char *path;
     int64_t rank; ///< Or UNKNOWN.
+    int64_t pid;  ///< If it is of one of several processes in its file; else UNKNOWN.
     Origin origin;
     Strings warnings;
     bool has_device; ///< If not, "device" below stands for the operators' own CPU time.
@@ -63,5 +64,5 @@ typedef struct {
 /** The report is all in `arena`, so it outlives the trace. */
 Report report_make(Arena *arena, const Trace *trace, ReportOptions options);
 
-/** "rank 3", or the file's name if it has no rank. */
+/** "rank 3"; without a rank, "pid 701" or the file's name. */
 const char *report_title(Arena *arena, const Report *report);

@@ -10,7 +10,7 @@
 
 /** One file's part of the work. */
 typedef struct {
-    const char *path;
+    TraceSource source;
     bool is_from_folder, is_passed_over, ok;
     Arena arena;
     Report report;
@@ -37,9 +37,9 @@ static void read_one(void *context, size_t index) {
     const Readings *all = context;
     Reading *reading = &all->readings.items[index];
     CLEANUP(trace_free) Trace trace;
-    reading->ok = trace_load(&trace, reading->path, all->request.progress, &reading->error);
+    reading->ok = trace_load(&trace, reading->source, all->request.progress, &reading->error);
     reading->is_passed_over =
-        reading->is_from_folder && trace_is_passed_over(reading->path, &trace.facts);
+        reading->is_from_folder && trace_is_passed_over(trace.path, &trace.facts);
     if (reading->ok && all->reference) {
         reading->ok = lend_stacks(&trace, all->reference, &reading->error);
     }
@@ -49,7 +49,7 @@ static void read_one(void *context, size_t index) {
             add_stage_reports(&reading->arena, &trace, &reading->report);
         }
     } else {
-        error_in_file(&reading->error, reading->path);
+        error_in_file(&reading->error, trace.path);
     }
 }
 
@@ -59,9 +59,16 @@ static bool list_readings(Arena *arena, Strings paths, Readings *all, Error *err
         if (!trace_list(arena, *path, &files, error)) {
             return false;
         }
+        TraceSources sources = {0};
         VEC_EACH (file, files) {
+            if (!trace_list_sources(arena, *file, &sources, error)) {
+                error_in_file(error, *file);
+                return false;
+            }
+        }
+        VEC_EACH (source, sources) {
             VEC_PUSH(arena, all->readings,
-                     (Reading){.path = *file, .is_from_folder = path_is_folder(*path)});
+                     (Reading){.source = *source, .is_from_folder = path_is_folder(*path)});
         }
     }
     return true;
@@ -69,8 +76,10 @@ static bool list_readings(Arena *arena, Strings paths, Readings *all, Error *err
 
 static int compare_ranks(const void *left, const void *right) {
     const Report *a = left, *b = right;
-    return a->rank != b->rank ? COMPARE((uint64_t)a->rank, (uint64_t)b->rank)
-                              : strcmp(a->path, b->path);
+    if (a->rank != b->rank) {
+        return COMPARE((uint64_t)a->rank, (uint64_t)b->rank);
+    }
+    return same(a->path, b->path) ? COMPARE(a->pid, b->pid) : strcmp(a->path, b->path);
 }
 
 /** The others wait for it. Traces of one rank are of different runs, which cannot be compared. */

@@ -267,7 +267,10 @@ static void find_gaps(Trace *trace) {
 static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launches, Error *error) {
     CLEANUP(collection_close) Collection collection;
     collection_open(&collection, trace);
-    EventSink sink = {.take = collection_take, .context = &collection, .progress = progress};
+    EventSink sink = {.take = collection_take,
+                      .context = &collection,
+                      .progress = progress,
+                      .only_pid = trace->pid == UNKNOWN ? 0 : trace->pid};
     if (!trace_read(&trace->arena, trace->path, sink, &trace->facts, error)) {
         return false;
     }
@@ -283,9 +286,76 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
     return true;
 }
 
-bool trace_load(Trace *trace, const char *path, void (*progress)(size_t bytes), Error *error) {
-    trace_open(trace, path);
-    return load(trace, progress, false, error);
+bool trace_load(Trace *trace, TraceSource source, void (*progress)(size_t bytes), Error *error) {
+    trace_open(trace, source.path);
+    trace->pid = source.pid;
+    bool ok = load(trace, progress, false, error);
+    if (source.pid != UNKNOWN) {
+        trace->facts.rank = UNKNOWN; // One in the file's name cannot be that of each process.
+    }
+    if (source.warning) {
+        VEC_PUSH(&trace->arena, trace->facts.warnings, source.warning);
+    }
+    return ok;
+}
+
+static void take_label(void *context, const Event *event) {
+    Collection *collection = context;
+    NameId name = trace_add_name(collection->trace, event->name);
+    if (event->has_duration && label_of(collection, name).writer != NO_WRITER) {
+        thread_of(collection, event);
+    }
+}
+
+static int compare_threads(const void *left, const void *right) {
+    const Thread *a = left, *b = right;
+    return COMPARE(a->process, b->process);
+}
+
+/** Numbers the processes that have labels, in order. */
+static bool find_stepping(NsightReader *reader, Map *pids, Error *error) {
+    CLEANUP(trace_free) Trace trace;
+    trace_open(&trace, reader->export.path);
+    CLEANUP(collection_close) Collection collection;
+    collection_open(&collection, &trace);
+    bool ok = !nsight_export_has(&reader->export, "StringIds") ||
+              nsight_read_part(reader, NSIGHT_RANGES, take_label, &collection, error);
+    VEC_SORT(trace.threads, compare_threads);
+    VEC_EACH (thread, trace.threads) {
+        map_add_copy(pids, KEY_OF(thread->process));
+    }
+    return ok;
+}
+
+bool trace_list_sources(Arena *arena, const char *path, TraceSources *sources, Error *error) {
+    CLEANUP(nsight_close) NsightReader reader = {0};
+    Map stepping = {.arena = arena};
+    if (!same(path, "-") && nsight_is_meant(path) &&
+        !(nsight_open(arena, path, &reader, error) && find_stepping(&reader, &stepping, error))) {
+        return false;
+    }
+    if (stepping.keys.count < 2) {
+        VEC_PUSH(arena, *sources, (TraceSource){.path = path, .pid = UNKNOWN});
+        return true;
+    }
+    VEC_EACH (key, stepping.keys) {
+        VEC_PUSH(arena, *sources, (TraceSource){.path = path});
+        memcpy(&VEC_LAST(*sources)->pid, key->data, key->len);
+    }
+    Pids working = {0};
+    bool ok = nsight_list_pids(&reader, &working, error);
+    Buffer others = {.arena = arena};
+    VEC_EACH (pid, working) {
+        if (!map_has(&stepping, KEY_OF(*pid))) {
+            buffer_format(&others, "%s pid %lld", others.len ? "," : "", (long long)*pid);
+        }
+    }
+    if (others.len) {
+        VEC_LAST(*sources)->warning =
+            format(arena, "the kernels of processes without steps are in no report:%s",
+                   buffer_str(&others).data);
+    }
+    return ok;
 }
 
 bool trace_load_launches(Trace *trace, const char *path, void (*progress)(size_t bytes),

@@ -110,7 +110,7 @@ StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind
 }
 
 void trace_open(Trace *trace, const char *path) {
-    *trace = (Trace){.path = path};
+    *trace = (Trace){.path = path, .pid = UNKNOWN};
     trace->names.arena = trace->level_keys.arena = &trace->arena;
     trace_add_name(trace, str(""));                           // NO_NAME
     trace_add_level(trace, NO_STACK, NO_NAME, LEVEL_FRAME);   // NO_STACK

@@ -130,6 +130,7 @@ typedef VEC(Interval) Intervals;
 typedef struct {
     Arena arena;
     const char *path;
+    int64_t pid;           ///< If it is one of several processes in its file; else UNKNOWN.
     Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;

@@ -43,7 +43,10 @@ typedef struct {
     void *context;
     /** If not NULL, called now and then with the number of bytes that were read since. */
     void (*progress)(size_t bytes);
+    int64_t only_pid; ///< If not 0, an Nsight export gives only the events of this process.
 } EventSink;
+
+typedef VEC(int64_t) Pids;
 
 /** Where and when a Chrome trace's operators and ranges ran. Without any, the span is empty. */
 typedef struct {

@@ -351,8 +351,12 @@ static const char *query_of(NsightReader *reader, const Table *table) {
                        has_column(&reader->export, table->name, columns[i]);
         buffer_format(&sql, "%s %s", i ? "," : "SELECT", is_read ? columns[i] : "NULL");
     }
-    buffer_format(&sql, " FROM %s WHERE %s", table->name,
+    buffer_format(&sql, " FROM %s WHERE (%s)", table->name,
                   table->condition ? table->condition : "1");
+    if (reader->only_pid) {
+        buffer_format(&sql, " AND %s >> %d & %d = %lld", columns[OWNER], ID_BITS, ID_MASK,
+                      (long long)reader->only_pid);
+    }
     return buffer_str(&sql).data;
 }
 
@@ -369,6 +373,24 @@ bool nsight_read_part(NsightReader *reader, NsightPart part, NsightTake *take, v
         }
     }
     return true;
+}
+
+static bool add_pid(void *context, sqlite3_stmt *row, Error *error) {
+    (void)error;
+    const Scan *scan = context;
+    Pids *pids = scan->context;
+    VEC_PUSH(scan->reader->export.arena, *pids, sqlite3_column_int64(row, 0));
+    return true;
+}
+
+bool nsight_list_pids(NsightReader *reader, Pids *pids, Error *error) {
+    const char *sql =
+        format(&reader->scratch,
+               "SELECT DISTINCT globalPid >> %d & %d FROM " NSIGHT_KERNELS_TABLE " ORDER BY 1",
+               ID_BITS, ID_MASK);
+    return !has_column(&reader->export, NSIGHT_KERNELS_TABLE, "globalPid") ||
+           for_each_row(&reader->export, sql, add_pid, &(Scan){.reader = reader, .context = pids},
+                        error);
 }
 
 bool nsight_open(Arena *arena, const char *path, NsightReader *reader, Error *error) {
@@ -422,6 +444,7 @@ bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *fac
         return FAIL_IN(error, reader.export.path, "make one with `nsys export --type sqlite`",
                        "this database is not an Nsight Systems export: it has no table StringIds");
     }
+    reader.only_pid = sink.only_pid;
     for (NsightPart part = NSIGHT_RANGES; part <= NSIGHT_WORK; part++) {
         if (!nsight_read_part(&reader, part, sink.take, sink.context, error)) {
             return false;

@@ -39,6 +39,7 @@ typedef struct {
     Map string_ids;   ///< The ids that were looked up in `StringIds`, as their bytes.
     VEC(Str) strings; ///< For each of those, its text; `data` is NULL if it has none.
     Map processes;    ///< Numbers each `globalPid`, by its bytes.
+    int64_t only_pid; ///< As in an EventSink.
     size_t negative_durations, whole_graphs;
 } NsightReader;
 
@@ -51,6 +52,9 @@ void nsight_close(NsightReader *reader);
 /** Gives the events of one part, in any order. */
 bool nsight_read_part(NsightReader *reader, NsightPart part, NsightTake *take, void *context,
                       Error *error);
+
+/** Adds the processes that ran kernels, in order. */
+bool nsight_list_pids(NsightReader *reader, Pids *pids, Error *error);
 
 /** The warning about the negative durations that were read so far, or NULL if there were none. */
 const char *nsight_duration_warning(const NsightReader *reader);
