@@ -61,7 +61,7 @@ modules = {
     'frame', 'join', 'kernel_name', 'labels', 'load', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
-    'check', 'cost', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align',
+    'category', 'check', 'cost', 'inputs', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align',
     'peers', 'repair', 'report', 'reports', 'units',
   ],
   'trace/render': [

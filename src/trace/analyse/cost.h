@@ -23,7 +23,7 @@ const char *category_name(Category category);
 typedef struct {
     Arena *arena;
     const Trace *trace;
-    uint8_t *by_name;
+    VEC(const struct NameCategory *) by_name;
 } Categorizer;
 
 /** By the kernel's name, then by the operators and modules of its stack. */

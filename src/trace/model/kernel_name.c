@@ -317,9 +317,13 @@ Str kernel_short_name(Arena *arena, Str name, bool *known) {
     return work.len > LONGEST ? drop_middle(arena, work) : work;
 }
 
-Str kernel_family(Arena *arena, Str name) {
+Str kernel_work(Str name) {
     bool known;
-    Str work = find_work(name, &known);
+    return find_work(name, &known);
+}
+
+Str kernel_family(Arena *arena, Str name) {
+    Str work = kernel_work(name);
     if (name_is_in(work, "matrix products")) {
         return str("gemm");
     }
@@ -333,8 +337,8 @@ Str kernel_family(Arena *arena, Str name) {
 }
 
 bool kernel_is_collective(Str name) {
-    bool known;
-    Str work = find_work(name, &known);
+    Str work = kernel_work(name);
     // Inductor names a kernel after the operators around it, but leaves collectives to others.
-    return name_is_in(work, "collectives") && !str_starts(work, "triton_");
+    return (name_is_in(work, "collectives") && !str_starts(work, "triton_")) ||
+           name_is_in(name, "collective namespaces");
 }

@@ -11,6 +11,9 @@
  */
 Str kernel_short_name(Arena *arena, Str name, bool *known);
 
+/** The same, but not cut to a length. It lies in `name`. */
+Str kernel_work(Str name);
+
 /** Equal for kernels that differ only in their tuning, as all matrix multiplications do. */
 Str kernel_family(Arena *arena, Str name);
 

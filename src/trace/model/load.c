@@ -51,7 +51,9 @@ static void add_span(Collection *collection, const Event *event, NameId name, Sp
     if (has_inputs) {
         Operator signature = {.name = name,
                               .dims = trace_add_name(collection->trace, event->input_dims),
-                              .types = optional_name(collection->trace, event->input_types)};
+                              .types = optional_name(collection->trace, event->input_types),
+                              .strides = optional_name(collection->trace, event->input_strides),
+                              .values = optional_name(collection->trace, event->input_values)};
         name = (uint32_t)map_add_copy(&collection->signatures, KEY_OF(signature));
     }
     uint32_t number = thread_of(collection, event);

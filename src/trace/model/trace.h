@@ -59,7 +59,7 @@ typedef struct {
 /** One call of an operator that launched something. The rest is known only with `--shapes`. */
 typedef struct {
     NameId name;
-    NameId dims, types; ///< Of its inputs, as the JSON arrays that the trace has.
+    NameId dims, types, strides, values; ///< Of its inputs, as the JSON arrays that the trace has.
 } Operator;
 
 /** A call of the device's runtime or driver. For torch_npu, the start of a flow stands for one. */

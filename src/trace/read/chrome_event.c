@@ -37,6 +37,10 @@ static void take_argument(Draft *draft, Str key, Token value) {
         draft->event->input_dims = value.text;
     } else if (str_is(key, "Input type")) {
         draft->event->input_types = value.text;
+    } else if (str_is(key, "Input Strides")) {
+        draft->event->input_strides = value.text;
+    } else if (str_is(key, "Concrete Inputs")) {
+        draft->event->input_values = value.text;
     } else if (str_is(key, "grid")) {
         draft->event->grid = value.text;
     } else if (str_is(key, "graph node id")) {

@@ -32,10 +32,10 @@ typedef struct {
     Str kernel;              ///< The kernel that a launch names, as on ROCm; else empty.
     Str call_site;           ///< TensorPlay's frame for an operator; else empty.
     // These are as the trace's JSON has them, or empty:
-    Str input_dims, input_types; ///< Of an operator.
-    Str grid, collective;        ///< Of a kernel.
-    int64_t graph_node;          ///< For the events of a graph, this rises in the order of capture.
-    bool is_whole_graph;         ///< One replay, of which no kernel was recorded.
+    Str input_dims, input_types, input_strides, input_values; ///< Of an operator.
+    Str grid, collective;                                     ///< Of a kernel.
+    int64_t graph_node;  ///< For the events of a graph, this rises in the order of capture.
+    bool is_whole_graph; ///< One replay, of which no kernel was recorded.
 } Event;
 
 typedef struct {
