@@ -13,7 +13,9 @@
 #include "trace/model/collection.h"
 
 enum {
-    DEEPEST_STACK = 2048, ///< Spans beyond this depth are left out.
+    /** A stack that would grow beyond this many levels goes on from its inner half. */
+    DEEPEST_STACK = 2048,
+    HALF_STACK = DEEPEST_STACK / 2,
     /** No more spans outlast one that began before them. This keeps the sweep linear. */
     MOST_OUTLASTING = 64,
 };
@@ -28,6 +30,8 @@ typedef struct {
     // These hold for this entry together with those before it:
     int64_t earliest_end;
     Segment state;
+    uint32_t levels;           ///< In `state.stack`.
+    StackId inner_half;        ///< Those beyond the first HALF_STACK, as a stack of their own.
     size_t innermost_operator; ///< Its depth, from 1; 0 if there is none.
 } OpenSpan;
 
@@ -35,8 +39,9 @@ typedef struct {
     Collection *collection;
     Trace *trace;
     uint32_t thread;
-    OpenSpan open[DEEPEST_STACK + 1]; ///< The first stands for nothing.
+    VEC(OpenSpan) open; ///< The first stands for nothing. Those beyond `depth` are closed.
     size_t depth;
+    bool has_cut_stack;
 } Sweep;
 
 static Operator signature_of(const Sweep *sweep, const HostSpan *span) {
@@ -48,18 +53,37 @@ static Operator signature_of(const Sweep *sweep, const HostSpan *span) {
     return signature;
 }
 
+static void add_level(Sweep *sweep, OpenSpan *entry) {
+    if (entry->levels == DEEPEST_STACK) {
+        entry->state.stack = entry->inner_half;
+        entry->inner_half = NO_STACK;
+        entry->levels = HALF_STACK;
+        sweep->has_cut_stack = true;
+    }
+    NameId name = signature_of(sweep, entry->span).name;
+    LevelKind kind = (LevelKind)entry->span->kind;
+    entry->state.stack = trace_add_level(sweep->trace, entry->state.stack, name, kind);
+    if (++entry->levels > HALF_STACK) {
+        entry->inner_half = trace_add_level(sweep->trace, entry->inner_half, name, kind);
+    }
+}
+
 static void push(Sweep *sweep, OpenSpan entry) {
-    const OpenSpan *outer = &sweep->open[sweep->depth++];
+    if (sweep->depth + 1 == sweep->open.count) {
+        VEC_PUSH(&sweep->collection->arena, sweep->open, entry);
+    }
+    const OpenSpan *outer = &sweep->open.items[sweep->depth++];
     const HostSpan *span = entry.span;
     entry.earliest_end = span->end < outer->earliest_end ? span->end : outer->earliest_end;
     entry.innermost_operator =
         span->kind == SPAN_OPERATOR ? sweep->depth : outer->innermost_operator;
     entry.state = outer->state;
+    entry.levels = outer->levels;
+    entry.inner_half = outer->inner_half;
     if (span->kind == SPAN_CALL) {
         entry.state.call = outer->state.call == NO_CALL ? span->name : outer->state.call;
     } else if (span->kind != SPAN_WRAPPER) {
-        entry.state.stack = trace_add_level(sweep->trace, outer->state.stack,
-                                            signature_of(sweep, span).name, (LevelKind)span->kind);
+        add_level(sweep, &entry);
     }
     if (outer->span && outer->span->kind == SPAN_WRAPPER && span->kind == SPAN_FRAME) {
         const Frame *frame = trace_frame(sweep->trace, entry.state.stack);
@@ -67,12 +91,12 @@ static void push(Sweep *sweep, OpenSpan entry) {
                                    frame->function.len ? frame->function.data : "\n");
         entry.state.is_helper |= !is_wrapped && str_among(frame->function, HELPER_FUNCTIONS);
     }
-    sweep->open[sweep->depth] = entry;
+    sweep->open.items[sweep->depth] = entry;
 }
 
 static void add_segment(Sweep *sweep, int64_t start, bool is_entry) {
     Thread *thread = &sweep->trace->threads.items[sweep->thread];
-    Segment segment = sweep->open[sweep->depth].state;
+    Segment segment = sweep->open.items[sweep->depth].state;
     segment.start = start;
     segment.is_entry = is_entry;
     // One without a length is kept only to count a call.
@@ -84,15 +108,15 @@ static void add_segment(Sweep *sweep, int64_t start, bool is_entry) {
 }
 
 static void close_until(Sweep *sweep, int64_t time) {
-    while (sweep->depth && sweep->open[sweep->depth].earliest_end <= time) {
+    while (sweep->depth && sweep->open.items[sweep->depth].earliest_end <= time) {
         size_t depth = sweep->depth;
-        int64_t end = sweep->open[depth].earliest_end;
-        while (sweep->open[sweep->depth].earliest_end <= end) {
+        int64_t end = sweep->open.items[depth].earliest_end;
+        while (sweep->open.items[sweep->depth].earliest_end <= end) {
             sweep->depth--;
         }
         for (size_t i = sweep->depth + 1, kept = 0; i <= depth && kept < MOST_OUTLASTING; i++) {
-            if (sweep->open[i].span->end > end) {
-                push(sweep, sweep->open[i]);
+            if (sweep->open.items[i].span->end > end) {
+                push(sweep, sweep->open.items[i]);
                 kept++;
             }
         }
@@ -106,8 +130,8 @@ static uint32_t add_operator(Sweep *sweep, const HostSpan *span) {
 }
 
 static void place_call(Sweep *sweep, RuntimeCall *call) {
-    const OpenSpan *top = &sweep->open[sweep->depth];
-    OpenSpan *around = &sweep->open[top->innermost_operator];
+    const OpenSpan *top = &sweep->open.items[sweep->depth];
+    OpenSpan *around = &sweep->open.items[top->innermost_operator];
     if (top->innermost_operator && call->is_launch && around->op == NO_OPERATOR) {
         around->op = add_operator(sweep, around->span);
     }
@@ -116,7 +140,7 @@ static void place_call(Sweep *sweep, RuntimeCall *call) {
 }
 
 static void add_to_outer_operator(Sweep *sweep, const HostSpan *span) {
-    const OpenSpan *outer = &sweep->open[sweep->open[sweep->depth].innermost_operator];
+    const OpenSpan *outer = &sweep->open.items[sweep->open.items[sweep->depth].innermost_operator];
     if (outer->span) {
         int64_t *inner_ns = &sweep->collection->inner_ns.items[outer->event];
         int64_t overlap =
@@ -133,7 +157,7 @@ static uint32_t add_operator_event(Sweep *sweep, const HostSpan *span) {
     RuntimeCall call = {.time = span->start,
                         .thread = sweep->thread,
                         .name = signature_of(sweep, span).name,
-                        .stack = sweep->open[sweep->depth].state.stack,
+                        .stack = sweep->open.items[sweep->depth].state.stack,
                         .op = span->has_inputs ? add_operator(sweep, span) : NO_OPERATOR,
                         .is_launch = true,
                         .has_events = true};
@@ -177,7 +201,7 @@ static void sweep_thread(Sweep *sweep, bool operators_are_events) {
         } else if (span->kind == SPAN_OPERATOR && operators_are_events) {
             entry.event = add_operator_event(sweep, span);
         }
-        if (sweep->depth < DEEPEST_STACK && span->start < span->end) {
+        if (span->start < span->end) {
             push(sweep, entry);
             add_segment(sweep, span->start, span->kind != SPAN_CALL && span->kind != SPAN_WRAPPER);
         }
@@ -196,9 +220,17 @@ void stacks_make(Collection *collection, bool operators_are_events) {
     Sweep *sweep = NEW(&collection->arena, Sweep);
     sweep->collection = collection;
     sweep->trace = trace;
-    sweep->open[0] = (OpenSpan){.earliest_end = INT64_MAX, .state = {.call = NO_CALL}};
+    VEC_PUSH(&collection->arena, sweep->open,
+             (OpenSpan){.earliest_end = INT64_MAX, .state = {.call = NO_CALL}});
     for (; sweep->thread < trace->threads.count; sweep->thread++) {
         sweep_thread(sweep, operators_are_events);
+    }
+    if (sweep->has_cut_stack) {
+        VEC_PUSH(
+            &trace->arena, trace->facts.warnings,
+            format(&trace->arena,
+                   "stacks of more than %d levels are cut, and keep at least their innermost %d",
+                   DEEPEST_STACK, HALF_STACK));
     }
     if (operators_are_events) {
         trace_sort_events(trace);
