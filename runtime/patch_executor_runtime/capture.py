@@ -41,7 +41,8 @@ LAST_STEP_SECONDS = 1
 LONGEST_OVERRUN_SECONDS = 2
 SILENT_WAIT_SECONDS = 0.5
 NO_STAGE = ""
-CUT_SHORT = "last step cut short"  # `trace report` knows a range of this name.
+# `trace report` knows ranges of these names.
+CUT_SHORT, ENDED = "last step cut short", "last step ended"
 
 
 class StepFunction(NamedTuple):
@@ -435,9 +436,9 @@ class Capture:
             self.note(text)
         is_cut_short = self.has_open_step or not is_whole
         self.close_calls()
-        if is_cut_short:
+        if is_cut_short or not self.request.stacks:  # With stacks, this call's frame shows the end.
             with contextlib.ExitStack() as mark:
-                self.open_range(mark, CUT_SHORT)
+                self.open_range(mark, CUT_SHORT if is_cut_short else ENDED)
 
     def write(self, recording: Recording) -> None:
         if recording.profiler.is_raw:

@@ -2,9 +2,13 @@
 
 from pathlib import Path
 
+import pytest
+import yaml
+from kineto import Recording
 from nsight import Export
-from support import report, run
+from support import ROOT, report, run
 
+MS = 10**6
 EXECUTOR = "[Executor] _forward_step {}: 0 ctx reqs, 4 gen reqs"
 
 
@@ -24,3 +28,144 @@ def test_each_process_of_an_export_that_has_steps_gets_a_report():
     ]
     assert sum("in no report: pid 9" in text for each in traces for text in each["warnings"]) == 1
     assert "pid 701;k 5608" in run("trace", "report", "rank0.sqlite", "--format=folded").out
+
+
+def record(*names):
+    """Each name is a frame or a range of 0.1 ms. The n-th starts at n ms, and launches 2^n ns."""
+    recording = Recording()
+    for number, name in enumerate(names):
+        add(recording, name, 2**number)
+    return recording
+
+
+def add(recording, name, ns, length=MS // 10, period=MS):
+    start = recording.now
+    category = "python_function" if ".py(" in name else "user_annotation"
+    recording.add(start, length, cat=category, name=name)
+    if ns:
+        recording.launch(("gemm", ns))
+    recording.now = start + period
+
+
+def read(recording):
+    (trace,) = report("trace", "report", recording.write(Path("trace.json")))["traces"]
+    return trace
+
+
+def column(trace, field):
+    return [step[field] for step in trace["steps"]]
+
+
+def live_functions():
+    for recipe in sorted((ROOT / "patches").glob("*.yaml")):
+        package = yaml.safe_load(recipe.read_text()).get("package", {})
+        for target in package.get("live", []):
+            for function in target["functions"]:
+                yield f"{package['name']}/{target['file']}(7): {function.split('.')[-1]}"
+
+
+@pytest.mark.parametrize("frame", sorted(set(live_functions())))
+def test_each_recipes_step_function_marks_steps(frame):
+    trace = read(record(frame, "model.py(3): forward", frame))
+    assert column(trace, "device_ns") == [3, 4]
+    assert column(trace, "stage") == ["unknown"] * 2
+    assert any("coroutine" in text for text in trace["warnings"]) == ("_async_" in frame)
+
+
+def test_nested_step_functions_are_one_step_and_empty_calls_are_none():
+    recording = Recording()
+    for ns in [1, 0, 2, 0]:
+        add(recording, "gpu_worker.py(1): execute_model", 0, period=10)
+        add(recording, "gpu_model_runner.py(1): execute_model", ns, MS // 20, MS - 10)
+    trace = read(recording)
+    assert column(trace, "label") == ["gpu_worker.py(1): execute_model"] * 2
+    assert column(trace, "wall_ns") == [2 * MS, MS // 10]
+
+
+@pytest.mark.parametrize("label", ["ProfilerStep#1", "step 1 decode"])
+def test_any_label_is_better_than_a_function(label):
+    function = "executor.py(16): _forward_step"
+    assert column(read(record(function, label, function)), "label") == [label]
+
+
+@pytest.mark.parametrize(
+    "modes, steps",
+    [
+        ("DRAFT VERIFY DRAFT_EXTEND_V2 DRAFT VERIFY DRAFT_EXTEND_V2", [7, 56]),
+        ("DRAFT DRAFT VERIFY DRAFT_EXTEND DRAFT DRAFT VERIFY", [15, 112]),
+        ("EXTEND DRAFT DRAFT VERIFY DRAFT DRAFT VERIFY DRAFT", [3, 28, 224]),
+        ("EXTEND DRAFT VERIFY DRAFT VERIFY", [1, 6, 24]),
+        ("EXTEND DECODE DECODE TARGET_VERIFY DRAFT_EXTEND DECODE TARGET_VERIFY", [1, 30, 96]),
+        ("TARGET_VERIFY DRAFT_EXTEND TARGET_VERIFY", [3, 4]),
+    ],
+)
+def test_a_round_of_drafting_and_verifying_is_one_decode_step(modes, steps):
+    trace = read(record(*(f"step[{mode} bs=2]" for mode in modes.split())))
+    assert column(trace, "device_ns") == steps
+    first = "prefill" if modes.startswith("EXTEND") else "decode"
+    assert column(trace, "stage") == [first] + ["decode"] * (len(steps) - 1)
+
+
+def test_stages_of_labels():
+    stages = {
+        "prefill[bs=2 tok=96 ctx=[64, 32]]": "prefill",
+        "decode[bs=117/128 tok=117 d=117]": "decode",
+        "eager_decode[bs=3 tok=3 ctx=[5, 6, 7]]": "decode",
+        "decode[bs=128 tok=384 p=2 d=126]": "mixed",
+        "[Executor] _forward_step: 0 ctx reqs, 4 gen reqs": "decode",
+        "step[SPLIT_PREFILL bs=1]": "prefill",
+        "step[DECODE]": "decode",
+        "step[IDLE bs=0]": "unknown",
+    }
+    assert column(read(record(*stages)), "stage") == list(stages.values())
+
+
+@pytest.mark.parametrize(
+    "label, dummy",
+    [
+        ("execute_context_0(0)_generation_4(4)", "worker.py(90): execute_dummy_batch"),
+        ("worker.py(9): execute_model", "worker.py(90): execute_dummy_batch"),
+        ("decode[bs=2 tok=2 d=2]", "dummy_decode[bs=1 tok=1 d=1]"),
+    ],
+)
+def test_a_dummy_batch_ends_a_step_and_is_none(label, dummy):
+    recording = Recording()
+    for name, ns in [(label, 1), (dummy, 4000), (dummy, 5000), (label, 2), (dummy, 6000)]:
+        add(recording, name, ns)
+    trace = read(recording)
+    assert (column(trace, "device_ns"), column(trace, "wall_ns")) == ([1, 2], [MS, MS])
+    assert "0.015 ms of work is in 3 dummy batches, and in no step" in trace["warnings"]
+
+
+@pytest.mark.parametrize("name", ["step 1 decode", "basemodel/basemodel.py(1): forward"])
+@pytest.mark.parametrize(
+    "length, walls", [(MS // 2, [MS] * 3), (3 * MS // 2, [2 * MS, 2 * MS, 3 * MS // 2])]
+)
+def test_threads_end_each_others_steps_unless_they_run_at_once(name, length, walls):
+    recording = Recording()
+    for number in range(4):
+        recording.thread = 1 + number % 2
+        add(recording, name, 1, length)
+    assert column(read(recording), "wall_ns") == walls + [length]
+
+
+def test_a_capture_without_stacks_marks_the_end_of_its_last_step():
+    recording = record("step 0 decode", "step 1 decode")
+    add(recording, "last step ended", 0)
+    assert column(read(recording), "wall_ns") == [MS, MS]
+
+
+@pytest.mark.parametrize("depth, kept", [(2048, 2048), (2049, 1025), (5000, 1928)])
+def test_a_very_deep_stack_keeps_its_innermost_levels(depth, kept):
+    recording = Recording()
+    names = [f"deep.py({line}): f" for line in range(depth)]
+    with recording.frames(*names[:3]):
+        with recording.frames(*names[3:]):
+            recording.launch(("inner", 1))
+        recording.launch(("outer", 1))
+    assert any("innermost" in text for text in read(recording)["warnings"]) == (depth > kept)
+    lines = run("trace", "report", "trace.json", "--format=folded").out.splitlines()
+    assert {line.split(";")[-1]: line.split(";")[:-1] for line in lines} == {
+        "inner 1": names[-kept:],
+        "outer 1": names[:3],
+    }

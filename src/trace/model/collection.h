@@ -44,6 +44,11 @@ typedef struct {
 typedef struct {
     Step step; ///< Its `end` is that of the label's own range.
     uint8_t writer;
+    LabelRole role;
+    // steps_make finds these:
+    uint32_t index; ///< In Trace.steps.
+    bool has_launches;
+    bool is_ended; ///< By the next one's start.
 } LabelledRange;
 
 typedef struct {

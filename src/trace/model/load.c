@@ -7,6 +7,8 @@
 #define WRAPPER_FILE "<patch-executor>"
 /** A live capture ends with this empty range if no next call ended its last step. */
 #define CUT_SHORT_MARK "last step cut short"
+/** One without stacks has this range in place of the frame of the call that ended it. */
+#define NEXT_CALL_MARK "last step ended"
 #define ADDRESS " at 0x"
 
 /** With longer events, about 18 hours, the sums could overflow. */
@@ -82,30 +84,52 @@ static NameId add_frame_name(Trace *trace, Str name) {
     return trace_add_name(trace, (Str){plain, kept + 1});
 }
 
-static void take_frame(Collection *collection, const Event *event, Str name) {
-    collection->trace->has_frames = true;
-    if (!str_starts(name, WRAPPER_FILE)) {
-        add_span(collection, event, add_frame_name(collection->trace, name),
-                 str_starts(name, MODULE_PREFIX) ? SPAN_MODULE : SPAN_FRAME);
-        return;
-    }
-    add_span(collection, event, trace_add_name(collection->trace, name), SPAN_WRAPPER);
-    ThreadSpans *thread = &collection->threads.items[collection->last_thread];
-    if (thread->last_wrapped_call < event->start) {
-        thread->last_wrapped_call = event->start;
-    }
-}
-
-static Label label_of(Collection *collection, NameId name) {
+static Label label_of(Collection *collection, NameId name, bool is_frame) {
     while (collection->labels_by_name.count <= name) {
         VEC_PUSH(&collection->arena, collection->labels_by_name, (KnownLabel){0});
     }
     KnownLabel *known = &collection->labels_by_name.items[name];
     if (!known->is_read) {
-        const char *text = trace_name(collection->trace, name).data;
-        *known = (KnownLabel){.label = label_read(collection->label_reader, text), .is_read = true};
+        Str text = trace_name(collection->trace, name);
+        known->label = is_frame ? label_read_frame(collection->label_reader, text)
+                                : label_read(collection->label_reader, text.data);
+        known->is_read = true;
     }
     return known->label;
+}
+
+static void add_labelled(Collection *collection, const Event *event, NameId name, Label label) {
+    Step step = {.label = name,
+                 .stage = label.stage,
+                 .requests = label.requests,
+                 .thread = thread_of(collection, event),
+                 .start = event->start,
+                 .end = event->start + event->duration};
+    VEC_PUSH(&collection->arena, collection->labelled,
+             (LabelledRange){.step = step, .writer = label.writer, .role = label.role});
+}
+
+static void take_wrapped_call(Collection *collection, const Event *event) {
+    uint32_t number = thread_of(collection, event);
+    ThreadSpans *thread = &collection->threads.items[number];
+    if (thread->last_wrapped_call < event->start) {
+        thread->last_wrapped_call = event->start;
+    }
+}
+
+static void take_frame(Collection *collection, const Event *event, Str text) {
+    collection->trace->has_frames = true;
+    if (str_starts(text, WRAPPER_FILE)) {
+        add_span(collection, event, trace_add_name(collection->trace, text), SPAN_WRAPPER);
+        take_wrapped_call(collection, event);
+        return;
+    }
+    NameId name = add_frame_name(collection->trace, text);
+    add_span(collection, event, name, str_starts(text, MODULE_PREFIX) ? SPAN_MODULE : SPAN_FRAME);
+    Label label = label_of(collection, name, true);
+    if (label.writer != NO_WRITER && event->kind == EVENT_FRAME) {
+        add_labelled(collection, event, name, label);
+    }
 }
 
 static Interval interval_of(const Event *event) {
@@ -118,24 +142,21 @@ static void take_operator_or_range(Collection *collection, const Event *event) {
         collection->is_last_step_cut_short = true;
         return;
     }
+    if (str_is(event->name, NEXT_CALL_MARK)) {
+        take_wrapped_call(collection, event);
+        return;
+    }
     if (str_starts(event->name, "gloo:")) {
         VEC_PUSH(&collection->trace->arena, collection->trace->host_collectives,
                  interval_of(event));
     }
     NameId name = trace_add_name(collection->trace, event->name);
-    Label label = label_of(collection, name);
+    Label label = label_of(collection, name, false);
     if (label.writer == NO_WRITER) {
         add_span(collection, event, name, event->kind == EVENT_RANGE ? SPAN_RANGE : SPAN_OPERATOR);
-        return;
+    } else {
+        add_labelled(collection, event, name, label);
     }
-    Step step = {.label = name,
-                 .stage = label.stage,
-                 .requests = UNKNOWN,
-                 .thread = thread_of(collection, event),
-                 .start = event->start,
-                 .end = event->start + event->duration};
-    VEC_PUSH(&collection->arena, collection->labelled,
-             (LabelledRange){.step = step, .writer = label.writer});
 }
 
 static FlowEnd flow_end_at(const Event *event, int64_t correlation) {
@@ -304,7 +325,7 @@ bool trace_load(Trace *trace, TraceSource source, void (*progress)(size_t bytes)
 static void take_label(void *context, const Event *event) {
     Collection *collection = context;
     NameId name = trace_add_name(collection->trace, event->name);
-    if (event->has_duration && label_of(collection, name).writer != NO_WRITER) {
+    if (event->has_duration && label_of(collection, name, false).writer != NO_WRITER) {
         thread_of(collection, event);
     }
 }

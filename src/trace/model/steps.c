@@ -7,10 +7,28 @@
  *
  * A launch belongs to the latest step that started on its thread. A thread that has no steps works
  * for another, as a pool or autograd does, so there it is the latest step of its process.
+ *
+ * The passes below narrow Collection.labelled down to the steps and the dummy batches. A dummy
+ * batch is treated as a step until the last pass, so that it ends the one before it and keeps its
+ * work.
  */
 #include "trace/model/collection.h"
 
-typedef VEC(uint32_t) StepIndices;
+typedef VEC(LabelledRange *) Ranges;
+
+typedef struct {
+    Ranges ranges; ///< By start.
+    int64_t last_wrapped_call;
+} Process;
+
+typedef struct {
+    Collection *collection;
+    Arena *arena;
+    Trace *trace;
+    VEC(Process) processes;
+    size_t *process_of; ///< By thread.
+    Ranges *of_thread;
+} Stepping;
 
 static int compare_ranges(const void *left, const void *right) {
     const LabelledRange *a = left, *b = right;
@@ -21,78 +39,228 @@ static int compare_ranges(const void *left, const void *right) {
                                       : COMPARE(a->writer, b->writer);
 }
 
-static size_t process_number(Map *processes, const Collection *collection, uint32_t thread) {
-    return map_add_copy(processes, KEY_OF(collection->trace->threads.items[thread].process));
+static void list_processes(Stepping *stepping) {
+    Map numbers = {.arena = stepping->arena};
+    const Trace *trace = stepping->trace;
+    stepping->process_of = NEW_ARRAY(stepping->arena, size_t, trace->threads.count);
+    for (size_t i = 0; i < trace->threads.count; i++) {
+        size_t number = map_add_copy(&numbers, KEY_OF(trace->threads.items[i].process));
+        if (number == stepping->processes.count) {
+            VEC_PUSH(stepping->arena, stepping->processes,
+                     (Process){.last_wrapped_call = INT64_MIN});
+        }
+        stepping->process_of[i] = number;
+        int64_t call = stepping->collection->threads.items[i].last_wrapped_call;
+        int64_t *last = &stepping->processes.items[number].last_wrapped_call;
+        *last = call > *last ? call : *last;
+    }
 }
 
-static void choose_labels(Collection *collection) {
-    Trace *trace = collection->trace;
-    bool has_real_labels = false;
+/** Only the best kind of label in the trace marks steps: the higher, the better. */
+static uint8_t kind_of(const LabelledRange *range) {
+    return range->writer < FIRST_FRAMEWORK_WRITER ? range->writer : FIRST_FRAMEWORK_WRITER;
+}
+
+/** A second label of the same step may know more. */
+static void learn_from(Step *step, const Step *inner) {
+    step->stage = step->stage == STAGE_UNKNOWN ? inner->stage : step->stage;
+    step->requests = step->requests == UNKNOWN ? inner->requests : step->requests;
+}
+
+/** Gives each process its outermost labels of the best kind, which it returns. */
+static uint8_t choose_labels(Stepping *stepping) {
+    Collection *collection = stepping->collection;
+    uint8_t best = NO_WRITER;
     VEC_EACH (range, collection->labelled) {
-        has_real_labels |= range->writer != FALLBACK_WRITER;
+        best = range->role != ROLE_DUMMY && kind_of(range) > best ? kind_of(range) : best;
     }
     VEC_SORT(collection->labelled, compare_ranges);
-    Map processes = {.arena = &collection->arena};
-    struct Latest {
-        size_t step;
-        uint8_t writer;
-    } *latest = NEW_ARRAY(&collection->arena, struct Latest, collection->threads.count);
+    LabelledRange **latest = NEW_ARRAY(stepping->arena, LabelledRange *, collection->threads.count);
     VEC_EACH (range, collection->labelled) {
-        if (has_real_labels && range->writer == FALLBACK_WRITER) {
+        if (kind_of(range) != best && range->role != ROLE_DUMMY) {
             continue;
         }
-        struct Latest *last = &latest[process_number(&processes, collection, range->step.thread)];
-        Step *outer = last->writer == NO_WRITER ? NULL : &trace->steps.items[last->step];
-        if (!outer || last->writer == range->writer || range->step.start >= outer->end) {
-            *last = (struct Latest){.step = trace->steps.count, .writer = range->writer};
-            VEC_PUSH(&trace->arena, trace->steps, range->step);
-        } else if (outer->stage == STAGE_UNKNOWN) {
-            outer->stage = range->step.stage; // A second label of the same step may know more.
+        uint32_t thread = range->step.thread;
+        Ranges *chosen = &stepping->processes.items[stepping->process_of[thread]].ranges;
+        LabelledRange *outer = chosen->count ? *VEC_LAST(*chosen) : NULL;
+        if (outer && outer->writer == range->writer) {
+            outer = range->writer == FUNCTION_WRITER ? latest[thread] : NULL;
+        }
+        if (outer && range->step.start < outer->step.end) {
+            learn_from(&outer->step, &range->step);
+        } else {
+            latest[thread] = range;
+            VEC_PUSH(stepping->arena, *chosen, range);
+        }
+    }
+    return best;
+}
+
+/**
+ * Makes one step of each round of speculative decoding, which starts with its drafts:
+ *
+ *   EXTEND  DRAFT | DRAFT  VERIFY  DRAFT | DRAFT  VERIFY  DRAFT_EXTEND | DECODE  DECODE  VERIFY
+ *
+ * Some releases of SGLang call all runs of the draft model DRAFT. Then the first of several after
+ * the target model's is the draft-extend. Earlier ones label a draft as a plain decode.
+ */
+static void join_rounds(Ranges *ranges) {
+    uint8_t verifier = NO_WRITER;
+    VEC_EACH (each, *ranges) {
+        verifier = (*each)->role == ROLE_VERIFY ? (*each)->writer : verifier;
+    }
+    size_t kept = 0;
+    const LabelledRange *first_draft = NULL;
+    bool awaits_extend = false;
+    VEC_EACH (each, *ranges) {
+        LabelledRange *range = *each;
+        bool is_plain_draft = range->writer == verifier && range->role == ROLE_STEP &&
+                              range->step.stage == STAGE_DECODE;
+        if (range->role == ROLE_DRAFT_EXTEND) {
+            first_draft = NULL;
+            awaits_extend = false;
+        } else if (range->role != ROLE_DRAFT && !is_plain_draft) {
+            if (range->role == ROLE_VERIFY && first_draft) {
+                range->step.start = first_draft->step.start;
+            }
+            ranges->items[kept++] = range;
+            first_draft = NULL;
+            awaits_extend = true;
+        } else if (!first_draft) {
+            first_draft = range;
+        } else if (awaits_extend && !is_plain_draft) {
+            first_draft = range;
+            awaits_extend = false;
+        }
+    }
+    ranges->count = kept;
+}
+
+static void list_by_thread(Stepping *stepping) {
+    stepping->of_thread = NEW_ARRAY(stepping->arena, Ranges, stepping->trace->threads.count);
+    VEC_EACH (process, stepping->processes) {
+        VEC_EACH (range, process->ranges) {
+            VEC_PUSH(stepping->arena, stepping->of_thread[(*range)->step.thread], *range);
         }
     }
 }
 
-static uint32_t latest_step(const Trace *trace, StepIndices steps, int64_t time) {
-    size_t before = VEC_COUNT_LEADING(item, steps, trace->steps.items[*item].start <= time);
-    return before ? steps.items[before - 1] : NO_STEP;
+/** The step or dummy batch that a call belongs to, or NULL. */
+static LabelledRange *range_of(const Stepping *stepping, const RuntimeCall *call) {
+    Ranges ranges = stepping->of_thread[call->thread];
+    if (!ranges.count) {
+        ranges = stepping->processes.items[stepping->process_of[call->thread]].ranges;
+    }
+    size_t before = VEC_COUNT_LEADING(item, ranges, (*item)->step.start <= call->time);
+    return before ? ranges.items[before - 1] : NULL;
 }
 
-/** For each thread, the steps that its launches can belong to. */
-static const StepIndices *steps_by_thread(Collection *collection) {
-    Arena *arena = &collection->arena;
-    const Trace *trace = collection->trace;
-    Map processes = {.arena = arena};
-    StepIndices *of_thread = NEW_ARRAY(arena, StepIndices, collection->threads.count);
-    StepIndices *of_process = NEW_ARRAY(arena, StepIndices, collection->threads.count);
-    for (uint32_t i = 0; i < trace->steps.count; i++) {
-        uint32_t thread = trace->steps.items[i].thread;
-        size_t process = process_number(&processes, collection, thread);
-        VEC_PUSH(arena, of_thread[thread], i);
-        VEC_PUSH(arena, of_process[process], i);
-    }
-    for (uint32_t thread = 0; thread < collection->threads.count; thread++) {
-        if (!of_thread[thread].count) {
-            of_thread[thread] = of_process[process_number(&processes, collection, thread)];
+/** A step function is also called with an empty batch, or only to stop the profiler. */
+static void drop_calls_without_work(Stepping *stepping) {
+    list_by_thread(stepping);
+    bool has_any = false;
+    VEC_EACH (call, stepping->trace->calls) {
+        LabelledRange *range = call->is_launch ? range_of(stepping, call) : NULL;
+        if (range) {
+            has_any = range->has_launches = true;
         }
     }
-    return of_thread;
+    VEC_EACH (process, stepping->processes) {
+        size_t kept = 0;
+        VEC_EACH (range, process->ranges) {
+            if ((*range)->has_launches || !has_any) {
+                process->ranges.items[kept++] = *range;
+            }
+        }
+        process->ranges.count = kept;
+    }
 }
 
-static void end_at_next_start(Collection *collection) {
-    Step **previous = NEW_ARRAY(&collection->arena, Step *, collection->threads.count);
-    VEC_EACH (step, collection->trace->steps) {
-        if (previous[step->thread]) {
-            previous[step->thread]->end = step->start;
-        }
-        previous[step->thread] = step;
+static void end_at(LabelledRange *range, int64_t time) {
+    if (range && !range->is_ended) {
+        range->step.end = time;
+        range->is_ended = true;
     }
-    // A live capture stops as the next call begins, which then has a frame but no label.
-    for (size_t i = 0; i < collection->threads.count && !collection->is_last_step_cut_short; i++) {
-        int64_t next_call = collection->threads.items[i].last_wrapped_call;
-        if (previous[i] && previous[i]->end < next_call) {
-            previous[i]->end = next_call;
+}
+
+/** Threads whose labels do not overlap take turns, so a step ends at the next on any of them. */
+static void end_at_next_start(Stepping *stepping) {
+    LabelledRange **latest =
+        NEW_ARRAY(stepping->arena, LabelledRange *, stepping->trace->threads.count);
+    VEC_EACH (process, stepping->processes) {
+        LabelledRange *previous = NULL;
+        VEC_EACH (each, process->ranges) {
+            const Step *step = &(*each)->step;
+            if (previous && previous->step.end <= step->start) {
+                end_at(previous, step->start);
+            }
+            end_at(latest[step->thread], step->start);
+            previous = latest[step->thread] = *each;
+        }
+        // A live capture stops as the next call begins, which then has a frame but no label.
+        VEC_EACH (range, process->ranges) {
+            if (!(*range)->is_ended && !stepping->collection->is_last_step_cut_short &&
+                (*range)->step.end < process->last_wrapped_call) {
+                (*range)->step.end = process->last_wrapped_call;
+            }
         }
     }
+}
+
+static int compare_starts(const void *left, const void *right) {
+    LabelledRange *const *a = left, *const *b = right;
+    return (*a)->step.start != (*b)->step.start ? COMPARE((*a)->step.start, (*b)->step.start)
+                                                : COMPARE(*a, *b);
+}
+
+/** Fills in Trace.steps, and returns the number of dummy batches. */
+static size_t number_steps(Stepping *stepping) {
+    Trace *trace = stepping->trace;
+    Ranges all = {0};
+    VEC_EACH (process, stepping->processes) {
+        VEC_EACH (range, process->ranges) {
+            VEC_PUSH(stepping->arena, all, *range);
+        }
+    }
+    VEC_SORT(all, compare_starts);
+    bool has_coroutine = false;
+    VEC_EACH (range, all) {
+        has_coroutine |= (*range)->role == ROLE_COROUTINE;
+        if ((*range)->role != ROLE_DUMMY) {
+            (*range)->index = (uint32_t)trace->steps.count;
+            VEC_PUSH(&trace->arena, trace->steps, (*range)->step);
+        }
+    }
+    if (has_coroutine) {
+        VEC_PUSH(&trace->arena, trace->facts.warnings,
+                 "the step function is a coroutine, so a step counts anew each time that it "
+                 "resumes; `capture` labels whole steps");
+    }
+    return all.count - trace->steps.count;
+}
+
+/** Returns the time of the dummy batches' work. */
+static int64_t give_out_events(const Stepping *stepping) {
+    Trace *trace = stepping->trace;
+    int64_t dummy_ns = 0;
+    VEC_EACH (event, trace->events) {
+        const LabelledRange *range = event->launch == NO_LAUNCH
+                                         ? NULL
+                                         : range_of(stepping, &trace->calls.items[event->launch]);
+        if (range && range->role == ROLE_DUMMY) {
+            const Collection *collection = stepping->collection;
+            dummy_ns += event->duration;
+            dummy_ns -=
+                event->kind == DEVICE_OPERATOR ? collection->inner_ns.items[event->launch] : 0;
+        } else if (range) {
+            event->step = range->index;
+            Step *step = &trace->steps.items[range->index];
+            if (!range->is_ended && step->end < event->start + event->duration) {
+                step->end = event->start + event->duration;
+            }
+        }
+    }
+    return dummy_ns;
 }
 
 /** A step that was cut short counts only where its stage has no other. */
@@ -110,20 +278,23 @@ static void leave_out_last(Trace *trace) {
 
 void steps_make(Collection *collection) {
     Trace *trace = collection->trace;
-    choose_labels(collection);
-    const StepIndices *of_thread = steps_by_thread(collection);
-    VEC_EACH (event, trace->events) {
-        if (event->launch == NO_LAUNCH) {
-            continue;
-        }
-        const RuntimeCall *launch = &trace->calls.items[event->launch];
-        event->step = latest_step(trace, of_thread[launch->thread], launch->time);
-        if (event->step != NO_STEP &&
-            trace->steps.items[event->step].end < event->start + event->duration) {
-            trace->steps.items[event->step].end = event->start + event->duration;
-        }
+    Stepping stepping = {.collection = collection, .arena = &collection->arena, .trace = trace};
+    list_processes(&stepping);
+    if (choose_labels(&stepping) == FUNCTION_WRITER) {
+        drop_calls_without_work(&stepping);
     }
-    end_at_next_start(collection);
+    VEC_EACH (process, stepping.processes) {
+        join_rounds(&process->ranges);
+    }
+    list_by_thread(&stepping);
+    end_at_next_start(&stepping);
+    size_t dummies = number_steps(&stepping);
+    int64_t dummy_ns = give_out_events(&stepping);
+    if (dummies) {
+        VEC_PUSH(&trace->arena, trace->facts.warnings,
+                 format(&trace->arena, "%.3f ms of work is in %zu dummy %s, and in no step",
+                        (double)dummy_ns / 1e6, dummies, dummies == 1 ? "batch" : "batches"));
+    }
     if (collection->is_last_step_cut_short && trace->steps.count) {
         leave_out_last(trace);
     }
