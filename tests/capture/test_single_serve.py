@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from serving import capture, running, steps_in, wait_until
-from support import needs_torch, patched, read_trace, write
+from support import needs_torch, patched, read_trace, report, write
 
 pytestmark = [pytest.mark.serving, needs_torch]
 
@@ -46,6 +46,27 @@ def test_overlapping_steps_are_recorded_whole(options):
             # The calls before and after these may leave some of their operators too.
             assert [event.get("name") for event in events].count("aten::linear") >= 8 * 8
         assert server.poll() is None
+
+
+def test_without_stacks_the_last_step_has_the_time_between_calls():
+    source = """
+        import time, torch
+
+        def step():
+            torch.ones(1)
+
+        if __name__ == "__main__":
+            print("serving", flush=True)
+            while True:
+                step()
+                time.sleep(0.1)
+        """
+    write("server.py", patched(source, "--patch", "live", "--set", "function=step"))
+    log = Path("server.log")
+    with running([sys.executable, "server.py"], log) as server:
+        wait_until(lambda: "serving\n" in log.read_text(), server)
+        (trace,) = report("trace", "report", capture("--steps", 2, "--no-stacks")[0])["traces"]
+    assert [step["wall_ns"] >= 10**8 for step in trace["steps"]] == [True, True]
 
 
 def test_a_recorded_step_does_not_keep_its_batch():

@@ -44,14 +44,16 @@ static void list_processes(Stepping *stepping) {
     const Trace *trace = stepping->trace;
     stepping->process_of = NEW_ARRAY(stepping->arena, size_t, trace->threads.count);
     for (size_t i = 0; i < trace->threads.count; i++) {
-        size_t number = map_add_copy(&numbers, KEY_OF(trace->threads.items[i].process));
-        if (number == stepping->processes.count) {
-            VEC_PUSH(stepping->arena, stepping->processes,
-                     (Process){.last_wrapped_call = INT64_MIN});
-        }
-        stepping->process_of[i] = number;
+        stepping->process_of[i] = map_add_copy(&numbers, KEY_OF(trace->threads.items[i].process));
+    }
+    stepping->processes.count = numbers.keys.count;
+    stepping->processes.items = NEW_ARRAY(stepping->arena, Process, numbers.keys.count);
+    VEC_EACH (process, stepping->processes) {
+        process->last_wrapped_call = INT64_MIN;
+    }
+    for (size_t i = 0; i < trace->threads.count; i++) {
         int64_t call = stepping->collection->threads.items[i].last_wrapped_call;
-        int64_t *last = &stepping->processes.items[number].last_wrapped_call;
+        int64_t *last = &stepping->processes.items[stepping->process_of[i]].last_wrapped_call;
         *last = call > *last ? call : *last;
     }
 }
