@@ -20,10 +20,10 @@ typedef struct NameCategory {
 /** The first that fits holds: `moe_gemm` is no plain product, and `gemm_silu` not elementwise. */
 static const NameCategory LISTS[] = {
     {"category communication", CATEGORY_COMMUNICATION, false},
-    {"category moe", CATEGORY_MOE, false},
     {"category attention", CATEGORY_ATTENTION, false},
-    {"category gemm", CATEGORY_GEMM, false},
     {"category norm", CATEGORY_NORM, false},
+    {"category moe", CATEGORY_MOE, false},
+    {"category gemm", CATEGORY_GEMM, false},
     {"category sampling", CATEGORY_SAMPLING, false},
     {"general sampling", CATEGORY_SAMPLING, true},
     {"general norm", CATEGORY_NORM, true},
@@ -55,7 +55,11 @@ static const NameCategory *look_up(Arena *arena, Str name) {
     if (kernel_is_collective(name)) {
         return &COLLECTIVE;
     }
-    Str work = plain_name(arena, kernel_work(name));
+    Str class = frame_parse(name).class;
+    Str work = plain_name(arena, class.len ? class : kernel_work(name));
+    if (class.len && name_is_in(work, "container modules")) {
+        return &UNLISTED;
+    }
     if (name_is_in(work, "fused kernels")) {
         return name_is_in(work, "category norm") ? &NORM : &ELEMENTWISE;
     }

@@ -54,6 +54,7 @@ static const Product PRODUCTS[] = {
      .result = 4},
     {"trtllm::cublas_mm", .result = 3},
     {"trtllm::cublas_scaled_mm", .result = 5},
+    {"aiter::gemm_a16w16", .result = 3, .is_transposed = true},
     {"aiter::gemm_a16w16_asm", .result = 2, .is_transposed = true},
     {"aiter::gemm_a8w8*", .result = 4, .is_transposed = true},
     {"aiter::gemm_a4w4*", .result = 4, .is_transposed = true, .is_packed = true},
