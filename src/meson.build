@@ -55,10 +55,10 @@ modules = {
     'functions', 'phases', 'placement', 'planning', 'run',
   ],
   'trace/read': [
-    'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
+    'audit', 'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
-    'frame', 'join', 'kernel_name', 'labels', 'load', 'name_lists', 'stacks', 'steps', 'trace',
+    'frame', 'join', 'kernel_name', 'labels', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
     'category', 'check', 'cost', 'inputs', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align',

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from nsight import START_END, WHOLE_GRAPHS, Export
+from nsight import WHOLE_GRAPHS, Export
 from support import run, write
 
 EAGER = [
@@ -135,7 +135,6 @@ def test_targets_and_other_ranges():
     for number, (context, generation) in enumerate([(2, 0), (0, 8), (0, 4), (2, 1), (0, 8)]):
         label = f"[Executor] _forward_step {number}: {context} ctx reqs, {generation} gen reqs"
         export.iteration(label, [(0, [f"k{context}{generation}"])], 10)
-    export.mark(0, LABEL.format(9), START_END)
     export.close(
         "DROP TABLE CUPTI_ACTIVITY_KIND_MEMCPY; DROP TABLE CUPTI_ACTIVITY_KIND_MEMSET;"
         # The driver's call inside the runtime's.

@@ -4,7 +4,7 @@ import json
 import sqlite3
 from pathlib import Path
 
-from nsight import START_END, WHOLE_GRAPHS, Export
+from nsight import WHOLE_GRAPHS, Export
 from support import run
 
 LABEL = "[Executor] _forward_step 0: 0 ctx reqs, 4 gen reqs"
@@ -22,7 +22,6 @@ def times(rows):
 def test_work_steps_and_ranges():
     export = Export(Path("no-ending"), string_ids=True)
     export.iteration(LABEL, [(3, ["norm", "Memcpy"]), (None, ["Memset"])], 100)
-    export.mark(0, "not nested", START_END)
     export.close()
     (step,) = report("no-ending")["steps"]
     assert (step["label"], step["stage"], step["device_ns"]) == (LABEL, "decode", 1600)

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/parallel.h"
 #include "fs/path.h"
+#include "trace/analyse/peers.h"
 #include "trace/model/frame.h"
 #include "trace/read/read.h"
 
@@ -162,6 +163,30 @@ static void run_task(void *context, size_t index) {
                       : check_file(&task->arena, task->path, batch->progress);
 }
 
+static bool is_same_rank(const TraceFacts *a, const TraceFacts *b) {
+    return a->rank == b->rank;
+}
+
+/** One process may well write several traces, such as one for each stage. */
+static bool is_replica(const TraceFacts *a, const TraceFacts *b) {
+    Peer pair[] = {{.rank = a->rank, .origin = a->origin}, {.rank = b->rank, .origin = b->origin}};
+    return peers_has_replica((Peers){.items = pair, .count = COUNT_OF(pair)}, 1);
+}
+
+static void warn_if_repeated(Arena *arena, TraceChecks checks, TraceCheck *check,
+                             bool (*repeats)(const TraceFacts *, const TraceFacts *)) {
+    TraceFacts *facts = &check->summary.facts;
+    for (const TraceCheck *earlier = checks.items; earlier < check && !check->repeats_rank;
+         earlier++) {
+        if (repeats(&earlier->summary.facts, facts)) {
+            check->repeats_rank = true;
+            VEC_PUSH(arena, facts->warnings,
+                     format(arena, "rank %lld comes twice: it is also in %s",
+                            (long long)facts->rank, earlier->path));
+        }
+    }
+}
+
 bool check_paths(Arena *arena, Strings paths, CheckProgress *progress, TraceChecks *checks,
                  Error *error) {
     Batch batch = {.progress = progress};
@@ -177,6 +202,7 @@ bool check_paths(Arena *arena, Strings paths, CheckProgress *progress, TraceChec
         if (!task->is_from_folder ||
             !trace_is_passed_over(task->path, &task->check.summary.facts)) {
             VEC_PUSH(arena, *checks, task->check);
+            warn_if_repeated(arena, *checks, VEC_LAST(*checks), is_replica);
             has_trace[task->operand] = true;
         }
     }
@@ -195,18 +221,6 @@ typedef struct {
     int64_t world_size;
 } FoundRanks;
 
-static void warn_if_repeated(Arena *arena, TraceChecks checks, TraceCheck *check) {
-    TraceFacts *facts = &check->summary.facts;
-    for (const TraceCheck *earlier = checks.items; earlier < check; earlier++) {
-        if (earlier->summary.facts.rank == facts->rank) {
-            VEC_PUSH(arena, facts->warnings,
-                     format(arena, "rank %lld comes twice: it is also in %s",
-                            (long long)facts->rank, earlier->path));
-            return;
-        }
-    }
-}
-
 static FoundRanks find_ranks(Arena *arena, TraceChecks checks) {
     FoundRanks found = {.world_size = UNKNOWN};
     VEC_EACH (check, checks) {
@@ -218,7 +232,7 @@ static FoundRanks find_ranks(Arena *arena, TraceChecks checks) {
             found.unknown++;
         } else {
             VEC_PUSH(arena, found.ranks.numbers, facts->rank);
-            warn_if_repeated(arena, checks, check);
+            warn_if_repeated(arena, checks, check, is_same_rank);
         }
         if (facts->world_size > found.world_size) {
             found.world_size = facts->world_size;

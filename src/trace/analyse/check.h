@@ -23,6 +23,7 @@ typedef struct {
     bool whole; ///< It was read to its end, and is a trace.
     bool ok;    ///< It is whole and valid JSON, and has Python frames.
     Error error;
+    bool repeats_rank; ///< It has the warning that its rank comes twice.
 } TraceCheck;
 
 typedef VEC(TraceCheck) TraceChecks;

@@ -177,6 +177,7 @@ static bool read_trace(Builder *builder, const char *path, Selection *selection,
     bool ok = ranges_read(&reader, selection, &input->chosen, builder->error) &&
               read_kernels(builder, &reader, input);
     add_warning(builder, path, nsight_duration_warning(&reader));
+    add_warning(builder, path, nsight_range_warning(&reader));
     VEC_EACH (warning, builder->trace.facts.warnings) {
         add_warning(builder, path, *warning);
     }

@@ -76,6 +76,9 @@ typedef struct {
     size_t absurd_events;
 } Collection;
 
+/** Ends each kernel that overruns its stream where the next one starts. */
+void losses_cut_overruns(Collection *collection);
+
 /** Gives each device event its launch, and sorts the events and the calls. */
 void join_launches(Collection *collection);
 
@@ -91,6 +94,9 @@ void stacks_make(Collection *collection, bool operators_are_events);
 
 /** Fills in Trace.steps, and gives each device event the step that launched it. */
 void steps_make(Collection *collection);
+
+/** Leaves out the steps that lost kernels, where their stage has a whole one. */
+void losses_leave_out_steps(Collection *collection);
 
 /** Takes from each operator that became an event the time of those directly inside it. */
 void stacks_leave_own_time(Collection *collection);

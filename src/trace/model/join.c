@@ -132,17 +132,86 @@ static const uint32_t *reorder_calls(Arena *arena, RuntimeCalls calls) {
     return new_index;
 }
 
+/** By the index of its first call, whether an id is used by several processes. */
+static const bool *find_shared_ids(Arena *arena, const Trace *trace) {
+    bool *is_shared = NEW_ARRAY(arena, bool, trace->calls.count + 1);
+    const RuntimeCall *calls = trace->calls.items;
+    const Thread *threads = trace->threads.items;
+    for (size_t i = 0, first = 0; trace->facts.has_shared_ids && i < trace->calls.count; i++) {
+        first = calls[i].correlation == calls[first].correlation ? first : i;
+        is_shared[first] |=
+            threads[calls[i].thread].process != threads[calls[first].thread].process;
+    }
+    return is_shared;
+}
+
+/** A launch that names its kernel and has none yet, or a kernel that is not its launch's. */
+typedef struct {
+    NameId kernel;
+    int64_t time;
+    uint32_t index; ///< In Trace.calls, or in Trace.events.
+} Unpaired;
+
+static int compare_unpaired(const void *left, const void *right) {
+    const Unpaired *a = left, *b = right;
+    return a->kernel != b->kernel ? COMPARE(a->kernel, b->kernel) : COMPARE(a->time, b->time);
+}
+
+/**
+ * ROCm may give a kernel the id of another launch, but its launches name their kernels. The two may
+ * spell a name differently, so a kernel is a stray only if its launch also has the one it names.
+ */
+static void rejoin_strays(Arena *arena, Trace *trace) {
+    RuntimeCall *calls = trace->calls.items;
+    bool *has_its_kernel = NEW_ARRAY(arena, bool, trace->calls.count + 1);
+    VEC_EACH (event, trace->events) {
+        if (event->launch != NO_LAUNCH && calls[event->launch].kernel != NO_NAME) {
+            has_its_kernel[event->launch] |= calls[event->launch].kernel == event->name;
+        }
+    }
+    VEC(Unpaired) strays = {0}, launches = {0};
+    for (uint32_t i = 0; i < trace->events.count; i++) {
+        DeviceEvent *event = &trace->events.items[i];
+        if (event->launch != NO_LAUNCH && has_its_kernel[event->launch] &&
+            event->kind == DEVICE_KERNEL && !calls[event->launch].is_graph_replay &&
+            calls[event->launch].kernel != event->name) {
+            VEC_PUSH(arena, strays, (Unpaired){event->name, event->start, i});
+            event->launch = NO_LAUNCH;
+        }
+    }
+    for (uint32_t i = 0; strays.count && i < trace->calls.count; i++) {
+        if (calls[i].kernel != NO_NAME && !calls[i].has_events) {
+            VEC_PUSH(arena, launches, (Unpaired){calls[i].kernel, calls[i].time, i});
+        }
+    }
+    VEC_SORT(strays, compare_unpaired);
+    VEC_SORT(launches, compare_unpaired);
+    size_t next = 0;
+    VEC_EACH (stray, strays) {
+        while (next < launches.count && launches.items[next].kernel < stray->kernel) {
+            next++;
+        }
+        if (next < launches.count && compare_unpaired(&launches.items[next], stray) <= 0) {
+            uint32_t launch = launches.items[next++].index;
+            trace->events.items[stray->index].launch = launch;
+            calls[launch].has_events = true;
+        }
+    }
+}
+
 void join_launches(Collection *collection) {
     Trace *trace = collection->trace;
     follow_flows(collection);
     join_sort_calls(trace);
+    const bool *is_shared = find_shared_ids(&collection->arena, trace);
     for (size_t i = 0; i < trace->events.count; i++) {
         uint32_t call = join_find_call(trace, collection->correlations.items[i]);
-        trace->events.items[i].launch = call;
-        if (call != NO_LAUNCH) {
+        if (call != NO_LAUNCH && !is_shared[call]) {
+            trace->events.items[i].launch = call;
             trace->calls.items[call].has_events = true;
         }
     }
+    rejoin_strays(&collection->arena, trace);
     VEC_EACH (call, trace->calls) {
         call->is_launch = call->has_events || is_named_as_launch(trace_name(trace, call->name));
     }

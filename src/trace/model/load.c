@@ -299,9 +299,11 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
     }
     warn_of_absurd_events(&collection);
     bool operators_are_events = !trace->has_device && !wants_launches;
+    losses_cut_overruns(&collection);
     join_launches(&collection);
     stacks_make(&collection, operators_are_events);
     steps_make(&collection);
+    losses_leave_out_steps(&collection);
     if (operators_are_events) {
         stacks_leave_own_time(&collection); // Only now: a last step lasts to its operators' end.
     }

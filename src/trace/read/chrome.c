@@ -23,7 +23,8 @@ typedef struct {
         size_t first_offset;
     } faults[FAULT_KIND_COUNT];
     size_t events, negative_durations, untimed_work;
-    bool has_operators, has_launches, has_device_work;
+    bool has_operators, has_calls, has_device_work;
+    int64_t device; ///< That of the first device work.
 } Diagnostics;
 
 static const char *const FAULT_CAUSES[FAULT_KIND_COUNT] = {
@@ -40,12 +41,11 @@ static void count_event(Diagnostics *diagnostics, const Event *event) {
     diagnostics->events++;
     diagnostics->negative_durations += event->has_duration && event->duration < 0;
     diagnostics->has_operators |= event->kind == EVENT_OPERATOR;
-    if (event->kind == EVENT_KERNEL || event->kind == EVENT_MEMCPY || event->kind == EVENT_MEMSET) {
+    diagnostics->has_calls |= event->kind == EVENT_RUNTIME_CALL;
+    if (event_is_device_work(event)) {
+        diagnostics->device = diagnostics->has_device_work ? diagnostics->device : event->process;
         diagnostics->has_device_work = true;
         diagnostics->untimed_work += !event->has_start || !event->has_duration;
-    }
-    if (event->kind == EVENT_RUNTIME_CALL && !diagnostics->has_launches) {
-        diagnostics->has_launches = str_contains(event->name, "Launch");
     }
 }
 
@@ -68,14 +68,9 @@ static const char *what_is_missing(const Diagnostics *diagnostics) {
     if (!diagnostics->events) {
         return "the trace is empty: it has no events";
     }
-    if (diagnostics->has_device_work) {
-        return NULL;
-    }
-    if (diagnostics->has_launches) {
-        return "the trace has launches but no kernels: the device was not recorded";
-    }
-    return diagnostics->has_operators ? NULL
-                                      : "the trace has no operators, as when a server is idle";
+    bool has_work =
+        diagnostics->has_device_work || diagnostics->has_calls || diagnostics->has_operators;
+    return has_work ? NULL : "the trace has no operators, as when a server is idle";
 }
 
 /** Adds the warnings and sets `is_invalid`. What is missing counts only if the trace `is_whole`. */
@@ -113,12 +108,19 @@ static void diagnostics_report(const Diagnostics *diagnostics, bool is_whole, Ar
 }
 
 typedef struct {
+    int64_t id;
+    const char *name;
+} Device;
+
+typedef struct {
     ItemReader reader;
     ItemSink sink;
     TraceFacts *facts;
     Diagnostics diagnostics;
     bool is_trace; ///< It starts like one, whatever comes after.
-    bool is_bare_array, is_in_distributed_info;
+    bool is_bare_array, is_in_distributed_info, is_in_device_properties;
+    bool has_schema, is_rocprof;
+    VEC(Device) devices;
     bool saw_events, has_closed;
     bool is_damaged, has_hole, has_two_documents;
     size_t damage_offset;
@@ -131,8 +133,51 @@ static void note_opening(Document *document, const ChromeItem *item) {
     document->saw_events |= opens_events;
     document->is_bare_array |= opens_events && item->depth == 0;
     document->is_in_distributed_info = str_is(item->key, "distributedInfo");
+    document->is_in_device_properties = str_is(item->key, "deviceProperties");
+    if (!document->is_trace) {
+        document->is_rocprof = str_is(item->key, "rocprofiler-sdk-tool");
+        document->facts->is_execution_trace = document->has_schema && str_is(item->key, "nodes");
+    }
     // By Kineto's first keys, a trace is known even if it ends before its events.
-    document->is_trace |= (opens_events && item->depth) || str_is(item->key, "deviceProperties");
+    document->is_trace |= (opens_events && item->depth) || document->is_in_device_properties;
+}
+
+/** Takes an item of `deviceProperties`, such as `{"id": 0, "name": "NVIDIA H200"}`. */
+static void note_device(Document *document, const char *at) {
+    enum { MOST_DEVICES = 1024 };
+    ItemReader *reader = &document->reader;
+    if (*at != '{' || document->devices.count == MOST_DEVICES) {
+        return;
+    }
+    Scanner scanner = {.arena = &reader->scratch, .end = reader->window.end};
+    Device device = {.id = UNKNOWN, .name = ""};
+    for (at = scan_open(&scanner, at); at && *at != '}'; at = scan_next(&scanner, at, '}')) {
+        Token key, value;
+        at = scan_key(&scanner, at, &key);
+        at = at ? scan_value(&scanner, at, &value) : NULL;
+        if (!at) {
+            return;
+        }
+        if (str_is(key.text, "id")) {
+            decimal_read(value.text, 0, &device.id);
+        } else if (str_is(key.text, "name") && value.is_string) {
+            device.name = str_copy(reader->window.arena, token_text(&reader->scratch, value));
+        }
+    }
+    VEC_PUSH(reader->window.arena, document->devices, device);
+    document->facts->lists_devices = true;
+}
+
+/** ROCm numbers its devices otherwise in the events, which does not matter if all are alike. */
+static const char *name_of_device(const Document *document) {
+    bool are_alike = true;
+    VEC_EACH (device, document->devices) {
+        if (device->id == document->diagnostics.device) {
+            return device->name;
+        }
+        are_alike &= same(device->name, document->devices.items[0].name);
+    }
+    return are_alike && document->devices.count ? document->devices.items[0].name : "";
 }
 
 static void note_value(Document *document, const ChromeItem *item) {
@@ -144,6 +189,10 @@ static void note_value(Document *document, const ChromeItem *item) {
     } else if (item->depth == 1 && str_is(item->key, "baseTimeNanoseconds") &&
                decimal_read(text, 0, &number)) {
         document->base_time = number;
+    } else if (item->depth == 1 && str_is(item->key, "schema")) {
+        document->has_schema = true;
+    } else if (item->depth == 2 && document->is_in_device_properties) {
+        note_device(document, item->text.data);
     } else if (item->depth == 2 && document->is_in_distributed_info && str_to_int(text, &number) &&
                number >= 0) {
         if (str_is(item->key, "rank")) {
@@ -253,6 +302,9 @@ static ItemOutcome read_items(Document *document) {
         ItemOutcome outcome = item_read(reader, &item);
         if (outcome == ITEM_READ) {
             take_item(document, &item);
+            if (document->is_rocprof || document->facts->is_execution_trace) {
+                return ITEM_READ;
+            }
             if (reader->depth) {
                 continue;
             }
@@ -317,6 +369,13 @@ static ChromeOutcome conclude(Document *document, ItemOutcome outcome, const cha
     } else if (window->total == 0 && end == SOURCE_WHOLE) {
         error_set(error, "check that the export ran to its end, and for a full disk",
                   "the file is empty");
+    } else if (document->is_rocprof) {
+        document->facts->is_other = true;
+        error_set(error, ROCPROF_ADVICE, "this is rocprofv3's own JSON, not a Chrome trace");
+    } else if (document->facts->is_execution_trace) {
+        document->facts->is_other = true;
+        error_set(error, "give the file that export_chrome_trace wrote in the same run",
+                  "this is an execution trace, a graph of operators without their times");
     } else if (outcome == ITEM_TOO_DEEP) {
         error_set(error, "check that this is a profiler's trace",
                   "the JSON is nested more than %d deep", DEEPEST_JSON);
@@ -356,6 +415,8 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSi
     ChromeOutcome outcome = conclude(&document, read_items(&document), path, error);
     arena_free(&document.reader.scratch);
     add_base_time(&facts->origin, document.base_time);
+    const char *device = document.diagnostics.has_device_work ? name_of_device(&document) : "";
+    facts->device_name = *device ? str_copy(arena, str(device)) : NULL;
     if (!facts->is_other) {
         diagnostics_report(&document.diagnostics, outcome == CHROME_WHOLE, arena, facts);
     }

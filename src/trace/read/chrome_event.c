@@ -9,7 +9,7 @@ typedef struct {
     Scanner *scanner;
     Arena *scratch;
     Event *event;
-    Str phase, category, task_type, flow_id;
+    Str process, phase, category, task_type, flow_id;
 } Draft;
 
 /** A process or a thread: its number, or a hash (FNV-1a) of its name. */
@@ -84,6 +84,7 @@ static void take_member(Draft *draft, Str key, Token value) {
     } else if (str_is(key, "name")) {
         event->name = value.is_string ? text : str("");
     } else if (str_is(key, "pid")) {
+        draft->process = text;
         event->process = identity_of(text);
     } else if (str_is(key, "tid")) {
         event->thread = identity_of(text);
@@ -133,6 +134,10 @@ static const struct {
     {TEXT("gpu_memcpy"), EVENT_MEMCPY},
     {TEXT("gpu_memset"), EVENT_MEMSET},
     {TEXT("overhead"), EVENT_OVERHEAD},
+    {TEXT("xpu_runtime"), EVENT_RUNTIME_CALL},
+    {TEXT("mtia_runtime"), EVENT_RUNTIME_CALL},
+    {TEXT("privateuse1_runtime"), EVENT_RUNTIME_CALL},
+    {TEXT("privateuse1_driver"), EVENT_RUNTIME_CALL},
     {TEXT("Operator"), EVENT_OPERATOR},
     {TEXT("Runtime"), EVENT_RUNTIME_CALL},
     {TEXT("Kernel"), EVENT_KERNEL},
@@ -162,6 +167,14 @@ static EventKind kind_of_task(Str type) {
     return str_contains(type, "DMA") || str_starts(type, "MEMCPY") ? EVENT_MEMCPY : EVENT_KERNEL;
 }
 
+/** MTIA has one category for all that its device does. Events only order the work. */
+static EventKind kind_of_mtia_work(Str name) {
+    if (str_starts(name, "event_")) {
+        return EVENT_OTHER;
+    }
+    return str_starts(name, "dma_") ? EVENT_MEMCPY : EVENT_KERNEL;
+}
+
 static EventKind kind_of(const Draft *draft) {
     if (str_is(draft->phase, "M")) {
         return EVENT_METADATA;
@@ -176,6 +189,9 @@ static EventKind kind_of(const Draft *draft) {
     if (kind == EVENT_OTHER && draft->task_type.len) {
         return kind_of_task(draft->task_type);
     }
+    if (kind == EVENT_OTHER && str_is(draft->category, "mtia_ccp_events")) {
+        return kind_of_mtia_work(draft->event->name);
+    }
     // torch_npu and older PyTorch file this range among the operators.
     if (kind == EVENT_OPERATOR && str_starts(draft->event->name, "ProfilerStep#")) {
         return EVENT_RANGE;
@@ -183,16 +199,28 @@ static EventKind kind_of(const Draft *draft) {
     return kind;
 }
 
+/** In SGLang's merged trace, the pids of a rank and of its device start alike: `[TP01] 501`. */
+static int64_t correlation_in_rank(int64_t correlation, Str process) {
+    size_t end = str_starts(process, "[") ? str_find(process, 0, str("]")) : NOT_FOUND;
+    if (correlation == UNKNOWN || end == NOT_FOUND) {
+        return correlation;
+    }
+    int64_t rank = identity_of((Str){process.data, end + 1}) & INT32_MAX;
+    return correlation ^ rank << CORRELATION_BITS;
+}
+
 const char *chrome_event_scan(Scanner *scanner, const char *at, Arena *scratch, Event *event,
                               bool *has_phase) {
     Str none = str("");
     *event = (Event){.name = none, .correlation = UNKNOWN, .kernel = none, .call_site = none};
-    Draft draft = {.scanner = scanner, .scratch = scratch, .event = event, .flow_id = none};
+    Draft draft = {
+        .scanner = scanner, .scratch = scratch, .event = event, .process = none, .flow_id = none};
     at = *at == '{' ? scan_members(&draft, at) : scan_value(scanner, at, &(Token){0});
     event->kind = kind_of(&draft);
     if (event->kind == EVENT_FLOW_START || event->kind == EVENT_FLOW_END) {
         event->correlation = correlation_of(draft.flow_id);
     }
+    event->correlation = correlation_in_rank(event->correlation, draft.process);
     *has_phase = draft.phase.len > 0;
     return at;
 }

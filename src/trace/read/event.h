@@ -5,6 +5,11 @@
 
 enum { UNKNOWN = -1 };
 
+/** Each process counts its own correlation ids, so the bits above these tell processes apart. */
+enum { CORRELATION_BITS = 32 };
+
+#define ROCPROF_ADVICE "record with PyTorch's profiler, which also sees AMD's GPUs"
+
 typedef enum {
     EVENT_OTHER,
     EVENT_KERNEL, ///< For torch_npu, a device task that computes or communicates.
@@ -38,6 +43,11 @@ typedef struct {
     bool is_whole_graph; ///< One replay, of which no kernel was recorded.
 } Event;
 
+static inline bool event_is_device_work(const Event *event) {
+    return event->kind == EVENT_KERNEL || event->kind == EVENT_MEMCPY ||
+           event->kind == EVENT_MEMSET;
+}
+
 typedef struct {
     void (*take)(void *context, const Event *event);
     void *context;
@@ -55,12 +65,23 @@ typedef struct {
 } Origin;
 
 typedef struct {
+    int64_t first, last;
+} IdRange;
+
+typedef VEC(IdRange) IdRanges; ///< Of correlation ids, in rising order.
+
+typedef struct {
     int64_t rank, world_size; ///< From the trace, a file beside it or its path; else UNKNOWN.
     const char *device_name;  ///< Or NULL.
     Origin origin;
     bool asked_for_stacks;
     bool calls_cuda;
-    bool is_other;    ///< It is not a trace at all, whole or damaged.
+    bool lists_devices;
+    bool has_shared_ids;                  ///< Several processes use the same correlation ids.
+    bool has_overrun;                     ///< A kernel outlasts later ones of its stream.
+    IdRanges lost_launches, lost_replays; ///< Every such call in them has lost its kernels.
+    bool is_execution_trace;              ///< PyTorch's graph of operators, which has no times.
+    bool is_other;                        ///< It is not a trace at all, whole or damaged.
     bool is_invalid;  ///< It was read, but only through faults for which a viewer rejects it.
     Strings warnings; ///< Each a sentence without its full stop.
 } TraceFacts;

@@ -160,10 +160,24 @@ static bool has_column(const NsightExport *export, const char *table, const char
 // Each kind of event has a table. All are queried into the same columns, so one function makes
 // events of the rows. Which tables and columns exist depends on the release and the capture.
 
-enum { ID_BITS = 24, ID_MASK = (1 << ID_BITS) - 1, CORRELATION_BITS = 32 };
+enum { ID_BITS = 24, ID_MASK = (1 << ID_BITS) - 1 };
 
 /** The columns of every query. */
-enum { START, END, OWNER, CORRELATION, NAME_ID, TEXT, DEVICE, STREAM, GRAPH_NODE };
+enum {
+    START,
+    END,
+    OWNER,
+    CORRELATION,
+    NAME_ID,
+    TEXT,
+    DEVICE,
+    STREAM,
+    GRAPH_NODE,
+    END_OWNER,
+    GRID_X,
+    GRID_Y,
+    GRID_Z
+};
 
 typedef struct {
     const char *name;
@@ -173,6 +187,7 @@ typedef struct {
     const char *event_name;  ///< or else the name of all its rows.
     const char *condition;   ///< Which rows are events; NULL for all.
     bool is_whole_graph;
+    bool may_not_nest;
 } Table;
 
 static const Table TABLES[] = {
@@ -181,8 +196,15 @@ static const Table TABLES[] = {
         .part = NSIGHT_RANGES,
         .kind = EVENT_RANGE,
         .name_column = "textId",
-        // 59 is NvtxPushPopRange. Other ranges need not nest, or end on their own thread.
-        .condition = "end IS NOT NULL AND eventType = 59",
+        .condition = "end IS NOT NULL AND eventType = 59", // NvtxPushPopRange
+    },
+    {
+        .name = "NVTX_EVENTS",
+        .part = NSIGHT_RANGES,
+        .kind = EVENT_RANGE,
+        .name_column = "textId",
+        .condition = "end IS NOT NULL AND eventType = 60", // NvtxStartEndRange
+        .may_not_nest = true,
     },
     {.name = NSIGHT_CALLS_TABLE,
      .part = NSIGHT_CALLS,
@@ -221,6 +243,8 @@ typedef struct {
     const Table *table;
     NsightTake *take;
     void *context;
+    int64_t thread;         ///< Of the last range that may not nest,
+    VEC(int64_t) open_ends; ///< and the ends of those around it, the outermost first.
 } Scan;
 
 static size_t number_of(Map *map, int64_t key) {
@@ -293,9 +317,42 @@ static void drop_suffix(Event *event) {
     }
 }
 
+/** Whether a start/end range ends on its own thread, and inside those in which it starts. */
+static bool nests(Scan *scan, sqlite3_stmt *row) {
+    int64_t thread = sqlite3_column_int64(row, OWNER);
+    int64_t end_thread = sqlite3_column_int64(row, END_OWNER);
+    int64_t start = sqlite3_column_int64(row, START), end = sqlite3_column_int64(row, END);
+    while (scan->open_ends.count &&
+           (thread != scan->thread || *VEC_LAST(scan->open_ends) <= start)) {
+        scan->open_ends.count--;
+    }
+    scan->thread = thread;
+    if ((end_thread && end_thread != thread) ||
+        (scan->open_ends.count && *VEC_LAST(scan->open_ends) < end)) {
+        return false;
+    }
+    VEC_PUSH(&scan->reader->scratch, scan->open_ends, end);
+    return true;
+}
+
+enum { GRID_SIZE = sizeof "[-2147483648, -2147483648, -2147483648]" };
+
+/** As Kineto spells it; empty if the row has none. */
+static Str read_grid(sqlite3_stmt *row, char text[static GRID_SIZE]) {
+    if (sqlite3_column_type(row, GRID_X) == SQLITE_NULL) {
+        return str("");
+    }
+    return str(sqlite3_snprintf(GRID_SIZE, text, "[%d, %d, %d]", sqlite3_column_int(row, GRID_X),
+                                sqlite3_column_int(row, GRID_Y), sqlite3_column_int(row, GRID_Z)));
+}
+
 static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
-    const Scan *scan = context;
+    Scan *scan = context;
     NsightReader *reader = scan->reader;
+    if (scan->table->may_not_nest && !nests(scan, row)) {
+        reader->unnested_ranges++;
+        return true;
+    }
     // A `globalTid` is a host, a pid and a tid; a `globalPid` is the same with no tid.
     int64_t owner = sqlite3_column_int64(row, OWNER);
     bool is_work = scan->table->part == NSIGHT_WORK;
@@ -317,7 +374,6 @@ static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
         event.has_duration = true;
     }
     if (sqlite3_column_type(row, CORRELATION) != SQLITE_NULL) {
-        // Each process counts its own correlation ids.
         int64_t process = (int64_t)number_of(&reader->processes, owner >> ID_BITS);
         event.correlation =
             process << CORRELATION_BITS | (uint32_t)sqlite3_column_int64(row, CORRELATION);
@@ -329,6 +385,9 @@ static bool take_row(void *context, sqlite3_stmt *row, Error *error) {
     reader->whole_graphs += scan->table->is_whole_graph;
     event.graph_node = is_work ? sqlite3_column_int64(row, GRAPH_NODE) : 0;
     event.is_whole_graph = scan->table->is_whole_graph;
+    char grid[GRID_SIZE];
+    event.grid = read_grid(row, grid);
+    reader->device = is_work ? event.process : reader->device;
     scan->take(scan->context, &event);
     return true;
 }
@@ -344,6 +403,10 @@ static const char *query_of(NsightReader *reader, const Table *table) {
         [DEVICE] = "deviceId",
         [STREAM] = "streamId",
         [GRAPH_NODE] = "graphNodeId",
+        [END_OWNER] = "endGlobalTid",
+        [GRID_X] = "gridX",
+        [GRID_Y] = "gridY",
+        [GRID_Z] = "gridZ",
     };
     Buffer sql = {.arena = &reader->scratch};
     for (size_t i = 0; i < COUNT_OF(columns); i++) {
@@ -356,6 +419,9 @@ static const char *query_of(NsightReader *reader, const Table *table) {
     if (reader->only_pid) {
         buffer_format(&sql, " AND %s >> %d & %d = %lld", columns[OWNER], ID_BITS, ID_MASK,
                       (long long)reader->only_pid);
+    }
+    if (table->may_not_nest) {
+        buffer_format(&sql, " ORDER BY %d, start, end DESC", OWNER + 1);
     }
     return buffer_str(&sql).data;
 }
@@ -397,6 +463,7 @@ bool nsight_open(Arena *arena, const char *path, NsightReader *reader, Error *er
     *reader = (NsightReader){
         .string_ids = {.arena = &reader->scratch},
         .processes = {.arena = &reader->scratch},
+        .device = UNKNOWN,
     };
     return open_export(arena, path, &reader->export, error);
 }
@@ -413,6 +480,45 @@ const char *nsight_duration_warning(const NsightReader *reader) {
     }
     return format(reader->export.arena, "%zu %s a negative duration, and %s left out of the sums",
                   count, count == 1 ? "event has" : "events have", count == 1 ? "is" : "are");
+}
+
+const char *nsight_range_warning(const NsightReader *reader) {
+    if (!reader->unnested_ranges) {
+        return NULL;
+    }
+    return format(
+        reader->export.arena,
+        "start/end ranges that cross another or end on another thread are passed over: %zu",
+        reader->unnested_ranges);
+}
+
+static bool take_device_name(void *context, sqlite3_stmt *row, Error *error) {
+    (void)error;
+    buffer_add(context, row_text(row, 0));
+    return true;
+}
+
+/** Or NULL. CUDA_VISIBLE_DEVICES makes the ids of a process's devices differ from the machine's. */
+static const char *name_of_device(NsightReader *reader) {
+    const char *id = format(&reader->scratch, "%lld", (long long)reader->device);
+    if (nsight_export_has(&reader->export, "TARGET_INFO_CUDA_DEVICE")) {
+        id = format(&reader->scratch,
+                    "(SELECT gpuId FROM TARGET_INFO_CUDA_DEVICE WHERE cudaId = %s)", id);
+    }
+    Buffer name = {.arena = reader->export.arena};
+    const char *sql =
+        format(&reader->scratch, "SELECT name FROM TARGET_INFO_GPU WHERE id = %s LIMIT 1", id);
+    for_each_row(&reader->export, sql, take_device_name, &name, IGNORE_ERROR);
+    return name.len ? buffer_str(&name).data : NULL;
+}
+
+static bool is_from_rocprof(const NsightExport *export) {
+    VEC_EACH (table, export->tables) {
+        if (str_starts(str(*table), "rocpd_")) {
+            return true;
+        }
+    }
+    return false;
 }
 
 bool nsight_is_meant(const char *path) {
@@ -441,6 +547,11 @@ bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *fac
     }
     if (!nsight_export_has(&reader.export, "StringIds")) {
         facts->is_other = true;
+        if (is_from_rocprof(&reader.export)) {
+            return FAIL_IN(
+                error, reader.export.path, ROCPROF_ADVICE,
+                "this is a rocpd database, as rocprofv3 writes, not an Nsight Systems export");
+        }
         return FAIL_IN(error, reader.export.path, "make one with `nsys export --type sqlite`",
                        "this database is not an Nsight Systems export: it has no table StringIds");
     }
@@ -449,6 +560,10 @@ bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *fac
         if (!nsight_read_part(&reader, part, sink.take, sink.context, error)) {
             return false;
         }
+    }
+    facts->device_name = name_of_device(&reader);
+    if (reader.unnested_ranges) {
+        VEC_PUSH(arena, facts->warnings, nsight_range_warning(&reader));
     }
     if (reader.negative_durations) {
         VEC_PUSH(arena, facts->warnings, nsight_duration_warning(&reader));

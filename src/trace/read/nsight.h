@@ -41,6 +41,8 @@ typedef struct {
     Map processes;    ///< Numbers each `globalPid`, by its bytes.
     int64_t only_pid; ///< As in an EventSink.
     size_t negative_durations, whole_graphs;
+    size_t unnested_ranges; ///< Start/end ranges that were passed over.
+    int64_t device;         ///< That of the last device work; else UNKNOWN.
 } NsightReader;
 
 /** Opens an export, read-only. Close the reader even if this fails. */
@@ -58,3 +60,6 @@ bool nsight_list_pids(NsightReader *reader, Pids *pids, Error *error);
 
 /** The warning about the negative durations that were read so far, or NULL if there were none. */
 const char *nsight_duration_warning(const NsightReader *reader);
+
+/** The warning about the start/end ranges that were passed over so far, or NULL. */
+const char *nsight_range_warning(const NsightReader *reader);

@@ -2,6 +2,7 @@
 
 #include "fs/path.h"
 #include "fs/walk.h"
+#include "trace/read/audit.h"
 #include "trace/read/chrome.h"
 #include "trace/read/nsight.h"
 
@@ -59,8 +60,8 @@ bool trace_is_no_ranks(const char *path) {
 
 bool trace_is_passed_over(const char *path, const TraceFacts *facts) {
     // Profilers leave other files beside their traces, but one named like a trace must be one.
-    return facts->is_other && rank_in_name(path) == UNKNOWN &&
-           !str_contains(str(path_name(path)), "trace");
+    return facts->is_execution_trace || (facts->is_other && rank_in_name(path) == UNKNOWN &&
+                                         !str_contains(str(path_name(path)), "trace"));
 }
 
 typedef struct {
@@ -128,26 +129,36 @@ static void complete_rank(const char *path, TraceFacts *facts) {
     }
 }
 
-bool trace_read_chrome(Arena *arena, const char *path, EventSink sink, TraceFacts *facts,
-                       Error *error) {
-    *facts = (TraceFacts){.rank = UNKNOWN, .world_size = UNKNOWN};
-    bool is_whole = false;
+typedef bool Reader(Arena *arena, const char *path, EventSink sink, TraceFacts *facts,
+                    Error *error);
+
+static bool read_chrome_file(Arena *arena, const char *path, EventSink sink, TraceFacts *facts,
+                             Error *error) {
     AUTO_INPUT *input = input_open(path, error);
-    if (input) {
-        ItemSink items = {.take = pass_event, .context = &sink, .progress = sink.progress};
-        is_whole =
-            chrome_read(arena, input_source(input), path, items, facts, error) == CHROME_WHOLE;
+    ItemSink items = {.take = pass_event, .context = &sink, .progress = sink.progress};
+    return input &&
+           chrome_read(arena, input_source(input), path, items, facts, error) == CHROME_WHOLE;
+}
+
+static bool read_audited(Reader *reader, Arena *arena, const char *path, EventSink sink,
+                         TraceFacts *facts, Error *error) {
+    *facts = (TraceFacts){.rank = UNKNOWN, .world_size = UNKNOWN};
+    CLEANUP(audit_close) Audit audit = {.sink = sink};
+    bool is_whole = reader(arena, path, audit_open(&audit), facts, error);
+    if (is_whole) {
+        audit_conclude(&audit, arena, facts);
     }
     complete_rank(path, facts);
     return is_whole;
 }
 
+bool trace_read_chrome(Arena *arena, const char *path, EventSink sink, TraceFacts *facts,
+                       Error *error) {
+    return read_audited(read_chrome_file, arena, path, sink, facts, error);
+}
+
 bool trace_read(Arena *arena, const char *path, EventSink sink, TraceFacts *facts, Error *error) {
-    if (same(path, "-") || !nsight_is_meant(path)) {
-        return trace_read_chrome(arena, path, sink, facts, error);
-    }
-    *facts = (TraceFacts){.rank = UNKNOWN, .world_size = UNKNOWN};
-    bool ok = nsight_read(arena, path, sink, facts, error);
-    complete_rank(path, facts);
-    return ok;
+    bool is_nsight = !same(path, "-") && nsight_is_meant(path);
+    return read_audited(is_nsight ? nsight_read : read_chrome_file, arena, path, sink, facts,
+                        error);
 }
