@@ -61,8 +61,10 @@ modules = {
     'frame', 'join', 'kernel_name', 'labels', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
-    'category', 'check', 'cost', 'inputs', 'diff', 'groupings', 'layers', 'layers_ranges', 'lend', 'lend_align',
-    'peers', 'repair', 'report', 'reports', 'units',
+    'category', 'check', 'cost', 'diff', 'findings', 'findings_device', 'findings_host',
+    'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges', 'lend', 'lend_align',
+    'peers', 'profile', 'profile_host', 'profile_sequence', 'repair', 'report', 'reports',
+    'straggler', 'units',
   ],
   'trace/render': [
     'diff', 'folded', 'html', 'json', 'page', 'screen', 'tables',

@@ -168,6 +168,10 @@ void json_double(Json *json, const char *key, double number) {
     buffer_format(start_value(json, key), "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
 
+void json_raw(Json *json, const char *key, const char *value) {
+    buffer_add(start_value(json, key), str(value ? value : "null"));
+}
+
 void json_bool(Json *json, const char *key, bool value) {
     buffer_add(start_value(json, key), str(value ? "true" : "false"));
 }

@@ -43,6 +43,9 @@ void json_int(Json *json, const char *key, int64_t number, bool known);
 /** Adds a number in the fewest digits that give it back, or null if it is not finite. */
 void json_double(Json *json, const char *key, double number);
 
+/** Adds a value that is JSON already, or null for NULL. */
+void json_raw(Json *json, const char *key, const char *value);
+
 /** Adds true or false. */
 void json_bool(Json *json, const char *key, bool value);
 

@@ -252,7 +252,7 @@ void help_print(Arena *arena, const Command *command) {
         if (option->id == OPTION_CHECK) {
             fputs("; 3 --check found work to do", stdout);
         } else if (option->id == OPTION_FAIL_ABOVE) {
-            fputs("; 3 a stage is above --fail-above", stdout);
+            fputs("; 3 a stage is above a limit", stdout);
         }
     }
     puts(".");

@@ -46,7 +46,9 @@ typedef enum {
     // Of trace report and trace diff.
     OPTION_BY,
     OPTION_FAIL_ABOVE,
+    OPTION_FAIL_WALL_ABOVE,
     OPTION_STACKS_FROM,
+    OPTION_SKIP,
     OPTION_TOP,
     // Of trace layers.
     OPTION_EAGER_TRACE,

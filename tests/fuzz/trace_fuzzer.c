@@ -7,6 +7,7 @@
 #include "trace/analyse/report.h"
 #include "trace/model/kernel_name.h"
 #include "trace/model/load.h"
+#include "trace/render/render.h"
 
 #include <sys/mman.h>
 
@@ -56,21 +57,50 @@ static int64_t sum_of(Rows rows) {
     return sum;
 }
 
+/** As two ranks, so that they are compared too. */
+static void require_drawable(Arena *arena, Report report) {
+    Reports reports = {0};
+    for (report.rank = 0; report.rank < 2; report.rank++) {
+        VEC_PUSH(arena, reports.traces, report);
+    }
+    straggler_find(arena, &reports);
+    REQUIRE(reports.straggler == NOT_FOUND);
+    for (By by = 0; by < BY_COUNT; by++) {
+        Page page = screen_make(arena, &reports, (ScreenOptions){.by = by});
+        REQUIRE(page_as_text(&page).len);
+    }
+    Json *json = json_open_report(arena);
+    reports_json(json, &reports);
+    REQUIRE(json_value_parse(arena, json_close(json)));
+}
+
 static void require_sound_report(Arena *arena, Str bytes) {
     AUTO_FD fd = memfd_create("trace", 0);
     REQUIRE(fd >= 0 && fd_write_all(fd, bytes));
     CLEANUP(trace_free) Trace trace;
     Error error;
-    if (!trace_load(&trace, format(arena, "/proc/self/fd/%d", fd), NULL, &error)) {
+    TraceSource source = {.path = format(arena, "/proc/self/fd/%d", fd), .pid = UNKNOWN};
+    if (!trace_load(&trace, source, NULL, &error)) {
         return;
     }
     Report report =
         report_make(arena, &trace, (ReportOptions){.stage = ALL_STAGES, .with_stacks = true});
     for (By by = 0; by < BY_COUNT; by++) {
-        REQUIRE(!GROUPINGS[by].key_of || sum_of(report.rows[by]) == report.device_ns);
+        bool is_of_device = GROUPINGS[by].key_of && GROUPINGS[by].samples == OF_DEVICE;
+        REQUIRE(!is_of_device || sum_of(report.rows[by]) == report.device_ns);
+        VEC_EACH (row, report.rows[by]) {
+            REQUIRE(row->ns >= 0 && row->count >= 0);
+        }
     }
+    REQUIRE(sum_of(report.rows[BY_IDLE]) == report.idle_ns);
+    REQUIRE(report.exposed_ns >= 0 && report.exposed_ns <= report.collective_ns);
+    VEC_EACH (finding, report.findings) {
+        REQUIRE(finding->ns > 0 &&
+                (finding == report.findings.items || finding->ns <= finding[-1].ns));
+    }
+    require_drawable(arena, report);
     int64_t folded = 0;
-    VEC_EACH (stack, report.stacks) {
+    VEC_EACH (stack, report.stacks[OF_DEVICE]) {
         folded += stack->ns;
     }
     REQUIRE(folded == report.device_ns && report.busy_ns <= report.device_ns);

@@ -7,12 +7,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { DEFAULT_TOP = 10 };
 
 static const Option OPTIONS[] = {
     {.id = OPTION_BY,
-     .value = "kernel|frame|op|layer|rank",
+     .value = "kernel|frame|op|layer|category|range|idle|host|wait|rank",
      .help = "What a row is for; by default a kernel"},
     {.id = OPTION_STAGE,
      .value = "prefill|decode|mixed|unknown",
@@ -21,12 +22,21 @@ static const Option OPTIONS[] = {
     {.id = OPTION_FAIL_ABOVE,
      .value = "PERCENT",
      .help = "Exit with 3 if the device time for a step grew by more"},
-    {.id = OPTION_FORMAT, .value = "text|markdown|json", .help = "Print in this format"},
+    {.id = OPTION_FAIL_WALL_ABOVE,
+     .value = "PERCENT",
+     .help = "Exit with 3 if the median step got longer by more"},
+    {.id = OPTION_FORMAT, .value = "text|markdown|json|html", .help = "Print in this format"},
+    {.id = OPTION_OUTPUT, .letter = 'o', .value = "FILE", .help = "Write the result to this file"},
     {0},
 };
 
-static bool read_limit(const Invocation *invocation, double *limit, Error *error) {
-    const char *text = option_value(invocation, OPTION_FAIL_ABOVE);
+/** In percent; infinite where none was given. */
+typedef struct {
+    double device, wall;
+} Limits;
+
+static bool read_limit(const Invocation *invocation, OptionId id, double *limit, Error *error) {
+    const char *text = option_value(invocation, id);
     *limit = INFINITY;
     if (!text) {
         return true;
@@ -35,38 +45,56 @@ static bool read_limit(const Invocation *invocation, double *limit, Error *error
     *limit = strtod(text, &end);
     bool is_decimal = end != text && end == text + strspn(text, "0123456789.");
     return (is_decimal && isfinite(*limit) && (!*end || same(end, "%"))) ||
-           FAIL(error, "write a percentage from 0, such as 5 or 2.5",
-                "--fail-above cannot take '%s'", text);
+           FAIL(error, "write a percentage from 0, such as 5 or 2.5", "--%s cannot take '%s'",
+                option_name(id), text);
 }
 
-/** Returns the stages that grew by more than `limit`, and says so of each. */
-static Strings find_exceeded(Arena *arena, const TraceDiff *diff, double limit) {
+static bool is_above(const StageDiff *stage, const Change *change, const char *what, double limit) {
+    double percent = change_percent(change);
+    if (percent > limit) {
+        print_remark("%s: %s grew by %.4g%%, which is above the limit of %g%%", stage->stage, what,
+                     percent, limit);
+    }
+    return percent > limit;
+}
+
+/** Returns the stages that grew by more than a limit, and says so of each. */
+static Strings find_exceeded(Arena *arena, const TraceDiff *diff, Limits limits) {
     Strings stages = {0};
     VEC_EACH (stage, diff->stages) {
-        double percent = change_percent(&stage->device);
-        if (percent > limit) {
+        bool on_device = is_above(stage, &stage->device, "the time for a step", limits.device);
+        if (is_above(stage, &stage->median_wall, "the median step's wall time", limits.wall) ||
+            on_device) {
             VEC_PUSH(arena, stages, stage->stage);
-            print_remark("%s: the time for a step grew by %.4g%%, which is above the limit of %g%%",
-                         stage->stage, percent, limit);
         }
     }
     return stages;
 }
 
-static void print_page(const Invocation *invocation, const TraceDiff *diff, By by, size_t top) {
-    VEC_EACH (text, diff->warnings) {
-        Error warning;
-        error_set(&warning, "", "%s", *text);
-        print_warning(&warning);
-    }
-    Page page = diff_page(invocation->arena, diff, by, top);
-    bool as_text = option_format(invocation) == FORMAT_TEXT;
-    print_bytes(as_text ? page_as_text(&page) : page_as_markdown(&page));
+/** A limit that nothing is held against must not pass. */
+static bool check_has_steps(const TraceDiff *diff, Limits limits, Error *error) {
+    return isinf(limits.wall) || diff->stages.items[0].median_wall.before.steps ||
+           FAIL(error, "take them with `capture`, or use --fail-above",
+                "--fail-wall-above needs traces with steps");
 }
 
-static Exit run_diff(const Invocation *invocation) {
+static Str draw(const Invocation *invocation, const TraceDiff *diff, By by, size_t top,
+                Strings exceeded) {
     Arena *arena = invocation->arena;
-    bool as_json = option_format(invocation) == FORMAT_JSON;
+    Format chosen = option_format(invocation);
+    if (chosen == FORMAT_JSON || chosen == FORMAT_HTML) {
+        Json *json = json_open_report(arena);
+        json_string(json, "by", GROUPINGS[by].word);
+        json_strings(json, "exceeded", exceeded);
+        diff_json(json, diff);
+        return chosen == FORMAT_JSON ? json_close(json) : html_around(arena, json_close(json));
+    }
+    Page page = diff_page(arena, diff, by, top);
+    page.width = option_value(invocation, OPTION_OUTPUT) ? 0 : terminal_width(STDOUT_FILENO);
+    return chosen == FORMAT_TEXT ? page_as_text(&page) : page_as_markdown(&page);
+}
+
+static Exit make_diff(const Invocation *invocation, Error *error) {
     Strings paths = operand_paths(invocation);
     DiffRequest request = {
         .before = paths.items[0],
@@ -75,35 +103,40 @@ static Exit run_diff(const Invocation *invocation) {
         .stage = option_stage(invocation),
         .progress = show_reading_progress,
     };
-    Error error;
-    double limit;
+    Limits limits;
     size_t top = DEFAULT_TOP;
-    if (!read_limit(invocation, &limit, &error) || !option_top(invocation, &top, &error)) {
-        print_error(&error);
+    if (!read_limit(invocation, OPTION_FAIL_ABOVE, &limits.device, error) ||
+        !read_limit(invocation, OPTION_FAIL_WALL_ABOVE, &limits.wall, error) ||
+        !option_top(invocation, &top, error)) {
         return EXIT_USAGE;
     }
     TraceDiff diff;
-    bool ok = trace_diff_make(arena, request, &diff, &error);
+    bool ok = trace_diff_make(invocation->arena, request, &diff, error);
     progress_end();
-    if (!ok) {
-        print_error(&error);
-        if (as_json) {
-            json_print_report(json_open_report(arena), &error);
-        }
+    if (!ok || !check_has_steps(&diff, limits, error)) {
         return EXIT_FAILED;
     }
-    if (!as_json) {
-        print_page(invocation, &diff, request.by, top);
+    if (option_format(invocation) != FORMAT_JSON) {
+        print_file_warnings("", diff.warnings);
     }
-    Strings exceeded = find_exceeded(arena, &diff, limit);
-    if (as_json) {
-        Json *json = json_open_report(arena);
-        json_string(json, "by", GROUPINGS[request.by].word);
-        json_strings(json, "exceeded", exceeded);
-        diff_json(json, &diff);
-        json_print_report(json, NULL);
+    Strings exceeded = find_exceeded(invocation->arena, &diff, limits);
+    if (!deliver_result(invocation, draw(invocation, &diff, request.by, top, exceeded), diff.paths,
+                        error)) {
+        return EXIT_FAILED;
     }
     return exceeded.count ? EXIT_WORK_TO_DO : EXIT_DONE;
+}
+
+static Exit run_diff(const Invocation *invocation) {
+    Error error;
+    Exit exit = make_diff(invocation, &error);
+    if (exit == EXIT_FAILED || exit == EXIT_USAGE) {
+        print_error(&error);
+    }
+    if (exit == EXIT_FAILED && option_format(invocation) == FORMAT_JSON) {
+        json_print_report(json_open_report(invocation->arena), &error);
+    }
+    return exit;
 }
 
 const Command TRACE_DIFF_COMMAND = {

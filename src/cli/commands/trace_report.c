@@ -6,11 +6,13 @@
 #include "cli/trace_options.h"
 #include "trace/render/render.h"
 
+#include <unistd.h>
+
 enum { ROWS_IN_HTML = 200 };
 
 static const Option OPTIONS[] = {
     {.id = OPTION_BY,
-     .value = "kernel|frame|op|layer|step|rank",
+     .value = "kernel|frame|op|layer|category|range|idle|host|wait|sequence|step|rank",
      .help = "Show this one table in place of the overview"},
     {.id = OPTION_STAGE,
      .value = "prefill|decode|mixed|unknown",
@@ -19,6 +21,9 @@ static const Option OPTIONS[] = {
     {.id = OPTION_STACKS_FROM,
      .value = "FILE",
      .help = "Lend CUDA graphs the stacks of this eager or graph-capture trace"},
+    {.id = OPTION_SKIP,
+     .value = "PREFIX",
+     .help = "Show no call site in files under this path; may be repeated"},
     {.id = OPTION_FORMAT,
      .value = "text|markdown|json|folded|html",
      .help = "Tables, all the figures, stacks for a flame graph, or a web page"},
@@ -32,6 +37,7 @@ static ReportRequest read_request(const Invocation *invocation) {
         .options = {.stage = option_stage(invocation),
                     .with_stacks = chosen == FORMAT_FOLDED || chosen == FORMAT_HTML},
         .stacks_from = option_path(invocation, OPTION_STACKS_FROM),
+        .skipped_paths = option_values(invocation, OPTION_SKIP),
         .progress = show_reading_progress,
     };
 }
@@ -53,7 +59,7 @@ static Str draw(Arena *arena, const Reports *reports, Format chosen, ScreenOptio
         return json_close(json);
     }
     if (chosen == FORMAT_FOLDED) {
-        return reports_as_folded(arena, reports);
+        return reports_as_folded(arena, reports, screen.by);
     }
     if (chosen == FORMAT_HTML) {
         return reports_as_html(arena, reports, screen.top ? screen.top : ROWS_IN_HTML);
@@ -77,6 +83,7 @@ static Exit make_report(const Invocation *invocation, Error *error) {
     Arena *arena = invocation->arena;
     ScreenOptions screen = {.by = grouping_named(option_value(invocation, OPTION_BY), BY_SITE),
                             .with_warnings = option_format(invocation) == FORMAT_MARKDOWN};
+    screen.width = option_value(invocation, OPTION_OUTPUT) ? 0 : terminal_width(STDOUT_FILENO);
     if (!option_top(invocation, &screen.top, error)) {
         return EXIT_USAGE;
     }
@@ -107,7 +114,7 @@ static Exit run_report(const Invocation *invocation) {
 
 const Command TRACE_REPORT_COMMAND = {
     .name = "trace report",
-    .summary = "Show where a trace's time goes, and which code launched it",
+    .summary = "Say what to fix: host or device, at which code, and what it can save",
     .usage = "PATH... [OPTION]...",
     .examples = "trace report traces/\n"
                 "trace report trace.json.gz --stage decode --by layer\n"

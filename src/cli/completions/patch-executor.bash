@@ -25,13 +25,13 @@ _patch_executor() {
     'show --color') words='auto always never' ;;
     'test --color') words='auto always never' ;;
     'schema --color') words='auto always never' ;;
-    'trace report --by') words='kernel frame op layer step rank' ;;
+    'trace report --by') words='kernel frame op layer category range idle host wait sequence step rank' ;;
     'trace report --stage') words='prefill decode mixed unknown' ;;
     'trace report --format') words='text markdown json folded html' ;;
     'trace report --color') words='auto always never' ;;
-    'trace diff --by') words='kernel frame op layer rank' ;;
+    'trace diff --by') words='kernel frame op layer category range idle host wait rank' ;;
     'trace diff --stage') words='prefill decode mixed unknown' ;;
-    'trace diff --format') words='text markdown json' ;;
+    'trace diff --format') words='text markdown json html' ;;
     'trace diff --color') words='auto always never' ;;
     'trace repair --format') words='text json' ;;
     'trace repair --color') words='auto always never' ;;
@@ -51,8 +51,8 @@ _patch_executor() {
     'show') words='--color --quiet --help --version' ;;
     'test') words='--color --quiet --help --version' ;;
     'schema') words='--color --quiet --help --version' ;;
-    'trace report') words='--by --stage --top --stacks-from --format --output --color --quiet --help --version' ;;
-    'trace diff') words='--by --stage --top --fail-above --format --color --quiet --help --version' ;;
+    'trace report') words='--by --stage --top --stacks-from --skip --format --output --color --quiet --help --version' ;;
+    'trace diff') words='--by --stage --top --fail-above --fail-wall-above --format --output --color --quiet --help --version' ;;
     'trace repair') words='--output --format --color --quiet --help --version' ;;
     'trace check') words='--ranks --format --color --quiet --help --version' ;;
     'trace layers') words='--eager-trace --graph-trace --layer-indices --target-ctx-reqs --target-gen-reqs --iteration-label --warmup-times --pid --graph-pid --error-on-unknown-kernel --no-error-on-unknown-kernel --output --color --quiet --help --version' ;;

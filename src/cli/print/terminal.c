@@ -6,6 +6,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -56,6 +57,20 @@ static bool uses_color(FILE *stream) {
         return false;
     }
     return isatty(fileno(stream));
+}
+
+size_t terminal_width(int fd) {
+    enum { NARROWEST = 60, WIDEST = 1000 };
+    const char *given = getenv("COLUMNS");
+    struct winsize size = {0};
+    int64_t width = ioctl(fd, TIOCGWINSZ, &size) == 0 ? size.ws_col : 0;
+    if (given) {
+        str_to_int(str(given), &width);
+    }
+    return width <= 0 ? 0
+                      : (size_t)(width < NARROWEST ? NARROWEST
+                                 : width < WIDEST  ? width
+                                                   : WIDEST);
 }
 
 static void print_escaped(FILE *stream, const char *pattern, va_list arguments) {

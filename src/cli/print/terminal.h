@@ -13,6 +13,9 @@ void terminal_defer_sigpipe(void);
 /** Whether the reader of standard output has left before all was written, as `head` does. */
 bool terminal_reader_has_left(void);
 
+/** The columns of the terminal that the file descriptor leads to, or of $COLUMNS; else 0. */
+size_t terminal_width(int fd);
+
 /** Prints a line on standard output. */
 PRINTF(1) void print_line(const char *pattern, ...);
 

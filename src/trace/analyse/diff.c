@@ -43,8 +43,8 @@ double change_percent(const Change *change) {
 }
 
 ChangeKind change_kind(const Change *change) {
-    if (!change->before.count != !change->after.count) {
-        return change->after.count ? CHANGE_ADDED : CHANGE_REMOVED;
+    if (amount_occurs(change->before) != amount_occurs(change->after)) {
+        return amount_occurs(change->after) ? CHANGE_ADDED : CHANGE_REMOVED;
     }
     if (change_ns(change) == 0) {
         return CHANGE_SAME;
@@ -146,11 +146,13 @@ static void join_moved_frames(Arena *arena, StageDiff *diff) {
     VEC(LoneFrame) frames = {0};
     VEC_EACH (row, diff->rows) {
         const Frame *frame = &row->name->frame;
-        if (!(row->before.count && row->after.count) && frame->path.len && !frame->is_at_call) {
+        if (amount_occurs(row->before) != amount_occurs(row->after) && frame->path.len &&
+            !frame->is_at_call) {
             const char *function =
                 format(arena, "%.*s %.*s", STR_ARG(frame->path), STR_ARG(frame->function));
             VEC_PUSH(arena, frames,
-                     (LoneFrame){function, row->before.count ? BEFORE : AFTER, frame->line, row});
+                     (LoneFrame){function, amount_occurs(row->before) ? BEFORE : AFTER, frame->line,
+                                 row});
         }
     }
     VEC_SORT(frames, compare_lone_frames);
@@ -180,12 +182,27 @@ static int compare_changes(const void *left, const void *right) {
     return order ? order : strcmp(a->name->full, b->name->full);
 }
 
+static Amount median_step(const Capture *capture, Stage stage) {
+    AUTO_ARENA scratch = {0};
+    Numbers walls = {0};
+    VEC_EACH (report, capture->reports.traces) {
+        VEC_EACH (step, report->steps) {
+            if (step->stage == stage && step->is_counted) {
+                VEC_PUSH(&scratch, walls, step->wall_ns);
+            }
+        }
+    }
+    return walls.count ? (Amount){.steps = 1, .count = 1, .ns = median_of(walls)} : (Amount){0};
+}
+
 static StageDiff compare_stage(Arena *arena, const Capture *captures, Stage stage, By by) {
     StageDiff diff = {.stage = stage_name(stage)};
+    diff.median_wall = (Change){.before = median_step(&captures[BEFORE], stage),
+                                .after = median_step(&captures[AFTER], stage)};
     Map names = {.arena = arena};
     add_capture(&diff, &names, &captures[BEFORE], BEFORE, stage, by);
     add_capture(&diff, &names, &captures[AFTER], AFTER, stage, by);
-    if (by == BY_FRAME) {
+    if (grouping_has(by, ROW_FRAME)) {
         join_moved_frames(arena, &diff);
     }
     // A rank's row is for its own steps. Any other is for all, also those in which it did not run.
@@ -215,12 +232,14 @@ static bool check_same_measure(const Capture *captures, Error *error) {
     return true;
 }
 
-static void warn_of_traces(Arena *arena, const Capture *capture, Strings *warnings) {
+static void warn_of_traces(Arena *arena, const Capture *capture, TraceDiff *diff) {
+    Strings *warnings = &diff->warnings;
     int64_t all_ns = 0, outside_ns = 0;
     VEC_EACH (report, capture->reports.traces) {
         VEC_EACH (warning, report->warnings) {
             VEC_PUSH(arena, *warnings, format(arena, "%s: %s", report->path, *warning));
         }
+        VEC_PUSH(arena, diff->paths, report->path);
         all_ns += report->device_ns;
         outside_ns += report->steps.count ? report->device_ns - report->cut_short_ns : 0;
         VEC_EACH (step, report->steps) {
@@ -263,8 +282,7 @@ static void add_stage(Arena *arena, const Capture *captures, Stage stage, By by,
 
 bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error) {
     Capture captures[SIDE_COUNT] = {{.path = request.before}, {.path = request.after}};
-    ReportRequest reading = {
-        .options = {.stage = ALL_STAGES}, .for_each_stage = true, .progress = request.progress};
+    ReportRequest reading = {.options = {.stage = ALL_STAGES}, .progress = request.progress};
     *diff = (TraceDiff){0};
     for (Side side = BEFORE; side < SIDE_COUNT; side++) {
         Strings paths = {0};
@@ -273,7 +291,7 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
             return false;
         }
         assert(captures[side].reports.traces.count);
-        warn_of_traces(arena, &captures[side], &diff->warnings);
+        warn_of_traces(arena, &captures[side], diff);
     }
     if (!check_same_measure(captures, error)) {
         return false;

@@ -16,16 +16,18 @@ typedef struct {
 } Change;
 
 typedef struct {
-    const char *stage; ///< Its name; "whole" for traces without steps, each of which is one.
-    Change device;     ///< All the work.
-    Change wall;       ///< Zero for "whole".
-    VEC(Change) rows;  ///< The largest change first, of either sign.
+    const char *stage;  ///< Its name; "whole" for traces without steps, each of which is one.
+    Change device;      ///< All the work.
+    Change wall;        ///< Zero for "whole".
+    Change median_wall; ///< The same for the median step, which one long step does not move.
+    VEC(Change) rows;   ///< The largest change first, of either sign.
 } StageDiff;
 
 typedef struct {
     bool has_device;       ///< If not, the times are the operators' own CPU time.
     VEC(StageDiff) stages; ///< Those that both captures have; at least one.
     Strings warnings;      ///< The traces' own, and what was left out.
+    Strings paths;         ///< Of the files that were read.
 } TraceDiff;
 
 typedef struct {
@@ -37,6 +39,11 @@ typedef struct {
 
 /** Fails if there is nothing to compare, so that success always rests on a comparison. */
 bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error);
+
+/** A function that was entered before the first step has time, but no count. */
+static inline bool amount_occurs(Amount amount) {
+    return amount.count || amount.ns;
+}
 
 /** The time for one step, to the nearest nanosecond. */
 int64_t amount_step_ns(Amount amount);

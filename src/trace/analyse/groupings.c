@@ -1,5 +1,6 @@
 #include "trace/analyse/groupings.h"
 
+#include "base/value.h"
 #include "trace/model/kernel_name.h"
 
 #include <assert.h>
@@ -64,7 +65,7 @@ const Name *name_of_level(Namer *namer, StackId stack) {
 /** The level's name; without that level, a remark. */
 static const Name *level_or(Namer *namer, const Sample *sample, StackId level, const char *remark) {
     return level ? name_of_level(namer, level)
-                 : name_of_text(namer, str(sample->has_launch ? remark : UNATTRIBUTED));
+                 : name_of_text(namer, str(sample->key.has_launch ? remark : UNATTRIBUTED));
 }
 
 static const Name *class_of(Namer *namer, StackId level) {
@@ -77,12 +78,12 @@ static const Innermost *around(const Trace *trace, StackId level) {
 }
 
 static RowKey key_by_kernel(Namer *namer, const Sample *sample) {
-    return (RowKey){.name = name_of_event(namer, sample->name)};
+    return (RowKey){.name = name_of_event(namer, sample->key.name)};
 }
 
 /** Nsight Systems has no frames, so there the code is the range. */
 static RowKey key_by_frame(Namer *namer, const Sample *sample) {
-    const Innermost *in = trace_innermost(namer->trace, sample->stack);
+    const Innermost *in = trace_innermost(namer->trace, sample->key.stack);
     if (in->frame) {
         return (RowKey){.name = level_or(namer, sample, in->code, "(only library code)")};
     }
@@ -93,23 +94,90 @@ static RowKey key_by_op(Namer *namer, const Sample *sample) {
     if (!namer->trace->has_device) {
         return key_by_kernel(namer, sample);
     }
-    StackId op = trace_innermost(namer->trace, sample->stack)->op;
+    StackId op = trace_innermost(namer->trace, sample->key.stack)->op;
     return (RowKey){.name = level_or(namer, sample, op, "(no operator)")};
 }
 
 /** The outer module counts, as a layer's attention and its MLP often use one class and kernel. */
 static RowKey key_by_site(Namer *namer, const Sample *sample) {
-    StackId module = trace_innermost(namer->trace, sample->stack)->module;
-    return (RowKey){.name = name_of_event(namer, sample->name),
+    StackId module = trace_innermost(namer->trace, sample->key.stack)->module;
+    return (RowKey){.name = name_of_event(namer, sample->key.name),
                     .code = key_by_frame(namer, sample).name,
                     .module = class_of(namer, module),
                     .outer_module = class_of(namer, around(namer->trace, module)->module)};
 }
 
 static RowKey key_by_layer(Namer *namer, const Sample *sample) {
-    StackId layer = trace_innermost(namer->trace, sample->stack)->layer;
+    StackId layer = trace_innermost(namer->trace, sample->key.stack)->layer;
     return (RowKey){.name = layer ? class_of(namer, layer)
                                   : level_or(namer, sample, NO_STACK, "(no layer)")};
+}
+
+/** Without its spaces; NULL unless it is a JSON array of numbers, or of such arrays. */
+static const Name *name_of_array(Namer *namer, NameId id) {
+    if (id != NO_NAME) {
+        Buffer text = {.arena = namer->keys.arena};
+        for (const char *byte = trace_name(namer->trace, id).data; *byte; byte++) {
+            buffer_add(&text, (Str){byte, !strchr(" \t\r\n", *byte)});
+        }
+        Str array = buffer_str(&text);
+        bool is_array = str_starts(array, "[") && strspn(array.data, "[],-0123456789") == array.len;
+        return is_array && json_value_parse(namer->keys.arena, array) ? name_of_text(namer, array)
+                                                                      : NULL;
+    }
+    return NULL;
+}
+
+/** A compiled graph's own ranges say nothing of what a kernel does. */
+static const Name *name_of_operator(Namer *namer, const Sample *sample) {
+    const Innermost *in = trace_innermost(namer->trace, sample->key.stack);
+    if (!namer->trace->has_device) {
+        return name_of_event(namer, sample->key.name);
+    }
+    return in->op && in->op != in->compiled &&
+                   in->op != around(namer->trace, in->compiled)->compiled
+               ? name_of_level(namer, in->op)
+               : NULL;
+}
+
+static RowKey key_by_call(Namer *namer, const Sample *sample) {
+    const Innermost *in = trace_innermost(namer->trace, sample->key.stack);
+    StackId call_site = in->call_site ? in->call_site : in->code;
+    RowKey key = key_by_site(namer, sample);
+    key.call_site = call_site ? name_of_level(namer, call_site) : NULL;
+    key.op = name_of_operator(namer, sample);
+    key.shapes = name_of_array(namer, sample->key.op.dims);
+    key.grid = key.shapes ? NULL : name_of_array(namer, sample->key.grid);
+    key.position = sample->key.position;
+    key.is_compiled = in->compiled != NO_STACK;
+    return key;
+}
+
+static RowKey key_by_category(Namer *namer, const Sample *sample) {
+    return (RowKey){.name = name_of_text(namer, str(category_name(sample->category)))};
+}
+
+static RowKey key_by_range(Namer *namer, const Sample *sample) {
+    StackId range = trace_innermost(namer->trace, sample->key.stack)->range;
+    return (RowKey){.name = level_or(namer, sample, range, "(no range)")};
+}
+
+static const char *const OWNER_REMARKS[] = {[OWNER_CODE] = "(no frames)",
+                                            [OWNER_DEVICE] = "(device)",
+                                            [OWNER_PROFILER] = "(profiler)",
+                                            [OWNER_MISSING] = "(missing work)"};
+
+static RowKey key_by_owner(Namer *namer, const Sample *sample) {
+    StackId level =
+        sample->key.owner == OWNER_CODE ? owning_level(namer->trace, sample->key.stack) : NO_STACK;
+    return (RowKey){.name = level_or(namer, sample, level, OWNER_REMARKS[sample->key.owner])};
+}
+
+static RowKey key_by_owner_and_call(Namer *namer, const Sample *sample) {
+    RowKey key = key_by_owner(namer, sample);
+    key.op =
+        sample->key.name ? name_of_text(namer, trace_name(namer->trace, sample->key.name)) : NULL;
+    return key;
 }
 
 /** The time inside one instance of a layer's class. */
@@ -133,7 +201,7 @@ static Instances sum_instances(Namer *namer, Samples samples) {
     Map names = {.arena = namer->keys.arena};
     Instances instances = {0};
     VEC_EACH (sample, samples) {
-        for (StackId level = trace_innermost(trace, sample->stack)->layer; level;
+        for (StackId level = trace_innermost(trace, sample->key.stack)->layer; level;
              level = around(trace, level)->layer) {
             size_t number = map_add(&names, trace_frame(trace, level)->name);
             if (number == instances.count) {
@@ -178,9 +246,7 @@ static void add_instances(Namer *namer, Samples samples, Rows *rows) {
 }
 
 const Grouping GROUPINGS[BY_COUNT] = {
-    [BY_SITE] = {"", "sites", "Kernel", key_by_site,
-                 .columns = {ROW_SHARE, ROW_TIME_IF_ROOM, ROW_COUNT, ROW_KERNEL, ROW_MODULE,
-                             ROW_CODE}},
+    [BY_SITE] = {"", "sites", "Kernel", key_by_site, .columns = {ROW_MODULE}},
     [BY_KERNEL] = {"kernel", "kernels", "Kernel", key_by_kernel,
                    .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_KERNEL}},
     [BY_FRAME] = {"frame", "frames", "Code", key_by_frame,
@@ -190,6 +256,22 @@ const Grouping GROUPINGS[BY_COUNT] = {
     [BY_LAYER] = {"layer", "layers", "Layer", key_by_layer, add_instances,
                   .columns = {ROW_INCLUSIVE_SHARE, ROW_INCLUSIVE_TIME, ROW_OWN_TIME, ROW_NAME,
                               ROW_INSTANCES, ROW_LEAST, ROW_MEDIAN, ROW_MOST, ROW_COSTLIEST}},
+    [BY_CALL] = {"", "calls", "Kernel", key_by_call,
+                 .columns = {ROW_SHARE, ROW_TIME_OF_A_CALL, ROW_CALLS_IN_A_STEP, ROW_KERNEL,
+                             ROW_RATE, ROW_SHAPE, ROW_MODULE, ROW_CALL_SITE}},
+    [BY_CATEGORY] = {"category", "categories", "Category", key_by_category,
+                     .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_NAME}},
+    [BY_RANGE] = {"range", "ranges", "Range", key_by_range,
+                  .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_NAME}},
+    [BY_IDLE] = {"idle", "idle", "The device waits for", key_by_owner_and_call, .samples = OF_IDLE,
+                 .columns = {ROW_SHARE, ROW_TIME, ROW_FRAME, ROW_RUNTIME_CALL}},
+    [BY_HOST] = {"host", "host", "The host is in", key_by_owner, .samples = OF_HOST,
+                 .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_FRAME}},
+    [BY_WAIT] = {"wait", "waits", "The host waits in", key_by_owner_and_call, .samples = OF_WAITS,
+                 .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_FRAME, ROW_RUNTIME_CALL}},
+    [BY_SEQUENCE] = {"sequence", "sequence", "Kernel", key_by_call, .samples = OF_SEQUENCE,
+                     .columns = {ROW_SHARE, ROW_TIME, ROW_KERNEL, ROW_SHAPE, ROW_MODULE,
+                                 ROW_CALL_SITE}},
     [BY_STEP] = {"step", .title = "Step"},
     [BY_RANK] = {"rank", .title = "Rank"},
 };
@@ -222,11 +304,22 @@ static int compare_names(const Name *a, const Name *b) {
 
 static int compare_rows(const void *left, const void *right) {
     const Row *a = left, *b = right;
-    int order = COMPARE(b->ns, a->ns);
-    order = order ? order : compare_names(a->key.name, b->key.name);
-    order = order ? order : compare_names(a->key.code, b->key.code);
-    order = order ? order : compare_names(a->key.module, b->key.module);
-    return order ? order : compare_names(a->key.outer_module, b->key.outer_module);
+    int order = COMPARE(a->key.position, b->key.position);
+    order = order ? order : COMPARE(b->ns, a->ns);
+    const Name *const firsts[] = {a->key.name,      a->key.code, a->key.module, a->key.outer_module,
+                                  a->key.call_site, a->key.op,   a->key.shapes, a->key.grid};
+    const Name *const seconds[] = {b->key.name,         b->key.code,      b->key.module,
+                                   b->key.outer_module, b->key.call_site, b->key.op,
+                                   b->key.shapes,       b->key.grid};
+    for (size_t i = 0; !order && i < COUNT_OF(firsts); i++) {
+        order = compare_names(firsts[i], seconds[i]);
+    }
+    return order;
+}
+
+static int64_t sum_or_unknown(int64_t a, int64_t b) {
+    int64_t sum;
+    return a == UNKNOWN || b == UNKNOWN || __builtin_add_overflow(a, b, &sum) ? UNKNOWN : sum;
 }
 
 Rows group_samples(Namer *namer, Samples samples, By by) {
@@ -236,12 +329,14 @@ Rows group_samples(Namer *namer, Samples samples, By by) {
         RowKey key = GROUPINGS[by].key_of(namer, sample);
         size_t number = map_add_copy(&keys, KEY_OF(key));
         if (number == rows.count) {
-            VEC_PUSH(namer->arena, rows, (Row){.key = key});
+            VEC_PUSH(namer->arena, rows, (Row){.key = key, .category = sample->category});
         }
         Row *row = &rows.items[number];
         row->count += sample->count;
         row->ns += sample->ns;
-        row->lent_ns += sample->has_lent_stack ? sample->ns : 0;
+        row->cost = (Cost){sum_or_unknown(row->cost.flops, sample->cost.flops),
+                           sum_or_unknown(row->cost.bytes, sample->cost.bytes)};
+        row->lent_ns += sample->key.has_lent_stack ? sample->ns : 0;
     }
     if (GROUPINGS[by].complete) {
         GROUPINGS[by].complete(namer, samples, &rows);
@@ -250,34 +345,52 @@ Rows group_samples(Namer *namer, Samples samples, By by) {
     return rows;
 }
 
-static FoldedStack fold(Namer *namer, const Sample *sample) {
+/** What stands before a sample's stack, or NULL. */
+static const char *remark_on(const Sample *sample, SampleKind kind) {
+    if (kind != OF_DEVICE) {
+        return sample->key.stack ? NULL : OWNER_REMARKS[sample->key.owner];
+    }
+    if (sample->key.has_lent_stack) {
+        return "(lent)";
+    }
+    return sample->key.has_launch ? NULL : UNATTRIBUTED;
+}
+
+static FoldedStack fold(Namer *namer, const Sample *sample, const char *remark, const Name *last) {
     const Level *levels = namer->trace->levels.items;
-    bool has_remark = sample->has_lent_stack || !sample->has_launch;
-    size_t count = has_remark ? 2 : 1;
-    for (StackId id = sample->stack; id; id = levels[id].outer) {
+    size_t count = (remark != NULL) + (last != NULL);
+    for (StackId id = sample->key.stack; id; id = levels[id].outer) {
         count++;
     }
     const Name **names = NEW_ARRAY(namer->arena, const Name *, count);
     FoldedStack stack = {.levels = {.items = names, .count = count, .capacity = count}};
-    if (has_remark) {
-        names[0] = name_of_text(namer, str(sample->has_lent_stack ? "(lent)" : UNATTRIBUTED));
+    if (remark) {
+        names[0] = name_of_text(namer, str(remark));
     }
-    names[--count] = name_of_event(namer, sample->name);
-    for (StackId id = sample->stack; id; id = levels[id].outer) {
+    if (last) {
+        names[--count] = last;
+    }
+    for (StackId id = sample->key.stack; id; id = levels[id].outer) {
         names[--count] = name_of_level(namer, id);
     }
     return stack;
 }
 
-FoldedStacks fold_samples(Namer *namer, Samples samples) {
+FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind) {
     Map keys = {.arena = namer->keys.arena};
     FoldedStacks stacks = {0};
     VEC_EACH (sample, samples) {
-        const char *key = format(keys.arena, "%u %d %d %s", sample->stack, sample->has_launch,
-                                 sample->has_lent_stack, name_of_event(namer, sample->name)->brief);
+        if (kind != OF_DEVICE && !sample->ns) {
+            continue;
+        }
+        const char *remark = remark_on(sample, kind);
+        const Name *last =
+            kind == OF_DEVICE || sample->key.name ? name_of_event(namer, sample->key.name) : NULL;
+        const char *key = format(keys.arena, "%u %s %s", sample->key.stack, remark ? remark : "",
+                                 last ? last->brief : "");
         size_t number = map_add(&keys, str(key));
         if (number == stacks.count) {
-            FoldedStack stack = fold(namer, sample);
+            FoldedStack stack = fold(namer, sample, remark, last);
             VEC_PUSH(namer->arena, stacks, stack);
         }
         stacks.items[number].ns += sample->ns;

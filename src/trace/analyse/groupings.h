@@ -1,7 +1,7 @@
 /** The ways in which a report's time is shared out into rows. A new `--by` is one entry here. */
 #pragma once
 
-#include "trace/model/trace.h"
+#include "trace/analyse/profile.h"
 
 typedef enum { NAME_FRAME, NAME_MODULE, NAME_KERNEL, NAME_OTHER } NameKind;
 
@@ -19,12 +19,19 @@ typedef struct {
     const Name *name;
     const Name *code;                  ///< A frame, or a remark in brackets.
     const Name *module, *outer_module; ///< The classes of the two innermost nn.Modules.
+    const Name *call_site;             ///< Where to open.
+    const Name *op;                    ///< The operator, or on the host the runtime call.
+    const Name *shapes, *grid;         ///< As JSON arrays. The grid only where there is no shape.
+    uint32_t position;                 ///< In a sequence.
+    uint32_t is_compiled;              ///< torch.compile made the code that launched it.
 } RowKey;
 
 typedef struct {
     RowKey key;
     int64_t count, ns;
     int64_t lent_ns; ///< The part whose stack is from a reference trace.
+    Category category;
+    Cost cost; ///< Of all its calls.
     // Only by layer, where `ns` is the time of the events whose innermost layer is of this class:
     int64_t inclusive_ns; ///< With that of the layers inside it. This is the class's total.
     int64_t instances, least_ns, median_ns, most_ns; ///< How that total is spread over them.
@@ -33,16 +40,6 @@ typedef struct {
 
 /** The costliest first, and then by name. */
 typedef VEC(Row) Rows;
-
-/** The sum of the events that have one name and one stack. There are far fewer than events. */
-typedef struct {
-    NameId name;
-    StackId stack;
-    bool has_launch, has_lent_stack;
-    int64_t count, ns;
-} Sample;
-
-typedef VEC(Sample) Samples;
 
 /** Gives one trace's names a place in a report, which outlives the trace. */
 typedef struct {
@@ -58,13 +55,17 @@ typedef enum {
     ROW_END,
     ROW_SHARE,
     ROW_TIME,
-    ROW_TIME_IF_ROOM,
     ROW_COUNT,
     ROW_KERNEL,
     ROW_NAME,
     ROW_FRAME,
     ROW_MODULE,
-    ROW_CODE,
+    ROW_TIME_OF_A_CALL,
+    ROW_CALLS_IN_A_STEP,
+    ROW_RATE,
+    ROW_SHAPE,
+    ROW_CALL_SITE,
+    ROW_RUNTIME_CALL,
     ROW_INCLUSIVE_SHARE,
     ROW_INCLUSIVE_TIME,
     ROW_OWN_TIME,
@@ -75,7 +76,23 @@ typedef enum {
     ROW_COSTLIEST,
 } RowField;
 
-typedef enum { BY_SITE, BY_KERNEL, BY_FRAME, BY_OP, BY_LAYER, BY_STEP, BY_RANK, BY_COUNT } By;
+typedef enum {
+    BY_SITE,
+    BY_KERNEL,
+    BY_FRAME,
+    BY_OP,
+    BY_LAYER,
+    BY_CALL, ///< The first screen's rows.
+    BY_CATEGORY,
+    BY_RANGE,
+    BY_IDLE,
+    BY_HOST,
+    BY_WAIT,
+    BY_SEQUENCE,
+    BY_STEP,
+    BY_RANK,
+    BY_COUNT,
+} By;
 
 typedef struct {
     const char *word;     ///< After `--by`.
@@ -83,6 +100,7 @@ typedef struct {
     const char *title;    ///< Of the column with the names.
     RowKey (*key_of)(Namer *namer, const Sample *sample);
     void (*complete)(Namer *namer, Samples samples, Rows *rows); ///< May be NULL.
+    SampleKind samples;
     RowField columns[10];
 } Grouping;
 
@@ -111,10 +129,10 @@ const Name *name_of_text(Namer *namer, Str text);
 Rows group_samples(Namer *namer, Samples samples, By by);
 
 typedef struct {
-    VEC(const Name *) levels; ///< Outermost first; the last is the kernel.
+    VEC(const Name *) levels; ///< Outermost first; the last is the kernel or runtime call, if any.
     int64_t ns;
 } FoldedStack;
 
 typedef VEC(FoldedStack) FoldedStacks;
 
-FoldedStacks fold_samples(Namer *namer, Samples samples);
+FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind);

@@ -2,29 +2,21 @@
 
 #include "fs/path.h"
 #include "trace/analyse/units.h"
-#include "trace/model/kernel_name.h"
 
 enum { MOST_GAPS = 10 };
 
 typedef struct {
     Arena *arena, *scratch;
     const Trace *trace;
-    Namer namer;
+    const Profile *profile;
+    Namer *namer;
     Report *report;
     Stage stage;
-    Map sample_keys;
-    Samples samples;
     size_t *row_of_step;
 } Summing;
 
 static bool is_wanted(const Summing *summing, Stage stage) {
     return summing->stage == ALL_STAGES || summing->stage == stage;
-}
-
-/** NO_STAGE if no step that counts launched the work. */
-static Stage counted_stage(const Trace *trace, const DeviceEvent *event) {
-    bool is_left_out = event->step != NO_STEP && trace->steps.items[event->step].is_left_out;
-    return is_left_out ? NO_STAGE : event_stage(trace, event);
 }
 
 static void list_steps(Summing *summing) {
@@ -41,25 +33,12 @@ static void list_steps(Summing *summing) {
                  (StepRow){.label = str_copy(summing->arena, trace_name(trace, step->label)),
                            .stage = step->stage,
                            .start_ns = step->start - trace->steps.items[0].start,
-                           .wall_ns = step->end - step->start});
+                           .wall_ns = step->end - step->start,
+                           .collective_ns = summing->profile->steps.items[i].collective_ns,
+                           .is_counted = summing->profile->steps.items[i].is_counted});
         report->stages[step->stage].steps++;
         report->stages[step->stage].wall_ns += step->end - step->start;
     }
-}
-
-static void add_to_sample(Summing *summing, const DeviceEvent *event) {
-    uint32_t key[] = {event->name, event->stack, event->launch != NO_LAUNCH, event->has_lent_stack};
-    size_t number = map_add_copy(&summing->sample_keys, KEY_OF(key));
-    if (number == summing->samples.count) {
-        VEC_PUSH(summing->scratch, summing->samples,
-                 (Sample){.name = event->name,
-                          .stack = event->stack,
-                          .has_launch = event->launch != NO_LAUNCH,
-                          .has_lent_stack = event->has_lent_stack});
-    }
-    Sample *sample = &summing->samples.items[number];
-    sample->count++;
-    sample->ns += event->duration;
 }
 
 static void add_event(Summing *summing, const DeviceEvent *event, BusyGrowth growth) {
@@ -72,7 +51,6 @@ static void add_event(Summing *summing, const DeviceEvent *event, BusyGrowth gro
     } else if (summing->trace->calls.items[event->launch].is_graph_replay) {
         report->graph_ns += event->duration;
     }
-    add_to_sample(summing, event);
 }
 
 /** Steps may overlap on the device, so each step and each stage has a union of its own. */
@@ -119,9 +97,8 @@ static const char *describe_gap(Summing *summing, const DeviceEvent *next, int64
     }
     const Thread *thread = &trace->threads.items[trace->calls.items[next->launch].thread];
     StackId stack = thread_stack_at(thread, next->start - duration + duration / 2);
-    const Innermost *in = trace_innermost(trace, stack);
-    StackId shown = in->code ? in->code : in->frame ? in->frame : stack;
-    return shown ? name_of_level(&summing->namer, shown)->brief : NULL;
+    StackId shown = owning_level(trace, stack);
+    return shown ? name_of_level(summing->namer, shown)->brief : NULL;
 }
 
 static int compare_gaps(const void *left, const void *right) {
@@ -146,7 +123,7 @@ static void list_gaps(Summing *summing) {
         const DeviceEvent *next = &trace->events.items[gap->next_event];
         VEC_PUSH(summing->arena, summing->report->gaps,
                  (GapRow){.ns = gap->duration,
-                          .before = name_of_event(&summing->namer, next->name)->brief,
+                          .before = name_of_event(summing->namer, next->name)->brief,
                           .doing = describe_gap(summing, next, gap->duration)});
     }
 }
@@ -169,36 +146,258 @@ static const char *describe_graphs(Arena *arena, const Report *report, bool has_
                   unmatched_ns ? time_text(arena, unmatched_ns) : "none");
 }
 
-/** Whether a reader would wonder why busy and idle do not add up to some stage's step. */
-static bool has_unexplained_step_time(const Report *report) {
-    for (Stage stage = 0; report->has_device && stage < STAGE_COUNT; stage++) {
-        const StageRow *row = &report->stages[stage];
-        if (row->busy_ns + row->idle_ns < row->wall_ns / 3 * 2) {
-            return true;
-        }
-    }
-    return false;
+static void add_note(Summing *summing, const char *text) {
+    VEC_PUSH(summing->arena, summing->report->notes, (Note){text});
 }
 
-static void add_notes(Arena *arena, Report *report, bool has_reference) {
-    if (has_unexplained_step_time(report)) {
-        const char *text = "Idle time counts only the gaps between kernels, so busy and idle add "
-                           "up to less than a step.";
-        VEC_PUSH(arena, report->notes, (Note){text, NOTE_ON_OVERVIEW});
+/** Names the step that is furthest above its stage's median, if any is far above. */
+static void note_long_steps(Summing *summing) {
+    enum { LONG_IN_MEDIANS = 4 };
+    const Report *report = summing->report;
+    const StepRow *longest = NULL;
+    int64_t count = 0;
+    VEC_EACH (step, report->steps) {
+        if (step->is_counted &&
+            step->wall_ns / LONG_IN_MEDIANS > report->verdicts[step->stage].wall_ns) {
+            longest = longest && longest->wall_ns > step->wall_ns ? longest : step;
+            count++;
+        }
+    }
+    if (longest) {
+        Arena *arena = summing->arena;
+        add_note(
+            summing,
+            format(
+                arena,
+                "'%s' took %s%s, as when a server waits for requests. The median does not show it.",
+                longest->label, time_text(arena, longest->wall_ns),
+                count > 1 ? format(arena, ", and %lld more took long", (long long)count - 1) : ""));
+    }
+}
+
+static void add_notes(Summing *summing, bool has_reference) {
+    Arena *arena = summing->arena;
+    Report *report = summing->report;
+    const Verdict *verdict = &report->verdict;
+    int64_t known_ns = verdict->busy_ns;
+    for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
+        known_ns += verdict->idle_ns[owner];
+    }
+    if (report->has_device && known_ns < verdict->wall_ns / 10 * 9) {
+        add_note(summing, format(arena,
+                                 "%s of the step pass before its first kernel, and the trace does "
+                                 "not show what the GPU did then.",
+                                 time_text(arena, verdict->wall_ns - known_ns)));
+    }
+    if (verdict->idle_ns[OWNER_PROFILER] > verdict->wall_ns / 20) {
+        add_note(summing,
+                 format(arena,
+                        "%s of the step are the profiler's own, and count toward no finding.",
+                        time_text(arena, verdict->idle_ns[OWNER_PROFILER])));
+    }
+    note_long_steps(summing);
+    VEC_EACH (finding, report->findings) {
+        if (str_ends(str(finding->evidence), MAY_SAVE_LESS)) {
+            add_note(summing, "Recording slows the host, often several times, and the trace does "
+                              "not say how much. A fix on the host may save far less.");
+            break;
+        }
     }
     if (report->graph_ns) {
-        VEC_PUSH(arena, report->notes, (Note){describe_graphs(arena, report, has_reference)});
+        add_note(summing, describe_graphs(arena, report, has_reference));
     }
     if (report->unattributed_ns) {
-        const char *text =
-            format(arena, "%s of the work is unattributed: the trace does not have its launch.",
-                   share_text(arena, report->unattributed_ns, report->device_ns));
-        VEC_PUSH(arena, report->notes, (Note){text});
+        add_note(summing,
+                 format(arena,
+                        "%s of the work is unattributed: the trace does not have its launch.",
+                        share_text(arena, report->unattributed_ns, report->device_ns)));
     }
     const char *text = report->has_frames || report->lent_ns
                            ? "A frame's number is the line of its def, not of the call."
                            : "The trace has no Python frames.";
-    VEC_PUSH(arena, report->notes, (Note){text, NOTE_ON_CODE});
+    VEC_PUSH(arena, report->notes, (Note){text, .is_on_code = true});
+}
+
+static void add_bar(Arena *arena, Bars *lane, Bar bar) {
+    Bar *last = lane->count ? VEC_LAST(*lane) : NULL;
+    if (last && last->name == bar.name && last->kind == bar.kind &&
+        last->start_ns + last->ns == bar.start_ns) {
+        last->ns += bar.ns;
+    } else if (bar.ns) {
+        VEC_PUSH(arena, *lane, bar);
+    }
+}
+
+static void add_host_lane(Summing *summing, uint32_t thread, Interval time) {
+    const Profile *profile = summing->profile;
+    Slice slice;
+    for (Slices slices = slices_of(profile, thread, time); slices_next(&slices, &slice);) {
+        uint32_t call = slice.segment.call;
+        bool is_profilers = slice.owner == OWNER_PROFILER;
+        bool is_wait = call != NO_CALL && profile->call_kinds[call] != CALL_PLAIN;
+        Sample sample = {.key = {.stack = slice.segment.stack,
+                                 .has_launch = true,
+                                 .owner = is_profilers ? OWNER_PROFILER : OWNER_CODE}};
+        add_bar(summing->arena, &summing->report->host_lane,
+                (Bar){slice.time.start - time.start, slice.time.end - slice.time.start,
+                      GROUPINGS[BY_HOST].key_of(summing->namer, &sample).name,
+                      is_profilers ? "profiler"
+                      : is_wait    ? "wait"
+                                   : "code"});
+    }
+}
+
+static void add_lanes(Summing *summing) {
+    const Profile *profile = summing->profile;
+    const Trace *trace = summing->trace;
+    uint32_t step = profile_typical_step(profile, summing->report->verdict.stage);
+    if (step == NO_STEP || !trace->steps.count) {
+        return;
+    }
+    Interval time = profile->steps.items[step].time;
+    add_host_lane(summing, trace->steps.items[step].thread, time);
+    Categorizer categorizer = {.arena = summing->scratch, .trace = trace};
+    VEC_EACH (event, trace->events) {
+        if (trace->has_device && event->step == step && event->device == profile->device) {
+            VEC_PUSH(summing->arena, summing->report->device_lane,
+                     (Bar){event->start - time.start, event->duration,
+                           name_of_event(summing->namer, event->name),
+                           category_name(categorize(&categorizer, event->name, event->stack))});
+        }
+    }
+}
+
+/** A sequence is of one step, so of one stage. */
+static Samples wanted_samples(const Summing *summing, SampleKind kind) {
+    Stage stage = kind == OF_SEQUENCE ? summing->report->verdict.stage : summing->stage;
+    if (stage == ALL_STAGES || stage == WHOLE_TRACE) {
+        return summing->profile->samples[kind];
+    }
+    Samples wanted = {0};
+    VEC_EACH (sample, summing->profile->samples[kind]) {
+        if (sample->key.stage == stage) {
+            VEC_PUSH(summing->scratch, wanted, *sample);
+        }
+    }
+    return wanted;
+}
+
+static void add_rows(Summing *summing, bool with_stacks) {
+    Report *report = summing->report;
+    for (SampleKind kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
+        Samples samples = wanted_samples(summing, kind);
+        for (By by = 0; by < BY_COUNT; by++) {
+            if (GROUPINGS[by].key_of && GROUPINGS[by].samples == kind) {
+                report->rows[by] = group_samples(summing->namer, samples, by);
+            }
+        }
+        if (with_stacks) {
+            report->stacks[kind] = fold_samples(summing->namer, samples, kind);
+        }
+    }
+    if (with_stacks) {
+        add_lanes(summing);
+    }
+}
+
+/** Limits a copy of what all the reports on a trace have in common to one stage, and fills it. */
+static Report sum_up(Report report, const Profile *profile, Namer *namer, ReportOptions options) {
+    AUTO_ARENA scratch = {0};
+    Summing summing = {namer->arena, &scratch, profile->trace, profile,
+                       namer,        &report,  options.stage};
+    report.stage = options.stage;
+    list_steps(&summing);
+    add_all_events(&summing);
+    list_gaps(&summing);
+    for (Stage stage = 0; stage <= NO_STAGE; stage++) {
+        report.collective_ns += is_wanted(&summing, stage) ? profile->collective_ns[stage] : 0;
+        report.exposed_ns += is_wanted(&summing, stage) ? profile->exposed_ns[stage] : 0;
+        if (stage < STAGE_COUNT && report.stages[stage].steps &&
+            report.verdicts[stage].steps * report.verdicts[stage].wall_ns >=
+                report.verdict.steps * report.verdict.wall_ns) {
+            report.verdict = report.verdicts[stage];
+        }
+    }
+    Findings all = report.findings;
+    report.findings = (Findings){0};
+    VEC_EACH (finding, all) {
+        if (is_wanted(&summing, finding->stage)) {
+            VEC_PUSH(namer->arena, report.findings, *finding);
+        }
+    }
+    add_rows(&summing, options.with_stacks);
+    add_notes(&summing, options.has_reference);
+    return report;
+}
+
+static void add_warnings(Arena *arena, const Profile *profile, Strings *warnings) {
+    const Trace *trace = profile->trace;
+    VEC_EACH (warning, trace->facts.warnings) {
+        VEC_PUSH(arena, *warnings, str_copy(arena, str(*warning)));
+    }
+    if (profile->missing_ns) {
+        VEC_PUSH(arena, *warnings,
+                 format(arena,
+                        "the host waits %s for the device while the trace shows no work there: "
+                        "kernels are missing, or another process has the device",
+                        time_text(arena, profile->missing_ns)));
+    }
+    int64_t others = -1;
+    const char *first = NULL;
+    for (size_t i = 0; i < trace->steps.count; i++) {
+        const StepTimes *step = &profile->steps.items[i];
+        if (step->compiling_ns && ++others == 0) {
+            first = format(arena, "'%s' compiled for %s%s",
+                           trace_name(trace, trace->steps.items[i].label).data,
+                           time_text(arena, step->compiling_ns),
+                           step->is_counted ? "" : ", and does not set the figures");
+        }
+    }
+    if (first) {
+        VEC_PUSH(arena, *warnings,
+                 others ? format(arena, "%s; so did %lld more", first, (long long)others) : first);
+    }
+}
+
+Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
+    AUTO_ARENA scratch = {0};
+    Profile profile = profile_make(&scratch, trace);
+    Namer namer = namer_open(arena, &scratch, trace);
+    const char *device_name = trace->facts.device_name;
+    Report common = {
+        .path = str_copy(arena, str(trace->path)),
+        .rank = trace->facts.rank,
+        .pid = trace->pid,
+        .device_name = device_name ? str_copy(arena, str(device_name)) : NULL,
+        .origin = trace->facts.origin,
+        .has_device = trace->has_device,
+        .has_frames = trace->has_frames,
+        .verdict = verdict_make(&profile, WHOLE_TRACE),
+    };
+    add_warnings(arena, &profile, &common.warnings);
+    findings_add(&common.findings, &profile, &namer, &common.verdict);
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+        common.verdicts[stage] = verdict_make(&profile, stage);
+        findings_add(&common.findings, &profile, &namer, &common.verdicts[stage]);
+    }
+    Report report = sum_up(common, &profile, &namer, options);
+    for (options.stage = 0; report.stage == ALL_STAGES && options.stage < STAGE_COUNT;
+         options.stage++) {
+        if (report.stages[options.stage].steps) {
+            report.of_stage[options.stage] = NEW(arena, Report);
+            *report.of_stage[options.stage] = sum_up(common, &profile, &namer, options);
+        }
+    }
+    return report;
+}
+
+Report *report_of_stage(const Report *report, Stage stage) {
+    bool is_itself = stage == WHOLE_TRACE ? report->verdict.stage == stage && report->verdict.steps
+                                          : report->stage == stage && report->steps.count;
+    if (is_itself) {
+        return (Report *)report;
+    }
+    return stage < STAGE_COUNT ? report->of_stage[stage] : NULL;
 }
 
 const char *report_title(Arena *arena, const Report *report) {
@@ -207,43 +406,4 @@ const char *report_title(Arena *arena, const Report *report) {
     }
     return report->pid == UNKNOWN ? path_name(report->path)
                                   : format(arena, "pid %lld", (long long)report->pid);
-}
-
-Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
-    AUTO_ARENA scratch = {0};
-    Report report = {
-        .path = str_copy(arena, str(trace->path)),
-        .rank = trace->facts.rank,
-        .pid = trace->pid,
-        .origin = trace->facts.origin,
-        .has_device = trace->has_device,
-        .has_frames = trace->has_frames,
-    };
-    VEC_EACH (warning, trace->facts.warnings) {
-        VEC_PUSH(arena, report.warnings, str_copy(arena, str(*warning)));
-    }
-    Summing summing = {
-        .arena = arena,
-        .scratch = &scratch,
-        .trace = trace,
-        .namer = namer_open(arena, &scratch, trace),
-        .report = &report,
-        .stage = options.stage,
-        .sample_keys = {.arena = &scratch},
-    };
-    list_steps(&summing);
-    add_all_events(&summing);
-    list_gaps(&summing);
-    for (By by = 0; by < BY_COUNT; by++) {
-        report.rows[by] =
-            GROUPINGS[by].key_of ? group_samples(&summing.namer, summing.samples, by) : (Rows){0};
-    }
-    if (options.with_stacks) {
-        report.stacks = fold_samples(&summing.namer, summing.samples);
-    }
-    VEC_EACH (kernel, report.rows[BY_KERNEL]) {
-        report.collective_ns += kernel_is_collective(kernel->key.name->frame.name) ? kernel->ns : 0;
-    }
-    add_notes(arena, &report, options.has_reference);
-    return report;
 }

@@ -1,7 +1,7 @@
 /** Where one trace's time goes. Every format of `trace report`, and `trace diff`, draws on this. */
 #pragma once
 
-#include "trace/analyse/groupings.h"
+#include "trace/analyse/findings.h"
 
 /** In a table, this marks a row whose stacks are from a reference trace. */
 #define LENT_MARK "*"
@@ -10,7 +10,8 @@ typedef struct {
     const char *label;
     Stage stage;
     int64_t start_ns; ///< From the start of the trace's first step.
-    int64_t wall_ns, device_ns, busy_ns;
+    int64_t wall_ns, device_ns, busy_ns, collective_ns;
+    bool is_counted; ///< It is among those that set its stage's median.
 } StepRow;
 
 /** The sums over the steps of one stage. */
@@ -28,13 +29,24 @@ typedef struct {
 /** What the tables cannot say. */
 typedef struct {
     const char *text;
-    enum { NOTE_ALWAYS, NOTE_ON_OVERVIEW, NOTE_ON_CODE } place;
+    bool is_on_code; ///< It matters only beside a table that shows code.
 } Note;
+
+/** Something that the host or the device does in one step, for drawing. */
+typedef struct {
+    int64_t start_ns, ns; ///< From the step's start.
+    const Name *name;
+    const char *kind; ///< On the device a category; on the host "code", "wait" or "profiler".
+} Bar;
+
+typedef VEC(Bar) Bars;
 
 typedef struct Report {
     const char *path;
-    int64_t rank; ///< Or UNKNOWN.
-    int64_t pid;  ///< If it is of one of several processes in its file; else UNKNOWN.
+    Stage stage;             ///< That it is limited to, or ALL_STAGES.
+    int64_t rank;            ///< Or UNKNOWN.
+    int64_t pid;             ///< If it is of one of several processes in its file; else UNKNOWN.
+    const char *device_name; ///< Or NULL.
     Origin origin;
     Strings warnings;
     bool has_device; ///< If not, "device" below stands for the operators' own CPU time.
@@ -45,14 +57,20 @@ typedef struct Report {
     int64_t lent_ns;       ///< The part of `graph_ns` that got a stack from another trace.
     int64_t cut_short_ns;  ///< The part in a last step that was cut short, and is in no StepRow.
     int64_t collective_ns; ///< The part spent in collectives, waiting for other ranks included.
+    int64_t exposed_ns;    ///< The part of that in which no other kernel runs.
     StageRow stages[STAGE_COUNT];
-    Rows rows[BY_COUNT]; ///< Each list adds up to `device_ns`.
+    Verdict verdicts[STAGE_COUNT];
+    Verdict verdict; ///< Of the stage that takes the most time, or of a trace without steps.
+    Findings findings;
+    Rows rows[BY_COUNT]; ///< Those of the device add up to `device_ns`, and BY_IDLE to `idle_ns`.
     VEC(Note) notes;
     VEC(StepRow) steps;
-    VEC(GapRow) gaps;    ///< The longest first.
-    FoldedStacks stacks; ///< Only if asked for. They add up to `device_ns`.
-    /** Only if a ReportRequest asks: the report of each stage that has steps. */
-    const struct Report *of_stage[STAGE_COUNT];
+    VEC(GapRow) gaps; ///< The longest first.
+    // Only `with_stacks`:
+    FoldedStacks stacks[SAMPLE_KIND_COUNT];
+    Bars host_lane, device_lane; ///< Of the typical step of `verdict`.
+    /** In the report on all stages, that of each stage that has steps. */
+    struct Report *of_stage[STAGE_COUNT];
 } Report;
 
 typedef struct {
@@ -63,6 +81,9 @@ typedef struct {
 
 /** The report is all in `arena`, so it outlives the trace. */
 Report report_make(Arena *arena, const Trace *trace, ReportOptions options);
+
+/** The report on one stage alone; NULL if it has no steps. */
+Report *report_of_stage(const Report *report, Stage stage);
 
 /** "rank 3"; without a rank, "pid 701" or the file's name. */
 const char *report_title(Arena *arena, const Report *report);

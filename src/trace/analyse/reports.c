@@ -4,7 +4,6 @@
 #include "fs/path.h"
 #include "trace/analyse/lend.h"
 #include "trace/analyse/peers.h"
-#include "trace/analyse/units.h"
 #include "trace/model/load.h"
 #include "trace/read/read.h"
 
@@ -23,16 +22,6 @@ typedef struct {
     VEC(Reading) readings;
 } Readings;
 
-static void add_stage_reports(Arena *arena, const Trace *trace, Report *whole) {
-    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        if (whole->stages[stage].steps) {
-            Report *part = NEW(arena, Report);
-            *part = report_make(arena, trace, (ReportOptions){.stage = stage});
-            whole->of_stage[stage] = part;
-        }
-    }
-}
-
 static void read_one(void *context, size_t index) {
     const Readings *all = context;
     Reading *reading = &all->readings.items[index];
@@ -45,9 +34,6 @@ static void read_one(void *context, size_t index) {
     }
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
-        if (all->request.for_each_stage) {
-            add_stage_reports(&reading->arena, &trace, &reading->report);
-        }
     } else {
         error_in_file(&reading->error, trace.path);
     }
@@ -68,7 +54,9 @@ static bool list_readings(Arena *arena, Strings paths, Readings *all, Error *err
         }
         VEC_EACH (source, sources) {
             VEC_PUSH(arena, all->readings,
-                     (Reading){.source = *source, .is_from_folder = path_is_folder(*path)});
+                     (Reading){.source = {source->path, source->pid, source->warning,
+                                          all->request.skipped_paths},
+                               .is_from_folder = path_is_folder(*path)});
         }
     }
     return true;
@@ -80,36 +68,6 @@ static int compare_ranks(const void *left, const void *right) {
         return COMPARE((uint64_t)a->rank, (uint64_t)b->rank);
     }
     return same(a->path, b->path) ? COMPARE(a->pid, b->pid) : strcmp(a->path, b->path);
-}
-
-/** The others wait for it. Traces of one rank are of different runs, which cannot be compared. */
-static size_t find_straggler(const Reports *reports) {
-    size_t least = NOT_FOUND, ranks = 0;
-    const Report *all = reports->traces.items;
-    for (; ranks < reports->traces.count && all[ranks].rank != UNKNOWN; ranks++) {
-        if (!all[ranks].collective_ns || (ranks && all[ranks].rank == all[ranks - 1].rank)) {
-            return NOT_FOUND;
-        }
-        if (!ranks || all[ranks].collective_ns < all[least].collective_ns) {
-            least = ranks;
-        }
-    }
-    return ranks > 1 ? least : NOT_FOUND;
-}
-
-static const char *describe_straggler(Arena *arena, const Reports *reports) {
-    int64_t most_ns = 0;
-    VEC_EACH (report, reports->traces) {
-        most_ns = report->collective_ns > most_ns ? report->collective_ns : most_ns;
-    }
-    if (reports->straggler == NOT_FOUND) {
-        return format(arena, "No straggler can be named%s.",
-                      most_ns ? "" : ", since the traces have no collectives on a device");
-    }
-    const Report *straggler = &reports->traces.items[reports->straggler];
-    return format(arena, "The straggler is %s: it waits least in collectives, %s against up to %s.",
-                  report_title(arena, straggler), time_text(arena, straggler->collective_ns),
-                  time_text(arena, most_ns));
 }
 
 /** Each warning comes once, at the first trace that it is true of. */
@@ -174,7 +132,6 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
     }
     VEC_SORT(reports->traces, compare_ranks);
     warn_of_peers(arena, reports);
-    reports->straggler = find_straggler(reports);
-    reports->note = reports->traces.count > 1 ? describe_straggler(arena, reports) : NULL;
+    straggler_find(arena, reports);
     return true;
 }

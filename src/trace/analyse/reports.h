@@ -7,15 +7,18 @@ typedef struct {
     ReportOptions options;
     const char *stacks_from;             ///< A trace that lends its stacks to graphs; or NULL.
     void (*progress)(size_t more_bytes); ///< Called from several threads; may be NULL.
-    bool for_each_stage;                 ///< Fill in Report.of_stage.
+    Strings skipped_paths;               ///< No call site is in a file whose path has such a part.
 } ReportRequest;
 
 typedef struct {
     VEC(Report) traces; ///< By rank, those of unknown rank last.
-    size_t straggler;   ///< The index of the rank that waits least in collectives, or NOT_FOUND.
+    size_t straggler;   ///< The index of the rank that the others wait for, or NOT_FOUND.
     const char *note;   ///< Names the straggler, or says why there is none; NULL for one trace.
 } Reports;
 
 /** Reads the traces that `paths` name or hold, on all cores. Fails if any cannot be read. */
 bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *reports,
                   Error *error);
+
+/** Sets `straggler` and `note`, and adds the finding to the ranks' reports. */
+void straggler_find(Arena *arena, Reports *reports);

@@ -35,3 +35,16 @@ const char *number_text(Arena *arena, int64_t number) {
 const char *count_text(Arena *arena, int64_t count, const char *noun) {
     return format(arena, "%lld %s%s", (long long)count, noun, count == 1 ? "" : "s");
 }
+
+const char *rate_text(Arena *arena, Cost cost, int64_t ns) {
+    // Current devices do at least this many operations in the time in which they move a byte.
+    enum { FLOPS_FOR_A_BYTE = 150 };
+    bool is_arithmetic = cost.flops > 0 && cost.flops / FLOPS_FOR_A_BYTE > cost.bytes;
+    double giga = (double)(is_arithmetic ? cost.flops : cost.bytes) / (double)ns;
+    if (!ns || giga <= 0) {
+        return NULL;
+    }
+    double shown = giga < 999.5 ? giga : giga / 1000;
+    return format(arena, "%.*f %s%s/s", shown < 9.95, shown, giga < 999.5 ? "G" : "T",
+                  is_arithmetic ? "FLOP" : "B");
+}

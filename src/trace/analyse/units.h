@@ -1,7 +1,7 @@
 /** Times, shares and counts for people. */
 #pragma once
 
-#include "base/str.h"
+#include "trace/analyse/cost.h"
 
 /** A time with three digits and the unit that suits it, such as "41.2 ms" or "870 us". */
 const char *time_text(Arena *arena, int64_t ns);
@@ -14,3 +14,6 @@ const char *number_text(Arena *arena, int64_t number);
 
 /** A number with its noun, such as "1 step" or "2 steps". */
 const char *count_text(Arena *arena, int64_t count, const char *noun);
+
+/** Such as "2.7 TB/s", or "610 TFLOP/s" for work that arithmetic limits; NULL if it is unknown. */
+const char *rate_text(Arena *arena, Cost cost, int64_t ns);

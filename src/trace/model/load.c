@@ -314,6 +314,7 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
 bool trace_load(Trace *trace, TraceSource source, void (*progress)(size_t bytes), Error *error) {
     trace_open(trace, source.path);
     trace->pid = source.pid;
+    trace->skipped_paths = source.skipped_paths;
     bool ok = load(trace, progress, false, error);
     if (source.pid != UNKNOWN) {
         trace->facts.rank = UNKNOWN; // One in the file's name cannot be that of each process.

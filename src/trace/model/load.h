@@ -7,8 +7,9 @@
 /** What one Trace is made of: a file, or one process of an Nsight export. */
 typedef struct {
     const char *path;
-    int64_t pid;         ///< UNKNOWN for the whole file.
-    const char *warning; ///< Of what is in none of the file's sources; or NULL.
+    int64_t pid;           ///< UNKNOWN for the whole file.
+    const char *warning;   ///< Of what is in none of the file's sources; or NULL.
+    Strings skipped_paths; ///< For Trace.skipped_paths.
 } TraceSource;
 
 typedef VEC(TraceSource) TraceSources;

@@ -14,7 +14,7 @@ static const char *signed_time(Arena *arena, int64_t ns) {
 }
 
 static const char *step_time(Arena *arena, Amount amount) {
-    return amount.count ? time_text(arena, amount_step_ns(amount)) : "-";
+    return amount_occurs(amount) ? time_text(arena, amount_step_ns(amount)) : "-";
 }
 
 static const char *growth_text(Arena *arena, const Change *change) {
@@ -83,6 +83,7 @@ Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top) {
                          stage->stage, (long long)stage->wall.before.steps,
                          (long long)stage->wall.after.steps);
             add_total(&page, "Wall time", &stage->wall);
+            add_total(&page, "Wall time of the median step", &stage->median_wall);
         } else {
             page_heading(&page, "A whole trace, since these have no steps");
         }
@@ -102,25 +103,29 @@ static void add_times(Json *json, const Change *change) {
     }
 }
 
+static void add_total_times(Json *json, const char *key, const Change *change) {
+    if (change->before.steps) {
+        json_object(json, key);
+        add_times(json, change);
+        json_end(json);
+    } else {
+        json_string(json, key, NULL);
+    }
+}
+
 static void add_stage(Json *json, const StageDiff *stage) {
     json_object(json, NULL);
     json_string(json, "stage", stage->stage);
     json_int(json, "before_steps", stage->device.before.steps, true);
     json_int(json, "after_steps", stage->device.after.steps, true);
-    json_object(json, "device");
-    add_times(json, &stage->device);
-    json_end(json);
-    if (stage->wall.before.steps) {
-        json_object(json, "wall");
-        add_times(json, &stage->wall);
-        json_end(json);
-    } else {
-        json_string(json, "wall", NULL);
-    }
+    add_total_times(json, "device", &stage->device);
+    add_total_times(json, "wall", &stage->wall);
+    add_total_times(json, "median_wall", &stage->median_wall);
     json_array(json, "rows");
     VEC_EACH (row, stage->rows) {
         json_object(json, NULL);
         json_string(json, "name", row->name->full);
+        json_string(json, "short_name", row->name->brief);
         json_string(json, "change", KIND_NAMES[change_kind(row)]);
         add_times(json, row);
         json_double(json, "before_count", amount_step_count(row->before));

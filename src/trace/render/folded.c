@@ -13,11 +13,11 @@ static void add_level(Buffer *out, const char *name) {
     }
 }
 
-Str reports_as_folded(Arena *arena, const Reports *reports) {
+Str reports_as_folded(Arena *arena, const Reports *reports, By by) {
     Buffer out = {.arena = arena};
     VEC_EACH (report, reports->traces) {
         const char *title = report_title(arena, report);
-        VEC_EACH (stack, report->stacks) {
+        VEC_EACH (stack, report->stacks[GROUPINGS[by].samples]) {
             if (reports->traces.count > 1) {
                 add_level(&out, title);
                 buffer_add_char(&out, ';');

@@ -45,7 +45,7 @@ static void add_stacks(Json *json, Arena *arena, const Report *report) {
     Map places = {.arena = arena};
     VEC(const Name *) names = {0};
     json_array(json, "stacks");
-    VEC_EACH (stack, report->stacks) {
+    VEC_EACH (stack, report->stacks[OF_DEVICE]) {
         json_object(json, NULL);
         json_int(json, "ns", stack->ns, true);
         json_array(json, "levels");
@@ -88,14 +88,13 @@ static Str page_data(Arena *arena, const Reports *reports, size_t top) {
     return json_close(json);
 }
 
-Str reports_as_html(Arena *arena, const Reports *reports, size_t top) {
-    AUTO_ARENA scratch = {0};
+Str html_around(Arena *arena, Str data) {
     Buffer out = {.arena = arena};
     buffer_add(&out, str(HEAD));
     add_builtin(&out, "style", "report.css");
     buffer_add(&out, str("<body>\n<script type=\"application/json\">"));
     // Without a `<`, nothing can end the element or open a comment. It occurs only in strings.
-    for (Str data = page_data(&scratch, reports, top); data.len;) {
+    while (data.len) {
         buffer_add(&out, str_cut(&data, '<'));
         buffer_add(&out, str(data.len ? "\\u003c" : "</script>\n"));
     }
@@ -103,4 +102,9 @@ Str reports_as_html(Arena *arena, const Reports *reports, size_t top) {
     add_builtin(&out, "script", "report.js");
     buffer_add(&out, str("</html>\n"));
     return buffer_str(&out);
+}
+
+Str reports_as_html(Arena *arena, const Reports *reports, size_t top) {
+    AUTO_ARENA scratch = {0};
+    return html_around(arena, page_data(&scratch, reports, top));
 }

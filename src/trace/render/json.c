@@ -8,29 +8,73 @@ static void add_name(Json *json, const char *key, const Name *name) {
     json_string(json, key, name ? name->full : NULL);
 }
 
+static void add_call_fields(Json *json, const Row *row) {
+    add_name(json, "call_site", row->key.call_site);
+    add_name(json, "operator", row->key.op);
+    json_bool(json, "is_compiled", row->key.is_compiled);
+    json_string(json, "category", category_name(row->category));
+    json_raw(json, "shapes", row->key.shapes ? row->key.shapes->full : NULL);
+    json_raw(json, "grid", row->key.grid ? row->key.grid->full : NULL);
+    json_int(json, "flops", row->cost.flops, row->cost.flops != UNKNOWN);
+    json_int(json, "bytes", row->cost.bytes, row->cost.bytes != UNKNOWN);
+}
+
+static void add_row(Json *json, const Row *row, By by) {
+    json_object(json, NULL);
+    add_name(json, "name", row->key.name);
+    json_string(json, "short_name", row->key.name->brief);
+    add_number(json, "count", row->count);
+    add_number(json, "ns", row->ns);
+    add_number(json, "lent_ns", row->lent_ns);
+    if (grouping_has(by, ROW_MODULE)) {
+        add_name(json, "code", row->key.code);
+        json_string(json, "short_code", row->key.code->brief);
+        add_name(json, "module", row->key.module);
+        add_name(json, "outer_module", row->key.outer_module);
+    }
+    if (grouping_has(by, ROW_CALL_SITE)) {
+        add_call_fields(json, row);
+    }
+    if (grouping_has(by, ROW_RUNTIME_CALL)) {
+        add_name(json, "call", row->key.op);
+    }
+    if (grouping_has(by, ROW_INSTANCES)) {
+        add_number(json, "inclusive_ns", row->inclusive_ns);
+        add_number(json, "instances", row->instances);
+        add_number(json, "least_ns", row->least_ns);
+        add_number(json, "median_ns", row->median_ns);
+        add_number(json, "most_ns", row->most_ns);
+        json_string(json, "costliest", row->costliest);
+    }
+    json_end(json);
+}
+
 static void add_rows(Json *json, const Report *report, By by) {
     json_array(json, GROUPINGS[by].json_key);
     VEC_EACH (row, report->rows[by]) {
+        add_row(json, row, by);
+    }
+    json_end(json);
+}
+
+static void add_findings(Json *json, const Report *report) {
+    AUTO_ARENA scratch = {0};
+    json_array(json, "findings");
+    VEC_EACH (finding, report->findings) {
         json_object(json, NULL);
-        add_name(json, "name", row->key.name);
-        json_string(json, "short_name", row->key.name->brief);
-        add_number(json, "count", row->count);
-        add_number(json, "ns", row->ns);
-        add_number(json, "lent_ns", row->lent_ns);
-        if (grouping_has(by, ROW_CODE)) {
-            add_name(json, "code", row->key.code);
-            json_string(json, "short_code", row->key.code->brief);
-            add_name(json, "module", row->key.module);
-            add_name(json, "outer_module", row->key.outer_module);
-        } else if (grouping_has(by, ROW_INSTANCES)) {
-            add_number(json, "inclusive_ns", row->inclusive_ns);
-            add_number(json, "instances", row->instances);
-            add_number(json, "least_ns", row->least_ns);
-            add_number(json, "median_ns", row->median_ns);
-            add_number(json, "most_ns", row->most_ns);
-            json_string(json, "costliest", row->costliest);
-        }
+        json_string(json, "kind", finding_kind_name(finding->kind));
+        json_string(json, "stage", stage_name(finding->stage));
+        add_number(json, "ns", finding->ns);
+        add_name(json, "code", finding->code);
+        json_string(json, "summary", finding->summary);
+        json_string(json, "message",
+                    format(&scratch, "%s. %s", finding->summary, finding->evidence));
         json_end(json);
+    }
+    json_end(json);
+    json_array(json, "notes");
+    VEC_EACH (note, report->notes) {
+        json_string(json, NULL, note->text);
     }
     json_end(json);
 }
@@ -47,6 +91,9 @@ static void add_stages(Json *json, const Report *report) {
             add_number(json, "device_ns", row->device_ns);
             add_number(json, "busy_ns", row->busy_ns);
             add_number(json, "idle_ns", row->idle_ns);
+            const Verdict *verdict = &report->verdicts[stage];
+            json_int(json, "median_wall_ns", verdict->wall_ns, verdict->steps);
+            json_string(json, "bound", bound_name(verdict->bound));
             json_end(json);
         }
     }
@@ -80,10 +127,11 @@ static void add_gaps(Json *json, const Report *report) {
     json_end(json);
 }
 
-static void add_trace(Json *json, const Report *report) {
-    json_object(json, NULL);
+void report_json(Json *json, const Report *report) {
     json_string(json, "path", report->path);
     json_int(json, "rank", report->rank, report->rank != UNKNOWN);
+    json_int(json, "pid", report->pid, report->pid != UNKNOWN);
+    json_string(json, "device_name", report->device_name);
     json_strings(json, "warnings", report->warnings);
     json_bool(json, "has_device", report->has_device);
     json_bool(json, "has_frames", report->has_frames);
@@ -95,7 +143,9 @@ static void add_trace(Json *json, const Report *report) {
     add_number(json, "lent_ns", report->lent_ns);
     add_number(json, "unattributed_ns", report->unattributed_ns);
     add_number(json, "collective_ns", report->collective_ns);
+    add_number(json, "exposed_collective_ns", report->exposed_ns);
     add_stages(json, report);
+    add_findings(json, report);
     for (By by = 0; by < BY_COUNT; by++) {
         if (GROUPINGS[by].json_key) {
             add_rows(json, report, by);
@@ -103,7 +153,6 @@ static void add_trace(Json *json, const Report *report) {
     }
     add_steps(json, report);
     add_gaps(json, report);
-    json_end(json);
 }
 
 void reports_json(Json *json, const Reports *reports) {
@@ -114,11 +163,16 @@ void reports_json(Json *json, const Reports *reports) {
         json_object(json, "straggler");
         json_string(json, "path", straggler->path);
         json_int(json, "rank", straggler->rank, straggler->rank != UNKNOWN);
+        if (straggler->pid != UNKNOWN) {
+            add_number(json, "pid", straggler->pid);
+        }
         json_end(json);
     }
     json_array(json, "traces");
     VEC_EACH (report, reports->traces) {
-        add_trace(json, report);
+        json_object(json, NULL);
+        report_json(json, report);
+        json_end(json);
     }
     json_end(json);
 }

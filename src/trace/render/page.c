@@ -1,5 +1,6 @@
 #include "trace/render/page.h"
 
+#include "base/map.h"
 #include "base/text.h"
 #include "trace/analyse/units.h"
 
@@ -107,11 +108,12 @@ static Table table_without_extra_columns(const Table *table) {
     return without_columns(table, is_extra_column);
 }
 
-// Draws a page for a terminal, with no line wider than PAGE_WIDTH.
+// Draws a page for a terminal.
 
 #define CUT_MARK ".."
 
 enum {
+    USUAL_WIDTH = 100,
     COLUMN_GAP = 2,
     NARROWEST_NAME = 8,
     FIRST_WIDE_CHARACTER = 0x2E80, // From here on, most take two columns: CJK, and emoji.
@@ -176,17 +178,22 @@ static Str cut_to(Arena *arena, Str text, size_t width, ColumnKind kind) {
     return str(format(arena, "%.*s" CUT_MARK "%.*s", STR_ARG(start), STR_ARG(end)));
 }
 
-static void add_wrapped(Buffer *out, Str text) {
+/** Drops and returns the words that fit. */
+static Str take_line(Str *text, size_t width) {
+    Str rest = *text, line = take_width(&rest, width);
+    const char *space = memrchr(line.data, ' ', line.len);
+    if (rest.len && rest.data[0] != ' ' && space && space != line.data) {
+        line.len = (size_t)(space - line.data);
+    }
+    *text = str_trim(str_from(*text, line.len));
+    return line;
+}
+
+static void add_wrapped(Buffer *out, Str text, size_t indent, size_t width) {
     while (text.len) {
-        Str rest = text;
-        Str line = take_width(&rest, PAGE_WIDTH);
-        const char *space = memrchr(line.data, ' ', line.len);
-        if (rest.len && rest.data[0] != ' ' && space) {
-            line.len = (size_t)(space - line.data);
-        }
-        buffer_add(out, line);
+        buffer_format(out, "%*s", (int)indent, "");
+        buffer_add(out, take_line(&text, width - indent));
         buffer_add_char(out, '\n');
-        text = str_trim(str_from(text, line.len));
     }
 }
 
@@ -199,7 +206,8 @@ static Str text_at(const Table *table, size_t line, size_t column) {
 /** The column that is to give way next, which is the widest of the names; or NOT_FOUND. */
 static size_t next_to_narrow(const Table *table, const size_t *widths) {
     // A column of each kind counts as this much wider than it is.
-    static const size_t HANDICAPS[] = {[COLUMN_NAME] = 14, [COLUMN_CODE] = 8, [COLUMN_KEY] = 0};
+    static const size_t HANDICAPS[] = {
+        [COLUMN_TEXT] = 0, [COLUMN_NAME] = 14, [COLUMN_CODE] = 0, [COLUMN_KEY] = 6};
     size_t chosen = NOT_FOUND;
     size_t to_beat = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
@@ -225,19 +233,45 @@ static size_t *needed_widths(const Table *table) {
     return widths;
 }
 
-static bool fits(const Table *table, const size_t *widths) {
+static bool fits(const Table *table, const size_t *widths, size_t width) {
     size_t total = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
         total += widths[column] + (column ? COLUMN_GAP : 0);
     }
-    return total <= PAGE_WIDTH;
+    return total <= width;
 }
 
-static void add_line(Buffer *out, const Table *table, size_t line, const size_t *widths) {
+/** Two names must not be cut to one, so a later one gets a number. `cuts` has those so far. */
+static Str cut_apart(Arena *arena, Map *cuts, Str text, size_t width, ColumnKind kind) {
+    Str cut = cut_to(arena, text, width, kind);
+    for (int number = 2; kind == COLUMN_NAME && cut.data != text.data && width > NARROWEST_NAME;
+         number++) {
+        const char *pair = format(arena, "%.*s\n%.*s", STR_ARG(cut), STR_ARG(text));
+        if (map_has(cuts, str(pair)) || !map_has(cuts, cut)) {
+            map_add(cuts, str(pair));
+            map_add(cuts, cut);
+            break;
+        }
+        const char *mark = format(arena, " #%d", number);
+        Str shorter = cut_to(arena, text, width - strlen(mark), kind);
+        cut = str(format(arena, "%.*s%s", STR_ARG(shorter), mark));
+    }
+    return cut;
+}
+
+static void add_line(Buffer *out, const Table *table, size_t line, const size_t *widths,
+                     Map *cuts) {
     size_t blanks = 0; // They are held back, so that no line ends with any.
+    Str rest = {0};    // Of a text that is wrapped.
+    size_t rest_width = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
         ColumnKind kind = table->columns.items[column].kind;
-        Str text = cut_to(out->arena, text_at(table, line, column), widths[column], kind);
+        Str text = text_at(table, line, column);
+        if (kind == COLUMN_TEXT) {
+            rest = text;
+            text = take_line(&rest, rest_width = widths[column]);
+        }
+        text = cut_apart(out->arena, cuts, text, widths[column], kind);
         size_t spare = widths[column] - width_of(text);
         size_t before = column_is_number(kind) ? spare : 0;
         blanks += before;
@@ -248,27 +282,27 @@ static void add_line(Buffer *out, const Table *table, size_t line, const size_t 
         blanks += spare - before + COLUMN_GAP;
     }
     buffer_add_char(out, '\n');
+    add_wrapped(out, rest, strlen("1. "), rest_width);
 }
 
-static void add_table(Buffer *out, Table table) {
+static void add_table(Buffer *out, Table table, size_t width) {
     size_t *widths = needed_widths(&table);
-    if (!fits(&table, widths)) {
+    if (!fits(&table, widths, width)) {
         table = table_without_extra_columns(&table);
         widths = needed_widths(&table);
     }
-    while (!fits(&table, widths)) {
-        size_t column = next_to_narrow(&table, widths);
-        if (column == NOT_FOUND) {
-            break;
-        }
+    for (size_t column;
+         !fits(&table, widths, width) && (column = next_to_narrow(&table, widths)) != NOT_FOUND;) {
         widths[column]--;
     }
+    Map cuts = {.arena = out->arena};
     for (size_t line = 0; line <= table_rows(&table); line++) {
-        add_line(out, &table, line, widths);
+        add_line(out, &table, line, widths, &cuts);
     }
 }
 
 Str page_as_text(const Page *page) {
+    size_t width = page->width ? page->width : USUAL_WIDTH;
     Buffer out = {.arena = page->arena};
     for (size_t i = 0; i < page->blocks.count; i++) {
         const Block *block = &page->blocks.items[i];
@@ -277,9 +311,9 @@ Str page_as_text(const Page *page) {
             buffer_add_char(&out, '\n');
         }
         if (block->kind == BLOCK_TABLE) {
-            add_table(&out, table_without_empty_columns(block->table));
+            add_table(&out, table_without_empty_columns(block->table), width);
         } else {
-            add_wrapped(&out, printable(page->arena, block->text));
+            add_wrapped(&out, printable(page->arena, block->text), 0, width);
         }
     }
     return buffer_str(&out);

@@ -11,6 +11,7 @@
 typedef enum {
     COLUMN_NUMBER,       ///< Never cut.
     COLUMN_EXTRA_NUMBER, ///< Left out, before any name is cut.
+    COLUMN_TEXT,         ///< Is wrapped.
     COLUMN_NAME, ///< Loses its middle, since names that are alike often differ at their ends.
     COLUMN_KEY,  ///< The same, but later than the others.
     COLUMN_CODE, ///< Loses its end, so that the file and the line stay.
@@ -42,11 +43,9 @@ typedef struct {
 /** Set `arena` and leave the rest zero. */
 typedef struct {
     Arena *arena;
+    size_t width; ///< No line of text is wider; 0 for 100.
     VEC(Block) blocks;
 } Page;
-
-/** No line of text is wider. */
-enum { PAGE_WIDTH = 100 };
 
 /** Adds a heading. */
 PRINTF(2) void page_heading(Page *page, const char *pattern, ...);

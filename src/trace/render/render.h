@@ -8,6 +8,7 @@
 typedef struct {
     By by;
     size_t top;         ///< The most rows in a table; 0 for as many as fit a screen.
+    size_t width;       ///< Of the terminal; 0 if there is none.
     bool with_warnings; ///< Whether the page itself is to hold them.
 } ScreenOptions;
 
@@ -20,11 +21,20 @@ const Report *first_to_show(const Reports *reports);
 /** Adds everything, whatever the text leaves out, to an open object. */
 void reports_json(Json *json, const Reports *reports);
 
+/** Adds the fields of one trace's report to an open object. */
+void report_json(Json *json, const Report *report);
+
+/** One sentence on a stage's median step, and one on what bounds it. */
+const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict);
+
 /** A line for each stack, as flamegraph.pl reads them. The reports must have their stacks. */
-Str reports_as_folded(Arena *arena, const Reports *reports);
+Str reports_as_folded(Arena *arena, const Reports *reports, By by);
 
 /** A document that needs no other file, with `top` rows in a table. It needs the stacks too. */
 Str reports_as_html(Arena *arena, const Reports *reports, size_t top);
+
+/** A document that draws this JSON: that of a report or of a diff. */
+Str html_around(Arena *arena, Str data);
 
 /** For each stage, its totals and the `top` largest changes. */
 Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top);

@@ -1,39 +1,12 @@
 #include "trace/render/tables.h"
 
+#include "base/json_scan.h"
 #include "trace/analyse/units.h"
 
 #include <assert.h>
 
 static const char *busy_title(const Report *report) {
     return report->has_device ? "Device busy" : "In operators";
-}
-
-void add_stage_table(Page *page, const Report *report) {
-    if (!report->steps.count) {
-        return;
-    }
-    Table *table = page_table(page);
-    table_column(table, COLUMN_NAME, "Stage");
-    table_column(table, COLUMN_NUMBER, "Steps");
-    table_column(table, COLUMN_NUMBER, "Mean step");
-    table_column(table, COLUMN_NUMBER, busy_title(report));
-    table_column(table, COLUMN_NUMBER, "Idle");
-    table_column(table, COLUMN_NUMBER, "Idle share");
-    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        const StageRow *row = &report->stages[stage];
-        if (!row->steps) {
-            continue;
-        }
-        table_cell(table, stage_name(stage));
-        table_number(table, row->steps);
-        table_time(table, row->wall_ns / row->steps);
-        table_time(table, row->busy_ns / row->steps);
-        if (report->has_device) {
-            table_time(table, row->idle_ns / row->steps);
-            table_cell(table, share_text(page->arena, row->idle_ns, row->busy_ns + row->idle_ns));
-        }
-        table_end_row(table);
-    }
 }
 
 void add_step_table(Page *page, const Report *report, size_t top) {
@@ -62,22 +35,6 @@ void add_step_table(Page *page, const Report *report, size_t top) {
     }
 }
 
-void add_gap_table(Page *page, const Report *report, size_t top) {
-    if (!report->has_device || !report->gaps.count) {
-        return;
-    }
-    Table *table = page_table(page);
-    table_column(table, COLUMN_NUMBER, "Longest idle");
-    table_column(table, COLUMN_NAME, "Ended by");
-    table_column(table, COLUMN_CODE, "The launching thread was in");
-    for (size_t i = 0; i < report->gaps.count && i < top; i++) {
-        const GapRow *gap = &report->gaps.items[i];
-        table_time(table, gap->ns);
-        table_cell(table, gap->before);
-        table_cell(table, gap->doing);
-    }
-}
-
 /** The length of the folder that holds all the traces, with its slash. */
 static size_t common_folder_length(const Reports *reports) {
     const char *first = reports->traces.items[0].path;
@@ -92,17 +49,16 @@ static size_t common_folder_length(const Reports *reports) {
 
 static void add_rank_row(Table *table, const Report *report, size_t folder_length,
                          bool is_straggler) {
-    int64_t wall_ns = 0;
-    VEC_EACH (step, report->steps) {
-        wall_ns += step->wall_ns;
-    }
     int64_t steps = (int64_t)report->steps.count;
-    table_cell(table, report->rank == UNKNOWN ? "?" : number_text(table->arena, report->rank));
+    table_cell(table, report->rank != UNKNOWN  ? number_text(table->arena, report->rank)
+                      : report->pid != UNKNOWN ? report_title(table->arena, report)
+                                               : "?");
     table_cell(table, steps ? number_text(table->arena, steps) : NULL);
-    table_cell(table, steps ? time_text(table->arena, wall_ns / steps) : NULL);
+    table_cell(table, steps ? time_text(table->arena, report->verdict.wall_ns) : NULL);
     table_time(table, report->busy_ns);
     table_time(table, report->idle_ns);
     table_time(table, report->collective_ns);
+    table_cell(table, report->has_device ? time_text(table->arena, report->exposed_ns) : NULL);
     table_cell(table, is_straggler ? "straggler" : NULL);
     table_cell(table, report->path + folder_length);
 }
@@ -112,10 +68,11 @@ void add_rank_table(Page *page, const Reports *reports, size_t top) {
     Table *table = page_table(page);
     table_column(table, COLUMN_NUMBER, "Rank");
     table_column(table, COLUMN_NUMBER, "Steps");
-    table_column(table, COLUMN_NUMBER, "Mean step");
+    table_column(table, COLUMN_NUMBER, "Median step");
     table_column(table, COLUMN_NUMBER, "Busy");
     table_column(table, COLUMN_NUMBER, "Idle");
     table_column(table, COLUMN_NUMBER, "In collectives");
+    table_column(table, COLUMN_NUMBER, "Exposed");
     table_column(table, COLUMN_KEY, "");
     table_column(table, COLUMN_NAME, "Trace");
     size_t folder_length = common_folder_length(reports);
@@ -140,13 +97,17 @@ static const struct {
 } FIELDS[] = {
     [ROW_SHARE] = {COLUMN_NUMBER, "Share"},
     [ROW_TIME] = {COLUMN_NUMBER, "Time"},
-    [ROW_TIME_IF_ROOM] = {COLUMN_EXTRA_NUMBER, "Time"},
     [ROW_COUNT] = {COLUMN_NUMBER, "Count"},
     [ROW_KERNEL] = {COLUMN_NAME},
     [ROW_NAME] = {COLUMN_NAME},
     [ROW_FRAME] = {COLUMN_CODE},
     [ROW_MODULE] = {COLUMN_KEY, "Module"},
-    [ROW_CODE] = {COLUMN_CODE, "Code"},
+    [ROW_TIME_OF_A_CALL] = {COLUMN_NUMBER, "A call"},
+    [ROW_CALLS_IN_A_STEP] = {COLUMN_NUMBER, "Calls"},
+    [ROW_RATE] = {COLUMN_NUMBER, "Rate"},
+    [ROW_SHAPE] = {COLUMN_EXTRA_NUMBER, "Shape"},
+    [ROW_CALL_SITE] = {COLUMN_CODE, "Called from"},
+    [ROW_RUNTIME_CALL] = {COLUMN_KEY, "Call"},
     [ROW_INCLUSIVE_SHARE] = {COLUMN_NUMBER, "Share"},
     [ROW_INCLUSIVE_TIME] = {COLUMN_NUMBER, "Inside"},
     [ROW_OWN_TIME] = {COLUMN_NUMBER, "Own"},
@@ -197,27 +158,90 @@ static const char *instance_text(Arena *arena, const Row *row, RowField field) {
     return format(arena, "%s%s", is_numbered ? "#" : "", instance.data);
 }
 
-static const char *field_text(Arena *arena, const Report *report, const Row *row, RowField field,
-                              Rows shown) {
+/** Kernels that differ only in their templates have one short name, so later ones get a number. */
+static const char *kernel_text(Arena *arena, const Name *name, Rows shown) {
+    Map namesakes = {.arena = arena};
+    VEC_EACH (row, shown) {
+        if (same(row->key.name->brief, name->brief)) {
+            map_add(&namesakes, str(row->key.name->full));
+        }
+    }
+    size_t number = map_find(&namesakes, str(name->full));
+    return number ? format(arena, "%s #%zu", name->brief, number + 1) : name->brief;
+}
+
+/** `[[16,64],[64,8],[]]` as `16x64 64x8`. */
+static const char *shape_text(Arena *arena, RowKey key) {
+    enum { LONGEST = 28 };
+    Buffer text = {.arena = arena};
+    buffer_add(&text, str(key.grid ? "grid " : ""));
+    const char *start = key.shapes ? key.shapes->full : key.grid ? key.grid->full : "";
+    for (const char *byte = start; *byte && text.len < LONGEST; byte++) {
+        if (json_is_digit(*byte) && text.len && !json_is_digit(byte[-1]) &&
+            text.data[text.len - 1] != ' ') {
+            buffer_add_char(&text, byte[-1] == ',' ? 'x' : ' ');
+        }
+        buffer_add(&text, (Str){byte, json_is_digit(*byte)});
+    }
+    buffer_add(&text, str(text.len < LONGEST ? "" : ".."));
+    return buffer_str(&text).data;
+}
+
+static const char *call_site_text(Arena *arena, RowKey key) {
+    const Frame *frame = key.call_site ? &key.call_site->frame : NULL;
+    if (!frame || !frame->path.len || frame->is_at_call) {
+        return frame ? key.call_site->full : key.code->brief;
+    }
+    const char *place =
+        format(arena, "%.*s:%lld", STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
+    if (key.is_compiled) {
+        return format(arena, "%s compiled%s%s", place, key.op ? " " : "",
+                      key.op ? key.op->full : "");
+    }
+    return format(arena, "%s %.*s", place, STR_ARG(frame->function));
+}
+
+/** A table's rows, of which `shown` are the first. */
+typedef struct {
+    Arena *arena;
+    const Report *report;
+    Rows shown;
+    int64_t all_ns;
+} Listing;
+
+static const char *field_text(const Listing *listing, const Row *row, RowField field) {
+    Arena *arena = listing->arena;
+    const Report *report = listing->report;
+    Rows shown = listing->shown;
     switch (field) {
     case ROW_SHARE:
-        return share_text(arena, row->ns, report->device_ns);
+        return share_text(arena, row->ns, listing->all_ns);
+    case ROW_TIME_OF_A_CALL:
+        return row->key.name ? time_text(arena, row->ns / row->count) : NULL;
+    case ROW_CALLS_IN_A_STEP:
+        return format(arena, "%.*f", row->count < (int64_t)report->steps.count,
+                      (double)row->count / (double)greater((int64_t)report->steps.count, 1));
+    case ROW_RATE:
+        return rate_text(arena, row->cost, row->ns);
+    case ROW_SHAPE:
+        return shape_text(arena, row->key);
+    case ROW_CALL_SITE:
+        return marked_if_lent(arena, row, call_site_text(arena, row->key));
+    case ROW_RUNTIME_CALL:
+        return row->key.op ? row->key.op->full : NULL;
     case ROW_TIME:
-    case ROW_TIME_IF_ROOM:
     case ROW_OWN_TIME:
         return time_text(arena, row->ns);
     case ROW_COUNT:
         return number_text(arena, row->count);
     case ROW_KERNEL:
-        return row->key.name->brief;
+        return kernel_text(arena, row->key.name, shown);
     case ROW_NAME:
         return marked_if_lent(arena, row, row->key.name->full);
     case ROW_FRAME:
         return marked_if_lent(arena, row, frame_text(row->key.name));
     case ROW_MODULE:
         return module_text(arena, row->key, shown);
-    case ROW_CODE:
-        return marked_if_lent(arena, row, row->key.code->brief);
     case ROW_INCLUSIVE_SHARE:
         return share_text(arena, row->inclusive_ns, report->device_ns);
     case ROW_INCLUSIVE_TIME:
@@ -228,7 +252,8 @@ static const char *field_text(Arena *arena, const Report *report, const Row *row
 }
 
 /** One row for all that come after the `top`. */
-static void add_rest(Table *table, const Report *report, By by, Rows rows, size_t top) {
+static void add_rest(Table *table, const Listing *listing, By by, Rows rows) {
+    size_t top = listing->shown.count;
     Row rest = {0};
     for (size_t i = top; i < rows.count; i++) {
         rest.ns += rows.items[i].ns;
@@ -236,7 +261,7 @@ static void add_rest(Table *table, const Report *report, By by, Rows rows, size_
     }
     for (const RowField *field = GROUPINGS[by].columns; FIELDS[*field].title; field++) {
         bool adds_up = grouping_has(by, ROW_SHARE);
-        table_cell(table, adds_up ? field_text(table->arena, report, &rest, *field, rows) : NULL);
+        table_cell(table, adds_up ? field_text(listing, &rest, *field) : NULL);
     }
     table_cell(table, format(table->arena, "(%zu more)", rows.count - top));
     table_end_row(table);
@@ -250,10 +275,13 @@ static int compare_inclusive(const void *left, const void *right) {
 
 void add_cost_table(Page *page, const Report *report, By by, size_t top) {
     Rows rows = {0};
+    Listing listing = {page->arena, report};
     VEC_EACH (row, report->rows[by]) {
+        listing.all_ns += row->ns;
         VEC_PUSH(page->arena, rows, *row);
     }
     if (!rows.count) {
+        page_paragraph(page, "There is nothing to list.");
         return;
     }
     // A decoder layer launches little itself, so the order is by all that is inside.
@@ -266,13 +294,13 @@ void add_cost_table(Page *page, const Report *report, By by, size_t top) {
         table_column(table, FIELDS[*field].kind,
                      title ? title : grouping_title(by, report->has_device));
     }
-    Rows shown = {.items = rows.items, .count = rows.count < top ? rows.count : top};
-    VEC_EACH (row, shown) {
+    listing.shown = (Rows){.items = rows.items, .count = rows.count < top ? rows.count : top};
+    VEC_EACH (row, listing.shown) {
         for (const RowField *field = GROUPINGS[by].columns; *field != ROW_END; field++) {
-            table_cell(table, field_text(page->arena, report, row, *field, shown));
+            table_cell(table, field_text(&listing, row, *field));
         }
     }
     if (rows.count > top) {
-        add_rest(table, report, by, rows, top);
+        add_rest(table, &listing, by, rows);
     }
 }

@@ -4,17 +4,11 @@
 #include "trace/analyse/reports.h"
 #include "trace/render/page.h"
 
-/** The mean step of each stage. */
-void add_stage_table(Page *page, const Report *report);
-
 /** The `top` costliest rows of a grouping, and one for the rest. */
 void add_cost_table(Page *page, const Report *report, By by, size_t top);
 
 /** The first `top` steps. */
 void add_step_table(Page *page, const Report *report, size_t top);
-
-/** The `top` longest times in which the device was idle. */
-void add_gap_table(Page *page, const Report *report, size_t top);
 
 /** A row for each of `top` traces, the straggler among them. */
 void add_rank_table(Page *page, const Reports *reports, size_t top);

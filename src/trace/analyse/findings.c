@@ -1,0 +1,136 @@
+#include "trace/analyse/findings.h"
+
+enum {
+    LEAST_FINDING_PERCENT = 2,
+    /** A stage is bound by the host or by communication from these shares of a step on. */
+    HOST_BOUND_PERCENT = 15,
+    COMMUNICATION_BOUND_PERCENT = 30,
+};
+
+const char *finding_kind_name(FindingKind kind) {
+    static const char *const NAMES[] = {
+        [FINDING_STRAGGLER] = "straggler",
+        [FINDING_HOST_WORK] = "host-work",
+        [FINDING_SYNC] = "sync",
+        [FINDING_LAUNCH_BOUND] = "launch-bound",
+        [FINDING_SLOW_LAYER] = "slow-layer",
+        [FINDING_SLOW_KERNEL] = "slow-kernel",
+        [FINDING_SMALL_KERNELS] = "small-kernels",
+        [FINDING_COMMUNICATION] = "communication",
+    };
+    return NAMES[kind];
+}
+
+const char *bound_name(Bound bound) {
+    static const char *const NAMES[] = {[BOUND_BY_DEVICE] = "device",
+                                        [BOUND_BY_HOST] = "host",
+                                        [BOUND_BY_COMMUNICATION] = "communication"};
+    return NAMES[bound];
+}
+
+static Bound judge(const Trace *trace, const Verdict *verdict) {
+    if (!trace->has_device) {
+        // Calls of a runtime show that there was a device, which was not recorded.
+        bool had_device = trace->calls.count > trace->events.count;
+        return had_device || !trace->events.count ? BOUND_UNKNOWN : BOUND_BY_HOST;
+    }
+    int64_t late = verdict->idle_ns[OWNER_CODE];
+    int64_t step = verdict->busy_ns + late + verdict->idle_ns[OWNER_DEVICE];
+    if (!verdict->busy_ns) {
+        return BOUND_UNKNOWN;
+    }
+    if (late >= step / 100 * HOST_BOUND_PERCENT && late >= verdict->exposed_ns) {
+        return BOUND_BY_HOST;
+    }
+    return verdict->exposed_ns >= step / 100 * COMMUNICATION_BOUND_PERCENT ? BOUND_BY_COMMUNICATION
+                                                                           : BOUND_BY_DEVICE;
+}
+
+Verdict verdict_make(const Profile *profile, Stage stage) {
+    AUTO_ARENA scratch = {0};
+    Verdict verdict = {.stage = stage};
+    Numbers walls = {0}, busy = {0}, exposed = {0}, launches = {0}, requests = {0};
+    Numbers idle[OWNER_COUNT] = {0};
+    for (size_t i = 0; i < profile->steps.count; i++) {
+        const StepTimes *step = &profile->steps.items[i];
+        if (!step->is_counted || step->stage != stage) {
+            continue;
+        }
+        verdict.steps++;
+        verdict.all_busy_ns += step->busy_ns;
+        VEC_PUSH(&scratch, walls, step->time.end - step->time.start);
+        VEC_PUSH(&scratch, busy, step->busy_ns);
+        VEC_PUSH(&scratch, exposed, step->exposed_ns);
+        VEC_PUSH(&scratch, launches, step->launches);
+        VEC_PUSH(&scratch, requests,
+                 stage == WHOLE_TRACE ? UNKNOWN : profile->trace->steps.items[i].requests);
+        for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
+            VEC_PUSH(&scratch, idle[owner], step->idle_ns[owner]);
+        }
+    }
+    verdict.wall_ns = median_of(walls);
+    verdict.busy_ns = median_of(busy);
+    verdict.exposed_ns = median_of(exposed);
+    verdict.launches = median_of(launches);
+    verdict.requests = median_of(requests);
+    for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
+        verdict.idle_ns[owner] = median_of(idle[owner]);
+    }
+    verdict.bound = verdict.steps ? judge(profile->trace, &verdict) : BOUND_UNKNOWN;
+    return verdict;
+}
+
+int64_t verdict_step_ns(const Verdict *verdict) {
+    return greater(verdict->wall_ns - verdict->idle_ns[OWNER_MISSING], 1);
+}
+
+const char *code_in_words(Arena *arena, const Name *code) {
+    const Frame *frame = &code->frame;
+    if (!frame->path.len || frame->is_at_call) {
+        return code->brief;
+    }
+    return format(arena, "%.*s (%.*s:%lld)", STR_ARG(frame->function),
+                  STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
+}
+
+bool search_report(Search *search, Finding finding) {
+    finding.stage = search->verdict->stage;
+    finding.ns = lesser(finding.ns, verdict_step_ns(search->verdict));
+    if (finding.ns >= search->least_ns) {
+        VEC_PUSH(search->arena, *search->findings, finding);
+    }
+    return finding.ns >= search->least_ns;
+}
+
+static int compare_findings(const void *left, const void *right) {
+    const Finding *a = left, *b = right;
+    if (a->ns != b->ns) {
+        return COMPARE(b->ns, a->ns);
+    }
+    return a->kind != b->kind ? COMPARE(a->kind, b->kind) : strcmp(a->summary, b->summary);
+}
+
+void findings_sort(Findings *findings) {
+    VEC_SORT(*findings, compare_findings);
+}
+
+void findings_add(Findings *findings, const Profile *profile, Namer *namer,
+                  const Verdict *verdict) {
+    if (verdict->bound == BOUND_UNKNOWN) {
+        return;
+    }
+    AUTO_ARENA scratch = {0};
+    Search search = {
+        .arena = namer->arena,
+        .scratch = &scratch,
+        .profile = profile,
+        .trace = profile->trace,
+        .namer = namer,
+        .verdict = verdict,
+        .findings = findings,
+        .least_ns = verdict_step_ns(verdict) / (100 / LEAST_FINDING_PERCENT) + 1,
+    };
+    search_host(&search);
+    search_device(&search);
+    findings_sort(findings);
+}

@@ -1,0 +1,80 @@
+/** What to fix: a verdict on each stage, and a few findings, each with a bound on what it saves. */
+#pragma once
+
+#include "trace/analyse/groupings.h"
+
+typedef enum {
+    FINDING_STRAGGLER, ///< Of two that save the same, the earlier here comes first.
+    FINDING_HOST_WORK,
+    FINDING_SYNC,
+    FINDING_LAUNCH_BOUND,
+    FINDING_SLOW_LAYER,
+    FINDING_SLOW_KERNEL,
+    FINDING_SMALL_KERNELS,
+    FINDING_COMMUNICATION,
+} FindingKind;
+
+typedef struct {
+    FindingKind kind;
+    Stage stage;
+    int64_t ns;           ///< The most that fixing it can save in a step.
+    const Name *code;     ///< Where to open; NULL if the trace does not say.
+    const char *summary;  ///< One line, without a full stop.
+    const char *evidence; ///< Sentences.
+} Finding;
+
+/** How the evidence ends if the profiler may have made the finding larger than it is. */
+#define MAY_SAVE_LESS "Recording slows such code, often several times, so it may save far less."
+
+/** The largest first. */
+typedef VEC(Finding) Findings;
+
+typedef enum { BOUND_UNKNOWN, BOUND_BY_DEVICE, BOUND_BY_HOST, BOUND_BY_COMMUNICATION } Bound;
+
+/** The median step of a stage. Each figure is a median of its own, so they need not add up. */
+typedef struct {
+    Stage stage;
+    int64_t steps; ///< Those that set the figures. With none, the rest is zero.
+    int64_t wall_ns, busy_ns, exposed_ns, launches;
+    int64_t idle_ns[OWNER_COUNT];
+    int64_t all_busy_ns; ///< Of those steps together.
+    int64_t requests;    ///< Or UNKNOWN.
+    Bound bound;
+} Verdict;
+
+/** "host-work", and so on. */
+const char *finding_kind_name(FindingKind kind);
+
+/** "device", "host" or "communication"; NULL if it is unknown. */
+const char *bound_name(Bound bound);
+
+Verdict verdict_make(const Profile *profile, Stage stage);
+
+/** The length against which shares of a step are given: without waits for missing work. */
+int64_t verdict_step_ns(const Verdict *verdict);
+
+/** Adds the findings of one stage, and sorts them all. */
+void findings_add(Findings *findings, const Profile *profile, Namer *namer, const Verdict *verdict);
+
+void findings_sort(Findings *findings);
+
+/** `f (dir/file.py:12)`, for a sentence. */
+const char *code_in_words(Arena *arena, const Name *code);
+
+// These serve findings_add.
+
+typedef struct {
+    Arena *arena, *scratch; ///< The report's, and one that is freed after this stage.
+    const Profile *profile;
+    const Trace *trace;
+    Namer *namer;
+    const Verdict *verdict;
+    Findings *findings;
+    int64_t least_ns; ///< A smaller saving is no finding.
+} Search;
+
+/** Keeps the finding if it saves enough, and returns whether it did. */
+bool search_report(Search *search, Finding finding);
+
+void search_host(Search *search);
+void search_device(Search *search);

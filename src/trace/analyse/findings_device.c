@@ -1,0 +1,403 @@
+/*
+ * Finds device time that need not be. Each search compares the trace with itself:
+ *
+ *   slow layer      MLP_0 90 us, MLP_1 91 us, MLP_2 245 us, MLP_3 90 us      saves 155 us
+ *   slow kernel     moves 1.0 TB/s, where another product reaches 4.0        saves three quarters
+ *   small kernels   Norm runs 2 + 2 + 3 + 2 + 2 us, which could be one       saves 8 us each time
+ *   communication   an all-reduce of 40 us, with no kernel beside it         saves 40 us each time
+ */
+#include "trace/analyse/findings.h"
+
+#include "trace/analyse/units.h"
+
+enum {
+    FEWEST_INSTANCES = 3,
+    SLOW_LAYER_PERCENT = 140, ///< Of the median instance.
+    SLOW_KERNEL_FACTOR = 2,   ///< Of the time at the best rate,
+    KERNEL_START_NS = 6000,   ///< beside what any kernel takes to start and end.
+    SMALL_KERNEL_NS = 10000,
+    FEWEST_SMALL_KERNELS = 4, ///< In a row.
+    COMMUNICATION_PERCENT = 5,
+};
+
+static bool is_in_stage(const Search *search, const Sample *sample) {
+    return search->verdict->stage == WHOLE_TRACE || sample->key.stage == search->verdict->stage;
+}
+
+/** Turns a sum over all the stage's steps into its part of the median step. */
+static int64_t for_one_step(const Search *search, int64_t ns) {
+    const Verdict *verdict = search->verdict;
+    return (int64_t)((double)ns * (double)verdict->busy_ns /
+                     (double)greater(verdict->all_busy_ns, 1));
+}
+
+static const char *at_place(Arena *arena, const Name *code) {
+    if (!code || !code->frame.path.len) {
+        return "";
+    }
+    return format(arena, " (%.*s:%lld)", STR_ARG(frame_path_end(&code->frame, 1)),
+                  (long long)code->frame.line);
+}
+
+// Slow layers.
+
+typedef struct {
+    StackId level, code; ///< The module, and its `forward`.
+    size_t parent;       ///< Or NOT_FOUND.
+    size_t role;         ///< The same for instances of one class inside parents of one role.
+    int64_t ns;
+    int64_t usual_ns, peers; ///< Of its role; set only if it is slow.
+} Instance;
+
+typedef struct {
+    Search *search;
+    Map names, roles;
+    VEC(Instance) instances;
+} Layers;
+
+static size_t instance_of(Layers *layers, StackId level) {
+    const Trace *trace = layers->search->trace;
+    if (!level) {
+        return NOT_FOUND;
+    }
+    size_t number = map_find(&layers->names, trace_frame(trace, level)->name);
+    if (number != NOT_FOUND) {
+        return number;
+    }
+    size_t parent =
+        instance_of(layers, trace_innermost(trace, trace->levels.items[level].outer)->layer);
+    const char *role = format(layers->roles.arena, "%zu %.*s",
+                              parent == NOT_FOUND ? parent : layers->instances.items[parent].role,
+                              STR_ARG(trace_frame(trace, level)->class));
+    number = map_add(&layers->names, trace_frame(trace, level)->name);
+    if (number == layers->instances.count) { // Unless it is its own parent.
+        VEC_PUSH(layers->names.arena, layers->instances,
+                 (Instance){
+                     .level = level, .parent = parent, .role = map_add(&layers->roles, str(role))});
+    }
+    return number;
+}
+
+static void add_to_instances(Layers *layers, const Sample *sample) {
+    const Trace *trace = layers->search->trace;
+    StackId code = NO_STACK;
+    size_t inner = NOT_FOUND;
+    for (StackId id = sample->key.stack; id; id = trace->levels.items[id].outer) {
+        const Innermost *in = trace_innermost(trace, id);
+        size_t number = in->layer == id ? instance_of(layers, id) : NOT_FOUND;
+        if (number != NOT_FOUND && number != inner) {
+            Instance *instance = &layers->instances.items[inner = number];
+            instance->ns += sample->ns;
+            instance->code = instance->code ? instance->code : code;
+        }
+        code = in->code == id ? id : code;
+    }
+}
+
+/** Instances compare if each has a parent of its own, or all have one. `q_proj` and `k_proj` don't.
+ */
+static void judge_role(Layers *layers, Offsets members) {
+    AUTO_ARENA scratch = {0};
+    Map parents = {.arena = &scratch};
+    Numbers times = {0};
+    VEC_EACH (member, members) {
+        map_add(&parents, KEY_OF(layers->instances.items[*member].parent));
+        VEC_PUSH(&scratch, times, layers->instances.items[*member].ns);
+    }
+    if (members.count < FEWEST_INSTANCES ||
+        (parents.keys.count != members.count && parents.keys.count > 1)) {
+        return;
+    }
+    median_of(times);
+    int64_t usual = times.items[(times.count - 1) / 2], limit = usual / 100 * SLOW_LAYER_PERCENT;
+    size_t slow = times.count - VEC_COUNT_LEADING(time, times, *time <= limit);
+    // Where many are slower, the model has two kinds of layer.
+    VEC_EACH (member, members) {
+        Instance *instance = &layers->instances.items[*member];
+        if (instance->ns > limit && usual && slow <= 1 + members.count / 8) {
+            instance->usual_ns = usual;
+            instance->peers = (int64_t)members.count - 1;
+        }
+    }
+}
+
+static int64_t excess_of(const Instance *instance) {
+    return instance->peers ? instance->ns - instance->usual_ns : 0;
+}
+
+static const char *instance_in_words(const Search *search, const Instance *instance) {
+    const Frame *frame = trace_frame(search->trace, instance->level);
+    bool is_range = search->trace->levels.items[instance->level].kind == LEVEL_RANGE;
+    return format(search->arena, "%s%.*s", is_range ? "Layer " : "", STR_ARG(frame->instance));
+}
+
+/** It is named by the innermost module that has most of its excess. */
+static void report_layer(Layers *layers, const Instance *outer) {
+    Search *search = layers->search;
+    const Instance *slow = outer;
+    VEC_EACH (instance, layers->instances) { // Children come after their parents.
+        if (instance->parent == (size_t)(slow - layers->instances.items) &&
+            excess_of(instance) > excess_of(outer) / 4 * 3) {
+            slow = instance;
+        }
+    }
+    const Name *code = slow->code ? name_of_level(search->namer, slow->code) : NULL;
+    const Instance *parent =
+        slow->parent == NOT_FOUND ? NULL : &layers->instances.items[slow->parent];
+    search_report(
+        search,
+        (Finding){
+            .kind = FINDING_SLOW_LAYER,
+            .ns = for_one_step(search, greater(excess_of(outer), excess_of(slow))),
+            .code = code,
+            .summary =
+                format(search->arena, "%s%s%s takes %.1f times as long as the others%s",
+                       instance_in_words(search, slow), parent ? " of " : "",
+                       parent ? instance_in_words(search, parent) : "",
+                       (double)slow->ns / (double)slow->usual_ns, at_place(search->arena, code)),
+            .evidence = format(
+                search->arena, "Its kernels take %s a step, and those of the %lld others about %s.",
+                time_text(search->arena, for_one_step(search, slow->ns)), (long long)slow->peers,
+                time_text(search->arena, for_one_step(search, slow->usual_ns)))});
+}
+
+static void search_layers(Search *search) {
+    Layers layers = {search, .names.arena = search->scratch, .roles.arena = search->scratch};
+    VEC_EACH (sample, search->profile->samples[OF_DEVICE]) {
+        // A step's first collective waits for the other ranks, which is not its layer's doing.
+        if (is_in_stage(search, sample) && sample->category != CATEGORY_COMMUNICATION) {
+            add_to_instances(&layers, sample);
+        }
+    }
+    Offsets *roles = NEW_ARRAY(search->scratch, Offsets, layers.roles.keys.count);
+    for (size_t i = 0; i < layers.instances.count; i++) {
+        VEC_PUSH(search->scratch, roles[layers.instances.items[i].role], i);
+    }
+    for (size_t role = 0; role < layers.roles.keys.count; role++) {
+        judge_role(&layers, roles[role]);
+    }
+    VEC_EACH (instance, layers.instances) {
+        bool is_outermost =
+            instance->parent == NOT_FOUND || !layers.instances.items[instance->parent].peers;
+        if (is_outermost && for_one_step(search, excess_of(instance)) >= search->least_ns) {
+            report_layer(&layers, instance);
+        }
+    }
+}
+
+// Slow kernels.
+
+/** The time that the row would take at the best rates of its kind. Smaller work fits in a cache. */
+static double time_at_best(Rows all, const Row *row) {
+    double flops = 0, bytes = 0; // For each nanosecond.
+    VEC_EACH (other, all) {
+        if (other->category == row->category && other->ns / other->count >= KERNEL_START_NS &&
+            other->cost.bytes / other->count >= row->cost.bytes / row->count / 8) {
+            double its_flops = (double)other->cost.flops / (double)other->ns;
+            double its_bytes = (double)other->cost.bytes / (double)other->ns;
+            flops = its_flops > flops ? its_flops : flops;
+            bytes = its_bytes > bytes ? its_bytes : bytes;
+        }
+    }
+    double computing =
+        flops > 0 && row->category <= CATEGORY_MOE ? (double)row->cost.flops / flops : 0;
+    double moving = bytes > 0 ? (double)row->cost.bytes / bytes : (double)row->ns;
+    return computing > moving ? computing : moving;
+}
+
+static void search_kernels(Search *search) {
+    Samples own = {0}, rated = {0};
+    VEC_EACH (sample, search->profile->samples[OF_DEVICE]) {
+        // A copy's rate depends on the bus that it crosses.
+        if (sample->cost.bytes > 0 && sample->ns && sample->category != CATEGORY_COPY) {
+            VEC_PUSH(search->scratch, rated, *sample);
+            if (is_in_stage(search, sample)) {
+                VEC_PUSH(search->scratch, own, *sample);
+            }
+        }
+    }
+    Rows all = group_samples(search->namer, rated, BY_CALL);
+    Rows rows = group_samples(search->namer, own, BY_CALL);
+    VEC_EACH (row, rows) {
+        if (for_one_step(search, row->ns) < search->least_ns || row->cost.bytes <= 0) {
+            continue;
+        }
+        double best = time_at_best(all, row);
+        if ((double)row->ns > SLOW_KERNEL_FACTOR * best + (double)row->count * KERNEL_START_NS) {
+            search_report(
+                search,
+                (Finding){
+                    .kind = FINDING_SLOW_KERNEL,
+                    .ns = for_one_step(search, row->ns - (int64_t)best),
+                    .code = row->key.call_site,
+                    .summary = format(search->arena, "%s runs at %s of this trace's best rate%s",
+                                      row->key.name->brief,
+                                      share_text(search->arena, (int64_t)best, row->ns),
+                                      at_place(search->arena, row->key.call_site)),
+                    .evidence =
+                        format(search->arena,
+                               "On %s it reaches %s, in %s a call; other %s kernels show that %s "
+                               "is possible.",
+                               row->key.shapes->full, rate_text(search->arena, row->cost, row->ns),
+                               time_text(search->arena, row->ns / row->count),
+                               category_name(row->category),
+                               time_text(search->arena, (int64_t)best / row->count))});
+        }
+    }
+}
+
+// Small kernels.
+
+/** The runs of small kernels that one piece of code launches. */
+typedef struct {
+    StackId stack;
+    bool is_replay; ///< The stack is that of a graph's replay, and not the kernels' own.
+    int64_t runs, kernels, saving_ns;
+} Runs;
+
+typedef struct {
+    Search *search;
+    Map keys;
+    VEC(Runs) by_code;
+    const DeviceEvent *first; ///< Of the run so far.
+    int64_t length, end, longest_ns;
+} RunSearch;
+
+/** What a run stays within: a module's call, or else a function's. */
+static StackId scope_of(const Trace *trace, StackId stack) {
+    const Innermost *in = trace_innermost(trace, stack);
+    return in->call_site > in->module ? in->call_site : in->module;
+}
+
+static void end_run(RunSearch *runs) {
+    const Trace *trace = runs->search->trace;
+    if (runs->length >= FEWEST_SMALL_KERNELS) {
+        const Innermost *in = trace_innermost(trace, runs->first->stack);
+        const char *key =
+            format(runs->keys.arena, "%u %.*s", trace->levels.items[in->call_site].name,
+                   STR_ARG(in->module ? trace_frame(trace, in->module)->class : str("")));
+        size_t number = map_add(&runs->keys, str(key));
+        if (number == runs->by_code.count) {
+            const DeviceEvent *first = runs->first;
+            bool is_replay = first->launch != NO_LAUNCH && !first->has_lent_stack &&
+                             trace->calls.items[first->launch].is_graph_replay;
+            VEC_PUSH(runs->keys.arena, runs->by_code, (Runs){first->stack, is_replay});
+        }
+        Runs *sum = &runs->by_code.items[number];
+        Interval time = {runs->first->start, runs->end};
+        sum->runs++;
+        sum->kernels += runs->length;
+        sum->saving_ns += time.end - time.start - runs->longest_ns -
+                          interval_set_overlap(&runs->search->profile->overheads, time);
+    }
+    runs->length = runs->longest_ns = 0;
+}
+
+static void add_to_run(RunSearch *runs, const DeviceEvent *event) {
+    const Trace *trace = runs->search->trace;
+    // After a longer pause, something other than launching came between.
+    enum { LONGEST_PAUSE_NS = 200000 };
+    if (runs->length &&
+        (scope_of(trace, event->stack) != scope_of(trace, runs->first->stack) ||
+         event->step != runs->first->step || event->start > runs->end + LONGEST_PAUSE_NS)) {
+        end_run(runs);
+    }
+    runs->first = runs->length++ ? runs->first : event;
+    runs->end = event->start + event->duration;
+    runs->longest_ns = greater(runs->longest_ns, event->duration);
+}
+
+static void report_runs(Search *search, const Runs *runs) {
+    const Innermost *in = trace_innermost(search->trace, runs->stack);
+    const Name *code = in->call_site ? name_of_level(search->namer, in->call_site) : NULL;
+    Str subject = code ? code->frame.function : str("A step");
+    if (runs->is_replay || in->module) {
+        subject =
+            runs->is_replay ? str("A CUDA graph") : trace_frame(search->trace, in->module)->class;
+    }
+    int64_t steps = search->verdict->steps;
+    search_report(
+        search,
+        (Finding){
+            .kind = FINDING_SMALL_KERNELS,
+            .ns = runs->saving_ns / steps,
+            .code = code,
+            .summary = format(
+                search->arena, "%.*s runs %lld small kernels in a row, %s%s", STR_ARG(subject),
+                (long long)((runs->kernels + runs->runs / 2) / runs->runs),
+                count_text(search->arena, greater(1, (runs->runs + steps / 2) / steps), "time"),
+                at_place(search->arena, code)),
+            .evidence = "Each takes under 10 us, so one fused kernel would take little longer than "
+                        "the longest."});
+}
+
+static void search_small_kernels(Search *search) {
+    const Profile *profile = search->profile;
+    bool *is_fusible = NEW_ARRAY(search->scratch, bool, search->trace->names.keys.count);
+    VEC_EACH (sample, profile->samples[OF_DEVICE]) {
+        is_fusible[sample->key.name] |= sample->category > CATEGORY_COMMUNICATION;
+    }
+    RunSearch runs = {search, .keys.arena = search->scratch};
+    VEC_EACH (event, search->trace->events) {
+        uint32_t step = profile_step_of(profile, event);
+        if (step == NO_STEP || event->device != profile->device ||
+            !profile->steps.items[step].is_counted ||
+            profile->steps.items[step].stage != search->verdict->stage) {
+            continue;
+        }
+        if (event->kind == DEVICE_KERNEL && event->duration < SMALL_KERNEL_NS &&
+            is_fusible[event->name]) {
+            add_to_run(&runs, event);
+        } else {
+            end_run(&runs);
+        }
+    }
+    end_run(&runs);
+    VEC_EACH (sum, runs.by_code) {
+        report_runs(search, sum);
+    }
+}
+
+// Communication.
+
+static void search_communication(Search *search) {
+    int64_t exposed = search->verdict->exposed_ns;
+    if (exposed < verdict_step_ns(search->verdict) / 100 * COMMUNICATION_PERCENT) {
+        return;
+    }
+    Samples collectives = {0};
+    VEC_EACH (sample, search->profile->samples[OF_DEVICE]) {
+        if (is_in_stage(search, sample) && search->profile->is_collective[sample->key.name]) {
+            VEC_PUSH(search->scratch, collectives, *sample);
+        }
+    }
+    Rows rows = group_samples(search->namer, collectives, BY_CALL);
+    if (rows.count) {
+        const RowKey *most = &rows.items[0].key;
+        search_report(
+            search,
+            (Finding){.kind = FINDING_COMMUNICATION,
+                      .ns = exposed,
+                      .code = most->call_site,
+                      .summary = format(
+                          search->arena, "Nothing runs beside the collectives, most of all %s%s",
+                          most->name->brief, at_place(search->arena, most->call_site)),
+                      .evidence = "Their time includes waiting for the other ranks."});
+    }
+}
+
+void search_device(Search *search) {
+    if (search->trace->has_device) {
+        search_small_kernels(search);
+        search_communication(search);
+    }
+    // A step that is bound by the host is shorter when it is not recorded, and shorter still once
+    // the host is mended. What is slow on the device is judged against that step.
+    if (search->trace->has_device && search->verdict->bound == BOUND_BY_HOST) {
+        search->least_ns = greater(search->least_ns / 2, search->verdict->busy_ns / 20);
+    }
+    search_layers(search);
+    if (search->trace->has_device) {
+        search_kernels(search);
+    }
+}

@@ -1,0 +1,454 @@
+/*
+ * Finds why the host keeps the device waiting. A step's host time is of three sorts:
+ *
+ *   host     launch launch launch [check: waits] launch launch [waits] update_statistics()
+ *   sort     ----- launching ---- ---- sync ---- - launching -         ---- host work ----
+ *
+ * - A sync is a wait in the middle of a step. The one that ends a step is normal.
+ * - Host work is time in a function that launches nothing, or in a long pause between launches.
+ * - The rest is launching.
+ *
+ * Removing some code saves at most its own time, and at most the idle time that follows it, up to
+ * the next wait: from there on, the host could only have waited longer.
+ */
+#include "trace/analyse/findings.h"
+
+#include "trace/analyse/units.h"
+
+enum {
+    /** The profiler's own cost is not all in its frames, and can be mistaken for this much. */
+    LEAST_HOST_FINDING_NS = 60000,
+    SHORTEST_BLOCKING_WAIT_NS = 20000, ///< A shorter one found the device done.
+    SHORTEST_PAUSE_NS = 100000,        ///< Between launches, for it to be host work,
+    PAUSE_IN_MEDIANS = 10,             ///< and also as a multiple of the usual time between them.
+    FEWEST_LAUNCHES = 16,              ///< In a step that is bound by launching.
+    LAUNCH_BOUND_PERCENT = 8,
+    EDGE_PERCENT = 5, ///< A wait with less of the step's device time on one side is at its edge.
+    /** The least that recording adds to a traced call. */
+    TRACED_CALL_NS = 1000,
+};
+
+typedef struct {
+    uint32_t step;
+    int64_t ns;
+} Saving;
+
+/** One function's part in one sort of time, over the steps. */
+typedef struct {
+    StackId level;
+    NameId detail; ///< What it is in, such as an operator or a runtime call.
+    int64_t ns, calls;
+    VEC(Saving) savings;
+    // Of the time since the last wait or step:
+    uint32_t step;
+    int64_t until, pending_ns, idle_ns;
+} Suspect;
+
+typedef struct {
+    Map keys;
+    VEC(Suspect) items;
+} Suspects;
+
+typedef struct {
+    Search *search;
+    const Trace *trace;
+    int64_t *launched_ns; ///< By stack: the device time of all that is launched in it.
+    bool *launches;       ///< By stack.
+    StackId *quiet_root;  ///< By stack: its outermost code that launches nothing, or NO_STACK.
+    int64_t *call_ns;     ///< By call: its device time.
+    Suspects syncs, work, work_parts, work_details, launching;
+    int64_t *launch_idle_ns; ///< By step.
+} HostSearch;
+
+/** What one thread does in one step. */
+typedef struct {
+    uint32_t thread, step;
+    Interval time;
+    Numbers launches; ///< When, with the ends of `time` before and after.
+    Numbers waits;    ///< When those begin that block.
+    int64_t pause_ns; ///< A longer time between launches is host work.
+    IntervalSet syncing;
+} Activity;
+
+static Suspect *suspect_of(Suspects *suspects, const Trace *trace, StackId level, NameId detail) {
+    NameId key[] = {trace->levels.items[level].name, detail};
+    size_t number = map_add_copy(&suspects->keys, KEY_OF(key));
+    if (number == suspects->items.count) {
+        VEC_PUSH(suspects->keys.arena, suspects->items,
+                 (Suspect){.level = level, .detail = detail});
+    }
+    return &suspects->items.items[number];
+}
+
+static void settle(Arena *arena, Suspect *suspect) {
+    int64_t saving = lesser(suspect->pending_ns, suspect->idle_ns);
+    if (saving) {
+        VEC_PUSH(arena, suspect->savings, (Saving){suspect->step, saving});
+    }
+    suspect->pending_ns = 0;
+}
+
+static int64_t late_in(const HostSearch *host, uint32_t thread, Interval time) {
+    return host->trace->has_device
+               ? interval_set_overlap(&host->search->profile->late[thread], time)
+               : time.end - time.start;
+}
+
+/** `until` is where the idle time ends that removing `time` could save. */
+static void charge(HostSearch *host, Suspect *suspect, const Activity *activity, Interval time,
+                   int64_t until) {
+    if (!suspect->pending_ns || suspect->step != activity->step || suspect->until != until) {
+        settle(host->search->scratch, suspect);
+        suspect->step = activity->step;
+        suspect->until = until;
+        suspect->idle_ns = late_in(host, activity->thread, (Interval){time.start, until});
+    }
+    suspect->pending_ns += time.end - time.start;
+    suspect->ns += time.end - time.start;
+}
+
+static int64_t median_over_steps(const Search *search, const int64_t *by_step) {
+    AUTO_ARENA scratch = {0};
+    Numbers values = {0};
+    for (size_t i = 0; i < search->profile->steps.count; i++) {
+        const StepTimes *step = &search->profile->steps.items[i];
+        if (step->is_counted && step->stage == search->verdict->stage) {
+            VEC_PUSH(&scratch, values, by_step[i]);
+        }
+    }
+    return median_of(values);
+}
+
+/** In the median step; 0 if that is too little to report. */
+static int64_t saving_of(const Search *search, Suspect *suspect) {
+    int64_t least = greater(search->least_ns, LEAST_HOST_FINDING_NS);
+    if (suspect->ns / search->verdict->steps < least / 2) {
+        return 0;
+    }
+    AUTO_ARENA scratch = {0};
+    settle(search->scratch, suspect);
+    int64_t *by_step = NEW_ARRAY(&scratch, int64_t, search->profile->steps.count);
+    VEC_EACH (saving, suspect->savings) {
+        by_step[saving->step] += saving->ns;
+    }
+    int64_t median = median_over_steps(search, by_step);
+    return median < least ? 0 : median;
+}
+
+static void describe_stacks(HostSearch *host) {
+    const Trace *trace = host->trace;
+    VEC_EACH (event, trace->events) {
+        if (event->launch != NO_LAUNCH) {
+            host->call_ns[event->launch] += event->duration;
+            host->launched_ns[trace->calls.items[event->launch].stack] += event->duration;
+        }
+    }
+    VEC_EACH (call, trace->calls) {
+        host->launches[call->stack] |= call->is_launch;
+    }
+    for (StackId id = (StackId)trace->levels.count - 1; id > NO_STACK; id--) {
+        host->launched_ns[trace->levels.items[id].outer] += host->launched_ns[id];
+        host->launches[trace->levels.items[id].outer] |= host->launches[id];
+    }
+    for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
+        StackId outer = host->quiet_root[trace->levels.items[id].outer];
+        bool is_quiet_code = !host->launches[id] && trace_innermost(trace, id)->code == id;
+        host->quiet_root[id] = outer || !is_quiet_code ? outer : id;
+    }
+}
+
+static bool is_inside(const Trace *trace, StackId stack, StackId level) {
+    while (stack > level) {
+        stack = trace->levels.items[stack].outer;
+    }
+    return stack == level;
+}
+
+/** The outermost of the operators that the stack ends in, such as `aten::item`; or NO_STACK. */
+static StackId outermost_operator(const Trace *trace, StackId stack) {
+    StackId op = NO_STACK;
+    for (; stack && trace->levels.items[stack].kind == LEVEL_OPERATOR;
+         stack = trace->levels.items[stack].outer) {
+        op = stack;
+    }
+    return op;
+}
+
+/** What would go with a wait: its operator, or the function around it if that launches little. */
+static Interval extent_of_wait(const HostSearch *host, const RuntimeCall *wait) {
+    const Trace *trace = host->trace;
+    StackId code = trace_innermost(trace, wait->stack)->code;
+    int64_t each = host->launched_ns[NO_STACK] / greater(host->search->verdict->launches, 1);
+    bool is_check = code && host->launched_ns[code] < 2 * each;
+    StackId level = is_check ? code : outermost_operator(trace, wait->stack);
+    const Thread *thread = &trace->threads.items[wait->thread];
+    size_t first = VEC_COUNT_LEADING(item, thread->timeline, item->start <= wait->time),
+           end = first;
+    const Segment *segments = thread->timeline.items;
+    while (level && first && is_inside(trace, segments[first - 1].stack, level) &&
+           !(segments[--first].is_entry && segments[first].stack == level)) {
+    }
+    while (level && end < thread->timeline.count && is_inside(trace, segments[end].stack, level) &&
+           !(segments[end].is_entry && segments[end].stack == level)) {
+        end++;
+    }
+    return first < end && end < thread->timeline.count
+               ? (Interval){segments[first].start, segments[end].start}
+               : (Interval){wait->time, wait->time + wait->duration};
+}
+
+static void add_sync(HostSearch *host, Activity *activity, const RuntimeCall *wait) {
+    const Trace *trace = host->trace;
+    if (activity->syncing.count && wait->time < VEC_LAST(activity->syncing)->end) {
+        return; // `.item()` copies and then synchronises, which is one wait.
+    }
+    Interval time =
+        interval_set_add(host->search->scratch, &activity->syncing, extent_of_wait(host, wait));
+    StackId op = outermost_operator(trace, wait->stack);
+    NameId by = op ? trace->levels.items[op].name : wait->name;
+    Suspect *suspect = suspect_of(&host->syncs, trace, owning_level(trace, wait->stack), by);
+    suspect->calls++;
+    charge(host, suspect, activity, time, activity->time.end);
+}
+
+/** `calls` are those of the thread in the step. */
+static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span calls) {
+    int64_t all_ns = 0, before_ns = 0;
+    for (size_t i = calls.start; i < calls.end; i++) {
+        all_ns += host->call_ns[i];
+    }
+    Numbers pauses = {0};
+    VEC_PUSH(arena, activity->launches, activity->time.start);
+    for (size_t i = calls.start; i < calls.end; i++) {
+        const RuntimeCall *call = &host->trace->calls.items[i];
+        if (host->search->profile->call_kinds[i] == CALL_WAIT) {
+            if (call->duration > SHORTEST_BLOCKING_WAIT_NS) {
+                VEC_PUSH(arena, activity->waits, call->time);
+            }
+            if (lesser(before_ns, all_ns - before_ns) > all_ns / 100 * EDGE_PERCENT) {
+                add_sync(host, activity, call);
+            }
+        }
+        if (call->is_launch) {
+            VEC_PUSH(arena, pauses, call->time - *VEC_LAST(activity->launches));
+            VEC_PUSH(arena, activity->launches, call->time);
+        }
+        before_ns += host->call_ns[i];
+    }
+    VEC_PUSH(arena, activity->launches, activity->time.end);
+    int64_t usual = pauses.count >= FEWEST_LAUNCHES ? median_of(pauses) : 0;
+    activity->pause_ns = greater(SHORTEST_PAUSE_NS, PAUSE_IN_MEDIANS * usual);
+}
+
+static void add_work(HostSearch *host, const Activity *activity, const Slice *slice) {
+    const Trace *trace = host->trace;
+    StackId stack = slice->segment.stack, own = owning_level(trace, stack);
+    StackId root = host->quiet_root[stack] ? host->quiet_root[stack] : own;
+    size_t past = VEC_COUNT_LEADING(wait, activity->waits, *wait <= slice->time.start);
+    // Without a wait, the delay is carried into the next step.
+    int64_t until = past < activity->waits.count
+                        ? activity->waits.items[past]
+                        : activity->time.end + (activity->time.end - activity->time.start);
+    Suspect *suspect = suspect_of(&host->work, trace, root, NO_NAME);
+    charge(host, suspect, activity, slice->time, until);
+    suspect->calls += slice->is_entry;
+    int64_t ns = slice->time.end - slice->time.start;
+    suspect_of(&host->work_parts, trace, own, trace->levels.items[root].name)->ns += ns;
+    if (slice->segment.call != NO_CALL || stack != own) {
+        NameId detail = slice->segment.call == NO_CALL
+                            ? trace->levels.items[stack].name
+                            : trace->calls.items[slice->segment.call].name;
+        suspect_of(&host->work_details, trace, root, detail)->ns += ns;
+    }
+}
+
+static void add_slice(HostSearch *host, const Activity *activity, const Slice *slice) {
+    const Innermost *in = trace_innermost(host->trace, slice->segment.stack);
+    uint32_t call = slice->segment.call;
+    bool is_wait = call != NO_CALL && host->search->profile->call_kinds[call] == CALL_WAIT;
+    if (slice->owner != OWNER_CODE || is_wait || (!host->trace->has_device && in->op) ||
+        interval_set_overlap(&activity->syncing, slice->time)) {
+        return;
+    }
+    size_t next = VEC_COUNT_LEADING(time, activity->launches, *time <= slice->time.start);
+    const int64_t *launch = &activity->launches.items[next];
+    bool is_pause = launch[0] - launch[-1] > activity->pause_ns;
+    if (is_pause || host->quiet_root[slice->segment.stack]) {
+        add_work(host, activity, slice);
+    }
+    if (!is_pause) {
+        host->launch_idle_ns[activity->step] += late_in(host, activity->thread, slice->time);
+        suspect_of(&host->launching, host->trace, in->call_site, NO_NAME)->ns +=
+            slice->time.end - slice->time.start;
+    }
+}
+
+/** `calls` are all those of the thread. */
+static void search_thread(HostSearch *host, uint32_t thread, Span calls) {
+    const Profile *profile = host->search->profile;
+    RuntimeCalls own = {.items = host->trace->calls.items + calls.start,
+                        .count = calls.end - calls.start};
+    for (uint32_t i = 0; i < profile->steps.count; i++) {
+        const StepTimes *step = &profile->steps.items[i];
+        if (!step->is_counted || step->stage != host->search->verdict->stage) {
+            continue;
+        }
+        AUTO_ARENA scratch = {0};
+        Activity activity = {.thread = thread, .step = i, .time = step->time};
+        size_t first = VEC_COUNT_LEADING(call, own, call->time < step->time.start);
+        size_t end = VEC_COUNT_LEADING(call, own, call->time < step->time.end);
+        bool is_its_step = host->trace->steps.count && host->trace->steps.items[i].thread == thread;
+        if (first < end || is_its_step) {
+            read_calls(host, &scratch, &activity, (Span){calls.start + first, calls.start + end});
+            Slice slice;
+            for (Slices slices = slices_of(profile, thread, step->time);
+                 slices_next(&slices, &slice);) {
+                add_slice(host, &activity, &slice);
+            }
+        }
+    }
+}
+
+/** The one with over half of `whole_ns`, of those with this level's name or this detail. */
+static const Suspect *find_main(const Trace *trace, const Suspects *suspects, NameId name,
+                                bool by_detail, int64_t whole_ns) {
+    VEC_EACH (suspect, suspects->items) {
+        NameId key = by_detail ? suspect->detail : trace->levels.items[suspect->level].name;
+        if (key == name && suspect->ns > whole_ns / 2) {
+            return suspect;
+        }
+    }
+    return NULL;
+}
+
+static const char *place_in_words(const Search *search, StackId level) {
+    return level ? code_in_words(search->arena, name_of_level(search->namer, level))
+                 : "code that the trace does not name";
+}
+
+static void report_work(HostSearch *host, const Suspect *root, int64_t saving) {
+    Search *search = host->search;
+    const Trace *trace = host->trace;
+    NameId name = trace->levels.items[root->level].name;
+    const Suspect *part = find_main(trace, &host->work_parts, name, true, root->ns);
+    const Suspect *detail = find_main(trace, &host->work_details, name, false, root->ns);
+    // A comprehension or a lambda is better known by the function around it.
+    bool is_named = part && !str_starts(trace_frame(trace, part->level)->function, "<");
+    StackId level = is_named ? part->level : root->level;
+    Buffer evidence = {.arena = search->arena};
+    buffer_format(&evidence, "%s takes %s a step outside %s", place_in_words(search, root->level),
+                  time_text(search->arena, root->ns / search->verdict->steps),
+                  trace->has_device ? "launching" : "operators");
+    if (detail) {
+        buffer_format(&evidence, ", mostly in %s", trace_name(trace, detail->detail).data);
+    }
+    buffer_format(&evidence, ". %s",
+                  root->calls * TRACED_CALL_NS * 10 > root->ns
+                      ? MAY_SAVE_LESS
+                      : "It makes few calls, so recording slows it little.");
+    const char *subject = trace->has_device ? "The GPU waits for" : "Each step waits for";
+    search_report(search, (Finding){.kind = FINDING_HOST_WORK,
+                                    .ns = saving,
+                                    .code = level ? name_of_level(search->namer, level) : NULL,
+                                    .summary = format(search->arena, "%s %s", subject,
+                                                      level || !detail
+                                                          ? place_in_words(search, level)
+                                                          : trace_name(trace, detail->detail).data),
+                                    .evidence = buffer_str(&evidence).data});
+}
+
+static void report_sync(Search *search, const Suspect *sync, int64_t saving) {
+    int64_t steps = search->verdict->steps;
+    const char *count =
+        count_text(search->arena, (sync->calls + steps / 2) / steps, "synchronisation");
+    search_report(
+        search,
+        (Finding){.kind = FINDING_SYNC,
+                  .ns = saving,
+                  .code = sync->level ? name_of_level(search->namer, sync->level) : NULL,
+                  .summary = format(search->arena, "%s, by %s in %s", count,
+                                    trace_name(search->trace, sync->detail).data,
+                                    place_in_words(search, sync->level)),
+                  .evidence = format(
+                      search->arena,
+                      "The host spends %s a step there, and the GPU then stands idle until new "
+                      "work is launched. " MAY_SAVE_LESS,
+                      time_text(search->arena, sync->ns / steps))});
+}
+
+static void report_launching(HostSearch *host, int64_t claimed_ns) {
+    Search *search = host->search;
+    const Verdict *verdict = search->verdict;
+    int64_t idle = lesser(median_over_steps(search, host->launch_idle_ns),
+                          verdict->idle_ns[OWNER_CODE] - claimed_ns);
+    if (verdict->launches < FEWEST_LAUNCHES || idle < LEAST_HOST_FINDING_NS ||
+        idle < verdict_step_ns(verdict) / 100 * LAUNCH_BOUND_PERCENT) {
+        return;
+    }
+    const Suspect *most = host->launching.items.items;
+    VEC_EACH (suspect, host->launching.items) {
+        most = suspect->ns > most->ns ? suspect : most;
+    }
+    const char *place =
+        most->level ? format(search->arena, ", most in %s", place_in_words(search, most->level))
+                    : "";
+    search_report(
+        search,
+        (Finding){.kind = FINDING_LAUNCH_BOUND,
+                  .ns = idle + verdict->idle_ns[OWNER_DEVICE],
+                  .code = most->level ? name_of_level(search->namer, most->level) : NULL,
+                  .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
+                                    (long long)verdict->launches, place),
+                  .evidence =
+                      format(search->arena,
+                             "Their kernels take %s. A CUDA graph or fused kernels need fewer "
+                             "launches. " MAY_SAVE_LESS,
+                             time_text(search->arena, verdict->busy_ns))});
+}
+
+void search_host(Search *search) {
+    const Trace *trace = search->trace;
+    Arena *scratch = search->scratch;
+    Suspects none = {.keys.arena = scratch};
+    HostSearch host = {
+        search,
+        trace,
+        .launched_ns = NEW_ARRAY(scratch, int64_t, trace->levels.count),
+        .launches = NEW_ARRAY(scratch, bool, trace->levels.count),
+        .quiet_root = NEW_ARRAY(scratch, StackId, trace->levels.count),
+        .call_ns = NEW_ARRAY(scratch, int64_t, trace->calls.count),
+        none,
+        none,
+        none,
+        none,
+        none,
+        .launch_idle_ns = NEW_ARRAY(scratch, int64_t, search->profile->steps.count),
+    };
+    describe_stacks(&host);
+    for (size_t first = 0, end = 0; first < trace->calls.count; first = end) {
+        uint32_t thread = trace->calls.items[first].thread;
+        while (end < trace->calls.count && trace->calls.items[end].thread == thread) {
+            end++;
+        }
+        if (trace->has_device ? search->profile->late[thread].count
+                              : search->profile->is_stepping[thread]) {
+            search_thread(&host, thread, (Span){first, end});
+        }
+    }
+    int64_t claimed_ns = 0, saving;
+    VEC_EACH (suspect, host.work.items) {
+        if ((saving = saving_of(search, suspect))) {
+            report_work(&host, suspect, saving);
+            claimed_ns += saving;
+        }
+    }
+    VEC_EACH (suspect, host.syncs.items) {
+        if ((saving = saving_of(search, suspect))) {
+            report_sync(search, suspect, saving);
+            claimed_ns += saving;
+        }
+    }
+    if (trace->has_device) {
+        report_launching(&host, claimed_ns);
+    }
+}

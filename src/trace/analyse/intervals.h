@@ -1,0 +1,34 @@
+/** Sets of times, and medians: the arithmetic of the analyses. */
+#pragma once
+
+#include "trace/model/trace.h"
+
+static inline int64_t lesser(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+static inline int64_t greater(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+typedef struct {
+    int64_t start, end;
+    int64_t before; ///< The length of all earlier ones.
+} IntervalInSet;
+
+/** A union of intervals. Zeroed, it is empty. */
+typedef VEC(IntervalInSet) IntervalSet;
+
+/** Intervals must be added in the order of their starts. Returns the part that is new. */
+Interval interval_set_add(Arena *arena, IntervalSet *set, Interval interval);
+
+/** How much of the interval is in the set. */
+int64_t interval_set_overlap(const IntervalSet *set, Interval interval);
+
+/** The union of intervals in any order. */
+IntervalSet interval_set_of(Arena *arena, Intervals intervals);
+
+typedef VEC(int64_t) Numbers;
+
+/** Sorts the numbers. Of an even count, it is the mean of the middle two; of none, 0. */
+int64_t median_of(Numbers numbers);

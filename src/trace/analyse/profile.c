@@ -1,0 +1,265 @@
+// The device's side of a profile: its events by kernel and stack, and what each step gave it.
+#include "trace/analyse/profile.h"
+
+#include "trace/model/kernel_name.h"
+
+#include <stdlib.h>
+
+Sample *sample_of(SampleSums *sums, SampleKey key) {
+    size_t number = map_add_copy(&sums->keys, KEY_OF(key));
+    if (number == sums->samples.count) {
+        VEC_PUSH(sums->keys.arena, sums->samples, (Sample){.key = key, .cost = {UNKNOWN, UNKNOWN}});
+    }
+    return &sums->samples.items[number];
+}
+
+Stage counted_stage(const Trace *trace, const DeviceEvent *event) {
+    bool is_left_out = event->step != NO_STEP && trace->steps.items[event->step].is_left_out;
+    return is_left_out ? NO_STAGE : event_stage(trace, event);
+}
+
+uint32_t profile_step_of(const Profile *profile, const DeviceEvent *event) {
+    return profile->trace->steps.count ? event->step : 0;
+}
+
+StackId owning_level(const Trace *trace, StackId stack) {
+    const Innermost *in = trace_innermost(trace, stack);
+    return in->code ? in->code : in->frame ? in->frame : stack;
+}
+
+SampleKey sample_key_of_event(const Trace *trace, const DeviceEvent *event) {
+    return (SampleKey){.name = event->name,
+                       .stack = event->stack,
+                       .op = trace->operators.items[event->op],
+                       .grid = event->names_collective ? NO_NAME : event->grid,
+                       .stage = counted_stage(trace, event),
+                       .has_launch = event->launch != NO_LAUNCH,
+                       .has_lent_stack = event->has_lent_stack};
+}
+
+/** The calls of one operator, with one stack and one set of shapes. */
+typedef struct {
+    Sample *longest; ///< Of the kernels that they launched.
+    int64_t calls;   ///< That launched it.
+} OperatorGroup;
+
+static int64_t times_or_unknown(int64_t amount, int64_t calls) {
+    int64_t product;
+    return amount == UNKNOWN || __builtin_mul_overflow(amount, calls, &product) ? UNKNOWN : product;
+}
+
+/** An operator may launch several kernels, such as a product and its reduction. */
+static void assign_costs(const Trace *trace, Samples samples, const int64_t *calls) {
+    AUTO_ARENA scratch = {0};
+    Map keys = {.arena = &scratch};
+    VEC(OperatorGroup) groups = {0};
+    VEC_EACH (sample, samples) {
+        SampleKey key = {
+            .stack = sample->key.stack, .op = sample->key.op, .stage = sample->key.stage};
+        size_t number = key.op.dims ? map_add_copy(&keys, KEY_OF(key)) : NOT_FOUND;
+        OperatorGroup group = {sample, calls[sample - samples.items]};
+        if (number == groups.count) {
+            VEC_PUSH(&scratch, groups, group);
+        } else if (number != NOT_FOUND && sample->ns > groups.items[number].longest->ns) {
+            groups.items[number] = group;
+        }
+    }
+    VEC_EACH (group, groups) {
+        Cost cost = operator_cost(trace, &group->longest->key.op);
+        group->longest->cost = (Cost){times_or_unknown(cost.flops, group->calls),
+                                      times_or_unknown(cost.bytes, group->calls)};
+    }
+}
+
+static void add_device_samples(Profile *profile) {
+    const Trace *trace = profile->trace;
+    AUTO_ARENA scratch = {0};
+    SampleSums sums = {.keys.arena = profile->arena};
+    Numbers calls = {0}, last_call = {0}; // Of each sample's operator.
+    VEC_EACH (event, trace->events) {
+        Sample *sample = sample_of(&sums, sample_key_of_event(trace, event));
+        size_t number = (size_t)(sample - sums.samples.items);
+        if (number == calls.count) {
+            VEC_PUSH(&scratch, calls, 0);
+            VEC_PUSH(&scratch, last_call, UNKNOWN);
+        }
+        calls.items[number] += last_call.items[number] != event->op;
+        last_call.items[number] = event->op;
+        sample->count++;
+        sample->ns += event->duration;
+    }
+    assign_costs(trace, sums.samples, calls.items);
+    Categorizer categorizer = {.arena = &scratch, .trace = trace};
+    bool *is_judged = NEW_ARRAY(&scratch, bool, trace->names.keys.count);
+    VEC_EACH (sample, sums.samples) {
+        NameId name = sample->key.name;
+        sample->category = categorize(&categorizer, name, sample->key.stack);
+        if (!is_judged[name]) {
+            is_judged[name] = true;
+            profile->is_collective[name] = kernel_is_collective(trace_name(trace, name));
+        }
+    }
+    profile->samples[OF_DEVICE] = sums.samples;
+}
+
+static void choose_device_and_process(Profile *profile) {
+    const Trace *trace = profile->trace;
+    Numbers totals = {0};
+    VEC_EACH (event, trace->events) {
+        while (totals.count <= event->device) {
+            VEC_PUSH(profile->arena, totals, 0);
+        }
+        totals.items[event->device] += event->duration;
+        bool is_busiest = totals.items[event->device] >= totals.items[profile->device];
+        if (is_busiest && event->launch != NO_LAUNCH) {
+            profile->device = event->device;
+            profile->process =
+                trace->threads.items[trace->calls.items[event->launch].thread].process;
+        }
+    }
+    if (!trace->events.count && trace->steps.count) {
+        profile->process = trace->threads.items[trace->steps.items[0].thread].process;
+    }
+}
+
+static void list_steps(Profile *profile) {
+    const Trace *trace = profile->trace;
+    VEC_EACH (step, trace->steps) {
+        bool is_ours = trace->threads.items[step->thread].process == profile->process;
+        profile->is_stepping[step->thread] = true;
+        VEC_PUSH(profile->arena, profile->steps,
+                 (StepTimes){.time = {step->start, step->end},
+                             .stage = step->stage,
+                             .is_counted = is_ours && !step->is_left_out});
+    }
+    if (trace->steps.count || !trace->events.count) {
+        return;
+    }
+    Interval whole = {trace->events.items[0].start, trace->events.items[0].start};
+    VEC_EACH (event, trace->events) {
+        whole.end = greater(whole.end, event->start + event->duration);
+        if (event->launch != NO_LAUNCH) {
+            profile->is_stepping[trace->calls.items[event->launch].thread] = true;
+        }
+    }
+    VEC_PUSH(profile->arena, profile->steps,
+             (StepTimes){.time = whole, .stage = WHOLE_TRACE, .is_counted = true});
+}
+
+static Interval time_of(const DeviceEvent *event) {
+    return (Interval){event->start, event->start + event->duration};
+}
+
+typedef struct {
+    IntervalSet computing, communicating;
+} DeviceUnions;
+
+/** A collective is exposed where no other kernel runs on its device. */
+static void add_collectives(Profile *profile) {
+    const Trace *trace = profile->trace;
+    AUTO_ARENA scratch = {0};
+    VEC(DeviceUnions) devices = {0};
+    VEC_EACH (event, trace->events) {
+        while (devices.count <= event->device) {
+            VEC_PUSH(&scratch, devices, (DeviceUnions){0});
+        }
+        if (event->kind == DEVICE_KERNEL && !profile->is_collective[event->name]) {
+            interval_set_add(&scratch, &devices.items[event->device].computing, time_of(event));
+        }
+    }
+    VEC_EACH (event, trace->events) {
+        if (!profile->is_collective[event->name]) {
+            continue;
+        }
+        DeviceUnions *device = &devices.items[event->device];
+        Interval added = interval_set_add(&scratch, &device->communicating, time_of(event));
+        int64_t exposed = added.end - added.start - interval_set_overlap(&device->computing, added);
+        exposed = trace->has_device ? exposed : 0;
+        profile->collective_ns[counted_stage(trace, event)] += event->duration;
+        profile->exposed_ns[counted_stage(trace, event)] += exposed;
+        uint32_t step = profile_step_of(profile, event);
+        if (step != NO_STEP && event->device == profile->device) {
+            profile->steps.items[step].collective_ns += event->duration;
+            profile->steps.items[step].exposed_ns += exposed;
+        }
+    }
+}
+
+/** With gloo, the operator only queues a collective, which another thread then runs. */
+static void add_host_collectives(Profile *profile) {
+    VEC_EACH (time, profile->trace->host_collectives) {
+        size_t begun = VEC_COUNT_LEADING(step, profile->steps, step->time.start <= time->start);
+        StepTimes *step = begun ? &profile->steps.items[begun - 1] : NULL;
+        bool has_stage = step && step->is_counted && step->stage != WHOLE_TRACE;
+        profile->collective_ns[has_stage ? step->stage : NO_STAGE] += time->end - time->start;
+        if (step) {
+            step->collective_ns += time->end - time->start;
+        }
+    }
+}
+
+static void add_busy_times(Profile *profile) {
+    AUTO_ARENA scratch = {0};
+    BusyTime busy = {.arena = &scratch};
+    VEC_EACH (event, profile->trace->events) {
+        uint32_t step = profile_step_of(profile, event);
+        int64_t added = busy_time_add(&busy, event).busy_ns;
+        if (step != NO_STEP && event->device == profile->device) {
+            profile->steps.items[step].busy_ns += added;
+        }
+    }
+}
+
+/** A step that compiled says nothing of the others, so it counts only if its stage has no other. */
+static void leave_out_compiling_steps(Profile *profile) {
+    bool has_plain_step[WHOLE_TRACE + 1] = {0};
+    VEC_EACH (step, profile->steps) {
+        has_plain_step[step->stage] |= step->is_counted && !step->compiling_ns;
+    }
+    VEC_EACH (step, profile->steps) {
+        step->is_counted &= !step->compiling_ns || !has_plain_step[step->stage];
+    }
+}
+
+uint32_t profile_typical_step(const Profile *profile, Stage stage) {
+    AUTO_ARENA scratch = {0};
+    Numbers lengths = {0};
+    VEC_EACH (step, profile->steps) {
+        if (step->is_counted && step->stage == stage) {
+            VEC_PUSH(&scratch, lengths, step->time.end - step->time.start);
+        }
+    }
+    int64_t median = median_of(lengths), least = INT64_MAX;
+    uint32_t typical = NO_STEP;
+    for (uint32_t i = 0; i < profile->steps.count; i++) {
+        const StepTimes *step = &profile->steps.items[i];
+        int64_t distance = llabs(step->time.end - step->time.start - median);
+        if (step->is_counted && step->stage == stage && distance <= least) {
+            least = distance;
+            typical = i;
+        }
+    }
+    return typical;
+}
+
+Profile profile_make(Arena *arena, const Trace *trace) {
+    Profile profile = {
+        .arena = arena,
+        .trace = trace,
+        .is_stepping = NEW_ARRAY(arena, bool, trace->threads.count),
+        .is_collective = NEW_ARRAY(arena, bool, trace->names.keys.count),
+    };
+    add_device_samples(&profile);
+    choose_device_and_process(&profile);
+    list_steps(&profile);
+    add_busy_times(&profile);
+    if (trace->has_device || !trace->host_collectives.count) {
+        add_collectives(&profile);
+    } else {
+        add_host_collectives(&profile);
+    }
+    profile_add_host(&profile);
+    leave_out_compiling_steps(&profile);
+    profile_add_sequences(&profile);
+    return profile;
+}
