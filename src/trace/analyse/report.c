@@ -392,12 +392,10 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
 }
 
 Report *report_of_stage(const Report *report, Stage stage) {
-    bool is_itself = stage == WHOLE_TRACE ? report->verdict.stage == stage && report->verdict.steps
-                                          : report->stage == stage && report->steps.count;
-    if (is_itself) {
-        return (Report *)report;
+    if (stage < STAGE_COUNT && report->stage == ALL_STAGES) {
+        return report->of_stage[stage];
     }
-    return stage < STAGE_COUNT ? report->of_stage[stage] : NULL;
+    return report->verdict.stage == stage && report->verdict.steps ? (Report *)report : NULL;
 }
 
 const char *report_title(Arena *arena, const Report *report) {
