@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import capturing
+import lending
 import patching
 import reporting
 import scanning
@@ -23,6 +24,7 @@ SECTIONS = {
     "report": reporting.beside_analyser,
     "report-growth": reporting.growth,
     "report-ranks": reporting.ranks,
+    "lend-growth": lending.growth,
 }
 
 

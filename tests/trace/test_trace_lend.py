@@ -244,6 +244,60 @@ def test_lending_changes_no_time(seed):
     assert sum(row["ns"] for row in after["sites"]) == before["device_ns"]
 
 
+def folded(graph, lender):
+    lines = report(graph, lender, "folded").out.splitlines()
+    return [line.rsplit(" ", 1)[0].split(";") for line in lines if line.startswith("(lent);")]
+
+
+@pytest.mark.parametrize(
+    "shared, kept",
+    [
+        ([], []),
+        (["engine/net.py(5): forward", "torch/nn/modules/module.py(7): _call_impl"], [0, 1]),
+        (["nn.Module: Net_0", "engine/net.py(5): forward", "engine/net.py(9): layers"], [0, 1, 2]),
+        (["engine/net.py(5): forward", "engine/net.py(9): layers"], [1]),
+    ],
+)
+def test_the_models_part_of_a_stack_is_grafted_onto_the_replay(shared, kept):
+    graph, lender = Recording(), Recording()
+    with graph.frames("engine/serve.py(2): serve"):
+        replay(graph, model())
+    with lender.frames("engine/start.py(1): __init__", "engine/start.py(8): capture", *shared):
+        for modules, kernel in model():
+            with lender.frames(f"nn.Module: {modules[-1]}", "engine/op.py(3): op"):
+                lender.launch((kernel, 1))
+    start = ["(lent)", "engine/serve.py(2): serve", REPLAY, "cudaGraphLaunch"]
+    start += [shared[index] for index in kept] or ["engine/start.py(8): capture"]
+    assert sorted(stack[:-1] for stack in folded(graph, lender)) == sorted(
+        [*start, f"nn.Module: {modules[-1]}", "engine/op.py(3): op"] for modules, _ in model()
+    )
+
+
+def test_what_is_around_a_replay_is_not_its_kernels_module_or_layer():
+    launches = model() + [((), "softmax_kernel"), (("Model_0",), "scale_kernel")]
+    plain, lender = pair(launches, launches)
+    wrapped = Recording()
+    with wrapped.frames("nn.Module: Runner_0"), wrapped.operator("engine::run"):
+        replay(wrapped, launches)
+    sites = [
+        [row for row in trace["sites"] if row["lent_ns"]]
+        for graph in (plain, wrapped)
+        for trace in json.loads(report(graph, lender, "json").out)["traces"]
+    ]
+    assert sites[0] == sites[1] and sum(row["count"] for row in sites[0]) == len(launches)
+
+
+def test_the_nearest_of_many_distinct_steps_lends():
+    graph, lender = Recording(), Recording()
+    launches = model() + [((), "fused_kernel")]
+    replay(graph, launches)
+    for number, _ in enumerate(steps(lender, 30)):
+        others = renamed(model())
+        del others[number]
+        eager(lender, model() if number == 20 else others)
+    assert lent(graph, lender) == truth(launches)
+
+
 def test_a_lender_without_frames_is_an_error():
     graph, lender = Recording(), Recording()
     replay(graph, model())

@@ -12,10 +12,14 @@
  *
  * A wrong stack is worse than none. The alignment leaves out what is ambiguous, and the checks here
  * reject matches that are unique and still doubtful.
+ *
+ * A matched kernel keeps the stack of its replay, and the model's part of the reference's stack is
+ * grafted onto that. It gets its match's operator too, with shapes if lend_shapes.c finds them.
  */
 #include "trace/analyse/lend.h"
 
 #include "trace/analyse/lend_align.h"
+#include "trace/analyse/lend_shapes.h"
 #include "trace/model/kernel_name.h"
 
 // The kernels of the reference trace.
@@ -35,7 +39,11 @@ typedef struct {
     Passes captured[GRANULARITY_COUNT]; ///< RuntimeCalls during a graph's capture: nothing ran.
     Passes eager[STAGE_COUNT]; ///< The kernels that ran, by family. No two passes are equal.
     Passes all_eager;
+    Batches batches;
 } ReferencePasses;
+
+/** For each stage, the reference's later steps lend no stack once so many distinct ones came. */
+enum { MOST_PASSES = 256 };
 
 typedef VEC(uint32_t) EventOrder;
 
@@ -50,12 +58,7 @@ static uint32_t kernel_key(KernelKeys *keys, Granularity granularity, DeviceEven
                            NameId name) {
     enum { FIRST_KIND = GRAPH_BOUNDARY + 1, FIRST_TEXT = FIRST_KIND + DEVICE_OPERATOR + 1 };
     Str text = trace_name(keys->trace, name);
-    // In a graph, CUDA runs small copies and fills as kernels, such as `memcpy32_post`.
-    if (str_starts(text, "memcpy")) {
-        kind = DEVICE_MEMCPY;
-    } else if (str_starts(text, "memset")) {
-        kind = DEVICE_MEMSET;
-    }
+    kind = kind_of_work(kind, text);
     if (kind != DEVICE_KERNEL || granularity == BY_KIND) {
         return FIRST_KIND + kind;
     }
@@ -131,8 +134,8 @@ static const StackInfo *describe_stacks(Arena *arena, const Trace *trace) {
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         const Level *level = &trace->levels.items[id];
         StackInfo info = all[level->outer];
-        if (level->kind == LEVEL_MODULE && !info.has_module) {
-            info = (StackInfo){.has_module = true};
+        if (level->kind == LEVEL_MODULE && info.outermost_module == NO_STACK) {
+            info = (StackInfo){.outermost_module = id};
         }
         if (info.layer == NO_NAME && has_several[text_of[id]]) {
             info.layer = level->name;
@@ -153,14 +156,15 @@ typedef struct {
     ReferencePasses passes;
 } Collector;
 
-static void add_kernel(Collector *collector, Pass *pass, uint32_t key, StackId stack) {
-    VEC_PUSH(collector->arena, *pass,
-             (ReferenceKernel){.key = key, .stack = stack, .info = &collector->info[stack]});
+static ReferenceKernel reference_kernel(const Collector *collector, uint32_t key, StackId stack,
+                                        uint32_t op) {
+    return (ReferenceKernel){.key = key, .stack = stack, .op = op, .info = &collector->info[stack]};
 }
 
 static void end_graph(Collector *collector, Pass *pass) {
-    if (pass->count == 0 || VEC_LAST(*pass)->key != GRAPH_BOUNDARY) {
-        add_kernel(collector, pass, GRAPH_BOUNDARY, NO_STACK);
+    if (pass->kernels.count == 0 || VEC_LAST(pass->kernels)->key != GRAPH_BOUNDARY) {
+        pass_add(collector->arena, pass,
+                 reference_kernel(collector, GRAPH_BOUNDARY, NO_STACK, NO_OPERATOR));
     }
 }
 
@@ -190,37 +194,41 @@ static void collect_captured(Collector *collector, Granularity granularity) {
         }
         DeviceEventKind kind = kind_launched(trace_name(trace, launch->name));
         if (is_captured) {
-            add_kernel(collector, &pass,
-                       kernel_key(collector->keys, granularity, kind, launch->kernel),
-                       launch->stack);
+            uint32_t key = kernel_key(collector->keys, granularity, kind, launch->kernel);
+            pass_add(collector->arena, &pass,
+                     reference_kernel(collector, key, launch->stack, launch->op));
         }
     }
     end_graph(collector, &pass);
-    if (pass.count > 1) {
+    if (pass.kernels.count > 1) {
         VEC_PUSH(collector->arena, collector->passes.captured[granularity], pass);
     }
 }
 
-/** Keeps a copy of the pass, unless an equal one was `seen`. */
-static void keep_pass(Collector *collector, Map *seen, Pass pass, Stage stage) {
+/** Keeps a step's events as a pass, unless an equal one was `seen`. */
+static void keep_pass(Collector *collector, Map *seen, DeviceEvents events) {
     AUTO_ARENA scratch = {0};
+    Stage stage = event_stage(collector->keys->trace, events.items[0]);
+    ReferenceKernels kernels = {0};
     Buffer identity = {.arena = &scratch};
-    buffer_add_char(&identity, (char)stage);
-    VEC_EACH (kernel, pass) {
-        uint32_t pair[] = {kernel->key, kernel->info->call_path};
-        buffer_add(&identity, (Str){(const char *)pair, sizeof pair});
+    VEC_EACH (each, events) {
+        const DeviceEvent *event = *each;
+        uint32_t key = kernel_key(collector->keys, BY_FAMILY, event->kind, event->name);
+        VEC_PUSH(&scratch, kernels, reference_kernel(collector, key, event->stack, event->op));
+        uint32_t pair[] = {key, collector->info[event->stack].call_path};
+        buffer_add(&identity, KEY_OF(pair));
     }
     size_t known = seen->keys.count;
-    if (map_add_copy(seen, buffer_str(&identity)) < known) {
+    if (known == MOST_PASSES || map_add_copy(seen, buffer_str(&identity)) < known) {
         return;
     }
-    Pass copy = {0};
-    VEC_EACH (kernel, pass) {
-        VEC_PUSH(collector->arena, copy, *kernel);
+    Pass pass = {0};
+    VEC_EACH (kernel, kernels) {
+        pass_add(collector->arena, &pass, *kernel);
     }
-    VEC_PUSH(collector->arena, collector->passes.all_eager, copy);
+    VEC_PUSH(collector->arena, collector->passes.all_eager, pass);
     if (stage != NO_STAGE) {
-        VEC_PUSH(collector->arena, collector->passes.eager[stage], copy);
+        VEC_PUSH(collector->arena, collector->passes.eager[stage], pass);
     }
 }
 
@@ -233,21 +241,23 @@ static bool share_a_step(const Trace *trace, const DeviceEvent *a, const DeviceE
 static void collect_eager(Collector *collector) {
     const Trace *trace = collector->keys->trace;
     AUTO_ARENA scratch = {0};
-    Map seen = {.arena = &scratch};
-    Pass pass = {0};
+    Map seen[NO_STAGE + 1]; // By stage.
+    for (size_t i = 0; i < COUNT_OF(seen); i++) {
+        seen[i] = (Map){.arena = &scratch};
+    }
+    DeviceEvents events = {0};
     EventOrder order = collector->order;
     for (size_t i = 0; i < order.count; i++) {
         const DeviceEvent *event = &trace->events.items[order.items[i]];
         if (!trace->calls.items[event->launch].is_graph_replay) {
-            add_kernel(collector, &pass,
-                       kernel_key(collector->keys, BY_FAMILY, event->kind, event->name),
-                       event->stack);
+            VEC_PUSH(&scratch, events, event);
         }
         bool is_last = i + 1 == order.count ||
                        !share_a_step(trace, event, &trace->events.items[order.items[i + 1]]);
-        if (is_last && pass.count) {
-            keep_pass(collector, &seen, pass, event_stage(trace, event));
-            pass.count = 0;
+        if (is_last && events.count) {
+            keep_pass(collector, &seen[event_stage(trace, event)], events);
+            batches_add(&collector->passes.batches, events, collector->info);
+            events.count = 0;
         }
     }
 }
@@ -260,6 +270,7 @@ static ReferencePasses collect_reference(Arena *arena, KernelKeys *keys) {
         .keys = keys,
         .info = describe_stacks(arena, trace),
         .order = events_in_launch_order(&scratch, trace),
+        .passes.batches = batches_make(arena, trace),
     };
     bool names_kernels = false;
     VEC_EACH (launch, trace->calls) {
@@ -283,6 +294,12 @@ enum { LONGEST_RUN_IN_STEP = 50000, LONGEST_RUN_OUTSIDE = 4096 };
 /** Kernels of different streams that start within so many of each other may have changed places. */
 enum { REORDER_DISTANCE = 8 };
 
+/** What the reference has for a run. */
+typedef struct {
+    const ReferenceKernel **kernels; ///< For each of the run's, its match or NULL.
+    StackId first_level;             ///< Their stacks are lent from this level inwards.
+} Loan;
+
 typedef struct {
     Arena *arena;
     Trace *trace;
@@ -290,8 +307,11 @@ typedef struct {
     KernelKeys keys;
     ReferencePasses passes;
     EventOrder order;
-    Map runs;                           ///< Numbers the distinct runs.
-    VEC(const StackId *) stacks_of_run; ///< For each of those, the stack of each of its kernels.
+    Map runs;        ///< Numbers the distinct runs.
+    VEC(Loan) loans; ///< For each of those.
+    Map graft_keys;  ///< Numbers the arguments of `graft`.
+    VEC(StackId) grafts;
+    uint32_t *operator_copies; ///< For each of the reference's operators, its latest copy.
 } Matcher;
 
 /** For each replay, the positions of its kernels in Matcher.order. */
@@ -418,17 +438,61 @@ static const ReferenceKernel **find_matches(Matcher *matcher, Arena *arena, Span
     return matches;
 }
 
-/** The stack for each of the run's kernels, by the first strategy that finds the most. */
-static const StackId *find_stacks(Matcher *matcher, Run run) {
+static StackId shared_stack(const Trace *trace, StackId a, StackId b) {
+    while (a != b) {
+        StackId *inner = a > b ? &a : &b;
+        *inner = trace->levels.items[*inner].outer;
+    }
+    return a;
+}
+
+/** Of two levels of one stack. The second may be NO_STACK, which does not count. */
+static StackId outer_of(StackId a, StackId b) {
+    return b != NO_STACK && b < a ? b : a;
+}
+
+/**
+ * Where the model's work begins. What all the stacks share is the reference's own start-up or step,
+ * and is dropped down to the first level that describes a kernel. No inner level has a lower id.
+ */
+static StackId find_first_level(const Trace *reference, const ReferenceKernel **kernels,
+                                size_t count) {
+    StackId shared = NO_STACK, first = UINT32_MAX;
+    bool is_first = true;
+    for (size_t i = 0; i < count; i++) {
+        if (!kernels[i]) {
+            continue;
+        }
+        StackId stack = kernels[i]->stack;
+        shared = is_first ? stack : shared_stack(reference, shared, stack);
+        is_first = false;
+        const Innermost *in = trace_innermost(reference, stack);
+        const StackId needed[] = {kernels[i]->info->outermost_module,
+                                  in->code,
+                                  in->frame,
+                                  in->layer,
+                                  in->op,
+                                  in->call_site,
+                                  in->compiled};
+        for (size_t n = 0; n < COUNT_OF(needed); n++) {
+            first = outer_of(first, needed[n]);
+        }
+    }
+    return outer_of(outer_of(shared + 1, first), trace_innermost(reference, shared)->code);
+}
+
+/** The matches of the first strategy that finds the most. */
+static Loan find_loan(Matcher *matcher, Run run) {
     AUTO_ARENA scratch = {0};
     const ReferencePasses *passes = &matcher->passes;
+    Passes of_stage = run.stage == NO_STAGE ? (Passes){0} : passes->eager[run.stage];
+    Passes of_any_stage =
+        of_stage.count < passes->all_eager.count ? passes->all_eager : (Passes){0};
     const Strategy strategies[] = {
         {.passes = passes->captured[BY_NAME], .granularity = BY_NAME},
         {.passes = passes->captured[BY_FAMILY], .granularity = BY_FAMILY},
-        {.passes = run.stage == NO_STAGE ? (Passes){0} : passes->eager[run.stage],
-         .granularity = BY_FAMILY,
-         .is_eager = true},
-        {.passes = passes->all_eager, .granularity = BY_FAMILY, .is_eager = true},
+        {.passes = of_stage, .granularity = BY_FAMILY, .is_eager = true},
+        {.passes = of_any_stage, .granularity = BY_FAMILY, .is_eager = true},
         {.passes = passes->captured[BY_KIND], .granularity = BY_KIND},
     };
     size_t length = run.span.end - run.span.start, replayed = 0, most = 0;
@@ -437,6 +501,9 @@ static const StackId *find_stacks(Matcher *matcher, Run run) {
     }
     const ReferenceKernel **best = NULL;
     for (size_t i = 0; i < COUNT_OF(strategies) && most < replayed; i++) {
+        if (strategies[i].passes.count == 0) {
+            continue;
+        }
         const ReferenceKernel **matches = find_matches(matcher, &scratch, run.span, strategies[i]);
         size_t found = 0;
         for (size_t at = 0; matches && at < length; at++) {
@@ -447,13 +514,11 @@ static const StackId *find_stacks(Matcher *matcher, Run run) {
             best = matches;
         }
     }
-    StackId *stacks = NEW_ARRAY(matcher->arena, StackId, length);
+    const ReferenceKernel **kernels = NEW_ARRAY(matcher->arena, const ReferenceKernel *, length);
     for (size_t at = 0; best && at < length; at++) {
-        if (best[at]) {
-            stacks[at] = trace_copy_stack(matcher->trace, matcher->reference, best[at]->stack);
-        }
+        kernels[at] = best[at] && best[at]->stack != NO_STACK ? best[at] : NULL;
     }
-    return stacks;
+    return (Loan){kernels, find_first_level(matcher->reference, kernels, length)};
 }
 
 /** Runs with the same number get the same stacks, so each is aligned once. */
@@ -481,6 +546,83 @@ static bool has_lent_stack(const Matcher *matcher, Span span) {
     return false;
 }
 
+static NameId copy_name(Matcher *matcher, NameId name) {
+    return trace_add_name(matcher->trace, trace_name(matcher->reference, name));
+}
+
+/** `base`, and inside it the levels of the reference's `stack` from `first` inwards. */
+static StackId graft(Matcher *matcher, StackId base, StackId first, StackId stack) {
+    if (stack < first) {
+        return base;
+    }
+    StackId key[] = {base, first, stack};
+    size_t number = map_add_copy(&matcher->graft_keys, KEY_OF(key));
+    if (number == matcher->grafts.count) {
+        VEC_PUSH(matcher->arena, matcher->grafts, NO_STACK); // The outer levels come after it.
+        const Level *level = &matcher->reference->levels.items[stack];
+        StackId outer = graft(matcher, base, first, level->outer);
+        matcher->grafts.items[number] =
+            trace_add_level(matcher->trace, outer, copy_name(matcher, level->name), level->kind);
+    }
+    return matcher->grafts.items[number];
+}
+
+/** The operator call of each of the span's replayed kernels; NULL unless all have the same batch.
+ */
+static const LentOperator *find_shapes(Matcher *matcher, Arena *arena, Span span, Loan loan) {
+    LentOperator *operators = NEW_ARRAY(arena, LentOperator, span.end - span.start);
+    DeviceEvents replay = {0};
+    for (size_t position = span.start; position < span.end; position++) {
+        if (!is_replayed(matcher, position)) {
+            continue;
+        }
+        VEC_PUSH(arena, replay, event_at(matcher, position));
+        if (ends_launch(matcher, position)) {
+            size_t first = position + 1 - replay.count - span.start;
+            if (!batches_find(&matcher->passes.batches, matcher->trace, replay,
+                              &loan.kernels[first], &operators[first])) {
+                return NULL;
+            }
+            replay.count = 0;
+        }
+    }
+    return operators;
+}
+
+/** The kernels of one call share a copy. Those before `first_copy` are of earlier runs. */
+static uint32_t copy_operator(Matcher *matcher, LentOperator lent, size_t first_copy) {
+    Trace *trace = matcher->trace;
+    uint32_t *copy = &matcher->operator_copies[lent.op];
+    if (lent.op != NO_OPERATOR && *copy < first_copy) {
+        Operator op = matcher->reference->operators.items[lent.op];
+        *copy = (uint32_t)trace->operators.count;
+        VEC_PUSH(&trace->arena, trace->operators,
+                 (Operator){.name = copy_name(matcher, op.name),
+                            .dims = lent.has_shapes ? copy_name(matcher, op.dims) : NO_NAME,
+                            .types = lent.has_shapes ? copy_name(matcher, op.types) : NO_NAME});
+    }
+    return *copy;
+}
+
+static void apply_loan(Matcher *matcher, Span span, Loan loan) {
+    AUTO_ARENA scratch = {0};
+    Trace *trace = matcher->trace;
+    const LentOperator *shaped = find_shapes(matcher, &scratch, span, loan);
+    size_t first_copy = trace->operators.count;
+    for (size_t i = 0; i < span.end - span.start; i++) {
+        const ReferenceKernel *match = loan.kernels[i];
+        if (!match) {
+            continue;
+        }
+        DeviceEvent *event = event_at(matcher, span.start + i);
+        StackId base = trace_add_replay(trace, &trace->calls.items[event->launch]);
+        event->stack = graft(matcher, base, loan.first_level, match->stack);
+        event->op = copy_operator(matcher, shaped ? shaped[i] : (LentOperator){.op = match->op},
+                                  first_copy);
+        event->has_lent_stack = true;
+    }
+}
+
 /** Aligns `span` as one run, unless a longer run already gave a part of it stacks. */
 static void lend_to_run(Matcher *matcher, Span span) {
     const DeviceEvent *first = event_at(matcher, span.start);
@@ -493,17 +635,11 @@ static void lend_to_run(Matcher *matcher, Span span) {
     }
     Run run = {.span = span, .stage = event_stage(matcher->trace, first)};
     size_t number = number_run(matcher, run);
-    if (number == matcher->stacks_of_run.count) {
-        const StackId *stacks = find_stacks(matcher, run);
-        VEC_PUSH(matcher->arena, matcher->stacks_of_run, stacks);
+    if (number == matcher->loans.count) {
+        Loan loan = find_loan(matcher, run);
+        VEC_PUSH(matcher->arena, matcher->loans, loan);
     }
-    for (size_t position = span.start; position < span.end; position++) {
-        StackId stack = matcher->stacks_of_run.items[number][position - span.start];
-        if (stack != NO_STACK) {
-            event_at(matcher, position)->stack = stack;
-            event_at(matcher, position)->has_lent_stack = true;
-        }
-    }
+    apply_loan(matcher, span, matcher->loans.items[number]);
 }
 
 /** Gives replays the same number if their kernels are of the same families. */
@@ -576,6 +712,8 @@ bool lend_stacks(Trace *trace, const Trace *reference, Error *error) {
         .passes = collect_reference(&arena, &reference_keys),
         .order = events_in_launch_order(&arena, trace),
         .runs = {.arena = &arena},
+        .graft_keys = {.arena = &arena},
+        .operator_copies = NEW_ARRAY(&arena, uint32_t, reference->operators.count),
     };
     Replays replays = {0};
     bool has_replay = false;

@@ -5,7 +5,7 @@
 
 /**
  * `reference` is an eager trace of the same model, or one taken while the graphs were captured.
- * Sets `stack` and `has_lent_stack` in the kernels that it can match, and adds a warning if there
- * is none. Fails if the reference has no stacks.
+ * Sets `stack`, `op` and `has_lent_stack` in the kernels that it can match, and adds a warning if
+ * there is none. Fails if the reference has no stacks.
  */
 bool lend_stacks(Trace *trace, const Trace *reference, Error *error);

@@ -13,117 +13,129 @@
  * match only if all the cheapest alignments agree on its call path. So `fused` and the second gemm
  * get none, and the other five get theirs.
  *
- * The table of edit distances is too large to keep, so there are two phases. find_ends keeps one
- * column, and finds the least cost and where alignments with that cost end. For each end,
- * trace_back fills a narrow band of the table again, and walks back along all its paths at once.
+ * The table of edit distances is never filled. Along a diagonal the cost never falls, so it is
+ * enough to know how far each diagonal gets at each cost (Ukkonen, 1985): a wavefront. The work
+ * then grows with the differences rather than with the product of the lengths. find_ends finds the
+ * least cost and where alignments with that cost end. For each end, trace_back computes the nearby
+ * diagonals again, and walks back along all the cheapest paths at once.
  */
 #include "trace/analyse/lend_align.h"
 
 /** An eager run often has many more kernels than a compiled one, so skipping is the cheaper. */
-enum { SKIP_COST = 1, UNMATCHED_COST = 4, UNREACHABLE = UINT32_MAX / 2 };
+enum { SKIP_COST = 1, UNMATCHED_COST = 4 };
 
-/** With a larger table, at a byte for each cell, nothing is matched. */
-enum { MOST_CELLS = 1 << 28 };
+/** If a traceback needs more rows than this in its wavefronts, nothing is matched. */
+enum { MOST_CELLS = 1 << 26 };
 
-/** A cell's bits: each move that reaches it at its least cost, and a mark for the traceback. */
-enum { FROM_MATCH = 1, FROM_UNMATCHED = 2, FROM_SKIP = 4, ON_A_PATH = 8 };
+/** An inexact match is sought in only so many passes, or each step would cost the whole trace. */
+enum { NEAREST_PASSES = 8 };
+
+enum { UNREACHED = -2 }; ///< As a row. It is still negative after a move down.
 
 /** Where a cheapest alignment ends. */
 typedef struct {
     const Pass *pass;
-    size_t end; ///< The index just past the last reference kernel that it covers.
+    int32_t diagonal;
 } End;
 
 typedef struct {
     Arena *arena;
     Sequence query;
-    uint32_t cost;                   ///< The least so far; at first, the most that is accepted.
+    int32_t cost;                    ///< The least so far; at first, the most that is accepted.
     VEC(End) ends;                   ///< Of the alignments with that cost.
     const ReferenceKernel **matches; ///< This and the next are indexed like the query.
     bool *is_ambiguous;
 } Search;
 
-static uint32_t least(uint32_t a, uint32_t b) {
-    return a < b ? a : b;
+/**
+ * The cell in row i of diagonal d has consumed i kernels of the query and i + d of the pass. So a
+ * match goes down a diagonal, a skip to the next, and an unmatched kernel down to the one before.
+ */
+typedef struct {
+    Sequence query;
+    const Pass *pass;
+    int32_t first, last; ///< The diagonals, with room above the ends for unmatched kernels.
+    int32_t kept;        ///< How many wavefronts there is room for. A new one replaces the oldest.
+    int32_t *rows;       ///< By cost, then by diagonal: the furthest row within that cost.
+} Wavefronts;
+
+static int32_t larger(int32_t a, int32_t b) {
+    return a > b ? a : b;
+}
+
+static size_t diagonal_count(const Wavefronts *fronts) {
+    return (size_t)(fronts->last - fronts->first) + 1;
+}
+
+static int32_t *wavefront(const Wavefronts *fronts, int32_t cost) {
+    return cost < 0 ? NULL : &fronts->rows[(size_t)(cost % fronts->kept) * diagonal_count(fronts)];
+}
+
+static int32_t furthest_row(const Wavefronts *fronts, const int32_t *front, int32_t diagonal) {
+    bool is_known = front && diagonal >= fronts->first && diagonal <= fronts->last;
+    return is_known ? front[diagonal - fronts->first] : UNREACHED;
+}
+
+/** Computes the wavefront of this cost from those of lower costs, as far as it can lead to an end.
+ */
+static void advance(Wavefronts *fronts, int32_t cost) {
+    const int32_t *before = wavefront(fronts, cost - 1),
+                  *before_skip = wavefront(fronts, cost - SKIP_COST),
+                  *before_unmatched = wavefront(fronts, cost - UNMATCHED_COST);
+    int32_t *front = wavefront(fronts, cost);
+    const uint32_t *query = fronts->query.items;
+    const ReferenceKernel *kernels = fronts->pass->kernels.items;
+    // Only an unmatched kernel leads to a lower diagonal, so the cost bounds both sides.
+    int32_t first = larger(fronts->first, -(cost / UNMATCHED_COST));
+    int32_t last = fronts->last - cost / UNMATCHED_COST;
+    for (int32_t diagonal = fronts->first; diagonal < first; diagonal++) {
+        front[diagonal - fronts->first] = UNREACHED;
+    }
+    for (int32_t diagonal = first; diagonal <= last; diagonal++) {
+        int32_t row = diagonal >= 0 ? 0 : UNREACHED; // An alignment may start anywhere.
+        row = larger(row, furthest_row(fronts, before, diagonal));
+        row = larger(row, furthest_row(fronts, before_skip, diagonal - 1));
+        row = larger(row, furthest_row(fronts, before_unmatched, diagonal + 1) + 1);
+        int32_t last_row = (int32_t)fronts->pass->kernels.count - diagonal;
+        last_row =
+            last_row < (int32_t)fronts->query.count ? last_row : (int32_t)fronts->query.count;
+        while (row >= 0 && row < last_row && query[row] == kernels[row + diagonal].key) {
+            row++;
+        }
+        row = row < last_row ? row : last_row;
+        front[diagonal - fronts->first] = row < 0 ? UNREACHED : row;
+    }
 }
 
 /** Adds the ends in this pass that cost `search->cost`, or starts anew if some cost less. */
 static void find_ends(Search *search, const Pass *pass) {
     AUTO_ARENA scratch = {0};
-    size_t count = search->query.count;
-    // One column of the table: the least cost of aligning the query's first i kernels up to `at`.
-    // costs[0] stays 0, since an alignment may start anywhere.
-    uint32_t *costs = NEW_ARRAY(&scratch, uint32_t, count + 1);
-    for (size_t i = 0; i <= count; i++) {
-        costs[i] = (uint32_t)i * UNMATCHED_COST;
+    int32_t length = (int32_t)search->query.count, most_unmatched = search->cost / UNMATCHED_COST;
+    int32_t surplus = (int32_t)pass->kernels.count - length;
+    if (surplus < -most_unmatched) {
+        return;
     }
-    // Beyond `live`, all costs are too high. It grows by at most one a column (Ukkonen, 1985).
-    size_t live = count;
-    for (size_t at = 0; at < pass->count; at++) {
-        uint32_t diagonal = 0, key = pass->items[at].key;
-        live += live < count;
-        for (size_t i = 1; i <= live; i++) {
-            uint32_t cost = least(costs[i] + SKIP_COST, costs[i - 1] + UNMATCHED_COST);
-            cost = search->query.items[i - 1] == key ? least(cost, diagonal) : cost;
-            diagonal = costs[i];
-            costs[i] = cost;
-        }
-        while (costs[live] > search->cost) {
-            live--;
-        }
-        if (live == count) {
-            search->ends.count = costs[count] < search->cost ? 0 : search->ends.count;
-            search->cost = costs[count];
-            VEC_PUSH(search->arena, search->ends, (End){.pass = pass, .end = at + 1});
-        }
-    }
-}
-
-/**
- * The part of the table that a cheapest alignment with one end can cross: its cost bounds how far
- * it strays from the end's diagonal. Row i stands for the query's first i kernels, and a column for
- * a diagonal. So a match goes down, an unmatched kernel down and to the left, and a skip right.
- */
-typedef struct {
-    End end;
-    size_t rows, width;
-    size_t last_column; ///< Where the alignments end, in the last row.
-    uint8_t *moves;     ///< Each cell's bits, row by row.
-} Band;
-
-/** How many reference kernels a cell has consumed. At the band's edge it may be out of range. */
-static ptrdiff_t reference_prefix(const Band *band, size_t row, size_t column) {
-    return (ptrdiff_t)(band->end.end + row + column) -
-           (ptrdiff_t)(band->rows - 1 + band->last_column);
-}
-
-/** `costs` is one row, overwritten from the left: from `column` on, it is still the row above. */
-static void fill_band(const Search *search, Band *band, Arena *scratch) {
-    uint32_t *costs = NEW_ARRAY(scratch, uint32_t, band->width + 1);
-    costs[band->width] = UNREACHABLE;
-    for (size_t row = 0; row < band->rows; row++) {
-        for (size_t column = 0; column < band->width; column++) {
-            ptrdiff_t prefix = reference_prefix(band, row, column);
-            if (prefix < 0 || prefix > (ptrdiff_t)band->end.end) {
-                costs[column] = UNREACHABLE;
-            } else if (row > 0) { // The first row stays 0, as an alignment may start anywhere.
-                bool is_alike = prefix > 0 && band->end.pass->items[prefix - 1].key ==
-                                                  search->query.items[row - 1];
-                uint32_t matched = is_alike ? costs[column] : UNREACHABLE;
-                uint32_t unmatched = costs[column + 1] + UNMATCHED_COST;
-                uint32_t skipped = column > 0 ? costs[column - 1] + SKIP_COST : UNREACHABLE;
-                uint32_t cost = least(matched, least(unmatched, skipped));
-                costs[column] = cost;
-                band->moves[row * band->width + column] = (cost == matched ? FROM_MATCH : 0) |
-                                                          (cost == unmatched ? FROM_UNMATCHED : 0) |
-                                                          (cost == skipped ? FROM_SKIP : 0);
+    Wavefronts fronts = {.query = search->query,
+                         .pass = pass,
+                         .first = -most_unmatched,
+                         .last = surplus + most_unmatched,
+                         .kept = search->cost ? UNMATCHED_COST + 1 : 1};
+    fronts.rows = NEW_ARRAY(&scratch, int32_t, (size_t)fronts.kept * diagonal_count(&fronts));
+    for (int32_t cost = 0; cost <= search->cost; cost++) {
+        advance(&fronts, cost);
+        const int32_t *front = wavefront(&fronts, cost);
+        for (int32_t diagonal = fronts.first; diagonal <= surplus; diagonal++) {
+            if (furthest_row(&fronts, front, diagonal) == length) {
+                search->ends.count = cost < search->cost ? 0 : search->ends.count;
+                search->cost = cost;
+                VEC_PUSH(search->arena, search->ends, (End){.pass = pass, .diagonal = diagonal});
             }
         }
     }
 }
 
 /** Two matches with one call path, as in two of the server's steps, do not disagree. */
-static void record_match(Search *search, size_t index, const ReferenceKernel *kernel) {
+static void record_match(Search *search, int32_t index, const ReferenceKernel *kernel) {
     const ReferenceKernel **match = &search->matches[index];
     if (!*match) {
         *match = kernel;
@@ -132,43 +144,140 @@ static void record_match(Search *search, size_t index, const ReferenceKernel *ke
     }
 }
 
-/** Follows every cheapest alignment back from `end`. False if that would take too much memory. */
-static bool trace_back(Search *search, End end) {
-    AUTO_ARENA scratch = {0};
-    size_t most_skips = search->cost / SKIP_COST, most_unmatched = search->cost / UNMATCHED_COST;
-    Band band = {
-        .end = end,
-        .rows = search->query.count + 1,
-        .width = most_skips + 1 + most_unmatched,
-        .last_column = most_skips,
-    };
-    if (band.rows * band.width > MOST_CELLS) {
-        return false;
+/** A cell that a cheapest alignment crosses. A row's are kept by falling diagonal, each once. */
+typedef struct {
+    int32_t diagonal, cost;
+} Cell;
+
+typedef VEC(Cell) Cells;
+
+static bool reaches(const Wavefronts *fronts, Cell cell, int32_t row) {
+    return furthest_row(fronts, wavefront(fronts, cell.cost), cell.diagonal) >= row;
+}
+
+static void add_cell(Arena *arena, Cells *cells, Cell cell) {
+    if (cells->count == 0 || VEC_LAST(*cells)->diagonal > cell.diagonal) {
+        VEC_PUSH(arena, *cells, cell);
     }
-    band.moves = NEW_ARRAY(&scratch, uint8_t, band.rows * band.width);
-    fill_band(search, &band, &scratch);
-    band.moves[(band.rows - 1) * band.width + band.last_column] |= ON_A_PATH;
-    for (size_t row = band.rows - 1; row > 0; row--) {
-        uint8_t *moves = &band.moves[row * band.width], *above = moves - band.width;
-        for (size_t column = band.width; column-- > 0;) {
-            if (!(moves[column] & ON_A_PATH)) {
-                continue;
-            }
-            if (moves[column] & FROM_MATCH) {
-                record_match(search, row - 1,
-                             &end.pass->items[reference_prefix(&band, row, column) - 1]);
-                above[column] |= ON_A_PATH;
-            }
-            if (moves[column] & FROM_UNMATCHED) {
+}
+
+/** Records each cheapest way into `cells`, and gives the cells of the row above where they start.
+ */
+static void trace_row(Search *search, const Wavefronts *fronts, int32_t row, Cells cells,
+                      Cells *above) {
+    int32_t visited = INT32_MAX; // The lowest diagonal so far.
+    VEC_EACH (entry, cells) {
+        for (Cell cell = *entry; cell.diagonal < visited && reaches(fronts, cell, row);
+             cell = (Cell){cell.diagonal - 1, cell.cost - SKIP_COST}) {
+            visited = cell.diagonal;
+            Cell unmatched = {cell.diagonal + 1, cell.cost - UNMATCHED_COST};
+            if (reaches(fronts, unmatched, row - 1)) {
                 search->is_ambiguous[row - 1] = true;
-                above[column + 1] |= ON_A_PATH;
+                add_cell(search->arena, above, unmatched);
             }
-            if (moves[column] & FROM_SKIP) {
-                moves[column - 1] |= ON_A_PATH;
+            const ReferenceKernel *kernels = fronts->pass->kernels.items;
+            int32_t at = row - 1 + cell.diagonal;
+            if (at >= 0 && kernels[at].key == search->query.items[row - 1]) {
+                record_match(search, row - 1, &kernels[at]);
+                add_cell(search->arena, above, cell);
             }
         }
     }
+}
+
+/** Follows every cheapest alignment back from `end`. False if that would take too much memory. */
+static bool trace_back(Search *search, End end) {
+    AUTO_ARENA scratch = {0};
+    int32_t most_skips = search->cost / SKIP_COST, most_unmatched = search->cost / UNMATCHED_COST;
+    Wavefronts fronts = {.query = search->query,
+                         .pass = end.pass,
+                         .first = larger(end.diagonal - most_skips, -most_unmatched),
+                         .last = end.diagonal + most_unmatched,
+                         .kept = search->cost + 1};
+    size_t size = (size_t)fronts.kept * diagonal_count(&fronts);
+    if (size > MOST_CELLS) {
+        return false;
+    }
+    fronts.rows = NEW_ARRAY(&scratch, int32_t, size);
+    for (int32_t cost = 0; cost <= search->cost; cost++) {
+        advance(&fronts, cost);
+    }
+    Cells cells[2] = {0}; // Of the even rows, and of the odd.
+    int32_t row = (int32_t)search->query.count;
+    add_cell(search->arena, &cells[row % 2], (Cell){end.diagonal, search->cost});
+    for (; row > 0; row--) {
+        Cells *above = &cells[(row - 1) % 2];
+        above->count = 0;
+        trace_row(search, &fronts, row, cells[row % 2], above);
+    }
     return true;
+}
+
+static void count_key(Arena *arena, Sequence *counts, uint32_t key) {
+    while (counts->count <= key) {
+        VEC_PUSH(arena, *counts, 0);
+    }
+    counts->items[key]++;
+}
+
+void pass_add(Arena *arena, Pass *pass, ReferenceKernel kernel) {
+    VEC_PUSH(arena, pass->kernels, kernel);
+    count_key(arena, &pass->key_counts, kernel.key);
+}
+
+typedef struct {
+    const Pass *pass;
+    size_t lacking; ///< How many of the query's kernels it has no partner for, in any order.
+} Candidate;
+
+typedef VEC(Candidate) Candidates;
+
+static int compare_places(const void *left, const void *right) {
+    const Candidate *a = left, *b = right;
+    return COMPARE(a->pass, b->pass);
+}
+
+static int compare_nearness(const void *left, const void *right) {
+    const Candidate *a = left, *b = right;
+    int order = COMPARE(a->lacking, b->lacking);
+    order = order ? order : COMPARE(a->pass->kernels.count, b->pass->kernels.count);
+    return order ? order : compare_places(a, b);
+}
+
+/** Those that lack the fewest of the query's kernels, and then have the fewest others. */
+static Candidates nearest_passes(Arena *arena, Sequence query, Passes passes) {
+    Sequence wanted = {0};
+    VEC_EACH (key, query) {
+        count_key(arena, &wanted, *key);
+    }
+    Candidates candidates = {0};
+    VEC_EACH (pass, passes) {
+        Candidate candidate = {.pass = pass, .lacking = query.count};
+        for (size_t key = 0; key < wanted.count && key < pass->key_counts.count; key++) {
+            uint32_t present = pass->key_counts.items[key];
+            candidate.lacking -= present < wanted.items[key] ? present : wanted.items[key];
+        }
+        VEC_PUSH(arena, candidates, candidate);
+    }
+    VEC_SORT(candidates, compare_nearness);
+    candidates.count = candidates.count < NEAREST_PASSES ? candidates.count : NEAREST_PASSES;
+    VEC_SORT(candidates, compare_places);
+    return candidates;
+}
+
+/** A low limit on the cost leaves few diagonals, so it is doubled until something is found. */
+static void find_inexact_ends(Search *search, Passes passes) {
+    Candidates candidates = nearest_passes(search->arena, search->query, passes);
+    int32_t most = (int32_t)search->query.count * UNMATCHED_COST / 2; // So half are matched.
+    while (search->ends.count == 0 && search->cost < most) {
+        int32_t doubled = 2 * search->cost + UNMATCHED_COST;
+        search->cost = doubled < most ? doubled : most;
+        VEC_EACH (candidate, candidates) {
+            if (candidate->lacking * UNMATCHED_COST <= (size_t)search->cost) {
+                find_ends(search, candidate->pass);
+            }
+        }
+    }
 }
 
 Alignment align_to_reference(Arena *arena, Sequence query, Passes passes, bool must_be_exact) {
@@ -178,15 +287,11 @@ Alignment align_to_reference(Arena *arena, Sequence query, Passes passes, bool m
         .matches = NEW_ARRAY(arena, const ReferenceKernel *, query.count),
         .is_ambiguous = NEW_ARRAY(arena, bool, query.count),
     };
-    // Looking for an exact match is much faster, so that goes first, with a cost of 0.
     VEC_EACH (pass, passes) {
-        find_ends(&search, pass);
+        find_ends(&search, pass); // With a cost of 0, so only exact matches.
     }
     if (search.ends.count == 0 && !must_be_exact) {
-        search.cost = (uint32_t)query.count * UNMATCHED_COST / 2; // So at least half are matched.
-        VEC_EACH (pass, passes) {
-            find_ends(&search, pass);
-        }
+        find_inexact_ends(&search, passes);
     }
     bool is_complete = true;
     VEC_EACH (end, search.ends) {
@@ -200,14 +305,14 @@ Alignment align_to_reference(Arena *arena, Sequence query, Passes passes, bool m
     return (Alignment){
         .matches = search.matches,
         .count = query.count,
-        .pass = search.ends.count ? *search.ends.items[0].pass : (Pass){0},
+        .pass = search.ends.count ? search.ends.items[0].pass->kernels : (ReferenceKernels){0},
     };
 }
 
 // The rest checks a finished alignment. `covered` runs from its first match to its last.
 
 /** Whether `covered` has another layer of the same class as the one in `info`. */
-static bool has_sibling_layer(Pass pass, Span covered, const StackInfo *info) {
+static bool has_sibling_layer(ReferenceKernels pass, Span covered, const StackInfo *info) {
     for (size_t at = covered.start; info->layer != NO_NAME && at < covered.end; at++) {
         const StackInfo *other = pass.items[at].info;
         if (other->layer != NO_NAME && other->layer != info->layer &&
@@ -219,7 +324,7 @@ static bool has_sibling_layer(Pass pass, Span covered, const StackInfo *info) {
 }
 
 /** The kernels around `at` that are all in its layer. */
-static Span layer_around(Pass pass, size_t at) {
+static Span layer_around(ReferenceKernels pass, size_t at) {
     NameId layer = pass.items[at].info->layer;
     Span span = {at, at + 1};
     while (span.start > 0 && pass.items[span.start - 1].info->layer == layer) {
@@ -232,7 +337,7 @@ static Span layer_around(Pass pass, size_t at) {
 }
 
 /** Whether the kernel's layer has a sibling in `covered`, but is itself under half covered. */
-static bool is_in_missed_layer(Pass pass, Span covered, size_t at) {
+static bool is_in_missed_layer(ReferenceKernels pass, Span covered, size_t at) {
     const StackInfo *info = pass.items[at].info;
     if (!has_sibling_layer(pass, covered, info)) {
         return false;
@@ -247,7 +352,7 @@ static bool is_in_missed_layer(Pass pass, Span covered, size_t at) {
 }
 
 bool alignment_misses_layers(Alignment alignment) {
-    Pass pass = alignment.pass;
+    ReferenceKernels pass = alignment.pass;
     Span covered = {0};
     for (size_t i = 0; i < alignment.count; i++) {
         const ReferenceKernel *match = alignment.matches[i];

@@ -17,24 +17,34 @@ typedef struct {
     uint32_t class_path;
     NameId layer; ///< The outermost module whose class has several instances; else NO_NAME.
     uint32_t layer_class;
-    bool has_module;
+    StackId outermost_module;
 } StackInfo;
 
 typedef struct {
     uint32_t key; ///< Two kernels can match if their keys are equal.
     StackId stack;
+    uint32_t op; ///< Its index in the reference's Trace.operators.
     const StackInfo *info;
 } ReferenceKernel;
 
+typedef VEC(ReferenceKernel) ReferenceKernels;
+
 /** Kernels in launch order: a step's forward passes, or all the graphs that were captured. */
-typedef VEC(ReferenceKernel) Pass;
+typedef struct {
+    ReferenceKernels kernels;
+    Sequence key_counts; ///< By key: how many of the kernels have it.
+} Pass;
+
 typedef VEC(Pass) Passes;
 
 typedef struct {
     const ReferenceKernel **matches; ///< For each kernel of the query; NULL if none is certain.
     size_t count;
-    Pass pass; ///< The one in which the matches lie.
+    ReferenceKernels pass; ///< The one in which the matches lie.
 } Alignment;
+
+/** Adds a kernel at the end. */
+void pass_add(Arena *arena, Pass *pass, ReferenceKernel kernel);
 
 /** `query` has the keys of the kernels to find. If `must_be_exact`, no gap is allowed. */
 Alignment align_to_reference(Arena *arena, Sequence query, Passes passes, bool must_be_exact);

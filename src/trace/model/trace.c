@@ -117,14 +117,11 @@ void trace_open(Trace *trace, const char *path) {
     VEC_PUSH(&trace->arena, trace->operators, (Operator){0}); // NO_OPERATOR
 }
 
-StackId trace_copy_stack(Trace *to, const Trace *from, StackId stack) {
-    if (stack == NO_STACK) {
-        return NO_STACK;
-    }
-    const Level *level = &from->levels.items[stack];
-    StackId outer = trace_copy_stack(to, from, level->outer);
-    return trace_add_level(to, outer, trace_add_name(to, trace_name(from, level->name)),
-                           level->kind);
+StackId trace_add_replay(Trace *trace, const RuntimeCall *replay) {
+    StackId id = trace_add_level(trace, replay->stack, replay->name, LEVEL_FRAME);
+    StackId range = trace_innermost(trace, id)->range;
+    trace->levels.items[id].innermost = (Innermost){.range = range};
+    return id;
 }
 
 StackId thread_stack_at(const Thread *thread, int64_t time) {

@@ -179,8 +179,11 @@ NameId trace_add_name(Trace *trace, Str name);
 /** The stack that has this level inside `outer`, which is added if it is new. */
 StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind);
 
-/** The stack of `to` that is the same as a stack of `from`, which is added if it is new. */
-StackId trace_copy_stack(Trace *to, const Trace *from, StackId stack);
+/**
+ * The stack of a graph's replay, with the call itself as a level, for a lent stack to go inside.
+ * Of the levels outside it, only a range counts as the innermost of its sort.
+ */
+StackId trace_add_replay(Trace *trace, const RuntimeCall *replay);
 
 /** Sorts the device events by their start. */
 void trace_sort_events(Trace *trace);

@@ -1,0 +1,45 @@
+/** Finds the shapes of a replay's operators, where a reference trace ran the same batch. */
+#pragma once
+
+#include "trace/analyse/lend_align.h"
+
+typedef VEC(const DeviceEvent *) DeviceEvents;
+
+/** One call of an operator in the reference. */
+typedef struct {
+    uint32_t op;     ///< Its index in Trace.operators.
+    bool has_shapes; ///< Its dims and types hold for the replay too.
+} LentOperator;
+
+/** The reference's distinct steps, one after another, with an index of their kernels. */
+typedef struct {
+    Arena *arena;
+    const Trace *reference;
+    bool has_shapes;
+    Map keys;             ///< Numbers the distinct kernels, by name, grid and call path.
+    VEC(Sequence) places; ///< For each of those, its indices in `kernels`.
+    Map steps;            ///< Numbers the distinct steps, by their requests and keys.
+    Sequence step_starts; ///< For each of those, its index in `kernels`.
+    VEC(struct BatchKernel) kernels;
+} Batches;
+
+/** In a graph, CUDA runs small copies and fills as kernels, such as `memcpy32_post`. */
+static inline DeviceEventKind kind_of_work(DeviceEventKind kind, Str name) {
+    if (str_starts(name, "memcpy")) {
+        return DEVICE_MEMCPY;
+    }
+    return str_starts(name, "memset") ? DEVICE_MEMSET : kind;
+}
+
+/** Makes it empty. */
+Batches batches_make(Arena *arena, const Trace *reference);
+
+/** Adds the work that one of the reference's steps launched. `info` is indexed by StackId. */
+void batches_add(Batches *batches, DeviceEvents step, const StackInfo *info);
+
+/**
+ * Whether the reference ran the replay's batch. If so, fills in `operators`. That and `matches`,
+ * the kernels that lend their stacks, are indexed like `replay`.
+ */
+bool batches_find(const Batches *batches, const Trace *trace, DeviceEvents replay,
+                  const ReferenceKernel **matches, LentOperator *operators);
