@@ -2,6 +2,7 @@
 #include "trace/analyse/profile.h"
 
 #include "trace/model/kernel_name.h"
+#include "trace/model/name_lists.h"
 
 #include <stdlib.h>
 
@@ -65,6 +66,9 @@ static void assign_costs(const Trace *trace, Samples samples, const int64_t *cal
         }
     }
     VEC_EACH (group, groups) {
+        if (name_is_in(trace_name(trace, group->longest->key.name), "transfers")) {
+            continue;
+        }
         Cost cost = operator_cost(trace, &group->longest->key.op);
         group->longest->cost = (Cost){times_or_unknown(cost.flops, group->calls),
                                       times_or_unknown(cost.bytes, group->calls)};
