@@ -197,7 +197,7 @@ static Interval extent_of_wait(const HostSearch *host, const RuntimeCall *wait) 
                : (Interval){wait->time, wait->time + wait->duration};
 }
 
-static void add_sync(HostSearch *host, Activity *activity, const RuntimeCall *wait) {
+static void add_sync(HostSearch *host, Activity *activity, const RuntimeCall *wait, int64_t until) {
     const Trace *trace = host->trace;
     if (activity->syncing.count && wait->time < VEC_LAST(activity->syncing)->end) {
         return; // `.item()` copies and then synchronises, which is one wait.
@@ -206,9 +206,11 @@ static void add_sync(HostSearch *host, Activity *activity, const RuntimeCall *wa
         interval_set_add(host->search->scratch, &activity->syncing, extent_of_wait(host, wait));
     StackId op = outermost_operator(trace, wait->stack);
     NameId by = op ? trace->levels.items[op].name : wait->name;
-    Suspect *suspect = suspect_of(&host->syncs, trace, owning_level(trace, wait->stack), by);
+    Suspect *suspect =
+        suspect_of(&host->syncs, trace,
+                   owning_level(trace, op ? trace->levels.items[op].outer : wait->stack), by);
     suspect->calls++;
-    charge(host, suspect, activity, time, activity->time.end);
+    charge(host, suspect, activity, time, until);
 }
 
 /** `calls` are those of the thread in the step. */
@@ -218,6 +220,8 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
         all_ns += host->call_ns[i];
     }
     Numbers pauses = {0};
+    Offsets syncs = {0};
+    int64_t last_wait = activity->time.end; // The one that ends the step, which would remain.
     VEC_PUSH(arena, activity->launches, activity->time.start);
     for (size_t i = calls.start; i < calls.end; i++) {
         const RuntimeCall *call = &host->trace->calls.items[i];
@@ -225,8 +229,10 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
             if (call->duration > SHORTEST_BLOCKING_WAIT_NS) {
                 VEC_PUSH(arena, activity->waits, call->time);
             }
-            if (lesser(before_ns, all_ns - before_ns) > all_ns / 100 * EDGE_PERCENT) {
-                add_sync(host, activity, call);
+            if (all_ns - before_ns <= all_ns / 100 * EDGE_PERCENT) {
+                last_wait = lesser(last_wait, call->time);
+            } else if (before_ns > all_ns / 100 * EDGE_PERCENT) {
+                VEC_PUSH(arena, syncs, i);
             }
         }
         if (call->is_launch) {
@@ -234,6 +240,9 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
             VEC_PUSH(arena, activity->launches, call->time);
         }
         before_ns += host->call_ns[i];
+    }
+    VEC_EACH (index, syncs) {
+        add_sync(host, activity, &host->trace->calls.items[*index], last_wait);
     }
     VEC_PUSH(arena, activity->launches, activity->time.end);
     int64_t usual = pauses.count >= FEWEST_LAUNCHES ? median_of(pauses) : 0;
@@ -243,6 +252,8 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
 static void add_work(HostSearch *host, const Activity *activity, const Slice *slice) {
     const Trace *trace = host->trace;
     StackId stack = slice->segment.stack, own = owning_level(trace, stack);
+    const Innermost *in = trace_innermost(trace, stack);
+    own = in->op > own && in->call_site ? in->call_site : own; // A shim only passed the call on.
     StackId root = host->quiet_root[stack] ? host->quiet_root[stack] : own;
     size_t past = VEC_COUNT_LEADING(wait, activity->waits, *wait <= slice->time.start);
     // Without a wait, the delay is carried into the next step.
@@ -346,15 +357,19 @@ static void report_work(HostSearch *host, const Suspect *root, int64_t saving) {
                   root->calls * TRACED_CALL_NS * 10 > root->ns
                       ? MAY_SAVE_LESS
                       : "It makes few calls, so recording slows it little.");
-    const char *subject = trace->has_device ? "The GPU waits for" : "Each step waits for";
-    search_report(search, (Finding){.kind = FINDING_HOST_WORK,
-                                    .ns = saving,
-                                    .code = level ? name_of_level(search->namer, level) : NULL,
-                                    .summary = format(search->arena, "%s %s", subject,
-                                                      level || !detail
-                                                          ? place_in_words(search, level)
-                                                          : trace_name(trace, detail->detail).data),
-                                    .evidence = buffer_str(&evidence).data});
+    const char *place =
+        level || !detail ? place_in_words(search, level) : trace_name(trace, detail->detail).data;
+    Str caller = trace->levels.items[level].name == name
+                     ? str("")
+                     : trace_frame(trace, root->level)->function;
+    search_report(search,
+                  (Finding){.kind = FINDING_HOST_WORK,
+                            .ns = saving,
+                            .code = level ? name_of_level(search->namer, level) : NULL,
+                            .summary = format(search->arena, "%s waits for %s%s%.*s",
+                                              trace->has_device ? "The GPU" : "Each step", place,
+                                              caller.len ? ", inside " : "", STR_ARG(caller)),
+                            .evidence = buffer_str(&evidence).data});
 }
 
 static void report_sync(Search *search, const Suspect *sync, int64_t saving) {

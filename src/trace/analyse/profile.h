@@ -67,7 +67,7 @@ typedef struct {
     uint8_t *call_kinds;  ///< By call.
     uint8_t *stack_flags; ///< By stack.
     bool *is_collective;  ///< By NameId, for device events.
-    IntervalSet overheads;
+    IntervalSet overheads, missing; ///< The tracer at work on itself; waits for missing work.
 } Profile;
 
 /** All that it needs is in `arena`. */

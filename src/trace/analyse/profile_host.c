@@ -63,6 +63,7 @@ static void classify_calls(Profile *profile) {
         interval_set_add(&scratch, &busy, (Interval){event->start, event->start + event->duration});
     }
     mark_pageable_copies(profile);
+    Intervals missing = {0};
     int8_t *is_wait = NEW_ARRAY(&scratch, int8_t, trace->names.keys.count); // 0 if not yet known.
     for (size_t i = 0; i < trace->calls.count; i++) {
         const RuntimeCall *call = &trace->calls.items[i];
@@ -79,9 +80,13 @@ static void classify_calls(Profile *profile) {
             bool is_missing =
                 trace->has_device && idle > LONGEST_IDLE_WAIT_NS && idle > call->duration / 2;
             profile->call_kinds[i] = is_missing ? CALL_WAIT_FOR_MISSING : CALL_WAIT;
-            profile->missing_ns += is_missing ? idle : 0;
+            if (is_missing) {
+                profile->missing_ns += idle;
+                VEC_PUSH(&scratch, missing, time_of_call(call));
+            }
         }
     }
+    profile->missing = interval_set_of(profile->arena, missing);
 }
 
 Slices slices_of(const Profile *profile, uint32_t thread, Interval time) {
@@ -169,10 +174,14 @@ static void add_gap(Profile *profile, SampleSums *sums, const DeviceEvent *next,
         sample->count += slice.time.start == gap.start || !sample->count;
         sample->ns += slice.time.end - slice.time.start;
     }
+    // A queued kernel that does not start while the host waits is behind others that are missing.
+    Interval rest = {launched, gap.end};
+    Owner owner = interval_set_overlap(&profile->missing, rest) > (rest.end - rest.start) / 2
+                      ? OWNER_MISSING
+                      : OWNER_DEVICE;
     if (launched < gap.end) {
-        Sample *sample = sample_of(sums, (SampleKey){.stage = stage,
-                                                     .has_launch = launch,
-                                                     .owner = launch ? OWNER_DEVICE : OWNER_CODE});
+        Sample *sample =
+            sample_of(sums, (SampleKey){.stage = stage, .has_launch = launch, .owner = owner});
         sample->count++;
         sample->ns += gap.end - launched;
     }
@@ -180,7 +189,7 @@ static void add_gap(Profile *profile, SampleSums *sums, const DeviceEvent *next,
         int64_t late =
             launched > gap.start ? lesser(gap.end, launched + LAUNCH_LATENCY_NS) : gap.start;
         blame_thread(profile, launch ? launch->thread : 0, (Interval){gap.start, late});
-        add_idle_to_steps(profile, (Interval){late, gap.end}, OWNER_DEVICE);
+        add_idle_to_steps(profile, (Interval){late, gap.end}, owner);
     }
 }
 

@@ -195,6 +195,10 @@ static void add_notes(Summing *summing, bool has_reference) {
                         "%s of the step are the profiler's own, and count toward no finding.",
                         time_text(arena, verdict->idle_ns[OWNER_PROFILER])));
     }
+    if (verdict->steps == 1 && verdict->bound == BOUND_BY_HOST && report->steps.count) {
+        add_note(summing, "With only one step, work that is done once, such as loading a kernel, "
+                          "looks like every step's.");
+    }
     note_long_steps(summing);
     VEC_EACH (finding, report->findings) {
         if (str_ends(str(finding->evidence), MAY_SAVE_LESS)) {

@@ -10,7 +10,7 @@
 #include "trace/analyse/units.h"
 
 /** A rank is late if the others' collectives take this much longer than its own. */
-enum { LEAST_PERCENT_OF_STEP = 3, LEAST_PERCENT_OF_COLLECTIVES = 10 };
+enum { LEAST_PERCENT_OF_STEP = 2, LEAST_PERCENT_OF_COLLECTIVES = 10 };
 
 typedef struct {
     Report *whole, *part;  ///< The trace's report, and that of the stage.

@@ -172,6 +172,10 @@ static Str cut_to(Arena *arena, Str text, size_t width, ColumnKind kind) {
     if (width_of(text) <= width) {
         return text;
     }
+    if (kind == COLUMN_NAME && str_ends(text, "_kernel")) { // That says the least.
+        text.len -= strlen("_kernel");
+        return cut_to(arena, str(str_copy(arena, text)), width, kind);
+    }
     size_t room = width - strlen(CUT_MARK);
     Str end = kind == COLUMN_CODE ? str("") : end_to_keep(text, room);
     Str start = take_width(&text, room - width_of(end));
@@ -207,7 +211,7 @@ static Str text_at(const Table *table, size_t line, size_t column) {
 static size_t next_to_narrow(const Table *table, const size_t *widths) {
     // A column of each kind counts as this much wider than it is.
     static const size_t HANDICAPS[] = {
-        [COLUMN_TEXT] = 0, [COLUMN_NAME] = 14, [COLUMN_CODE] = 0, [COLUMN_KEY] = 6};
+        [COLUMN_TEXT] = 0, [COLUMN_NAME] = 3, [COLUMN_CODE] = 0, [COLUMN_KEY] = 7};
     size_t chosen = NOT_FOUND;
     size_t to_beat = 0;
     for (size_t column = 0; column < table->columns.count; column++) {

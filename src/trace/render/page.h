@@ -13,7 +13,7 @@ typedef enum {
     COLUMN_EXTRA_NUMBER, ///< Left out, before any name is cut.
     COLUMN_TEXT,         ///< Is wrapped.
     COLUMN_NAME, ///< Loses its middle, since names that are alike often differ at their ends.
-    COLUMN_KEY,  ///< The same, but later than the others.
+    COLUMN_KEY,  ///< The same, but sooner.
     COLUMN_CODE, ///< Loses its end, so that the file and the line stay.
 } ColumnKind;
 

@@ -9,7 +9,8 @@ enum {
     MOST_CALLS = 12,
     FEWEST_CALLS = 3,
     FINDINGS_SHOWN = 4,
-    RANKS_SHOWN = 4,
+    MOST_RANKS = 8,
+    FEWEST_RANKS = 3,
     ROWS_OF_ONE_VIEW = 20,
 };
 
@@ -160,9 +161,15 @@ const Report *first_to_show(const Reports *reports) {
     return busiest;
 }
 
-static void add_overview(Page *page, const Reports *reports, ScreenOptions options, size_t calls) {
+/** How many rows the two long tables of the overview have. */
+typedef struct {
+    size_t ranks, calls;
+} Lengths;
+
+static void add_overview(Page *page, const Reports *reports, ScreenOptions options,
+                         Lengths lengths) {
     if (reports->traces.count > 1) {
-        add_ranks(page, reports, RANKS_SHOWN);
+        add_ranks(page, reports, lengths.ranks);
     }
     const Report *whole = first_to_show(reports);
     const Report *report = report_of_stage(whole, whole->verdict.stage);
@@ -175,7 +182,7 @@ static void add_overview(Page *page, const Reports *reports, ScreenOptions optio
     add_verdicts(page, whole);
     add_findings(page, report);
     add_categories(page, report);
-    add_cost_table(page, report, BY_CALL, calls);
+    add_cost_table(page, report, BY_CALL, lengths.calls);
     add_notes(page, report, BY_CALL);
 }
 
@@ -187,17 +194,19 @@ static size_t count_lines(const Page *page) {
     return lines;
 }
 
-/** The kernels get the lines that the rest of the overview leaves. */
-static size_t calls_that_fit(Arena *arena, const Reports *reports, ScreenOptions options) {
-    size_t calls = MOST_CALLS;
-    for (; calls > FEWEST_CALLS; calls--) {
+/** The tables get the lines that the rest of the overview leaves, and the kernels give way first.
+ */
+static Lengths lengths_that_fit(Arena *arena, const Reports *reports, ScreenOptions options) {
+    Lengths lengths = {MOST_RANKS, top_or(options, MOST_CALLS)};
+    while (!options.top && lengths.ranks > FEWEST_RANKS) {
         Page trial = {.arena = arena, .width = options.width};
-        add_overview(&trial, reports, options, calls);
+        add_overview(&trial, reports, options, lengths);
         if (count_lines(&trial) <= SCREEN_LINES) {
             break;
         }
+        --*(lengths.calls > FEWEST_CALLS ? &lengths.calls : &lengths.ranks);
     }
-    return calls;
+    return lengths;
 }
 
 static void add_view(Page *page, const Report *report, ScreenOptions options) {
@@ -216,8 +225,7 @@ static void add_view(Page *page, const Report *report, ScreenOptions options) {
 Page screen_make(Arena *arena, const Reports *reports, ScreenOptions options) {
     Page page = {.arena = arena, .width = options.width};
     if (options.by == BY_SITE) {
-        add_overview(&page, reports, options,
-                     options.top ? options.top : calls_that_fit(arena, reports, options));
+        add_overview(&page, reports, options, lengths_that_fit(arena, reports, options));
     } else if (options.by == BY_RANK) {
         add_ranks(&page, reports, top_or(options, SIZE_MAX));
     } else {
