@@ -596,10 +596,13 @@ static uint32_t copy_operator(Matcher *matcher, LentOperator lent, size_t first_
     if (lent.op != NO_OPERATOR && *copy < first_copy) {
         Operator op = matcher->reference->operators.items[lent.op];
         *copy = (uint32_t)trace->operators.count;
+        op = lent.has_shapes ? op : (Operator){.name = op.name};
         VEC_PUSH(&trace->arena, trace->operators,
                  (Operator){.name = copy_name(matcher, op.name),
-                            .dims = lent.has_shapes ? copy_name(matcher, op.dims) : NO_NAME,
-                            .types = lent.has_shapes ? copy_name(matcher, op.types) : NO_NAME});
+                            .dims = copy_name(matcher, op.dims),
+                            .types = copy_name(matcher, op.types),
+                            .strides = copy_name(matcher, op.strides),
+                            .values = copy_name(matcher, op.values)});
     }
     return *copy;
 }
