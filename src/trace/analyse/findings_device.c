@@ -354,7 +354,9 @@ static void search_small_kernels(Search *search) {
     }
     end_run(&runs);
     VEC_EACH (sum, runs.by_code) {
-        report_runs(search, sum);
+        if (sum->kernels >= search->verdict->steps * 2 * FEWEST_SMALL_KERNELS) {
+            report_runs(search, sum);
+        }
     }
 }
 

@@ -132,6 +132,8 @@ static int64_t saving_of(const Search *search, Suspect *suspect) {
         by_step[saving->step] += saving->ns;
     }
     int64_t median = median_over_steps(search, by_step);
+    median =
+        search->trace->has_device ? lesser(median, search->verdict->idle_ns[OWNER_CODE]) : median;
     return median < least ? 0 : median;
 }
 
@@ -346,6 +348,9 @@ static void report_work(HostSearch *host, const Suspect *root, int64_t saving) {
     // A comprehension or a lambda is better known by the function around it.
     bool is_named = part && !str_starts(trace_frame(trace, part->level)->function, "<");
     StackId level = is_named ? part->level : root->level;
+    if (!level && !detail && saving < verdict_step_ns(search->verdict) / 10) {
+        return; // With no name to look for, it must be large to be of use.
+    }
     Buffer evidence = {.arena = search->arena};
     buffer_format(&evidence, "%s takes %s a step outside %s", place_in_words(search, root->level),
                   time_text(search->arena, root->ns / search->verdict->steps),

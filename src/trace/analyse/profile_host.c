@@ -71,7 +71,7 @@ static void classify_calls(Profile *profile) {
         if (!is_wait[call->name]) {
             is_wait[call->name] = name_is_in(name, "waits") ? 1 : -1;
         }
-        if (call->is_graph_replay && str_starts(name, "cu")) {
+        if (call->is_graph_replay) {
             // Recorded, it takes about 1 us for each kernel; unrecorded, 7 us for a thousand.
             profile->call_kinds[i] = CALL_PROFILERS;
         } else if (is_wait[call->name] > 0 || profile->call_kinds[i] == CALL_WAIT) {

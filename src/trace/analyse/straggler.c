@@ -116,6 +116,14 @@ static int64_t in_one_step(const Report *report, int64_t ns) {
     return ns / greater((int64_t)report->steps.count, 1);
 }
 
+static int64_t computing_in(const Report *report) {
+    int64_t ns = 0;
+    VEC_EACH (row, report->rows[BY_CATEGORY]) {
+        ns += row->category == CATEGORY_COMMUNICATION ? 0 : row->ns;
+    }
+    return in_one_step(report, ns);
+}
+
 /** The row that takes the most time on the late rank beyond what it takes on the other. */
 static const Row *find_excess(const Report *late, const Report *other, By by, int64_t *most) {
     AUTO_ARENA scratch = {0};
@@ -151,13 +159,12 @@ static const Name *call_site_of(const Report *report, const Name *kernel) {
 static Finding explain(Arena *arena, const Comparison *comparison) {
     const Report *late = comparison->late->part, *other = comparison->earliest->part;
     Finding finding = {FINDING_STRAGGLER, comparison->stage, lateness_of(comparison)};
-    int64_t more_kernels = in_one_step(late, late->device_ns - late->collective_ns) -
-                           in_one_step(other, other->device_ns - other->collective_ns);
-    bool is_on_device = late->has_device && more_kernels > finding.ns / 2;
+    bool is_on_device = computing_in(late) - computing_in(other) > finding.ns / 2;
     int64_t excess;
     const Row *row = find_excess(late, other, is_on_device ? BY_KERNEL : BY_HOST, &excess);
     const char *cause = "";
-    if (row && excess > finding.ns / 8) {
+    // These are means, so far more than the lateness is the doing of one long step.
+    if (row && excess > finding.ns / 8 && excess / 4 < finding.ns) {
         finding.code = is_on_device ? call_site_of(late, row->key.name) : row->key.name;
         cause = format(arena, ", which spends %s more in %s", time_text(arena, excess),
                        code_in_words(arena, row->key.name));

@@ -125,6 +125,9 @@ static const char *marked_if_lent(Arena *arena, const Row *row, const char *text
 
 /** With its outer module, if another of the rows has the same class inside another. */
 static const char *module_text(Arena *arena, RowKey key, Rows shown) {
+    if (key.is_compiled && key.op) {
+        return key.op->full; // Compiled code keeps only its outermost module.
+    }
     VEC_EACH (other, shown) {
         if (key.outer_module && other->key.module == key.module &&
             other->key.outer_module != key.outer_module) {
@@ -195,8 +198,7 @@ static const char *call_site_text(Arena *arena, RowKey key) {
     const char *place =
         format(arena, "%.*s:%lld", STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
     if (key.is_compiled) {
-        return format(arena, "%s compiled%s%s", place, key.op ? " " : "",
-                      key.op ? key.op->full : "");
+        return format(arena, "compiled %s", place);
     }
     return format(arena, "%s %.*s", place, STR_ARG(frame->function));
 }
