@@ -29,7 +29,7 @@ def dims(batch, width=64):
     return [[batch, width], [width, 32]]
 
 
-def eager(recording, batch, labelled=False, width=64, **more):
+def eager(recording, batch, labelled=False, width=64, stride=64, **more):
     with step(recording, labelled and batch):
         for layer in range(LAYERS):
             with recording.frames(f"nn.Module: Layer_{layer}", "engine/op.py(3): op"):
@@ -37,6 +37,7 @@ def eager(recording, batch, labelled=False, width=64, **more):
                 recording.now += 10
                 work(recording, batch, "cudaLaunchKernel", **more)
                 args = {"Input Dims": dims(batch or 8, width), "Input type": ["float", "float"]}
+                args["Input Strides"] = [[stride, 1], [32, 1]]
                 duration = recording.now - start
                 recording.add(start, duration, cat="cpu_op", name="aten::mm", args=args)
 
@@ -82,9 +83,10 @@ def test_only_requests_tell_batches_with_one_grid_apart(reference, labelled, sha
     assert lent_shapes(lender_of(*reference, labelled=labelled), 8, labelled=labelled) == [shapes]
 
 
-def test_shapes_that_change_within_a_batch_size_are_not_lent():
+@pytest.mark.parametrize("change", [{"width": 63}, {"stride": 0}])
+def test_shapes_that_change_within_a_batch_size_are_not_lent(change):
     lender = lender_of(8)
-    eager(lender, 8, width=65)
+    eager(lender, 8, **change)
     assert lent_shapes(lender, 8) == [None]
 
 

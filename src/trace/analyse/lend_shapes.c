@@ -30,8 +30,8 @@ static int64_t requests_of(const Trace *trace, const DeviceEvent *event) {
 }
 
 static void keep_shapes_if_same(const Trace *reference, LentOperator *kept, LentOperator other) {
-    Operator a = reference->operators.items[kept->op], b = reference->operators.items[other.op];
-    kept->has_shapes &= other.has_shapes && a.dims == b.dims && a.types == b.types;
+    const Operator *all = reference->operators.items;
+    kept->has_shapes &= other.has_shapes && !memcmp(&all[kept->op], &all[other.op], sizeof *all);
 }
 
 Batches batches_make(Arena *arena, const Trace *reference) {

@@ -8,7 +8,7 @@ typedef VEC(const DeviceEvent *) DeviceEvents;
 /** One call of an operator in the reference. */
 typedef struct {
     uint32_t op;     ///< Its index in Trace.operators.
-    bool has_shapes; ///< Its dims and types hold for the replay too.
+    bool has_shapes; ///< All that is known of its inputs holds for the replay too.
 } LentOperator;
 
 /** The reference's distinct steps, one after another, with an index of their kernels. */
