@@ -13,12 +13,13 @@
  * A wrong stack is worse than none. The alignment leaves out what is ambiguous, and the checks here
  * reject matches that are unique and still doubtful.
  *
- * A matched kernel keeps the stack of its replay, and the model's part of the reference's stack is
- * grafted onto that. It gets its match's operator too, with shapes if lend_shapes.c finds them.
+ * A matched kernel gets its match's stack and operator (lend_graft.c), and the operator's shapes if
+ * the reference ran the same batch (lend_shapes.c).
  */
 #include "trace/analyse/lend.h"
 
 #include "trace/analyse/lend_align.h"
+#include "trace/analyse/lend_graft.h"
 #include "trace/analyse/lend_shapes.h"
 #include "trace/model/kernel_name.h"
 
@@ -309,9 +310,7 @@ typedef struct {
     EventOrder order;
     Map runs;        ///< Numbers the distinct runs.
     VEC(Loan) loans; ///< For each of those.
-    Map graft_keys;  ///< Numbers the arguments of `graft`.
-    VEC(StackId) grafts;
-    uint32_t *operator_copies; ///< For each of the reference's operators, its latest copy.
+    Grafter grafter;
 } Matcher;
 
 /** For each replay, the positions of its kernels in Matcher.order. */
@@ -438,49 +437,6 @@ static const ReferenceKernel **find_matches(Matcher *matcher, Arena *arena, Span
     return matches;
 }
 
-static StackId shared_stack(const Trace *trace, StackId a, StackId b) {
-    while (a != b) {
-        StackId *inner = a > b ? &a : &b;
-        *inner = trace->levels.items[*inner].outer;
-    }
-    return a;
-}
-
-/** Of two levels of one stack. The second may be NO_STACK, which does not count. */
-static StackId outer_of(StackId a, StackId b) {
-    return b != NO_STACK && b < a ? b : a;
-}
-
-/**
- * Where the model's work begins. What all the stacks share is the reference's own start-up or step,
- * and is dropped down to the first level that describes a kernel. No inner level has a lower id.
- */
-static StackId find_first_level(const Trace *reference, const ReferenceKernel **kernels,
-                                size_t count) {
-    StackId shared = NO_STACK, first = UINT32_MAX;
-    bool is_first = true;
-    for (size_t i = 0; i < count; i++) {
-        if (!kernels[i]) {
-            continue;
-        }
-        StackId stack = kernels[i]->stack;
-        shared = is_first ? stack : shared_stack(reference, shared, stack);
-        is_first = false;
-        const Innermost *in = trace_innermost(reference, stack);
-        const StackId needed[] = {kernels[i]->info->outermost_module,
-                                  in->code,
-                                  in->frame,
-                                  in->layer,
-                                  in->op,
-                                  in->call_site,
-                                  in->compiled};
-        for (size_t n = 0; n < COUNT_OF(needed); n++) {
-            first = outer_of(first, needed[n]);
-        }
-    }
-    return outer_of(outer_of(shared + 1, first), trace_innermost(reference, shared)->code);
-}
-
 /** The matches of the first strategy that finds the most. */
 static Loan find_loan(Matcher *matcher, Run run) {
     AUTO_ARENA scratch = {0};
@@ -518,7 +474,7 @@ static Loan find_loan(Matcher *matcher, Run run) {
     for (size_t at = 0; best && at < length; at++) {
         kernels[at] = best[at] && best[at]->stack != NO_STACK ? best[at] : NULL;
     }
-    return (Loan){kernels, find_first_level(matcher->reference, kernels, length)};
+    return (Loan){kernels, graft_first_level(matcher->reference, kernels, length)};
 }
 
 /** Runs with the same number get the same stacks, so each is aligned once. */
@@ -546,27 +502,6 @@ static bool has_lent_stack(const Matcher *matcher, Span span) {
     return false;
 }
 
-static NameId copy_name(Matcher *matcher, NameId name) {
-    return trace_add_name(matcher->trace, trace_name(matcher->reference, name));
-}
-
-/** `base`, and inside it the levels of the reference's `stack` from `first` inwards. */
-static StackId graft(Matcher *matcher, StackId base, StackId first, StackId stack) {
-    if (stack < first) {
-        return base;
-    }
-    StackId key[] = {base, first, stack};
-    size_t number = map_add_copy(&matcher->graft_keys, KEY_OF(key));
-    if (number == matcher->grafts.count) {
-        VEC_PUSH(matcher->arena, matcher->grafts, NO_STACK); // The outer levels come after it.
-        const Level *level = &matcher->reference->levels.items[stack];
-        StackId outer = graft(matcher, base, first, level->outer);
-        matcher->grafts.items[number] =
-            trace_add_level(matcher->trace, outer, copy_name(matcher, level->name), level->kind);
-    }
-    return matcher->grafts.items[number];
-}
-
 /** The operator call of each of the span's replayed kernels; NULL unless all have the same batch.
  */
 static const LentOperator *find_shapes(Matcher *matcher, Arena *arena, Span span, Loan loan) {
@@ -589,40 +524,16 @@ static const LentOperator *find_shapes(Matcher *matcher, Arena *arena, Span span
     return operators;
 }
 
-/** The kernels of one call share a copy. Those before `first_copy` are of earlier runs. */
-static uint32_t copy_operator(Matcher *matcher, LentOperator lent, size_t first_copy) {
-    Trace *trace = matcher->trace;
-    uint32_t *copy = &matcher->operator_copies[lent.op];
-    if (lent.op != NO_OPERATOR && *copy < first_copy) {
-        Operator op = matcher->reference->operators.items[lent.op];
-        *copy = (uint32_t)trace->operators.count;
-        op = lent.has_shapes ? op : (Operator){.name = op.name};
-        VEC_PUSH(&trace->arena, trace->operators,
-                 (Operator){.name = copy_name(matcher, op.name),
-                            .dims = copy_name(matcher, op.dims),
-                            .types = copy_name(matcher, op.types),
-                            .strides = copy_name(matcher, op.strides),
-                            .values = copy_name(matcher, op.values)});
-    }
-    return *copy;
-}
-
 static void apply_loan(Matcher *matcher, Span span, Loan loan) {
     AUTO_ARENA scratch = {0};
-    Trace *trace = matcher->trace;
     const LentOperator *shaped = find_shapes(matcher, &scratch, span, loan);
-    size_t first_copy = trace->operators.count;
+    graft_begin_run(&matcher->grafter, loan.first_level);
     for (size_t i = 0; i < span.end - span.start; i++) {
         const ReferenceKernel *match = loan.kernels[i];
-        if (!match) {
-            continue;
+        if (match) {
+            graft_event(&matcher->grafter, event_at(matcher, span.start + i), match->stack,
+                        shaped ? shaped[i] : (LentOperator){.op = match->op});
         }
-        DeviceEvent *event = event_at(matcher, span.start + i);
-        StackId base = trace_add_replay(trace, &trace->calls.items[event->launch]);
-        event->stack = graft(matcher, base, loan.first_level, match->stack);
-        event->op = copy_operator(matcher, shaped ? shaped[i] : (LentOperator){.op = match->op},
-                                  first_copy);
-        event->has_lent_stack = true;
     }
 }
 
@@ -715,8 +626,7 @@ bool lend_stacks(Trace *trace, const Trace *reference, Error *error) {
         .passes = collect_reference(&arena, &reference_keys),
         .order = events_in_launch_order(&arena, trace),
         .runs = {.arena = &arena},
-        .graft_keys = {.arena = &arena},
-        .operator_copies = NEW_ARRAY(&arena, uint32_t, reference->operators.count),
+        .grafter = grafter_make(&arena, trace, reference),
     };
     Replays replays = {0};
     bool has_replay = false;
