@@ -273,6 +273,11 @@ def test_the_models_part_of_a_stack_is_grafted_onto_the_replay(shared, kept):
     )
 
 
+def test_the_flame_graph_has_no_root_for_lent_stacks():
+    page = report(*pair(model(), model()), "html").out
+    assert "nn.Module: Layer_3" in page and "cudaGraphLaunch" in page and '"(lent)"' not in page
+
+
 def test_what_is_around_a_replay_is_not_its_kernels_module_or_layer():
     launches = model() + [((), "softmax_kernel"), (("Model_0",), "scale_kernel")]
     plain, lender = pair(launches, launches)

@@ -363,7 +363,8 @@ static FoldedStack fold(Namer *namer, const Sample *sample, const char *remark, 
         count++;
     }
     const Name **names = NEW_ARRAY(namer->arena, const Name *, count);
-    FoldedStack stack = {.levels = {.items = names, .count = count, .capacity = count}};
+    FoldedStack stack = {.levels = {.items = names, .count = count, .capacity = count},
+                         .is_lent = sample->key.has_lent_stack};
     if (remark) {
         names[0] = name_of_text(namer, str(remark));
     }

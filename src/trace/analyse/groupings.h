@@ -131,6 +131,7 @@ Rows group_samples(Namer *namer, Samples samples, By by);
 typedef struct {
     VEC(const Name *) levels; ///< Outermost first; the last is the kernel or runtime call, if any.
     int64_t ns;
+    bool is_lent; ///< Its first level is then the remark that says so.
 } FoldedStack;
 
 typedef VEC(FoldedStack) FoldedStacks;

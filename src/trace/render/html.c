@@ -50,6 +50,9 @@ static void add_stacks(Json *json, Arena *arena, const Report *report) {
         json_int(json, "ns", stack->ns, true);
         json_array(json, "levels");
         VEC_EACH (level, stack->levels) {
+            if (stack->is_lent && level == stack->levels.items) {
+                continue; // As a root of its own, the remark would part a graph from its step.
+            }
             size_t place = map_add(&places, KEY_OF(*level));
             if (place == names.count) {
                 VEC_PUSH(arena, names, *level);
