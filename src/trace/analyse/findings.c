@@ -46,42 +46,49 @@ static Bound judge(const Trace *trace, const Verdict *verdict) {
                                                                            : BOUND_BY_DEVICE;
 }
 
-Verdict verdict_make(const Profile *profile, Stage stage) {
+int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *first,
+                          size_t stride) {
     AUTO_ARENA scratch = {0};
-    Verdict verdict = {.stage = stage};
-    Numbers walls = {0}, busy = {0}, exposed = {0}, launches = {0}, requests = {0};
-    Numbers idle[OWNER_COUNT] = {0};
+    Numbers values = {0};
     for (size_t i = 0; i < profile->steps.count; i++) {
-        const StepTimes *step = &profile->steps.items[i];
-        if (!step->is_counted || step->stage != stage) {
-            continue;
-        }
-        verdict.steps++;
-        verdict.all_busy_ns += step->busy_ns;
-        VEC_PUSH(&scratch, walls, step->time.end - step->time.start);
-        VEC_PUSH(&scratch, busy, step->busy_ns);
-        VEC_PUSH(&scratch, exposed, step->exposed_ns);
-        VEC_PUSH(&scratch, launches, step->launches);
-        VEC_PUSH(&scratch, requests,
-                 stage == WHOLE_TRACE ? UNKNOWN : profile->trace->steps.items[i].requests);
-        for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
-            VEC_PUSH(&scratch, idle[owner], step->idle_ns[owner]);
+        if (profile->steps.items[i].is_counted && profile->steps.items[i].stage == stage) {
+            VEC_PUSH(&scratch, values, *(const int64_t *)((const char *)first + i * stride));
         }
     }
-    verdict.wall_ns = median_of(walls);
-    verdict.busy_ns = median_of(busy);
-    verdict.exposed_ns = median_of(exposed);
-    verdict.launches = median_of(launches);
-    verdict.requests = median_of(requests);
+    return median_of(values);
+}
+
+Verdict verdict_make(const Profile *profile, Stage stage) {
+    Verdict verdict = {.stage = stage};
+    VEC_EACH (step, profile->steps) {
+        if (step->is_counted && step->stage == stage) {
+            verdict.steps++;
+            verdict.all_busy_ns += step->busy_ns;
+        }
+    }
+    if (!verdict.steps) {
+        return verdict;
+    }
+#define MEDIAN(field)                                                                              \
+    median_over_steps(profile, stage, &profile->steps.items->field, sizeof(StepTimes))
+    verdict.wall_ns = MEDIAN(wall_ns);
+    verdict.busy_ns = MEDIAN(busy_ns);
+    verdict.exposed_ns = MEDIAN(exposed_ns);
+    verdict.small_ns = MEDIAN(small_ns);
+    verdict.launches = MEDIAN(launches);
+    verdict.requests = MEDIAN(requests);
     for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
-        verdict.idle_ns[owner] = median_of(idle[owner]);
+        verdict.idle_ns[owner] = MEDIAN(idle_ns[owner]);
     }
-    verdict.bound = verdict.steps ? judge(profile->trace, &verdict) : BOUND_UNKNOWN;
+#undef MEDIAN
+    verdict.bound = judge(profile->trace, &verdict);
     return verdict;
 }
 
 int64_t verdict_step_ns(const Verdict *verdict) {
-    return greater(verdict->wall_ns - verdict->idle_ns[OWNER_MISSING], 1);
+    // Where steps overlap, the host may be done with one long before the device is.
+    return greater(greater(verdict->wall_ns - verdict->idle_ns[OWNER_MISSING], verdict->busy_ns),
+                   1);
 }
 
 const char *code_in_words(Arena *arena, const Name *code) {

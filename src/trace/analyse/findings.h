@@ -35,7 +35,7 @@ typedef enum { BOUND_UNKNOWN, BOUND_BY_DEVICE, BOUND_BY_HOST, BOUND_BY_COMMUNICA
 typedef struct {
     Stage stage;
     int64_t steps; ///< Those that set the figures. With none, the rest is zero.
-    int64_t wall_ns, busy_ns, exposed_ns, launches;
+    int64_t wall_ns, busy_ns, exposed_ns, small_ns, launches;
     int64_t idle_ns[OWNER_COUNT];
     int64_t all_busy_ns; ///< Of those steps together.
     int64_t requests;    ///< Or UNKNOWN.
@@ -72,6 +72,9 @@ typedef struct {
     Findings *findings;
     int64_t least_ns; ///< A smaller saving is no finding.
 } Search;
+
+/** The median of a stage's counted steps. Step N has its figure at `first` + N * `stride` bytes. */
+int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *first, size_t stride);
 
 /** Keeps the finding if it saves enough, and returns whether it did. */
 bool search_report(Search *search, Finding finding);

@@ -15,7 +15,6 @@ enum {
     SLOW_LAYER_PERCENT = 140, ///< Of the median instance.
     SLOW_KERNEL_FACTOR = 2,   ///< Of the time at the best rate,
     KERNEL_START_NS = 6000,   ///< beside what any kernel takes to start and end.
-    SMALL_KERNEL_NS = 10000,
     FEWEST_SMALL_KERNELS = 4, ///< In a row.
     COMMUNICATION_PERCENT = 5,
 };
@@ -252,21 +251,33 @@ static void search_kernels(Search *search) {
 typedef struct {
     StackId stack;
     bool is_replay; ///< The stack is that of a graph's replay, and not the kernels' own.
-    int64_t runs, kernels, saving_ns;
+    int64_t runs, kernels;
+    int64_t span_ns,
+        busy_ns; ///< On the device, with and without the gaps, less each longest kernel.
+    int64_t launching_ns;
 } Runs;
 
 typedef struct {
     Search *search;
     Map keys;
     VEC(Runs) by_code;
-    const DeviceEvent *first; ///< Of the run so far.
-    int64_t length, end, longest_ns;
+    const DeviceEvent *first, *last; ///< Of the run so far.
+    int64_t length, end, busy_ns, longest_ns;
 } RunSearch;
 
 /** What a run stays within: a module's call, or else a function's. */
 static StackId scope_of(const Trace *trace, StackId stack) {
     const Innermost *in = trace_innermost(trace, stack);
-    return in->call_site > in->module ? in->call_site : in->module;
+    return in->caller > in->module ? in->caller : in->module;
+}
+
+static int64_t launching_time(const Trace *trace, const DeviceEvent *first,
+                              const DeviceEvent *last) {
+    if (first->launch == NO_LAUNCH || last->launch == NO_LAUNCH) {
+        return 0;
+    }
+    return greater(0,
+                   trace->calls.items[last->launch].time - trace->calls.items[first->launch].time);
 }
 
 static void end_run(RunSearch *runs) {
@@ -274,7 +285,7 @@ static void end_run(RunSearch *runs) {
     if (runs->length >= FEWEST_SMALL_KERNELS) {
         const Innermost *in = trace_innermost(trace, runs->first->stack);
         const char *key =
-            format(runs->keys.arena, "%u %.*s", trace->levels.items[in->call_site].name,
+            format(runs->keys.arena, "%u %.*s", trace->levels.items[in->caller].name,
                    STR_ARG(in->module ? trace_frame(trace, in->module)->class : str("")));
         size_t number = map_add(&runs->keys, str(key));
         if (number == runs->by_code.count) {
@@ -287,10 +298,12 @@ static void end_run(RunSearch *runs) {
         Interval time = {runs->first->start, runs->end};
         sum->runs++;
         sum->kernels += runs->length;
-        sum->saving_ns += time.end - time.start - runs->longest_ns -
-                          interval_set_overlap(&runs->search->profile->overheads, time);
+        sum->busy_ns += runs->busy_ns - runs->longest_ns;
+        sum->launching_ns += launching_time(trace, runs->first, runs->last);
+        sum->span_ns += time.end - time.start - runs->longest_ns -
+                        interval_set_overlap(&runs->search->profile->overheads, time);
     }
-    runs->length = runs->longest_ns = 0;
+    runs->length = runs->busy_ns = runs->longest_ns = 0;
 }
 
 static void add_to_run(RunSearch *runs, const DeviceEvent *event) {
@@ -303,24 +316,28 @@ static void add_to_run(RunSearch *runs, const DeviceEvent *event) {
         end_run(runs);
     }
     runs->first = runs->length++ ? runs->first : event;
+    runs->last = event;
+    runs->busy_ns += event->duration;
     runs->end = event->start + event->duration;
     runs->longest_ns = greater(runs->longest_ns, event->duration);
 }
 
 static void report_runs(Search *search, const Runs *runs) {
     const Innermost *in = trace_innermost(search->trace, runs->stack);
-    const Name *code = in->call_site ? name_of_level(search->namer, in->call_site) : NULL;
+    const Name *code = in->caller ? name_of_level(search->namer, in->caller) : NULL;
     Str subject = code ? code->frame.function : str("A step");
     if (runs->is_replay || in->module) {
         subject =
             runs->is_replay ? str("A CUDA graph") : trace_frame(search->trace, in->module)->class;
     }
     int64_t steps = search->verdict->steps;
+    // Fewer launches also save the host's time, as far as the device waits for it.
+    int64_t on_host = lesser(runs->launching_ns / steps, search->verdict->idle_ns[OWNER_CODE]);
     search_report(
         search,
         (Finding){
             .kind = FINDING_SMALL_KERNELS,
-            .ns = runs->saving_ns / steps,
+            .ns = greater(runs->span_ns / steps, runs->busy_ns / steps + on_host),
             .code = code,
             .summary = format(
                 search->arena, "%.*s runs %lld small kernels in a row, %s%s", STR_ARG(subject),

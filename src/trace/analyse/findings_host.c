@@ -4,7 +4,8 @@
  *   host     launch launch launch [check: waits] launch launch [waits] update_statistics()
  *   sort     ----- launching ---- ---- sync ---- - launching -         ---- host work ----
  *
- * - A sync is a wait in the middle of a step. The one that ends a step is normal.
+ * - A sync is a wait in the middle of a step, or a loop of waits. The one that ends a step is
+ * normal.
  * - Host work is time in a function that launches nothing, or in a long pause between launches.
  * - The rest is launching.
  *
@@ -24,6 +25,8 @@ enum {
     FEWEST_LAUNCHES = 16,              ///< In a step that is bound by launching.
     LAUNCH_BOUND_PERCENT = 8,
     EDGE_PERCENT = 5, ///< A wait with less of the step's device time on one side is at its edge.
+    FEWEST_WAITS_IN_A_LOOP = 3,
+    WAIT_ON_DEVICE_NS = 8000, ///< The copy that goes with a wait, and the gaps around it.
     /** The least that recording adds to a traced call. */
     TRACED_CALL_NS = 1000,
 };
@@ -94,6 +97,15 @@ static int64_t late_in(const HostSearch *host, uint32_t thread, Interval time) {
                : time.end - time.start;
 }
 
+/** A delay at this time lasts until the next wait. Without one, it is carried into the next step.
+ */
+static int64_t end_of_delay(const Activity *activity, int64_t time) {
+    size_t past = VEC_COUNT_LEADING(wait, activity->waits, *wait <= time);
+    return past < activity->waits.count
+               ? activity->waits.items[past]
+               : activity->time.end + (activity->time.end - activity->time.start);
+}
+
 /** `until` is where the idle time ends that removing `time` could save. */
 static void charge(HostSearch *host, Suspect *suspect, const Activity *activity, Interval time,
                    int64_t until) {
@@ -107,20 +119,12 @@ static void charge(HostSearch *host, Suspect *suspect, const Activity *activity,
     suspect->ns += time.end - time.start;
 }
 
-static int64_t median_over_steps(const Search *search, const int64_t *by_step) {
-    AUTO_ARENA scratch = {0};
-    Numbers values = {0};
-    for (size_t i = 0; i < search->profile->steps.count; i++) {
-        const StepTimes *step = &search->profile->steps.items[i];
-        if (step->is_counted && step->stage == search->verdict->stage) {
-            VEC_PUSH(&scratch, values, by_step[i]);
-        }
-    }
-    return median_of(values);
+static int64_t in_median_step(const Search *search, const int64_t *by_step) {
+    return median_over_steps(search->profile, search->verdict->stage, by_step, sizeof *by_step);
 }
 
 /** In the median step; 0 if that is too little to report. */
-static int64_t saving_of(const Search *search, Suspect *suspect) {
+static int64_t saving_of(const Search *search, Suspect *suspect, int64_t on_device_ns) {
     int64_t least = greater(search->least_ns, LEAST_HOST_FINDING_NS);
     if (suspect->ns / search->verdict->steps < least / 2) {
         return 0;
@@ -131,9 +135,10 @@ static int64_t saving_of(const Search *search, Suspect *suspect) {
     VEC_EACH (saving, suspect->savings) {
         by_step[saving->step] += saving->ns;
     }
-    int64_t median = median_over_steps(search, by_step);
-    median =
-        search->trace->has_device ? lesser(median, search->verdict->idle_ns[OWNER_CODE]) : median;
+    int64_t median = in_median_step(search, by_step);
+    if (search->trace->has_device) {
+        median = lesser(median, search->verdict->idle_ns[OWNER_CODE] + on_device_ns);
+    }
     return median < least ? 0 : median;
 }
 
@@ -176,43 +181,116 @@ static StackId outermost_operator(const Trace *trace, StackId stack) {
     return op;
 }
 
-/** What would go with a wait: its operator, or the function around it if that launches little. */
-static Interval extent_of_wait(const HostSearch *host, const RuntimeCall *wait) {
-    const Trace *trace = host->trace;
-    StackId code = trace_innermost(trace, wait->stack)->code;
-    int64_t each = host->launched_ns[NO_STACK] / greater(host->search->verdict->launches, 1);
-    bool is_check = code && host->launched_ns[code] < 2 * each;
-    StackId level = is_check ? code : outermost_operator(trace, wait->stack);
-    const Thread *thread = &trace->threads.items[wait->thread];
-    size_t first = VEC_COUNT_LEADING(item, thread->timeline, item->start <= wait->time),
-           end = first;
+/** The segments of the call of `level` that is open at this time. */
+static Span segments_of_call(const Trace *trace, const Thread *thread, StackId level,
+                             int64_t time) {
     const Segment *segments = thread->timeline.items;
-    while (level && first && is_inside(trace, segments[first - 1].stack, level) &&
-           !(segments[--first].is_entry && segments[first].stack == level)) {
+    size_t first = VEC_COUNT_LEADING(item, thread->timeline, item->start <= time), end = first;
+    while (level && first && is_inside(trace, segments[first - 1].stack, level)) {
+        if (segments[--first].is_entry && segments[first].stack == level) {
+            break;
+        }
     }
-    while (level && end < thread->timeline.count && is_inside(trace, segments[end].stack, level) &&
+    while (level && end + 1 < thread->timeline.count &&
+           is_inside(trace, segments[end].stack, level) &&
            !(segments[end].is_entry && segments[end].stack == level)) {
         end++;
     }
-    return first < end && end < thread->timeline.count
-               ? (Interval){segments[first].start, segments[end].start}
+    return (Span){first, end};
+}
+
+static Interval time_of_call(const Trace *trace, const RuntimeCall *wait, StackId level) {
+    const Thread *thread = &trace->threads.items[wait->thread];
+    Span span = segments_of_call(trace, thread, level, wait->time);
+    return span.start < span.end && span.end < thread->timeline.count
+               ? (Interval){thread->timeline.items[span.start].start,
+                            thread->timeline.items[span.end].start}
                : (Interval){wait->time, wait->time + wait->duration};
 }
 
-static void add_sync(HostSearch *host, Activity *activity, const RuntimeCall *wait, int64_t until) {
-    const Trace *trace = host->trace;
-    if (activity->syncing.count && wait->time < VEC_LAST(activity->syncing)->end) {
-        return; // `.item()` copies and then synchronises, which is one wait.
-    }
-    Interval time =
-        interval_set_add(host->search->scratch, &activity->syncing, extent_of_wait(host, wait));
+/** The waits of one function in one step. `.item()` copies and then synchronises, which is one. */
+typedef struct {
+    const RuntimeCall *first;
+    Intervals operators; ///< Each with its wait.
+    Intervals calls;     ///< Of the function.
+    int64_t blocked_ns;
+    bool is_mid_step;
+} Waiter;
+
+typedef struct {
+    Map functions;
+    VEC(Waiter) items;
+} Waiters;
+
+static StackId waiting_level(const Trace *trace, const RuntimeCall *wait) {
     StackId op = outermost_operator(trace, wait->stack);
-    NameId by = op ? trace->levels.items[op].name : wait->name;
-    Suspect *suspect =
-        suspect_of(&host->syncs, trace,
-                   owning_level(trace, op ? trace->levels.items[op].outer : wait->stack), by);
-    suspect->calls++;
-    charge(host, suspect, activity, time, until);
+    return owning_level(trace, op ? trace->levels.items[op].outer : wait->stack);
+}
+
+static void add_wait(const Trace *trace, Waiters *waiters, const RuntimeCall *wait,
+                     bool is_mid_step) {
+    Arena *arena = waiters->functions.arena;
+    StackId level = waiting_level(trace, wait);
+    size_t number = map_add_copy(&waiters->functions, KEY_OF(trace->levels.items[level].name));
+    if (number == waiters->items.count) {
+        VEC_PUSH(arena, waiters->items, (Waiter){wait});
+    }
+    Waiter *waiter = &waiters->items.items[number];
+    waiter->is_mid_step |= is_mid_step;
+    waiter->blocked_ns += greater(0, wait->duration - SHORTEST_BLOCKING_WAIT_NS);
+    if (!waiter->operators.count || VEC_LAST(waiter->operators)->end <= wait->time) {
+        VEC_PUSH(arena, waiter->operators,
+                 time_of_call(trace, wait, outermost_operator(trace, wait->stack)));
+    }
+    if (!waiter->calls.count || VEC_LAST(waiter->calls)->end <= wait->time) {
+        VEC_PUSH(arena, waiter->calls, time_of_call(trace, wait, level));
+    }
+}
+
+static int64_t length_of(Intervals intervals) {
+    int64_t length = 0;
+    VEC_EACH (interval, intervals) {
+        length += interval->end - interval->start;
+    }
+    return length;
+}
+
+/** What would go with its waits: the whole function if it does little else, or the operators. */
+static Intervals removable_time(const HostSearch *host, const Waiter *waiter) {
+    enum { MOST_TIME_IN_OPERATORS = 8, MOST_DEVICE_PERCENT = 5 };
+    StackId level = waiting_level(host->trace, waiter->first);
+    bool launches_little =
+        host->launched_ns[level] < host->launched_ns[NO_STACK] / 100 * MOST_DEVICE_PERCENT;
+    bool does_little = (length_of(waiter->calls) - waiter->blocked_ns) / MOST_TIME_IN_OPERATORS <
+                       length_of(waiter->operators) - waiter->blocked_ns;
+    return level && launches_little && does_little ? waiter->calls : waiter->operators;
+}
+
+static void add_syncs(HostSearch *host, Activity *activity, const Waiters *waiters) {
+    const Trace *trace = host->trace;
+    Arena *arena = waiters->functions.arena;
+    Intervals all = {0};
+    VEC_EACH (waiter, waiters->items) {
+        if (!waiter->is_mid_step && waiter->operators.count < FEWEST_WAITS_IN_A_LOOP) {
+            continue;
+        }
+        StackId op = outermost_operator(trace, waiter->first->stack);
+        Suspect *suspect = suspect_of(&host->syncs, trace, waiting_level(trace, waiter->first),
+                                      op ? trace->levels.items[op].name : waiter->first->name);
+        Intervals times = removable_time(host, waiter);
+        if (!waiter->is_mid_step && times.items == waiter->operators.items) {
+            times =
+                (Intervals){.items = times.items + 1, .count = times.count - 1}; // One would stay.
+        }
+        int64_t until = end_of_delay(activity, VEC_LAST(times)->end);
+        suspect->calls += (int64_t)waiter->operators.count;
+        VEC_EACH (time, times) {
+            charge(host, suspect, activity, *time, until);
+            VEC_PUSH(arena, all, *time);
+        }
+        suspect->idle_ns += (int64_t)waiter->operators.count * WAIT_ON_DEVICE_NS;
+    }
+    activity->syncing = interval_set_of(arena, all);
 }
 
 /** `calls` are those of the thread in the step. */
@@ -222,8 +300,7 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
         all_ns += host->call_ns[i];
     }
     Numbers pauses = {0};
-    Offsets syncs = {0};
-    int64_t last_wait = activity->time.end; // The one that ends the step, which would remain.
+    Waiters waiters = {.functions.arena = arena};
     VEC_PUSH(arena, activity->launches, activity->time.start);
     for (size_t i = calls.start; i < calls.end; i++) {
         const RuntimeCall *call = &host->trace->calls.items[i];
@@ -231,11 +308,8 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
             if (call->duration > SHORTEST_BLOCKING_WAIT_NS) {
                 VEC_PUSH(arena, activity->waits, call->time);
             }
-            if (all_ns - before_ns <= all_ns / 100 * EDGE_PERCENT) {
-                last_wait = lesser(last_wait, call->time);
-            } else if (before_ns > all_ns / 100 * EDGE_PERCENT) {
-                VEC_PUSH(arena, syncs, i);
-            }
+            add_wait(host->trace, &waiters, call,
+                     lesser(before_ns, all_ns - before_ns) > all_ns / 100 * EDGE_PERCENT);
         }
         if (call->is_launch) {
             VEC_PUSH(arena, pauses, call->time - *VEC_LAST(activity->launches));
@@ -243,27 +317,20 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
         }
         before_ns += host->call_ns[i];
     }
-    VEC_EACH (index, syncs) {
-        add_sync(host, activity, &host->trace->calls.items[*index], last_wait);
-    }
     VEC_PUSH(arena, activity->launches, activity->time.end);
     int64_t usual = pauses.count >= FEWEST_LAUNCHES ? median_of(pauses) : 0;
     activity->pause_ns = greater(SHORTEST_PAUSE_NS, PAUSE_IN_MEDIANS * usual);
+    add_syncs(host, activity, &waiters);
 }
 
 static void add_work(HostSearch *host, const Activity *activity, const Slice *slice) {
     const Trace *trace = host->trace;
     StackId stack = slice->segment.stack, own = owning_level(trace, stack);
     const Innermost *in = trace_innermost(trace, stack);
-    own = in->op > own && in->call_site ? in->call_site : own; // A shim only passed the call on.
+    own = in->op > own && in->caller ? in->caller : own; // A shim only passed the call on.
     StackId root = host->quiet_root[stack] ? host->quiet_root[stack] : own;
-    size_t past = VEC_COUNT_LEADING(wait, activity->waits, *wait <= slice->time.start);
-    // Without a wait, the delay is carried into the next step.
-    int64_t until = past < activity->waits.count
-                        ? activity->waits.items[past]
-                        : activity->time.end + (activity->time.end - activity->time.start);
     Suspect *suspect = suspect_of(&host->work, trace, root, NO_NAME);
-    charge(host, suspect, activity, slice->time, until);
+    charge(host, suspect, activity, slice->time, end_of_delay(activity, slice->time.start));
     suspect->calls += slice->is_entry;
     int64_t ns = slice->time.end - slice->time.start;
     suspect_of(&host->work_parts, trace, own, trace->levels.items[root].name)->ns += ns;
@@ -291,7 +358,7 @@ static void add_slice(HostSearch *host, const Activity *activity, const Slice *s
     }
     if (!is_pause) {
         host->launch_idle_ns[activity->step] += late_in(host, activity->thread, slice->time);
-        suspect_of(&host->launching, host->trace, in->call_site, NO_NAME)->ns +=
+        suspect_of(&host->launching, host->trace, in->caller, NO_NAME)->ns +=
             slice->time.end - slice->time.start;
     }
 }
@@ -399,7 +466,7 @@ static void report_sync(Search *search, const Suspect *sync, int64_t saving) {
 static void report_launching(HostSearch *host, int64_t claimed_ns) {
     Search *search = host->search;
     const Verdict *verdict = search->verdict;
-    int64_t idle = lesser(median_over_steps(search, host->launch_idle_ns),
+    int64_t idle = lesser(in_median_step(search, host->launch_idle_ns),
                           verdict->idle_ns[OWNER_CODE] - claimed_ns);
     if (verdict->launches < FEWEST_LAUNCHES || idle < LEAST_HOST_FINDING_NS ||
         idle < verdict_step_ns(verdict) / 100 * LAUNCH_BOUND_PERCENT) {
@@ -415,7 +482,8 @@ static void report_launching(HostSearch *host, int64_t claimed_ns) {
     search_report(
         search,
         (Finding){.kind = FINDING_LAUNCH_BOUND,
-                  .ns = idle + verdict->idle_ns[OWNER_DEVICE],
+                  .ns = idle + verdict->idle_ns[OWNER_DEVICE] +
+                        verdict->small_ns, // Fusing saves that too.
                   .code = most->level ? name_of_level(search->namer, most->level) : NULL,
                   .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
                                     (long long)verdict->launches, place),
@@ -457,13 +525,14 @@ void search_host(Search *search) {
     }
     int64_t claimed_ns = 0, saving;
     VEC_EACH (suspect, host.work.items) {
-        if ((saving = saving_of(search, suspect))) {
+        if ((saving = saving_of(search, suspect, 0))) {
             report_work(&host, suspect, saving);
             claimed_ns += saving;
         }
     }
     VEC_EACH (suspect, host.syncs.items) {
-        if ((saving = saving_of(search, suspect))) {
+        if ((saving = saving_of(search, suspect,
+                                suspect->calls * WAIT_ON_DEVICE_NS / search->verdict->steps))) {
             report_sync(search, suspect, saving);
             claimed_ns += saving;
         }

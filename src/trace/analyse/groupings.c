@@ -164,7 +164,7 @@ static RowKey key_by_range(Namer *namer, const Sample *sample) {
 
 static const char *const OWNER_REMARKS[] = {[OWNER_CODE] = "(no frames)",
                                             [OWNER_DEVICE] = "(device)",
-                                            [OWNER_PROFILER] = "(profiler)",
+                                            [OWNER_PROFILER] = PROFILERS_NAME,
                                             [OWNER_MISSING] = "(missing work)"};
 
 static RowKey key_by_owner(Namer *namer, const Sample *sample) {

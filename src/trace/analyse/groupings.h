@@ -3,6 +3,9 @@
 
 #include "trace/analyse/profile.h"
 
+/** The row of what the profiler and our helper add. */
+#define PROFILERS_NAME "(profiler)"
+
 typedef enum { NAME_FRAME, NAME_MODULE, NAME_KERNEL, NAME_OTHER } NameKind;
 
 /** What a row or a stack's level is called. Texts come from the trace, and may hold any bytes. */

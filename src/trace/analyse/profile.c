@@ -134,6 +134,8 @@ static void list_steps(Profile *profile) {
         VEC_PUSH(profile->arena, profile->steps,
                  (StepTimes){.time = {step->start, step->end},
                              .stage = step->stage,
+                             .requests = step->requests,
+                             .wall_ns = step->end - step->start,
                              .is_counted = is_ours && !step->is_left_out});
     }
     if (trace->steps.count || !trace->events.count) {
@@ -147,7 +149,11 @@ static void list_steps(Profile *profile) {
         }
     }
     VEC_PUSH(profile->arena, profile->steps,
-             (StepTimes){.time = whole, .stage = WHOLE_TRACE, .is_counted = true});
+             (StepTimes){.time = whole,
+                         .stage = WHOLE_TRACE,
+                         .requests = UNKNOWN,
+                         .wall_ns = whole.end - whole.start,
+                         .is_counted = true});
 }
 
 static Interval time_of(const DeviceEvent *event) {
@@ -210,6 +216,7 @@ static void add_busy_times(Profile *profile) {
         int64_t added = busy_time_add(&busy, event).busy_ns;
         if (step != NO_STEP && event->device == profile->device) {
             profile->steps.items[step].busy_ns += added;
+            profile->steps.items[step].small_ns += event->duration < SMALL_KERNEL_NS ? added : 0;
         }
     }
 }
@@ -230,14 +237,14 @@ uint32_t profile_typical_step(const Profile *profile, Stage stage) {
     Numbers lengths = {0};
     VEC_EACH (step, profile->steps) {
         if (step->is_counted && step->stage == stage) {
-            VEC_PUSH(&scratch, lengths, step->time.end - step->time.start);
+            VEC_PUSH(&scratch, lengths, step->wall_ns);
         }
     }
     int64_t median = median_of(lengths), least = INT64_MAX;
     uint32_t typical = NO_STEP;
     for (uint32_t i = 0; i < profile->steps.count; i++) {
         const StepTimes *step = &profile->steps.items[i];
-        int64_t distance = llabs(step->time.end - step->time.start - median);
+        int64_t distance = llabs(step->wall_ns - median);
         if (step->is_counted && step->stage == stage && distance <= least) {
             least = distance;
             typical = i;

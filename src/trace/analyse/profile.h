@@ -38,11 +38,16 @@ typedef VEC(Sample) Samples;
 
 typedef enum { OF_DEVICE, OF_IDLE, OF_HOST, OF_WAITS, OF_SEQUENCE, SAMPLE_KIND_COUNT } SampleKind;
 
+/** So short a kernel is mostly the cost of starting one. */
+enum { SMALL_KERNEL_NS = 10000 };
+
 typedef struct {
     Interval time;
-    Stage stage;     ///< WHOLE_TRACE for the one that stands for a trace without steps.
-    bool is_counted; ///< It may set its stage's medians.
-    int64_t launches, busy_ns, collective_ns, exposed_ns, compiling_ns;
+    Stage stage;      ///< WHOLE_TRACE for the one that stands for a trace without steps.
+    bool is_counted;  ///< It may set its stage's medians.
+    int64_t requests; ///< Or UNKNOWN.
+    int64_t wall_ns, launches, busy_ns, collective_ns, exposed_ns, compiling_ns;
+    int64_t small_ns;             ///< In kernels under SMALL_KERNEL_NS.
     int64_t idle_ns[OWNER_COUNT]; ///< Within `time`, whichever step's kernel ended the gap.
 } StepTimes;
 

@@ -29,13 +29,16 @@ static void list_steps(Summing *summing) {
             continue;
         }
         summing->row_of_step[i] = report->steps.count;
-        VEC_PUSH(summing->arena, report->steps,
-                 (StepRow){.label = str_copy(summing->arena, trace_name(trace, step->label)),
-                           .stage = step->stage,
-                           .start_ns = step->start - trace->steps.items[0].start,
-                           .wall_ns = step->end - step->start,
-                           .collective_ns = summing->profile->steps.items[i].collective_ns,
-                           .is_counted = summing->profile->steps.items[i].is_counted});
+        VEC_PUSH(
+            summing->arena, report->steps,
+            (StepRow){.label = str_copy(summing->arena, trace_name(trace, step->label)),
+                      .stage = step->stage,
+                      .start_ns = step->start - trace->steps.items[0].start,
+                      .wall_ns = step->end - step->start,
+                      .collective_ns = summing->profile->steps.items[i].collective_ns,
+                      .has_overhead = interval_set_overlap(&summing->profile->overheads,
+                                                           (Interval){step->start, step->end}) > 0,
+                      .is_counted = summing->profile->steps.items[i].is_counted});
         report->stages[step->stage].steps++;
         report->stages[step->stage].wall_ns += step->end - step->start;
     }

@@ -11,7 +11,8 @@ typedef struct {
     Stage stage;
     int64_t start_ns; ///< From the start of the trace's first step.
     int64_t wall_ns, device_ns, busy_ns, collective_ns;
-    bool is_counted; ///< It is among those that set its stage's median.
+    bool has_overhead; ///< The device's tracer took time in it, as in a capture's first step.
+    bool is_counted;   ///< It is among those that set its stage's median.
 } StepRow;
 
 /** The sums over the steps of one stage. */

@@ -59,7 +59,10 @@ static bool take_common_steps(RankList ranks, bool by_label) {
             if (number == counts.count) {
                 VEC_PUSH(&scratch, counts, 0);
             }
-            if (++counts.items[number] > rank - ranks.items + 1) {
+            // The tracer holds each rank up for another time.
+            counts.items[number] +=
+                !rank->part->steps.items[i].has_overhead || rank->whole->steps.count == 1;
+            if (counts.items[number] > rank - ranks.items + 1) {
                 return false; // A label comes twice in one trace.
             }
         }
@@ -85,8 +88,9 @@ static Comparison compare_stage(Arena *arena, const Reports *reports, Stage stag
     if (!found.ranks.count) {
         return found;
     }
-    if (stage != WHOLE_TRACE && !take_common_steps(found.ranks, true)) {
-        take_common_steps(found.ranks, false);
+    if (stage != WHOLE_TRACE && !take_common_steps(found.ranks, true) &&
+        !take_common_steps(found.ranks, false)) {
+        return found;
     }
     const Rank *least = found.earliest = found.ranks.items;
     VEC_EACH (rank, found.ranks) {
@@ -156,6 +160,16 @@ static const Name *call_site_of(const Report *report, const Name *kernel) {
     return NULL;
 }
 
+static int64_t profilers_time(const Report *report) {
+    VEC_EACH (row, report->rows[BY_HOST]) {
+        if (same(row->key.name->full, PROFILERS_NAME)) {
+            return in_one_step(report, row->ns);
+        }
+    }
+    return 0;
+}
+
+/** Its `ns` is 0 if the profiler's own time may be all that makes the rank late. */
 static Finding explain(Arena *arena, const Comparison *comparison) {
     const Report *late = comparison->late->part, *other = comparison->earliest->part;
     Finding finding = {FINDING_STRAGGLER, comparison->stage, lateness_of(comparison)};
@@ -164,15 +178,18 @@ static Finding explain(Arena *arena, const Comparison *comparison) {
     const Row *row = find_excess(late, other, is_on_device ? BY_KERNEL : BY_HOST, &excess);
     const char *cause = "";
     // These are means, so far more than the lateness is the doing of one long step.
-    if (row && excess > finding.ns / 8 && excess / 4 < finding.ns) {
+    if (row && excess > finding.ns / 3 && excess / 4 < finding.ns) {
         finding.code = is_on_device ? call_site_of(late, row->key.name) : row->key.name;
         cause = format(arena, ", which spends %s more in %s", time_text(arena, excess),
                        code_in_words(arena, row->key.name));
+    } else if (late->steps.count && late->has_device && finding.ns < profilers_time(late)) {
+        finding.ns = 0;
     }
     // It comes before the late rank's own finding of the same cause.
     VEC_EACH (own, late->findings) {
-        finding.ns =
-            finding.code && own->code == finding.code ? greater(finding.ns, own->ns) : finding.ns;
+        if (finding.code && own->code == finding.code && own->ns / 2 < finding.ns) {
+            finding.ns = greater(finding.ns, own->ns);
+        }
     }
     finding.summary = format(arena, "The others wait for %s%s", report_title(arena, late), cause);
     finding.evidence = format(arena, "It waits least in collectives, %s a step against up to %s.",
@@ -226,10 +243,10 @@ void straggler_find(Arena *arena, Reports *reports) {
     for (Stage stage = 0; reports->traces.count > 1 && stage <= WHOLE_TRACE; stage++) {
         Comparison comparison = compare_stage(arena, reports, stage);
         were_compared |= comparison.ranks.count > 0;
-        if (!comparison.late) {
+        Finding finding = comparison.late ? explain(arena, &comparison) : (Finding){0};
+        if (!finding.ns) {
             continue;
         }
-        Finding finding = explain(arena, &comparison);
         add_findings(arena, &comparison, finding);
         int64_t total = finding.ns * comparison.late->part->verdict.steps;
         if (total >= most) {

@@ -77,6 +77,7 @@ static bool is_better_call_site(const Trace *trace, const ParsedName *name, Stac
 static void update_innermost(const Trace *trace, Level *level, StackId id, const ParsedName *name) {
     Innermost *innermost = &level->innermost;
     innermost->compiled = name->is_compiled ? id : innermost->compiled;
+    innermost->caller = level->kind == LEVEL_FRAME && !name->is_shim ? id : innermost->caller;
     if (level->kind == LEVEL_FRAME && is_better_call_site(trace, name, innermost->call_site)) {
         innermost->call_site = id;
     }

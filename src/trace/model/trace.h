@@ -23,9 +23,9 @@ typedef struct {
     StackId module; ///< An nn.Module that someone wrote.
     StackId layer;  ///< Such a module, or a layer's range.
     StackId op, range;
-    /** A frame of the model's own file; else code outside kernel libraries and dispatch shims. */
-    StackId call_site;
-    StackId compiled; ///< Where code that torch.compile made is entered.
+    StackId caller;    ///< Code outside kernel libraries and dispatch shims.
+    StackId call_site; ///< A frame of the model's own file; else `caller`.
+    StackId compiled;  ///< Where code that torch.compile made is entered.
 } Innermost;
 
 /** Frames have lost their object addresses. Our wrappers and the steps' labels are left out. */

@@ -13,7 +13,7 @@ from typing import Any
 
 from simulator import server
 from simulator.cases import Case, case_of
-from simulator.timing import JITTER, UNRECORDED, recorded
+from simulator.timing import JITTER, UNRECORDED, Costs
 
 HEALTHY = "healthy"
 KINDS = {
@@ -55,7 +55,8 @@ def accusation(report: Json) -> str:
 
 
 def excess(case: Case, finding: Json) -> str:
-    for name, costs in (("unrecorded", UNRECORDED), ("recorded", recorded(case.server))):
+    # The profiler's own time counts toward no saving, but the host's slowdown is in every bound.
+    for name, costs in (("unrecorded", UNRECORDED), ("slowed", Costs(case.server.slowdown))):
         saving, step = case.saving(finding["stage"], costs)
         if saving * (1 - JITTER) - step * STEP_JITTER > finding["ns"] / 1000:
             return f"{describe(finding)}, but {name} {finding['stage']} gains {saving:.0f} us"
