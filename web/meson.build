@@ -1,4 +1,7 @@
 # What an HTML report holds besides its data. The libraries are fetched as the grammar is.
 fetched = run_command(files('fetch'), check: false)
 assert(fetched.returncode() == 0, 'could not fetch the flame graph:\n' + fetched.stderr())
-builtin_files += files('report.css', 'report.js', 'vendor/libraries.js')
+builtin_files += files(
+  'diff.js', 'flame.js', 'main.js', 'report.css', 'report.js', 'stacks.js', 'tables.js',
+  'timeline.js', 'widgets.js', 'vendor/libraries.js',
+)

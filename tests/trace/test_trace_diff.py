@@ -88,7 +88,7 @@ def test_the_limit_is_exact_and_holds_for_each_stage(after, limit, code):
 @pytest.mark.parametrize(
     "option",
     [f"--fail-above={limit}" for limit in ("", "-1", "nan", "inf", "ten", "5x", "0x10", "%")]
-    + ["--top=0", "--by=step", "--format=html", "--stage=soon"],
+    + ["--top=0", "--by=step", "--format=folded", "--stage=soon"],
 )
 def test_wrong_usage(pair, option):
     run("trace", "diff", "a", "b", option, code=2)

@@ -1,5 +1,7 @@
-// The report as one HTML file. web/report.js draws it, from the public JSON and the parsed stacks.
+// A report or a diff as one HTML file. The scripts in web/ draw it from the public JSON, and from
+// what this adds under `page`: each stage's report, the parsed frames, the stacks and the lanes.
 #include "base/builtin.h"
+#include "trace/analyse/units.h"
 #include "trace/render/render.h"
 
 #include <assert.h>
@@ -13,10 +15,45 @@ static const char HEAD[] =
     "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n";
 
-static void add_builtin(Buffer *out, const char *tag, const char *name) {
-    const BuiltinFile *file = builtin_file(name);
-    assert(file);
-    buffer_format(out, "<%s>\n%.*s</%s>\n", tag, STR_ARG(file->content), tag);
+static const char *const SCRIPTS[] = {"libraries.js", "widgets.js",  "stacks.js",
+                                      "flame.js",     "timeline.js", "tables.js",
+                                      "report.js",    "diff.js",     "main.js"};
+
+/** A stack's innermost level. Level 0 is the empty stack. */
+typedef struct {
+    size_t outer, name;
+} StackLevel;
+
+/** Stacks repeat their names and their outer levels many times over, so each is written once. */
+typedef struct {
+    Arena *arena;
+    Json *json;
+    Map name_numbers, level_numbers;
+    VEC(const Name *) names;
+    VEC(StackLevel) levels; ///< From level 1.
+} Writer;
+
+static size_t name_number(Writer *writer, const Name *name) {
+    size_t number = map_add_copy(&writer->name_numbers, KEY_OF(name));
+    if (number == writer->names.count) {
+        VEC_PUSH(writer->arena, writer->names, name);
+    }
+    return number;
+}
+
+static size_t level_number(Writer *writer, StackLevel level) {
+    size_t number = map_add_copy(&writer->level_numbers, KEY_OF(level));
+    if (number == writer->levels.count) {
+        VEC_PUSH(writer->arena, writer->levels, level);
+    }
+    return number + 1;
+}
+
+static void add_pair(Json *json, int64_t first, int64_t second) {
+    json_array(json, NULL);
+    json_int(json, NULL, first, true);
+    json_int(json, NULL, second, true);
+    json_end(json);
 }
 
 static void add_name(Json *json, const Name *name) {
@@ -30,43 +67,107 @@ static void add_name(Json *json, const Name *name) {
     json_string(json, "kind", KINDS[name->kind]);
     json_bool(json, "is_library", name->is_library);
     if (name->frame.path.len) {
-        json_str(json, "path", name->frame.path);
+        json_str(json, "file", frame_path_end(&name->frame, 1));
         json_str(json, "function", name->frame.function);
         json_int(json, "line", name->frame.line, true);
-    } else if (name->kind == NAME_MODULE) {
+    } else if (name->frame.class.len) {
         json_str(json, "class", name->frame.class);
         json_str(json, "instance", name->frame.instance);
     }
     json_end(json);
 }
 
-/** Stacks repeat their names many times over, so they hold places in one list of names. */
-static void add_stacks(Json *json, Arena *arena, const Report *report) {
-    Map places = {.arena = arena};
-    VEC(const Name *) names = {0};
-    json_array(json, "stacks");
-    VEC_EACH (stack, report->stacks[OF_DEVICE]) {
-        json_object(json, NULL);
-        json_int(json, "ns", stack->ns, true);
-        json_array(json, "levels");
-        VEC_EACH (level, stack->levels) {
-            if (stack->is_lent && level == stack->levels.items) {
-                continue; // As a root of its own, the remark would part a graph from its step.
-            }
-            size_t place = map_add(&places, KEY_OF(*level));
-            if (place == names.count) {
-                VEC_PUSH(arena, names, *level);
-            }
-            json_int(json, NULL, (int64_t)place, true);
+/** Each is its innermost level and its time. */
+static void add_stacks(Writer *writer, const char *key, FoldedStacks stacks) {
+    json_array(writer->json, key);
+    VEC_EACH (stack, stacks) {
+        size_t level = 0;
+        // As a root of its own, the remark on a lent stack would part a graph from its step.
+        for (size_t i = stack->is_lent; i < stack->levels.count; i++) {
+            size_t name = name_number(writer, stack->levels.items[i]);
+            level = level_number(writer, (StackLevel){level, name});
         }
-        json_end(json);
+        add_pair(writer->json, (int64_t)level, stack->ns);
+    }
+    json_end(writer->json);
+}
+
+/** Each bar is its start, its length, its name and its kind. */
+static void add_lane(Writer *writer, const char *key, Bars lane) {
+    Json *json = writer->json;
+    json_array(json, key);
+    VEC_EACH (bar, lane) {
+        json_array(json, NULL);
+        json_int(json, NULL, bar->start_ns, true);
+        json_int(json, NULL, bar->ns, true);
+        json_int(json, NULL, (int64_t)name_number(writer, bar->name), true);
+        json_string(json, NULL, bar->kind);
         json_end(json);
     }
     json_end(json);
+}
+
+/** Adds what the page shows of one report beyond its public JSON, to an open object. */
+static void add_view(Writer *writer, const Report *report, bool with_lanes) {
+    Json *json = writer->json;
+    const Verdict *verdict = &report->verdict;
+    json_string(json, "stage", stage_name(verdict->stage));
+    json_string(json, "verdict",
+                verdict->steps ? verdict_in_words(writer->arena, report, verdict) : NULL);
+    json_int(json, "step_ns", verdict_step_ns(verdict), true);
+    json_array(json, "rates");
+    VEC_EACH (row, report->rows[BY_CALL]) {
+        json_string(json, NULL, rate_text(writer->arena, row->cost, row->ns));
+    }
+    json_end(json);
+    json_object(json, "stacks");
+    add_stacks(writer, "device", report->stacks[OF_DEVICE]);
+    add_stacks(writer, "host", report->stacks[OF_HOST]);
+    add_stacks(writer, "idle", report->stacks[OF_IDLE]);
+    add_stacks(writer, "waits", report->stacks[OF_WAITS]);
+    json_end(json);
+    add_lane(writer, "host_lane", with_lanes ? report->host_lane : (Bars){0});
+    add_lane(writer, "device_lane", with_lanes ? report->device_lane : (Bars){0});
+}
+
+static void add_stage(Writer *writer, Report report, bool is_main) {
+    // It can be most of the file, and the report on the whole trace has it already.
+    if (is_main) {
+        report.rows[BY_SEQUENCE] = (Rows){0};
+    }
+    json_object(writer->json, NULL);
+    json_object(writer->json, "report");
+    report_json(writer->json, &report);
+    json_end(writer->json);
+    add_view(writer, &report, true);
+    json_end(writer->json);
+}
+
+static void add_trace(Json *json, const Report *report) {
+    AUTO_ARENA scratch = {0};
+    Writer writer = {&scratch, json, {.arena = &scratch}, {.arena = &scratch}};
+    json_object(json, NULL);
+    json_string(json, "title", report_title(&scratch, report));
+    json_array(json, "stages");
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+        if (report->of_stage[stage]) {
+            add_stage(&writer, *report->of_stage[stage], stage == report->verdict.stage);
+        }
+    }
+    json_end(json);
+    json_object(json, "whole");
+    add_view(&writer, report, report->stage != ALL_STAGES);
+    json_end(json);
+    json_array(json, "levels");
+    VEC_EACH (level, writer.levels) {
+        add_pair(json, (int64_t)level->outer, (int64_t)level->name);
+    }
+    json_end(json);
     json_array(json, "names");
-    VEC_EACH (name, names) {
+    VEC_EACH (name, writer.names) {
         add_name(json, *name);
     }
+    json_end(json);
     json_end(json);
 }
 
@@ -79,16 +180,15 @@ static Str page_data(Arena *arena, const Reports *reports, size_t top) {
     json_string(json, "note", reports->note);
     json_array(json, "traces");
     VEC_EACH (report, reports->traces) {
-        json_object(json, NULL);
-        json_array(json, "notes");
-        VEC_EACH (note, report->notes) {
-            json_string(json, NULL, note->text);
-        }
-        json_end(json);
-        add_stacks(json, arena, report);
-        json_end(json);
+        add_trace(json, report);
     }
     return json_close(json);
+}
+
+static void add_builtin(Buffer *out, const char *tag, const char *name) {
+    const BuiltinFile *file = builtin_file(name);
+    assert(file);
+    buffer_format(out, "<%s>\n%.*s</%s>\n", tag, STR_ARG(file->content), tag);
 }
 
 Str html_around(Arena *arena, Str data) {
@@ -101,8 +201,9 @@ Str html_around(Arena *arena, Str data) {
         buffer_add(&out, str_cut(&data, '<'));
         buffer_add(&out, str(data.len ? "\\u003c" : "</script>\n"));
     }
-    add_builtin(&out, "script", "libraries.js");
-    add_builtin(&out, "script", "report.js");
+    for (size_t i = 0; i < COUNT_OF(SCRIPTS); i++) {
+        add_builtin(&out, "script", SCRIPTS[i]);
+    }
     buffer_add(&out, str("</html>\n"));
     return buffer_str(&out);
 }
