@@ -106,6 +106,11 @@ def test_a_round_of_drafting_and_verifying_is_one_decode_step(modes, steps):
     assert column(trace, "stage") == [first] + ["decode"] * (len(steps) - 1)
 
 
+def test_the_last_round_lasts_until_its_draft_extend_ends():
+    trace = read(record("step[DRAFT bs=2]", "step[VERIFY bs=2]", "step[DRAFT_EXTEND bs=2]"))
+    assert column(trace, "wall_ns") == [2 * MS + MS // 10]
+
+
 def test_stages_of_labels():
     stages = {
         "prefill[bs=2 tok=96 ctx=[64, 32]]": "prefill",

@@ -119,6 +119,9 @@ static void join_rounds(Ranges *ranges) {
         bool is_plain_draft = range->writer == verifier && range->role == ROLE_STEP &&
                               range->step.stage == STAGE_DECODE;
         if (range->role == ROLE_DRAFT_EXTEND) {
+            if (kept && ranges->items[kept - 1]->step.end < range->step.end) {
+                ranges->items[kept - 1]->step.end = range->step.end;
+            }
             first_draft = NULL;
             awaits_extend = false;
         } else if (range->role != ROLE_DRAFT && !is_plain_draft) {
