@@ -154,6 +154,18 @@ def test_threads_end_each_others_steps_unless_they_run_at_once(name, length, wal
     assert column(read(recording), "wall_ns") == walls + [length]
 
 
+def test_a_wait_is_in_its_own_threads_step():
+    recording = Recording()
+    for recording.thread, stage in [(1, "prefill"), (2, "decode")]:
+        add(recording, f"step 0 {stage}", 1, length=5 * MS)
+    recording.thread = 1
+    recording.launch(call="cudaStreamSynchronize")
+    path = recording.write(Path("trace.json"))
+    for stage, waits in {"prefill": 1, "decode": 0}.items():
+        (trace,) = report("trace", "report", path, "--stage", stage)["traces"]
+        assert len(trace["waits"]) == waits
+
+
 def test_a_capture_without_stacks_marks_the_end_of_its_last_step():
     recording = record("step 0 decode", "step 1 decode")
     add(recording, "last step ended", 0)

@@ -265,7 +265,7 @@ static void add_waits(Profile *profile) {
             profile->stack_flags[call->stack] & IN_PROFILER) {
             continue;
         }
-        const Step *step = begun && trace->steps.count ? &trace->steps.items[begun - 1] : NULL;
+        const Step *step = call->step == NO_STEP ? NULL : &trace->steps.items[call->step];
         bool is_in_step = step && !step->is_left_out && call->time < step->end;
         Sample *sample = sample_of(&sums, (SampleKey){.name = call->name,
                                                       .stack = call->stack,

@@ -244,6 +244,13 @@ static size_t number_steps(Stepping *stepping) {
     return all.count - trace->steps.count;
 }
 
+static void give_out_calls(const Stepping *stepping) {
+    VEC_EACH (call, stepping->trace->calls) {
+        const LabelledRange *range = range_of(stepping, call);
+        call->step = range && range->role != ROLE_DUMMY ? range->index : NO_STEP;
+    }
+}
+
 /** Returns the time of the dummy batches' work. */
 static int64_t give_out_events(const Stepping *stepping) {
     Trace *trace = stepping->trace;
@@ -294,6 +301,7 @@ void steps_make(Collection *collection) {
     list_by_thread(&stepping);
     end_at_next_start(&stepping);
     size_t dummies = number_steps(&stepping);
+    give_out_calls(&stepping);
     int64_t dummy_ns = give_out_events(&stepping);
     if (dummies) {
         VEC_PUSH(&trace->arena, trace->facts.warnings,

@@ -70,6 +70,7 @@ typedef struct {
     NameId kernel; ///< The kernel that it names, as on ROCm; else NO_NAME.
     StackId stack;
     uint32_t op;     ///< The innermost around it: an index in Trace.operators, or NO_OPERATOR.
+    uint32_t step;   ///< An index in Trace.steps, or NO_STEP.
     bool is_launch;  ///< It asks for device events. While a graph is captured, none follow.
     bool has_events; ///< And the trace has some.
     bool is_graph_replay;
