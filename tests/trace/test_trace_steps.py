@@ -166,6 +166,14 @@ def test_a_wait_is_in_its_own_threads_step():
         assert len(trace["waits"]) == waits
 
 
+def test_host_time_without_steps_or_a_device_lasts_until_the_last_operator_ends():
+    recording = Recording()
+    recording.add(0, 900, cat="cpu_op", name="aten::linear")
+    recording.add(100, 500, cat="cpu_op", name="aten::mm")
+    host = {row["name"]: row["ns"] for row in read(recording)["host"]}
+    assert host == {"aten::linear": 400, "aten::mm": 500}
+
+
 def test_a_capture_without_stacks_marks_the_end_of_its_last_step():
     recording = record("step 0 decode", "step 1 decode")
     add(recording, "last step ended", 0)

@@ -145,7 +145,11 @@ static void list_steps(Profile *profile) {
     VEC_EACH (event, trace->events) {
         whole.end = greater(whole.end, event->start + event->duration);
         if (event->launch != NO_LAUNCH) {
-            profile->is_stepping[trace->calls.items[event->launch].thread] = true;
+            const RuntimeCall *launch = &trace->calls.items[event->launch];
+            profile->is_stepping[launch->thread] = true;
+            if (event->kind == DEVICE_OPERATOR) { // Its event has only its own time.
+                whole.end = greater(whole.end, launch->time + launch->duration);
+            }
         }
     }
     VEC_PUSH(profile->arena, profile->steps,

@@ -155,6 +155,7 @@ static uint32_t add_operator_event(Sweep *sweep, const HostSpan *span) {
     Trace *trace = sweep->trace;
     add_to_outer_operator(sweep, span);
     RuntimeCall call = {.time = span->start,
+                        .duration = span->end - span->start,
                         .thread = sweep->thread,
                         .name = signature_of(sweep, span).name,
                         .stack = sweep->open.items[sweep->depth].state.stack,
