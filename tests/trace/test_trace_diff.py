@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 import trace_oracle
 from kineto import Recording, random_recording
+from oracle_events import load, records_of
 from support import report, run, write
 
 
@@ -174,7 +175,7 @@ def test_generated_pairs_agree_with_the_oracle(seed):
     for side, path in {"before": Path("a"), "after": Path("b")}.items():
         text = random_recording(seed + 50 * len(stages), "live").write(path).read_text()
         path.write_text(re.sub(r"prefill|mixed", "decode", text))
-        answer = trace_oracle.answer(trace_oracle.records_of(trace_oracle.load(path)))
+        answer = trace_oracle.answer(records_of(load(path)))
         sums = Counter()
         for piece in answer.work:
             sums[piece.event.name] += piece.ns if piece.step else 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from kineto import LABELS, Recording, random_recording
-from support import PROGRAM, needs_torch, report, run, write
+from support import PROGRAM, ROOT, needs_torch, report, run, write
 from trace_agreement import compare
 
 TORCH_PROGRAM = """
@@ -59,16 +59,42 @@ def test_generated_traces(writer, npu):
         assert answer.steps and any(piece.stack for piece in answer.work)
 
 
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "tests/trace/cases").rglob("*.json*")), ids=lambda path: path.name
+)
+def test_our_own_cases(path):
+    assert agreed(path).work
+
+
+def lying_program(edit):
+    """The program, given a slightly different trace than the oracle."""
+    liar = Path("liar").resolve()
+    write(liar, f'#!/bin/sh\nsed "{edit}" "$3" >lie.json\nexec {PROGRAM} $1 $2 lie.json $4\n')
+    liar.chmod(0o755)
+    return liar
+
+
+def test_the_comparison_sees_each_table_of_the_hosts_time():
+    recording = Recording()
+    with recording.range("step 0 decode"), recording.range("sampling"):
+        with recording.frames("a.py(1): f"):
+            recording.launch(("ncclDevKernel_AllReduce", 1234))
+            recording.launch(call="cudaStreamSynchronize")
+            recording.now += 50_000
+            recording.launch(("gemm", 9876))
+    path = recording.write(Path("trace.json"))
+    agreed(path)
+    liar = lying_program(r"s/1\.234/1.235/; s/9\.876/9.877/; s/a\.py/b.py/")
+    found = {fault.split()[1] for fault in compare(liar, path)[1] if fault.startswith("all:")}
+    assert found >= {"idle", "waits", "host", "ranges", "median", "exposed:"}
+
+
 def test_the_comparison_sees_one_nanosecond_and_one_frame():
-    """The program is given a slightly different trace than the oracle."""
     recording = Recording()
     with recording.frames("a.py(1): f"):
         recording.launch(("gemm", 1234))
     path = recording.write(Path("trace.json"))
-    liar = Path("liar").resolve()
-    edit = "s/1\\.234/1.235/; s/a\\.py/b.py/"
-    write(liar, f'#!/bin/sh\nsed "{edit}" "$3" >lie.json\nexec {PROGRAM} $1 $2 lie.json $4\n')
-    liar.chmod(0o755)
+    liar = lying_program(r"s/1\.234/1.235/; s/a\.py/b.py/")
     faults = "\n".join(compare(liar, path)[1])
     assert "device_ns: 1235, not 1234" in faults and "b.py(1): f" in faults
 

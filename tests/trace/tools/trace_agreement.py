@@ -10,8 +10,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Optional
 
+import oracle_time
 import trace_oracle as oracle
-from trace_oracle import Answer, Json, Work
+from oracle_events import Json, load, records_of
+from oracle_steps import Step
+from oracle_time import Share
+from trace_oracle import Answer, Work
 
 PROGRAM = Path(__file__).resolve().parents[3] / "build/patch-executor"
 MOST_SHOWN = 3
@@ -58,8 +62,12 @@ def compare_sums(report: Json, work: list[Work], has_device: bool) -> Iterator[s
         times = [row["ns"] for row in report[table]]
         if sum(times) != right["device_ns"] or times != sorted(times, reverse=True):
             yield f"{table} are out of order, or do not add up"
-    for table in ("kernels", "ops"):
-        names = [w.event.name if table == "kernels" else oracle.operator_of(w) for w in work]
+    row_names: dict[str, list[Optional[str]]] = {
+        "kernels": [piece.event.name for piece in work],
+        "ops": [oracle.operator_of(piece) for piece in work],
+        "ranges": [oracle_time.range_of(piece) for piece in work],
+    }
+    for table, names in row_names.items():
         rows = [row for row in report[table] if table == "kernels" or not is_remark(row["name"])]
         yield from mismatches(
             table,
@@ -68,10 +76,31 @@ def compare_sums(report: Json, work: list[Work], has_device: bool) -> Iterator[s
         )
 
 
-def compare_steps(report: Json, steps: list[oracle.Step]) -> Iterator[str]:
+def compare_steps(report: Json, steps: list[Step]) -> Iterator[str]:
     found = [(s["label"], s["stage"], s["wall_ns"], s["device_ns"]) for s in report["steps"]]
-    right = [(s.label.name, s.stage, s.end - s.label.start, s.device_ns) for s in steps]
+    right = [(s.label.name, s.stage, s.wall_ns, s.device_ns) for s in steps]
     yield from mismatches("step", dict(enumerate(found)), dict(enumerate(right)))
+
+
+def compare_medians(report: Json, account: oracle_time.Account) -> Iterator[str]:
+    found = {row["stage"]: row["median_wall_ns"] for row in report["stages"]}
+    right = {stage: account.median_wall_ns(stage) for stage in found}
+    yield from mismatches("median", found, right)
+
+
+def compare_shares(table: str, report: Json, shares: list[Share]) -> Iterator[str]:
+    found: Counter[tuple[str, Optional[str]]] = Counter()
+    for row in report[table]:
+        found[row["name"], row.get("call")] += row["ns"]
+    right: Counter[tuple[str, Optional[str]]] = Counter()
+    for share in shares:
+        right[share.name, share.call] += share.ns
+    yield from mismatches(table, +found, +right)
+    if table == "waits":
+        counts = {(row["name"], row["call"]): row["count"] for row in report[table]}
+        yield from mismatches("count", counts, Counter((s.name, s.call) for s in shares))
+    if table == "idle" and report["has_device"] and report["idle_ns"] != sum(right.values()):
+        yield f"idle_ns: {report['idle_ns']}, not {sum(right.values())}"
 
 
 def own_name(piece: Work) -> str:
@@ -105,8 +134,11 @@ def compare_stacks(folded: str, answer: Answer) -> Iterator[str]:
 
 def compare(program: Path, trace: Path) -> tuple[Answer, list[str]]:
     """The oracle's answer, and each way in which the program's differs."""
-    records = oracle.records_of(oracle.load(trace))
+    records = records_of(load(trace))
     answer = oracle.answer(records)
+    account = oracle_time.Account(answer)
+    tables = {"idle": [*account.idle()], "waits": [*account.waits()], "host": [*account.host()]}
+    exposed = [*oracle_time.exposed_collectives(answer)]
     faults: list[str] = []
     for stage in (None, *sorted({step.stage for step in answer.steps})):
         options = ["--stage", stage] if stage else []
@@ -114,6 +146,13 @@ def compare(program: Path, trace: Path) -> tuple[Answer, list[str]]:
         steps = [step for step in answer.steps if stage in (None, step.stage)]
         work = [piece for piece in answer.work if not stage or piece.step in steps]
         found = [*compare_sums(report, work, answer.has_device), *compare_steps(report, steps)]
+        found += compare_medians(report, account)
+        exposed_ns = sum(share.ns for share in exposed if not stage or share.step in steps)
+        if report["exposed_collective_ns"] != exposed_ns:
+            found.append(f"exposed: {report['exposed_collective_ns']}, not {exposed_ns}")
+        for table, shares in tables.items():
+            own = [share for share in shares if not stage or share.step in steps]
+            found += compare_shares(table, report, own)
         faults += [f"{stage or 'all'}: {fault}" for fault in found]
     with tempfile.TemporaryDirectory() as folder:
         if answer.has_device:
