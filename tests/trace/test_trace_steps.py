@@ -174,6 +174,17 @@ def test_host_time_without_steps_or_a_device_lasts_until_the_last_operator_ends(
     assert host == {"aten::linear": 400, "aten::mm": 500}
 
 
+@pytest.mark.parametrize("threads", [(1, 2), (2, 1)])
+def test_a_gap_before_two_kernels_is_the_devices_if_one_was_queued(threads):
+    recording = Recording()
+    recording.add(1000, 10, cat="kernel", name="first", pid=0, tid=7)
+    for thread, launched in sorted(zip(threads, [0, 3000])):
+        args = {"correlation": thread}
+        recording.add(launched, 5, cat="cuda_runtime", name="launch", tid=thread, args=args)
+        recording.add(5000, 10, cat="kernel", name="gemm", pid=0, tid=thread, args=args)
+    assert [(row["name"], row["ns"]) for row in read(recording)["idle"]] == [("(device)", 3990)]
+
+
 def test_a_capture_without_stacks_marks_the_end_of_its_last_step():
     recording = record("step 0 decode", "step 1 decode")
     add(recording, "last step ended", 0)

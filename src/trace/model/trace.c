@@ -3,6 +3,7 @@
 #include "trace/model/name_lists.h"
 
 #include <assert.h>
+#include <stdlib.h>
 
 typedef struct ParsedName {
     Frame frame;
@@ -134,13 +135,25 @@ void trace_free(Trace *trace) {
     arena_free(&trace->arena);
 }
 
-static int compare_events(const void *left, const void *right) {
+static int64_t launch_time(const Trace *trace, const DeviceEvent *event) {
+    return event->launch == NO_LAUNCH ? INT64_MAX : trace->calls.items[event->launch].time;
+}
+
+/** Of two that start together, the one that was launched first ends the gap before them. */
+static int compare_events(const void *left, const void *right, void *trace) {
     const DeviceEvent *a = left, *b = right;
-    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->launch, b->launch);
+    if (a->start != b->start) {
+        return COMPARE(a->start, b->start);
+    }
+    int order = COMPARE(launch_time(trace, a), launch_time(trace, b));
+    return order ? order : COMPARE(a->launch, b->launch);
 }
 
 void trace_sort_events(Trace *trace) {
-    VEC_SORT(trace->events, compare_events);
+    if (trace->events.count) {
+        qsort_r(trace->events.items, trace->events.count, sizeof *trace->events.items,
+                compare_events, trace);
+    }
 }
 
 BusyGrowth busy_time_add(BusyTime *time, const DeviceEvent *event) {

@@ -186,7 +186,7 @@ StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind
  */
 StackId trace_add_replay(Trace *trace, const RuntimeCall *replay);
 
-/** Sorts the device events by their start. */
+/** Sorts the device events by their start, and then by their launch. */
 void trace_sort_events(Trace *trace);
 
 /** Frees all that the trace holds. */
