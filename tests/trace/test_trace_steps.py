@@ -6,7 +6,8 @@ import pytest
 import yaml
 from kineto import Recording
 from nsight import Export
-from support import ROOT, report, run
+from support import PROGRAM, ROOT, report, run
+from trace_agreement import compare
 
 MS = 10**6
 EXECUTOR = "[Executor] _forward_step {}: 0 ctx reqs, 4 gen reqs"
@@ -48,7 +49,10 @@ def add(recording, name, ns, length=MS // 10, period=MS):
 
 
 def read(recording):
-    (trace,) = report("trace", "report", recording.write(Path("trace.json")))["traces"]
+    """The report, which the oracle must agree with."""
+    path = recording.write(Path("trace.json"))
+    assert compare(PROGRAM, path)[1] == []
+    (trace,) = report("trace", "report", path)["traces"]
     return trace
 
 
@@ -199,7 +203,8 @@ def test_a_very_deep_stack_keeps_its_innermost_levels(depth, kept):
         with recording.frames(*names[3:]):
             recording.launch(("inner", 1))
         recording.launch(("outer", 1))
-    assert any("innermost" in text for text in read(recording)["warnings"]) == (depth > kept)
+    (trace,) = report("trace", "report", recording.write(Path("trace.json")))["traces"]
+    assert any("innermost" in text for text in trace["warnings"]) == (depth > kept)
     lines = run("trace", "report", "trace.json", "--format=folded").out.splitlines()
     assert {line.split(";")[-1]: line.split(";")[:-1] for line in lines} == {
         "inner 1": names[-kept:],
