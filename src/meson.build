@@ -63,9 +63,9 @@ modules = {
   ],
   'trace/analyse': [
     'category', 'check', 'cost', 'diff', 'findings', 'findings_device', 'findings_host',
-    'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges', 'lend', 'lend_align', 'lend_graft',
-    'lend_shapes', 'peers', 'profile', 'profile_host', 'profile_sequence', 'repair', 'report',
-    'reports', 'straggler', 'units',
+    'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges', 'lend', 'lend_align',
+    'lend_graft', 'lend_shapes', 'peers', 'profile', 'profile_host', 'profile_sequence',
+    'repair', 'report', 'reports', 'straggler', 'units',
   ],
   'trace/render': [
     'diff', 'folded', 'html', 'json', 'page', 'screen', 'tables',

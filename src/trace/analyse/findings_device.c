@@ -3,7 +3,7 @@
  *
  *   slow layer      MLP_0 90 us, MLP_1 91 us, MLP_2 245 us, MLP_3 90 us      saves 155 us
  *   slow kernel     moves 1.0 TB/s, where another product reaches 4.0        saves three quarters
- *   small kernels   Norm runs 2 + 2 + 3 + 2 + 2 us, which could be one       saves 8 us each time
+ *   small kernels   Norm runs 2 + 2 + 3 + 2 + 2 us, which could be fused     saves 11 us each time
  *   communication   an all-reduce of 40 us, with no kernel beside it         saves 40 us each time
  */
 #include "trace/analyse/findings.h"
@@ -15,6 +15,7 @@ enum {
     SLOW_LAYER_PERCENT = 140, ///< Of the median instance.
     SLOW_KERNEL_FACTOR = 2,   ///< Of the time at the best rate,
     KERNEL_START_NS = 6000,   ///< beside what any kernel takes to start and end.
+    BEST_TIME_PERCENT = 75,   ///< A mended kernel may beat the best rate that the trace shows.
     FEWEST_SMALL_KERNELS = 4, ///< In a row.
     COMMUNICATION_PERCENT = 5,
 };
@@ -227,7 +228,7 @@ static void search_kernels(Search *search) {
                 search,
                 (Finding){
                     .kind = FINDING_SLOW_KERNEL,
-                    .ns = for_one_step(search, row->ns - (int64_t)best),
+                    .ns = for_one_step(search, row->ns - (int64_t)best / 100 * BEST_TIME_PERCENT),
                     .code = row->key.call_site,
                     .summary = format(search->arena, "%s runs at %s of this trace's best rate%s",
                                       row->key.name->brief,
@@ -252,8 +253,7 @@ typedef struct {
     StackId stack;
     bool is_replay; ///< The stack is that of a graph's replay, and not the kernels' own.
     int64_t runs, kernels;
-    int64_t span_ns,
-        busy_ns; ///< On the device, with and without the gaps, less each longest kernel.
+    int64_t span_ns, busy_ns; ///< On the device, with and without the gaps.
     int64_t launching_ns;
 } Runs;
 
@@ -262,7 +262,7 @@ typedef struct {
     Map keys;
     VEC(Runs) by_code;
     const DeviceEvent *first, *last; ///< Of the run so far.
-    int64_t length, end, busy_ns, longest_ns;
+    int64_t length, end, busy_ns;
 } RunSearch;
 
 /** What a run stays within: a module's call, or else a function's. */
@@ -298,12 +298,14 @@ static void end_run(RunSearch *runs) {
         Interval time = {runs->first->start, runs->end};
         sum->runs++;
         sum->kernels += runs->length;
-        sum->busy_ns += runs->busy_ns - runs->longest_ns;
-        sum->launching_ns += launching_time(trace, runs->first, runs->last);
-        sum->span_ns += time.end - time.start - runs->longest_ns -
-                        interval_set_overlap(&runs->search->profile->overheads, time);
+        sum->busy_ns += runs->busy_ns;
+        // The time between the first launch and the last lacks what led up to the first.
+        sum->launching_ns +=
+            launching_time(trace, runs->first, runs->last) / (runs->length - 1) * runs->length;
+        sum->span_ns +=
+            time.end - time.start - interval_set_overlap(&runs->search->profile->overheads, time);
     }
-    runs->length = runs->busy_ns = runs->longest_ns = 0;
+    runs->length = runs->busy_ns = 0;
 }
 
 static void add_to_run(RunSearch *runs, const DeviceEvent *event) {
@@ -319,7 +321,6 @@ static void add_to_run(RunSearch *runs, const DeviceEvent *event) {
     runs->last = event;
     runs->busy_ns += event->duration;
     runs->end = event->start + event->duration;
-    runs->longest_ns = greater(runs->longest_ns, event->duration);
 }
 
 static void report_runs(Search *search, const Runs *runs) {
@@ -333,19 +334,21 @@ static void report_runs(Search *search, const Runs *runs) {
     int64_t steps = search->verdict->steps;
     // Fewer launches also save the host's time, as far as the device waits for it.
     int64_t on_host = lesser(runs->launching_ns / steps, search->verdict->idle_ns[OWNER_CODE]);
+    int64_t in_gaps =
+        lesser((runs->span_ns - runs->busy_ns) / steps, search->verdict->idle_ns[OWNER_DEVICE]);
     search_report(
         search,
         (Finding){
             .kind = FINDING_SMALL_KERNELS,
-            .ns = greater(runs->span_ns / steps, runs->busy_ns / steps + on_host),
+            .ns = greater(runs->span_ns / steps, runs->busy_ns / steps + in_gaps + on_host),
             .code = code,
             .summary = format(
                 search->arena, "%.*s runs %lld small kernels in a row, %s%s", STR_ARG(subject),
                 (long long)((runs->kernels + runs->runs / 2) / runs->runs),
                 count_text(search->arena, greater(1, (runs->runs + steps / 2) / steps), "time"),
                 at_place(search->arena, code)),
-            .evidence = "Each takes under 10 us, so one fused kernel would take little longer than "
-                        "the longest."});
+            .evidence = "Each takes under 10 us, which is mostly the cost of being a kernel of its "
+                        "own. Fusing them saves that."});
 }
 
 static void search_small_kernels(Search *search) {

@@ -55,10 +55,12 @@ def accusation(report: Json) -> str:
 
 
 def excess(case: Case, finding: Json) -> str:
+    # The slowest rank sets a step, and may differ from the reported one by twice the jitter.
+    jitter = JITTER * min(case.server.ranks, 2)
     # The profiler's own time counts toward no saving, but the host's slowdown is in every bound.
     for name, costs in (("unrecorded", UNRECORDED), ("slowed", Costs(case.server.slowdown))):
         saving, step = case.saving(finding["stage"], costs)
-        if saving * (1 - JITTER) - step * STEP_JITTER > finding["ns"] / 1000:
+        if saving * (1 - jitter) - step * STEP_JITTER > finding["ns"] / 1000:
             return f"{describe(finding)}, but {name} {finding['stage']} gains {saving:.0f} us"
     return ""
 
