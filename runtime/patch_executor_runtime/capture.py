@@ -158,6 +158,8 @@ class Capture:
 
     def hold(self, until: Callable[[], bool]) -> bool:
         """Holds this call back, but no longer than the capture has time left for that."""
+        if until():
+            return True
         held, began = self.held, time.monotonic()
         has_come = self.section.changed.wait_for(until, max(0, LONGEST_HOLD_SECONDS - held))
         self.held = max(self.held, held + time.monotonic() - began)
@@ -227,7 +229,7 @@ class Capture:
         if not self.hold(lambda: not self.awaits_peers):
             self.awaits_peers = False
             self.note("the first step may hold the wait for another rank's profiler to start")
-        if self.recording and self.recording.obstacle() == ITS_THREAD:
+        if self.recording and not self.recording.covers(call.thread):
             self.note("steps that ran on other threads have no range and no operators")
         self.open_range(call.ranges, f"step {call.number} {stage}".rstrip())
 

@@ -14,13 +14,19 @@ from .process import shared
 def trace_name(text: str) -> str:
     """Kineto escapes nothing in a name, and has "unknown" for one that is not printable ASCII."""
     text = text.replace('"', "'").replace("\\", "/")
+    if text.isascii() and text.isprintable():
+        return text
     return re.sub("[^ -~]+", lambda odd: quote(odd[0], errors="replace"), text)
 
 
+@functools.cache
+def profiler_module(backend: str) -> Any:
+    return importlib.import_module(f"{'torch' if backend == 'torch_npu' else backend}.profiler")
+
+
 def open_trace_range(ranges: contextlib.ExitStack, backend: str, text: str) -> None:
-    library = "torch" if backend == "torch_npu" else backend
-    record_function = importlib.import_module(f"{library}.profiler").record_function
-    ranges.enter_context(record_function(trace_name(text)))
+    """It runs in each recorded step, where the profiler makes every call costly."""
+    ranges.enter_context(profiler_module(backend).record_function(trace_name(text)))
 
 
 @functools.cache

@@ -107,9 +107,12 @@ class Recording:
             self.notes.append(f"there are no Python frames: {obstacle}")
         return make_profiler(options, raw_folder)
 
+    def covers(self, thread: int) -> bool:
+        return self.profiler.covers_all_threads or self.thread == thread
+
     def obstacle(self) -> Optional[str]:
         """What this thread would have to wait for before it stops the profiler."""
-        if not self.profiler.covers_all_threads and self.thread != threading.get_ident():
+        if not self.covers(threading.get_ident()):
             return ITS_THREAD
         return None if self.is_thread_ending else self.profiler.obstacle()
 
