@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 import re
+import sys
 import threading
 from typing import Any
 from urllib.parse import quote
@@ -19,14 +20,11 @@ def trace_name(text: str) -> str:
     return re.sub("[^ -~]+", lambda odd: quote(odd[0], errors="replace"), text)
 
 
-@functools.cache
-def profiler_module(backend: str) -> Any:
-    return importlib.import_module(f"{'torch' if backend == 'torch_npu' else backend}.profiler")
-
-
 def open_trace_range(ranges: contextlib.ExitStack, backend: str, text: str) -> None:
     """It runs in each recorded step, where the profiler makes every call costly."""
-    ranges.enter_context(profiler_module(backend).record_function(trace_name(text)))
+    name = "torch.profiler" if backend == "torch_npu" else f"{backend}.profiler"
+    module = sys.modules.get(name) or importlib.import_module(name)
+    ranges.enter_context(module.record_function(trace_name(text)))
 
 
 @functools.cache
