@@ -5,6 +5,7 @@ enum {
     /** A stage is bound by the host or by communication from these shares of a step on. */
     HOST_BOUND_PERCENT = 15,
     COMMUNICATION_BOUND_PERCENT = 30,
+    MOST_LOST_PERCENT = 5, ///< Of a step's launches. With more, its idle time says nothing.
 };
 
 const char *finding_kind_name(FindingKind kind) {
@@ -36,7 +37,7 @@ static Bound judge(const Trace *trace, const Verdict *verdict) {
     }
     int64_t late = verdict->idle_ns[OWNER_CODE];
     int64_t step = verdict->busy_ns + late + verdict->idle_ns[OWNER_DEVICE];
-    if (!verdict->busy_ns) {
+    if (!verdict->busy_ns || verdict->lost_launches * 100 > verdict->launches * MOST_LOST_PERCENT) {
         return BOUND_UNKNOWN;
     }
     if (late >= step / 100 * HOST_BOUND_PERCENT && late >= verdict->exposed_ns) {
@@ -63,7 +64,7 @@ Verdict verdict_make(const Profile *profile, Stage stage) {
     VEC_EACH (step, profile->steps) {
         if (step->is_counted && step->stage == stage) {
             verdict.steps++;
-            verdict.all_busy_ns += step->busy_ns;
+            verdict.all_computing_ns += step->busy_ns - step->exposed_ns;
         }
     }
     if (!verdict.steps) {
@@ -75,7 +76,9 @@ Verdict verdict_make(const Profile *profile, Stage stage) {
     verdict.busy_ns = MEDIAN(busy_ns);
     verdict.exposed_ns = MEDIAN(exposed_ns);
     verdict.small_ns = MEDIAN(small_ns);
+    verdict.unseen_ns = MEDIAN(unseen_ns);
     verdict.launches = MEDIAN(launches);
+    verdict.lost_launches = MEDIAN(lost_launches);
     verdict.requests = MEDIAN(requests);
     for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
         verdict.idle_ns[owner] = MEDIAN(idle_ns[owner]);

@@ -35,10 +35,10 @@ typedef enum { BOUND_UNKNOWN, BOUND_BY_DEVICE, BOUND_BY_HOST, BOUND_BY_COMMUNICA
 typedef struct {
     Stage stage;
     int64_t steps; ///< Those that set the figures. With none, the rest is zero.
-    int64_t wall_ns, busy_ns, exposed_ns, small_ns, launches;
+    int64_t wall_ns, busy_ns, exposed_ns, small_ns, unseen_ns, launches, lost_launches;
     int64_t idle_ns[OWNER_COUNT];
-    int64_t all_busy_ns; ///< Of those steps together.
-    int64_t requests;    ///< Or UNKNOWN.
+    int64_t all_computing_ns; ///< Their busy time together, without exposed collectives.
+    int64_t requests;         ///< Or UNKNOWN.
     Bound bound;
 } Verdict;
 

@@ -27,8 +27,8 @@ static bool is_in_stage(const Search *search, const Sample *sample) {
 /** Turns a sum over all the stage's steps into its part of the median step. */
 static int64_t for_one_step(const Search *search, int64_t ns) {
     const Verdict *verdict = search->verdict;
-    return (int64_t)((double)ns * (double)verdict->busy_ns /
-                     (double)greater(verdict->all_busy_ns, 1));
+    return (int64_t)((double)ns * (double)(verdict->busy_ns - verdict->exposed_ns) /
+                     (double)greater(verdict->all_computing_ns, 1));
 }
 
 static const char *at_place(Arena *arena, const Name *code) {

@@ -61,6 +61,8 @@ typedef struct {
     int64_t *call_ns;     ///< By call: its device time.
     Suspects syncs, work, work_parts, work_details, launching;
     int64_t *launch_idle_ns; ///< By step.
+    IntervalSet host_collectives;
+
 } HostSearch;
 
 /** What one thread does in one step. */
@@ -139,7 +141,10 @@ static int64_t saving_of(const Search *search, Suspect *suspect, int64_t on_devi
     if (search->trace->has_device) {
         median = lesser(median, search->verdict->idle_ns[OWNER_CODE] + on_device_ns);
     }
-    return median < least ? 0 : median;
+    // A collective may be waiting for the same code on another rank, and is then idle time too.
+    int64_t with_peers =
+        lesser(suspect->ns / search->verdict->steps, median + search->verdict->exposed_ns);
+    return median < least ? 0 : greater(median, with_peers);
 }
 
 static void describe_stacks(HostSearch *host) {
@@ -181,17 +186,18 @@ static StackId outermost_operator(const Trace *trace, StackId stack) {
     return op;
 }
 
-/** The segments of the call of `level` that is open at this time. */
-static Span segments_of_call(const Trace *trace, const Thread *thread, StackId level,
-                             int64_t time) {
+/** The segments of the call of `level` that is open at this time, as far as it is in the step. */
+static Span segments_of_call(const Trace *trace, const Thread *thread, StackId level, int64_t time,
+                             Interval step) {
     const Segment *segments = thread->timeline.items;
     size_t first = VEC_COUNT_LEADING(item, thread->timeline, item->start <= time), end = first;
-    while (level && first && is_inside(trace, segments[first - 1].stack, level)) {
+    while (level && first && segments[first - 1].start >= step.start &&
+           is_inside(trace, segments[first - 1].stack, level)) {
         if (segments[--first].is_entry && segments[first].stack == level) {
             break;
         }
     }
-    while (level && end + 1 < thread->timeline.count &&
+    while (level && end + 1 < thread->timeline.count && segments[end].start < step.end &&
            is_inside(trace, segments[end].stack, level) &&
            !(segments[end].is_entry && segments[end].stack == level)) {
         end++;
@@ -199,9 +205,10 @@ static Span segments_of_call(const Trace *trace, const Thread *thread, StackId l
     return (Span){first, end};
 }
 
-static Interval time_of_call(const Trace *trace, const RuntimeCall *wait, StackId level) {
+static Interval time_of_call(const Trace *trace, const RuntimeCall *wait, StackId level,
+                             Interval step) {
     const Thread *thread = &trace->threads.items[wait->thread];
-    Span span = segments_of_call(trace, thread, level, wait->time);
+    Span span = segments_of_call(trace, thread, level, wait->time, step);
     return span.start < span.end && span.end < thread->timeline.count
                ? (Interval){thread->timeline.items[span.start].start,
                             thread->timeline.items[span.end].start}
@@ -218,7 +225,9 @@ typedef struct {
 } Waiter;
 
 typedef struct {
+    Interval step;
     Map functions;
+
     VEC(Waiter) items;
 } Waiters;
 
@@ -240,10 +249,10 @@ static void add_wait(const Trace *trace, Waiters *waiters, const RuntimeCall *wa
     waiter->blocked_ns += greater(0, wait->duration - SHORTEST_BLOCKING_WAIT_NS);
     if (!waiter->operators.count || VEC_LAST(waiter->operators)->end <= wait->time) {
         VEC_PUSH(arena, waiter->operators,
-                 time_of_call(trace, wait, outermost_operator(trace, wait->stack)));
+                 time_of_call(trace, wait, outermost_operator(trace, wait->stack), waiters->step));
     }
     if (!waiter->calls.count || VEC_LAST(waiter->calls)->end <= wait->time) {
-        VEC_PUSH(arena, waiter->calls, time_of_call(trace, wait, level));
+        VEC_PUSH(arena, waiter->calls, time_of_call(trace, wait, level, waiters->step));
     }
 }
 
@@ -300,7 +309,7 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
         all_ns += host->call_ns[i];
     }
     Numbers pauses = {0};
-    Waiters waiters = {.functions.arena = arena};
+    Waiters waiters = {activity->time, .functions.arena = arena};
     VEC_PUSH(arena, activity->launches, activity->time.start);
     for (size_t i = calls.start; i < calls.end; i++) {
         const RuntimeCall *call = &host->trace->calls.items[i];
@@ -346,6 +355,9 @@ static void add_slice(HostSearch *host, const Activity *activity, const Slice *s
     const Innermost *in = trace_innermost(host->trace, slice->segment.stack);
     uint32_t call = slice->segment.call;
     bool is_wait = call != NO_CALL && host->search->profile->call_kinds[call] == CALL_WAIT;
+    // A thread waits for gloo in no call that the trace has, while another runs the collective.
+    is_wait |= interval_set_overlap(&host->host_collectives, slice->time) >
+               (slice->time.end - slice->time.start) / 2;
     if (slice->owner != OWNER_CODE || is_wait || (!host->trace->has_device && in->op) ||
         interval_set_overlap(&activity->syncing, slice->time)) {
         return;
@@ -511,6 +523,7 @@ void search_host(Search *search) {
         none,
         none,
         .launch_idle_ns = NEW_ARRAY(scratch, int64_t, search->profile->steps.count),
+        interval_set_of(scratch, trace->host_collectives),
     };
     describe_stacks(&host);
     for (size_t first = 0, end = 0; first < trace->calls.count; first = end) {

@@ -128,6 +128,8 @@ static void choose_device_and_process(Profile *profile) {
 
 static void list_steps(Profile *profile) {
     const Trace *trace = profile->trace;
+    int64_t first_seen =
+        trace->has_device && trace->events.count ? trace->events.items[0].start : INT64_MIN;
     VEC_EACH (step, trace->steps) {
         bool is_ours = trace->threads.items[step->thread].process == profile->process;
         profile->is_stepping[step->thread] = true;
@@ -136,6 +138,11 @@ static void list_steps(Profile *profile) {
                              .stage = step->stage,
                              .requests = step->requests,
                              .wall_ns = step->end - step->start,
+                             .lost_launches = step->lost_launches,
+                             .unseen_ns = first_seen > step->start
+                                              ? lesser(step->end, first_seen) - step->start
+                                              : 0,
+
                              .is_counted = is_ours && !step->is_left_out});
     }
     if (trace->steps.count || !trace->events.count) {

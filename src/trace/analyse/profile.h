@@ -47,6 +47,8 @@ typedef struct {
     bool is_counted;  ///< It may set its stage's medians.
     int64_t requests; ///< Or UNKNOWN.
     int64_t wall_ns, launches, busy_ns, collective_ns, exposed_ns, compiling_ns;
+    int64_t lost_launches;
+    int64_t unseen_ns;            ///< Before the trace's first device event.
     int64_t small_ns;             ///< In kernels under SMALL_KERNEL_NS.
     int64_t idle_ns[OWNER_COUNT]; ///< Within `time`, whichever step's kernel ended the gap.
 } StepTimes;

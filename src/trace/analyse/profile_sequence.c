@@ -88,11 +88,13 @@ static void add_sequence(Profile *profile, uint32_t step) {
     }
     StackId layer = choose_layer(trace, &scratch, events);
     Span span = layer ? (Span){0, events.count} : choose_period(trace, &scratch, events);
+    Categorizer categorizer = {.arena = &scratch, .trace = trace};
     for (size_t i = span.start, position = 0; i < span.end; i++) {
         const DeviceEvent *event = events.items[i];
         if (!layer || is_in_layer(trace, event->stack, trace->levels.items[layer].name)) {
             Sample sample = {sample_key_of_event(trace, event), 1, event->duration,
                              .cost = {UNKNOWN, UNKNOWN}};
+            sample.category = categorize(&categorizer, event->name, event->stack);
             sample.key.position = (uint32_t)++position;
             VEC_PUSH(profile->arena, profile->samples[OF_SEQUENCE], sample);
         }

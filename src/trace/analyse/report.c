@@ -178,20 +178,25 @@ static void note_long_steps(Summing *summing) {
     }
 }
 
+/** Such work is in no step, so its share is of the whole trace, whichever stage is shown. */
+static void note_unattributed(Summing *summing) {
+    int64_t all_ns = 0, ns = 0;
+    VEC_EACH (sample, summing->profile->samples[OF_DEVICE]) {
+        all_ns += sample->ns;
+        ns += sample->key.has_launch ? 0 : sample->ns;
+    }
+    if (ns) {
+        add_note(summing,
+                 format(summing->arena,
+                        "%s of the work is unattributed: the trace does not have its launch.",
+                        share_text(summing->arena, ns, all_ns)));
+    }
+}
+
 static void add_notes(Summing *summing, bool has_reference) {
     Arena *arena = summing->arena;
     Report *report = summing->report;
     const Verdict *verdict = &report->verdict;
-    int64_t known_ns = verdict->busy_ns;
-    for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
-        known_ns += verdict->idle_ns[owner];
-    }
-    if (report->has_device && known_ns < verdict->wall_ns / 10 * 9) {
-        add_note(summing, format(arena,
-                                 "%s of the step pass before its first kernel, and the trace does "
-                                 "not show what the GPU did then.",
-                                 time_text(arena, verdict->wall_ns - known_ns)));
-    }
     if (verdict->idle_ns[OWNER_PROFILER] > verdict->wall_ns / 20) {
         add_note(summing,
                  format(arena,
@@ -213,12 +218,7 @@ static void add_notes(Summing *summing, bool has_reference) {
     if (report->graph_ns) {
         add_note(summing, describe_graphs(arena, report, has_reference));
     }
-    if (report->unattributed_ns) {
-        add_note(summing,
-                 format(arena,
-                        "%s of the work is unattributed: the trace does not have its launch.",
-                        share_text(arena, report->unattributed_ns, report->device_ns)));
-    }
+    note_unattributed(summing);
     const char *text = report->has_frames || report->lent_ns
                            ? "A frame's number is the line of its def, not of the call."
                            : "The trace has no Python frames.";

@@ -192,8 +192,9 @@ static Finding explain(Arena *arena, const Comparison *comparison) {
         }
     }
     finding.summary = format(arena, "The others wait for %s%s", report_title(arena, late), cause);
-    finding.evidence = format(arena, "It waits least in collectives, %s a step against up to %s.",
+    finding.evidence = format(arena, "It waits least in collectives, %s%s against up to %s.",
                               time_text(arena, comparison->late->collective_ns),
+                              late->steps.count ? " a step" : "",
                               time_text(arena, comparison->earliest->collective_ns));
     return finding;
 }

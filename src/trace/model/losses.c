@@ -78,8 +78,8 @@ static int compare_moments(const void *left, const void *right) {
     return a->process != b->process ? COMPARE(a->process, b->process) : COMPARE(a->time, b->time);
 }
 
-/** For each step, whether its process made such a call before its next step. */
-static const bool *find_steps_with_losses(Arena *arena, const Trace *trace) {
+/** Such a call counts for the latest step of its process. */
+static void count_lost_launches(Arena *arena, Trace *trace) {
     typedef struct {
         Moment start;
         size_t index;
@@ -91,7 +91,7 @@ static const bool *find_steps_with_losses(Arena *arena, const Trace *trace) {
                  (Start){{trace->threads.items[step->thread].process, step->start}, i});
     }
     VEC_SORT(starts, compare_moments);
-    bool *has_loss = NEW_ARRAY(arena, bool, trace->steps.count + 1);
+
     VEC_EACH (call, trace->calls) {
         if (!has_lost_kernels(&trace->facts, call)) {
             continue;
@@ -99,26 +99,25 @@ static const bool *find_steps_with_losses(Arena *arena, const Trace *trace) {
         Moment made = {trace->threads.items[call->thread].process, call->time};
         size_t before = VEC_COUNT_LEADING(item, starts, compare_moments(&item->start, &made) <= 0);
         if (before && starts.items[before - 1].start.process == made.process) {
-            has_loss[starts.items[before - 1].index] = true;
+            trace->steps.items[starts.items[before - 1].index].lost_launches++;
         }
     }
-    return has_loss;
 }
 
 void losses_leave_out_steps(Collection *collection) {
     Trace *trace = collection->trace;
-    const bool *has_loss = find_steps_with_losses(&collection->arena, trace);
+    count_lost_launches(&collection->arena, trace);
     bool has_whole_step[STAGE_COUNT] = {0};
     for (size_t i = 0; i < trace->steps.count; i++) {
         const Step *step = &trace->steps.items[i];
-        has_whole_step[step->stage] |= !has_loss[i] && !step->is_left_out;
+        has_whole_step[step->stage] |= !step->lost_launches && !step->is_left_out;
     }
     size_t left_out = 0, kept = 0;
     for (size_t i = 0; i < trace->steps.count; i++) {
         Step *step = &trace->steps.items[i];
-        step->is_left_out |= has_loss[i] && has_whole_step[step->stage];
-        left_out += has_loss[i] && step->is_left_out;
-        kept += has_loss[i] && !step->is_left_out;
+        step->is_left_out |= step->lost_launches && has_whole_step[step->stage];
+        left_out += step->lost_launches && step->is_left_out;
+        kept += step->lost_launches && !step->is_left_out;
     }
     if (left_out) {
         VEC_PUSH(&trace->arena, trace->facts.warnings,

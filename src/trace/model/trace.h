@@ -53,7 +53,8 @@ typedef struct {
     uint32_t thread;
     int64_t start, end; ///< It lasts until the next one starts; the last, until its work is done.
     int64_t requests;   ///< In its batch, if its label says; else UNKNOWN.
-    bool is_left_out;   ///< It was cut short or lost kernels, so its figures are not a step's.
+    int64_t lost_launches; ///< Those whose kernels the profiler lost.
+    bool is_left_out;      ///< It was cut short or lost kernels, so its figures are not a step's.
 } Step;
 
 /** One call of an operator that launched something. The rest is known only with `--shapes`. */

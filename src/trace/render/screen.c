@@ -47,7 +47,11 @@ static const char *busy_in_words(Arena *arena, const Report *report, const Verdi
     }
     int64_t known_ns =
         verdict->busy_ns + verdict->idle_ns[OWNER_CODE] + verdict->idle_ns[OWNER_DEVICE];
-    return format(arena, "GPU busy %s", whole_percent(arena, verdict->busy_ns, known_ns));
+    const char *share = whole_percent(arena, verdict->busy_ns, known_ns);
+    return verdict->unseen_ns > verdict->wall_ns / 10
+               ? format(arena, "GPU busy %s of the %s from its first recorded kernel on", share,
+                        time_text(arena, verdict_step_ns(verdict) - verdict->unseen_ns))
+               : format(arena, "GPU busy %s", share);
 }
 
 const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
@@ -94,7 +98,11 @@ static void add_verdicts(Page *page, const Report *report) {
 
 static void add_findings(Page *page, const Report *report) {
     if (!report->findings.count) {
-        page_paragraph(page, "No finding: nothing that this trace shows would save 2%% of a step.");
+        page_paragraph(
+            page, "%s",
+            report->verdict.bound == BOUND_UNKNOWN
+                ? "Nothing can be said of what to fix, since the trace lacks the device's work."
+                : "No finding: nothing that this trace shows would save 2% of a step.");
         return;
     }
     Table *table = page_table(page);

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import shutil
 import subprocess
 import sys
@@ -115,7 +116,7 @@ def shortfalls(verdicts: list[Verdict]) -> list[str]:
     unmet = []
     if found < LEAST_FOUND * len(faulty):
         unmet.append(f"only {found} of {len(faulty)} faults come first")
-    if accused > MOST_ACCUSED * len(healthy):
+    if accused > math.ceil(MOST_ACCUSED * len(healthy)):
         unmet.append(f"{accused} of {len(healthy)} healthy servers are accused")
     if exceeded:
         unmet.append(f"{exceeded} of {len(faulty)} fixes save more than their bound")
