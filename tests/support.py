@@ -56,7 +56,9 @@ def run_on_terminal(*arguments):
     """Gives standard output, which is a pipe, and what a terminal got as standard error."""
     ours, theirs = pty.openpty()
     command = [PROGRAM, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=theirs, text=True) as process:
+    streams = {"stdout": subprocess.PIPE, "stderr": theirs}
+    # Without `env`, it would get the COLUMNS that readline sets behind Python's back.
+    with subprocess.Popen(command, **streams, text=True, env=os.environ) as process:
         os.close(theirs)
         seen = b""
         with contextlib.suppress(OSError):  # That is how a terminal tells of its end.

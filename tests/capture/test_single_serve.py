@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from serving import capture, running, steps_in, wait_until
-from support import needs_torch, patched, read_trace, report, write
+from support import needs_torch, patched, read_trace, report, run, write
 
 pytestmark = [pytest.mark.serving, needs_torch]
 
@@ -119,3 +119,36 @@ def test_memory_is_written_when_a_worker_thread_gets_no_further_call():
         events = read_trace(capture("--steps", 3, "--memory")[0])
     assert len(steps_in(events)) == 3
     assert any(event.get("name") == "[memory]" for event in events)
+
+
+def test_slow_work_between_steps_is_the_first_finding_and_fails_a_diff():
+    source = """
+        import sys, torch
+
+        model = torch.nn.Linear(256, 256)
+
+        def step():
+            return model(torch.ones(64, 256))
+
+        def update_statistics(rounds):
+            total = 0
+            for number in range(rounds):
+                total += number * number
+
+        if __name__ == "__main__":
+            torch.set_num_threads(1)
+            print("serving", flush=True)
+            while True:
+                step()
+                update_statistics(int(sys.argv[1]))
+        """
+    write("server.py", patched(source, "--patch", "live", "--set", "function=step"))
+    log, traces = Path("server.log"), []
+    for rounds in [0, 300_000]:
+        with running([sys.executable, "server.py", rounds], log) as server:
+            wait_until(lambda: "serving\n" in log.read_text(), server)
+            traces.append(capture("--steps", 9, "--output", rounds)[0])
+    first = report("trace", "report", traces[1])["traces"][0]["findings"][0]
+    assert first["kind"] == "host-work" and first["code"].endswith(": update_statistics")
+    run("trace", "diff", *traces, "--fail-wall-above", 100, code=3)
+    run("trace", "diff", *reversed(traces), "--fail-wall-above", 100)

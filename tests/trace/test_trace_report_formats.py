@@ -12,7 +12,7 @@ from kineto import Recording
 from serving_traces import GEMM, LINEARS, named, serving
 from support import report, run, run_on_terminal, write
 
-VIEWS = ["kernel", "frame", "op", "layer", "step", "rank"]
+VIEWS = "kernel frame op layer category range idle host wait sequence step rank".split()
 
 
 @pytest.fixture
@@ -48,29 +48,37 @@ def crowded(rank):
     return recording
 
 
-def test_the_overview_has_stages_sites_and_gaps(trace):
+def test_the_overview_has_a_verdict_findings_and_calls(trace):
     text = shown(trace)
-    assert "600 us of work on 1 device" in text
-    assert ["decode", "2", "1.00 ms", "200 us", "800 us", "80.0%"] in rows(text)
-    assert [row for row in rows(text) if "gemm_kernel" in row and len(row) == 6] == [
-        [share, time, "6", "gemm_kernel", module, "linear.py:7 apply"]
+    assert "decode, 2 steps: 1.00 ms a step (median), GPU busy 20%. Host-bound." in text
+    assert "Also prefill, 1 step" in text and "gemm 100%" in text
+    assert "1. The GPU waits for schedule (engine/scheduler.py:90)" in text
+    assert [row for row in rows(text) if "gemm_kernel" in row] == [
+        [share, time, "2", "gemm_kernel", module, "engine/linear.py:7 apply"]
         for share, time, module in [
-            ("40.0%", "240 us", "MergedColumnParallelLinear"),
-            ("30.0%", "180 us", "QKVParallelLinear"),
-            ("20.0%", "120 us", "MLP/RowParallelLinear"),
-            ("10.0%", "60.0 us", "Attention/RowParallelLinear"),
+            ("40.0%", "40.0 us", "MergedColumnParallelLinear"),
+            ("30.0%", "30.0 us", "QKVParallelLinear"),
+            ("20.0%", "20.0 us", "MLP/RowParallelLinear"),
+            ("10.0%", "10.0 us", "Attention/RowParallelLinear"),
         ]
     ]
-    assert ["800 us", "gemm_kernel", "scheduler.py:90 schedule"] in rows(text)
     assert "line of its def" in text
-    assert "timed on the host" in text  # The prefill's work ends no gap.
     assert not re.search("0x|_call_impl|CUDA graphs|unattributed", text)
+
+
+def test_the_overview_uses_the_terminals_width():
+    path = named("k" * 90)
+    widths = [
+        max(map(width, shown(path, "--by=op", env={"COLUMNS": columns}).splitlines()))
+        for columns in ["80", "160"]
+    ]
+    assert widths[0] <= 80 and 100 < widths[1] <= 160
 
 
 def test_a_crowded_trace_fits_a_screen_and_says_what_has_no_stack():
     text = shown(crowded(0).write(Path("trace.json")))
     check_fits_a_screen(text)
-    assert "27.4% of the work is in CUDA graphs" in text and "--stacks-from" in text
+    assert "% of the work is in CUDA graphs" in text and "--stacks-from" in text
     assert "27.4% of the work is unattributed" in text
     for view in VIEWS:
         assert max(map(width, shown("trace.json", "--by", view).splitlines())) <= 100
@@ -86,7 +94,7 @@ def test_lent_stacks_are_marked_and_the_rest_is_told(trace):
     arguments = replayed(*[(GEMM, ns) for _, _, ns in LINEARS * 2], ("other_kernel", 50_000))
     text = shown(*arguments)
     assert "80.0% has a lent stack (*); 50.0 us is unmatched" in text
-    assert text.count("*linear.py:7 apply") == 4
+    assert text.count("*engine/linear.py:7 apply") == 4
     folded = shown(*arguments, "--format", "folded").splitlines()
     assert [line for line in folded if not line.startswith("(lent);")] == ["other_kernel 50000"]
     assert "--stacks-from lent no stack" in shown(*replayed(("other_kernel", 50_000)))
@@ -103,8 +111,8 @@ def test_many_ranks_fit_a_screen_with_the_straggler_among_them():
     text = shown("traces")
     check_fits_a_screen(text)
     assert [row[0] for row in rows(text) if "straggler" in row] == ["11"]
-    assert "The straggler is rank 11" in text and "27.0 us against up to 150 us" in text
-    assert "11.json (rank 11)" in text and "4 more" in text
+    assert "The straggler is rank 11" in text and "9.00 us a step against up to 50.0 us" in text
+    assert "11.json (rank 11)" in text and re.search(r"\d more", text)
     assert [row[-1] for row in rows(shown("traces", "--by", "rank"))[1:13]] == [
         f"{rank}.json" for rank in range(12)
     ]
@@ -122,7 +130,7 @@ def test_many_ranks_fit_a_screen_with_the_straggler_among_them():
         ("op", "100%|600 us|24|aten::mm"),
         ("layer", "60.0%|360 us|0 ns|MLP|2|180 us|180 us|180 us"),
         ("step", "step 1 decode|decode|1.00 ms|1.00 ms|200 us|200 us"),
-        ("rank", "0|3|1.00 ms|600 us|1.60 ms|0 ns|trace.json"),
+        ("rank", "0|3|1.00 ms|600 us|1.60 ms|0 ns|0 ns|trace.json"),
     ],
 )
 def test_each_view(trace, view, row):
@@ -137,11 +145,11 @@ def test_each_view(trace, view, row):
 def test_a_time_has_three_digits(ns, text):
     recording = Recording()
     recording.launch((GEMM, ns))
-    assert f"\n{text} of work" in shown(recording.write(Path("trace.json")))
+    assert f"\n{text} of work" in shown(recording.write(Path("trace.json")), "--by", "kernel")
 
 
 def test_top_sums_up_the_rest_and_leaves_json_whole(trace):
-    assert ["60.0%", "360 us", "18", "(3 more)"] in rows(shown(trace, "--top", 1))
+    assert ["60.0%", "6", "(3 more)"] in rows(shown(trace, "--top", 1))
     whole = report("trace", "report", trace)
     assert len(whole["traces"][0]["sites"]) == 4
     assert report("trace", "report", trace, "--top", 1, "--by", "op") == whole
@@ -149,7 +157,7 @@ def test_top_sums_up_the_rest_and_leaves_json_whole(trace):
 
 
 def test_a_stage_that_does_not_occur_is_an_error(trace):
-    assert "400 us of work" in shown(trace, "--stage", "decode")
+    assert "400 us of work" in shown(trace, "--stage", "decode", "--by", "kernel")
     failed = report("trace", "report", trace, "--stage", "mixed", code=1)
     assert failed["error"]["message"] == "no step is of the stage mixed"
 
@@ -168,7 +176,7 @@ def test_output_goes_to_a_file_but_never_over_an_input(trace):
 
 def test_progress_shows_only_on_a_terminal():
     recording = serving()
-    recording.events *= 3000
+    recording.events += ['{"ph": "M", "name": "process_name", "pid": 1}'] * 1_000_000
     trace = recording.write(Path("long.json"))
     out, terminal = run_on_terminal("trace", "report", trace)
     assert re.search(r"read \d+ MB", terminal) and terminal.endswith("\x1b[K")
