@@ -18,11 +18,12 @@ def test_the_walkthrough():
     page = (ROOT / "docs/walkthrough.md").read_text()
     output = follow(STOP_SERVERS + page.replace("do sleep", BOUNDED_WAIT))
     for text in (output, page):
-        assert re.search(r"aten::sort +engine.py:\d+ sample", text)
+        assert re.search(r"1. Each step waits for sample \(engine.py:10\)", text)
         assert "One decode step, as the mean of 5 before and 10 after" in text
-        assert re.search(r"went .* aten::sort\n", text)
     assert "argmax" in Path("out/engine.py").read_text()
-    (stage,) = report("trace", "diff", "out/before", "out/after")["stages"]
-    changes = {row["name"]: (row["change"], row["after_count"]) for row in stage["rows"]}
-    assert changes["aten::argmax"] == ("came", 1)
+    (stage,) = report("trace", "diff", "out/before", "out/after", "--by", "host")["stages"]
+    changes = {row["name"].split()[-1]: row["change"] for row in stage["rows"]}
+    assert changes["sample"] == "faster"
+    (after,) = report("trace", "report", "out/after")["traces"]
+    assert not [each for each in after["findings"] if "sample" in each["summary"]]
     assert "out/trace.json: ok" in output and output.count(".json.gz: ok") == 2
