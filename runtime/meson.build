@@ -1,9 +1,11 @@
 runtime_modules = files(
+  'patch_executor_runtime/annotations.py',
   'patch_executor_runtime/attaching.py',
   'patch_executor_runtime/backends.py',
   'patch_executor_runtime/capture.py',
   'patch_executor_runtime/control.py',
   'patch_executor_runtime/exits.py',
+  'patch_executor_runtime/lines.py',
   'patch_executor_runtime/live.py',
   'patch_executor_runtime/memory.py',
   'patch_executor_runtime/nvtx.py',
@@ -14,6 +16,8 @@ runtime_modules = files(
   'patch_executor_runtime/request.py',
   'patch_executor_runtime/sigterm.py',
   'patch_executor_runtime/threads.py',
+  'patch_executor_runtime/timing.py',
+  'patch_executor_runtime/tracing.py',
   'patch_executor_runtime/window.py',
 )
 

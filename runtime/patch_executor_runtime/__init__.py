@@ -11,6 +11,9 @@ memory               the bound on a recording's memory
 ranks                which rank this process is
 request, control     the files by which `capture` reaches a process
 capture              the steps of one live capture
+timing               the steps' length before they are recorded
+tracing, lines       following the program line by line, and `capture --lines`
+annotations          what we add to a trace
 process              logging, and what the copies in one process share
 
 An override is one file that must stand alone, so ../join.py makes one text of a recipe's module and

@@ -30,6 +30,7 @@ class Options(NamedTuple):
     memory: bool
     calls_change_threads: bool = False
     detach: bool = False
+    lines: bool = False
     patience: float = 2  # The seconds for which the start may wait for other threads.
 
 
@@ -275,6 +276,8 @@ RAW_ADVICE = (
 def make_profiler(options: Options, raw_folder: str) -> Profiler:
     if options.detach and options.backend != "torch":
         raise Unsupported(f"--detach is for PyTorch on CUDA, and not for {options.backend}")
+    if options.lines and options.backend != "torch":
+        raise Unsupported(f"--lines is for PyTorch's profiler, and not for {options.backend}'s")
     if options.backend == "torch_npu":
         return NpuProfiler(options, raw_folder)
     if options.backend == "tensorplay":

@@ -20,9 +20,11 @@ import threading
 import time
 from typing import Any, Callable, NamedTuple, Optional
 
+from .annotations import Annotations, annotate, annotators
 from .attaching import Arguments, Keywords, Leave
 from .backends import RAW_ADVICE, Options, Unsupported
 from .exits import Section
+from .lines import LineRanges
 from .memory import MemoryBound
 from .process import Reporter, raise_if_programs
 from .ranges import open_trace_range
@@ -30,6 +32,7 @@ from .ranks import current_rank
 from .recording import ITS_THREAD, ProfilerBusy, Recording
 from .request import FEATURES, STAGES, Request
 from .threads import CallingThreads, on_main_thread
+from .tracing import TracerBusy
 
 # For all that one capture waits for together: the other ranks, and other threads' calls.
 LONGEST_HOLD_SECONDS = 2
@@ -49,6 +52,21 @@ class StepFunction(NamedTuple):
     reporter: Reporter
     backend: str
     stage: Optional[Callable[..., Any]]
+
+    def stage_of(
+        self, number: int, arguments: Arguments, keywords: Keywords
+    ) -> tuple[Optional[str], str]:
+        """The stage, which is None for a call that does no work; and why it is unknown, if so."""
+        if not self.stage:
+            return NO_STAGE, "the function was patched without a stage"
+        try:
+            stage = self.stage(number, *arguments, **keywords)
+        except Exception as fault:
+            raise_if_programs(fault)
+            return NO_STAGE, f"the stage expression raised {fault!r:.200}"
+        if stage is None or (isinstance(stage, str) and stage in STAGES):
+            return stage, ""
+        return NO_STAGE, f"the stage expression gave a {type(stage).__name__} that is no stage"
 
 
 class Call:
@@ -101,6 +119,9 @@ class Capture:
         self.overdue_at = float("inf")  # From then on, it does not wait for a step to return.
         self.failure: Optional[Failure] = None  # It is then to end without a trace.
         self.is_withdrawn = False
+        self.annotations: Annotations = {}
+        self.lines: Optional[LineRanges] = None
+        self.has_had_extra_step = False
 
     @property
     def is_over(self) -> bool:
@@ -197,23 +218,13 @@ class Capture:
     def stage_of(
         self, function: StepFunction, number: int, arguments: Arguments, keywords: Keywords
     ) -> Optional[str]:
-        """None is for a call that does no work."""
-        if not function.stage:
-            problem = "the function was patched without a stage"
-        else:
-            try:
-                stage = function.stage(number, *arguments, **keywords)
-                if stage is None or (isinstance(stage, str) and stage in STAGES):
-                    return stage
-                problem = f"the stage expression gave a {type(stage).__name__} that is no stage"
-            except Exception as fault:
-                raise_if_programs(fault)
-                problem = f"the stage expression raised {fault!r:.200}"
+        stage, problem = function.stage_of(number, arguments, keywords)
+        if problem and function.stage:
             self.note(problem)
-        if self.request.stage and not self.recording:
+        if problem and self.request.stage and not self.recording:
             self.fail("no-stage", problem)
             return None
-        return NO_STAGE
+        return stage
 
     def begin_step(self, function: StepFunction, call: Call, stage: str) -> None:
         counts = self.request.stage in (None, stage)
@@ -222,8 +233,12 @@ class Capture:
         if self.quiet_since and not self.has_open_step:
             self.longest_pause = max(self.longest_pause, time.monotonic() - self.quiet_since)
         call.is_step = True
-        self.answer.update(last=call.number, recorded=self.answer["recorded"] + counts)
-        if self.answer["recorded"] == self.request.steps:
+        # With `lines`, one more step follows those that count, and is too slow to be timed.
+        is_for_lines = counts and self.answer["recorded"] == self.request.steps
+        if not is_for_lines:
+            self.answer.update(last=call.number, recorded=self.answer["recorded"] + counts)
+        is_last = self.answer["recorded"] == self.request.steps and not self.request.lines
+        if is_last or is_for_lines:
             self.end_soon("its steps have run", self.started_at + self.request.seconds)
         # Or this rank's first step would wait for that start-up, in a collective.
         if not self.hold(lambda: not self.awaits_peers):
@@ -232,6 +247,19 @@ class Capture:
         if self.recording and not self.recording.covers(call.thread):
             self.note("steps that ran on other threads have no range and no operators")
         self.open_range(call.ranges, f"step {call.number} {stage}".rstrip())
+        if is_for_lines:
+            self.follow_lines(call)
+
+    def follow_lines(self, call: Call) -> None:
+        try:
+            if self.recording and self.recording.covers(call.thread):
+                self.lines = LineRanges(self.reporter)
+                call.ranges.callback(self.lines.close)
+        except TracerBusy as obstacle:
+            self.note(f"there are no lines: {obstacle}")
+        except Exception as fault:
+            self.reporter.swallow("could not follow the program's lines", fault)
+        self.has_had_extra_step = True
 
     def open_range(self, ranges: contextlib.ExitStack, name: str) -> None:
         try:
@@ -252,6 +280,7 @@ class Capture:
             request.memory,
             self.threads.vary_at(number),
             request.detach,
+            request.lines,
             patience=LONGEST_HOLD_SECONDS - self.held,
         )
         self.reporter.say(f"starting a capture at step {number} on rank {rank}")
@@ -436,8 +465,15 @@ class Capture:
             self.note("the last step had not returned")
         for text in recording.notes:
             self.note(text)
-        is_cut_short = self.has_open_step or not is_whole
+        is_cut_short = self.has_open_step or not is_whole or self.has_had_extra_step
         self.close_calls()
+        for annotator in [*annotators(), *([self.lines.annotations] if self.lines else [])]:
+            self.annotations.update(annotator())
+        if self.request.lines and not self.has_had_extra_step:
+            self.note(f"there are no lines, as no step came for them before {self.due}")
+        elif self.request.lines and "lines" not in self.annotations:
+            if not any(note.startswith("there are no lines") for note in self.answer["notes"]):
+                self.note("there are no lines: their step could not be followed")
         if is_cut_short or not self.request.stacks:  # With stacks, this call's frame shows the end.
             with contextlib.ExitStack() as mark:
                 self.open_range(mark, CUT_SHORT if is_cut_short else ENDED)
@@ -448,4 +484,6 @@ class Capture:
             self.answer.update(file="raw", raw=True)
         else:
             os.makedirs(self.folder, exist_ok=True)
-            self.answer.update(file=os.path.basename(recording.export(self.folder)))
+            path = recording.export(self.folder)
+            annotate(path, self.annotations)
+            self.answer.update(file=os.path.basename(path))

@@ -16,10 +16,11 @@ from .process import NEVER_RAN, Reporter, calls_so_far, raise_if_programs, share
 from .ranks import current_rank, rank_and_world
 from .request import Request
 from .threads import CallingThreads
+from .timing import StepTimer
 
 POLL_SECONDS = 0.1
-# While calls are held back, and while the memory's growth is watched.
-SHORT_POLL_SECONDS = {"holding": 0.005, "recording": 0.02}
+# While calls are timed or held back, and while the memory's growth is watched.
+SHORT_POLL_SECONDS = {"holding": 0.005, "recording": 0.02, "timing": 0.02}
 STATUS_SECONDS = 0.5
 HEARTBEAT_SECONDS = 5
 IDLE_SECONDS = 2
@@ -59,6 +60,7 @@ class Watcher:
                 self.reporter.say_once("failed while looking for a request", fault)
             capture = self.capture
             phase = "" if not capture else "holding" if capture.is_holding else capture.state
+            phase = "timing" if self.agent.timer else phase
             time.sleep(SHORT_POLL_SECONDS.get(phase, POLL_SECONDS))
 
     def tend(self) -> None:
@@ -73,6 +75,7 @@ class Watcher:
             self.agent.capture = None
 
     def unregister(self) -> None:
+        self.agent.timer = None
         if self.capture:
             self.capture.withdraw()
         with self.publishing:
@@ -151,6 +154,9 @@ class Watcher:
     def serve(self, registration: Registration, request: Optional[Request]) -> None:
         capture = self.capture
         is_chosen = request and request.chooses(current_rank(), os.getpid())
+        timer = self.agent.timer
+        if timer and not (request and is_chosen and request.id == timer.request_id):
+            timer = self.agent.timer = None
         if capture and request and capture.request.id == request.id:
             if is_chosen or capture.state not in ("ready", "waiting"):
                 capture.follow(request, request.starts.get(registration.id))
@@ -164,9 +170,16 @@ class Watcher:
             if request and not is_chosen:
                 self.capture = None
         if request and is_chosen:
+            timer = timer or StepTimer(request.id, request.stage)
+            # The timing comes before the answer, so that the ranks then agree on their start.
+            if not (timer.is_done() or request.finish or self.status()["idle"]):
+                self.agent.timer, self.agent.capture = timer, None
+                return
+            self.agent.timer = None
             folder = f"{registration.folder}/{request.id}"
             earlier, agent, publish = capture, self.agent, self.publish_for_capture
             capture = Capture(request, folder, self.reporter, publish, agent.threads, agent.section)
+            capture.annotations.update(timer.annotations())
             if earlier and earlier.was_just_late():
                 capture.held = earlier.held  # An older `capture` asks three times in a row.
             # In this order, every call from `next` on is sure to see the capture, and to hold.
@@ -202,6 +215,7 @@ class Agent:
         self.threads = CallingThreads()
         self.section = Section()
         self.capture: Optional[Capture] = None
+        self.timer: Optional[StepTimer] = None
         self.watcher: Optional[Watcher] = None
         self.starting = threading.Lock()
 
@@ -223,7 +237,7 @@ class Agent:
             self.capture.drop_in_child()
         self.calls, self.starting = itertools.count(), threading.Lock()
         self.threads = CallingThreads()
-        self.capture = self.watcher = None
+        self.capture = self.timer = self.watcher = None
 
     def arm(self, name: str, function: StepFunction) -> Hook:
         def enter(arguments: Arguments, keywords: Keywords) -> Optional[Leave]:
@@ -232,6 +246,9 @@ class Agent:
             capture = self.capture
             if capture is not None:
                 return capture.enter(function, number, arguments, keywords)
+            timer = self.timer
+            if timer is not None:
+                return timer.enter(function, number, arguments, keywords)
             if self.watcher is None:
                 self.watch()
             return None

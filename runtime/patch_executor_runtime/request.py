@@ -5,7 +5,7 @@ import re
 from typing import Any, NamedTuple, Optional
 
 STAGES = ("prefill", "decode", "mixed")
-FEATURES = ("detach",)  # What a request may name in `needs`.
+FEATURES = ("detach", "lines")  # What a request may name in `needs`.
 DEFAULT_MEGABYTES = 2048
 
 
@@ -24,6 +24,7 @@ class Request(NamedTuple):
     starts: dict[str, int]
     finish: bool
     detach: bool
+    lines: bool
     megabytes: int
 
     def chooses(self, rank: int, pid: int) -> bool:
@@ -65,6 +66,7 @@ def parse_request(content: bytes) -> Request:
         starts=field("starts", dict, default={}),
         finish=field("finish", bool, default=False),
         detach=field("detach", bool, default=False),
+        lines=field("lines", bool, default=False),
         megabytes=field("megabytes", int, default=DEFAULT_MEGABYTES),
     )
     if not is_id(request.id):

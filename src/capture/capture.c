@@ -45,7 +45,7 @@ static void note_time_apart(Arena *arena, Capture *capture) {
 
 static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *capture) {
     VEC_EACH (trace, capture->traces) {
-        bool is_old = trace->status.has_old_helper; // It does not report on CUPTI.
+        bool is_old = trace->status.helper < CURRENT_HELPER; // It does not report on CUPTI.
         if (is_old ? trace->facts.calls_cuda : trace->status.answer.attached) {
             VEC_PUSH(arena, capture->notes,
                      format(arena,
@@ -61,12 +61,12 @@ static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *cap
 
 static void note_old_helper(Arena *arena, Members members, Capture *capture) {
     VEC_EACH (member, members) {
-        if (member->chosen && member->process->status.has_old_helper) {
+        if (member->chosen && member->process->status.helper < CURRENT_HELPER) {
             VEC_PUSH(arena, capture->notes,
                      format(arena,
                             "%s has an old helper, so patch its image again: during a capture it "
                             "can signal the server, crash it before PyTorch 2.14, and take any "
-                            "amount of memory",
+                            "amount of memory; and it cannot time steps without the profiler",
                             process_describe(arena, member->process)));
             return;
         }
@@ -143,7 +143,7 @@ static CapturedTrace collect_trace(Arena *arena, const ControlFolder *control, c
         .status = {.host = str_copy(arena, str(status->host)),
                    .pid = status->pid,
                    .rank = status->rank,
-                   .has_old_helper = status->has_old_helper,
+                   .helper = status->helper,
                    .answer = member->result},
         .who = process_describe(arena, member->process),
         .raw = member->kept.raw,

@@ -200,8 +200,10 @@ void members_note_different_steps(Arena *arena, Members members, Strings *notes)
 
 static const char *help_for_failure(const ProcessStatus *status, const CaptureOptions *options) {
     const char *cause = status->answer.cause;
-    if (same(cause, "unsupported") && options->detach && !status->has_old_helper) {
-        return "leave out --detach, and restart the server when its speed matters";
+    if (same(cause, "unsupported") && status->helper >= CURRENT_HELPER) {
+        return options->detach && strstr(status->answer.message, "--detach")
+                   ? "leave out --detach, and restart the server when its speed matters"
+                   : "leave out the option that the message names";
     }
     static const struct {
         const char *cause, *help;

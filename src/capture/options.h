@@ -24,7 +24,7 @@ typedef struct {
     double seconds;
     int64_t megabytes;
     const char *stage; ///< NULL for any.
-    bool stacks, shapes, memory, detach;
+    bool stacks, shapes, memory, detach, lines;
     // For this side alone:
     double timeout; ///< Seconds to wait for the first step, and for a stop that is due.
     const char *output;

@@ -100,7 +100,7 @@ static bool status_parse(Arena *arena, Str text, ProcessStatus *status) {
         .rank = count_of(map, "rank"),
         .steps = count_of(map, "steps"),
         .world = count_of(map, "world"),
-        .has_old_helper = count_of(map, "helper") < 2,
+        .helper = count_of(map, "helper"),
         .functions = texts_of(arena, map, "functions"),
         .idle = value_is_true(map, "idle"),
         .problem = text_or(map, "problem", NULL),

@@ -9,6 +9,9 @@
 /** The longest that a process takes to see a change and to show it in its status. */
 #define STATUS_DELAY_SECONDS 1.5
 
+/** The first helper, which can do harm, gives no version. */
+enum { CURRENT_HELPER = 2 };
+
 /** In the order in which a process goes through them, which the progress line relies on. */
 typedef enum {
     STATE_SILENT,  ///< There is no answer.
@@ -39,8 +42,8 @@ typedef struct {
 typedef struct {
     const char *host, *boot;
     int64_t pid, rank, steps;
-    int64_t world;       ///< The number of ranks, or NO_NUMBER.
-    bool has_old_helper; ///< Its pasted code is of the first version, which can do harm.
+    int64_t world;  ///< The number of ranks, or NO_NUMBER.
+    int64_t helper; ///< The version of its pasted code.
     Strings functions;
     bool idle;
     const char *problem; ///< Why it cannot read the request; else NULL.

@@ -57,9 +57,16 @@ static Str format_request(Arena *arena, const Request *request) {
         VEC_PUSH(arena, starts,
                  format(arena, "\"%s\": %lld", start->process_id, (long long)start->call));
     }
+    Strings needs = {0};
+    if (options->detach) {
+        VEC_PUSH(arena, needs, "\"detach\"");
+    }
+    if (options->lines) {
+        VEC_PUSH(arena, needs, "\"lines\"");
+    }
     Buffer text = {.arena = arena};
     buffer_format(&text, "{\"format\": 1, \"id\": \"%s\", \"beat\": %lld, \"needs\": [%s],\n",
-                  request->id, (long long)request->heartbeat, options->detach ? "\"detach\"" : "");
+                  request->id, (long long)request->heartbeat, strings_join(arena, needs, ", "));
     buffer_format(&text, " \"ranks\": %s, \"pid\": %s,\n", format_ranks(arena, options->ranks),
                   options->pid == NO_NUMBER ? "null"
                                             : format(arena, "%lld", (long long)options->pid));
@@ -68,8 +75,8 @@ static Str format_request(Arena *arena, const Request *request) {
                   options->stage ? format(arena, "\"%s\"", options->stage) : "null");
     buffer_format(&text, " \"stacks\": %s, \"shapes\": %s, \"memory\": %s,\n",
                   boolean(options->stacks), boolean(options->shapes), boolean(options->memory));
-    buffer_format(&text, " \"megabytes\": %lld, \"detach\": %s,\n", (long long)options->megabytes,
-                  boolean(options->detach));
+    buffer_format(&text, " \"megabytes\": %lld, \"detach\": %s, \"lines\": %s,\n",
+                  (long long)options->megabytes, boolean(options->detach), boolean(options->lines));
     buffer_format(&text, " \"starts\": {%s}, \"finish\": %s}\n", strings_join(arena, starts, ", "),
                   boolean(request->finish));
     return buffer_str(&text);

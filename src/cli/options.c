@@ -25,6 +25,7 @@ static const char *const NAMES[OPTION_COUNT] = {
     [OPTION_IN_PLACE] = "in-place",
     [OPTION_ITERATION_LABEL] = "iteration-label",
     [OPTION_LAYER_INDICES] = "layer-indices",
+    [OPTION_LINES] = "lines",
     [OPTION_LIST] = "list",
     [OPTION_MAX_MEMORY] = "max-memory",
     [OPTION_MEMORY] = "memory",

@@ -34,6 +34,7 @@ typedef enum {
     // Of capture.
     OPTION_CONTROL,
     OPTION_DETACH,
+    OPTION_LINES,
     OPTION_LIST,
     OPTION_MAX_MEMORY,
     OPTION_MEMORY,

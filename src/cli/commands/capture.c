@@ -174,6 +174,8 @@ static const Option RECORDING_OPTIONS[] = {
     {.id = OPTION_PID, .value = "N", .help = "Only this process, whatever its rank"},
     {.id = OPTION_SHAPES, .help = "Record the shapes of operators' inputs"},
     {.id = OPTION_MEMORY, .help = "Record allocations"},
+    {.id = OPTION_LINES,
+     .help = "Record the line of each call, in one more step, and put its source in the trace"},
     {.id = OPTION_NO_STACKS, .help = "Leave out Python frames, for a shorter pause"},
     {.id = OPTION_DETACH,
      .help = "Detach CUPTI afterwards, so that CUDA launches are not left slower"},
@@ -268,6 +270,8 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
         .shapes = option_given(invocation, OPTION_SHAPES),
         .memory = option_given(invocation, OPTION_MEMORY),
         .detach = option_given(invocation, OPTION_DETACH),
+        .lines = option_given(invocation, OPTION_LINES),
+
         .timeout = 120,
         .output = output ? output : "traces",
         .callbacks = {.show_progress = show_progress,
@@ -275,7 +279,12 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
                       .interruptions = interruptions,
                       .serving_advice = recipe_serving_advice},
     };
+    if (options->lines && !options->stacks) {
+        return FAIL(error, "leave out one of them",
+                    "--lines needs the frames that --no-stacks leaves out");
+    }
     const char *ranks = option_value(invocation, OPTION_RANKS);
+
     if (!ranks) {
         ranks = option_given(invocation, OPTION_PID) ? "all" : "0";
     }

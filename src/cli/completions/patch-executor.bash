@@ -45,7 +45,7 @@ _patch_executor() {
     'apply') words='--source --package --root --file --output --in-place --dry-run --fold --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
     'revert') words='--source --package --root --file --output --in-place --dry-run --fold --check --commit --message --format --color --quiet --help --version' ;;
     'status') words='--package --root --format --color --quiet --help --version' ;;
-    'capture') words='--steps --seconds --max-memory --stage --ranks --pid --shapes --memory --no-stacks --detach --output --timeout --list --control --format --color --quiet --help --version' ;;
+    'capture') words='--steps --seconds --max-memory --stage --ranks --pid --shapes --memory --lines --no-stacks --detach --output --timeout --list --control --format --color --quiet --help --version' ;;
     'scan') words='--format --color --quiet --help --version' ;;
     'list') words='--format --color --quiet --help --version' ;;
     'show') words='--color --quiet --help --version' ;;

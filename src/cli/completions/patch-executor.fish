@@ -61,6 +61,7 @@ complete -c patch-executor -n '__patch_executor_is capture' -l ranks -x -d 'The 
 complete -c patch-executor -n '__patch_executor_is capture' -l pid -x -d 'Only this process, whatever its rank'
 complete -c patch-executor -n '__patch_executor_is capture' -l shapes -d 'Record the shapes of operators'"'"' inputs'
 complete -c patch-executor -n '__patch_executor_is capture' -l memory -d 'Record allocations'
+complete -c patch-executor -n '__patch_executor_is capture' -l lines -d 'Record the line of each call, in one more step, and put its source in the trace'
 complete -c patch-executor -n '__patch_executor_is capture' -l no-stacks -d 'Leave out Python frames, for a shorter pause'
 complete -c patch-executor -n '__patch_executor_is capture' -l detach -d 'Detach CUPTI afterwards, so that CUDA launches are not left slower'
 complete -c patch-executor -n '__patch_executor_is capture' -l output -rF -d 'Put the traces here; by default ./traces'

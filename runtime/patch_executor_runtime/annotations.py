@@ -1,0 +1,33 @@
+"""What only the running process knows, written into its trace. docs/traces.md has the format."""
+
+import json
+import linecache
+import os
+from typing import Any, Callable
+
+from .process import shared
+
+Annotations = dict[str, Any]
+MEMBER = "patchExecutor"
+
+
+def annotators() -> list[Callable[[], Annotations]]:
+    """Those that other modules have added. Each is called once as a recording ends."""
+    return shared("annotators", list)
+
+
+def annotate(path: str, annotations: Annotations) -> None:
+    """Adds a last member to the trace's object. A trace that is only an array can take none."""
+    with open(path, "r+b") as trace:
+        start = trace.seek(max(0, os.path.getsize(path) - 64))
+        ending = trace.read().rstrip()
+        if not ending.endswith(b"}"):
+            return
+        trace.seek(start + len(ending) - 1)
+        trace.write(f',\n"{MEMBER}": {json.dumps({"format": 1, **annotations})}}}\n'.encode())
+        trace.truncate()
+
+
+def describe_line(file: str, function: str, line: int) -> dict[str, Any]:
+    source = linecache.getline(file, line or 0).strip()[:200]
+    return {"file": file, "function": function, "line": line, "source": source or None}
