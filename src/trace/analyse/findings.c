@@ -103,6 +103,12 @@ const char *code_in_words(Arena *arena, const Name *code) {
                   STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
 }
 
+int64_t most_idle(const Verdict *verdict, int64_t idle_ns) {
+    // A recorded graph starts while its launch goes on, which hides a little. And a collective may
+    // be waiting for the same code on another rank.
+    return idle_ns + idle_ns / 10 + verdict->exposed_ns;
+}
+
 bool search_report(Search *search, Finding finding) {
     finding.stage = search->verdict->stage;
     finding.ns = lesser(finding.ns, verdict_step_ns(search->verdict));

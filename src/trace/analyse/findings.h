@@ -76,6 +76,9 @@ typedef struct {
 /** The median of a stage's counted steps. Step N has its figure at `first` + N * `stride` bytes. */
 int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *first, size_t stride);
 
+/** The most that the device may wait for some code, if the trace shows it idle for `idle_ns`. */
+int64_t most_idle(const Verdict *verdict, int64_t idle_ns);
+
 /** Keeps the finding if it saves enough, and returns whether it did. */
 bool search_report(Search *search, Finding finding);
 

@@ -333,7 +333,8 @@ static void report_runs(Search *search, const Runs *runs) {
     }
     int64_t steps = search->verdict->steps;
     // Fewer launches also save the host's time, as far as the device waits for it.
-    int64_t on_host = lesser(runs->launching_ns / steps, search->verdict->idle_ns[OWNER_CODE]);
+    int64_t on_host = lesser(runs->launching_ns / steps,
+                             most_idle(search->verdict, search->verdict->idle_ns[OWNER_CODE]));
     int64_t in_gaps =
         lesser((runs->span_ns - runs->busy_ns) / steps, search->verdict->idle_ns[OWNER_DEVICE]);
     search_report(

@@ -141,10 +141,8 @@ static int64_t saving_of(const Search *search, Suspect *suspect, int64_t on_devi
     if (search->trace->has_device) {
         median = lesser(median, search->verdict->idle_ns[OWNER_CODE] + on_device_ns);
     }
-    // A collective may be waiting for the same code on another rank, and is then idle time too.
-    int64_t with_peers =
-        lesser(suspect->ns / search->verdict->steps, median + search->verdict->exposed_ns);
-    return median < least ? 0 : greater(median, with_peers);
+    int64_t own_ns = suspect->ns / search->verdict->steps;
+    return median < least ? 0 : greater(median, lesser(own_ns, most_idle(search->verdict, median)));
 }
 
 static void describe_stacks(HostSearch *host) {
@@ -493,17 +491,17 @@ static void report_launching(HostSearch *host, int64_t claimed_ns) {
                     : "";
     search_report(
         search,
-        (Finding){.kind = FINDING_LAUNCH_BOUND,
-                  .ns = idle + verdict->idle_ns[OWNER_DEVICE] +
-                        verdict->small_ns, // Fusing saves that too.
-                  .code = most->level ? name_of_level(search->namer, most->level) : NULL,
-                  .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
-                                    (long long)verdict->launches, place),
-                  .evidence =
-                      format(search->arena,
-                             "Their kernels take %s. A CUDA graph or fused kernels need fewer "
-                             "launches. " MAY_SAVE_LESS,
-                             time_text(search->arena, verdict->busy_ns))});
+        (Finding){
+            .kind = FINDING_LAUNCH_BOUND,
+            .ns = lesser(most_idle(verdict, idle), 2 * idle) + verdict->idle_ns[OWNER_DEVICE] +
+                  verdict->small_ns, // Fusing saves that too.
+            .code = most->level ? name_of_level(search->namer, most->level) : NULL,
+            .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
+                              (long long)verdict->launches, place),
+            .evidence = format(search->arena,
+                               "Their kernels take %s. A CUDA graph or fused kernels need fewer "
+                               "launches. " MAY_SAVE_LESS,
+                               time_text(search->arena, verdict->busy_ns))});
 }
 
 void search_host(Search *search) {
