@@ -141,7 +141,7 @@ static int64_t saving_of(const Search *search, Suspect *suspect, int64_t on_devi
     if (search->trace->has_device) {
         median = lesser(median, search->verdict->idle_ns[OWNER_CODE] + on_device_ns);
     }
-    int64_t own_ns = suspect->ns / search->verdict->steps;
+    int64_t own_ns = suspect->ns / search->verdict->steps + on_device_ns;
     return median < least ? 0 : greater(median, lesser(own_ns, most_idle(search->verdict, median)));
 }
 
