@@ -1,6 +1,7 @@
 """What the live recipe costs a server: while idle, until a capture starts, and when it ends."""
 
 import argparse
+import contextlib
 import gzip
 import json
 import os
@@ -9,7 +10,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterator
 
 from measure import PROGRAM
 from windowing import ENGINE
@@ -17,6 +18,7 @@ from windowing import ENGINE
 ROUNDS = 11
 STEPS = 10
 Instant = dict[str, float]  # By the clocks "wall" and "CPU".
+Server = subprocess.Popen[str]
 
 
 @dataclass
@@ -26,6 +28,7 @@ class Round:
     last_step: float
     step_ends: list[Instant]
     bare: list[Instant]
+    unrecorded: float
 
 
 def make_live(source: str, path: Path, *settings: str) -> None:
@@ -44,7 +47,7 @@ def idle_call(python: str, work: Path, env: dict[str, str]) -> None:
     print(f"\nAn idle call: {live:.0f} ns against {bare:.0f} ns bare, {live - bare:.0f} ns more")
 
 
-def order(server: "subprocess.Popen[str]", words: str) -> Any:
+def order(server: Server, words: str) -> Any:
     assert server.stdin and server.stdout
     print(words, file=server.stdin, flush=True)
     return json.loads(server.stdout.readline())
@@ -72,7 +75,7 @@ def pause(taken: Round, clock: str) -> float:
     )
 
 
-def one_round(server: "subprocess.Popen[str]", work: Path, env: dict[str, str]) -> Round:
+def one_round(server: Server, work: Path, env: dict[str, str]) -> Round:
     """The server times its own steps, so the helper's word for the pause is not needed."""
     order(server, "ends")
     time.sleep(0.3)
@@ -83,7 +86,35 @@ def one_round(server: "subprocess.Popen[str]", work: Path, env: dict[str, str]) 
     time.sleep(0.2)  # Whatever the helper tidies up afterwards counts too.
     ends = order(server, "ends")
     first, last = recorded_span(work / path.strip())
-    return Round(asked, first, last, ends, bare=order(server, f"bare {STEPS}"))
+    with gzip.open(work / path.strip()) as trace:
+        unrecorded = json.load(trace)["patchExecutor"]["unrecorded_wall_ns"]["unknown"] / 1e9
+    return Round(asked, first, last, ends, order(server, f"bare {STEPS}"), unrecorded)
+
+
+def timing_ratio(taken: Round) -> float:
+    """The helper's figure for a step, over the server's own from before it was asked."""
+    ends = [end["wall"] for end in taken.step_ends if end["wall"] < taken.asked]
+    return taken.unrecorded / statistics.median(end - began for began, end in zip(ends, ends[1:]))
+
+
+def hot_loop(python: str, work: Path, env: dict[str, str]) -> None:
+    """What `--lines` adds for a loop of a million turns in the step."""
+    source = Path(__file__).with_name("busy_server.py").read_text()
+    head = "def step() -> None:\n"
+    costs = []
+    for turns in [0, 10**6]:
+        looping = source.replace(head, f"{head}    for turn in range({turns}):\n        turn += 1\n")
+        make_live(looping, work / "server.py", "function=step")
+        with started([python, "server.py"], work, env) as server:
+            order(server, "ends")
+            command = [str(PROGRAM), "capture", "-q", "--steps=1", "--lines"]
+            path = subprocess.check_output(command, cwd=work, env=env, text=True).strip()
+        text = gzip.decompress((work / path).read_bytes())
+        events = json.loads(text)["traceEvents"]
+        steps = sorted((it["ts"], it["dur"]) for it in events if it["name"].startswith("step "))
+        costs.append((steps[1][1] / 1000, len(text) / 1e6))
+    milliseconds, megabytes = (after - before for before, after in zip(*costs))
+    print(f"A million turns add {milliseconds:.0f} ms and {megabytes:.1f} MB with --lines")
 
 
 def print_pauses(rounds: list[Round], clock: str) -> None:
@@ -98,7 +129,8 @@ def print_pauses(rounds: list[Round], clock: str) -> None:
     )
 
 
-def take_rounds(command: list[str], count: int, work: Path, env: dict[str, str]) -> list[Round]:
+@contextlib.contextmanager
+def started(command: list[str], work: Path, env: dict[str, str]) -> Iterator[Server]:
     with subprocess.Popen(
         command,
         cwd=work,
@@ -109,9 +141,14 @@ def take_rounds(command: list[str], count: int, work: Path, env: dict[str, str])
         stderr=subprocess.DEVNULL,
     ) as server:
         try:
-            return [one_round(server, work, env) for _ in range(count)]
+            yield server
         finally:
             server.kill()
+
+
+def take_rounds(command: list[str], count: int, work: Path, env: dict[str, str]) -> list[Round]:
+    with started(command, work, env) as server:
+        return [one_round(server, work, env) for _ in range(count)]
 
 
 def live(options: argparse.Namespace, work: Path) -> None:
@@ -131,3 +168,9 @@ def live(options: argparse.Namespace, work: Path) -> None:
     print(f"The pause for a trace of {(work / 'bare.json').stat().st_size / 1e6:.0f} MB:")
     print_pauses(rounds, "wall")
     print_pauses(rounds, "CPU")
+    ratios = sorted(map(timing_ratio, rounds))
+    print(
+        f"unrecorded_wall_ns over the server's own median step: {statistics.median(ratios):.2f}, "
+        f"from {ratios[0]:.2f} to {ratios[-1]:.2f}"
+    )
+    hot_loop(options.python, work, env)

@@ -80,7 +80,9 @@ def test_a_capture_and_a_cleaner_of_tmp(helper):
         is_old = helper == "old"
         assert ["patch its image again" in note for note in result["notes"]] == [True] * is_old
         if is_old:
-            assert "patch the server again" in capture("--detach", code=1).err
+            assert "cannot time steps" in result["notes"][0]
+            for flag in ["--detach", "--lines"]:
+                assert "patch the server again" in capture(flag, code=1).err
 
         next(Path("control").glob("process-*/lock")).unlink()
         assert [trace["pid"] for trace in capture_report()["traces"]] == [server.pid]

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from serving import capture, running, steps_in, wait_until
-from support import ROOT, read_trace, run
+from support import ROOT, read_trace, report, run
 
 pytestmark = pytest.mark.serving
 
@@ -110,7 +110,7 @@ def names(events):
     return {event.get("name") for event in events}
 
 
-def test_three_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_path):
+def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_path):
     site = tmp_path / "site"
     copy_transformers(serve_python, site)
     original = fingerprint(site)
@@ -128,6 +128,7 @@ def test_three_captures_on_a_server_that_never_stops(serve_python, tiny_model, t
         with traffic(ask) as answers:
             decode = events_of("--stage", "decode", "--steps", 5)
             detailed = events_of("--shapes", "--memory", "--steps", 3)
+            (with_lines,) = capture("--lines", "--stage", "decode", "--output", "lines").values()
         # While others decode, a prompt's step is mixed. So for a prefill, requests come in waves.
         with ThreadPoolExecutor(1 + len(PROMPTS)) as pool:
             pending = pool.submit(events_of, "--stage", "prefill", "--steps", 2)
@@ -152,3 +153,12 @@ def test_three_captures_on_a_server_that_never_stops(serve_python, tiny_model, t
 
     run("revert", "--package", "transformers", "--root", site, "--in-place")
     assert fingerprint(site) == original
+
+    shutil.rmtree(site)  # The report is read on another machine.
+    (trace,) = report("trace", "report", with_lines)["traces"]
+    products = [row for row in trace["calls"] if row["name"] == "aten::mm" and row["line"]]
+    lines = set()
+    for name in ["q_proj", "k_proj", "v_proj", "o_proj"]:
+        (line,) = {row["line"] for row in products if f"self.{name}(" in row["source"]}
+        lines.add(line)
+    assert len(lines) == 4

@@ -43,7 +43,7 @@ def shape_of(seed: int) -> Shape:
     faults = [(*call, when) for call in PROFILER_CALLS for when in ("before", "after")]
     fault = faults[seed // 2 % len(faults)] if seed % 2 else None
     steps = chance.choice(["loop", "loop", "pool", "asyncio", "a thread each"])
-    return {
+    shape: Shape = {
         "steps": steps,
         "main": chance.choice(["serves", "serves", "pause", "poll", "sleep", "join"]),
         "side threads": chance.choice([0, 0, 2]),
@@ -56,6 +56,9 @@ def shape_of(seed: int) -> Shape:
         "ends in a capture": chance.random() < 0.4,
         "ending": chance.choice([0, 3, "SIGTERM", "exception"]),
     }
+    if chance.random() < 0.7 and "--no-stacks" not in shape["flags"]:
+        shape["flags"].append("--lines")
+    return shape
 
 
 class Harm(Exception):

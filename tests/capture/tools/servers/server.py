@@ -35,7 +35,9 @@ def see(kind: str, *what: Any) -> None:
 
 def is_profiled() -> bool:
     flag = torch.autograd.profiler._is_profiler_enabled
-    return bool(flag or torch.autograd._profiler_enabled() or sys.getprofile())
+    monitoring = getattr(sys, "monitoring", None)
+    is_traced = sys.gettrace() or (monitoring and any(map(monitoring.get_tool, range(6))))
+    return bool(flag or torch.autograd._profiler_enabled() or sys.getprofile() or is_traced)
 
 
 def is_first(what: str) -> bool:
