@@ -222,3 +222,12 @@ def test_the_verdict_says_how_much_of_a_step_the_trace_shows():
         recording.launch(("gemm", 10 * MS))
     text = run("trace", "report", recording.write(Path("a.json"))).out
     assert "18.0 ms, GPU busy 100% of the 10.0 ms from its first recorded kernel on" in text
+
+
+def test_a_gap_in_a_trace_that_has_no_host():
+    recording = Recording()
+    for _ in range(2):
+        recording.launch(("gemm", MS), call=None)
+        recording.now += 3 * MS
+    trace = read(recording)
+    assert sum(row["ns"] for row in trace["idle"]) == trace["idle_ns"] == 2 * MS + 1001

@@ -167,9 +167,9 @@ static void add_gap(Profile *profile, SampleSums *sums, const DeviceEvent *next,
         launch ? greater(gap.start, lesser(gap.end, time_of_call(launch).end)) : gap.start;
     Stage stage = counted_stage(trace, next);
     Slice slice;
-    for (Slices slices =
-             slices_of(profile, launch ? launch->thread : 0, (Interval){gap.start, launched});
-         slices_next(&slices, &slice);) {
+    Slices slices =
+        launch ? slices_of(profile, launch->thread, (Interval){gap.start, launched}) : (Slices){0};
+    while (launch && slices_next(&slices, &slice)) {
         Sample *sample = sample_of(sums, key_of_slice(trace, &slice, stage));
         sample->count += slice.time.start == gap.start || !sample->count;
         sample->ns += slice.time.end - slice.time.start;
@@ -188,7 +188,9 @@ static void add_gap(Profile *profile, SampleSums *sums, const DeviceEvent *next,
     if (next->device == profile->device) {
         int64_t late =
             launched > gap.start ? lesser(gap.end, launched + LAUNCH_LATENCY_NS) : gap.start;
-        blame_thread(profile, launch ? launch->thread : 0, (Interval){gap.start, late});
+        if (launch) {
+            blame_thread(profile, launch->thread, (Interval){gap.start, late});
+        }
         add_idle_to_steps(profile, (Interval){late, gap.end}, owner);
     }
 }
