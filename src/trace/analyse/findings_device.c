@@ -66,11 +66,12 @@ static size_t instance_of(Layers *layers, StackId level) {
     }
     size_t parent =
         instance_of(layers, trace_innermost(trace, trace->levels.items[level].outer)->layer);
-    const char *role = format(layers->roles.arena, "%zu %.*s",
-                              parent == NOT_FOUND ? parent : layers->instances.items[parent].role,
-                              STR_ARG(trace_frame(trace, level)->class));
+    const char *role =
+        format(layers->roles.arena, "%zu %.*s",
+               parent < layers->instances.count ? layers->instances.items[parent].role : parent,
+               STR_ARG(trace_frame(trace, level)->class));
     number = map_add(&layers->names, trace_frame(trace, level)->name);
-    if (number == layers->instances.count) { // Unless it is its own parent.
+    if (number >= layers->instances.count) { // Unless it is its own parent.
         VEC_PUSH(layers->names.arena, layers->instances,
                  (Instance){
                      .level = level, .parent = parent, .role = map_add(&layers->roles, str(role))});
@@ -85,7 +86,7 @@ static void add_to_instances(Layers *layers, const Sample *sample) {
     for (StackId id = sample->key.stack; id; id = trace->levels.items[id].outer) {
         const Innermost *in = trace_innermost(trace, id);
         size_t number = in->layer == id ? instance_of(layers, id) : NOT_FOUND;
-        if (number != NOT_FOUND && number != inner) {
+        if (number < layers->instances.count && number != inner) {
             Instance *instance = &layers->instances.items[inner = number];
             instance->ns += sample->ns;
             instance->code = instance->code ? instance->code : code;
@@ -104,7 +105,7 @@ static void judge_role(Layers *layers, Offsets members) {
         map_add(&parents, KEY_OF(layers->instances.items[*member].parent));
         VEC_PUSH(&scratch, times, layers->instances.items[*member].ns);
     }
-    if (members.count < FEWEST_INSTANCES ||
+    if (times.count < FEWEST_INSTANCES ||
         (parents.keys.count != members.count && parents.keys.count > 1)) {
         return;
     }

@@ -486,16 +486,16 @@ static void report_launching(HostSearch *host, int64_t claimed_ns) {
     VEC_EACH (suspect, host->launching.items) {
         most = suspect->ns > most->ns ? suspect : most;
     }
+    StackId level = most ? most->level : NO_STACK;
     const char *place =
-        most->level ? format(search->arena, ", most in %s", place_in_words(search, most->level))
-                    : "";
+        level ? format(search->arena, ", most in %s", place_in_words(search, level)) : "";
     search_report(
         search,
         (Finding){
             .kind = FINDING_LAUNCH_BOUND,
             .ns = lesser(most_idle(verdict, idle), 2 * idle) + verdict->idle_ns[OWNER_DEVICE] +
                   verdict->small_ns, // Fusing saves that too.
-            .code = most->level ? name_of_level(search->namer, most->level) : NULL,
+            .code = level ? name_of_level(search->namer, level) : NULL,
             .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
                               (long long)verdict->launches, place),
             .evidence = format(search->arena,

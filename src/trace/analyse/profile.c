@@ -57,11 +57,14 @@ static void assign_costs(const Trace *trace, Samples samples, const int64_t *cal
     VEC_EACH (sample, samples) {
         SampleKey key = {
             .stack = sample->key.stack, .op = sample->key.op, .stage = sample->key.stage};
-        size_t number = key.op.dims ? map_add_copy(&keys, KEY_OF(key)) : NOT_FOUND;
+        if (!key.op.dims) {
+            continue;
+        }
+        size_t number = map_add_copy(&keys, KEY_OF(key));
         OperatorGroup group = {sample, calls[sample - samples.items]};
-        if (number == groups.count) {
+        if (number >= groups.count) {
             VEC_PUSH(&scratch, groups, group);
-        } else if (number != NOT_FOUND && sample->ns > groups.items[number].longest->ns) {
+        } else if (sample->ns > groups.items[number].longest->ns) {
             groups.items[number] = group;
         }
     }
@@ -83,7 +86,7 @@ static void add_device_samples(Profile *profile) {
     VEC_EACH (event, trace->events) {
         Sample *sample = sample_of(&sums, sample_key_of_event(trace, event));
         size_t number = (size_t)(sample - sums.samples.items);
-        if (number == calls.count) {
+        if (number >= calls.count) {
             VEC_PUSH(&scratch, calls, 0);
             VEC_PUSH(&scratch, last_call, UNKNOWN);
         }
@@ -199,7 +202,7 @@ static void add_collectives(Profile *profile) {
         profile->collective_ns[counted_stage(trace, event)] += event->duration;
         profile->exposed_ns[counted_stage(trace, event)] += exposed;
         uint32_t step = profile_step_of(profile, event);
-        if (step != NO_STEP && event->device == profile->device) {
+        if (step < profile->steps.count && event->device == profile->device) {
             profile->steps.items[step].collective_ns += event->duration;
             profile->steps.items[step].exposed_ns += exposed;
         }
@@ -225,7 +228,7 @@ static void add_busy_times(Profile *profile) {
     VEC_EACH (event, profile->trace->events) {
         uint32_t step = profile_step_of(profile, event);
         int64_t added = busy_time_add(&busy, event).busy_ns;
-        if (step != NO_STEP && event->device == profile->device) {
+        if (step < profile->steps.count && event->device == profile->device) {
             profile->steps.items[step].busy_ns += added;
             profile->steps.items[step].small_ns += event->duration < SMALL_KERNEL_NS ? added : 0;
         }

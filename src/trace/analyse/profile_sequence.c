@@ -23,7 +23,7 @@ static StackId choose_layer(const Trace *trace, Arena *arena, Events events) {
         for (StackId level = trace_innermost(trace, (*event)->stack)->layer; level;
              level = trace_innermost(trace, trace->levels.items[level].outer)->layer) {
             size_t number = map_add(&classes, trace_frame(trace, level)->class);
-            if (number == sums.count) {
+            if (number >= sums.count) {
                 VEC_PUSH(arena, sums, (ClassSum){0});
             }
             sums.items[number].ns += (*event)->duration;
@@ -85,6 +85,9 @@ static void add_sequence(Profile *profile, uint32_t step) {
         if (profile_step_of(profile, event) == step && event->device == profile->device) {
             VEC_PUSH(&scratch, events, event);
         }
+    }
+    if (!events.count) {
+        return;
     }
     StackId layer = choose_layer(trace, &scratch, events);
     Span span = layer ? (Span){0, events.count} : choose_period(trace, &scratch, events);

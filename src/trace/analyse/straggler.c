@@ -56,7 +56,7 @@ static bool take_common_steps(RankList ranks, bool by_label) {
     VEC_EACH (rank, ranks) {
         for (size_t i = 0; i < rank->part->steps.count; i++) {
             size_t number = map_add(&identities, identity_of(&scratch, rank->part, i, by_label));
-            if (number == counts.count) {
+            if (number >= counts.count) {
                 VEC_PUSH(&scratch, counts, 0);
             }
             // The tracer holds each rank up for another time.
