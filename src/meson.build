@@ -58,8 +58,8 @@ modules = {
     'audit', 'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
-    'frame', 'join', 'kernel_name', 'labels', 'load', 'losses', 'name_lists', 'stacks', 'steps',
-    'trace',
+    'annotations', 'frame', 'join', 'kernel_name', 'labels', 'load', 'losses', 'name_lists',
+    'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
     'category', 'check', 'cost', 'diff', 'findings', 'findings_device', 'findings_host',

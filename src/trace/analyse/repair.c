@@ -25,7 +25,6 @@ typedef struct {
     Strings waiting;        ///< The text of those that have not gone out.
     Buffer member;          ///< The container that is being read; empty if there is none.
     const char *member_key; ///< And its key.
-    size_t member_items;
 } Copy;
 
 /** All of the text that is at fault: for a string, with its quotes. */
@@ -113,17 +112,18 @@ static void finish_member(Copy *copy) {
 static void copy_member(Copy *copy, const ChromeItem *item) {
     if (item->depth == 1 && item->kind != ITEM_CLOSING) {
         copy->member_key = str_copy(copy->member.arena, item->key);
-        copy->member_items = 0;
         add_repaired(&copy->member, item);
         if (item->kind == ITEM_VALUE) {
             finish_member(copy);
         }
-    } else if (item->depth == 2 && copy->member.len) {
+    } else if (item->depth >= 2 && copy->member.len) {
         if (item->kind == ITEM_CLOSING) {
             buffer_add(&copy->member, item->text);
-            finish_member(copy);
+            if (item->depth == 2) {
+                finish_member(copy);
+            }
         } else {
-            buffer_add(&copy->member, str(copy->member_items++ ? ", " : ""));
+            buffer_add(&copy->member, str(item->follows_comma ? ", " : ""));
             add_repaired(&copy->member, item);
         }
     }

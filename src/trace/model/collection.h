@@ -1,6 +1,7 @@
 /** The passes that make a Trace of the events that were read. load.c runs them, in this order. */
 #pragma once
 
+#include "base/value.h"
 #include "trace/model/labels.h"
 
 /** The first four are those of LevelKind. The others are in no stack. */
@@ -74,7 +75,14 @@ typedef struct {
     VEC(LabelledRange) labelled;
     bool is_last_step_cut_short;
     size_t absurd_events;
+    const Value *annotations; ///< What our helper added to the trace, or NULL.
 } Collection;
+
+/** Takes the trace's member ANNOTATIONS_KEY, or warns that it cannot be used. It may be empty. */
+void annotations_read(Collection *collection, Str member);
+
+/** The whole number that `value` is, unless that is negative or no value; else UNKNOWN. */
+int64_t annotation_number(const Value *value);
 
 /** Ends each kernel that overruns its stream where the next one starts. */
 void losses_cut_overruns(Collection *collection);

@@ -290,7 +290,9 @@ static void find_gaps(Trace *trace) {
 static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launches, Error *error) {
     CLEANUP(collection_close) Collection collection;
     collection_open(&collection, trace);
+    Buffer annotations = {.arena = &collection.arena};
     EventSink sink = {.take = collection_take,
+                      .annotations = &annotations,
                       .context = &collection,
                       .progress = progress,
                       .only_pid = trace->pid == UNKNOWN ? 0 : trace->pid};
@@ -298,6 +300,7 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
         return false;
     }
     warn_of_absurd_events(&collection);
+    annotations_read(&collection, buffer_str(&annotations));
     bool operators_are_events = !trace->has_device && !wants_launches;
     losses_cut_overruns(&collection);
     join_launches(&collection);

@@ -136,6 +136,7 @@ typedef struct {
     Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;
+    int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.
     Map names, level_keys;
     VEC(struct ParsedName *) parsed_names; ///< By NameId, for those that levels have.
     VEC(Level) levels;

@@ -122,7 +122,7 @@ typedef struct {
     bool has_schema, is_rocprof;
     VEC(Device) devices;
     bool saw_events, has_closed;
-    bool is_damaged, has_hole, has_two_documents;
+    bool is_damaged, has_hole, has_two_documents, has_broken_annotations;
     size_t damage_offset;
     int64_t base_time; ///< What the events' times count from.
 } Document;
@@ -231,9 +231,9 @@ static void take_item(Document *document, const ChromeItem *item) {
     if (item->kind == ITEM_EVENT) {
         document->is_trace |= item->has_phase || item->event.kind != EVENT_OTHER;
         note_event(document->facts, &item->event);
-    } else if (item->kind == ITEM_OPENING) {
+    } else if (item->kind == ITEM_OPENING && !item->is_annotation) {
         note_opening(document, item);
-    } else if (item->kind == ITEM_VALUE) {
+    } else if (item->kind == ITEM_VALUE && !item->is_annotation) {
         note_value(document, item);
     }
     diagnostics_add(&document->diagnostics, item, &document->reader.window);
@@ -274,6 +274,7 @@ static bool resynchronize(Document *document) {
     reader->scanner.closers[0] = '}';
     reader->scanner.closers[reader->depth - 1] = ']';
     reader->is_in_events = true;
+    reader->is_in_annotations = false;
     reader->needs_comma = false;
     for (Str text; (text = look_ahead(&reader->window, SHORTEST_HOLE)).len; reader->window.at++) {
         note_cause_of_damage(document, text);
@@ -313,6 +314,13 @@ static ItemOutcome read_items(Document *document) {
                 return ITEM_READ;
             }
             note_damage(document, window->at);
+        } else if (reader->is_in_annotations && document->saw_events) {
+            // They come last, so the events are whole. The rest is read for gzip's checksum.
+            document->has_broken_annotations = true;
+            do {
+                window->at = window->end;
+            } while (window_extend(window));
+            return ITEM_READ;
         } else if (outcome == ITEM_DAMAGED) {
             note_damage(document, reader->scanner.failed_at);
         } else {
@@ -419,6 +427,11 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSi
     facts->device_name = *device ? str_copy(arena, str(device)) : NULL;
     if (!facts->is_other) {
         diagnostics_report(&document.diagnostics, outcome == CHROME_WHOLE, arena, facts);
+    }
+    if (document.has_broken_annotations) {
+        facts->is_invalid = true;
+        VEC_PUSH(arena, facts->warnings,
+                 "the JSON breaks off in its last member, " ANNOTATIONS_KEY);
     }
     if (outcome != CHROME_WHOLE) {
         error_in_file(error, path);

@@ -17,6 +17,9 @@
 
 #include "trace/read/chrome_event.h"
 
+/** How many containers are opened. In the annotations, the fifth is that of a graph's nodes. */
+enum { USUAL_SPLIT_DEPTH = 2, ANNOTATIONS_SPLIT_DEPTH = 5 };
+
 static const char *scan_member(ItemReader *reader, const char *at, ChromeItem *item) {
     Scanner *scanner = &reader->scanner;
     if (reader->is_in_events && *at != ',') {
@@ -31,7 +34,8 @@ static const char *scan_member(ItemReader *reader, const char *at, ChromeItem *i
         }
         item->key = token_text(&reader->scratch, key);
     }
-    if (reader->depth < 2 && (*at == '{' || *at == '[')) {
+    int split_depth = reader->is_in_annotations ? ANNOTATIONS_SPLIT_DEPTH : USUAL_SPLIT_DEPTH;
+    if (reader->depth < split_depth && (*at == '{' || *at == '[')) {
         item->kind = ITEM_OPENING;
         return at + 1;
     }
@@ -136,17 +140,23 @@ ItemOutcome item_read(ItemReader *reader, ChromeItem *item) {
     item->faults = reader->scanner.faults.items;
     item->fault_count = reader->scanner.faults.count;
     reader->window.at = end;
+    item->follows_comma = reader->needs_comma && item->kind != ITEM_CLOSING;
     reader->needs_comma = item->kind != ITEM_OPENING;
+    item->is_annotation =
+        reader->is_in_annotations || (item->depth == 1 && str_is(item->key, ANNOTATIONS_KEY));
     item->opens_events = false;
     if (item->kind == ITEM_OPENING) {
         bool is_array = end[-1] == '[';
-        reader->is_in_events = is_array && (!reader->depth || str_is(item->key, "traceEvents"));
+        reader->is_in_events =
+            is_array &&
+            (!reader->depth || (reader->depth == 1 && str_is(item->key, "traceEvents")));
         item->opens_events = reader->is_in_events;
         reader->scanner.closers[reader->depth++] = is_array ? ']' : '}';
     } else if (item->kind == ITEM_CLOSING) {
         reader->is_in_events = false;
         reader->depth--;
     }
+    reader->is_in_annotations = item->is_annotation && reader->depth > 1;
     return ITEM_READ;
 }
 

@@ -1,6 +1,7 @@
 /**
  * A pull parser for a Chrome trace. It gives items, each whole in memory: an event, another value
- * in the two outermost containers, or one of their brackets.
+ * in the two outermost containers, or one of their brackets. The annotations can be long, so they
+ * are split further in.
  */
 #pragma once
 
@@ -18,8 +19,10 @@ typedef struct {
     Str key;   ///< Empty in an array.
     Token value;
     Event event;
-    bool has_phase;      ///< Only for an event; false if it is any other value in their array.
-    bool opens_events;   ///< It is the opening of the array of events.
+    bool has_phase;     ///< Only for an event; false if it is any other value in their array.
+    bool opens_events;  ///< It is the opening of the array of events.
+    bool is_annotation; ///< It is a part of the member ANNOTATIONS_KEY.
+    bool follows_comma;
     const Fault *faults; ///< In order. That of a comma before an ITEM_CLOSING is not in `text`.
     size_t fault_count;
 } ChromeItem;
@@ -36,9 +39,10 @@ typedef struct {
     Window window;
     Scanner scanner;
     Arena scratch;     ///< Holds the texts of one item.
-    int depth;         ///< 0, 1 or 2: how many containers are open.
+    int depth;         ///< How many containers are open.
     bool is_in_events; ///< The innermost is the array of events.
-    bool needs_comma;  ///< A value has ended, and no comma has come yet.
+    bool is_in_annotations;
+    bool needs_comma; ///< A value has ended, and no comma has come yet.
 } ItemReader;
 
 /** Reads the next item and moves past it. If that fails, `scanner.failed_at` says where. */

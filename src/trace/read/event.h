@@ -8,6 +8,9 @@ enum { UNKNOWN = -1 };
 /** Each process counts its own correlation ids, so the bits above these tell processes apart. */
 enum { CORRELATION_BITS = 32 };
 
+/** The member of a trace in which our helper writes what only the running process knows. */
+#define ANNOTATIONS_KEY "patchExecutor"
+
 #define ROCPROF_ADVICE "record with PyTorch's profiler, which also sees AMD's GPUs"
 
 typedef enum {
@@ -53,7 +56,8 @@ typedef struct {
     void *context;
     /** If not NULL, called now and then with the number of bytes that were read since. */
     void (*progress)(size_t bytes);
-    int64_t only_pid; ///< If not 0, an Nsight export gives only the events of this process.
+    int64_t only_pid;    ///< If not 0, an Nsight export gives only the events of this process.
+    Buffer *annotations; ///< If not NULL, it gets the member ANNOTATIONS_KEY, with that key.
 } EventSink;
 
 typedef VEC(int64_t) Pids;

@@ -118,6 +118,9 @@ static void pass_event(void *context, const ChromeItem *item) {
     const EventSink *sink = context;
     if (item->kind == ITEM_EVENT) {
         sink->take(sink->context, &item->event);
+    } else if (item->is_annotation && sink->annotations) {
+        buffer_add(sink->annotations, str(item->follows_comma && item->depth > 1 ? "," : ""));
+        buffer_add(sink->annotations, item->text);
     }
 }
 
