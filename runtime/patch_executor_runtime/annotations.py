@@ -1,4 +1,4 @@
-"""What only the running process knows, written into its trace. docs/traces.md has the format."""
+"""What only the running process knows, written into its trace. The capture protocol has it."""
 
 import json
 import linecache

@@ -1,6 +1,9 @@
 """Real traces from an H200, of an engine into which each fault was put on purpose."""
 
+import gzip
+import json
 from itertools import groupby
+from pathlib import Path
 
 import pytest
 from support import ROOT, report, run
@@ -63,10 +66,36 @@ def test_an_eager_engine_is_bound_by_launching_and_says_how_little_is_known():
     assert found(trace, "host-work", "sync", "slow-layer") == []
 
 
+def with_true_step(name, ns):
+    """The server's own median step, added as `capture` adds it today."""
+    trace = json.loads(gzip.decompress((CASES / f"{name}.json.gz").read_bytes()))
+    trace["patchExecutor"] = {"format": 1, "unrecorded_wall_ns": {"decode": int(ns)}}
+    Path("a.json").write_text(json.dumps(trace))
+    return report("trace", "report", "a.json")["traces"][0], run("trace", "report", "a.json").out
+
+
+def test_the_true_step_sets_what_launching_can_save():
+    assert read("eager")["stages"][0]["unrecorded_wall_ns"] is None
+    trace, text = with_true_step("eager", 2.24 * MS)
+    assert trace["stages"][0]["unrecorded_wall_ns"] == 2.24 * MS
+    assert "2.24 ms a step (8.24 ms while recorded), GPU busy 42%" in text
+    first = trace["findings"][0]
+    # The device is idle for 1.3 ms, and fusing could save the 0.2 ms of its small kernels too.
+    assert first["kind"] == "launch-bound" and 1.3 * MS <= first["ns"] < 1.6 * MS
+    assert found(trace, "host-work", "sync") == [] and "far less" not in text + first["message"]
+
+
+@pytest.mark.parametrize("name, true", [("graph", 1.02 * MS), ("eager", 0.96 * MS)])
+def test_a_step_that_is_only_slow_while_recorded_is_bound_by_the_device(name, true):
+    trace, _ = with_true_step(name, true)
+    assert (trace["stages"][0]["bound"], found(trace, *ON_THE_HOST)) == ("device", [])
+
+
 def test_work_on_the_host():
     first = read("eager-host")["findings"][0]
     assert (first["kind"], first["code"]) == ("host-work", "engine.py(113): update_statistics")
     assert first["ns"] == pytest.approx(9 * MS, rel=0.1)
+    assert with_true_step("eager-host", 11.5 * MS)[0]["findings"][0] == first
 
 
 def test_waits_inside_a_step_are_a_finding_and_the_one_that_ends_it_is_none():

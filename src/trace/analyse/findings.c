@@ -36,7 +36,7 @@ static Bound judge(const Trace *trace, const Verdict *verdict) {
         return had_device || !trace->events.count ? BOUND_UNKNOWN : BOUND_BY_HOST;
     }
     int64_t late = verdict->idle_ns[OWNER_CODE];
-    int64_t step = verdict->busy_ns + late + verdict->idle_ns[OWNER_DEVICE];
+    int64_t step = verdict_seen_ns(verdict);
     if (!verdict->busy_ns || verdict->lost_launches * 100 > verdict->launches * MOST_LOST_PERCENT) {
         return BOUND_UNKNOWN;
     }
@@ -57,6 +57,22 @@ int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *fi
         }
     }
     return median_of(values);
+}
+
+/** What the unrecorded step has beside computing, which recording does not slow. */
+static int64_t spare_in(const Verdict *verdict) {
+    return verdict->unrecorded_ns
+               ? greater(0, verdict->unrecorded_ns - (verdict->busy_ns - verdict->exposed_ns))
+               : INT64_MAX;
+}
+
+static void fit_to_unrecorded(Verdict *verdict) {
+    int64_t spare = spare_in(verdict), excess = greater(0, verdict->exposed_ns - spare);
+    verdict->busy_ns -= excess;
+    verdict->exposed_ns -= excess;
+    verdict->idle_ns[OWNER_CODE] = lesser(verdict->idle_ns[OWNER_CODE], spare);
+    verdict->idle_ns[OWNER_DEVICE] =
+        lesser(verdict->idle_ns[OWNER_DEVICE], spare - verdict->idle_ns[OWNER_CODE]);
 }
 
 Verdict verdict_make(const Profile *profile, Stage stage) {
@@ -84,14 +100,32 @@ Verdict verdict_make(const Profile *profile, Stage stage) {
         verdict.idle_ns[owner] = MEDIAN(idle_ns[owner]);
     }
 #undef MEDIAN
+    verdict.unrecorded_ns = stage < STAGE_COUNT ? profile->trace->unrecorded_ns[stage] : 0;
+    if (profile->trace->has_device) {
+        fit_to_unrecorded(&verdict);
+    }
+
     verdict.bound = judge(profile->trace, &verdict);
     return verdict;
 }
 
+/** A longer unrecorded step had other work, and says nothing of these. */
+static int64_t without_profiler(const Verdict *verdict, int64_t ns) {
+    return verdict->unrecorded_ns ? lesser(ns, verdict->unrecorded_ns) : ns;
+}
+
 int64_t verdict_step_ns(const Verdict *verdict) {
+    int64_t ns = without_profiler(verdict, verdict->wall_ns - verdict->idle_ns[OWNER_MISSING]);
     // Where steps overlap, the host may be done with one long before the device is.
-    return greater(greater(verdict->wall_ns - verdict->idle_ns[OWNER_MISSING], verdict->busy_ns),
+    return greater(greater(ns, verdict->bound == BOUND_BY_HOST && verdict->unrecorded_ns
+                                   ? 0
+                                   : verdict->busy_ns),
                    1);
+}
+
+int64_t verdict_seen_ns(const Verdict *verdict) {
+    int64_t idle = verdict->idle_ns[OWNER_CODE] + verdict->idle_ns[OWNER_DEVICE];
+    return greater(verdict->busy_ns, without_profiler(verdict, verdict->busy_ns + idle));
 }
 
 const char *code_in_words(Arena *arena, const Name *code) {
@@ -106,7 +140,7 @@ const char *code_in_words(Arena *arena, const Name *code) {
 int64_t most_idle(const Verdict *verdict, int64_t idle_ns) {
     // A recorded graph starts while its launch goes on, which hides a little. And a collective may
     // be waiting for the same code on another rank.
-    return idle_ns + idle_ns / 10 + verdict->exposed_ns;
+    return lesser(idle_ns + idle_ns / 10 + verdict->exposed_ns, spare_in(verdict));
 }
 
 bool search_report(Search *search, Finding finding) {
@@ -144,9 +178,16 @@ void findings_add(Findings *findings, const Profile *profile, Namer *namer,
         .namer = namer,
         .verdict = verdict,
         .findings = findings,
-        .least_ns = verdict_step_ns(verdict) / (100 / LEAST_FINDING_PERCENT) + 1,
+        // The host's times are those of the recording, and so is the step that they are held
+        // against.
+        .least_ns =
+            greater(verdict_step_ns(verdict), verdict->unrecorded_ns ? verdict->wall_ns : 0) /
+                (100 / LEAST_FINDING_PERCENT) +
+            1,
     };
     search_host(&search);
+    search.least_ns = verdict_step_ns(verdict) / (100 / LEAST_FINDING_PERCENT) + 1;
+
     search_device(&search);
     findings_sort(findings);
 }

@@ -31,13 +31,17 @@ typedef VEC(Finding) Findings;
 
 typedef enum { BOUND_UNKNOWN, BOUND_BY_DEVICE, BOUND_BY_HOST, BOUND_BY_COMMUNICATION } Bound;
 
-/** The median step of a stage. Each figure is a median of its own, so they need not add up. */
+/**
+ * The median step of a stage. Each figure is a median of its own, so they need not add up. Where
+ * the step's length without the profiler is known, idle and exposed times are cut to fit in that.
+ */
 typedef struct {
     Stage stage;
     int64_t steps; ///< Those that set the figures. With none, the rest is zero.
     int64_t wall_ns, busy_ns, exposed_ns, small_ns, unseen_ns, launches, lost_launches;
     int64_t idle_ns[OWNER_COUNT];
     int64_t all_computing_ns; ///< Their busy time together, without exposed collectives.
+    int64_t unrecorded_ns;    ///< Its length without the profiler, or 0.
     int64_t requests;         ///< Or UNKNOWN.
     Bound bound;
 } Verdict;
@@ -50,8 +54,12 @@ const char *bound_name(Bound bound);
 
 Verdict verdict_make(const Profile *profile, Stage stage);
 
-/** The length against which shares of a step are given: without waits for missing work. */
+/** The length against which shares of a step are given: without the profiler if that is known, and
+ * without waits for missing work. */
 int64_t verdict_step_ns(const Verdict *verdict);
+
+/** The part of the step in which the trace shows what the device did, without the profiler's. */
+int64_t verdict_seen_ns(const Verdict *verdict);
 
 /** Adds the findings of one stage, and sorts them all. */
 void findings_add(Findings *findings, const Profile *profile, Namer *namer, const Verdict *verdict);

@@ -336,13 +336,13 @@ static void report_runs(Search *search, const Runs *runs) {
     // Fewer launches also save the host's time, as far as the device waits for it.
     int64_t on_host = lesser(runs->launching_ns / steps,
                              most_idle(search->verdict, search->verdict->idle_ns[OWNER_CODE]));
-    int64_t in_gaps =
-        lesser((runs->span_ns - runs->busy_ns) / steps, search->verdict->idle_ns[OWNER_DEVICE]);
+    int64_t gaps = greater(0, runs->span_ns - runs->busy_ns) / steps;
+    int64_t idle = greater(gaps, on_host + lesser(gaps, search->verdict->idle_ns[OWNER_DEVICE]));
     search_report(
         search,
         (Finding){
             .kind = FINDING_SMALL_KERNELS,
-            .ns = greater(runs->span_ns / steps, runs->busy_ns / steps + in_gaps + on_host),
+            .ns = runs->busy_ns / steps + lesser(idle, most_idle(search->verdict, idle)),
             .code = code,
             .summary = format(
                 search->arena, "%.*s runs %lld small kernels in a row, %s%s", STR_ARG(subject),

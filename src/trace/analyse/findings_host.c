@@ -491,17 +491,18 @@ static void report_launching(HostSearch *host, int64_t claimed_ns) {
         level ? format(search->arena, ", most in %s", place_in_words(search, level)) : "";
     search_report(
         search,
-        (Finding){
-            .kind = FINDING_LAUNCH_BOUND,
-            .ns = lesser(most_idle(verdict, idle), 2 * idle) + verdict->idle_ns[OWNER_DEVICE] +
-                  verdict->small_ns, // Fusing saves that too.
-            .code = level ? name_of_level(search->namer, level) : NULL,
-            .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
-                              (long long)verdict->launches, place),
-            .evidence = format(search->arena,
-                               "Their kernels take %s. A CUDA graph or fused kernels need fewer "
-                               "launches. " MAY_SAVE_LESS,
-                               time_text(search->arena, verdict->busy_ns))});
+        (Finding){.kind = FINDING_LAUNCH_BOUND,
+                  .ns = lesser(most_idle(verdict, idle), 2 * idle) +
+                        verdict->idle_ns[OWNER_DEVICE] +
+                        verdict->small_ns, // Fusing saves that too.
+                  .code = level ? name_of_level(search->namer, level) : NULL,
+                  .summary = format(search->arena, "The GPU outruns the host's %lld launches%s",
+                                    (long long)verdict->launches, place),
+                  .evidence = format(
+                      search->arena,
+                      "Their kernels take %s. A CUDA graph or fused kernels need fewer launches.%s",
+                      time_text(search->arena, verdict->busy_ns),
+                      verdict->unrecorded_ns ? "" : " " MAY_SAVE_LESS)});
 }
 
 void search_host(Search *search) {

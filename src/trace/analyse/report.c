@@ -197,7 +197,7 @@ static void add_notes(Summing *summing, bool has_reference) {
     Arena *arena = summing->arena;
     Report *report = summing->report;
     const Verdict *verdict = &report->verdict;
-    if (verdict->idle_ns[OWNER_PROFILER] > verdict->wall_ns / 20) {
+    if (!verdict->unrecorded_ns && verdict->idle_ns[OWNER_PROFILER] > verdict->wall_ns / 20) {
         add_note(summing,
                  format(arena,
                         "%s of the step are the profiler's own, and count toward no finding.",
@@ -209,7 +209,7 @@ static void add_notes(Summing *summing, bool has_reference) {
     }
     note_long_steps(summing);
     VEC_EACH (finding, report->findings) {
-        if (str_ends(str(finding->evidence), MAY_SAVE_LESS)) {
+        if (!verdict->unrecorded_ns && str_ends(str(finding->evidence), MAY_SAVE_LESS)) {
             add_note(summing, "Recording slows the host, often several times, and the trace does "
                               "not say how much. A fix on the host may save far less.");
             break;

@@ -93,6 +93,7 @@ static void add_stages(Json *json, const Report *report) {
             add_number(json, "idle_ns", row->idle_ns);
             const Verdict *verdict = &report->verdicts[stage];
             json_int(json, "median_wall_ns", verdict->wall_ns, verdict->steps);
+            json_int(json, "unrecorded_wall_ns", verdict->unrecorded_ns, verdict->unrecorded_ns);
             json_string(json, "bound", bound_name(verdict->bound));
             json_end(json);
         }

@@ -45,12 +45,11 @@ static const char *busy_in_words(Arena *arena, const Report *report, const Verdi
         return format(arena, "%s in operators",
                       whole_percent(arena, verdict->busy_ns, verdict->wall_ns));
     }
-    int64_t known_ns =
-        verdict->busy_ns + verdict->idle_ns[OWNER_CODE] + verdict->idle_ns[OWNER_DEVICE];
-    const char *share = whole_percent(arena, verdict->busy_ns, known_ns);
+
+    const char *share = whole_percent(arena, verdict->busy_ns, verdict_seen_ns(verdict));
     return verdict->unseen_ns > verdict->wall_ns / 10
                ? format(arena, "GPU busy %s of the %s from its first recorded kernel on", share,
-                        time_text(arena, verdict_step_ns(verdict) - verdict->unseen_ns))
+                        time_text(arena, verdict_seen_ns(verdict)))
                : format(arena, "GPU busy %s", share);
 }
 
@@ -76,9 +75,14 @@ const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *
         buffer_format(&text, report->has_device ? " on %s" : " with no device",
                       report->device_name);
     }
-    buffer_format(&text, ": %s%s, %s.%s", time_text(arena, verdict_step_ns(verdict)),
-                  verdict->steps > 1 ? " a step (median)" : "",
-                  busy_in_words(arena, report, verdict),
+    if (verdict->unrecorded_ns) {
+        buffer_format(&text, ": %s a step (%s while recorded)",
+                      time_text(arena, verdict->unrecorded_ns), time_text(arena, verdict->wall_ns));
+    } else {
+        buffer_format(&text, ": %s%s", time_text(arena, verdict_step_ns(verdict)),
+                      verdict->steps > 1 ? " a step (median)" : "");
+    }
+    buffer_format(&text, ", %s.%s", busy_in_words(arena, report, verdict),
                   report->has_device ? BOUNDS[verdict->bound] : "");
     return buffer_str(&text).data;
 }
