@@ -25,10 +25,18 @@ function endsInKernel(path, row) {
   return path[path.length - 1].short_name === row.short_name;
 }
 
+/** A frame's line is the level just inside it. */
+function isAtLine(path, row) {
+  return path.some((name, i) => (
+    i > 0 && path[i - 1].name === row.call_site && name.name.includes(`:${row.line}:`)
+  ));
+}
+
 function isOfCall(path, row) {
   const [module = null, outer = null] = path.filter((name) => name.kind === "module")
     .filter((name) => !name.is_library).map((name) => name.class).reverse();
   return endsInKernel(path, row) && module === row.module && outer === row.outer_module &&
+    (!row.line || isAtLine(path, row)) &&
     [row.call_site, row.operator].every((text) => !text || hasName(path, text));
 }
 
@@ -44,7 +52,9 @@ function isOwnedBy(path, row) {
 function columnsOf({ report, nameOf }) {
   const marked = (row, text) => (row.lent_ns ? `*${text}` : text);
   const place = (text) => (nameOf(text) ? placeText(nameOf(text)) : text);
-  const callSite = (row) => (row.call_site ? place(row.call_site) : row.short_code) +
+  const frame = (row) => (row.call_site ? place(row.call_site) : row.short_code);
+  const line = (row) => `${nameOf(row.call_site).file}:${row.line}: ${row.source || ""}`;
+  const callSite = (row) => (row.line ? line(row) : frame(row)) +
     (row.is_compiled ? ` (compiled${row.operator ? ` ${row.operator}` : ""})` : "");
   const rate = (row) => (row.rate.endsWith("FLOP/s") ? row.flops : row.bytes) / row.ns;
   return {

@@ -94,6 +94,52 @@ static Work product_work(const Product *product, const Input *inputs) {
     return work;
 }
 
+// A linear layer in a graph, of which only the input and the parameters are known.
+
+/** Whether a parameter in floating point, as the scales and the bias are, has this dimension. */
+static bool has_floating_dim(const Input *inputs, double size) {
+    for (const Input *input = inputs + 1; input < inputs + MOST_INPUTS; input++) {
+        for (size_t i = 0; input->is_floating && i < input->rank; i++) {
+            if (input->dims[i] == size) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/** N, for an input of K features. */
+static double output_features(const Input *inputs, const Input *weight, double k) {
+    if (weight->element_size == 1 && weight->dims[1] * 2 == k &&
+        (weight->is_packed || str_is(weight->type, "uint8"))) {
+        return weight->dims[0];
+    }
+    if (weight->is_floating || weight->element_size == 1) {
+        return weight->dims[1] == k   ? weight->dims[0]
+               : weight->dims[0] == k ? weight->dims[1]
+                                      : NAN;
+    }
+    // Each library packs its integers in another layout, so the scales must tell 4 bits from 8.
+    double n_of_8_bits = weight->bytes / k;
+    bool has_8_bits = has_floating_dim(inputs, n_of_8_bits);
+    bool has_4_bits = has_floating_dim(inputs, 2 * n_of_8_bits);
+    return has_4_bits == has_8_bits ? NAN : n_of_8_bits * (has_4_bits ? 2 : 1);
+}
+
+static Work linear_layer_work(const Input *inputs) {
+    const Input *input = &inputs[0], *weight = &inputs[1];
+    for (const Input *other = weight; other < inputs + MOST_INPUTS; other++) {
+        weight = other->bytes > weight->bytes ? other : weight;
+    }
+    if (input->rank == 0 || weight->rank != 2 || !input->is_floating || input->is_packed) {
+        return UNKNOWN_WORK;
+    }
+    double k = input->dims[input->rank - 1];
+    double results = input_elements(input, input->rank - 1) * output_features(inputs, weight, k);
+    double result_size = input->element_size == 1 ? NAN : input->element_size;
+    return (Work){2 * results * k, bytes_of(inputs, MOST_INPUTS) + results * result_size};
+}
+
 // Attention over whole sequences. With a paged cache or packed sequences, the lengths are data.
 
 typedef struct {
@@ -228,6 +274,9 @@ static Work pass_work(const Pass *pass, const Input *inputs) {
 }
 
 static Work operator_work(Str name, const Input *inputs) {
+    if (str_is(name, LINEAR_LAYER)) {
+        return linear_layer_work(inputs);
+    }
     for (size_t i = 0; i < COUNT_OF(PRODUCTS); i++) {
         if (name_matches(name, str(PRODUCTS[i].operators))) {
             return product_work(&PRODUCTS[i], inputs);

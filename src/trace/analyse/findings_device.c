@@ -292,6 +292,7 @@ static void end_run(RunSearch *runs) {
         if (number == runs->by_code.count) {
             const DeviceEvent *first = runs->first;
             bool is_replay = first->launch != NO_LAUNCH && !first->has_lent_stack &&
+                             !first->has_noted_stack &&
                              trace->calls.items[first->launch].is_graph_replay;
             VEC_PUSH(runs->keys.arena, runs->by_code, (Runs){first->stack, is_replay});
         }

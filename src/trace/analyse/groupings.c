@@ -145,6 +145,9 @@ static RowKey key_by_call(Namer *namer, const Sample *sample) {
     StackId call_site = in->call_site ? in->call_site : in->code;
     RowKey key = key_by_site(namer, sample);
     key.call_site = call_site ? name_of_level(namer, call_site) : NULL;
+    SourceLine line = namer->trace->levels.items[call_site].line;
+    key.line = line.number;
+    key.source = line.source ? name_of_text(namer, trace_name(namer->trace, line.source)) : NULL;
     key.op = name_of_operator(namer, sample);
     key.shapes = name_of_array(namer, sample->key.op.dims);
     key.grid = key.shapes ? NULL : name_of_array(namer, sample->key.grid);
@@ -314,7 +317,7 @@ static int compare_rows(const void *left, const void *right) {
     for (size_t i = 0; !order && i < COUNT_OF(firsts); i++) {
         order = compare_names(firsts[i], seconds[i]);
     }
-    return order;
+    return order ? order : COMPARE(a->key.line, b->key.line);
 }
 
 static int64_t sum_or_unknown(int64_t a, int64_t b) {
@@ -356,11 +359,22 @@ static const char *remark_on(const Sample *sample, SampleKind kind) {
     return sample->key.has_launch ? NULL : UNATTRIBUTED;
 }
 
+/** A frame's line is a level of its own, inside the frame: `model.py:7: q = self.q_proj(x)`. */
+static const Name *name_of_line(Namer *namer, StackId frame) {
+    const Trace *trace = namer->trace;
+    SourceLine line = trace->levels.items[frame].line;
+    AUTO_ARENA scratch = {0};
+    const char *text =
+        format(&scratch, "%.*s:%u:%s%s", STR_ARG(frame_path_end(trace_frame(trace, frame), 0)),
+               line.number, line.source ? " " : "", trace_name(trace, line.source).data);
+    return name_of_text(namer, str(text));
+}
+
 static FoldedStack fold(Namer *namer, const Sample *sample, const char *remark, const Name *last) {
     const Level *levels = namer->trace->levels.items;
     size_t count = (remark != NULL) + (last != NULL);
     for (StackId id = sample->key.stack; id; id = levels[id].outer) {
-        count++;
+        count += levels[id].line.number ? 2 : 1;
     }
     const Name **names = NEW_ARRAY(namer->arena, const Name *, count);
     FoldedStack stack = {.levels = {.items = names, .count = count, .capacity = count},
@@ -372,6 +386,9 @@ static FoldedStack fold(Namer *namer, const Sample *sample, const char *remark, 
         names[--count] = last;
     }
     for (StackId id = sample->key.stack; id; id = levels[id].outer) {
+        if (levels[id].line.number) {
+            names[--count] = name_of_line(namer, id);
+        }
         names[--count] = name_of_level(namer, id);
     }
     return stack;

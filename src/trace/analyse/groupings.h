@@ -25,6 +25,8 @@ typedef struct {
     const Name *call_site;             ///< Where to open.
     const Name *op;                    ///< The operator, or on the host the runtime call.
     const Name *shapes, *grid;         ///< As JSON arrays. The grid only where there is no shape.
+    const Name *source;                ///< The text of `line`.
+    int64_t line;                      ///< That `call_site` is at, or 0.
     uint32_t position;                 ///< In a sequence.
     uint32_t is_compiled;              ///< torch.compile made the code that launched it.
 } RowKey;

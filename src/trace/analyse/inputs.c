@@ -4,20 +4,21 @@
 
 #include <math.h>
 
-/** PyTorch records the names of C++ types, which each compiler spells in its own way. */
+/** PyTorch records the names of C++ types, which each compiler spells in its own way. The notes on
+ * graphs have the names of dtypes. */
 static const struct {
     const char *names; ///< Patterns for name_matches. The first that fits holds.
     double size;
     bool is_floating;
 } TYPES[] = {
-    {"c10::Float8* c10::Float4_e2m1fn_x2", 1, true},
-    {"c10::BFloat16 c10::Half", 2, true},
-    {"float", 4, true},
-    {"double", 8, true},
-    {"bool *char", 1, false},
-    {"short* *short", 2, false},
-    {"long* *long", 8, false},
-    {"int unsigned*", 4, false},
+    {"c10::Float8* c10::Float4_e2m1fn_x2 float8* float4_e2m1fn_x2", 1, true},
+    {"c10::BFloat16 c10::Half bfloat16 float16", 2, true},
+    {"float float32", 4, true},
+    {"double float64", 8, true},
+    {"bool *char int8 uint8", 1, false},
+    {"short* *short int16", 2, false},
+    {"long* *long int64", 8, false},
+    {"int unsigned* int32", 4, false},
 };
 
 /** What stands between the brackets of a JSON array; nothing if it is no array. */

@@ -530,7 +530,7 @@ static void apply_loan(Matcher *matcher, Span span, Loan loan) {
     graft_begin_run(&matcher->grafter, loan.first_level);
     for (size_t i = 0; i < span.end - span.start; i++) {
         const ReferenceKernel *match = loan.kernels[i];
-        if (match) {
+        if (match && !event_at(matcher, span.start + i)->has_noted_stack) {
             graft_event(&matcher->grafter, event_at(matcher, span.start + i), match->stack,
                         shaped ? shaped[i] : (LentOperator){.op = match->op});
         }
@@ -604,7 +604,12 @@ static void warn_if_nothing_was_lent(const Matcher *matcher, bool has_replay) {
         return;
     }
     const char *cause =
-        has_replay ? "no replay matches it with certainty" : "there is no graph replay to lend to";
+        has_replay ? "the graphs' notes name every kernel" : "there is no graph replay to lend to";
+    for (size_t position = 0; position < matcher->order.count; position++) {
+        if (is_replayed(matcher, position) && !event_at(matcher, position)->has_noted_stack) {
+            cause = "no replay matches it with certainty";
+        }
+    }
     VEC_PUSH(&trace->arena, trace->facts.warnings,
              format(&trace->arena, "%s lent no stack: %s", matcher->reference->path, cause));
 }

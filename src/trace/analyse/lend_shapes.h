@@ -23,14 +23,6 @@ typedef struct {
     VEC(struct BatchKernel) kernels;
 } Batches;
 
-/** In a graph, CUDA runs small copies and fills as kernels, such as `memcpy32_post`. */
-static inline DeviceEventKind kind_of_work(DeviceEventKind kind, Str name) {
-    if (str_starts(name, "memcpy")) {
-        return DEVICE_MEMCPY;
-    }
-    return str_starts(name, "memset") ? DEVICE_MEMSET : kind;
-}
-
 /** Makes it empty. */
 Batches batches_make(Arena *arena, const Trace *reference);
 

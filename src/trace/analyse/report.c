@@ -49,6 +49,7 @@ static void add_event(Summing *summing, const DeviceEvent *event, BusyGrowth gro
     report->device_ns += event->duration;
     report->busy_ns += growth.busy_ns;
     report->lent_ns += event->has_lent_stack ? event->duration : 0;
+    report->noted_ns += event->has_noted_stack ? event->duration : 0;
     if (event->launch == NO_LAUNCH) {
         report->unattributed_ns += event->duration;
     } else if (summing->trace->calls.items[event->launch].is_graph_replay) {
@@ -131,22 +132,48 @@ static void list_gaps(Summing *summing) {
     }
 }
 
-static const char *describe_graphs(Arena *arena, const Report *report, bool has_reference) {
-    const char *start = format(arena, "%s of the work is in CUDA graphs",
-                               share_text(arena, report->graph_ns, report->device_ns));
-    if (!has_reference) {
-        return format(arena,
-                      "%s, whose kernels lead only to the replay. For their code, add "
-                      "--stacks-from with a trace of an eager run, or of the graphs' capture.",
-                      start);
-    }
+static const char *describe_lending(Arena *arena, const Report *report) {
+    int64_t wanting_ns = report->graph_ns - report->noted_ns;
     if (!report->lent_ns) {
-        return format(arena, "%s. All of that is unmatched: --stacks-from lent no stack.", start);
+        return "All of that is unmatched: --stacks-from lent no stack.";
     }
-    int64_t unmatched_ns = report->graph_ns - report->lent_ns;
-    return format(arena, "%s. Of that, %s has a lent stack (" LENT_MARK "); %s is unmatched.",
-                  start, share_text(arena, report->lent_ns, report->graph_ns),
+    int64_t unmatched_ns = wanting_ns - report->lent_ns;
+    return format(arena, "Of that, %s has a lent stack (" LENT_MARK "); %s is unmatched.",
+                  share_text(arena, report->lent_ns, wanting_ns),
                   unmatched_ns ? time_text(arena, unmatched_ns) : "none");
+}
+
+/** On the graphs' work that their own notes do not name. */
+static const char *describe_graphs(const Summing *summing, bool has_reference) {
+    Arena *arena = summing->arena;
+    const Report *report = summing->report;
+    const char *notes = summing->trace->graph_notes;
+    const char *start =
+        format(arena, "%s of the work is in CUDA graphs%s",
+               share_text(arena, report->graph_ns - report->noted_ns, report->device_ns),
+               report->noted_ns ? " and matches no noted node" : "");
+    const char *cause = !notes || same(notes, "on") ? ""
+                        : same(notes, "off")
+                            ? " Noting graphs was off."
+                            : format(arena, " Noting graphs was turned off: %s.", notes);
+    if (has_reference) {
+        return format(arena, "%s. %s%s", start, describe_lending(arena, report), cause);
+    }
+    return format(arena,
+                  "%s, %s lead only to the replay.%s For their code, %sadd "
+                  "--stacks-from with a trace of an eager run, or of the graphs' capture.",
+                  start, report->noted_ns ? "so those kernels" : "whose kernels", cause,
+                  notes ? "" : "use `--patch live --set graphs=true`, or ");
+}
+
+static const char *describe_frames(const Summing *summing) {
+    if (summing->trace->has_lines) {
+        return "A frame's number is the line of its def; with a colon after it, that of the call.";
+    }
+    return summing->report->has_frames || summing->report->lent_ns
+               ? "A frame's number is the line of its def; `capture --lines` gives that of the "
+                 "call."
+               : "The trace has no Python frames.";
 }
 
 static void add_note(Summing *summing, const char *text) {
@@ -215,14 +242,11 @@ static void add_notes(Summing *summing, bool has_reference) {
             break;
         }
     }
-    if (report->graph_ns) {
-        add_note(summing, describe_graphs(arena, report, has_reference));
+    if (report->graph_ns > report->noted_ns) {
+        add_note(summing, describe_graphs(summing, has_reference));
     }
     note_unattributed(summing);
-    const char *text = report->has_frames || report->lent_ns
-                           ? "A frame's number is the line of its def, not of the call."
-                           : "The trace has no Python frames.";
-    VEC_PUSH(arena, report->notes, (Note){text, .is_on_code = true});
+    VEC_PUSH(arena, report->notes, (Note){describe_frames(summing), .is_on_code = true});
 }
 
 static void add_bar(Arena *arena, Bars *lane, Bar bar) {

@@ -56,6 +56,7 @@ typedef struct Report {
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.
     int64_t graph_ns, unattributed_ns;
     int64_t lent_ns;       ///< The part of `graph_ns` that got a stack from another trace.
+    int64_t noted_ns;      ///< The part that got one from the notes on its graph.
     int64_t cut_short_ns;  ///< The part in a last step that was cut short, and is in no StepRow.
     int64_t collective_ns; ///< The part spent in collectives, waiting for other ranks included.
     int64_t exposed_ns;    ///< The part of that in which no other kernel runs.

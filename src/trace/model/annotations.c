@@ -12,9 +12,62 @@ int64_t annotation_number(const Value *value) {
     return is_number && number >= 0 ? number : UNKNOWN;
 }
 
+SourceLine annotation_line(Trace *trace, const Value *entry) {
+    int64_t number = annotation_number(value_get(entry, "line"));
+    const char *source = value_text(entry, "source");
+    if (number <= 0 || number > UINT32_MAX) {
+        return (SourceLine){0};
+    }
+    return (SourceLine){(uint32_t)number, source ? trace_add_name(trace, str(source)) : NO_NAME};
+}
+
+/** The markers of the thread among which this span belongs, or NULL if it is no marker. */
+static Markers *markers_for(const Collection *collection, ThreadSpans *thread, const HostSpan *span,
+                            int64_t *number) {
+    if (span->kind != SPAN_OPERATOR && span->kind != SPAN_RANGE) {
+        return NULL;
+    }
+    Str name = trace_name(collection->trace, span_signature(collection, span).name);
+    if (!str_take(&name, span->kind == SPAN_OPERATOR ? "line " : "graph ") ||
+        !str_take_number(&name, number)) {
+        return NULL;
+    }
+    if (span->kind == SPAN_OPERATOR) {
+        return str_contains(name, ":") ? &thread->lines : NULL;
+    }
+    return name.len ? NULL : &thread->graphs;
+}
+
+static int compare_markers(const void *left, const void *right) {
+    const Marker *a = left, *b = right;
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(b->end, a->end);
+}
+
+static void take_markers(Collection *collection, ThreadSpans *thread) {
+    size_t kept = 0;
+    VEC_EACH (span, thread->spans) {
+        Marker marker = {span->start, span->end};
+        Markers *markers = markers_for(collection, thread, span, &marker.number);
+        if (markers) {
+            VEC_PUSH(&collection->arena, *markers, marker);
+        } else {
+            thread->spans.items[kept++] = *span;
+        }
+    }
+    thread->spans.count = kept;
+    VEC_SORT(thread->lines, compare_markers);
+    VEC_SORT(thread->graphs, compare_markers);
+    if (thread->lines.count && thread->lines.items[0].start < collection->first_line) {
+        collection->first_line = thread->lines.items[0].start;
+    }
+}
+
 void annotations_read(Collection *collection, Str member) {
     if (!member.len) {
         return;
+    }
+    VEC_EACH (thread, collection->threads) {
+        take_markers(collection, thread);
     }
     Trace *trace = collection->trace;
     str_cut(&member, ':');
@@ -26,6 +79,8 @@ void annotations_read(Collection *collection, Str member) {
         return;
     }
     collection->annotations = annotations;
+    const char *notes = value_text(annotations, "graph_notes");
+    trace->graph_notes = notes ? str_copy(&trace->arena, str(notes)) : NULL;
     const Value *unrecorded = value_get(annotations, "unrecorded_wall_ns");
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         int64_t ns = annotation_number(value_get(unrecorded, stage_name(stage)));

@@ -23,8 +23,17 @@ typedef struct {
     uint32_t has_inputs : 1; ///< An operator with shapes: `name` is in Collection.signatures.
 } HostSpan;
 
+/** A range with which our helper ties a time to an entry of its annotations. */
+typedef struct {
+    int64_t start, end;
+    int64_t number; ///< In its name.
+} Marker;
+
+typedef VEC(Marker) Markers; ///< By start, outer ones first.
+
 typedef struct {
     VEC(HostSpan) spans;
+    Markers lines, graphs;     ///< `line N FILE:LINE`, and `graph ID` around a replay.
     int64_t last_wrapped_call; ///< When one of our wrappers was last entered; else INT64_MIN.
 } ThreadSpans;
 
@@ -74,15 +83,29 @@ typedef struct {
     VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
     bool is_last_step_cut_short;
+    int64_t first_line; ///< When the first marker of a line starts; else INT64_MAX.
     size_t absurd_events;
     const Value *annotations; ///< What our helper added to the trace, or NULL.
 } Collection;
 
-/** Takes the trace's member ANNOTATIONS_KEY, or warns that it cannot be used. It may be empty. */
+/** Takes the trace's member ANNOTATIONS_KEY, or warns that it cannot be used. Unless it is empty,
+ * the markers are moved out of the spans. */
 void annotations_read(Collection *collection, Str member);
 
 /** The whole number that `value` is, unless that is negative or no value; else UNKNOWN. */
 int64_t annotation_number(const Value *value);
+
+/** The `line` and `source` of an entry in the annotations. */
+SourceLine annotation_line(Trace *trace, const Value *entry);
+
+/** What an operator's span stands for. That of any other span has only its name. */
+static inline Operator span_signature(const Collection *collection, const HostSpan *span) {
+    Operator signature = {.name = span->name};
+    if (span->has_inputs) {
+        memcpy(&signature, collection->signatures.keys.items[span->name].data, sizeof signature);
+    }
+    return signature;
+}
 
 /** Ends each kernel that overruns its stream where the next one starts. */
 void losses_cut_overruns(Collection *collection);
@@ -103,8 +126,17 @@ void stacks_make(Collection *collection, bool operators_are_events);
 /** Fills in Trace.steps, and gives each device event the step that launched it. */
 void steps_make(Collection *collection);
 
-/** Leaves out the steps that lost kernels, where their stage has a whole one. */
-void losses_leave_out_steps(Collection *collection);
-
 /** Takes from each operator that became an event the time of those directly inside it. */
 void stacks_leave_own_time(Collection *collection);
+
+/** Gives the lines of the extra step of `capture --lines` to the same work in other steps. */
+void lines_give_out(Collection *collection);
+
+/** Ends the trace before that step, which the following of lines made slow. */
+void lines_remove_step(Collection *collection);
+
+/** Gives the events of each noted graph's replay the stacks of their nodes. */
+void graph_notes_give_out(Collection *collection);
+
+/** Leaves out the steps that lost kernels, where their stage has a whole one. */
+void losses_leave_out_steps(Collection *collection);

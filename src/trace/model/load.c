@@ -16,7 +16,7 @@ static const int64_t LONGEST_EVENT = INT64_C(1) << 46;
 static const int64_t LATEST_TIME = INT64_C(1) << 61;
 
 static void collection_open(Collection *collection, Trace *trace) {
-    *collection = (Collection){.trace = trace};
+    *collection = (Collection){.trace = trace, .first_line = INT64_MAX};
     collection->thread_keys.arena = collection->device_keys.arena = &collection->arena;
     collection->signatures.arena = &collection->arena;
     collection->label_reader = label_reader_open(&collection->arena);
@@ -306,10 +306,15 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
     join_launches(&collection);
     stacks_make(&collection, operators_are_events);
     steps_make(&collection);
-    losses_leave_out_steps(&collection);
     if (operators_are_events) {
         stacks_leave_own_time(&collection); // Only now: a last step lasts to its operators' end.
     }
+    if (!wants_launches) { // A reference trace lends its stacks as the profiler gave them.
+        lines_give_out(&collection);
+        graph_notes_give_out(&collection);
+    }
+    lines_remove_step(&collection);
+    losses_leave_out_steps(&collection);
     find_gaps(trace);
     return true;
 }

@@ -44,15 +44,6 @@ typedef struct {
     bool has_cut_stack;
 } Sweep;
 
-static Operator signature_of(const Sweep *sweep, const HostSpan *span) {
-    Operator signature = {.name = span->name};
-    if (span->has_inputs) {
-        Str key = sweep->collection->signatures.keys.items[span->name];
-        memcpy(&signature, key.data, sizeof signature);
-    }
-    return signature;
-}
-
 static void add_level(Sweep *sweep, OpenSpan *entry) {
     if (entry->levels == DEEPEST_STACK) {
         entry->state.stack = entry->inner_half;
@@ -60,7 +51,7 @@ static void add_level(Sweep *sweep, OpenSpan *entry) {
         entry->levels = HALF_STACK;
         sweep->has_cut_stack = true;
     }
-    NameId name = signature_of(sweep, entry->span).name;
+    NameId name = span_signature(sweep->collection, entry->span).name;
     LevelKind kind = (LevelKind)entry->span->kind;
     entry->state.stack = trace_add_level(sweep->trace, entry->state.stack, name, kind);
     if (++entry->levels > HALF_STACK) {
@@ -125,7 +116,8 @@ static void close_until(Sweep *sweep, int64_t time) {
 }
 
 static uint32_t add_operator(Sweep *sweep, const HostSpan *span) {
-    VEC_PUSH(&sweep->trace->arena, sweep->trace->operators, signature_of(sweep, span));
+    VEC_PUSH(&sweep->trace->arena, sweep->trace->operators,
+             span_signature(sweep->collection, span));
     return (uint32_t)sweep->trace->operators.count - 1;
 }
 
@@ -157,7 +149,7 @@ static uint32_t add_operator_event(Sweep *sweep, const HostSpan *span) {
     RuntimeCall call = {.time = span->start,
                         .duration = span->end - span->start,
                         .thread = sweep->thread,
-                        .name = signature_of(sweep, span).name,
+                        .name = span_signature(sweep->collection, span).name,
                         .stack = sweep->open.items[sweep->depth].state.stack,
                         .op = span->has_inputs ? add_operator(sweep, span) : NO_OPERATOR,
                         .is_launch = true,

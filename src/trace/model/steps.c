@@ -308,7 +308,8 @@ void steps_make(Collection *collection) {
                  format(&trace->arena, "%.3f ms of work is in %zu dummy %s, and in no step",
                         (double)dummy_ns / 1e6, dummies, dummies == 1 ? "batch" : "batches"));
     }
-    if (collection->is_last_step_cut_short && trace->steps.count) {
+    bool is_last_for_lines = collection->first_line != INT64_MAX && trace->steps.count > 1;
+    if (collection->is_last_step_cut_short && trace->steps.count && !is_last_for_lines) {
         leave_out_last(trace);
     }
 }

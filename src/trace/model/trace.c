@@ -96,11 +96,13 @@ static void update_innermost(const Trace *trace, Level *level, StackId id, const
     }
 }
 
-StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind) {
-    uint32_t key[] = {outer, name, kind};
+StackId trace_add_level_at(Trace *trace, StackId outer, NameId name, LevelKind kind,
+                           SourceLine line) {
+    uint32_t key[] = {outer, name, kind, line.number, line.source};
     StackId id = (StackId)map_add_copy(&trace->level_keys, KEY_OF(key));
     if (id == trace->levels.count) {
-        Level level = {.outer = outer, .name = name, .kind = kind};
+        Level level = {.outer = outer, .name = name, .kind = kind, .line = line};
+        trace->has_lines |= line.number != 0;
         const ParsedName *parsed = parse_once(trace, name, id == NO_STACK ? LEVEL_RANGE : kind);
         if (id != NO_STACK) {
             level.innermost = *trace_innermost(trace, outer);
@@ -109,6 +111,10 @@ StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind
         VEC_PUSH(&trace->arena, trace->levels, level);
     }
     return id;
+}
+
+StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind) {
+    return trace_add_level_at(trace, outer, name, kind, (SourceLine){0});
 }
 
 void trace_open(Trace *trace, const char *path) {

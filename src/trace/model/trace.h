@@ -28,11 +28,18 @@ typedef struct {
     StackId compiled;  ///< Where code that torch.compile made is entered.
 } Innermost;
 
+/** The line that a frame is at. Only `capture --lines` and the notes on graphs know it. */
+typedef struct {
+    uint32_t number; ///< 0 if it is not known.
+    NameId source;   ///< Or NO_NAME.
+} SourceLine;
+
 /** Frames have lost their object addresses. Our wrappers and the steps' labels are left out. */
 typedef struct {
     StackId outer; ///< Always less than the level's own index.
     NameId name;
     LevelKind kind;
+    SourceLine line; ///< Only in the stacks of device events.
     Innermost innermost;
 } Level;
 
@@ -57,6 +64,9 @@ typedef struct {
     bool is_left_out;      ///< It was cut short or lost kernels, so its figures are not a step's.
 } Step;
 
+/** The operator that stands for a linear layer in a graph: its input, then its parameters. */
+#define LINEAR_LAYER "nn.Linear"
+
 /** One call of an operator that launched something. The rest is known only with `--shapes`. */
 typedef struct {
     NameId name;
@@ -79,6 +89,14 @@ typedef struct {
 
 typedef enum { DEVICE_KERNEL, DEVICE_MEMCPY, DEVICE_MEMSET, DEVICE_OPERATOR } DeviceEventKind;
 
+/** In a graph, CUDA runs small copies and fills as kernels, such as `memcpy32_post`. */
+static inline DeviceEventKind kind_of_work(DeviceEventKind kind, Str name) {
+    if (str_starts(name, "memcpy")) {
+        return DEVICE_MEMCPY;
+    }
+    return str_starts(name, "memset") ? DEVICE_MEMSET : kind;
+}
+
 /** In a trace without a device, each operator is one, with its own time as its duration. */
 typedef struct {
     int64_t start, duration;
@@ -96,9 +114,10 @@ typedef struct {
     uint16_t device;
     DeviceEventKind kind : 8;
     bool names_collective : 1;
-    bool has_lent_stack : 1; ///< Its stack is from a reference trace.
-    bool is_untimed : 1;     ///< Its duration was negative, and is 0 here.
-    bool is_whole_graph : 1; ///< A graph's replay, of which no kernel was recorded.
+    bool has_lent_stack : 1;  ///< Its stack is from a reference trace.
+    bool has_noted_stack : 1; ///< Its stack was noted while its graph was captured.
+    bool is_untimed : 1;      ///< Its duration was negative, and is 0 here.
+    bool is_whole_graph : 1;  ///< A graph's replay, of which no kernel was recorded.
 } DeviceEvent;
 
 /** A time in which a device had nothing to do. */
@@ -136,6 +155,8 @@ typedef struct {
     Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;
+    bool has_lines;          ///< Some level has its line.
+    const char *graph_notes; ///< "on", "off" or why they were turned off; NULL if not asked for.
     int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.
     Map names, level_keys;
     VEC(struct ParsedName *) parsed_names; ///< By NameId, for those that levels have.
@@ -182,8 +203,12 @@ NameId trace_add_name(Trace *trace, Str name);
 /** The stack that has this level inside `outer`, which is added if it is new. */
 StackId trace_add_level(Trace *trace, StackId outer, NameId name, LevelKind kind);
 
+/** The same, for a frame that is at this line. */
+StackId trace_add_level_at(Trace *trace, StackId outer, NameId name, LevelKind kind,
+                           SourceLine line);
+
 /**
- * The stack of a graph's replay, with the call itself as a level, for a lent stack to go inside.
+ * The stack of a graph's replay, with the call itself as a level, for a node's stack to go inside.
  * Of the levels outside it, only a range counts as the innermost of its sort.
  */
 StackId trace_add_replay(Trace *trace, const RuntimeCall *replay);

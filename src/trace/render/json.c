@@ -10,6 +10,8 @@ static void add_name(Json *json, const char *key, const Name *name) {
 
 static void add_call_fields(Json *json, const Row *row) {
     add_name(json, "call_site", row->key.call_site);
+    json_int(json, "line", row->key.line, row->key.line != 0);
+    add_name(json, "source", row->key.source);
     add_name(json, "operator", row->key.op);
     json_bool(json, "is_compiled", row->key.is_compiled);
     json_string(json, "category", category_name(row->category));

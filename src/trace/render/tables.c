@@ -195,6 +195,11 @@ static const char *call_site_text(Arena *arena, RowKey key) {
     if (!frame || !frame->path.len || frame->is_at_call) {
         return frame ? key.call_site->full : key.code->brief;
     }
+    if (key.line) { // The source says more than the folder.
+        return format(arena, "%s%.*s:%lld:%s%s", key.is_compiled ? "compiled " : "",
+                      STR_ARG(frame_path_end(frame, 0)), (long long)key.line, key.source ? " " : "",
+                      key.source ? key.source->full : "");
+    }
     const char *place =
         format(arena, "%.*s:%lld", STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
     if (key.is_compiled) {

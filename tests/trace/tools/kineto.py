@@ -97,11 +97,12 @@ class Recording:
                 self.add(start, duration, cat=category, name=name, args=args, **place)
         self.now += self.tick()
 
-    def write(self, path: Path) -> Path:
+    def write(self, path: Path, annotations: Optional[dict[str, Any]] = None) -> Path:
         text = "[" + ",\n".join(self.events) + "]"
         if not self.npu:
             rank = "" if self.rank is None else f'"distributedInfo": {{"rank": {self.rank}}}, '
-            text = f'{{"schemaVersion": 1, {rank}"traceEvents": {text}}}'
+            last = f', "patchExecutor": {json.dumps(annotations)}' if annotations else ""
+            text = f'{{"schemaVersion": 1, {rank}"traceEvents": {text}{last}}}'
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
         return path
