@@ -1,5 +1,6 @@
 """Follows one thread line by line: with sys.monitoring, or before Python 3.12 with sys.settrace."""
 
+import inspect
 import os
 import sys
 import threading
@@ -30,7 +31,7 @@ class Follower(NamedTuple):
     """What a tracer calls. None may keep a frame, which would keep that call's tensors."""
 
     wants: Callable[[CodeType], bool]  # It is asked once for each code.
-    # Before a line runs. After False, it need not be called for that code again.
+    # Before a line runs or resumes. After False, it need not be called for that code again.
     on_line: Callable[[FrameType, int], bool]
     on_leave: Callable[[FrameType], None]  # As a call of wanted code returns, yields or raises.
 
@@ -89,6 +90,8 @@ class MonitoringTracer(Tracer):
             raise TracerBusy("other tools have taken the free ids of sys.monitoring")
         self.tool = free[0]
         self.callbacks = {
+            events.PY_START: self.on_start,
+            events.PY_RESUME: self.on_resume,
             events.LINE: self.on_line,
             events.PY_RETURN: self.on_return,
             events.PY_YIELD: self.on_return,
@@ -109,11 +112,19 @@ class MonitoringTracer(Tracer):
                 self.monitoring.register_callback(self.tool, event, None)
             self.monitoring.free_tool_id(self.tool)
 
-    def on_line(self, code: CodeType, line: int) -> Any:
+    def on_start(self, code: CodeType, _: int) -> Any:
+        """Without this event, Python 3.13 has none for the line of a lambda or a one-line def."""
+        return None if self.wants(code) else self.monitoring.DISABLE
+
+    def on_resume(self, code: CodeType, _: int) -> Any:
+        frame = sys._getframe(1)
+        return self.on_line(code, frame.f_lineno, frame)
+
+    def on_line(self, code: CodeType, line: int, frame: Optional[FrameType] = None) -> Any:
         if not self.wants(code):
             return self.monitoring.DISABLE
         if threading.get_ident() == self.thread:
-            if not self.call(self.follower.on_line, sys._getframe(1), line):
+            if not self.call(self.follower.on_line, frame or sys._getframe(1), line):
                 self.wanted[id(code)] = False
         return None
 
@@ -127,6 +138,11 @@ class MonitoringTracer(Tracer):
     def on_unwind(self, code: CodeType, *_: Any) -> None:
         if threading.get_ident() == self.thread and self.wants(code):
             self.call(self.follower.on_leave, sys._getframe(1))
+
+
+def is_resumed(frame: FrameType) -> bool:
+    can_pause = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+    return bool(frame.f_code.co_flags & can_pause) and frame.f_lasti >= 0
 
 
 class SettraceTracer(Tracer):
@@ -163,7 +179,7 @@ class SettraceTracer(Tracer):
             self.stop()
         elif not (self.wanted.get(id(code)) or self.wants(code)):
             frame.f_trace = None
-        elif event == "line":
+        elif event == "line" or (event == "call" and is_resumed(frame)):
             if not self.call(self.follower.on_line, frame, frame.f_lineno):
                 self.wanted[id(code)], frame.f_trace = False, None
         elif event == "return":
