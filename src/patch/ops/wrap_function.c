@@ -18,6 +18,15 @@
 
 enum { MOST_NAMED = 4 }; // How many overrides a message lists.
 
+static const Field VARIANT_FIELDS[] = {
+    {.key = "if", .type = FIELD_BOOL, .help = "Whether to use it; an unset parameter is false."},
+    {.key = "helper-file",
+     .type = FIELD_FILE,
+     .flags = FIELD_REQUIRED,
+     .help = "A file beside the recipe."},
+    {0},
+};
+
 static const Field FIELDS[] = {
     {.key = "function",
      .type = FIELD_NAME,
@@ -29,6 +38,11 @@ static const Field FIELDS[] = {
     {.key = "helper-file",
      .type = FIELD_FILE,
      .help = "In place of helper: a file beside the recipe."},
+    {.key = "variants",
+     .type = FIELD_MAP,
+     .flags = FIELD_LIST,
+     .help = "Other helpers. The first whose `if` is true takes the helper's place.",
+     .fields = VARIANT_FIELDS},
     {.key = "args",
      .type = FIELD_EXPR,
      .flags = FIELD_TABLE,
@@ -42,6 +56,11 @@ static const Field FIELDS[] = {
 };
 
 static const Value *helper_of(const Value *arguments) {
+    VEC_EACH (variant, value_items(arguments, "variants")) {
+        if (value_is_true(variant, "if")) {
+            return value_get(variant, "helper-file");
+        }
+    }
     const Value *file = value_get(arguments, "helper-file");
     return file ? file : value_get(arguments, "helper");
 }
