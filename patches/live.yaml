@@ -18,11 +18,18 @@ params:
     choices: [torch, torch_npu, tensorplay]
     default: torch
     help: Whose profiler to use.
+  graphs:
+    type: bool
+    default: null
+    help: If true, note the line and the modules of each kernel while a CUDA graph is captured.
 steps:
   - id: live
     wrap-function:
       function: ${function}
       helper-file: live.py
+      variants:
+        - if: ${graphs}
+          helper-file: live_graphs.py
       args:
         backend: ${backend}
       per-call:
@@ -33,6 +40,11 @@ tests:
       class Engine:
           def step(self, batch): ...
     contains: 'stage=lambda _call, self, batch: "prefill" if batch.is_new else "decode")'
+  - name: with notes on CUDA graphs
+    set: {function: step, graphs: true}
+    before: |
+      def step(batch): ...
+    contains: class GraphNoter
   - name: a stage that uses a name which the function does not have
     set: {function: step, stage: batch.stage}
     before: |

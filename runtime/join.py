@@ -57,7 +57,8 @@ class Joiner:
 def join(module: str) -> str:
     joiner = Joiner()
     joiner.add(module)
-    head = [f'"""Added by patch-executor, for its {module} recipe."""\n']
+    recipe = module.partition("_")[0]
+    head = [f'"""Added by patch-executor, for its {recipe} recipe."""\n']
     head += [f"import {name}" for name in sorted(joiner.modules)]
     for source, names in sorted(joiner.imported.items()):
         head.append(f"from {source} import {', '.join(sorted(names))}")

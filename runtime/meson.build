@@ -5,9 +5,14 @@ runtime_modules = files(
   'patch_executor_runtime/capture.py',
   'patch_executor_runtime/control.py',
   'patch_executor_runtime/exits.py',
+  'patch_executor_runtime/graphs.py',
+  'patch_executor_runtime/levels.py',
+  'patch_executor_runtime/libcuda.py',
   'patch_executor_runtime/lines.py',
   'patch_executor_runtime/live.py',
+  'patch_executor_runtime/live_graphs.py',
   'patch_executor_runtime/memory.py',
+  'patch_executor_runtime/noting.py',
   'patch_executor_runtime/nvtx.py',
   'patch_executor_runtime/process.py',
   'patch_executor_runtime/ranges.py',
@@ -21,9 +26,9 @@ runtime_modules = files(
   'patch_executor_runtime/window.py',
 )
 
-# The helper that each of these recipes pastes into a file.
+# The helper that each recipe pastes into a file, and their variants.
 joined_helpers = []
-foreach recipe : ['live', 'nvtx', 'window']
+foreach recipe : ['live', 'live_graphs', 'nvtx', 'window']
   joined_helpers += custom_target(recipe + '-helper',
     output: recipe + '.py',
     command: [find_program('python3'), files('join.py'), recipe, '@OUTPUT@'],

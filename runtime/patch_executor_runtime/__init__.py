@@ -1,6 +1,7 @@
 """The code that runs inside a patched program. It needs Python 3.9, and nothing else.
 
 window, nvtx, live   one for each recipe, with its `wrap`
+live_graphs          `live` with graphs=true
 attaching            the wrapper that runs hooks around a function
 ranges               named ranges
 backends             how torch, torch_npu and TensorPlay differ
@@ -13,6 +14,9 @@ request, control     the files by which `capture` reaches a process
 capture              the steps of one live capture
 timing               the steps' length before they are recorded
 tracing, lines       following the program line by line, and `capture --lines`
+graphs               the hooks on CUDA graphs, and the notes that are kept of each
+noting, levels       following one graph's capture, and the stacks of its nodes
+libcuda              what we ask CUDA's driver
 annotations          what we add to a trace
 process              logging, and what the copies in one process share
 

@@ -262,6 +262,14 @@ class Agent:
         return Hook(enter, function.reporter, is_outer=True)
 
 
+def process_agent(reporter: Reporter) -> Agent:
+    return shared("live 2", lambda: Agent(reporter))
+
+
+def is_turned_off() -> bool:
+    return os.environ.get("PATCH_EXECUTOR_LIVE", "").strip() == "off"
+
+
 def wrap(
     function: Any,
     name: str,
@@ -270,11 +278,10 @@ def wrap(
     stage: Optional[Callable[..., Any]] = None,
 ) -> Any:
     reporter = Reporter("live", name)
-    if os.environ.get("PATCH_EXECUTOR_LIVE", "").strip() == "off":
+    if is_turned_off():
         return function
 
     def arm() -> Hook:
-        agent = shared("live 2", lambda: Agent(reporter))
-        return agent.arm(name, StepFunction(reporter, backend, stage))
+        return process_agent(reporter).arm(name, StepFunction(reporter, backend, stage))
 
     return attach(function, is_async, reporter, arm)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import capturing
 import lending
+import noting
 import patching
 import reporting
 import scanning
@@ -19,6 +20,7 @@ SECTIONS = {
     "function": scanning.for_a_function,
     "window": windowing.outside,
     "live": capturing.live,
+    "graphs": noting.graphs,
     "check": tracing.check,
     "layers": tracing.layers,
     "report": reporting.beside_analyser,

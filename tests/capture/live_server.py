@@ -48,10 +48,10 @@ LONG = ("--steps=1000000", "--seconds=600")
 
 
 class Server:
-    def __init__(self, folder, source=SERVER, before=()):
+    def __init__(self, folder, source=SERVER, before=(), settings=()):
         self.control = self.own_control = Path(folder, "control")
         self.log = Path(folder, "log")
-        script = write(Path(folder, "server.py"), patched(source, *LIVE))
+        script = write(Path(folder, "server.py"), patched(source, *LIVE, *settings))
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*before, sys.executable, script],

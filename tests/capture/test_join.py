@@ -19,3 +19,4 @@ def test_a_joined_helper_stands_alone_inside_a_function(recipe):
 
 def test_a_recipe_gets_only_what_it_needs():
     assert "class Recording" not in join("nvtx") and "class Watcher" not in join("window")
+    assert "libcuda" not in join("live") and "libcuda" in join("live_graphs")

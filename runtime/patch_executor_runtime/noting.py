@@ -1,0 +1,201 @@
+"""Follows the capture of one CUDA graph, and notes which line adds each node.
+
+Before each line of the program, and as each call ends, the driver is asked whether the graph has
+grown. New nodes belong to the stack as it was until then, so we keep a copy of that stack.
+"""
+
+import functools
+import heapq
+import sys
+import threading
+import weakref
+from types import CodeType, FrameType
+from typing import Any, Callable, NamedTuple, Optional
+
+from .levels import INDUCTOR_MODULES, FrameLine, Instances, Level, ModuleCall, interned
+from .libcuda import Driver, DriverError
+from .process import Reporter
+from .tracing import Follower, Tracer, is_programs_file, start_tracer
+
+MOST_NODES_OF_A_GRAPH = 20_000  # Each new node makes the driver list them all.
+is_noted_file = functools.lru_cache(maxsize=4096)(is_programs_file)
+
+
+class Node(NamedTuple):
+    kind: str
+    name: Optional[str]
+    level: Optional[Level]
+    after: tuple[int, ...]
+
+
+class OpenCall:
+    """A frame that is under way. The frame itself is not kept."""
+
+    def __init__(self, frame: FrameType, module: Optional[ModuleCall]) -> None:
+        self.frame_id, self.code, self.line = id(frame), frame.f_code, frame.f_lineno
+        self.module = module
+        self.is_compiled = str(frame.f_globals.get("__name__")).startswith(INDUCTOR_MODULES)
+        self.level: Optional[Level] = None  # Made when a node needs it.
+
+    def place(self) -> Any:
+        code = self.code
+        start = code.co_filename, code.co_name, code.co_firstlineno
+        return interned(self.module or FrameLine(*start, self.line, self.is_compiled))
+
+    def is_rewritten(self) -> bool:
+        """Dynamo's version of a function runs the work of many lines at one."""
+        return any(name.startswith("__compiled_fn") for name in self.code.co_names)
+
+
+def involves_another_thread(code: CodeType) -> bool:
+    if code.co_name == "submit":
+        return code.co_filename.endswith("/concurrent/futures/thread.py")
+    is_signal = code.co_name in ("start", "notify", "wait", "join")
+    return is_signal and code.co_filename == threading.__file__
+
+
+@functools.lru_cache(maxsize=4096)
+def demangled(name: str) -> Optional[str]:
+    return sys.modules["torch"]._C._demangle(name) or None
+
+
+def in_order_of_capture(nodes: list[int], edges: list[tuple[int, int]]) -> dict[int, list[int]]:
+    """Each node, with those it depends on. Only the edges order the nodes that one line added."""
+    seen_at = {node: index for index, node in enumerate(nodes)}
+    earlier: dict[int, list[int]] = {node: [] for node in nodes}
+    later: dict[int, list[int]] = {node: [] for node in nodes}
+    for tail, head in edges:
+        earlier[head].append(tail)
+        later[tail].append(head)
+    waiting = {node: len(tails) for node, tails in earlier.items()}
+    ready, ordered = [seen_at[node] for node in nodes if not waiting[node]], {}
+    while ready:
+        node = nodes[heapq.heappop(ready)]
+        ordered[node] = earlier[node]
+        for head in later[node]:
+            waiting[head] -= 1
+            if not waiting[head]:
+                heapq.heappush(ready, seen_at[head])
+    return ordered
+
+
+class GraphFollower:
+    def __init__(
+        self, driver: Driver, instances: Instances, fail: Callable[[Exception], None]
+    ) -> None:
+        torch = sys.modules["torch"]
+        self.driver, self.instances, self.fail = driver, instances, fail
+        self.module_code = torch.nn.Module._call_impl.__code__
+        self.stream = torch.cuda.current_stream().cuda_stream
+        self.capture = driver.capture_on(self.stream)  # None once there is nothing to follow.
+        self.tracer: Optional[Tracer] = None
+        self.graph_end: Optional[weakref.ref[object]] = None
+        self.calls: list[OpenCall] = []
+        self.outermost = 0  # The calls before this one have run no line since the capture began.
+        self.listed = b""
+        self.levels: dict[int, Optional[Level]] = {}  # By the node's handle.
+        self.is_certain = True
+
+    def start(self, graph: object, reporter: Reporter) -> None:
+        # The program may drop the graph without ending its capture.
+        self.graph_end = weakref.ref(graph, lambda _: self.stop())
+        self.tracer = start_tracer(Follower(self.wants, self.on_line, self.on_leave), reporter)
+
+    def stop(self) -> None:
+        self.capture = self.graph_end = None
+        tracer, self.tracer = self.tracer, None
+        if tracer:
+            tracer.stop()
+
+    def is_level(self, code: CodeType) -> bool:
+        return code is self.module_code or is_noted_file(code.co_filename)
+
+    def wants(self, code: CodeType) -> bool:
+        return self.is_level(code) or involves_another_thread(code)
+
+    def on_line(self, frame: FrameType, line: int) -> bool:
+        try:
+            call = self.calls[-1] if self.calls and self.calls[-1].frame_id == id(frame) else None
+            if call and call.module:
+                return True
+            self.look()
+            if call:
+                call.line, call.level = line, None
+            elif self.is_level(frame.f_code):
+                self.enter(frame)
+            else:  # The driver does not say which thread adds a node.
+                self.is_certain = False
+        except Exception as fault:
+            self.stop()
+            self.fail(fault)
+        return True
+
+    def on_leave(self, frame: FrameType) -> None:
+        try:
+            if self.calls and self.calls[-1].frame_id == id(frame):
+                self.look()
+                self.calls.pop()
+                self.outermost = max(0, min(self.outermost, len(self.calls) - 1))
+        except Exception as fault:
+            self.stop()
+            self.fail(fault)
+
+    def enter(self, frame: Optional[FrameType]) -> None:
+        """Adds its callers too if they are new, as they are at the start."""
+        known, new = self.calls[-1].frame_id if self.calls else None, []
+        while frame and id(frame) != known:
+            if frame.f_code is self.module_code:
+                new.append(OpenCall(frame, self.instances.describe_call(frame)))
+            elif is_noted_file(frame.f_code.co_filename):
+                new.append(OpenCall(frame, None))
+            frame = frame.f_back
+        if not frame:
+            self.calls, self.outermost = [], len(new) - 1
+        self.calls += reversed(new)
+
+    def current_level(self) -> Optional[Level]:
+        calls = self.calls[self.outermost :]
+        if not (self.is_certain and calls):
+            return None
+        level = None
+        for call in calls:
+            level = call.level = call.level or Level(level, call.place())
+        innermost = next((call for call in reversed(calls) if not call.module), None)
+        return None if innermost and innermost.is_rewritten() else level
+
+    def look(self) -> None:
+        # An error in the program's own capture can free the graph, so this comes before each use.
+        if not self.capture or self.driver.capture_on(self.stream) != self.capture:
+            return self.stop()
+        graph = self.capture[1]
+        count = self.driver.count_nodes(graph)
+        if count == len(self.levels):
+            return None
+        if count > MOST_NODES_OF_A_GRAPH:
+            raise DriverError(f"a graph has over {MOST_NODES_OF_A_GRAPH} nodes")
+        listed, level = self.driver.nodes(graph, count), self.current_level()
+        # As a rule the list has only grown at its end, but nothing here depends on that.
+        for node in memoryview(listed.removeprefix(self.listed)).cast("P").tolist():
+            self.levels.setdefault(node, level)
+        self.listed = listed
+        if len(self.levels) != count and self.is_certain:
+            raise DriverError("nodes have left a graph during its capture")
+        return None
+
+    def finish(self) -> list[Node]:
+        """Call it before the capture ends. It gives no nodes if that has failed."""
+        has_followed = self.tracer and self.tracer.is_on
+        self.is_certain = False
+        self.look()
+        capture = self.capture
+        self.stop()
+        if not (capture and has_followed):
+            return []
+        ordered = in_order_of_capture(list(self.levels), self.driver.edges(capture[1]))
+        indexes, nodes = {node: index for index, node in enumerate(ordered)}, []
+        for node, tails in ordered.items():
+            kind = self.driver.kind(node)
+            name = demangled(self.driver.kernel_name(node)) if kind == "kernel" else None
+            after = interned(tuple(sorted({indexes[tail] for tail in tails})))
+            nodes.append(Node(kind, name, self.levels[node], after))
+        return nodes

@@ -1,0 +1,73 @@
+"""What graphs=true adds to a server's start, on the tests' stand-in for CUDA's driver."""
+
+import argparse
+import os
+import subprocess
+from pathlib import Path
+
+from capturing import make_live
+
+STAND_INS = Path(__file__).resolve().parents[1] / "capture"
+# Each node comes from a module's call, with shapes that differ between graphs.
+SERVER = """
+import resource, sys, time, torch
+cuda = {}
+exec(compile(open(sys.argv[1]).read(), "<cuda>", "exec"), cuda)
+
+class Kernel(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(8, 8))
+
+    def forward(self, x):
+        cuda["driver"].launch(1, b"_Z4gemmIfEvi")
+        return x
+
+class Layer(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.parts = torch.nn.ModuleList(Kernel() for _ in range(10))
+
+    def forward(self, x):
+        for part in self.parts:
+            x = part(x)
+        return x
+
+def step(layers, x):
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        for layer in layers:
+            x = layer(x)
+        graph.capture_end()
+    return graph
+
+if __name__ == "__main__":
+    model, graphs, began = [Layer() for _ in range(120)], [], time.process_time()
+    for size in range(1, 51):
+        x = torch.ones(size, 8)
+        graphs += [step(model[first : first + 3], x) for first in range(0, 120, 3)]
+        graphs.append(step(model[:100], x))
+    noter = getattr(sys.modules["_patch_executor_shared"], "graphs", None)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    print(time.process_time() - began, peak, noter.node_count if noter else 0)
+"""
+
+
+def graphs(options: argparse.Namespace, work: Path) -> None:
+    header, driver = os.environ["CUDA_INCLUDE"], work / "libcuda.so.1"
+    flags = ["-O2", "-shared", "-fPIC", "-isystem", header]
+    subprocess.run(["cc", *flags, STAND_INS / "libcuda.c", "-o", driver], check=True)
+    env = {**os.environ, "LD_LIBRARY_PATH": str(work), "PATCH_EXECUTOR_CONTROL": f"{work}/control"}
+
+    def start_server(setting: str) -> list[float]:
+        make_live(SERVER, work / "server.py", "function=step", setting)
+        command = [options.python, work / "server.py", STAND_INS / "fake_cuda.py"]
+        return list(map(float, subprocess.check_output(command, env=env).split()))
+
+    bare_seconds, bare_peak, _ = start_server("graphs=false")
+    seconds, peak, nodes = start_server("graphs=true")
+    assert nodes == 2000 * 30 + 50 * 1000
+    print("\nNoting 2,000 graphs of 30 nodes and 50 of 1,000:")
+    print(f"  {seconds - bare_seconds:.1f} s more CPU time than the {bare_seconds:.1f} s without")
+    print(f"  {(peak - bare_peak) / 1e6:.0f} MB more at the peak")

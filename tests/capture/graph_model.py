@@ -1,0 +1,165 @@
+"""A model, and the ways in which servers capture it in CUDA graphs. Each gives a step function."""
+
+import concurrent.futures
+import contextlib
+import importlib.util
+import weakref
+from pathlib import Path
+
+import torch
+from torch import nn
+
+cuda = {}
+exec(compile(Path(__file__).with_name("fake_cuda.py").read_text(), "<cuda>", "exec"), cuda)
+torch.set_grad_enabled(False)
+
+
+def halves(x):
+    yield x * 0.5
+    yield (yield x * 0.25) or x * 0.25
+
+
+class Block(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.q_proj, self.k_proj = nn.Linear(8, 8), nn.Linear(8, 8)
+        self.mlp = nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 8, bias=False))
+
+    def forward(self, x):
+        q = self.q_proj(x)
+        k = self.k_proj(input=x.clone())
+        for half in halves(q * k):
+            x = x + half
+        with contextlib.suppress(KeyError):
+            self.fail(x * 2)
+        return torch.add(
+            self.mlp(x * 3) * 4,
+            sum([part * 5 for part in (q, k)]),
+        )
+
+    def fail(self, x):
+        return {}[(x * 6).dtype]
+
+
+model, x = nn.Sequential(Block(), Block()), torch.ones(4, 8)
+
+
+@contextlib.contextmanager
+def capturing(graph):
+    """As those do that bypass torch.cuda.graph."""
+    with torch.cuda.stream(torch.cuda.Stream()):
+        graph.capture_begin()
+        yield
+        graph.capture_end()
+
+
+def captured(function, graph=None):
+    graph = graph or torch.cuda.CUDAGraph()
+    with capturing(graph):
+        function(x)
+    return graph
+
+
+def one_stream():
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        model(x).relu()
+    return graph.replay
+
+
+def branches():
+    def forward(x):
+        main, side = torch.cuda.current_stream(), torch.cuda.Stream(2)
+        y = x.sin()
+        side.wait_stream(main)
+        left = y * 2
+        with torch.cuda.stream(side):
+            right = y * 3
+            right = right.cos()
+        left = left.exp()
+        main.wait_stream(side)
+        return (left + right) * 4
+
+    return captured(forward).replay
+
+
+def piecewise():
+    """The pieces have the same kernels, from different lines."""
+    first = captured(lambda x: x * 2)
+    second = captured(lambda x: x * 3)
+    pieces = [first, *map(captured, model), second]
+    return lambda: [piece.replay() for piece in pieces]
+
+
+def lazy():
+    """Each step captures a graph, and frees it."""
+    return lambda: captured(model[0]).replay()
+
+
+def made_again():
+    graph, turns = torch.cuda.CUDAGraph(), [
+        lambda x: x * 2,
+        lambda x: x * 3,
+    ]
+
+    def step():
+        turns.reverse()
+        graph.reset()
+        captured(turns[0], graph).replay()
+        captured(turns[1]).replay()
+
+    return step
+
+
+def two_threads():
+    def work(main):
+        with torch.cuda.stream(main):
+            cuda["launch"]("elsewhere")
+
+    def forward(x):
+        x.sin()
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            pool.submit(work, torch.cuda.current_stream()).result()
+
+    return captured(forward).replay
+
+
+def after_a_failed_capture():
+    def forward(x):
+        x.sin()
+        cuda["driver"].invalidate_capture()
+        x.cos()
+
+    captured(forward)
+    return captured(model).replay
+
+
+def generated():
+    """Inductor's code for a device has this form, and a module of such a name."""
+    Path("generated.py").write_text(
+        "def call(x, get_raw_stream=int):\n"
+        "    # Topologically Sorted Source Nodes: [gate, up], Original ATen: [aten.mul]\n"
+        "    stream0 = get_raw_stream(0)\n"
+        "    x.sin()\n"
+        "    x.cos()\n"
+    )
+    name = "torch._inductor.runtime.compile_tasks.c123"
+    spec = importlib.util.spec_from_file_location(name, Path("generated.py").resolve())
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return captured(module.call).replay
+
+
+def check_nothing_is_kept():
+    def forward(x):
+        y = x * 2
+        block = Block()
+        block(y)
+        references.extend([weakref.ref(y), weakref.ref(block)])
+
+    references = []
+    graph = captured(forward)
+    assert [reference() for reference in references] == [None, None]
+    references.append(weakref.ref(graph))
+    del graph
+    assert references[-1]() is None
