@@ -26,7 +26,7 @@ def step(recording, number, device, marked=False, kernels="aaaa", stage="decode"
     recording.now += 10000
 
 
-def write(tmp_path, device=True, lines=LINES, second=None):
+def trace_with_lines(tmp_path, device=True, lines=LINES, second=None):
     recording = Recording()
     step(recording, 1, device)
     step(recording, 2, device, **(second or {}))
@@ -38,7 +38,7 @@ def write(tmp_path, device=True, lines=LINES, second=None):
 
 @pytest.mark.parametrize("device", [True, False])
 def test_each_line_has_a_row_and_its_step_is_in_no_sum(tmp_path, device):
-    [trace] = report("trace", "report", write(tmp_path, device))["traces"]
+    [trace] = report("trace", "report", trace_with_lines(tmp_path, device))["traces"]
     expected = [(line["line"], line["source"]) for line in LINES]
     assert [(row["line"], row["source"]) for row in trace["calls"]] == expected[::-1]
     assert {(row["count"], row["call_site"]) for row in trace["calls"]} == {
@@ -54,8 +54,8 @@ def test_each_line_has_a_row_and_its_step_is_in_no_sum(tmp_path, device):
 
 @pytest.mark.parametrize("device", [True, False])
 def test_lines_change_no_other_figure(tmp_path, device):
-    [lined] = report("trace", "report", write(tmp_path, device))["traces"]
-    [plain] = report("trace", "report", write(tmp_path, device, lines=[]))["traces"]
+    [lined] = report("trace", "report", trace_with_lines(tmp_path, device))["traces"]
+    [plain] = report("trace", "report", trace_with_lines(tmp_path, device, lines=[]))["traces"]
     assert [(row["line"], row["source"]) for row in plain["calls"]] == [(None, None)]
     assert "capture --lines" in plain["notes"][-1] and "--lines" not in lined["notes"][-1]
     assert {key for key in lined if lined[key] != plain[key]} == {"calls", "sequence", "notes"}
@@ -66,7 +66,7 @@ def test_lines_change_no_other_figure(tmp_path, device):
     "second", [{"kernels": "aaa"}, {"kernels": "aaaaa"}, {"stage": "prefill"}]
 )
 def test_a_step_with_other_work_gets_no_lines(tmp_path, device, second):
-    [trace] = report("trace", "report", write(tmp_path, device, second=second))["traces"]
+    [trace] = report("trace", "report", trace_with_lines(tmp_path, device, second=second))["traces"]
     counts = {row["line"]: row["count"] for row in trace["calls"]}
     assert counts == {7: 1, 8: 1, 9: 1, 10: 1, None: len(second.get("kernels", "aaaa"))}
 
@@ -90,7 +90,7 @@ def test_the_order_of_the_work_must_agree(tmp_path):
     ],
 )
 def test_source_stays_text(tmp_path, form, shown):
-    path = write(tmp_path, lines=[{**LINES[0], "source": "a; b\x1b | </script>"}])
+    path = trace_with_lines(tmp_path, lines=[{**LINES[0], "source": "a; b\x1b | </script>"}])
     out = run("trace", "report", path, "--format", form).out
     assert shown in out and "\x1b" not in out
     assert form not in ("markdown", "html") or " | </script>" not in out

@@ -10,6 +10,7 @@ import pytest
 from kineto import Recording
 from serving_traces import named, serving
 from support import ROOT, report, run
+from test_trace_annotations import trace_with_lines
 
 pytestmark = pytest.mark.browser
 
@@ -38,12 +39,10 @@ def chromium():
 
 
 class Page:
-    def __init__(self, driver, *arguments, command="report", width=1280, scheme="light", edit=None):
+    def __init__(self, driver, *arguments, command="report", width=1280, scheme="light"):
         self.driver = driver
         path = Path("report.html")
         run("trace", command, *arguments, "--format", "html", "-o", path)
-        if edit:
-            path.write_text(edit(path.read_text()))
         self.address = path.resolve().as_uri()
         driver.get("about:blank")
         self.resize(width)
@@ -246,13 +245,15 @@ def test_a_row_of_the_host_opens_its_stack(chromium, table):
     assert any(text.endswith(": serve") for text in page.texts(".stack li"))
 
 
-def test_a_row_with_its_source_shows_it(chromium):
-    def add_source(html):
-        return html.replace('"call_site":', '"line":9,"source":"y = x @ w","call_site":')
-
-    page = Page(chromium, serving().write(Path("trace.json")), edit=add_source)
+def test_a_row_with_a_line_shows_its_source_and_only_its_stack(chromium):
+    page = Page(chromium, trace_with_lines(Path()))
+    assert page.column("#tables", "Called from")[0] == "model.py:10: x = o_proj(x)"
     page.all("#tables tbody tr")[0].click()
-    assert page.texts(".details pre") == ["9  y = x @ w"]
+    assert page.texts(".details pre") == ["10  x = o_proj(x)"]
+    assert [text for text in page.texts(".stack li") if "_proj" in text] == [
+        "model.py:10: x = o_proj(x)"
+    ]
+    page.check_was_quiet()
 
 
 def test_a_rate_is_that_of_the_text(chromium):

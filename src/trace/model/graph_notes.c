@@ -232,7 +232,7 @@ static void name_events(Notes *notes, const NotedGraph *graph, const RuntimeCall
     }
     graph_match(graph->nodes, replay);
     StackId base = trace_add_replay(trace, call);
-    for (size_t i = 0; i < events.count; i++) {
+    for (size_t i = 0; i < replay.count; i++) {
         size_t node = replay.items[i].node;
         const Value *entry = node == NOT_FOUND ? NULL : &graph->entries.items[node];
         size_t level = index_below(value_get(entry, "level"), notes->levels.count);

@@ -130,7 +130,7 @@ static void copy_to_other_steps(Lining *lining) {
             trace->steps.items[call->step].stage == stage) {
             uint32_t key[] = {call->step, call->stack};
             size_t number = map_add_copy(&keys, KEY_OF(key));
-            if (number == all.count) {
+            if (number >= all.count) {
                 VEC_PUSH(lining->arena, all, (Launches){call->step, call->stack});
             }
             VEC_PUSH(lining->arena, all.items[number].calls, (uint32_t)(call - trace->calls.items));
