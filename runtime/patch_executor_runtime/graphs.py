@@ -9,7 +9,7 @@ from typing import Any, Callable, MutableMapping, Optional
 from .annotations import Annotations, annotators
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .levels import Instances, LevelTable
-from .libcuda import Driver, DriverError
+from .libcuda import DriverError
 from .noting import GraphFollower, Node
 from .process import Reporter, raise_if_programs
 from .ranges import open_trace_range
@@ -34,7 +34,6 @@ class GraphNoter:
         self.reporter, self.current_capture = reporter, current_capture
         self.is_started = self.is_attached = False
         self.why_off: Optional[str] = None
-        self.driver: Optional[Driver] = None
         self.instances, self.numbers, self.node_count = Instances(), itertools.count(), 0
         # The first two are by torch.cuda.CUDAGraph, and the last by capture.
         self.followers: MutableMapping[Any, GraphFollower] = weakref.WeakKeyDictionary()
@@ -111,8 +110,7 @@ class GraphNoter:
             self.turn_off("noting has not been tried on ROCm")
         if self.why_off:
             return
-        self.driver = self.driver or Driver()
-        follower = self.followers[graph] = GraphFollower(self.driver, self.instances, self.fail)
+        follower = self.followers[graph] = GraphFollower(self.instances, self.fail)
         try:
             follower.start(graph, self.reporter)
         except TracerBusy as obstacle:

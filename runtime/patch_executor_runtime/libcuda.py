@@ -1,7 +1,8 @@
 """Reads a CUDA graph from the driver while it is being captured. Nothing here changes one."""
 
 import ctypes
-from typing import Any, Optional
+import functools
+from typing import Any
 
 CAPTURE_IS_ACTIVE = 1
 NODE_KINDS = {0: "kernel", 1: "memcpy", 2: "memset"}
@@ -12,8 +13,8 @@ EdgeData = ctypes.c_uint64  # We read none of its fields.
 class KernelNodeParams(ctypes.Structure):
     _fields_ = [
         ("func", Handle),
-        ("gridDimX", ctypes.c_uint * 3),
-        ("blockDimX", ctypes.c_uint * 3),
+        ("gridDim", ctypes.c_uint * 3),
+        ("blockDim", ctypes.c_uint * 3),
         ("sharedMemBytes", ctypes.c_uint),
         ("kernelParams", Handle),
         ("extra", Handle),
@@ -38,58 +39,70 @@ class DriverError(Exception):
     pass
 
 
-class Driver:
-    def __init__(self) -> None:
-        # These calls are short and many. Giving up the GIL for each could cost 5 ms to get it back.
-        library = ctypes.PyDLL("libcuda.so.1")
-        self.functions = {name: library[name] for name in DRIVER_FUNCTIONS}
-        for name, arguments in DRIVER_FUNCTIONS.items():
-            self.functions[name].argtypes = [Handle] * len(arguments.split())
+@functools.cache
+def driver_function(name: str) -> Any:
+    # These calls are short and many. Giving up the GIL for each could cost 5 ms to get it back.
+    function = ctypes.PyDLL("libcuda.so.1")[name]
+    function.argtypes = [Handle] * len(DRIVER_FUNCTIONS[name].split())
+    return function
 
-    def call(self, name: str, *arguments: Any) -> None:
-        if error := self.functions[name](*arguments):
-            raise DriverError(f"{name} gave CUDA error {error}")
 
-    def capture_on(self, stream: int) -> Optional[tuple[int, int]]:
-        """The id and the graph of the stream's capture; None if that has ended or failed."""
-        status, number, graph = ctypes.c_int(), ctypes.c_uint64(), Handle()
-        results = ctypes.byref(status), ctypes.byref(number), ctypes.byref(graph)
-        self.call("cuStreamGetCaptureInfo_v3", stream, *results, None, None, None)
-        return (number.value, graph.value or 0) if status.value == CAPTURE_IS_ACTIVE else None
+def call_driver(name: str, *arguments: Any) -> None:
+    if error := driver_function(name)(*arguments):
+        raise DriverError(f"{name} gave CUDA error {error}")
 
-    def count_nodes(self, graph: int) -> int:
-        count = ctypes.c_size_t()
-        self.call("cuGraphGetNodes", graph, None, ctypes.byref(count))
-        return count.value
 
-    def nodes(self, graph: int, count: int) -> bytes:
+class CapturedGraph:
+    """That of a stream's capture. An error in the capture can free it, so ask `is_alive` first."""
+
+    def __init__(self, stream: int) -> None:
+        # The places for results are made once, since two calls come before each line.
+        self.status, self.id, self.handle = ctypes.c_int(), ctypes.c_uint64(), Handle()
+        self.count = ctypes.c_size_t()
+        self.count_address = ctypes.addressof(self.count)
+        results = map(ctypes.addressof, (self.status, self.id, self.handle))
+        self.question = ("cuStreamGetCaptureInfo_v3", stream, *results, None, None, None)
+        call_driver(*self.question)
+        self.first_id = self.id.value
+
+    def is_alive(self) -> bool:
+        call_driver(*self.question)
+        return self.status.value == CAPTURE_IS_ACTIVE and self.id.value == self.first_id
+
+    def count_nodes(self) -> int:
+        call_driver("cuGraphGetNodes", self.handle, None, self.count_address)
+        return self.count.value
+
+    def nodes(self, count: int) -> bytearray:
         """An array of their handles, in an order that CUDA does not promise."""
-        nodes = ctypes.create_string_buffer(count * ctypes.sizeof(Handle))
-        self.call("cuGraphGetNodes", graph, nodes, ctypes.byref(ctypes.c_size_t(count)))
-        return nodes.raw
+        nodes, self.count.value = bytearray(count * ctypes.sizeof(Handle)), count
+        first = ctypes.byref(Handle.from_buffer(nodes))
+        call_driver("cuGraphGetNodes", self.handle, first, self.count_address)
+        return nodes
 
-    def edges(self, graph: int) -> list[tuple[int, int]]:
-        count = ctypes.c_size_t()
-        self.call("cuGraphGetEdges_v2", graph, None, None, None, ctypes.byref(count))
-        tails, heads = (Handle * count.value)(), (Handle * count.value)()
-        if count.value:
-            data = (EdgeData * count.value)()  # Without it, the call fails if any edge has some.
-            self.call("cuGraphGetEdges_v2", graph, tails, heads, data, ctypes.byref(count))
+    def edges(self) -> list[tuple[int, int]]:
+        call_driver("cuGraphGetEdges_v2", self.handle, None, None, None, self.count_address)
+        count = self.count.value
+        tails, heads = (Handle * count)(), (Handle * count)()
+        if count:
+            data = (EdgeData * count)()  # Without it, the call fails if any edge has some.
+            call_driver("cuGraphGetEdges_v2", self.handle, tails, heads, data, self.count_address)
         return list(zip(tails, heads))
 
-    def kind(self, node: int) -> str:
-        kind = ctypes.c_int()
-        self.call("cuGraphNodeGetType", node, ctypes.byref(kind))
-        return NODE_KINDS.get(kind.value, "other")
 
-    def kernel_name(self, node: int) -> str:
-        """As it is mangled."""
-        params, name = KernelNodeParams(), ctypes.c_char_p()
-        self.call("cuGraphKernelNodeGetParams_v2", node, ctypes.byref(params))
-        try:
-            self.call("cuFuncGetName", ctypes.byref(name), params.func)
-        except DriverError:
-            if not params.kern:
-                raise
-            self.call("cuKernelGetName", ctypes.byref(name), params.kern)
-        return (name.value or b"").decode(errors="replace")
+def node_kind(node: int) -> str:
+    kind = ctypes.c_int()
+    call_driver("cuGraphNodeGetType", node, ctypes.byref(kind))
+    return NODE_KINDS.get(kind.value, "other")
+
+
+def mangled_name(node: int) -> str:
+    params, name = KernelNodeParams(), ctypes.c_char_p()
+    call_driver("cuGraphKernelNodeGetParams_v2", node, ctypes.byref(params))
+    try:
+        call_driver("cuFuncGetName", ctypes.byref(name), params.func)
+    except DriverError:
+        if not params.kern:
+            raise
+        call_driver("cuKernelGetName", ctypes.byref(name), params.kern)
+    return (name.value or b"").decode(errors="replace")

@@ -13,7 +13,7 @@ from types import CodeType, FrameType
 from typing import Any, Callable, NamedTuple, Optional
 
 from .levels import INDUCTOR_MODULES, FrameLine, Instances, Level, ModuleCall, interned
-from .libcuda import Driver, DriverError
+from .libcuda import CapturedGraph, DriverError, mangled_name, node_kind
 from .process import Reporter
 from .tracing import Follower, Tracer, is_programs_file, start_tracer
 
@@ -44,7 +44,7 @@ class OpenCall:
 
     def is_rewritten(self) -> bool:
         """Dynamo's version of a function runs the work of many lines at one."""
-        return any(name.startswith("__compiled_fn") for name in self.code.co_names)
+        return "__compiled_fn" in " ".join(self.code.co_names)
 
 
 def involves_another_thread(code: CodeType) -> bool:
@@ -80,19 +80,17 @@ def in_order_of_capture(nodes: list[int], edges: list[tuple[int, int]]) -> dict[
 
 
 class GraphFollower:
-    def __init__(
-        self, driver: Driver, instances: Instances, fail: Callable[[Exception], None]
-    ) -> None:
+    def __init__(self, instances: Instances, fail: Callable[[Exception], None]) -> None:
         torch = sys.modules["torch"]
-        self.driver, self.instances, self.fail = driver, instances, fail
+        self.instances, self.fail = instances, fail
         self.module_code = torch.nn.Module._call_impl.__code__
-        self.stream = torch.cuda.current_stream().cuda_stream
-        self.capture = driver.capture_on(self.stream)  # None once there is nothing to follow.
+        self.graph = CapturedGraph(torch.cuda.current_stream().cuda_stream)
+        self.is_stopped = False
         self.tracer: Optional[Tracer] = None
         self.graph_end: Optional[weakref.ref[object]] = None
         self.calls: list[OpenCall] = []
         self.outermost = 0  # The calls before this one have run no line since the capture began.
-        self.listed = b""
+        self.listed = bytearray()
         self.levels: dict[int, Optional[Level]] = {}  # By the node's handle.
         self.is_certain = True
 
@@ -102,7 +100,7 @@ class GraphFollower:
         self.tracer = start_tracer(Follower(self.wants, self.on_line, self.on_leave), reporter)
 
     def stop(self) -> None:
-        self.capture = self.graph_end = None
+        self.is_stopped, self.graph_end = True, None
         tracer, self.tracer = self.tracer, None
         if tracer:
             tracer.stop()
@@ -164,38 +162,35 @@ class GraphFollower:
         return None if innermost and innermost.is_rewritten() else level
 
     def look(self) -> None:
-        # An error in the program's own capture can free the graph, so this comes before each use.
-        if not self.capture or self.driver.capture_on(self.stream) != self.capture:
-            return self.stop()
-        graph = self.capture[1]
-        count = self.driver.count_nodes(graph)
-        if count == len(self.levels):
-            return None
+        if self.is_stopped or not self.graph.is_alive():
+            self.stop()
+        elif (count := self.graph.count_nodes()) != len(self.levels):
+            self.note_new_nodes(count)
+
+    def note_new_nodes(self, count: int) -> None:
         if count > MOST_NODES_OF_A_GRAPH:
             raise DriverError(f"a graph has over {MOST_NODES_OF_A_GRAPH} nodes")
-        listed, level = self.driver.nodes(graph, count), self.current_level()
+        listed, level = self.graph.nodes(count), self.current_level()
         # As a rule the list has only grown at its end, but nothing here depends on that.
         for node in memoryview(listed.removeprefix(self.listed)).cast("P").tolist():
             self.levels.setdefault(node, level)
         self.listed = listed
         if len(self.levels) != count and self.is_certain:
-            raise DriverError("nodes have left a graph during its capture")
-        return None
+            raise DriverError("a graph's nodes have changed during its capture")
 
     def finish(self) -> list[Node]:
         """Call it before the capture ends. It gives no nodes if that has failed."""
-        has_followed = self.tracer and self.tracer.is_on
         self.is_certain = False
         self.look()
-        capture = self.capture
+        is_whole = self.tracer and self.tracer.is_on
         self.stop()
-        if not (capture and has_followed):
+        if not is_whole:
             return []
-        ordered = in_order_of_capture(list(self.levels), self.driver.edges(capture[1]))
+        ordered = in_order_of_capture(list(self.levels), self.graph.edges())
         indexes, nodes = {node: index for index, node in enumerate(ordered)}, []
         for node, tails in ordered.items():
-            kind = self.driver.kind(node)
-            name = demangled(self.driver.kernel_name(node)) if kind == "kernel" else None
+            kind = node_kind(node)
+            name = demangled(mangled_name(node)) if kind == "kernel" else None
             after = interned(tuple(sorted({indexes[tail] for tail in tails})))
             nodes.append(Node(kind, name, self.levels[node], after))
         return nodes

@@ -150,6 +150,32 @@ def generated():
     return captured(module.call).replay
 
 
+def compiled():
+    """Under this backend, no line of the program's launches what was compiled."""
+
+    def backend(graph, inputs):
+        compiles.append(graph)
+        return eval("lambda x: launch('fused') or (x,)", {"launch": cuda["launch"]})
+
+    @torch.compile(backend=backend)
+    def fused(x):
+        y = x.sin()
+        return y.cos()
+
+    def forward(x):
+        x.exp()
+        with torch.utils._python_dispatch._disable_current_modes():  # Dynamo gives way to a mode.
+            fused(x)
+        x.log()
+
+    compiles = []
+    fused(x)
+    frames = torch._dynamo.utils.counters["frames"]["total"]
+    graph = captured(forward)
+    assert len(compiles) == 1 and torch._dynamo.utils.counters["frames"]["total"] == frames
+    return graph.replay
+
+
 def check_nothing_is_kept():
     def forward(x):
         y = x * 2

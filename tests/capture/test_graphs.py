@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from live_server import LIVE, serving
 from patch_executor_runtime import libcuda
-from support import needs_torch, patched, read_trace, reverted, run, write
+from support import needs_torch, patched, read_trace, report, reverted, run, write
 
 HERE = Path(__file__).parent
 GRAPHS = "--set=graphs=true"
@@ -153,6 +153,20 @@ def test_each_node_is_noted_with_its_own_line(server, scenario, newest_first):
 
 
 @on_server
+@pytest.mark.parametrize("scenario", [*ON_ONE_STREAM, "branches"])
+def test_the_report_gives_no_kernel_a_wrong_line(server, scenario):
+    recorded = Recorded(server, scenario)
+    for has_ids in True, False:
+        path = recorded.with_device_events(has_ids)
+        (found,) = report("trace", "report", path, "--top=1000")["traces"]
+        placed = [call for call in found["calls"] if call["line"] is not None]
+        assert all(call["ns"] == call["count"] * call["line"] for call in placed), placed
+        count = sum(call["count"] for call in placed)
+        total = sum(len(truth) for _, truth, _ in recorded.replays)
+        assert count == total if has_ids or scenario != "branches" else 0 < count < total
+
+
+@on_server
 def test_a_stack_has_modules_with_their_shapes_and_starts_at_the_capture(server):
     recorded = Recorded(server, "one_stream")
     stacks = [recorded.stack(node) for node in recorded.replays[0][2]]
@@ -171,6 +185,14 @@ def test_generated_code_shows_its_source_nodes(server):
     recorded = Recorded(server, "generated")
     levels = [recorded.stack(node)[-1] for node in recorded.replays[0][2]]
     assert [(it["compiled"], it["source"]) for it in levels] == [(True, "gate, up"), (True, None)]
+
+
+@on_server
+def test_compiled_code_is_not_compiled_again_and_gets_no_wrong_line(server):
+    recorded = Recorded(server, "compiled", "--no-stacks")
+    _, truth, nodes = recorded.replays[0]
+    assert [recorded.line(node) for node in nodes] == [truth[0]["line"], None, truth[2]["line"]]
+    assert not logged(server)
 
 
 @on_server
