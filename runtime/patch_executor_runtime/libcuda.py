@@ -61,12 +61,13 @@ class CapturedGraph:
         self.count = ctypes.c_size_t()
         self.count_address = ctypes.addressof(self.count)
         results = map(ctypes.addressof, (self.status, self.id, self.handle))
-        self.question = ("cuStreamGetCaptureInfo_v3", stream, *results, None, None, None)
-        call_driver(*self.question)
+        arguments = stream, *results, None, None, None
+        self.ask_stream = functools.partial(call_driver, "cuStreamGetCaptureInfo_v3", *arguments)
+        self.ask_stream()
         self.first_id = self.id.value
 
     def is_alive(self) -> bool:
-        call_driver(*self.question)
+        self.ask_stream()
         return self.status.value == CAPTURE_IS_ACTIVE and self.id.value == self.first_id
 
     def count_nodes(self) -> int:
