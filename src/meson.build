@@ -58,8 +58,8 @@ modules = {
     'audit', 'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
-    'annotations', 'frame', 'graph_match', 'graph_notes', 'join', 'kernel_name', 'labels', 'lines',
-    'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
+    'annotations', 'frame', 'graph_match', 'graph_notes', 'join', 'kernel_name', 'labels',
+    'lines', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
     'category', 'check', 'cost', 'diff', 'findings', 'findings_device', 'findings_host',

@@ -95,7 +95,8 @@ def test_work_on_the_host():
     first = read("eager-host")["findings"][0]
     assert (first["kind"], first["code"]) == ("host-work", "engine.py(113): update_statistics")
     assert first["ns"] == pytest.approx(9 * MS, rel=0.1)
-    assert with_true_step("eager-host", 11.5 * MS)[0]["findings"][0] == first
+    again, *others = with_true_step("eager-host", 11.7 * MS)[0]["findings"]
+    assert again == first and all(other["ns"] < 2 * MS for other in others)
 
 
 def test_waits_inside_a_step_are_a_finding_and_the_one_that_ends_it_is_none():

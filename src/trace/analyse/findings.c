@@ -59,15 +59,14 @@ int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *fi
     return median_of(values);
 }
 
-/** What the unrecorded step has beside computing, which recording does not slow. */
-static int64_t spare_in(const Verdict *verdict) {
+int64_t verdict_spare_ns(const Verdict *verdict) {
     return verdict->unrecorded_ns
                ? greater(0, verdict->unrecorded_ns - (verdict->busy_ns - verdict->exposed_ns))
                : INT64_MAX;
 }
 
 static void fit_to_unrecorded(Verdict *verdict) {
-    int64_t spare = spare_in(verdict), excess = greater(0, verdict->exposed_ns - spare);
+    int64_t spare = verdict_spare_ns(verdict), excess = greater(0, verdict->exposed_ns - spare);
     verdict->busy_ns -= excess;
     verdict->exposed_ns -= excess;
     verdict->idle_ns[OWNER_CODE] = lesser(verdict->idle_ns[OWNER_CODE], spare);
@@ -140,7 +139,7 @@ const char *code_in_words(Arena *arena, const Name *code) {
 int64_t most_idle(const Verdict *verdict, int64_t idle_ns) {
     // A recorded graph starts while its launch goes on, which hides a little. And a collective may
     // be waiting for the same code on another rank.
-    return lesser(idle_ns + idle_ns / 10 + verdict->exposed_ns, spare_in(verdict));
+    return lesser(idle_ns + idle_ns / 10 + verdict->exposed_ns, verdict_spare_ns(verdict));
 }
 
 bool search_report(Search *search, Finding finding) {

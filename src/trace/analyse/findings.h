@@ -58,6 +58,9 @@ Verdict verdict_make(const Profile *profile, Stage stage);
  * without waits for missing work. */
 int64_t verdict_step_ns(const Verdict *verdict);
 
+/** What the unrecorded step has beside computing; INT64_MAX if its length is unknown. */
+int64_t verdict_spare_ns(const Verdict *verdict);
+
 /** The part of the step in which the trace shows what the device did, without the profiler's. */
 int64_t verdict_seen_ns(const Verdict *verdict);
 
@@ -78,7 +81,9 @@ typedef struct {
     Namer *namer;
     const Verdict *verdict;
     Findings *findings;
-    int64_t least_ns; ///< A smaller saving is no finding.
+    int64_t least_ns;   ///< A smaller saving is no finding.
+    int64_t claimed_ns; ///< Of the device's idle time, by host work and waits.
+
 } Search;
 
 /** The median of a stage's counted steps. Step N has its figure at `first` + N * `stride` bytes. */

@@ -339,11 +339,15 @@ static void report_runs(Search *search, const Runs *runs) {
                              most_idle(search->verdict, search->verdict->idle_ns[OWNER_CODE]));
     int64_t gaps = greater(0, runs->span_ns - runs->busy_ns) / steps;
     int64_t idle = greater(gaps, on_host + lesser(gaps, search->verdict->idle_ns[OWNER_DEVICE]));
+    if (search->verdict->unrecorded_ns) { // Then the gaps are far shorter than they were recorded.
+        idle = lesser(idle, greater(0, verdict_spare_ns(search->verdict) - search->claimed_ns));
+    }
+
     search_report(
         search,
         (Finding){
             .kind = FINDING_SMALL_KERNELS,
-            .ns = runs->busy_ns / steps + lesser(idle, most_idle(search->verdict, idle)),
+            .ns = runs->busy_ns / steps + idle,
             .code = code,
             .summary = format(
                 search->arena, "%.*s runs %lld small kernels in a row, %s%s", STR_ARG(subject),

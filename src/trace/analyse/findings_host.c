@@ -473,11 +473,11 @@ static void report_sync(Search *search, const Suspect *sync, int64_t saving) {
                       time_text(search->arena, sync->ns / steps))});
 }
 
-static void report_launching(HostSearch *host, int64_t claimed_ns) {
+static void report_launching(HostSearch *host) {
     Search *search = host->search;
     const Verdict *verdict = search->verdict;
     int64_t idle = lesser(in_median_step(search, host->launch_idle_ns),
-                          verdict->idle_ns[OWNER_CODE] - claimed_ns);
+                          verdict->idle_ns[OWNER_CODE] - search->claimed_ns);
     if (verdict->launches < FEWEST_LAUNCHES || idle < LEAST_HOST_FINDING_NS ||
         idle < verdict_step_ns(verdict) / 100 * LAUNCH_BOUND_PERCENT) {
         return;
@@ -535,21 +535,21 @@ void search_host(Search *search) {
             search_thread(&host, thread, (Span){first, end});
         }
     }
-    int64_t claimed_ns = 0, saving;
+    int64_t saving;
     VEC_EACH (suspect, host.work.items) {
         if ((saving = saving_of(search, suspect, 0))) {
             report_work(&host, suspect, saving);
-            claimed_ns += saving;
+            search->claimed_ns += saving;
         }
     }
     VEC_EACH (suspect, host.syncs.items) {
         if ((saving = saving_of(search, suspect,
                                 suspect->calls * WAIT_ON_DEVICE_NS / search->verdict->steps))) {
             report_sync(search, suspect, saving);
-            claimed_ns += saving;
+            search->claimed_ns += saving;
         }
     }
     if (trace->has_device) {
-        report_launching(&host, claimed_ns);
+        report_launching(&host);
     }
 }
