@@ -58,6 +58,7 @@ def shape_of(seed: int) -> Shape:
     }
     if chance.random() < 0.7 and "--no-stacks" not in shape["flags"]:
         shape["flags"].append("--lines")
+    shape["graphs"] = chance.random() < 0.5
     return shape
 
 
@@ -173,6 +174,7 @@ def check(seed: int, program: Path, launcher: Launcher, folder: Path) -> str:
     shape = shape_of(seed)
     function = "async_step" if shape["steps"] == "asyncio" else "step"
     patch = ["--source", str(SERVER), "--output", "-", "--patch=live", f"--set=function={function}"]
+    patch += ["--set=graphs=true"] * shape["graphs"]
     source = subprocess.run([program, *patch], check=True, capture_output=True).stdout
     captured = Run(folder / "captured", shape, source, program)
     try:
