@@ -231,3 +231,16 @@ def test_a_gap_in_a_trace_that_has_no_host():
         recording.now += 3 * MS
     trace = read(recording)
     assert sum(row["ns"] for row in trace["idle"]) == trace["idle_ns"] == 2 * MS + 1001
+
+
+@pytest.mark.parametrize("slow_steps, kinds", [([3, 4], []), (range(6), ["slow-layer"])])
+def test_a_layer_that_was_slow_now_and_then_is_no_finding(slow_steps, kinds):
+    recording = Recording()
+    for number in range(6):
+        with recording.range(f"step {number} decode"):
+            for layer in range(4):
+                is_slow = layer == 2 and number in slow_steps
+                with recording.frames(f"nn.Module: Layer_{layer}", FORWARD):
+                    recording.launch(("gemm", 9 * MS if is_slow else MS))
+        recording.now = recording.stream_ends[0, 7] - 20 * US
+    assert [finding["kind"] for finding in read(recording)["findings"]] == kinds

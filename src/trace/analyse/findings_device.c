@@ -12,6 +12,7 @@
 
 enum {
     FEWEST_INSTANCES = 3,
+    STEP_GROUPS = 3,          ///< A layer is slow only if it is in each, so a hiccup is no finding.
     SLOW_LAYER_PERCENT = 140, ///< Of the median instance.
     SLOW_KERNEL_FACTOR = 2,   ///< Of the time at the best rate,
     KERNEL_START_NS = 6000,   ///< beside what any kernel takes to start and end.
@@ -45,8 +46,9 @@ typedef struct {
     StackId level, code; ///< The module, and its `forward`.
     size_t parent;       ///< Or NOT_FOUND.
     size_t role;         ///< The same for instances of one class inside parents of one role.
-    int64_t ns;
-    int64_t usual_ns, peers; ///< Of its role; set only if it is slow.
+    int64_t ns_by_group[STEP_GROUPS]; ///< In the end, for one step and sorted.
+    int64_t ns;                       ///< In one step.
+    int64_t usual_ns, peers;          ///< Of its role; set only if it is slow.
 } Instance;
 
 typedef struct {
@@ -79,16 +81,18 @@ static size_t instance_of(Layers *layers, StackId level) {
     return number;
 }
 
-static void add_to_instances(Layers *layers, const Sample *sample) {
+static void add_to_instances(Layers *layers, StackId stack, const int64_t *ns_by_group) {
     const Trace *trace = layers->search->trace;
     StackId code = NO_STACK;
     size_t inner = NOT_FOUND;
-    for (StackId id = sample->key.stack; id; id = trace->levels.items[id].outer) {
+    for (StackId id = stack; id; id = trace->levels.items[id].outer) {
         const Innermost *in = trace_innermost(trace, id);
         size_t number = in->layer == id ? instance_of(layers, id) : NOT_FOUND;
         if (number < layers->instances.count && number != inner) {
             Instance *instance = &layers->instances.items[inner = number];
-            instance->ns += sample->ns;
+            for (size_t group = 0; group < STEP_GROUPS; group++) {
+                instance->ns_by_group[group] += ns_by_group[group];
+            }
             instance->code = instance->code ? instance->code : code;
         }
         code = in->code == id ? id : code;
@@ -115,7 +119,7 @@ static void judge_role(Layers *layers, Offsets members) {
     // Where many are slower, the model has two kinds of layer.
     VEC_EACH (member, members) {
         Instance *instance = &layers->instances.items[*member];
-        if (instance->ns > limit && usual && slow <= 1 + members.count / 8) {
+        if (instance->ns_by_group[0] > limit && usual && slow <= 1 + members.count / 8) {
             instance->usual_ns = usual;
             instance->peers = (int64_t)members.count - 1;
         }
@@ -149,27 +153,57 @@ static void report_layer(Layers *layers, const Instance *outer) {
         search,
         (Finding){
             .kind = FINDING_SLOW_LAYER,
-            .ns = for_one_step(search, greater(excess_of(outer), excess_of(slow))),
+            .ns = greater(excess_of(outer), excess_of(slow)),
             .code = code,
             .summary =
                 format(search->arena, "%s%s%s takes %.1f times as long as the others%s",
                        instance_in_words(search, slow), parent ? " of " : "",
                        parent ? instance_in_words(search, parent) : "",
                        (double)slow->ns / (double)slow->usual_ns, at_place(search->arena, code)),
-            .evidence = format(
-                search->arena, "Its kernels take %s a step, and those of the %lld others about %s.",
-                time_text(search->arena, for_one_step(search, slow->ns)), (long long)slow->peers,
-                time_text(search->arena, for_one_step(search, slow->usual_ns)))});
+            .evidence = format(search->arena,
+                               "Its kernels take %s a step, and those of the %lld others about %s.",
+                               time_text(search->arena, slow->ns), (long long)slow->peers,
+                               time_text(search->arena, slow->usual_ns))});
+}
+
+/** The stage's steps are dealt out to the groups in turn, and each instance gets their median. */
+static void time_instances(Layers *layers) {
+    const Search *search = layers->search;
+    const Profile *profile = search->profile;
+    size_t *turns = NEW_ARRAY(search->scratch, size_t, profile->steps.count), dealt = 0; // From 1.
+    for (size_t i = 0; i < profile->steps.count; i++) {
+        const StepTimes *step = &profile->steps.items[i];
+        turns[i] = step->is_counted && step->stage == search->verdict->stage ? ++dealt : 0;
+    }
+    int64_t *sums = NEW_ARRAY(search->scratch, int64_t, search->trace->levels.count * STEP_GROUPS);
+    VEC_EACH (event, search->trace->events) {
+        uint32_t step = profile_step_of(profile, event);
+        // A step's first collective waits for the other ranks, which is not its layer's doing.
+        if (step != NO_STEP && turns[step] && event->device == profile->device &&
+            !profile->is_collective[event->name]) {
+            sums[(size_t)event->stack * STEP_GROUPS + (turns[step] - 1) % STEP_GROUPS] +=
+                event->duration;
+        }
+    }
+    for (StackId id = NO_STACK + 1; id < search->trace->levels.count; id++) {
+        const int64_t *own = &sums[(size_t)id * STEP_GROUPS];
+        if (own[0] || own[1] || own[2]) {
+            add_to_instances(layers, id, own);
+        }
+    }
+    VEC_EACH (instance, layers->instances) {
+        Numbers means = {.items = instance->ns_by_group};
+        for (; means.count < STEP_GROUPS && means.count < dealt; means.count++) {
+            means.items[means.count] /=
+                (int64_t)((dealt - means.count + STEP_GROUPS - 1) / STEP_GROUPS);
+        }
+        instance->ns = median_of(means);
+    }
 }
 
 static void search_layers(Search *search) {
     Layers layers = {search, .names.arena = search->scratch, .roles.arena = search->scratch};
-    VEC_EACH (sample, search->profile->samples[OF_DEVICE]) {
-        // A step's first collective waits for the other ranks, which is not its layer's doing.
-        if (is_in_stage(search, sample) && sample->category != CATEGORY_COMMUNICATION) {
-            add_to_instances(&layers, sample);
-        }
-    }
+    time_instances(&layers);
     Offsets *roles = NEW_ARRAY(search->scratch, Offsets, layers.roles.keys.count);
     for (size_t i = 0; i < layers.instances.count; i++) {
         VEC_PUSH(search->scratch, roles[layers.instances.items[i].role], i);
@@ -180,7 +214,7 @@ static void search_layers(Search *search) {
     VEC_EACH (instance, layers.instances) {
         bool is_outermost =
             instance->parent == NOT_FOUND || !layers.instances.items[instance->parent].peers;
-        if (is_outermost && for_one_step(search, excess_of(instance)) >= search->least_ns) {
+        if (is_outermost && excess_of(instance) >= search->least_ns) {
             report_layer(&layers, instance);
         }
     }
