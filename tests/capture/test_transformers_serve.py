@@ -148,9 +148,6 @@ def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_pat
         assert {"aten::linear", "nn.Module: LlamaDecoderLayer_3"} <= names(events)
         assert has_shapes(events) == ("[memory]" in names(events)) == (events is detailed)
 
-    for text in (run("trace", "report", "traces", "--stage", "decode", "--top", 999).out, readme):
-        assert re.search(r"aten::mm +\S*Linear +modeling_llama.py:\d+ forward", text)
-
     run("revert", "--package", "transformers", "--root", site, "--in-place")
     assert fingerprint(site) == original
 
@@ -162,3 +159,5 @@ def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_pat
         (line,) = {row["line"] for row in products if f"self.{name}(" in row["source"]}
         lines.add(line)
     assert len(lines) == 4
+    text = run("trace", "report", with_lines, "--top", 999).out
+    assert re.search(r"aten::mm +\S*Linear +\S*modeling_llama.py:\d+\n +query_states = self", text)

@@ -83,8 +83,8 @@ def test_the_order_of_the_work_must_agree(tmp_path):
 @pytest.mark.parametrize(
     ("form", "shown"),
     [
-        ("text", "model.py:7: a; b\\x1b | </script>"),
-        ("markdown", "model.py:7: a; b"),
+        ("text", "  a; b\\x1b | </script>"),
+        ("markdown", "model.py:7 | a; b"),
         ("folded", "model.py(6): forward;model.py:7: a\\x3b b\\x1b | </script>;mm;a "),
         ("html", "\\u003c/script>"),
     ],

@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 
 import pytest
 from kineto import Recording
@@ -109,7 +110,7 @@ def test_a_named_graph_needs_no_note_and_is_not_lent(tmp_path):
     ]
     assert not any("CUDA graphs" in note for note in trace["notes"]) and trace["lent_ns"] == 0
     assert [row["name"] for row in trace["ranges"]] == ["(no range)"]
-    assert "model.py:2: call_2()" in run("trace", "report", path).out
+    assert re.search(r"model.py:2\s+call_2\(\)", run("trace", "report", path).out)
 
 
 @pytest.mark.parametrize(

@@ -261,7 +261,7 @@ const Grouping GROUPINGS[BY_COUNT] = {
                               ROW_INSTANCES, ROW_LEAST, ROW_MEDIAN, ROW_MOST, ROW_COSTLIEST}},
     [BY_CALL] = {"", "calls", "Kernel", key_by_call,
                  .columns = {ROW_SHARE, ROW_TIME_OF_A_CALL, ROW_CALLS_IN_A_STEP, ROW_KERNEL,
-                             ROW_RATE, ROW_SHAPE, ROW_MODULE, ROW_CALL_SITE}},
+                             ROW_RATE, ROW_SHAPE, ROW_MODULE, ROW_CALL_SITE, ROW_SOURCE}},
     [BY_CATEGORY] = {"category", "categories", "Category", key_by_category,
                      .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_NAME}},
     [BY_RANGE] = {"range", "ranges", "Range", key_by_range,
@@ -274,7 +274,7 @@ const Grouping GROUPINGS[BY_COUNT] = {
                  .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_FRAME, ROW_RUNTIME_CALL}},
     [BY_SEQUENCE] = {"sequence", "sequence", "Kernel", key_by_call, .samples = OF_SEQUENCE,
                      .columns = {ROW_SHARE, ROW_TIME, ROW_KERNEL, ROW_SHAPE, ROW_MODULE,
-                                 ROW_CALL_SITE}},
+                                 ROW_CALL_SITE, ROW_SOURCE}},
     [BY_STEP] = {"step", .title = "Step"},
     [BY_RANK] = {"rank", .title = "Rank"},
 };

@@ -168,7 +168,7 @@ static const char *describe_graphs(const Summing *summing, bool has_reference) {
 
 static const char *describe_frames(const Summing *summing) {
     if (summing->trace->has_lines) {
-        return "A frame's number is the line of its def; with a colon after it, that of the call.";
+        return "Beside a function's name is the line of its def; elsewhere, that of the call.";
     }
     return summing->report->has_frames || summing->report->lent_ns
                ? "A frame's number is the line of its def; `capture --lines` gives that of the "

@@ -83,6 +83,10 @@ static bool is_extra_column(const Table *table, size_t column) {
     return table->columns.items[column].kind == COLUMN_EXTRA_NUMBER;
 }
 
+static bool is_source_column(const Table *table, size_t column) {
+    return table->columns.items[column].kind == COLUMN_SOURCE;
+}
+
 static Table without_columns(const Table *table, bool (*is_dropped)(const Table *, size_t)) {
     Table copy = {.arena = table->arena};
     Offsets kept = {0};
@@ -210,8 +214,11 @@ static Str text_at(const Table *table, size_t line, size_t column) {
 /** The column that is to give way next, which is the widest of the names; or NOT_FOUND. */
 static size_t next_to_narrow(const Table *table, const size_t *widths) {
     // A column of each kind counts as this much wider than it is.
-    static const size_t HANDICAPS[] = {
-        [COLUMN_TEXT] = 0, [COLUMN_NAME] = 3, [COLUMN_CODE] = 0, [COLUMN_KEY] = 7};
+    static const size_t HANDICAPS[] = {[COLUMN_TEXT] = 0,
+                                       [COLUMN_NAME] = 3,
+                                       [COLUMN_CODE] = 0,
+                                       [COLUMN_KEY] = 7,
+                                       [COLUMN_SOURCE] = 0};
     size_t chosen = NOT_FOUND;
     size_t to_beat = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
@@ -290,8 +297,15 @@ static void add_line(Buffer *out, const Table *table, size_t line, const size_t 
 }
 
 static void add_table(Buffer *out, Table table, size_t width) {
-    size_t *widths = needed_widths(&table);
+    enum { SOURCE_INDENT = 7 };
+    const Table whole = table;
+    size_t *widths = needed_widths(&table), last = table.columns.count - 1;
+    bool is_source_below = !fits(&table, widths, width) && is_source_column(&table, last);
+    if (is_source_below) {
+        table = without_columns(&table, is_source_column);
+    }
     if (!fits(&table, widths, width)) {
+
         table = table_without_extra_columns(&table);
         widths = needed_widths(&table);
     }
@@ -302,6 +316,11 @@ static void add_table(Buffer *out, Table table, size_t width) {
     Map cuts = {.arena = out->arena};
     for (size_t line = 0; line <= table_rows(&table); line++) {
         add_line(out, &table, line, widths, &cuts);
+        Str source = is_source_below && line ? text_at(&whole, line, last) : (Str){0};
+        if (source.len) {
+            source = cut_to(out->arena, source, width - SOURCE_INDENT, COLUMN_CODE);
+            buffer_format(out, "%*s%.*s\n", SOURCE_INDENT, "", STR_ARG(source));
+        }
     }
 }
 

@@ -12,9 +12,11 @@ typedef enum {
     COLUMN_NUMBER,       ///< Never cut.
     COLUMN_EXTRA_NUMBER, ///< Left out, before any name is cut.
     COLUMN_TEXT,         ///< Is wrapped.
-    COLUMN_NAME, ///< Loses its middle, since names that are alike often differ at their ends.
-    COLUMN_KEY,  ///< The same, but sooner.
-    COLUMN_CODE, ///< Loses its end, so that the file and the line stay.
+    COLUMN_NAME,   ///< Loses its middle, since names that are alike often differ at their ends.
+    COLUMN_KEY,    ///< The same, but sooner.
+    COLUMN_CODE,   ///< Loses its end, so that the file and the line stay.
+    COLUMN_SOURCE, ///< The last. Goes below its row, before any other gives way.
+
 } ColumnKind;
 
 static inline bool column_is_number(ColumnKind kind) {

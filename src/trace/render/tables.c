@@ -107,6 +107,7 @@ static const struct {
     [ROW_RATE] = {COLUMN_NUMBER, "Rate"},
     [ROW_SHAPE] = {COLUMN_EXTRA_NUMBER, "Shape"},
     [ROW_CALL_SITE] = {COLUMN_CODE, "Called from"},
+    [ROW_SOURCE] = {COLUMN_SOURCE, "Source"},
     [ROW_RUNTIME_CALL] = {COLUMN_KEY, "Call"},
     [ROW_INCLUSIVE_SHARE] = {COLUMN_NUMBER, "Share"},
     [ROW_INCLUSIVE_TIME] = {COLUMN_NUMBER, "Inside"},
@@ -195,15 +196,13 @@ static const char *call_site_text(Arena *arena, RowKey key) {
     if (!frame || !frame->path.len || frame->is_at_call) {
         return frame ? key.call_site->full : key.code->brief;
     }
-    if (key.line) { // The source says more than the folder.
-        return format(arena, "%s%.*s:%lld:%s%s", key.is_compiled ? "compiled " : "",
-                      STR_ARG(frame_path_end(frame, 0)), (long long)key.line, key.source ? " " : "",
-                      key.source ? key.source->full : "");
-    }
-    const char *place =
-        format(arena, "%.*s:%lld", STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
+    const char *place = format(arena, "%.*s:%lld", STR_ARG(frame_path_end(frame, 1)),
+                               (long long)(key.line ? key.line : frame->line));
     if (key.is_compiled) {
         return format(arena, "compiled %s", place);
+    }
+    if (key.line) {
+        return place;
     }
     return format(arena, "%s %.*s", place, STR_ARG(frame->function));
 }
@@ -234,6 +233,8 @@ static const char *field_text(const Listing *listing, const Row *row, RowField f
         return shape_text(arena, row->key);
     case ROW_CALL_SITE:
         return marked_if_lent(arena, row, call_site_text(arena, row->key));
+    case ROW_SOURCE:
+        return row->key.source ? row->key.source->full : NULL;
     case ROW_RUNTIME_CALL:
         return row->key.op ? row->key.op->full : NULL;
     case ROW_TIME:
