@@ -8,8 +8,7 @@
 
 /** The way out when the package's recipe has nothing that fits. */
 #define STEP_FUNCTION_HELP                                                                         \
-    "name the function that runs one step of the model: add --file PATH, from the package's "      \
-    "folder, and --set function=Class.method"
+    "name the function that runs one step of the model, with --set function=Class.method"
 
 /** The alternatives that a package's recipe lists for `live`; none if `recipe` is NULL. */
 Values step_function_alternatives(const Recipe *recipe);
