@@ -73,6 +73,10 @@ typedef struct {
     Numbers waits;    ///< When those begin that block.
     int64_t pause_ns; ///< A longer time between launches is host work.
     IntervalSet syncing;
+    // Of the slices so far:
+    size_t next_launch;
+    Interval launching; ///< The latest that were spent launching, without a break, in one caller.
+    StackId caller;
 } Activity;
 
 static Suspect *suspect_of(Suspects *suspects, const Trace *trace, StackId level, NameId detail) {
@@ -217,7 +221,7 @@ static Interval time_of_call(const Trace *trace, const RuntimeCall *wait, StackI
 typedef struct {
     const RuntimeCall *first;
     Intervals operators; ///< Each with its wait.
-    Intervals calls;     ///< Of the function.
+    Intervals calls;     ///< Of the function, if it launches little.
     int64_t blocked_ns;
     bool is_mid_step;
 } Waiter;
@@ -234,8 +238,15 @@ static StackId waiting_level(const Trace *trace, const RuntimeCall *wait) {
     return owning_level(trace, op ? trace->levels.items[op].outer : wait->stack);
 }
 
-static void add_wait(const Trace *trace, Waiters *waiters, const RuntimeCall *wait,
+static bool launches_little(const HostSearch *host, StackId level) {
+    enum { MOST_DEVICE_PERCENT = 5 };
+    return level &&
+           host->launched_ns[level] < host->launched_ns[NO_STACK] / 100 * MOST_DEVICE_PERCENT;
+}
+
+static void add_wait(const HostSearch *host, Waiters *waiters, const RuntimeCall *wait,
                      bool is_mid_step) {
+    const Trace *trace = host->trace;
     Arena *arena = waiters->functions.arena;
     StackId level = waiting_level(trace, wait);
     size_t number = map_add_copy(&waiters->functions, KEY_OF(trace->levels.items[level].name));
@@ -249,7 +260,8 @@ static void add_wait(const Trace *trace, Waiters *waiters, const RuntimeCall *wa
         VEC_PUSH(arena, waiter->operators,
                  time_of_call(trace, wait, outermost_operator(trace, wait->stack), waiters->step));
     }
-    if (!waiter->calls.count || VEC_LAST(waiter->calls)->end <= wait->time) {
+    if (launches_little(host, level) &&
+        (!waiter->calls.count || VEC_LAST(waiter->calls)->end <= wait->time)) {
         VEC_PUSH(arena, waiter->calls, time_of_call(trace, wait, level, waiters->step));
     }
 }
@@ -263,14 +275,11 @@ static int64_t length_of(Intervals intervals) {
 }
 
 /** What would go with its waits: the whole function if it does little else, or the operators. */
-static Intervals removable_time(const HostSearch *host, const Waiter *waiter) {
-    enum { MOST_TIME_IN_OPERATORS = 8, MOST_DEVICE_PERCENT = 5 };
-    StackId level = waiting_level(host->trace, waiter->first);
-    bool launches_little =
-        host->launched_ns[level] < host->launched_ns[NO_STACK] / 100 * MOST_DEVICE_PERCENT;
+static Intervals removable_time(const Waiter *waiter) {
+    enum { MOST_TIME_IN_OPERATORS = 8 };
     bool does_little = (length_of(waiter->calls) - waiter->blocked_ns) / MOST_TIME_IN_OPERATORS <
                        length_of(waiter->operators) - waiter->blocked_ns;
-    return level && launches_little && does_little ? waiter->calls : waiter->operators;
+    return waiter->calls.count && does_little ? waiter->calls : waiter->operators;
 }
 
 static void add_syncs(HostSearch *host, Activity *activity, const Waiters *waiters) {
@@ -284,7 +293,7 @@ static void add_syncs(HostSearch *host, Activity *activity, const Waiters *waite
         StackId op = outermost_operator(trace, waiter->first->stack);
         Suspect *suspect = suspect_of(&host->syncs, trace, waiting_level(trace, waiter->first),
                                       op ? trace->levels.items[op].name : waiter->first->name);
-        Intervals times = removable_time(host, waiter);
+        Intervals times = removable_time(waiter);
         if (!waiter->is_mid_step && times.items == waiter->operators.items) {
             times =
                 (Intervals){.items = times.items + 1, .count = times.count - 1}; // One would stay.
@@ -315,7 +324,7 @@ static void read_calls(HostSearch *host, Arena *arena, Activity *activity, Span 
             if (call->duration > SHORTEST_BLOCKING_WAIT_NS) {
                 VEC_PUSH(arena, activity->waits, call->time);
             }
-            add_wait(host->trace, &waiters, call,
+            add_wait(host, &waiters, call,
                      lesser(before_ns, all_ns - before_ns) > all_ns / 100 * EDGE_PERCENT);
         }
         if (call->is_launch) {
@@ -349,7 +358,16 @@ static void add_work(HostSearch *host, const Activity *activity, const Slice *sl
     }
 }
 
-static void add_slice(HostSearch *host, const Activity *activity, const Slice *slice) {
+static void end_launching(HostSearch *host, Activity *activity) {
+    Interval time = activity->launching;
+    if (time.start < time.end) {
+        host->launch_idle_ns[activity->step] += late_in(host, activity->thread, time);
+        suspect_of(&host->launching, host->trace, activity->caller, NO_NAME)->ns +=
+            time.end - time.start;
+    }
+}
+
+static void add_slice(HostSearch *host, Activity *activity, const Slice *slice) {
     const Innermost *in = trace_innermost(host->trace, slice->segment.stack);
     uint32_t call = slice->segment.call;
     bool is_wait = call != NO_CALL && host->search->profile->call_kinds[call] == CALL_WAIT;
@@ -360,16 +378,21 @@ static void add_slice(HostSearch *host, const Activity *activity, const Slice *s
         interval_set_overlap(&activity->syncing, slice->time)) {
         return;
     }
-    size_t next = VEC_COUNT_LEADING(time, activity->launches, *time <= slice->time.start);
-    const int64_t *launch = &activity->launches.items[next];
+    while (activity->launches.items[activity->next_launch] <= slice->time.start) {
+        activity->next_launch++;
+    }
+    const int64_t *launch = &activity->launches.items[activity->next_launch];
     bool is_pause = launch[0] - launch[-1] > activity->pause_ns;
     if (is_pause || host->quiet_root[slice->segment.stack]) {
         add_work(host, activity, slice);
     }
     if (!is_pause) {
-        host->launch_idle_ns[activity->step] += late_in(host, activity->thread, slice->time);
-        suspect_of(&host->launching, host->trace, in->caller, NO_NAME)->ns +=
-            slice->time.end - slice->time.start;
+        if (activity->caller != in->caller || activity->launching.end != slice->time.start) {
+            end_launching(host, activity);
+            activity->caller = in->caller;
+            activity->launching.start = slice->time.start;
+        }
+        activity->launching.end = slice->time.end;
     }
 }
 
@@ -395,6 +418,7 @@ static void search_thread(HostSearch *host, uint32_t thread, Span calls) {
                  slices_next(&slices, &slice);) {
                 add_slice(host, &activity, &slice);
             }
+            end_launching(host, &activity);
         }
     }
 }

@@ -13,6 +13,7 @@ Namer namer_open(Arena *arena, Arena *scratch, const Trace *trace) {
         .trace = trace,
         .keys = {.arena = scratch},
         .of_level = NEW_ARRAY(scratch, const Name *, trace->names.keys.count),
+        .of_array = NEW_ARRAY(scratch, const Name *, trace->names.keys.count),
         .of_event = NEW_ARRAY(scratch, const Name *, trace->names.keys.count),
     };
 }
@@ -115,17 +116,18 @@ static RowKey key_by_layer(Namer *namer, const Sample *sample) {
 
 /** Without its spaces; NULL unless it is a JSON array of numbers, or of such arrays. */
 static const Name *name_of_array(Namer *namer, NameId id) {
-    if (id != NO_NAME) {
-        Buffer text = {.arena = namer->keys.arena};
+    if (id != NO_NAME && !namer->of_array[id]) {
+        AUTO_ARENA scratch = {0};
+        Buffer text = {.arena = &scratch};
         for (const char *byte = trace_name(namer->trace, id).data; *byte; byte++) {
             buffer_add(&text, (Str){byte, !strchr(" \t\r\n", *byte)});
         }
         Str array = buffer_str(&text);
         bool is_array = str_starts(array, "[") && strspn(array.data, "[],-0123456789") == array.len;
-        return is_array && json_value_parse(namer->keys.arena, array) ? name_of_text(namer, array)
-                                                                      : NULL;
+        namer->of_array[id] =
+            is_array && json_value_parse(&scratch, array) ? name_of_text(namer, array) : NULL;
     }
-    return NULL;
+    return namer->of_array[id];
 }
 
 /** A compiled graph's own ranges say nothing of what a kernel does. */

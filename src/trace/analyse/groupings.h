@@ -52,7 +52,7 @@ typedef struct {
     const Trace *trace;
     Map keys; ///< Its arena is freed when the report is complete.
     VEC(const Name *) names;
-    const Name **of_level, **of_event; ///< By NameId, as far as they were needed.
+    const Name **of_level, **of_array, **of_event; ///< By NameId, as far as they were needed.
 } Namer;
 
 /** What a table's column shows. */

@@ -22,6 +22,10 @@ static int64_t length_before(const IntervalSet *set, int64_t time) {
 }
 
 int64_t interval_set_overlap(const IntervalSet *set, Interval interval) {
+    if (!set->count || interval.end <= set->items[0].start ||
+        interval.start >= VEC_LAST(*set)->end) {
+        return 0;
+    }
     return greater(0, length_before(set, interval.end) - length_before(set, interval.start));
 }
 

@@ -267,8 +267,9 @@ uint32_t profile_typical_step(const Profile *profile, Stage stage) {
     return typical;
 }
 
-Profile profile_make(Arena *arena, const Trace *trace) {
+Profile profile_make(Arena *arena, const Trace *trace, bool with_stacks) {
     Profile profile = {
+        .with_stacks = with_stacks,
         .arena = arena,
         .trace = trace,
         .is_stepping = NEW_ARRAY(arena, bool, trace->threads.count),

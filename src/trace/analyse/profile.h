@@ -61,6 +61,7 @@ enum { IN_PROFILER = 1, IN_COMPILER = 2 };
 typedef struct {
     Arena *arena;
     const Trace *trace;
+    bool with_stacks; ///< Else the stacks of OF_HOST end at their owning level.
     Samples samples[SAMPLE_KIND_COUNT];
     int64_t collective_ns[NO_STAGE + 1], exposed_ns[NO_STAGE + 1]; ///< By stage.
     int64_t missing_ns;                                            ///< In waits for missing work.
@@ -78,7 +79,7 @@ typedef struct {
 } Profile;
 
 /** All that it needs is in `arena`. */
-Profile profile_make(Arena *arena, const Trace *trace);
+Profile profile_make(Arena *arena, const Trace *trace, bool with_stacks);
 
 /** The index in Profile.steps of the step that launched the event, or NO_STEP. */
 uint32_t profile_step_of(const Profile *profile, const DeviceEvent *event);

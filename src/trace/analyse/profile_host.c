@@ -217,12 +217,20 @@ static void add_idle(Profile *profile) {
 static void add_own_time(Profile *profile, SampleSums *sums, uint32_t thread, Interval time,
                          StepTimes *step, Stage stage) {
     Slice slice;
+    Sample *sample = NULL;
     for (Slices slices = slices_of(profile, thread, time); slices_next(&slices, &slice);) {
-        StackId stack = slice.segment.stack;
+        StackId stack = slice.segment.stack, owning = owning_level(profile->trace, stack);
         int64_t ns = slice.time.end - slice.time.start;
         slice.owner = slice.owner == OWNER_MISSING ? OWNER_CODE : slice.owner;
-        Sample *sample = sample_of(sums, key_of_slice(profile->trace, &slice, stage));
-        sample->count += slice.is_entry && owning_level(profile->trace, stack) == stack;
+        if (!profile->with_stacks) {
+            slice.segment = (Segment){.stack = owning, .call = NO_CALL};
+        }
+        SampleKey key = key_of_slice(profile->trace, &slice, stage);
+        if (!sample ||
+            !str_equal(KEY_OF(sample->key), KEY_OF(key))) { // Most slices are like the last.
+            sample = sample_of(sums, key);
+        }
+        sample->count += slice.is_entry && owning == stack;
         sample->ns += ns;
         step->compiling_ns += profile->stack_flags[stack] & IN_COMPILER ? ns : 0;
         if (!profile->trace->has_device && slice.owner == OWNER_PROFILER) {

@@ -14,7 +14,8 @@ typedef struct {
     int64_t ns;
 } ClassSum;
 
-/** Of the repeated classes of module, the middle instance of the one that takes the most time. */
+/** Of the repeated classes of module, the middle instance of the one that takes the most time. A
+ * stack of layers takes little more than its layers, so a close second with more instances wins. */
 static StackId choose_layer(const Trace *trace, Arena *arena, Events events) {
     Map classes = {.arena = arena};
     VEC(ClassSum) sums = {0};
@@ -33,12 +34,21 @@ static StackId choose_layer(const Trace *trace, Arena *arena, Events events) {
             }
         }
     }
-    StackId chosen = NO_STACK;
     int64_t most = 0;
     VEC_EACH (sum, sums) {
-        if (sum->instances.count > 1 && sum->ns >= most) {
-            most = sum->ns;
-            chosen = sum->instances.items[(sum->instances.count - 1) / 2];
+        most = sum->instances.count > 1 ? greater(most, sum->ns) : most;
+    }
+    StackId chosen = NO_STACK;
+    size_t count = 1;
+    int64_t ns = 0;
+    VEC_EACH (sum, sums) {
+        bool is_better = sum->ns >= most / 50 * 49 &&
+                         (sum->instances.count > count ||
+                          (sum->instances.count == count && chosen && sum->ns >= ns));
+        if (is_better) {
+            count = sum->instances.count;
+            ns = sum->ns;
+            chosen = sum->instances.items[(count - 1) / 2];
         }
     }
     return chosen;

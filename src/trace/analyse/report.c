@@ -392,7 +392,7 @@ static void add_warnings(Arena *arena, const Profile *profile, Strings *warnings
 
 Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
     AUTO_ARENA scratch = {0};
-    Profile profile = profile_make(&scratch, trace);
+    Profile profile = profile_make(&scratch, trace, options.with_stacks);
     Namer namer = namer_open(arena, &scratch, trace);
     const char *device_name = trace->facts.device_name;
     Report common = {

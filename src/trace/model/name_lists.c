@@ -3,6 +3,7 @@
 #include "base/builtin.h"
 
 #include <assert.h>
+#include <stdio.h>
 
 static bool matches_one(Str name, Str pattern) {
     bool any_start = str_take(&pattern, "*"), any_end = str_ends(pattern, "*");
@@ -29,13 +30,14 @@ bool name_matches(Str name, Str patterns) {
 }
 
 bool name_is_in(Str name, const char *list) {
-    Str rest = builtin_file("trace-names.txt")->content, line;
-    do {
-        assert(rest.len);
-        line = str_cut(&rest, '\n');
-    } while (!(str_take(&line, "[") && str_take(&line, list) && str_is(line, "]")));
+    char heading[64];
+    int length = snprintf(heading, sizeof heading, "[%s]\n", list);
+    Str rest = builtin_file("trace-names.txt")->content;
+    size_t start = str_find(rest, 0, str(heading));
+    assert(start != NOT_FOUND);
+    rest = str_from(rest, start + (size_t)length);
     while (rest.len && !str_starts(rest, "[")) {
-        line = str_cut(&rest, '\n');
+        Str line = str_cut(&rest, '\n');
         if (!str_starts(line, "#") && name_matches(name, line)) {
             return true;
         }
