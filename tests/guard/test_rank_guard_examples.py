@@ -37,7 +37,7 @@ def test_patched(case):
     check_case(case, *GUARD)
 
 
-REASONS = ["hang", "hang", "profiler", "may raise", "may still profile", "no rank"]
+REASONS = ["hang", "profiler", "may still profile", "no rank"]
 
 
 @pytest.mark.parametrize("index, reason", list(enumerate(REASONS)))

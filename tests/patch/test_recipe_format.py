@@ -88,7 +88,7 @@ def test_each_operation_has_an_example_that_passes():
 
 
 def test_the_tutorial():
-    page = (ROOT / "docs/first-recipe.md").read_text()
+    page = (ROOT / "docs/recipe-format.md").read_text()
     write("loader-workers.yaml", page.split("```yaml\n")[1].split("```")[0])
     assert "1 passed" in follow(page)
     assert "num_workers" not in Path("train.py").read_text()

@@ -1,7 +1,17 @@
 /*
- * Writes and reads receipts. The format is in docs/files.md, and every later release must go on
- * reading version 1.
+ * Writes and reads receipts. Every later release must go on reading version 1, which is ASCII:
  *
+ *   # patch-executor receipt 1: ...    The last such comment in the file starts the receipt.
+ *   # original sha256 HEX              Of the file before any edit.
+ *   # added the last newline           The original did not end with a line break.
+ *   # recipe NAME [--force] KEY="V"    A built-in recipe; one from a file has `recipe-file`.
+ *   #   step ID                        Made on the result of the one before; at most 512.
+ *   #     LINE:COLUMN "OLD" -> "NEW"   In the text as it was after this step, in bytes from 1.
+ *   #     LINE:COLUMN "OLD" -> N bytes, sha256 HEX     For a long text, with 16 digits of its hash.
+ *
+ * Inside quotes, \" is a quote, \\ is a backslash and \xNN is any other byte.
+ *
+
  * A receipt is never taken on trust. Reading one undoes its steps, the last first, and each edit's
  * new text must be found where the receipt places it. What is left must have the original's hash.
  * Only then is the receipt valid, so a revert gives the original byte for byte or nothing at all.
