@@ -1,4 +1,4 @@
-"""Runs the walkthrough as it is written."""
+"""Runs the guide as it is written."""
 
 import os
 import re
@@ -13,9 +13,10 @@ BOUNDED_WAIT = "do kill -0 $!; test $SECONDS -lt 300; sleep"
 
 
 @needs_torch
-def test_the_walkthrough():
-    os.symlink(ROOT / "samples", "samples")
-    page = (ROOT / "docs/walkthrough.md").read_text()
+def test_the_guide():
+    for folder in ["samples", "tests"]:
+        os.symlink(ROOT / folder, folder)
+    page = (ROOT / "docs/guide.md").read_text()
     output = follow(STOP_SERVERS + page.replace("do sleep", BOUNDED_WAIT))
     for text in (output, page):
         assert re.search(r"1. Each step waits for sample \(engine.py:10\)", text)
@@ -26,4 +27,12 @@ def test_the_walkthrough():
     assert changes["sample"] == "faster"
     (after,) = report("trace", "report", "out/after")["traces"]
     assert not [each for each in after["findings"] if "sample" in each["summary"]]
-    assert "out/trace.json: ok" in output and output.count(".json.gz: ok") == 2
+    assert "100% has a lent stack" in output and "TB/s" in output
+    assert "out/trace.json: ok" in output
+
+
+def test_the_guide_has_each_kind_of_finding():
+    source = (ROOT / "src/trace/analyse/findings.c").read_text()
+    kinds = re.findall(r'\[FINDING_\w+\] = "(.*)"', source)
+    page = (ROOT / "docs/guide.md").read_text()
+    assert len(kinds) == 8 and all(f"(`{kind}`)" in page for kind in kinds)
