@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
-from serving import capture, running, steps_in, wait_until
+from serving import CONTROL, capture, running, steps_in, wait_until
 from support import ROOT, read_trace, report, run
 
 pytestmark = pytest.mark.serving
@@ -119,16 +119,17 @@ def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_pat
     assert [len(answer) for answer in expected.values()] == list(PROMPTS.values())
     assert len({answer[:12] for answer in expected.values()}) == len(PROMPTS)
 
-    patching = run("--package", "transformers", "--root", site, "--in-place", "--patch", "live")
-    readme = (ROOT / "README.md").read_text()
-    assert f"\n{patching.err.splitlines()[-1]}\n" in readme
+    commands = re.findall(r"(?m)^patch-executor (.*)", (ROOT / "README.md").read_text())
+    patching, capturing, reporting = map(str.split, commands)
+    assert "--continuous-batching" in run(*patching, "--root", site).err
     assert fingerprint(site) != original
     with transformers_serve(serve_python, tiny_model, site) as ask:
         assert ask("Hello") == expected["Hello"]
         with traffic(ask) as answers:
+            with_lines = run(*capturing, "--control", CONTROL).out.strip()
+            assert "modeling_llama.py" in run(*reporting).out
             decode = events_of("--stage", "decode", "--steps", 5)
             detailed = events_of("--shapes", "--memory", "--steps", 3)
-            (with_lines,) = capture("--lines", "--stage", "decode", "--output", "lines").values()
         # While others decode, a prompt's step is mixed. So for a prefill, requests come in waves.
         with ThreadPoolExecutor(1 + len(PROMPTS)) as pool:
             pending = pool.submit(events_of, "--stage", "prefill", "--steps", 2)

@@ -36,18 +36,18 @@ def is_live(path, content):
     return b"_patch_executor_live" in content and reverted(content) == PACKAGES[path]
 
 
-def test_the_line_of_the_readme(store, base):
-    readme = (ROOT / "README.md").read_text()
-    line = re.search(r"(?m)^RUN patch-executor --package tensorrt_llm --in-place$", readme)[0]
-    image = build_line(store, base, line)
+def test_the_default_edits_in_an_image(store, base):
+    image = build_line(store, base, "RUN patch-executor --package tensorrt_llm --in-place")
     assert changed_files(store, image) == {EXECUTOR: patched(PACKAGES[EXECUTOR])}
 
 
-def test_the_live_line_of_the_manual(store, base):
-    manual = "".join(page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
-    line = re.search(r"(?m)^RUN patch-executor --package vllm .*--patch live.*", manual)[0]
-    changed = changed_files(store, build_line(store, base, line))
+def test_the_lines_of_the_readme(store, base):
+    lines = (ROOT / "README.md").read_text().split("```dockerfile\n")[1].split("```")[0]
+    image = store.build("readme", write("Dockerfile", f"FROM {base}\n{lines}"))
+    changed = changed_files(store, image)
     assert list(changed) == [WORKER] and is_live(WORKER, changed[WORKER])
+    command = [*store.run_command(), store.container(image), "patch-executor", "capture", "--list"]
+    subprocess.run(command, check=True)
 
 
 def test_the_sample_patches_by_default_and_a_container_can_revert(store, base):

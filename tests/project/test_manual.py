@@ -56,7 +56,7 @@ def test_the_man_page_and_the_docs_have_each_option(command):
     sections = {part.split("\n")[0]: part for part in re.split(r"\n\.S[SH] ", page)}
     text = sections[command] + sections["OPTIONS"] + sections["revert"] * (command == "apply")
     assert set(re.findall(r"(?m)^\.B[IR]? (--\S+)", text)) == options_of(command)
-    pages = [ROOT / "docs/command-line.md", *ROOT.glob("docs/trace*.md")]
+    pages = [ROOT / "docs/command-line.md", ROOT / "docs/capture.md", *ROOT.glob("docs/trace*.md")]
     docs = "".join(page.read_text() for page in pages)
     assert options_of(command) <= set(re.findall(r"--[\w-]+", docs))
 
@@ -138,9 +138,29 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
     pages = sorted(ROOT.glob("docs/*.md"))
     for page in [ROOT / "README.md", *pages]:
         for file, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
-            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text())
+            headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("latin-1"))
             assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
     assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
+
+
+def test_the_manual_is_short_and_has_commands_only_where_a_test_runs_them():
+    pages = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
+    assert sum(len(text.split()) for text in pages.values()) <= 16_000
+    commands = re.compile(r"(?m)^```(sh|bash|console|dockerfile)")
+    assert {name for name, text in pages.items() if commands.search(text)} == {
+        "README.md",  # Below, in test_images.py and in test_transformers_serve.py.
+        "guide.md",
+        "recipe-format.md",
+    }
+
+
+def test_the_readmes_first_command_and_its_report_are_real():
+    readme = (ROOT / "README.md").read_text()
+    os.symlink(ROOT / "samples", "samples")
+    run(*re.search(r"(?m)^\./dev run (.*)", readme)[1].split())
+    assert "with_stack=True" in Path("out/py_executor.py").read_text()
+    real = run("trace", "report", ROOT / "tests/trace/cases/h200/eager-host.json.gz", "--top=2").out
+    assert readme.split("```text\n")[1].split("```")[0] in real
 
 
 @pytest.mark.parametrize("command", COMMANDS)
