@@ -10,7 +10,10 @@ from .capture import StepFunction
 
 TIMING_SECONDS = 0.5
 ENOUGH_STEPS = 30
-IS_IN_TIMED_CALL = contextvars.ContextVar("is in a timed call", default=False)
+LEAST_TIMING_SECONDS = 0.15  # Another rank may see the request a tenth of a second later.
+STALL_NS = 50_000_000
+# The number of the call that this thread or task is in, or that started this task.
+TIMED_CALL = contextvars.ContextVar("timed call", default=-1)
 
 
 class StepTimer:
@@ -18,22 +21,31 @@ class StepTimer:
 
     def __init__(self, request_id: str, stage: Optional[str]) -> None:
         self.request_id, self.stage = request_id, stage
-        self.deadline = time.monotonic() + TIMING_SECONDS
+        self.began = time.monotonic()
+        self.open_calls: set[int] = set()
         self.starts: list[tuple[int, str]] = []
 
     def is_done(self) -> bool:
-        wanted = sum(self.stage in (None, stage) for _, stage in list(self.starts))
-        return wanted > ENOUGH_STEPS or time.monotonic() > self.deadline
+        starts, seconds = list(self.starts), time.monotonic() - self.began
+        has_enough = sum(self.stage in (None, stage) for _, stage in starts) > ENOUGH_STEPS
+        # A rank that is done holds its next call, and so stops the others in their collectives.
+        has_stalled = False
+        if len(starts) > 1:
+            first, last = starts[0][0], starts[-1][0]
+            usual = (last - first) / (len(starts) - 1)
+            has_stalled = time.perf_counter_ns() - last > max(STALL_NS, 4 * usual)
+        return seconds > (LEAST_TIMING_SECONDS if has_enough or has_stalled else TIMING_SECONDS)
 
     def enter(
         self, function: StepFunction, number: int, arguments: Arguments, keywords: Keywords
     ) -> Optional[Leave]:
-        if IS_IN_TIMED_CALL.get():
+        if TIMED_CALL.get() in self.open_calls:
             return None
         if (stage := function.stage_of(number, arguments, keywords)[0]) is not None:
             self.starts.append((time.perf_counter_ns(), stage))
-        token = IS_IN_TIMED_CALL.set(True)
-        return lambda: IS_IN_TIMED_CALL.reset(token)
+        TIMED_CALL.set(number)
+        self.open_calls.add(number)
+        return lambda: self.open_calls.discard(number)
 
     def annotations(self) -> Annotations:
         starts = sorted(self.starts)

@@ -1,18 +1,22 @@
 """Which calls a live capture takes as its steps, on a profiler that only keeps a list."""
 
 import contextlib
+import contextvars
 import json
 import sys
 import types
 from pathlib import Path
 
 import pytest
+from capturing import until
 from patch_executor_runtime import capture as capture_module
+from patch_executor_runtime.annotations import describe_line
 from patch_executor_runtime.capture import Capture, StepFunction
 from patch_executor_runtime.exits import Section
 from patch_executor_runtime.process import Reporter
 from patch_executor_runtime.request import parse_request
 from patch_executor_runtime.threads import CallingThreads
+from patch_executor_runtime.timing import StepTimer
 
 
 @pytest.fixture(autouse=True)
@@ -116,3 +120,32 @@ def test_a_withdrawn_capture_writes_nothing_and_frees_the_profiler(tmp_path):
 )
 def test_causes_of_failure(tmp_path, settings, cause):
     assert Server(tmp_path, **settings).call("no such stage")["cause"] == cause
+
+
+def timed_call(timer, number):
+    return timer.enter(StepFunction(Reporter("live", "f"), "torch", None), number, (), {})
+
+
+def test_a_step_that_an_earlier_one_scheduled_is_timed_and_a_nested_call_is_not():
+    timer = StepTimer("a", None)
+    leave = timed_call(timer, 0)
+    assert timed_call(timer, 1) is None
+    task = contextvars.copy_context()
+    leave()
+    task.run(timed_call, timer, 2)
+    assert len(timer.starts) == 2
+
+
+def test_the_timing_ends_when_another_rank_holds_this_one_up(monkeypatch):
+    monkeypatch.setattr("patch_executor_runtime.timing.TIMING_SECONDS", 1000)
+    timer = StepTimer("a", None)
+    assert not timer.is_done()
+    for number in range(3):
+        timed_call(timer, number)()
+    until(timer.is_done)
+
+
+def test_a_file_that_changed_under_the_server_gives_no_source(tmp_path):
+    assert describe_line(__file__, "f", 1)["source"].startswith('"""')
+    (tmp_path / "new.py").write_text("x = 1\n")
+    assert describe_line(str(tmp_path / "new.py"), "f", 1)["source"] is None
