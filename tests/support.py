@@ -22,6 +22,7 @@ PROGRAM = Path(os.environ.get("TESTED_PROGRAM", ROOT / "build-test/patch-executo
 OPTIMISED = ROOT / "build/patch-executor"
 RECEIPT = b"# patch-executor receipt"
 
+os.environ.pop("COLUMNS", None)  # Reports would fit themselves to it.
 # A sanitizer's report must not pass for an ordinary failure.
 os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = "exitcode=99"
 os.environ["LSAN_OPTIONS"] = f"print_suppressions=0:suppressions={ROOT}/tests/leaks.supp"

@@ -200,10 +200,12 @@ void members_note_different_steps(Arena *arena, Members members, Strings *notes)
 
 static const char *help_for_failure(const ProcessStatus *status, const CaptureOptions *options) {
     const char *cause = status->answer.cause;
-    if (same(cause, "unsupported") && status->helper >= CURRENT_HELPER) {
-        return options->detach && strstr(status->answer.message, "--detach")
-                   ? "leave out --detach, and restart the server when its speed matters"
-                   : "leave out the option that the message names";
+    bool is_refused = same(cause, "unsupported") && status->helper >= CURRENT_HELPER;
+    if (is_refused && options->detach) {
+        return "leave out --detach, and restart the server when its speed matters";
+    }
+    if (is_refused && options->lines) {
+        return "leave out --lines";
     }
     static const struct {
         const char *cause, *help;

@@ -103,7 +103,8 @@ def hot_loop(python: str, work: Path, env: dict[str, str]) -> None:
     head = "def step() -> None:\n"
     costs = []
     for turns in [0, 10**6]:
-        looping = source.replace(head, f"{head}    for turn in range({turns}):\n        turn += 1\n")
+        loop = f"    for turn in range({turns}):\n        turn += 1\n"
+        looping = source.replace(head, head + loop)
         make_live(looping, work / "server.py", "function=step")
         with started([python, "server.py"], work, env) as server:
             order(server, "ends")

@@ -89,7 +89,7 @@ def test_the_request_holds_the_flags_and_the_report_the_answer(stand_in):
     assert re.fullmatch("[0-9a-z]{1,64}", request.pop("id")) and request.pop("beat") > 1
     assert request == {
         **{"format": 1, "needs": ["detach"], "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
-        **{"megabytes": 64, "detach": True},
+        **{"megabytes": 64, "detach": True, "lines": False},
         **{"stage": "decode", "stacks": False, "shapes": True, "memory": True},
         **{"starts": {"p0": 100}, "finish": False},
     }

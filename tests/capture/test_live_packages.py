@@ -218,9 +218,9 @@ def test_an_unknown_release_and_the_way_out(release):
     write(file, source("Engine", "def step(self)"))
     message = run(*package, *LIVE, "--in-place", code=1).err
     inner = "/".join(file.parts[2:])
-    assert all(words in message for words in ("looked for", inner, "--file", "--set function="))
+    assert all(words in message for words in ("looked for", inner, "--set function="))
     assert not patched_files()
-    run(*package, *LIVE, "--in-place", "--file", inner, "--set", "function=Engine.step")
+    run(*package, *LIVE, "--in-place", "--set", "function=Engine.step")
     assert list(wrappings(file)) == ["step"]
 
 

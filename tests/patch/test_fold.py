@@ -104,6 +104,7 @@ def test_reverting_and_an_edit_below_a_helper():
 
 def test_a_helper_that_is_not_ours_is_not_called_ours():
     write("live.py", run("show", "live.py").out + "import antigravity\n")
+    write("live_graphs.py", run("show", "live_graphs.py").out)
     write("mine.yaml", run("show", "live").out)
     write("a.py", ENGINE)
     mine = ("--patch", "mine.yaml", "--set", "function=step")

@@ -439,7 +439,8 @@ def test_a_receipt_does_not_grow_with_the_helper():
 def test_a_shown_recipe_can_be_copied(name):
     write("copy.yaml", run("show", name).stdout)
     assert f"show {name}.py" in run("test", "copy.yaml", code=1).err
-    write(f"{name}.py", run("show", f"{name}.py").stdout)
+    for helper in [f"{name}.py", *["live_graphs.py"] * (name == "live")]:
+        write(helper, run("show", helper).stdout)
     run("test", "copy.yaml")
 
 

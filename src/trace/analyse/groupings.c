@@ -209,7 +209,7 @@ static Instances sum_instances(Namer *namer, Samples samples) {
         for (StackId level = trace_innermost(trace, sample->key.stack)->layer; level;
              level = around(trace, level)->layer) {
             size_t number = map_add(&names, trace_frame(trace, level)->name);
-            if (number == instances.count) {
+            if (number >= instances.count) {
                 VEC_PUSH(names.arena, instances,
                          (Instance){.class = class_of(namer, level), .level = level});
             }
@@ -333,7 +333,7 @@ Rows group_samples(Namer *namer, Samples samples, By by) {
     VEC_EACH (sample, samples) {
         RowKey key = GROUPINGS[by].key_of(namer, sample);
         size_t number = map_add_copy(&keys, KEY_OF(key));
-        if (number == rows.count) {
+        if (number >= rows.count) {
             VEC_PUSH(namer->arena, rows, (Row){.key = key, .category = sample->category});
         }
         Row *row = &rows.items[number];
@@ -409,7 +409,7 @@ FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind) {
         const char *key = format(keys.arena, "%u %s %s", sample->key.stack, remark ? remark : "",
                                  last ? last->brief : "");
         size_t number = map_add(&keys, str(key));
-        if (number == stacks.count) {
+        if (number >= stacks.count) {
             FoldedStack stack = fold(namer, sample, remark, last);
             VEC_PUSH(namer->arena, stacks, stack);
         }

@@ -123,7 +123,7 @@ const char *grouping_title(By by, bool has_device);
 Namer namer_open(Arena *arena, Arena *scratch, const Trace *trace);
 
 /** Of a kernel, or of an operator that stands for one. */
-const Name *name_of_event(Namer *namer, NameId name);
+const Name *name_of_event(Namer *namer, NameId id);
 
 /** Of a stack's innermost level. */
 const Name *name_of_level(Namer *namer, StackId stack);

@@ -223,7 +223,7 @@ static const char *field_text(const Listing *listing, const Row *row, RowField f
     case ROW_SHARE:
         return share_text(arena, row->ns, listing->all_ns);
     case ROW_TIME_OF_A_CALL:
-        return row->key.name ? time_text(arena, row->ns / row->count) : NULL;
+        return time_text(arena, row->ns / row->count);
     case ROW_CALLS_IN_A_STEP:
         return format(arena, "%.*f", row->count < (int64_t)report->steps.count,
                       (double)row->count / (double)greater((int64_t)report->steps.count, 1));
@@ -262,13 +262,13 @@ static const char *field_text(const Listing *listing, const Row *row, RowField f
 /** One row for all that come after the `top`. */
 static void add_rest(Table *table, const Listing *listing, By by, Rows rows) {
     size_t top = listing->shown.count;
-    Row rest = {0};
+    Row rest = {.key = rows.items[top].key};
     for (size_t i = top; i < rows.count; i++) {
         rest.ns += rows.items[i].ns;
         rest.count += rows.items[i].count;
     }
     for (const RowField *field = GROUPINGS[by].columns; FIELDS[*field].title; field++) {
-        bool adds_up = grouping_has(by, ROW_SHARE);
+        bool adds_up = grouping_has(by, ROW_SHARE) && *field != ROW_TIME_OF_A_CALL;
         table_cell(table, adds_up ? field_text(listing, &rest, *field) : NULL);
     }
     table_cell(table, format(table->arena, "(%zu more)", rows.count - top));
