@@ -201,7 +201,6 @@ async def serve():
             "wrote",
             id="the thread ends first",
         ),
-        pytest.param(THREAD, 0, [[0, 1]], "wrote", id="daemon, open at exit"),
         pytest.param(
             f"with torch.profiler.profile():\n    {LOOP}",
             2,
@@ -229,6 +228,16 @@ async def serve():
 def test_life_of_a_window(main, steps, expected, words):
     output = wrap_and_run(program(main), *window(f"steps={steps}"))
     assert list(map(calls, traces())) == expected and words in output
+
+
+def test_a_window_that_is_open_at_exit_on_a_blocked_thread():
+    """Before PyTorch 2.14 only that thread can safely stop its profiler, so the trace is lost."""
+    main = THREAD + "    print('release', torch.__version__)"
+    output = wrap_and_run(program(main), *window("steps=0"))
+    if tuple(map(int, re.search(r"release (\d+)\.(\d+)", output).groups())) >= (2, 14):
+        assert list(map(calls, traces())) == [[0, 1]]
+    else:
+        assert not traces() and "it is lost unless it can wait for the thread" in output
 
 
 def test_an_async_window_waits_for_its_calls():
