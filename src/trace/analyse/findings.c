@@ -127,13 +127,20 @@ int64_t verdict_seen_ns(const Verdict *verdict) {
     return greater(verdict->busy_ns, without_profiler(verdict, verdict->busy_ns + idle));
 }
 
+const char *at_place(Arena *arena, const Name *code) {
+    if (!code || !code->frame.path.len) {
+        return "";
+    }
+    return format(arena, " (%.*s:%lld)", STR_ARG(frame_path_end(&code->frame, 1)),
+                  (long long)code->frame.line);
+}
+
 const char *code_in_words(Arena *arena, const Name *code) {
     const Frame *frame = &code->frame;
     if (!frame->path.len || frame->is_at_call) {
         return code->brief;
     }
-    return format(arena, "%.*s (%.*s:%lld)", STR_ARG(frame->function),
-                  STR_ARG(frame_path_end(frame, 1)), (long long)frame->line);
+    return format(arena, "%.*s%s", STR_ARG(frame->function), at_place(arena, code));
 }
 
 int64_t most_idle(const Verdict *verdict, int64_t idle_ns) {
@@ -142,13 +149,12 @@ int64_t most_idle(const Verdict *verdict, int64_t idle_ns) {
     return lesser(idle_ns + idle_ns / 10 + verdict->exposed_ns, verdict_spare_ns(verdict));
 }
 
-bool search_report(Search *search, Finding finding) {
+void search_report(Search *search, Finding finding) {
     finding.stage = search->verdict->stage;
     finding.ns = lesser(finding.ns, verdict_step_ns(search->verdict));
     if (finding.ns >= search->least_ns) {
         VEC_PUSH(search->arena, *search->findings, finding);
     }
-    return finding.ns >= search->least_ns;
 }
 
 static int compare_findings(const void *left, const void *right) {
@@ -161,6 +167,10 @@ static int compare_findings(const void *left, const void *right) {
 
 void findings_sort(Findings *findings) {
     VEC_SORT(*findings, compare_findings);
+}
+
+static int64_t least_finding_in(int64_t step_ns) {
+    return step_ns / (100 / LEAST_FINDING_PERCENT) + 1;
 }
 
 void findings_add(Findings *findings, const Profile *profile, Namer *namer,
@@ -177,16 +187,13 @@ void findings_add(Findings *findings, const Profile *profile, Namer *namer,
         .namer = namer,
         .verdict = verdict,
         .findings = findings,
-        // The host's times are those of the recording, and so is the step that they are held
-        // against.
-        .least_ns =
-            greater(verdict_step_ns(verdict), verdict->unrecorded_ns ? verdict->wall_ns : 0) /
-                (100 / LEAST_FINDING_PERCENT) +
-            1,
     };
+    // The host's times are those of the recording, so they are held against the recorded step.
+    int64_t step_ns = verdict_step_ns(verdict);
+    search.least_ns =
+        least_finding_in(greater(step_ns, verdict->unrecorded_ns ? verdict->wall_ns : 0));
     search_host(&search);
-    search.least_ns = verdict_step_ns(verdict) / (100 / LEAST_FINDING_PERCENT) + 1;
-
+    search.least_ns = least_finding_in(step_ns);
     search_device(&search);
     findings_sort(findings);
 }

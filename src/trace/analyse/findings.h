@@ -69,6 +69,9 @@ void findings_add(Findings *findings, const Profile *profile, Namer *namer, cons
 
 void findings_sort(Findings *findings);
 
+/** ` (dir/file.py:12)`; empty if `code` is NULL or has no file. */
+const char *at_place(Arena *arena, const Name *code);
+
 /** `f (dir/file.py:12)`, for a sentence. */
 const char *code_in_words(Arena *arena, const Name *code);
 
@@ -92,8 +95,8 @@ int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *fi
 /** The most that the device may wait for some code, if the trace shows it idle for `idle_ns`. */
 int64_t most_idle(const Verdict *verdict, int64_t idle_ns);
 
-/** Keeps the finding if it saves enough, and returns whether it did. */
-bool search_report(Search *search, Finding finding);
+/** Keeps the finding if it saves enough. */
+void search_report(Search *search, Finding finding);
 
 void search_host(Search *search);
 void search_device(Search *search);

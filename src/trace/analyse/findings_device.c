@@ -32,14 +32,6 @@ static int64_t for_one_step(const Search *search, int64_t ns) {
                      (double)greater(verdict->all_computing_ns, 1));
 }
 
-static const char *at_place(Arena *arena, const Name *code) {
-    if (!code || !code->frame.path.len) {
-        return "";
-    }
-    return format(arena, " (%.*s:%lld)", STR_ARG(frame_path_end(&code->frame, 1)),
-                  (long long)code->frame.line);
-}
-
 // Slow layers.
 
 typedef struct {
