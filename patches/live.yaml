@@ -44,7 +44,7 @@ tests:
     set: {function: step, graphs: true}
     before: |
       def step(batch): ...
-    contains: class GraphNoter
+    contains: _patch_executor_runtime("live_graphs")
   - name: a stage that uses a name which the function does not have
     set: {function: step, stage: batch.stage}
     before: |

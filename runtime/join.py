@@ -1,69 +1,63 @@
-"""Make one text of a recipe's module and those that it needs: join.py MODULE OUTPUT"""
+"""Join the helper's modules into the text that is pasted: join.py RUNTIME HELPER...
 
-import ast
+RUNTIME gets one function, which holds the source of every module. A HELPER such as live.py gets
+that function and the `wrap` of the module of its name, so it also serves a user's copy of a recipe.
+"""
+
 import sys
 from pathlib import Path
 
-PACKAGE = Path(__file__).resolve().parent / "patch_executor_runtime"
+HERE = Path(__file__).resolve().parent
+PACKAGE = HERE / "patch_executor_runtime"
+LOADING = [HERE / "loader.py", HERE.parent / "src/patch/ops/vetting.py"]
+
+RUNTIME = '''\
+def _patch_executor_runtime(module):
+    """Added by patch-executor: its helper's modules, each compiled when it is first needed."""
+    from builtins import compile, exec  # This file may have given these names another meaning.
+
+    sources = {{}}
+
+{sources}
+    loader = {{}}
+    code = compile(sources["loader.py"], "<patch-executor>/loader.py", "exec", dont_inherit=True)
+    exec(code, loader)
+    return loader["load_wrap"](sources, module)
+'''
+HELPER = """
+
+def wrap(function, name, is_async, **options):
+    return _patch_executor_runtime("{module}")(function, name, is_async, **options)
+"""
 
 
-class Joiner:
-    def __init__(self) -> None:
-        self.joined: set[str] = set()
-        self.modules: set[str] = set()
-        self.imported: dict[str, set[str]] = {}
-        self.defined: set[str] = set()
-        self.parts: list[str] = []
-
-    def add_import(self, node: "ast.Import | ast.ImportFrom") -> None:
-        names = {alias.name for alias in node.names}
-        if any(alias.asname for alias in node.names):
-            raise SystemExit(f"join.py: cannot join `{ast.unparse(node)}`")
-        if isinstance(node, ast.Import):
-            self.modules |= names
-        elif node.level:
-            self.add(node.module or "")
-        else:
-            self.imported.setdefault(node.module or "", set()).update(names)
-
-    def define(self, node: ast.stmt) -> None:
-        if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
-            name = node.name
-        elif isinstance(node, (ast.Assign, ast.AnnAssign)):
-            name = ast.unparse(node.targets[0] if isinstance(node, ast.Assign) else node.target)
-        else:
-            return
-        if name in self.defined:
-            raise SystemExit(f"join.py: two modules define {name}")
-        self.defined.add(name)
-
-    def add(self, module: str) -> None:
-        """Adds the module's code, after that of the modules that it imports."""
-        if module in self.joined:
-            return
-        self.joined.add(module)
-        source = (PACKAGE / f"{module}.py").read_text()
-        tree, head_lines = ast.parse(source), 0
-        for node in tree.body:
-            if isinstance(node, (ast.Import, ast.ImportFrom)):
-                self.add_import(node)
-                head_lines = node.end_lineno or 0
-            self.define(node)
-        title = (ast.get_docstring(tree) or "").splitlines()[0]
-        code = "\n".join(source.splitlines()[head_lines:]).strip()
-        self.parts.append(f"# {title}\n\n{code}\n")
+def quote(path: Path) -> str:
+    source = path.read_text(encoding="utf-8")
+    # The patched file may be in any encoding, and the source is to be read there as it is here.
+    if not source.isascii() or "'''" in source:
+        raise SystemExit(f"join.py: {path} must be ASCII, and must not have '''")
+    return f"    sources[\"{path.name}\"] = r'''{source}'''\n"
 
 
-def join(module: str) -> str:
-    joiner = Joiner()
-    joiner.add(module)
-    recipe = module.partition("_")[0]
-    head = [f'"""Added by patch-executor, for its {recipe} recipe."""\n']
-    head += [f"import {name}" for name in sorted(joiner.modules)]
-    for source, names in sorted(joiner.imported.items()):
-        head.append(f"from {source} import {', '.join(sorted(names))}")
-    return "\n\n".join(["\n".join(head) + "\n", *joiner.parts])
+def join_runtime(package: Path = PACKAGE) -> str:
+    paths = LOADING + sorted(package.glob("*.py"))
+    if len({path.name for path in paths}) < len(paths):
+        raise SystemExit("join.py: no module of the package may be named loader or vetting")
+    return RUNTIME.format(sources="\n".join(map(quote, paths)))
+
+
+def join(module: str, package: Path = PACKAGE) -> str:
+    return join_runtime(package) + HELPER.format(module=module)
+
+
+def update(path: Path, text: str) -> None:
+    """Every build runs this script, and compiles again only if a file was written."""
+    if not path.exists() or path.read_text() != text:
+        path.write_text(text)
 
 
 if __name__ == "__main__":
-    Path(sys.argv[2]).write_text(join(sys.argv[1]))
+    runtime, *helpers = map(Path, sys.argv[1:])
+    update(runtime, join_runtime())
+    for helper in helpers:
+        update(helper, join(helper.stem))

@@ -20,7 +20,8 @@ libcuda              what we ask CUDA's driver
 annotations          what we add to a trace
 process              logging, and what the copies in one process share
 
-An override is one file that must stand alone, so ../join.py makes one text of a recipe's module and
-those it needs. Hence: import from each other only by `from .module import name`, give no two
-top-level things the same name, and use no `global`.
+A patched file must stand alone, so it holds the source of every module of this folder, and
+../loader.py compiles each when it is first imported. The package gets another name there, so import
+its modules only by relative imports, and do not use `__file__`. A module must be ASCII, and must
+not have three single quotes in a row.
 """

@@ -22,8 +22,7 @@ class LineRanges:
         self.tracer = start_tracer(Follower(self.wants, self.on_line, self.on_leave), reporter)
 
     def wants(self, code: CodeType) -> bool:
-        is_ours = getattr(code, "co_qualname", "").startswith("_patch_executor_")  # Python 3.11.
-        return is_programs_file(code.co_filename) and not is_ours
+        return is_programs_file(code.co_filename)
 
     def on_line(self, frame: FrameType, number: int) -> bool:
         self.on_leave(frame)

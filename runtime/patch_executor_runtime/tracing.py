@@ -18,7 +18,7 @@ class TracerBusy(Exception):
 
 
 def is_programs_file(path: str) -> bool:
-    """Whether it is neither PyTorch's nor the standard library's."""
+    """Whether it is not PyTorch's, the standard library's, or ours under <patch-executor>."""
     if path.startswith("<") or not path:
         return False
     if path.startswith(os.path.dirname(os.__file__) + "/") and "-packages/" not in path:

@@ -254,10 +254,10 @@ def test_the_layouts_are_those_of_the_header(driver):
 def test_the_option_alone_brings_the_code_and_can_be_changed():
     source = b"def step(n): ...\n"
     plain, noting = patched(source, *LIVE), patched(source, *LIVE, GRAPHS)
-    assert b"libcuda" in noting and b"libcuda" not in plain and b"graphs=" not in plain
+    assert b'("live_graphs")' in noting and b'("live_graphs")' not in plain
     assert patched(plain, *LIVE, GRAPHS) == noting == patched(noting, *LIVE, GRAPHS)
     assert patched(noting, *LIVE) == plain
-    assert b"libcuda" not in patched(noting, *LIVE, "--set=graphs=false")
+    assert b'("live_graphs")' not in patched(noting, *LIVE, "--set=graphs=false")
     assert reverted(noting) == source
 
 

@@ -57,12 +57,12 @@ def test_a_fold_tells_the_truth(recipe, source):
     whole, folded = run(*options).out, run(*options, "--fold").out
     version = run("--version").out.split()[1]
     folds = FOLD.findall(folded)
-    assert [fold[2] for fold in folds] == [f"{recipe}.py {version}", f"vetting.py {version}"]
+    assert [fold[2] for fold in folds] == [f"runtime.py {version}"]
     for _, _, _, lines, size, digest, advice in folds:
         command = re.fullmatch("`patch-executor (.+)` prints it", advice)[1]
         assert measure(run(*command.split()).stdout) == (lines, size, digest)
-    # Nothing but the two functions is hidden, and the lines keep their numbers.
-    hidden = re.compile(r"(?ms)^\+def _patch_executor.*?^\+    return (wrap|vet\(load\))\r?$")
+    # Nothing but that function is hidden, and the lines keep their numbers.
+    hidden = re.compile(r"(?ms)^\+def _patch_executor.*?^\+    return loader\[[^\n]*$")
     assert FOLD.sub("", folded) == hidden.sub("", whole)
 
 
@@ -109,9 +109,19 @@ def test_a_helper_that_is_not_ours_is_not_called_ours():
     write("a.py", ENGINE)
     mine = ("--patch", "mine.yaml", "--set", "function=step")
     fold = FOLD.search(run(*PREVIEW, *mine, "--fold").out)
-    pasted = re.search(rb"(?ms)^def _patch_executor.*?^    return wrap\n", patched(ENGINE, *mine))
+    function = rb"(?ms)^def _patch_executor.*?antigravity.*?^    return wrap\n"
+    pasted = re.search(function, patched(ENGINE, *mine))
     assert fold[3] == "unknown version" and fold.group(4, 5, 6) == measure(pasted[0])
+    assert FOLD.findall(run(*PREVIEW, *mine, "--fold").out)[1][2].startswith("vetting.py")
     assert "--fold=never" in fold[7] and "antigravity" in run(*PREVIEW, *mine, "--fold=never").out
+
+
+def test_an_edited_helper_is_not_used_again():
+    edited = patched(ENGINE, *LIVE, "--no-receipt").replace(b"import atexit", b"import this", 1)
+    write("a.py", edited)
+    folded = run(*PREVIEW, *LIVE, "--fold").out
+    assert re.search(r"(?m)^\+\[def _patch_executor_runtime_v2: runtime.py", folded)
+    assert '_patch_executor_live_v2 = _patch_executor_runtime_v2("live")' in folded
 
 
 def test_the_readme_says_how_large_the_helper_is():

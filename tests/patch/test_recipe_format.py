@@ -97,10 +97,11 @@ def test_the_tutorial():
 def test_a_bom_and_crlf_change_nothing():
     for name in ("window.yaml", "window.py"):
         content = run("show", name.removesuffix(".yaml")).stdout
+        write(f"plain/{name}", content)
         write(name, b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n"))
     results = [
         patched("def f(): pass\n", "--patch", name, "--set=function=f", "--no-receipt")
-        for name in ("window", "window.yaml")
+        for name in ("plain/window.yaml", "window.yaml")
     ]
     assert results[0] == results[1]
     run("test", write("a.yaml", b"\xef\xbb\xbf" + EVERY_KEY.read_bytes().replace(b"\n", b"\r\n")))

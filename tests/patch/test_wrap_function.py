@@ -98,7 +98,7 @@ def test_missing_names_the_near_miss():
 def test_wrappers_combine_and_are_replaced():
     source = b"def f(): pass\ndef g(): pass\nif __name__ == '__main__':\n    f()\n"
     both = patched(patched(source, *nvtx("f")), *window("f"), *nvtx("g"))
-    assert both.count(b"def _patch_executor_nvtx()") == 1
+    assert both.count(b"def _patch_executor_") == both.count(b"_patch_executor_nvtx = ") == 1
     assert both[: both.index(RECEIPT)].endswith(b")\nif __name__ == '__main__':\n    f()\n")
     again = patched(both, *nvtx("f", "--set=label=x"))
     assert again == patched(source, *nvtx("f", "--set=label=x"), *window("f"), *nvtx("g"))

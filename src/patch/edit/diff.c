@@ -67,6 +67,19 @@ static bool is_paste_of(Arena *arena, Str name, Str def, Str source) {
     return str_is(rest, "return wrap") || str_is(rest, "return vet(load)");
 }
 
+/** Whether the def is `source`, a function that is pasted as it is, but perhaps for its name. */
+static bool is_copy_of(Str name, Str def, Str source) {
+    if (!str_take(&source, "def " HELPER_PREFIX) || !str_take(&def, "def ")) {
+        return false;
+    }
+    str_cut(&source, '(');
+    bool is_same = str_equal(str_cut(&def, '('), name);
+    while (is_same && source.len && def.len) {
+        is_same = str_equal(take_line(&def), take_line(&source));
+    }
+    return is_same && !source.len && !def.len;
+}
+
 static const char *measure(Arena *arena, Str text) {
     Sha256 hash = sha256_of(text);
     return format(arena, "%zu lines, %zu bytes, sha256 %.*s", count_lines(text), text.len,
@@ -77,7 +90,9 @@ static const char *measure(Arena *arena, Str text) {
 // lines. Anything else under a helper's name, such as another release's, is said to be unknown.
 static void add_summary(Buffer *out, Str name, Str def) {
     for (const BuiltinFile *file = BUILTIN_FILES; file->name; file++) {
-        if (str_ends(str(file->name), ".py") && is_paste_of(out->arena, name, def, file->content)) {
+        if (str_ends(str(file->name), ".py") &&
+            (is_copy_of(name, def, file->content) ||
+             is_paste_of(out->arena, name, def, file->content))) {
             buffer_format(out, "[def %.*s: %s %s, %s; `patch-executor show %s` prints it]\n",
                           STR_ARG(name), file->name, VERSION, measure(out->arena, file->content),
                           file->name);

@@ -107,6 +107,7 @@ static void propose(Draft *draft, const Job *job, const Step *step, bool force, 
             .arguments = alternative->arguments,
             .within = within,
             .recipe = job->recipe->name,
+            .is_builtin = job->recipe->builtin,
             .force = force,
             .vetting = draft->unprotected ? NULL : builtin_file("vetting.py")->content.data,
         };

@@ -4,14 +4,35 @@
 //
 // A second function of the same name holds vetting.py. It takes the first as a default argument,
 // and gives its `wrap` in a form that never raises.
+//
+// The built-in recipes share one function, which runtime/join.py makes. It holds all their modules
+// and vetting.py, so each recipe adds only a line:
+//
+//     def _patch_executor_runtime(module): ...
+//     _patch_executor_live = _patch_executor_runtime("live")
+//     _patch_executor_nvtx = _patch_executor_runtime("nvtx")
 #include "patch/ops/helper.h"
 
+#include "base/builtin.h"
 #include "base/text.h"
 #include "patch/python/words.h"
 
 #include <assert.h>
 
 #define ENTRY "wrap"
+#define RUNTIME HELPER_PREFIX "runtime"
+
+/** If the source is a built-in helper such as live.py, the module that has its `wrap`. */
+static Str builtin_module(const char *source) {
+    Str text = str(source);
+    for (const BuiltinFile *file = BUILTIN_FILES; file->name; file++) {
+        Str name = str(file->name);
+        if (str_ends(name, ".py") && str_equal(file->content, text)) {
+            return str_cut(&name, '.');
+        }
+    }
+    return str("");
+}
 
 static Document *open_helper(const char *source, Error *error) {
     Str text = str(source);
@@ -131,66 +152,118 @@ static const char *body_for(OpRun *run, Names *names, const char *source) {
     return indented_body(run->arena, helper, shadowed);
 }
 
-/** The bodies of the two functions. */
+/** The code that binds a name to a helper, or to the runtime that the built-in helpers share. */
 typedef struct {
-    const char *helper, *vetting;
-} Bodies;
+    enum { BLOCK_RUNTIME, BLOCK_BUILTIN, BLOCK_OWN } kind;
+    const char *runtime;          ///< For a built-in helper, the runtime's name in the file,
+    Str module;                   ///< and the module to take from it.
+    const char *helper, *vetting; ///< For a recipe's own helper, the bodies of the two functions.
+} Block;
 
-static bool write_bodies(OpRun *run, Names *names, const char *source, Bodies *bodies) {
-    *bodies = (Bodies){.helper = body_for(run, names, source)};
-    if (!bodies->helper || !run->vetting) {
-        return bodies->helper;
+static bool describe_helper(OpRun *run, Names *names, const char *source, Block *block) {
+    // A user's copy of a built-in helper stands alone. When the file is built anew without their
+    // recipe at hand, their edits are replayed, and so must not depend on those of another recipe.
+    Str module = run->is_builtin ? builtin_module(source) : str("");
+    if (module.len) {
+        *block = (Block){.kind = BLOCK_BUILTIN, .module = module};
+        return true;
     }
-    bodies->vetting = body_for(run, names, run->vetting);
-    return bodies->vetting;
+    *block = (Block){.kind = BLOCK_OWN, .helper = body_for(run, names, source)};
+    if (!block->helper || !run->vetting) {
+        return block->helper;
+    }
+    block->vetting = body_for(run, names, run->vetting);
+    return block->vetting;
 }
 
-static Str block_of(const OpRun *run, Bodies bodies, const char *name) {
-    Buffer block = {.arena = run->arena};
-    buffer_format(&block, "def %s():\n%s\n    return " ENTRY "\n\n\n", name, bodies.helper);
-    if (bodies.vetting) {
-        buffer_format(&block, "def %s(load=%s):\n%s\n    return vet(load)\n\n\n", name, name,
-                      bodies.vetting);
+static Str text_of(const OpRun *run, Block block, const char *name) {
+    Buffer text = {.arena = run->arena};
+    if (block.kind == BLOCK_RUNTIME) {
+        buffer_format(&text, "def %s", name);
+        buffer_add(&text, str_from(builtin_file("runtime.py")->content, strlen("def " RUNTIME)));
+    } else if (block.kind == BLOCK_BUILTIN) {
+        buffer_format(&text, "%s = %s(\"%.*s\")\n", name, block.runtime, STR_ARG(block.module));
+    } else {
+        buffer_format(&text, "def %s():\n%s\n    return " ENTRY "\n\n\n", name, block.helper);
+        if (block.vetting) {
+            buffer_format(&text, "def %s(load=%s):\n%s\n    return vet(load)\n\n\n", name, name,
+                          block.vetting);
+        }
+        buffer_format(&text, "%s = %s()\n", name, name);
     }
-    buffer_format(&block, "%s = %s()\n", name, name);
-    return buffer_str(&block);
+    return buffer_str(&text);
 }
 
-static size_t find_block(const OpRun *run, Str block) {
-    Str text = run->document->text;
-    return str_find(text, 0, text_reflow(run->arena, block, text_line_ending(text)));
+/** Whether the file has the block under that name, as code of its top level before `until`. */
+static bool has_block(const OpRun *run, Block block, const char *name, StatementId until) {
+    const Document *document = run->document;
+    Str text = text_reflow(run->arena, text_of(run, block, name), text_line_ending(document->text));
+    for (StatementId id = 1; id < until; id = statement_get(document, id)->after) {
+        Str rest = str_from(document->text, statement_get(document, id)->start);
+        if (rest.len >= text.len && str_equal((Str){rest.data, text.len}, text)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/** Another release's helper, or another step's, may have the stem as its name. */
+static const char *versioned(const OpRun *run, const char *stem, int version) {
+    return version == 1 ? stem : format(run->arena, "%s_v%d", stem, version);
+}
+
+static bool is_free(const OpRun *run, const char *name) {
+    return word_find(run->document->outline.code, 0, str(name)) == NOT_FOUND;
 }
 
 bool helper_is_current(OpRun *run, Names *names, const char *source, Str name, bool *is_current) {
-    Bodies bodies;
-    if (!write_bodies(run, names, source, &bodies)) {
+    StatementId end = (StatementId)run->document->outline.statements.count;
+    const char *helper = str_copy(run->arena, name);
+    Block block;
+    if (!describe_helper(run, names, source, &block)) {
         return false;
     }
-    *is_current = find_block(run, block_of(run, bodies, str_copy(run->arena, name))) != NOT_FOUND;
+    if (block.kind == BLOCK_OWN) {
+        *is_current = has_block(run, block, helper, end);
+        return true;
+    }
+    *is_current = false;
+    for (int version = 1; !*is_current; version++) {
+        block.runtime = versioned(run, RUNTIME, version);
+        if (is_free(run, block.runtime)) {
+            break;
+        }
+        *is_current = has_block(run, block, helper, end) &&
+                      has_block(run, (Block){.kind = BLOCK_RUNTIME}, block.runtime, end);
+    }
     return true;
+}
+
+/** Gives the block's name, and adds the block to `code` unless the file has it by `until`. */
+static const char *provide(OpRun *run, Block block, const char *stem, StatementId until,
+                           Buffer *code) {
+    for (int version = 1;; version++) {
+        const char *name = versioned(run, stem, version);
+        if (is_free(run, name)) {
+            buffer_format(code, "\n\n%s", text_of(run, block, name).data);
+            return name;
+        }
+        if (has_block(run, block, name, until)) {
+            return name;
+        }
+    }
 }
 
 const char *helper_provide(OpRun *run, Names *names, const char *source, StatementId until,
                            Buffer *code) {
-    Document *document = run->document;
-    Bodies bodies;
-    if (!write_bodies(run, names, source, &bodies)) {
+    Block block;
+    if (!describe_helper(run, names, source, &block)) {
         return NULL;
     }
-    const char *stem = stem_of(run);
-    // Another release's helper, or another step's, may have the name.
-    for (int version = 1;; version++) {
-        const char *name = version == 1 ? stem : format(run->arena, "%s_v%d", stem, version);
-        Str block = block_of(run, bodies, name);
-        if (word_find(document->outline.code, 0, str(name)) == NOT_FOUND) {
-            buffer_format(code, "\n\n%s", block.data);
-            return name;
-        }
-        size_t at = find_block(run, block);
-        if (at != NOT_FOUND && statement_at(document, at) < until) {
-            return name;
-        }
+    if (block.kind == BLOCK_BUILTIN) {
+        block.runtime = provide(run, (Block){.kind = BLOCK_RUNTIME}, RUNTIME, until, code);
     }
+    return provide(run, block, stem_of(run), until, code);
 }
 
 static bool has_helper(Document *document, const char *name) {

@@ -11,6 +11,7 @@ typedef enum {
     SPAN_OPERATOR,
     SPAN_RANGE,
     SPAN_WRAPPER,
+    SPAN_HELPER, ///< A frame of one of the helper's modules.
     SPAN_CALL
 } SpanKind;
 

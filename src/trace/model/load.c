@@ -5,6 +5,7 @@
 #include "trace/read/read.h"
 
 #define WRAPPER_FILE "<patch-executor>"
+#define HELPER_FOLDER "<patch-executor>/"
 /** A live capture ends with this empty range if no next call ended its last step. */
 #define CUT_SHORT_MARK "last step cut short"
 /** One without stacks has this range in place of the frame of the call that ended it. */
@@ -119,6 +120,10 @@ static void take_wrapped_call(Collection *collection, const Event *event) {
 
 static void take_frame(Collection *collection, const Event *event, Str text) {
     collection->trace->has_frames = true;
+    if (str_starts(text, HELPER_FOLDER)) {
+        add_span(collection, event, trace_add_name(collection->trace, text), SPAN_HELPER);
+        return;
+    }
     if (str_starts(text, WRAPPER_FILE)) {
         add_span(collection, event, trace_add_name(collection->trace, text), SPAN_WRAPPER);
         take_wrapped_call(collection, event);

@@ -20,7 +20,7 @@ enum {
     MOST_OUTLASTING = 64,
 };
 
-/** Of the functions that our wrapper calls, these are the helper's. */
+/** Up to release 0.3.0, the helper's frames have the patched file's name and these functions. */
 #define HELPER_FUNCTIONS "is_compiling enter leave_all around"
 
 typedef struct {
@@ -30,6 +30,7 @@ typedef struct {
     // These hold for this entry together with those before it:
     int64_t earliest_end;
     Segment state;
+    bool is_in_hook;           ///< It is within a call that our wrapper made to the helper.
     uint32_t levels;           ///< In `state.stack`.
     StackId inner_half;        ///< Those beyond the first HALF_STACK, as a stack of their own.
     size_t innermost_operator; ///< Its depth, from 1; 0 if there is none.
@@ -59,6 +60,12 @@ static void add_level(Sweep *sweep, OpenSpan *entry) {
     }
 }
 
+/** The helper's frames are in no stack, and nor are those of the Python that its hooks call. */
+static bool is_level(const OpenSpan *entry) {
+    SpanKind kind = entry->span->kind;
+    return kind < SPAN_WRAPPER && !(kind == SPAN_FRAME && entry->is_in_hook);
+}
+
 static void push(Sweep *sweep, OpenSpan entry) {
     if (sweep->depth + 1 == sweep->open.count) {
         VEC_PUSH(&sweep->collection->arena, sweep->open, entry);
@@ -71,12 +78,15 @@ static void push(Sweep *sweep, OpenSpan entry) {
     entry.state = outer->state;
     entry.levels = outer->levels;
     entry.inner_half = outer->inner_half;
+    bool is_called_by_wrapper = outer->span && outer->span->kind == SPAN_WRAPPER;
+    entry.is_in_hook = outer->is_in_hook || (is_called_by_wrapper && span->kind == SPAN_HELPER);
+    entry.state.is_helper |= entry.is_in_hook;
     if (span->kind == SPAN_CALL) {
         entry.state.call = outer->state.call == NO_CALL ? span->name : outer->state.call;
-    } else if (span->kind != SPAN_WRAPPER) {
+    } else if (is_level(&entry)) {
         add_level(sweep, &entry);
     }
-    if (outer->span && outer->span->kind == SPAN_WRAPPER && span->kind == SPAN_FRAME) {
+    if (is_called_by_wrapper && span->kind == SPAN_FRAME && !entry.is_in_hook) {
         const Frame *frame = trace_frame(sweep->trace, entry.state.stack);
         bool is_wrapped = str_ends(trace_name(sweep->trace, outer->span->name),
                                    frame->function.len ? frame->function.data : "\n");
@@ -170,8 +180,9 @@ static uint32_t add_operator_event(Sweep *sweep, const HostSpan *span) {
 
 /** Outer ones first. A call comes last, so that it is inside all that starts with it. */
 static int compare_spans(const void *left, const void *right) {
-    static const int NESTING[] = {[SPAN_RANGE] = 0, [SPAN_MODULE] = 1,   [SPAN_WRAPPER] = 1,
-                                  [SPAN_FRAME] = 1, [SPAN_OPERATOR] = 2, [SPAN_CALL] = 3};
+    static const int NESTING[] = {
+        [SPAN_RANGE] = 0, [SPAN_MODULE] = 1,   [SPAN_WRAPPER] = 1, [SPAN_HELPER] = 1,
+        [SPAN_FRAME] = 1, [SPAN_OPERATOR] = 2, [SPAN_CALL] = 3};
     const HostSpan *a = left, *b = right;
     if (a->start != b->start) {
         return COMPARE(a->start, b->start);
@@ -196,7 +207,7 @@ static void sweep_thread(Sweep *sweep, bool operators_are_events) {
         }
         if (span->start < span->end) {
             push(sweep, entry);
-            add_segment(sweep, span->start, span->kind != SPAN_CALL && span->kind != SPAN_WRAPPER);
+            add_segment(sweep, span->start, is_level(&sweep->open.items[sweep->depth]));
         }
     }
     close_until(sweep, INT64_MAX - 1);

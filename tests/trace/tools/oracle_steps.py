@@ -141,7 +141,7 @@ def find_steps(events: Events, launches: list[Event]) -> list[Step]:
 
 def end_last_step(step: Step, work: list[Event], events: Events) -> None:
     """It lasts until its work has ended and, in a live capture, until the next call."""
-    marks = [frame for frame in events["frame"] if "<patch-executor>" in frame.name]
+    marks = [frame for frame in events["frame"] if "<patch-executor>(" in frame.name]
     marks += [event for event in events["range"] if event.name == ENDED]
     starts = [mark.start for mark in marks if mark.thread[0] == step.label.thread[0]]
     step.is_cut_short = any(event.name == CUT_SHORT for event in events["range"])

@@ -101,7 +101,8 @@ def is_recording(stack: list[Event]) -> bool:
     """Whether this is PyTorch's profiler at work, or our helper."""
     frames = [level.name for level in stack if level.kind == "frame"]
     return any(map(is_torch_profiler, frames)) or any(
-        "<patch-executor>" in outer and path_and_function(inner)[1] in HELPER_FUNCTIONS
+        "<patch-executor>(" in outer
+        and ("<patch-executor>/" in inner or path_and_function(inner)[1] in HELPER_FUNCTIONS)
         for outer, inner in zip(frames, frames[1:])
     )
 
