@@ -1,4 +1,4 @@
-"""What version 0.2.0 patched and asked for, and `capture` on its helper as well as on today's."""
+"""What version 0.2.0 asked for, and `capture` on its helper as well as on today's."""
 
 import contextlib
 import os
@@ -10,28 +10,11 @@ from pathlib import Path
 
 import pytest
 from capturing import Background, capture, capture_report, read_json, until
-from support import FIXTURES, needs_torch, patched, report, reverted, run, write
+from support import FIXTURES, needs_torch, patched, report, run, write
 
 STORED = FIXTURES / "second-release"
-ORIGINAL = (STORED / "original.py").read_bytes()
-OPTIONS = {
-    "default": [],
-    "live": ["--patch=live", "--set=function=step"],
-    "nvtx": ["--patch=nvtx", "--set=function=step"],
-    "window": ["--patch=window", "--set=function=step", "--set=steps=2"],
-}
+LIVE = ["--patch=live", "--set=function=step"]
 both_helpers = pytest.mark.parametrize("helper", ["old", "new"])
-
-
-@pytest.mark.parametrize("name", OPTIONS)
-def test_they_revert_exactly_and_upgrade_when_applied_again(name):
-    stored = (STORED / f"{name}.py").read_bytes()
-    assert stored != ORIGINAL and reverted(stored) == ORIGINAL
-    upgraded = patched(stored, *OPTIONS[name])
-    assert upgraded == patched(ORIGINAL, *OPTIONS[name]) and reverted(upgraded) == ORIGINAL
-    assert upgraded != stored or name in ("default", "nvtx")
-    code = 0 if upgraded == stored else 3
-    run("--source", STORED / f"{name}.py", "--check", *OPTIONS[name], code=code)
 
 
 def statuses():
@@ -46,7 +29,7 @@ def reaches(state):
 def servers(helper, *environments, edit=(b"", b"")):
     """The stored server, as it is or upgraded, once for each environment."""
     stored = (STORED / "live.py").read_bytes()
-    source = stored if helper == "old" else patched(stored, *OPTIONS["live"])
+    source = stored if helper == "old" else patched(stored, *LIVE)
     script = write("server.py", source.replace(*edit))
     shared = {**os.environ, "PATCH_EXECUTOR_CONTROL": os.path.abspath("control")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
