@@ -1,14 +1,27 @@
 """How the helper's modules get into a patched file, and from there into a process."""
 
 import ast
+import itertools
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from join import LOADING, PACKAGE, join
-from support import patched, reverted, write
+from support import (
+    git,
+    needs_torch,
+    patched,
+    read_trace,
+    report,
+    reverted,
+    run,
+    wrap_and_run,
+    write,
+)
 
 ENGINE = "def f(): return 1\ndef g(): return 2\ndef h(): return 3\n"
+ORDERS = list(itertools.permutations(["live", "nvtx", "window"]))
 OURS = "sorted(name for name in sys.modules if name.startswith('_patch_executor_'))"
 
 
@@ -51,6 +64,26 @@ def test_a_file_holds_each_module_once_whatever_recipes_it_has():
         assert at_once.count(path.read_bytes()) == 1
 
 
+@pytest.mark.parametrize("order", ORDERS, ids="-".join)
+def test_recipes_are_added_and_changed_in_any_order_by_a_diff_or_a_commit(order):
+    write(".gitconfig", "[user]\nname = A\nemail = a@example.com\n")
+    path = write("r/a.py", ENGINE)
+    git("init", "-q", cwd="r"), git("add", ".", cwd="r"), git("commit", "-qm", "First", cwd="r")
+    # The second round replaces each recipe's edits, also those that brought in the helper.
+    for backend in ["torch", "torch_npu"]:
+        for name in order:
+            options = ["--source", path, *recipe(name, "f", f"backend={backend}")]
+            write("diff", run(*options, "--dry-run").stdout)
+            subprocess.run(["patch", "--quiet", "--output=previewed", path, "diff"], check=True)
+            run(*options, "--in-place", "--commit")
+            committed = git("show", "HEAD:a.py", cwd="r")
+            assert committed == path.read_text() == Path("previewed").read_text()
+            assert committed.count("\ndef _patch_executor_") == 1
+            assert reverted(path.read_bytes()) == ENGINE.encode()
+    at_once = [word for name in order for word in recipe(name, "f", "backend=torch_npu")]
+    assert path.read_bytes() == patched(ENGINE, *at_once)
+
+
 @pytest.mark.parametrize(
     "head, ending",
     [
@@ -74,6 +107,29 @@ def test_the_files_form_and_names_do_not_reach_the_helper(head, ending):
         assert vetting.report_failure.__annotations__["name"] is str
     """)
     assert "Traceback" not in done.stderr
+
+
+@needs_torch
+@pytest.mark.recording
+def test_a_report_knows_the_helpers_frames_whatever_the_program_calls_its_own():
+    program = """
+        import torch
+        def enter(): return torch.ones(2)
+        def step(): return enter()
+        if __name__ == "__main__":
+            for _ in range(3): step()
+    """
+    wrap_and_run(program, *recipe("window", "step", "steps=2"), *recipe("nvtx", "enter"))
+    (path,) = Path("traces").iterdir()
+    frames = [event["name"] for event in read_trace(path) if event.get("cat") == "python_function"]
+    assert any(frame.startswith("<patch-executor>/") for frame in frames)
+    own = {"main.py(2): enter", "main.py(3): step"}
+    in_file = {frame for frame in frames if "main.py" in frame and "<module>" not in frame}
+    assert in_file == own
+    (trace,) = report("trace", "report", path)["traces"]
+    host = {row["name"] for row in trace["host"] if "<module>" not in row["name"]}
+    assert host == own | {"(profiler)"}
+    assert "<patch-executor>" not in run("trace", "report", path, "--format=folded").out
 
 
 def test_a_recipe_loads_only_what_it_needs():
