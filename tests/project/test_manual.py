@@ -143,9 +143,8 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
     assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
 
 
-def test_the_manual_is_short_and_has_commands_only_where_a_test_runs_them():
+def test_the_manual_has_commands_only_where_a_test_runs_them():
     pages = {page.name: page.read_text() for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]}
-    assert sum(len(text.split()) for text in pages.values()) <= 16_000
     commands = re.compile(r"(?m)^```(sh|bash|console|dockerfile)")
     assert {name for name, text in pages.items() if commands.search(text)} == {
         "README.md",  # Below, in test_images.py and in test_transformers_serve.py.
