@@ -18,6 +18,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Callable, Iterator
 
 import torch
+from servers.kinds import BEHAVIOURS, Plain
+from servers.shapes import COVERAGE_TOOL, stage_of
 
 with open("shape.json") as file:
     SHAPE = json.load(file)
@@ -27,6 +29,7 @@ torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Linear(8, 8))
 served = threading.Event()
 once = {"own profiler", "traffic"}
+behaviour: Plain
 
 
 def see(kind: str, *what: Any) -> None:
@@ -36,7 +39,8 @@ def see(kind: str, *what: Any) -> None:
 def is_profiled() -> bool:
     flag = torch.autograd.profiler._is_profiler_enabled
     monitoring = getattr(sys, "monitoring", None)
-    is_traced = sys.gettrace() or (monitoring and any(map(monitoring.get_tool, range(6))))
+    tools = set(range(6)) - {COVERAGE_TOOL}
+    is_traced = sys.gettrace() or (monitoring and any(map(monitoring.get_tool, tools)))
     return bool(flag or torch.autograd._profiler_enabled() or sys.getprofile() or is_traced)
 
 
@@ -78,6 +82,7 @@ def step(number: int) -> float:
         fork(number)
     if SHAPE["own profiler"] and is_first("own profiler"):
         use_own_profiler()
+    behaviour.in_step()
     see("profiled", number, is_profiled())
     see("step", number, compute(number), handlers(), os.environ.get("TEARDOWN_CUPTI"))
     return compute(number)
@@ -85,6 +90,7 @@ def step(number: int) -> float:
 
 async def async_step(number: int) -> float:
     await asyncio.sleep(0.001)
+    behaviour.in_step()
     see("profiled", number, is_profiled())
     see("step", number, compute(number), handlers())
     return compute(number)
@@ -100,8 +106,9 @@ def requests() -> Iterator[int]:
             for pause in [1.6] if SHAPE["traffic"] == "blocks" else [0.01] * 160:
                 time.sleep(pause)
         time.sleep(0 if "limit" in SHAPE else 0.005)
-        see("request", number)
+        see("request", number, stage_of(number))
         yield number
+        behaviour.after_request(number)
 
 
 def in_new_thread(work: Callable[..., Any], *arguments: Any) -> None:
@@ -121,6 +128,8 @@ async def serve_overlapping() -> None:
 
 
 def serve() -> None:
+    global behaviour
+    behaviour = BEHAVIOURS[SHAPE["kind"]](is_timed="limit" not in SHAPE)
     if SHAPE["steps"] == "asyncio":
         asyncio.run(serve_overlapping())
     elif SHAPE["steps"] == "pool":
@@ -133,6 +142,7 @@ def serve() -> None:
     else:
         for number in requests():
             step(number)
+    see("kind", behaviour.finish())
 
 
 def serve_and_wake_main() -> None:
