@@ -1,0 +1,1 @@
+"""Stands in for the package from which vLLM takes its attention on a CPU."""
