@@ -9,6 +9,8 @@ from typing import Any, Callable, NamedTuple, Optional
 
 from .process import Reporter
 
+TOOL_NAME = "patch-executor"
+ALL_TOOL_IDS = range(6)
 FREE_TOOL_IDS = (3, 4)  # The others are reserved for debuggers, coverage, profilers and optimisers.
 LIBRARY_PACKAGES = ("torch", "torch_npu", "triton")
 
@@ -25,6 +27,15 @@ def is_programs_file(path: str) -> bool:
         return False
     files = (getattr(sys.modules.get(name), "__file__", None) for name in LIBRARY_PACKAGES)
     return not any(file and path.startswith(os.path.dirname(file) + "/") for file in files)
+
+
+def frames_under_way() -> list[FrameType]:
+    """Those of the caller's callers."""
+    frames, frame = [], sys._getframe(1).f_back
+    while frame:
+        frames.append(frame)
+        frame = frame.f_back
+    return frames
 
 
 class Follower(NamedTuple):
@@ -68,7 +79,10 @@ class Tracer:
         except Exception as fault:
             self.has_failed = True
             self.stop()
-            self.reporter.swallow("failed while following the program's lines", fault)
+            if isinstance(fault, TracerBusy):
+                self.reporter.say_once(f"stopped following the program's lines, because {fault}")
+            else:
+                self.reporter.swallow("failed while following the program's lines", fault)
             return False
         finally:
             self.set_eval_frame(compiler)
@@ -81,11 +95,21 @@ class Tracer:
 
 
 class MonitoringTracer(Tracer):
+    """Other tools may have disabled events at places of their choice, and those must stay so.
+
+    Hence we disable none of ours, since only `restart_events` undoes that, and for every tool. And
+    we do not follow code that another tool follows: when a second tool asks for the lines of some
+    code, Python enables them again for the first.
+    """
+
     monitoring: Any = getattr(sys, "monitoring", None)
 
     def start(self) -> None:
         monitoring, events = self.monitoring, self.monitoring.events
-        free = [tool for tool in FREE_TOOL_IDS if not monitoring.get_tool(tool)]
+        names = {tool: monitoring.get_tool(tool) for tool in ALL_TOOL_IDS}
+        self.other_tools = {tool: it for tool, it in names.items() if it not in (None, TOOL_NAME)}
+        self.refuse_if_followed(monitoring.get_events)
+        free = [tool for tool in FREE_TOOL_IDS if not names[tool]]
         if not free:
             raise TracerBusy("other tools have taken the free ids of sys.monitoring")
         self.tool = free[0]
@@ -95,48 +119,59 @@ class MonitoringTracer(Tracer):
             events.LINE: self.on_line,
             events.PY_RETURN: self.on_return,
             events.PY_YIELD: self.on_return,
-            events.PY_UNWIND: self.on_unwind,
+            events.PY_UNWIND: self.on_return,
         }
-        monitoring.use_tool_id(self.tool, "patch-executor")
+        self.local_events = events.LINE | events.PY_RETURN | events.PY_YIELD
+        self.followed: dict[int, CodeType] = {}
+        monitoring.use_tool_id(self.tool, TOOL_NAME)
         self.is_on = True
         for event, callback in self.callbacks.items():
             monitoring.register_callback(self.tool, event, callback)
-        monitoring.restart_events()  # An earlier tracer of ours may have disabled some.
-        monitoring.set_events(self.tool, sum(self.callbacks))
+        monitoring.set_events(self.tool, sum(self.callbacks) & ~self.local_events)
+        for frame in frames_under_way():
+            self.on_start(frame.f_code)
+
+    def refuse_if_followed(self, events_of: Callable[[int], Any]) -> None:
+        events = self.monitoring.events
+        for tool, name in self.other_tools.items():
+            if self.monitoring.get_tool(tool):
+                if events_of(tool) & (events.LINE | events.INSTRUCTION):
+                    raise TracerBusy(f"the tool {name!r} follows lines with sys.monitoring")
+
+    def follow(self, code: CodeType) -> None:
+        self.refuse_if_followed(lambda tool: self.monitoring.get_local_events(tool, code))
+        self.followed[id(code)] = code
+        self.monitoring.set_local_events(self.tool, code, self.local_events)
 
     def stop(self) -> None:
         if self.is_on:
             self.is_on = False
             self.monitoring.set_events(self.tool, 0)
+            while self.followed:
+                self.monitoring.set_local_events(self.tool, self.followed.popitem()[1], 0)
             for event in self.callbacks:
                 self.monitoring.register_callback(self.tool, event, None)
             self.monitoring.free_tool_id(self.tool)
 
-    def on_start(self, code: CodeType, _: int) -> Any:
-        """Without this event, Python 3.13 has none for the line of a lambda or a one-line def."""
-        return None if self.wants(code) else self.monitoring.DISABLE
+    def on_start(self, code: CodeType, *_: Any) -> None:
+        if id(code) not in self.followed and threading.get_ident() == self.thread:
+            if self.wants(code) and self.is_on:
+                self.call(self.follow, code)
 
-    def on_resume(self, code: CodeType, _: int) -> Any:
+    def on_resume(self, code: CodeType, _: int) -> None:
+        self.on_start(code)
         frame = sys._getframe(1)
-        return self.on_line(code, frame.f_lineno, frame)
+        self.on_line(code, frame.f_lineno, frame)
 
-    def on_line(self, code: CodeType, line: int, frame: Optional[FrameType] = None) -> Any:
-        if not self.wants(code):
-            return self.monitoring.DISABLE
-        if threading.get_ident() == self.thread:
+    def on_line(self, code: CodeType, line: int, frame: Optional[FrameType] = None) -> None:
+        if self.wanted.get(id(code)) and threading.get_ident() == self.thread and self.is_on:
             if not self.call(self.follower.on_line, frame or sys._getframe(1), line):
                 self.wanted[id(code)] = False
-        return None
+                if self.is_on:
+                    self.call(self.monitoring.set_local_events, self.tool, code, 0)
 
-    def on_return(self, code: CodeType, *_: Any) -> Any:
-        if not self.wants(code):
-            return self.monitoring.DISABLE
-        if threading.get_ident() == self.thread:
-            self.call(self.follower.on_leave, sys._getframe(1))
-        return None
-
-    def on_unwind(self, code: CodeType, *_: Any) -> None:
-        if threading.get_ident() == self.thread and self.wants(code):
+    def on_return(self, code: CodeType, *_: Any) -> None:
+        if self.wanted.get(id(code)) and threading.get_ident() == self.thread:
             self.call(self.follower.on_leave, sys._getframe(1))
 
 
@@ -152,24 +187,17 @@ class SettraceTracer(Tracer):
         if sys.gettrace():
             raise TracerBusy("a debugger or a coverage tool is tracing the thread")
         self.is_on = True
-        for frame in self.frames_under_way():
+        for frame in frames_under_way():
             if self.wants(frame.f_code):
                 frame.f_trace = self.on_event
         sys.settrace(self.on_event)
-
-    def frames_under_way(self) -> list[FrameType]:
-        frames, frame = [], sys._getframe(1).f_back
-        while frame:
-            frames.append(frame)
-            frame = frame.f_back
-        return frames
 
     def stop(self) -> None:
         """Only the traced thread can take the tracer away, so it does that at its next event."""
         self.is_on = False
         if threading.get_ident() == self.thread and sys.gettrace() == self.on_event:
             sys.settrace(None)
-            for frame in self.frames_under_way():
+            for frame in frames_under_way():
                 if frame.f_trace == self.on_event:
                     frame.f_trace = None
 

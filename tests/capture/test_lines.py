@@ -151,3 +151,34 @@ def test_each_stage_is_timed_without_the_profiler(server):
     for stage in stages:
         # The server also sleeps for 10 ms between its calls.
         assert 20e6 <= stage["unrecorded_wall_ns"] < 300e6 <= stage["median_wall_ns"]
+
+
+ONE_SHOT_TOOL = """
+monitoring, heard = sys.monitoring, []
+def hear(code, *_):
+    if code is hot_loop.__code__:
+        heard.append(code)
+    return monitoring.DISABLE
+monitoring.use_tool_id(1, "one-shot")
+monitoring.register_callback(1, event := monitoring.events.{event}, hear)
+{enabling}
+work = lambda: hot_loop(2)
+work(), work()
+before = len(heard)
+"""
+
+
+@pytest.mark.skipif(sys.version_info < (3, 12), reason="no sys.monitoring")
+@pytest.mark.parametrize("event", ["LINE", "PY_START", "PY_RETURN"])
+@pytest.mark.parametrize(
+    "enabling", ["set_events(1, event)", "set_local_events(1, hot_loop.__code__, event)"]
+)
+def test_events_that_another_tool_has_disabled_stay_so(server, event, enabling):
+    server.do(f"exec({ONE_SHOT_TOOL.format(event=event, enabling='monitoring.' + enabling)!r})")
+    try:
+        trace, annotations = take(server)
+        server.do("work(); assert len(heard) == before > 0")
+    finally:
+        server.do(f"event = 0; monitoring.{enabling}; monitoring.free_tool_id(1)")
+    assert ("lines" in annotations) == (event != "LINE")
+    assert any("there are no lines" in note for note in trace["notes"]) == (event == "LINE")
