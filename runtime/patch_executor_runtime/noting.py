@@ -2,8 +2,12 @@
 
 Before each line of the program, and as each call ends, the driver is asked whether the graph has
 grown. New nodes belong to the stack as it was until then, so we keep a copy of that stack.
+
+A graph is not thread-safe. Once the capturing thread hands work to another, which may add nodes,
+the driver is not called again until the capture is about to end, and the later nodes get no line.
 """
 
+import dis
 import functools
 import heapq
 import sys
@@ -18,6 +22,8 @@ from .process import Reporter
 from .tracing import Follower, Tracer, is_programs_file, start_tracer
 
 MOST_NODES_OF_A_GRAPH = 20_000  # Each new node makes the driver list them all.
+# These wake another thread from C, so there is no frame of the `threading` module to tell by.
+WAKING_CALLS = {"release", "put", "put_nowait", "start_new_thread", "call_soon_threadsafe"}
 is_noted_file = functools.lru_cache(maxsize=4096)(is_programs_file)
 
 
@@ -38,9 +44,7 @@ class OpenCall:
         self.level: Optional[Level] = None  # Made when a node needs it.
 
     def place(self) -> Any:
-        code = self.code
-        start = code.co_filename, code.co_name, code.co_firstlineno
-        return interned(self.module or FrameLine(*start, self.line, self.is_compiled))
+        return interned(self.module or FrameLine(self.code, self.line, self.is_compiled))
 
     def is_rewritten(self) -> bool:
         """Dynamo's version of a function runs the work of many lines at one."""
@@ -50,8 +54,18 @@ class OpenCall:
 def involves_another_thread(code: CodeType) -> bool:
     if code.co_name == "submit":
         return code.co_filename.endswith("/concurrent/futures/thread.py")
-    is_signal = code.co_name in ("start", "notify", "wait", "join")
+    is_signal = code.co_name in ("start", "set", "notify", "wait", "join")
     return is_signal and code.co_filename == threading.__file__
+
+
+def waking_lines(code: CodeType) -> set[Optional[int]]:
+    """The lines that name one of WAKING_CALLS."""
+    lines, line, starts = set(), None, dict(dis.findlinestarts(code))
+    for instruction in dis.get_instructions(code):
+        line = starts.get(instruction.offset, line)
+        if instruction.opcode in dis.hasname and instruction.argval in WAKING_CALLS:
+            lines.add(line)
+    return lines
 
 
 @functools.lru_cache(maxsize=4096)
@@ -92,7 +106,8 @@ class GraphFollower:
         self.outermost = 0  # The calls before this one have run no line since the capture began.
         self.listed = bytearray()
         self.levels: dict[int, Optional[Level]] = {}  # By the node's handle.
-        self.is_certain = True
+        self.waking_lines: dict[int, set[Optional[int]]] = {}  # By the id of a code.
+        self.has_handed_off = False
 
     def start(self, graph: object, reporter: Reporter) -> None:
         # The program may drop the graph without ending its capture.
@@ -109,7 +124,11 @@ class GraphFollower:
         return code is self.module_code or is_noted_file(code.co_filename)
 
     def wants(self, code: CodeType) -> bool:
-        return self.is_level(code) or involves_another_thread(code)
+        if not self.is_level(code):
+            return involves_another_thread(code)
+        if not WAKING_CALLS.isdisjoint(code.co_names):
+            self.waking_lines[id(code)] = waking_lines(code)
+        return True
 
     def on_line(self, frame: FrameType, line: int) -> bool:
         try:
@@ -117,12 +136,14 @@ class GraphFollower:
             if call and call.module:
                 return True
             self.look()
-            if call:
+            if line in self.waking_lines.get(id(frame.f_code), ()):
+                self.hand_off()
+            elif call:
                 call.line, call.level = line, None
             elif self.is_level(frame.f_code):
                 self.enter(frame)
-            else:  # The driver does not say which thread adds a node.
-                self.is_certain = False
+            else:
+                self.hand_off()
         except Exception as fault:
             self.stop()
             self.fail(fault)
@@ -137,6 +158,11 @@ class GraphFollower:
         except Exception as fault:
             self.stop()
             self.fail(fault)
+
+    def hand_off(self) -> None:
+        self.has_handed_off = True
+        if self.tracer:
+            self.tracer.stop()
 
     def enter(self, frame: Optional[FrameType]) -> None:
         """Adds its callers too if they are new, as they are at the start."""
@@ -153,8 +179,6 @@ class GraphFollower:
 
     def current_level(self) -> Optional[Level]:
         calls = self.calls[self.outermost :]
-        if not (self.is_certain and calls):
-            return None
         level = None
         for call in calls:
             level = call.level = call.level or Level(level, call.place())
@@ -165,27 +189,27 @@ class GraphFollower:
         if self.is_stopped or not self.graph.is_alive():
             self.stop()
         elif (count := self.graph.count_nodes()) != len(self.levels):
-            self.note_new_nodes(count)
+            self.note_new_nodes(count, self.current_level())
 
-    def note_new_nodes(self, count: int) -> None:
+    def note_new_nodes(self, count: int, level: Optional[Level]) -> None:
         if count > MOST_NODES_OF_A_GRAPH:
             raise DriverError(f"a graph has over {MOST_NODES_OF_A_GRAPH} nodes")
-        listed, level = self.graph.nodes(count), self.current_level()
+        listed = self.graph.nodes(count)
         # As a rule the list has only grown at its end, but nothing here depends on that.
         for node in memoryview(listed.removeprefix(self.listed)).cast("P").tolist():
             self.levels.setdefault(node, level)
         self.listed = listed
-        if len(self.levels) != count and self.is_certain:
+        if len(self.levels) != count:
             raise DriverError("a graph's nodes have changed during its capture")
 
     def finish(self) -> list[Node]:
         """Call it before the capture ends. It gives no nodes if that has failed."""
-        self.is_certain = False
-        self.look()
-        is_whole = self.tracer and self.tracer.is_on
+        is_whole = self.tracer and (self.tracer.is_on or self.has_handed_off)
         self.stop()
-        if not is_whole:
+        if not (is_whole and self.graph.is_alive()):
             return []
+        if (count := self.graph.count_nodes()) != len(self.levels):
+            self.note_new_nodes(count, None)
         ordered = in_order_of_capture(list(self.levels), self.graph.edges())
         indexes, nodes = {node: index for index, node in enumerate(ordered)}, []
         for node, tails in ordered.items():

@@ -100,6 +100,10 @@ class Graph:
     capture_end_post = instantiate = reset
 
 
+def driver_calls():
+    return ctypes.c_int.in_dll(driver, "calls_so_far").value
+
+
 def set_driver(newest_first=False, failing="", after=0):
     ctypes.c_bool.in_dll(driver, "lists_newest_first").value = newest_first
     (ctypes.c_char * 96).in_dll(driver, "failing_function").value = failing.encode()

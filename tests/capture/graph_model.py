@@ -3,6 +3,8 @@
 import concurrent.futures
 import contextlib
 import importlib.util
+import queue
+import threading
 import weakref
 from pathlib import Path
 
@@ -121,6 +123,38 @@ def two_threads():
         with concurrent.futures.ThreadPoolExecutor() as pool:
             pool.submit(work, torch.cuda.current_stream()).result()
 
+    return captured(forward).replay
+
+
+def dual_batch(signal):
+    """As vLLM's dual-batch overlap: the thread is started first, and woken inside the capture."""
+    event, barrier, items = threading.Event(), threading.Barrier(2), queue.SimpleQueue()
+    lock = threading.Lock()
+    lock.acquire()
+    wait, wake = {
+        "event": (event.wait, lambda: event.set()),
+        "barrier": (barrier.wait, lambda: barrier.wait()),
+        "queue": (items.get, lambda: items.put(None)),
+        "lock": (lock.acquire, lambda: lock.release()),
+    }[signal]
+
+    def work():
+        wait()
+        calls_when_woken.append(cuda["driver_calls"]())
+        with torch.cuda.stream(torch.cuda.Stream()):
+            cuda["launch"]("elsewhere")
+
+    def forward(x):
+        x.sin()
+        wake()
+        while not calls_when_woken:
+            pass
+        thread.join()
+        x.cos()
+        assert calls_when_woken == [cuda["driver_calls"]()]
+
+    calls_when_woken, thread = [], threading.Thread(target=work)
+    thread.start()
     return captured(forward).replay
 
 

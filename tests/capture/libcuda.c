@@ -38,6 +38,7 @@ static cuuint64_t capture_id;
 bool lists_newest_first;
 char failing_function[NAME_SIZE];
 int calls_until_failure;
+int calls_so_far;
 
 const size_t LAYOUT[] = {
     sizeof(CUDA_KERNEL_NODE_PARAMS),
@@ -91,6 +92,7 @@ void launch(int stream, const char *name) {
 // The driver's functions.
 
 static bool fails(const char *function) {
+    calls_so_far++;
     return strcmp(function, failing_function) == 0 && calls_until_failure-- <= 0;
 }
 

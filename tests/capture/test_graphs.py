@@ -79,8 +79,8 @@ def logged(server):
 class Recorded:
     """A real capture of the scenario, and the truth about each replay in it."""
 
-    def __init__(self, server, scenario, *options):
-        server.do(f"work = graph_model.{scenario}()")
+    def __init__(self, server, scenario, *options, arguments=()):
+        server.do(f"work = graph_model.{scenario}(*{arguments})")
         (trace,) = server.capture("--steps=2", *options)["traces"]
         server.do("work = lambda: None")
         self.events = read_trace(trace["path"])
@@ -200,6 +200,16 @@ def test_what_another_thread_may_have_added_has_no_line(server):
     recorded = Recorded(server, "two_threads")
     _, truth, nodes = recorded.replays[0]
     assert [recorded.line(node) for node in nodes] == [truth[0]["line"], None]
+
+
+@on_server
+@pytest.mark.parametrize("signal", ["event", "barrier", "queue", "lock"])
+def test_the_driver_is_not_called_while_another_thread_may_add_nodes(server, signal):
+    recorded = Recorded(server, "dual_batch", "--no-stacks", arguments=[signal])
+    _, truth, nodes = recorded.replays[0]
+    assert [node["name"] for node in nodes] == [node["name"] for node in truth]
+    assert [recorded.line(node) for node in nodes] == [truth[0]["line"], None, None]
+    assert not logged(server)
 
 
 @on_server
