@@ -14,6 +14,7 @@ request, control     the files by which `capture` reaches a process
 capture              the steps of one live capture
 timing               the steps' length before they are recorded
 tracing, lines       following the program line by line, and `capture --lines`
+sources              the text of a line of running code
 graphs               the hooks on CUDA graphs, and the notes that are kept of each
 noting, levels       following one graph's capture, and the stacks of its nodes
 libcuda              what we ask CUDA's driver

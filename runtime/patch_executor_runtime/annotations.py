@@ -1,16 +1,13 @@
 """What only the running process knows, written into its trace. The capture protocol has it."""
 
 import json
-import linecache
 import os
-import time
 from typing import Any, Callable
 
 from .process import shared
 
 Annotations = dict[str, Any]
 MEMBER = "patchExecutor"
-LOADED_AT = time.time()
 
 
 def annotators() -> list[Callable[[], Annotations]]:
@@ -28,10 +25,3 @@ def annotate(path: str, annotations: Annotations) -> None:
         trace.seek(start + len(ending) - 1)
         trace.write(f',\n"{MEMBER}": {json.dumps({"format": 1, **annotations})}}}\n'.encode())
         trace.truncate()
-
-
-def describe_line(file: str, function: str, line: int) -> dict[str, Any]:
-    """A file that has changed under the server may no longer hold the code that runs."""
-    is_as_loaded = os.path.isfile(file) and os.path.getctime(file) <= LOADED_AT
-    source = linecache.getline(file, line or 0).strip()[:200] if is_as_loaded else ""
-    return {"file": file, "function": function, "line": line, "source": source or None}

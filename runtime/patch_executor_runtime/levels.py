@@ -7,21 +7,23 @@ import linecache
 import re
 import sys
 import weakref
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any, Iterable, Iterator, NamedTuple, Optional, Union
 
-from .annotations import describe_line
+from .sources import Sources, describe_position
 
 Shapes = tuple[tuple[tuple[int, ...], str], ...]
 INDUCTOR_MODULES = "torch._inductor.runtime.compile_tasks."
 
 
 class FrameLine(NamedTuple):
-    file: str
-    function: str
-    first_line: int
+    code: CodeType
     line: int
     is_compiled: bool
+
+    def __hash__(self) -> int:
+        """Hashing a code is slow, and ignores its file."""
+        return hash((id(self.code), self.line))
 
 
 class ModuleCall(NamedTuple):
@@ -85,20 +87,23 @@ def source_nodes(file: str, line: int) -> Optional[str]:
     return None
 
 
-def describe_place(place: Union[FrameLine, ModuleCall]) -> dict[str, Any]:
+def describe_place(place: Union[FrameLine, ModuleCall], sources: Sources) -> dict[str, Any]:
     if isinstance(place, ModuleCall):
         return place._asdict()
-    described = describe_line(place.file, place.function, place.line)
-    described["def"] = place.first_line
-    if place.is_compiled:
-        described.update(compiled=True, source=source_nodes(place.file, place.line))
-    return described
+    code, line = place.code, place.line
+    if place.is_compiled:  # Such a file is named by a hash of its text, so it cannot change.
+        nodes = source_nodes(code.co_filename, line)
+        described = {**describe_position(code, line), "compiled": True, "source": nodes}
+    else:
+        described = sources.describe_line(code, line)
+    return {**described, "def": code.co_firstlineno}
 
 
 class LevelTable:
     """The `levels` of one trace."""
 
     def __init__(self) -> None:
+        self.sources = Sources()
         self.rows: list[dict[str, Any]] = []
         self.indexes: dict[tuple[Optional[int], Any], int] = {}
 
@@ -110,6 +115,6 @@ class LevelTable:
         for place in reversed(places):
             if (index, place) not in self.indexes:
                 self.indexes[index, place] = len(self.rows)
-                self.rows.append({"outer": index, **describe_place(place)})
+                self.rows.append({"outer": index, **describe_place(place, self.sources)})
             index = self.indexes[index, place]
         return index

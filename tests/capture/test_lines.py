@@ -4,11 +4,12 @@ import gzip
 import json
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from capturing import capture, until
 from live_server import SERVER, serving, steps_in
-from support import needs_torch, read_trace, report
+from support import needs_torch, read_trace, report, write
 
 pytestmark = [pytest.mark.recording, needs_torch]
 
@@ -182,3 +183,24 @@ def test_events_that_another_tool_has_disabled_stay_so(server, event, enabling):
         server.do(f"event = 0; monitoring.{enabling}; monitoring.free_tool_id(1)")
     assert ("lines" in annotations) == (event != "LINE")
     assert any("there are no lines" in note for note in trace["notes"]) == (event == "LINE")
+
+
+@pytest.mark.parametrize(
+    "other_release, shown",
+    [
+        ("def work():\n    return torch.ones(2).sin()\n", None),
+        ("# A new line.\ndef work():\n    return torch.ones(2).cos()\n", None),
+        ("def work(:\n", None),
+        ("def work():\n    return torch.ones(2).cos()\nmore = 1\n", "return torch.ones(2).cos()"),
+    ],
+    ids=["changed", "moved", "broken", "same function"],
+)
+def test_a_line_has_the_text_of_the_running_code_or_none(server, other_release, shown):
+    write("running/app.py", "def work():\n    return torch.ones(2).cos()\n")
+    write("other/app.py", other_release)
+    current = Path("current").absolute()
+    current.symlink_to("running")
+    server.do(f"path = '{current}/app.py'; exec(compile(open(path).read(), path, 'exec'))")
+    current.unlink()
+    current.symlink_to("other")
+    assert sources_around(*take(server), "aten::cos") == [shown]
