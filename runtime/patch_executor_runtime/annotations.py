@@ -6,6 +6,7 @@ from typing import Any, Callable
 
 from .process import shared
 
+# A value that depends on the recorded events is a function, which is given the trace's path.
 Annotations = dict[str, Any]
 MEMBER = "patchExecutor"
 
@@ -17,6 +18,7 @@ def annotators() -> list[Callable[[], Annotations]]:
 
 def annotate(path: str, annotations: Annotations) -> None:
     """Adds a last member to the trace's object. A trace that is only an array can take none."""
+    annotations = {key: it(path) if callable(it) else it for key, it in annotations.items()}
     with open(path, "r+b") as trace:
         start = trace.seek(max(0, os.path.getsize(path) - 64))
         ending = trace.read().rstrip()

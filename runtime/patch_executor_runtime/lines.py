@@ -1,18 +1,53 @@
 """For `capture --lines`: makes each line of the program a range in the trace, for one step."""
 
+import bisect
+import collections
+import contextvars
+import mmap
 import os
+import re
 import sys
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Optional
 
 from .annotations import Annotations
 from .process import Reporter
 from .ranges import trace_name
 from .sources import Sources
-from .tracing import Follower, is_programs_file, start_tracer
+from .tracing import Follower, frames_under_way, is_programs_file, start_tracer
 
 # A function with a line that runs more often is in a hot loop, and gets no more ranges.
 MOST_RANGES_OF_A_LINE = 1000
+# Only the step's own task, and the tasks that it starts, see the value that the step sets.
+FOLLOWED_STEP: "contextvars.ContextVar[object]" = contextvars.ContextVar("followed step")
+# An operator, the range of a line, or a call of the device's runtime, as the profiler writes it.
+HOST_EVENT = re.compile(
+    rb'"cat": ?"(?:cpu_op|cuda_runtime|cuda_driver)",\s*"name": ?"(?:line (\d+) )?[^\n]*?",\s*'
+    rb'"pid": ?\d+,\s*"tid": ?(-?\d+),\s*"ts": ?([\d.]+),\s*"dur": ?([\d.]+)'
+)
+
+
+def lines_with_work(trace_path: str) -> set[int]:
+    """The indexes of the lines in whose ranges an operator ran or the device was called.
+
+    The server is paused meanwhile, so the trace is searched; parsing it would take far longer.
+    """
+    ranges, work = [], collections.defaultdict(list)
+    with open(trace_path, "rb") as file:
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+            events = HOST_EVENT.findall(text)
+    for index, thread, start, duration in events:
+        if index:
+            ranges.append((int(index), thread, float(start), float(start) + float(duration)))
+        else:
+            work[thread].append(float(start))
+    for starts in work.values():
+        starts.sort()
+    return {
+        index
+        for index, thread, start, end in ranges
+        if bisect.bisect(work[thread], start) < bisect.bisect(work[thread], end)
+    }
 
 
 class Line:
@@ -22,10 +57,15 @@ class Line:
 
 
 class LineRanges:
+    """Make it on the thread and in the task of the step, just before the step function runs."""
+
     def __init__(self, reporter: Reporter) -> None:
         self.make_range = sys.modules["torch"]._C._profiler._RecordFunctionFast
         self.lines: dict[tuple[int, int], Line] = {}  # By the id of its code, and its number.
         self.open: list[tuple[int, CodeType, Any]] = []  # The frame's id, its code and its range.
+        self.callers = {(id(frame), id(frame.f_code)) for frame in frames_under_way()}
+        self.step = object()
+        FOLLOWED_STEP.set(self.step)
         self.tracer = start_tracer(Follower(self.wants, self.on_line, self.on_leave), reporter)
 
     def wants(self, code: CodeType) -> bool:
@@ -34,6 +74,8 @@ class LineRanges:
     def on_line(self, frame: FrameType, number: int) -> bool:
         self.on_leave(frame)
         code = frame.f_code
+        if FOLLOWED_STEP.get(None) is not self.step or (id(frame), id(code)) in self.callers:
+            return True
         key = id(code), number
         if key not in self.lines:
             self.lines[key] = Line(len(self.lines), code, number)
@@ -56,7 +98,12 @@ class LineRanges:
             self.open.pop()[2].__exit__(None, None, None)
 
     def annotations(self) -> Annotations:
-        if self.tracer.has_failed:
-            return {}
-        sources = Sources()
-        return {"lines": [sources.describe_line(it.code, it.number) for it in self.lines.values()]}
+        return {} if self.tracer.has_failed else {"lines": self.describe_lines}
+
+    def describe_lines(self, trace_path: str) -> list[Optional[dict[str, Any]]]:
+        """A trace gets shared, so it holds no more of the program's source than a report shows."""
+        sources, with_work = Sources(), lines_with_work(trace_path)
+        return [
+            sources.describe_line(line.code, line.number) if index in with_work else None
+            for index, line in enumerate(self.lines.values())
+        ]

@@ -127,7 +127,7 @@ def test_nothing_recompiles(server):
     server.do("seen = lambda: (len(graphs), torch._dynamo.utils.counters['frames']['total'])")
     server.do("before = seen()")
     _, annotations = take(server)
-    assert "work()" in [line["source"] for line in annotations["lines"]]
+    assert "work()" in [line["source"] for line in annotations["lines"] if line]
     server.do("assert seen() == before")
 
 
@@ -204,3 +204,47 @@ def test_a_line_has_the_text_of_the_running_code_or_none(server, other_release, 
     current.unlink()
     current.symlink_to("other")
     assert sources_around(*take(server), "aten::cos") == [shown]
+
+
+ASYNC_SERVER = """
+import asyncio, sys, torch
+
+def check(token):
+    return torch.ones(1), token == "THE OTHER TASK'S KEY"
+
+async def handler():
+    while True:
+        check("token")
+        await asyncio.sleep(0.001)
+
+async def part():
+    return torch.eye(2)
+
+async def step(n):
+    key = "THE STEP'S KEY"
+    x = torch.zeros(2)
+    await asyncio.sleep(0.01)
+    return x + await asyncio.create_task(part())
+
+async def main():
+    task = asyncio.create_task(handler())
+    exec(input())
+    print("ok", flush=True)
+    while True:
+        await step(1)
+
+if __name__ == "__main__":
+    asyncio.run(main())
+"""
+
+
+def test_only_the_lines_that_launched_the_steps_work_are_stored(tmp_path):
+    with serving(tmp_path, source=ASYNC_SERVER) as server:
+        until(lambda: server.status().get("steps"))
+        trace, annotations = take(server)
+    assert {line["source"] for line in annotations["lines"] if line} == {
+        "x = torch.zeros(2)",
+        "return x + await asyncio.create_task(part())",
+        "return torch.eye(2)",
+    }
+    assert b"S KEY" not in gzip.decompress(Path(trace["path"]).read_bytes())
