@@ -244,3 +244,21 @@ def test_a_layer_that_was_slow_now_and_then_is_no_finding(slow_steps, kinds):
                     recording.launch(("gemm", 9 * MS if is_slow else MS))
         recording.now = recording.stream_ends[0, 7] - 20 * US
     assert [finding["kind"] for finding in read(recording)["findings"]] == kinds
+
+
+@pytest.mark.parametrize("timed_ms, is_used", [(8, False), (38, False), (59, True)])
+def test_a_true_time_far_below_the_stages_work_is_ignored(timed_ms, is_used):
+    """The host launches a step and then waits for the one before, which is what it timed."""
+    recording, done = Recording(), 0
+    for number, stage in enumerate((["prefill"] + ["decode"] * 4) * 3):
+        work = [("gemm", 36 * MS), (ALL_REDUCE, 24 * MS)] if stage == "prefill" else []
+        with recording.range(f"step {number} {stage}"):
+            for kernel in work or [("gemm", 8 * MS)]:
+                recording.launch(kernel)
+        recording.now, done = max(recording.now, done), recording.stream_ends[0, 7]
+    timed = {"prefill": timed_ms * MS}
+    path = recording.write(Path("t.json"), {"format": 1, "unrecorded_wall_ns": timed})
+    (trace,) = report("trace", "report", path, "--stage=prefill")["traces"]
+    (stage,) = trace["stages"]
+    assert stage["unrecorded_wall_ns"] == (timed_ms * MS if is_used else None)
+    assert (stage["bound"], trace["findings"][0]["kind"]) == ("communication", "communication")

@@ -6,6 +6,8 @@ enum {
     HOST_BOUND_PERCENT = 15,
     COMMUNICATION_BOUND_PERCENT = 30,
     MOST_LOST_PERCENT = 5, ///< Of a step's launches. With more, its idle time says nothing.
+    /** Of the device's work for a step. Recording lengthens small kernels, but not by more. */
+    LEAST_STEP_PERCENT = 67,
 };
 
 const char *finding_kind_name(FindingKind kind) {
@@ -65,6 +67,17 @@ int64_t verdict_spare_ns(const Verdict *verdict) {
                : INT64_MAX;
 }
 
+/**
+ * With overlap scheduling, the host launches one step and then waits for the one before, so it may
+ * have timed a step of another stage. No step is far shorter than the device's work for it.
+ */
+static bool is_unrecorded_too_short(const Verdict *verdict) {
+    // Recording can lengthen the waits in collectives, but then the host's step is as long too.
+    bool host_is_ahead = verdict->wall_ns < verdict->busy_ns / 100 * LEAST_STEP_PERCENT;
+    int64_t work_ns = verdict->busy_ns - (host_is_ahead ? 0 : verdict->exposed_ns);
+    return verdict->unrecorded_ns < work_ns / 100 * LEAST_STEP_PERCENT;
+}
+
 static void fit_to_unrecorded(Verdict *verdict) {
     int64_t spare = verdict_spare_ns(verdict), excess = greater(0, verdict->exposed_ns - spare);
     verdict->busy_ns -= excess;
@@ -101,6 +114,7 @@ Verdict verdict_make(const Profile *profile, Stage stage) {
 #undef MEDIAN
     verdict.unrecorded_ns = stage < STAGE_COUNT ? profile->trace->unrecorded_ns[stage] : 0;
     if (profile->trace->has_device) {
+        verdict.unrecorded_ns = is_unrecorded_too_short(&verdict) ? 0 : verdict.unrecorded_ns;
         fit_to_unrecorded(&verdict);
     }
 
