@@ -90,7 +90,7 @@ def sources_around(trace, annotations, operator):
 
 
 def test_each_call_gets_its_own_line_and_its_text(server):
-    trace, _ = take(server, "--stage=decode")
+    trace, _ = take(server, "--stage=decode", "--shapes")  # Lengths vary under load.
     assert trace["steps"] == 2 and steps_in(trace)[-1].endswith("decode")
     (found,) = report("trace", "report", trace["path"], "--stage", "decode")["traces"]
     assert len(found["steps"]) == 2 and found["warnings"] == []

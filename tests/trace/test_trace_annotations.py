@@ -80,6 +80,44 @@ def test_the_order_of_the_work_must_agree(tmp_path):
     assert [row["line"] for row in trace["calls"]] == [None, None]
 
 
+def lines_of_steps(tmp_path, device, lengths_us, callers=None):
+    """Each step does one piece of work, and the last has its line. Gives the counts by line."""
+    recording = Recording()
+    for number, us in enumerate(lengths_us):
+        marker = ["line 0 model.py:7"] if number == len(lengths_us) - 1 else []
+        outer = callers[number] if callers else []
+        with recording.frames(*outer), recording.range(f"step {number} decode"):
+            with recording.frames("model.py(6): forward"), recording.operator(*marker, "mm"):
+                if device:
+                    recording.launch(("gemm", us * 1000))
+                recording.now += us * 1000
+    path = recording.write(tmp_path / "t.json", {"format": 1, "lines": LINES})
+    [trace] = report("trace", "report", path)["traces"]
+    counts = {row["line"]: row["count"] for row in trace["calls"]}
+    assert any("did other work" in note for note in trace["notes"]) == (None in counts)
+    return counts
+
+
+@pytest.mark.parametrize("device", [True, False])
+@pytest.mark.parametrize(
+    ("timed_us", "marked_us", "line"), [(2000, 10, None), (10, 2000, None), (2000, 900, 7)]
+)
+def test_work_of_a_very_different_length_gets_no_line(tmp_path, device, timed_us, marked_us, line):
+    assert lines_of_steps(tmp_path, device, [timed_us] * 3 + [marked_us]) == {line: 3}
+
+
+@pytest.mark.parametrize(("device", "counts"), [(True, {7: 2, None: 1}), (False, {7: 3})])
+def test_only_on_a_cpu_may_one_long_call_have_been_interrupted(tmp_path, device, counts):
+    assert lines_of_steps(tmp_path, device, [4000, 50, 50, 50]) == counts
+
+
+@pytest.mark.parametrize("device", [True, False])
+def test_a_step_whose_callers_began_before_the_recording_gets_its_lines(tmp_path, device):
+    usual = ["core.py(10): loop", "core.py(20): run"]
+    callers = [["core.py(12): loop", "core.py(27): run"], usual[1:], usual, usual]
+    assert lines_of_steps(tmp_path, device, [50] * 4, callers) == {7: 3}
+
+
 @pytest.mark.parametrize(
     ("form", "shown"),
     [

@@ -220,6 +220,19 @@ static void note_unattributed(Summing *summing) {
     }
 }
 
+static void note_missing_lines(Summing *summing) {
+    int64_t all_ns = 0, ns = summing->trace->unlike_lines_step_ns;
+    VEC_EACH (sample, summing->profile->samples[OF_DEVICE]) {
+        all_ns += sample->ns;
+    }
+    if (ns > all_ns / 20) {
+        add_note(summing, format(summing->arena,
+                                 "%s of the work has no lines, because the extra step of --lines "
+                                 "did other work in its place. Another capture may have them.",
+                                 share_text(summing->arena, ns, all_ns)));
+    }
+}
+
 static void add_notes(Summing *summing, bool has_reference) {
     Arena *arena = summing->arena;
     Report *report = summing->report;
@@ -246,6 +259,7 @@ static void add_notes(Summing *summing, bool has_reference) {
         add_note(summing, describe_graphs(summing, has_reference));
     }
     note_unattributed(summing);
+    note_missing_lines(summing);
     VEC_PUSH(arena, report->notes, (Note){describe_frames(summing), .is_on_code = true});
 }
 

@@ -7,8 +7,25 @@
  *
  * So each launch of that step has a second stack, whose frames have their lines. Another step of
  * the stage gets those for a stack from which it launches the same work in the same order.
+ *
+ * Stacks are compared only from the outermost frame that has a line inwards. The callers of the
+ * step function differ between steps: the profiler names a frame that began before the recording by
+ * the line that it was at, and may lack such a frame altogether.
  */
 #include "trace/model/collection.h"
+#include "trace/model/kernel_name.h"
+
+/** Work that takes this many times as long as other work, and a margin more, is not the same. */
+enum { OTHER_WORK_RATIO = 4, KERNEL_MARGIN_NS = 5000, OPERATOR_MARGIN_NS = 100000 };
+
+/** A number for the innermost levels of a stack. Equal names in equal order have the same. */
+typedef uint32_t SuffixId;
+enum { NO_SUFFIX = UINT32_MAX };
+
+typedef struct {
+    uint32_t levels;
+    bool is_marked; ///< A launch of the marked step has it, with a line at its outermost level.
+} Suffix;
 
 typedef struct {
     int64_t end;
@@ -16,12 +33,20 @@ typedef struct {
     SourceLine line;
 } OpenLine;
 
-/** What one step launches from one stack. */
+/** What one step launches from the stacks that have one suffix. */
 typedef struct {
     uint32_t step;
-    StackId stack;
+    SuffixId suffix;
     VEC(uint32_t) calls;
 } Launches;
+
+/** What one call launched. */
+typedef struct {
+    NameId name;             ///< NO_NAME for a graph's replay.
+    int64_t ns;              ///< UNKNOWN if its length says nothing of what it is.
+    bool is_other;           ///< The marked step has other work in its place.
+    bool is_in_a_timed_step; ///< It is of the marked step, and another step has the same.
+} Work;
 
 typedef struct {
     Collection *collection;
@@ -30,8 +55,12 @@ typedef struct {
     uint32_t step; ///< The one with the markers.
     VEC(OpenLine) open;
     StackId *with_lines; ///< By call; NO_STACK if it has none.
-    NameId *work;        ///< By call: what it launched. NO_NAME for a graph's replay.
-} Lining;
+    Work *work;          ///< By call.
+    Map suffix_keys;     ///< Each is a suffix, and the name of the level outside it.
+    VEC(Suffix) suffixes;
+    Map copy_keys; ///< Each holds the arguments of one call of copy_lines.
+    VEC(StackId) copies;
+} LineMatcher;
 
 /** The step in which the markers start, or NO_STEP. */
 static uint32_t marked_step(const Collection *collection) {
@@ -54,119 +83,247 @@ static StackId frame_of_entry(const Trace *trace, StackId stack, const Value *en
     return NO_STACK;
 }
 
-static void close_lines(Lining *lining, int64_t time) {
-    while (lining->open.count && VEC_LAST(lining->open)->end <= time) {
-        lining->open.count--;
+static void close_lines(LineMatcher *matcher, int64_t time) {
+    while (matcher->open.count && VEC_LAST(matcher->open)->end <= time) {
+        matcher->open.count--;
     }
 }
 
-static void open_line(Lining *lining, uint32_t thread, const Marker *marker) {
-    Values entries = value_items(lining->collection->annotations, "lines");
+static void open_line(LineMatcher *matcher, uint32_t thread, const Marker *marker) {
+    Values entries = value_items(matcher->collection->annotations, "lines");
     const Value *entry =
         (size_t)marker->number < entries.count ? &entries.items[marker->number] : NULL;
-    Trace *trace = lining->trace;
+    Trace *trace = matcher->trace;
     StackId stack = thread_stack_at(&trace->threads.items[thread], marker->start);
-    close_lines(lining, marker->start);
-    VEC_PUSH(lining->arena, lining->open,
+    close_lines(matcher, marker->start);
+    VEC_PUSH(matcher->arena, matcher->open,
              (OpenLine){marker->end, frame_of_entry(trace, stack, entry),
                         annotation_line(trace, entry)});
 }
 
 /** The stack again, in which each frame has its line if that is among the first `open`. */
-static StackId add_lines(Lining *lining, StackId stack, size_t open) {
+static StackId add_lines(LineMatcher *matcher, StackId stack, size_t open) {
     if (stack == NO_STACK) {
         return NO_STACK;
     }
     // An inner level has a higher number, so lines of frames that are not in the stack are passed.
-    const OpenLine *lines = lining->open.items;
+    const OpenLine *lines = matcher->open.items;
     while (open && (lines[open - 1].frame > stack || lines[open - 1].frame == NO_STACK)) {
         open--;
     }
     SourceLine line =
         open && lines[open - 1].frame == stack ? lines[open - 1].line : (SourceLine){0};
-    Level level = lining->trace->levels.items[stack];
-    StackId outer = add_lines(lining, level.outer, open);
-    return trace_add_level_at(lining->trace, outer, level.name, level.kind, line);
+    Level level = matcher->trace->levels.items[stack];
+    StackId outer = add_lines(matcher, level.outer, open);
+    return trace_add_level_at(matcher->trace, outer, level.name, level.kind, line);
+}
+
+/** Adds the suffix that reaches out to the stack's outermost line, if it has any. */
+static void mark_suffix(LineMatcher *matcher, StackId stack) {
+    const Level *levels = matcher->trace->levels.items;
+    SuffixId suffix = NO_SUFFIX, outermost = NO_SUFFIX;
+    for (uint32_t count = 1; stack; stack = levels[stack].outer, count++) {
+        uint32_t key[] = {suffix, levels[stack].name};
+        suffix = (SuffixId)map_add_copy(&matcher->suffix_keys, KEY_OF(key));
+        if (suffix >= matcher->suffixes.count) {
+            VEC_PUSH(matcher->arena, matcher->suffixes, (Suffix){.levels = count});
+        }
+        outermost = levels[stack].line.number ? suffix : outermost;
+    }
+    if (outermost != NO_SUFFIX) {
+        matcher->suffixes.items[outermost].is_marked = true;
+    }
+}
+
+/** The longest marked suffix of the stack, or NO_SUFFIX. */
+static SuffixId find_suffix(const LineMatcher *matcher, StackId stack) {
+    const Level *levels = matcher->trace->levels.items;
+    SuffixId suffix = NO_SUFFIX, longest = NO_SUFFIX;
+    for (; stack; stack = levels[stack].outer) {
+        uint32_t key[] = {suffix, levels[stack].name};
+        size_t found = map_find(&matcher->suffix_keys, KEY_OF(key));
+        if (found >= matcher->suffixes.count) {
+            break;
+        }
+        suffix = (SuffixId)found;
+        longest = matcher->suffixes.items[suffix].is_marked ? suffix : longest;
+    }
+    return longest;
 }
 
 /** The calls that have events are in order of thread, and then of time. */
-static void read_marked_step(Lining *lining) {
-    Trace *trace = lining->trace;
+static void read_marked_step(LineMatcher *matcher) {
+    Trace *trace = matcher->trace;
     uint32_t thread = UINT32_MAX;
     size_t next = 0;
     VEC_EACH (call, trace->calls) {
-        if (call->step != lining->step || !call->has_events) {
+        if (call->step != matcher->step || !call->has_events) {
             continue;
         }
         if (call->thread != thread) {
             thread = call->thread;
-            next = lining->open.count = 0;
+            next = matcher->open.count = 0;
         }
-        Markers markers = lining->collection->threads.items[thread].lines;
+        Markers markers = matcher->collection->threads.items[thread].lines;
         for (; next < markers.count && markers.items[next].start <= call->time; next++) {
-            open_line(lining, thread, &markers.items[next]);
+            open_line(matcher, thread, &markers.items[next]);
         }
-        close_lines(lining, call->time);
-        lining->with_lines[call - trace->calls.items] =
-            add_lines(lining, call->stack, lining->open.count);
+        close_lines(matcher, call->time);
+        size_t index = (size_t)(call - trace->calls.items);
+        matcher->with_lines[index] = add_lines(matcher, call->stack, matcher->open.count);
+        mark_suffix(matcher, matcher->with_lines[index]);
+        // An operator that is written in Python was slowed by the following of its own lines.
+        if (next < markers.count && markers.items[next].start < call->time + call->duration) {
+            matcher->work[index].ns = UNKNOWN;
+        }
     }
 }
 
-static bool is_same_work(const Lining *lining, const Launches *a, const Launches *b) {
+static bool is_far_longer(const Trace *trace, Work a, Work b) {
+    int64_t margin = trace->has_device ? KERNEL_MARGIN_NS : OPERATOR_MARGIN_NS;
+    return a.ns != UNKNOWN && b.ns != UNKNOWN && (a.ns - margin) / OTHER_WORK_RATIO > b.ns;
+}
+
+static NameId shapes_of(const Trace *trace, uint32_t call) {
+    return trace->operators.items[trace->calls.items[call].op].dims;
+}
+
+static bool is_same_launch(const LineMatcher *matcher, uint32_t call, uint32_t marked_call) {
+    const Trace *trace = matcher->trace;
+    Work own = matcher->work[call], marked = matcher->work[marked_call];
+    NameId shapes = shapes_of(trace, call);
+    if (own.name != marked.name || (shapes && shapes == shapes_of(trace, marked_call))) {
+        return own.name == marked.name;
+    }
+    // Other shapes may only be those of another batch, so the lengths decide. But an operator on a
+    // CPU lasts far longer whenever the system interrupts it.
+    bool may_be_interrupted = !trace->has_device && !shapes && marked.is_in_a_timed_step;
+    return !is_far_longer(trace, marked, own) &&
+           (may_be_interrupted || !is_far_longer(trace, own, marked));
+}
+
+static bool is_same_work(const LineMatcher *matcher, const Launches *a, const Launches *b) {
     bool is_same = a->calls.count == b->calls.count;
     for (size_t i = 0; is_same && i < a->calls.count; i++) {
-        is_same = lining->work[a->calls.items[i]] == lining->work[b->calls.items[i]];
+        is_same = is_same_launch(matcher, a->calls.items[i], b->calls.items[i]);
     }
     return is_same;
 }
 
-static void copy_to_other_steps(Lining *lining) {
-    const Trace *trace = lining->trace;
-    Stage stage = trace->steps.items[lining->step].stage;
-    Map keys = {.arena = lining->arena};
-    VEC(Launches) all = {0};
-    VEC_EACH (call, trace->calls) {
-        if (call->has_events && call->step != NO_STEP &&
-            trace->steps.items[call->step].stage == stage) {
-            uint32_t key[] = {call->step, call->stack};
-            size_t number = map_add_copy(&keys, KEY_OF(key));
-            if (number >= all.count) {
-                VEC_PUSH(lining->arena, all, (Launches){call->step, call->stack});
-            }
-            VEC_PUSH(lining->arena, all.items[number].calls, (uint32_t)(call - trace->calls.items));
-        }
+/** The stack again, with the lines that `marked` has in its innermost `levels`. */
+static StackId copy_lines(LineMatcher *matcher, StackId stack, StackId marked, uint32_t levels) {
+    if (!levels) {
+        return stack;
     }
-    VEC_EACH (launches, all) {
-        uint32_t key[] = {lining->step, launches->stack};
-        size_t marked = map_find(&keys, KEY_OF(key));
-        if (marked == NOT_FOUND || !is_same_work(lining, launches, &all.items[marked])) {
-            continue;
-        }
-        for (size_t i = 0; i < launches->calls.count; i++) {
-            lining->with_lines[launches->calls.items[i]] =
-                lining->with_lines[all.items[marked].calls.items[i]];
+    uint32_t key[] = {stack, marked, levels};
+    size_t known = map_find(&matcher->copy_keys, KEY_OF(key));
+    if (known < matcher->copies.count) {
+        return matcher->copies.items[known];
+    }
+    Trace *trace = matcher->trace;
+    Level own = trace->levels.items[stack], other = trace->levels.items[marked];
+    StackId outer = copy_lines(matcher, own.outer, other.outer, levels - 1);
+    StackId copy = trace_add_level_at(trace, outer, own.name, own.kind, other.line);
+    map_add_copy(&matcher->copy_keys, KEY_OF(key));
+    VEC_PUSH(matcher->arena, matcher->copies, copy);
+    return copy;
+}
+
+static void copy_to_launches(LineMatcher *matcher, const Launches *launches,
+                             const Launches *marked) {
+    bool is_same = is_same_work(matcher, launches, marked);
+    for (size_t i = 0; i < launches->calls.count; i++) {
+        uint32_t call = launches->calls.items[i];
+        matcher->work[call].is_other = !is_same;
+        if (is_same) {
+            matcher->work[marked->calls.items[i]].is_in_a_timed_step = true;
+            matcher->with_lines[call] = copy_lines(matcher, matcher->trace->calls.items[call].stack,
+                                                   matcher->with_lines[marked->calls.items[i]],
+                                                   matcher->suffixes.items[marked->suffix].levels);
         }
     }
 }
 
-void lines_give_out(Collection *collection) {
-    Trace *trace = collection->trace;
-    Lining lining = {collection, trace, &collection->arena, marked_step(collection)};
-    if (lining.step == NO_STEP) {
-        return;
+static void copy_to_other_steps(LineMatcher *matcher) {
+    const Trace *trace = matcher->trace;
+    Stage stage = trace->steps.items[matcher->step].stage;
+    SuffixId *suffixes = NEW_ARRAY(matcher->arena, SuffixId, trace->levels.count);
+    for (StackId stack = 0; stack < trace->levels.count; stack++) {
+        suffixes[stack] = find_suffix(matcher, stack);
     }
-    lining.with_lines = NEW_ARRAY(lining.arena, StackId, trace->calls.count);
-    lining.work = NEW_ARRAY(lining.arena, NameId, trace->calls.count);
-    VEC_EACH (event, trace->events) {
-        if (event->launch != NO_LAUNCH && !trace->calls.items[event->launch].is_graph_replay) {
-            lining.work[event->launch] = event->name;
+    Map keys = {.arena = matcher->arena};
+    VEC(Launches) all = {0};
+    VEC_EACH (call, trace->calls) {
+        if (call->has_events && call->step != NO_STEP && suffixes[call->stack] != NO_SUFFIX &&
+            trace->steps.items[call->step].stage == stage) {
+            uint32_t key[] = {call->step, suffixes[call->stack]};
+            size_t number = map_add_copy(&keys, KEY_OF(key));
+            if (number >= all.count) {
+                VEC_PUSH(matcher->arena, all, (Launches){call->step, suffixes[call->stack]});
+            }
+            VEC_PUSH(matcher->arena, all.items[number].calls,
+                     (uint32_t)(call - trace->calls.items));
         }
     }
-    read_marked_step(&lining);
-    copy_to_other_steps(&lining);
+    // The second pass knows which of the marked step's work a later step has too.
+    for (int pass = 0; pass < 2; pass++) {
+        VEC_EACH (launches, all) {
+            uint32_t key[] = {matcher->step, launches->suffix};
+            size_t marked = map_find(&keys, KEY_OF(key));
+            if (marked != NOT_FOUND && launches->step != matcher->step) {
+                copy_to_launches(matcher, launches, &all.items[marked]);
+            }
+        }
+    }
+}
+
+/** Without a device, the operators inside other work are other work too, however alike. */
+static void take_back_from_inner_operators(LineMatcher *matcher) {
+    const RuntimeCall *other = NULL;
+    for (size_t i = 0; i < matcher->trace->calls.count; i++) {
+        const RuntimeCall *call = &matcher->trace->calls.items[i];
+        if (other && call->thread == other->thread && call->time < other->time + other->duration) {
+            matcher->with_lines[i] = NO_STACK;
+        } else if (matcher->work[i].is_other) {
+            other = call;
+        }
+    }
+}
+
+static Work *list_work(Arena *arena, const Trace *trace) {
+    Work *work = NEW_ARRAY(arena, Work, trace->calls.count);
     VEC_EACH (event, trace->events) {
-        if (event->launch != NO_LAUNCH && lining.with_lines[event->launch]) {
-            event->stack = lining.with_lines[event->launch];
+        if (event->launch == NO_LAUNCH || trace->calls.items[event->launch].is_graph_replay) {
+            continue;
+        }
+        int64_t ns = event->kind == DEVICE_OPERATOR ? trace->calls.items[event->launch].duration
+                                                    : event->duration;
+        // A collective lasts for as long as the other ranks keep it waiting.
+        bool is_collective = kernel_is_collective(trace_name(trace, event->name));
+        work[event->launch] = (Work){event->name, is_collective ? UNKNOWN : ns};
+    }
+    return work;
+}
+
+void lines_give_out(Collection *collection) {
+    Trace *trace = collection->trace;
+    LineMatcher matcher = {collection, trace, &collection->arena, marked_step(collection)};
+    if (matcher.step == NO_STEP) {
+        return;
+    }
+    matcher.suffix_keys.arena = matcher.copy_keys.arena = matcher.arena;
+    matcher.with_lines = NEW_ARRAY(matcher.arena, StackId, trace->calls.count);
+    matcher.work = list_work(matcher.arena, trace);
+    read_marked_step(&matcher);
+    copy_to_other_steps(&matcher);
+    if (!trace->has_device) {
+        take_back_from_inner_operators(&matcher);
+    }
+    VEC_EACH (event, trace->events) {
+        if (event->launch != NO_LAUNCH && matcher.with_lines[event->launch]) {
+            event->stack = matcher.with_lines[event->launch];
+        } else if (event->launch != NO_LAUNCH && matcher.work[event->launch].is_other) {
+            trace->unlike_lines_step_ns += event->duration;
         }
     }
 }
@@ -197,7 +354,7 @@ static const uint32_t *remove_calls_from(Arena *arena, Trace *trace, int64_t end
 void lines_remove_step(Collection *collection) {
     Trace *trace = collection->trace;
     uint32_t marked = marked_step(collection);
-    if (marked == NO_STEP || marked == 0) { // Alone, it is better than nothing.
+    if (marked == NO_STEP || marked == 0) { // The only step is kept, however slow.
         return;
     }
     int64_t end = trace->steps.items[marked].start;
