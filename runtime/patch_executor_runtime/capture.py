@@ -246,6 +246,7 @@ class Capture:
             self.note("the first step may hold the wait for another rank's profiler to start")
         if self.recording and not self.recording.covers(call.thread):
             self.note("steps that ran on other threads have no range and no operators")
+            self.annotations["unmarked_steps"] = True
         self.open_range(call.ranges, f"step {call.number} {stage}".rstrip())
         if is_for_lines:
             self.follow_lines(call)

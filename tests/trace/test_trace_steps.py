@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from kineto import Recording
+from kineto import PID, Recording
 from nsight import Export
 from support import PROGRAM, ROOT, report, run
 from trace_agreement import compare
@@ -210,3 +210,22 @@ def test_a_very_deep_stack_keeps_its_innermost_levels(depth, kept):
         "inner 1": names[-kept:],
         "outer 1": names[:3],
     }
+
+
+@pytest.mark.parametrize("has_frames", [True, False])
+def test_steps_on_threads_without_operators_are_not_merged_into_the_others(has_frames):
+    """Four threads take turns, and only the first has its ranges and operators recorded."""
+    recording = Recording()
+    recording.tick = lambda: 0
+    wrapper = ["<patch-executor>(1): step"] if has_frames else []
+    if has_frames:
+        recording.add(recording.now, 9 * MS, cat="python_function", name="pool.py(69): _worker")
+    for number in range(9):
+        recording.thread, is_recorded = PID + number % 4, number % 4 == 0
+        with recording.frames(*wrapper), recording.range(*[f"step {number} decode"] * is_recorded):
+            with recording.operator(*["aten::mm"] * is_recorded):
+                recording.now += MS
+    path = recording.write(Path("trace.json"), {"format": 1, "unmarked_steps": not has_frames})
+    (trace,) = report("trace", "report", path)["traces"]
+    assert column(trace, "wall_ns") == [MS] * 3 and trace["findings"] == []
+    assert any("those steps are missing" in warning for warning in trace["warnings"])

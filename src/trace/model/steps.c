@@ -8,6 +8,9 @@
  * A launch belongs to the latest step that started on its thread. A thread that has no steps works
  * for another, as a pool or autograd does, so there it is the latest step of its process.
  *
+ * A profiler may mark the steps of one thread only, though several take turns. Then a step ends with
+ * its own work, and the other threads' launches are in no step.
+ *
  * The passes below narrow Collection.labelled down to the steps and the dummy batches. A dummy
  * batch is treated as a step until the last pass, so that it ends the one before it and keeps its
  * work.
@@ -19,6 +22,7 @@ typedef VEC(LabelledRange *) Ranges;
 typedef struct {
     Ranges ranges; ///< By start.
     int64_t last_wrapped_call;
+    bool has_unmarked_steps; ///< On threads whose ranges and operators were not recorded.
 } Process;
 
 typedef struct {
@@ -153,8 +157,9 @@ static void list_by_thread(Stepping *stepping) {
 /** The step or dummy batch that a call belongs to, or NULL. */
 static LabelledRange *range_of(const Stepping *stepping, const RuntimeCall *call) {
     Ranges ranges = stepping->of_thread[call->thread];
-    if (!ranges.count) {
-        ranges = stepping->processes.items[stepping->process_of[call->thread]].ranges;
+    const Process *process = &stepping->processes.items[stepping->process_of[call->thread]];
+    if (!ranges.count && !process->has_unmarked_steps) {
+        ranges = process->ranges;
     }
     size_t before = VEC_COUNT_LEADING(item, ranges, (*item)->step.start <= call->time);
     return before ? ranges.items[before - 1] : NULL;
@@ -181,6 +186,65 @@ static void drop_calls_without_work(Stepping *stepping) {
     }
 }
 
+static Str wrapped_function(const Stepping *stepping, const HostSpan *wrapper) {
+    return frame_parse(trace_name(stepping->trace, wrapper->name)).function;
+}
+
+/** The name of the function whose wrapper opened the label; empty if there is none. */
+static Str step_function(const Stepping *stepping, const Step *step) {
+    Str function = {0};
+    VEC_EACH (span, stepping->collection->threads.items[step->thread].spans) {
+        if (span->kind == SPAN_WRAPPER && span->start <= step->start && step->start < span->end) {
+            function = wrapped_function(stepping, span);
+        }
+    }
+    return function;
+}
+
+/** Python's frames are recorded on every thread, so the wrapper's show steps without labels. */
+static bool has_unmarked_call(const Stepping *stepping, size_t thread, Str function,
+                              Interval time) {
+    bool has_call = false;
+    VEC_EACH (span, stepping->collection->threads.items[thread].spans) {
+        if (span->kind == SPAN_OPERATOR) {
+            return false;
+        }
+        has_call |= span->kind == SPAN_WRAPPER && time.start < span->start &&
+                    span->start < time.end && str_equal(wrapped_function(stepping, span), function);
+    }
+    return has_call;
+}
+
+static void find_unmarked_steps(Stepping *stepping) {
+    Trace *trace = stepping->trace;
+    Str *functions = NEW_ARRAY(stepping->arena, Str, stepping->processes.count);
+    bool has_any = value_is_true(stepping->collection->annotations, "unmarked_steps");
+    VEC_EACH (process, stepping->processes) {
+        const Step *first = process->ranges.count ? &process->ranges.items[0]->step : NULL;
+        process->has_unmarked_steps = has_any;
+        if (first && stepping->of_thread[first->thread].count == process->ranges.count) {
+            functions[process - stepping->processes.items] = step_function(stepping, first);
+        }
+    }
+    for (size_t thread = 0; thread < trace->threads.count; thread++) {
+        Process *process = &stepping->processes.items[stepping->process_of[thread]];
+        Str function = functions[stepping->process_of[thread]];
+        if (!function.len || stepping->of_thread[thread].count) {
+            continue;
+        }
+        // The last call of all may only have stopped the profiler.
+        Interval time = {process->ranges.items[0]->step.start, process->last_wrapped_call};
+        if (has_unmarked_call(stepping, thread, function, time)) {
+            has_any = process->has_unmarked_steps = true;
+        }
+    }
+    if (has_any) {
+        VEC_PUSH(&trace->arena, trace->facts.warnings,
+                 "steps also ran on threads whose operators were not recorded: those steps are "
+                 "missing, and the others' times lack what happens between calls");
+    }
+}
+
 static void end_at(LabelledRange *range, int64_t time) {
     if (range && !range->is_ended) {
         range->step.end = time;
@@ -193,6 +257,9 @@ static void end_at_next_start(Stepping *stepping) {
     LabelledRange **latest =
         NEW_ARRAY(stepping->arena, LabelledRange *, stepping->trace->threads.count);
     VEC_EACH (process, stepping->processes) {
+        if (process->has_unmarked_steps) {
+            continue;
+        }
         LabelledRange *previous = NULL;
         VEC_EACH (each, process->ranges) {
             const Step *step = &(*each)->step;
@@ -299,6 +366,7 @@ void steps_make(Collection *collection) {
         join_rounds(&process->ranges);
     }
     list_by_thread(&stepping);
+    find_unmarked_steps(&stepping);
     end_at_next_start(&stepping);
     size_t dummies = number_steps(&stepping);
     give_out_calls(&stepping);
