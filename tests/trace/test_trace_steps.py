@@ -229,3 +229,46 @@ def test_steps_on_threads_without_operators_are_not_merged_into_the_others(has_f
     (trace,) = report("trace", "report", path)["traces"]
     assert column(trace, "wall_ns") == [MS] * 3 and trace["findings"] == []
     assert any("those steps are missing" in warning for warning in trace["warnings"])
+
+
+def in_pieces(pause, device):
+    """Three pieces of two steps. Each step works for 0.6 ms of its 1 ms."""
+    recording = Recording()
+    recording.tick = lambda: 0
+    for number in range(6):
+        with recording.frames("engine.py(3): step"):
+            with recording.range(f"step {number} decode"), recording.operator("aten::mm"):
+                if device:
+                    recording.launch(("gemm", 6 * MS // 10))
+                recording.now += 6 * MS // 10
+            recording.now += 4 * MS // 10
+        if number % 2:
+            recording.add(recording.now, 0, cat="user_annotation", name="last step ended")
+            recording.now += pause
+    return recording
+
+
+@pytest.mark.parametrize("device", [True, False])
+def test_the_pause_between_two_pieces_of_a_recording_is_in_no_figure(device):
+    figures = []
+    for pause in 2 * MS, 5000 * MS:
+        path = in_pieces(pause, device).write(Path("trace.json"))
+        (trace,) = report("trace", "report", path)["traces"]
+        assert column(trace, "wall_ns") == [MS] * 6 and trace["warnings"] == []
+        assert trace["idle_ns"] == (3 * 400_000 + 2 * 3000 if device else 0)
+        assert sum(row["ns"] for row in trace["idle"]) == trace["idle_ns"]
+        assert " 6.000 ms" in run("trace", "check", path, code=None).out
+        figures.append({key: trace[key] for key in trace if key != "steps"})
+    assert figures[0] == figures[1]
+
+
+def test_work_after_the_mark_of_a_piece_is_in_no_step_unless_it_was_launched_before():
+    recording = Recording()
+    add(recording, "step 0 decode", 3 * MS)
+    add(recording, "last step ended", 0, period=100 * MS)
+    add(recording, "engine.py(9): wake_up", 7)
+    add(recording, "last step ended", 0, period=100 * MS)
+    add(recording, "step 1 decode", 5)
+    (trace,) = report("trace", "report", recording.write(Path("trace.json")))["traces"]
+    assert column(trace, "device_ns") == [3 * MS, 5]
+    assert column(trace, "wall_ns")[0] == 3 * MS + 3000 and trace["idle_ns"] == 3000

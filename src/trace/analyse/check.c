@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/parallel.h"
 #include "fs/path.h"
+#include "trace/analyse/intervals.h"
 #include "trace/analyse/peers.h"
 #include "trace/model/frame.h"
 #include "trace/read/read.h"
@@ -13,6 +14,7 @@ enum { TOP_FILES = 5, MOST_FILES = 20000, LONGEST_FILE_NAME = 512 };
 typedef struct {
     TraceSummary *summary;
     int64_t first, last;
+    Numbers step_starts, end_marks; ///< Our helper's.
     Map file_numbers;
     VEC(SourceFile) files;
 } Tally;
@@ -48,7 +50,28 @@ static void count_event(void *context, const Event *event) {
         int64_t end = event->start + duration;
         tally->first = event->start < tally->first ? event->start : tally->first;
         tally->last = end > tally->last ? end : tally->last;
+        bool is_label = event->kind == EVENT_RANGE || event->kind == EVENT_OPERATOR;
+        if (is_label && str_is(event->name, NEXT_CALL_MARK)) {
+            VEC_PUSH(tally->file_numbers.arena, tally->end_marks, event->start);
+        } else if (is_label && str_starts(event->name, "step ")) {
+            VEC_PUSH(tally->file_numbers.arena, tally->step_starts, event->start);
+        }
     }
+}
+
+/** Between the pieces of a recording: from the mark that ends each to the next step's start. */
+static int64_t time_in_pauses(Tally *tally) {
+    numbers_sort(tally->step_starts);
+    numbers_sort(tally->end_marks);
+    int64_t ns = 0, resumed = INT64_MIN;
+    VEC_EACH (mark, tally->end_marks) {
+        size_t begun = VEC_COUNT_LEADING(start, tally->step_starts, *start <= *mark);
+        if (begun < tally->step_starts.count && resumed <= *mark) {
+            resumed = tally->step_starts.items[begun];
+            ns += resumed - *mark;
+        }
+    }
+    return ns;
 }
 
 static int compare_files(const void *left, const void *right) {
@@ -70,6 +93,8 @@ static bool summary_read(Arena *arena, const char *path, void (*progress)(size_t
     if (tally.last > tally.first &&
         __builtin_sub_overflow(tally.last, tally.first, &summary->span_ns)) {
         summary->span_ns = INT64_MAX;
+    } else {
+        summary->span_ns -= time_in_pauses(&tally);
     }
     VEC_SORT(tally.files, compare_files);
     for (size_t i = 0; i < tally.files.count && i < TOP_FILES; i++) {

@@ -47,11 +47,15 @@ IntervalSet interval_set_of(Arena *arena, Intervals intervals) {
     return set;
 }
 
+void numbers_sort(Numbers numbers) {
+    VEC_SORT(numbers, compare_numbers);
+}
+
 int64_t median_of(Numbers numbers) {
     if (!numbers.count) {
         return 0;
     }
-    VEC_SORT(numbers, compare_numbers);
+    numbers_sort(numbers);
     int64_t low = numbers.items[(numbers.count - 1) / 2];
     return low + (numbers.items[numbers.count / 2] - low) / 2;
 }

@@ -30,5 +30,7 @@ IntervalSet interval_set_of(Arena *arena, Intervals intervals);
 
 typedef VEC(int64_t) Numbers;
 
+void numbers_sort(Numbers numbers);
+
 /** Sorts the numbers. Of an even count, it is the mean of the middle two; of none, 0. */
 int64_t median_of(Numbers numbers);

@@ -203,14 +203,29 @@ static void add_idle(Profile *profile) {
         add_gap(profile, &sums, next, (Interval){next->start - gap->duration, next->start});
     }
     profile->samples[OF_IDLE] = sums.samples;
-    // After its last kernel the device is idle too, though that is no gap.
+}
+
+/** After the last kernel of a recording's piece the device is idle too, though that is no gap. */
+static void add_idle_at_ends(Profile *profile) {
+    const Trace *trace = profile->trace;
     int64_t end = INT64_MIN;
-    VEC_EACH (event, trace->events) {
-        end = event->device == profile->device ? greater(end, event->start + event->duration) : end;
-    }
-    if (trace->has_device && trace->steps.count && end > INT64_MIN) {
-        const Step *last = VEC_LAST(trace->steps);
-        blame_thread(profile, last->thread, (Interval){end, last->end});
+    size_t next = 0;
+    VEC_EACH (step, trace->steps) {
+        bool is_last = step == VEC_LAST(trace->steps);
+        if (!trace->has_device || !(is_last || step->is_before_pause)) {
+            continue;
+        }
+        for (;
+             next < trace->events.count && (is_last || trace->events.items[next].start < step->end);
+             next++) {
+            const DeviceEvent *event = &trace->events.items[next];
+            end = event->device == profile->device ? greater(end, event->start + event->duration)
+                                                   : end;
+        }
+        if (end > INT64_MIN) {
+            int64_t idle = trace_recorded_before(trace, step->end, step->end - end);
+            blame_thread(profile, step->thread, (Interval){step->end - idle, step->end});
+        }
     }
 }
 
@@ -295,6 +310,7 @@ void profile_add_host(Profile *profile) {
     flag_stacks(profile);
     classify_calls(profile);
     add_idle(profile);
+    add_idle_at_ends(profile);
     add_host_time(profile);
     add_waits(profile);
 }

@@ -76,7 +76,8 @@ static void add_all_events(Summing *summing) {
              of_stages[STAGE_COUNT] = {0};
     BusyTime *of_steps = NEW_ARRAY(scratch, BusyTime, trace->steps.count);
     VEC_EACH (event, trace->events) {
-        int64_t idle = busy_time_add(&of_all, event).idle_ns;
+        int64_t idle =
+            trace_recorded_before(trace, event->start, busy_time_add(&of_all, event).idle_ns);
         Stage stage = counted_stage(trace, event);
         if (!is_wanted(summing, stage)) {
             continue;

@@ -32,6 +32,12 @@ typedef struct {
 
 typedef VEC(Marker) Markers; ///< By start, outer ones first.
 
+/** The mark with which our helper ends a recording, or one piece of it. */
+typedef struct {
+    int64_t time;
+    uint32_t thread;
+} EndMark;
+
 typedef struct {
     VEC(HostSpan) spans;
     Markers lines, graphs;     ///< `line N FILE:LINE`, and `graph ID` around a replay.
@@ -59,7 +65,8 @@ typedef struct {
     // steps_make finds these:
     uint32_t index; ///< In Trace.steps.
     bool has_launches;
-    bool is_ended; ///< By the next one's start.
+    bool is_ended;  ///< By the next one's start.
+    Interval pause; ///< From the mark that ends its piece to the next one's start; else empty.
 } LabelledRange;
 
 typedef struct {
@@ -83,6 +90,7 @@ typedef struct {
     VEC(int64_t) inner_ns;     ///< Without a device: by call, the time of the operators inside.
     VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
+    VEC(EndMark) end_marks;
     bool is_last_step_cut_short;
     int64_t first_line; ///< When the first marker of a line starts; else INT64_MAX.
     size_t absurd_events;

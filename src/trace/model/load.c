@@ -8,8 +8,6 @@
 #define HELPER_FOLDER "<patch-executor>/"
 /** A live capture ends with this empty range if no next call ended its last step. */
 #define CUT_SHORT_MARK "last step cut short"
-/** One without stacks has this range in place of the frame of the call that ended it. */
-#define NEXT_CALL_MARK "last step ended"
 #define ADDRESS " at 0x"
 
 /** With longer events, about 18 hours, the sums could overflow. */
@@ -148,6 +146,8 @@ static void take_operator_or_range(Collection *collection, const Event *event) {
         return;
     }
     if (str_is(event->name, NEXT_CALL_MARK)) {
+        VEC_PUSH(&collection->arena, collection->end_marks,
+                 (EndMark){event->start, thread_of(collection, event)});
         take_wrapped_call(collection, event);
         return;
     }
@@ -285,7 +285,9 @@ static void find_gaps(Trace *trace) {
     AUTO_ARENA scratch = {0};
     BusyTime busy = {.arena = &scratch};
     for (uint32_t i = 0; i < trace->events.count; i++) {
-        int64_t idle = busy_time_add(&busy, &trace->events.items[i]).idle_ns;
+        const DeviceEvent *event = &trace->events.items[i];
+        int64_t idle =
+            trace_recorded_before(trace, event->start, busy_time_add(&busy, event).idle_ns);
         if (idle) {
             VEC_PUSH(&trace->arena, trace->gaps, (Gap){.duration = idle, .next_event = i});
         }

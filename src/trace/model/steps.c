@@ -8,8 +8,11 @@
  * A launch belongs to the latest step that started on its thread. A thread that has no steps works
  * for another, as a pool or autograd does, so there it is the latest step of its process.
  *
- * A profiler may mark the steps of one thread only, though several take turns. Then a step ends with
- * its own work, and the other threads' launches are in no step.
+ * A profiler may mark the steps of one thread only, though several take turns. Then a step ends
+ * with its own work, and the other threads' launches are in no step.
+ *
+ * A recording may be in pieces, each of which ends with a mark. From there to the next label is a
+ * pause, which is in no step.
  *
  * The passes below narrow Collection.labelled down to the steps and the dummy batches. A dummy
  * batch is treated as a step until the last pass, so that it ends the one before it and keeps its
@@ -154,6 +157,10 @@ static void list_by_thread(Stepping *stepping) {
     }
 }
 
+static bool is_before_pause(const LabelledRange *range) {
+    return range->pause.start < range->pause.end;
+}
+
 /** The step or dummy batch that a call belongs to, or NULL. */
 static LabelledRange *range_of(const Stepping *stepping, const RuntimeCall *call) {
     Ranges ranges = stepping->of_thread[call->thread];
@@ -162,7 +169,8 @@ static LabelledRange *range_of(const Stepping *stepping, const RuntimeCall *call
         ranges = process->ranges;
     }
     size_t before = VEC_COUNT_LEADING(item, ranges, (*item)->step.start <= call->time);
-    return before ? ranges.items[before - 1] : NULL;
+    LabelledRange *range = before ? ranges.items[before - 1] : NULL;
+    return range && is_before_pause(range) && range->pause.start <= call->time ? NULL : range;
 }
 
 /** A step function is also called with an empty batch, or only to stop the profiler. */
@@ -245,8 +253,47 @@ static void find_unmarked_steps(Stepping *stepping) {
     }
 }
 
+/** A step before a pause ends as the last one does: at the mark, or when its work is done. */
+static void end_pieces(Stepping *stepping) {
+    VEC_EACH (mark, stepping->collection->end_marks) {
+        Ranges ranges = stepping->processes.items[stepping->process_of[mark->thread]].ranges;
+        size_t begun = VEC_COUNT_LEADING(item, ranges, (*item)->step.start <= mark->time);
+        if (!begun || begun == ranges.count) {
+            continue;
+        }
+        LabelledRange *range = ranges.items[begun - 1];
+        // A piece without steps has a mark too.
+        if (!is_before_pause(range) || mark->time < range->pause.start) {
+            range->pause = (Interval){mark->time, ranges.items[begun]->step.start};
+            range->step.end = mark->time;
+            range->step.is_before_pause = true;
+        }
+    }
+}
+
+static int compare_pauses(const void *left, const void *right) {
+    const Interval *a = left, *b = right;
+    return COMPARE(a->start, b->start);
+}
+
+/** Each step's end must be final. */
+static void list_pauses(const Stepping *stepping) {
+    Trace *trace = stepping->trace;
+    VEC_EACH (process, stepping->processes) {
+        VEC_EACH (each, process->ranges) {
+            const LabelledRange *range = *each;
+            const Step *step =
+                range->role == ROLE_DUMMY ? &range->step : &trace->steps.items[range->index];
+            if (is_before_pause(range) && step->end < range->pause.end) {
+                VEC_PUSH(&trace->arena, trace->pauses, (Interval){step->end, range->pause.end});
+            }
+        }
+    }
+    VEC_SORT(trace->pauses, compare_pauses);
+}
+
 static void end_at(LabelledRange *range, int64_t time) {
-    if (range && !range->is_ended) {
+    if (range && !range->is_ended && !is_before_pause(range)) {
         range->step.end = time;
         range->is_ended = true;
     }
@@ -263,6 +310,14 @@ static void end_at_next_start(Stepping *stepping) {
         LabelledRange *previous = NULL;
         VEC_EACH (each, process->ranges) {
             const Step *step = &(*each)->step;
+            // A step that another thread's overlaps does not last beyond its piece either.
+            if (previous && is_before_pause(previous)) {
+                for (size_t thread = 0; thread < stepping->trace->threads.count; thread++) {
+                    bool is_ours =
+                        process == &stepping->processes.items[stepping->process_of[thread]];
+                    end_at(is_ours ? latest[thread] : NULL, previous->pause.start);
+                }
+            }
             if (previous && previous->step.end <= step->start) {
                 end_at(previous, step->start);
             }
@@ -271,7 +326,8 @@ static void end_at_next_start(Stepping *stepping) {
         }
         // A live capture stops as the next call begins, which then has a frame but no label.
         VEC_EACH (range, process->ranges) {
-            if (!(*range)->is_ended && !stepping->collection->is_last_step_cut_short &&
+            if (!(*range)->is_ended && !is_before_pause(*range) &&
+                !stepping->collection->is_last_step_cut_short &&
                 (*range)->step.end < process->last_wrapped_call) {
                 (*range)->step.end = process->last_wrapped_call;
             }
@@ -367,10 +423,12 @@ void steps_make(Collection *collection) {
     }
     list_by_thread(&stepping);
     find_unmarked_steps(&stepping);
+    end_pieces(&stepping);
     end_at_next_start(&stepping);
     size_t dummies = number_steps(&stepping);
     give_out_calls(&stepping);
     int64_t dummy_ns = give_out_events(&stepping);
+    list_pauses(&stepping);
     if (dummies) {
         VEC_PUSH(&trace->arena, trace->facts.warnings,
                  format(&trace->arena, "%.3f ms of work is in %zu dummy %s, and in no step",

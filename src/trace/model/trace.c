@@ -162,6 +162,12 @@ void trace_sort_events(Trace *trace) {
     }
 }
 
+int64_t trace_recorded_before(const Trace *trace, int64_t time, int64_t ns) {
+    size_t begun = VEC_COUNT_LEADING(pause, trace->pauses, pause->start < time);
+    int64_t since = begun ? time - trace->pauses.items[begun - 1].end : ns;
+    return since < 0 ? 0 : since < ns ? since : ns;
+}
+
 BusyGrowth busy_time_add(BusyTime *time, const DeviceEvent *event) {
     if (event->kind == DEVICE_OPERATOR) {
         return (BusyGrowth){.busy_ns = event->duration}; // Own times do not overlap.

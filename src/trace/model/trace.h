@@ -14,6 +14,9 @@ typedef uint32_t StackId;
 enum { NO_NAME = 0, NO_STACK = 0, NO_OPERATOR = 0 };
 enum { NO_STEP = UINT32_MAX, NO_LAUNCH = UINT32_MAX, NO_CALL = (1 << 30) - 1 };
 
+/** The empty range with which our helper ends a recording, or each piece of one. */
+#define NEXT_CALL_MARK "last step ended"
+
 typedef enum { LEVEL_FRAME, LEVEL_MODULE, LEVEL_OPERATOR, LEVEL_RANGE } LevelKind;
 
 /** Each is the innermost level of its sort in a stack, or NO_STACK. */
@@ -62,6 +65,7 @@ typedef struct {
     int64_t requests;   ///< In its batch, if its label says; else UNKNOWN.
     int64_t lost_launches; ///< Those whose kernels the profiler lost.
     bool is_left_out;      ///< It was cut short or lost kernels, so its figures are not a step's.
+    bool is_before_pause;  ///< It ends a piece of the recording, and is like the last in that.
 } Step;
 
 /** The operator that stands for a linear layer in a graph: its input, then its parameters. */
@@ -155,7 +159,7 @@ typedef struct {
     Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;
-    bool has_lines;          ///< Some level has its line.
+    bool has_lines;               ///< Some level has its line.
     int64_t unlike_lines_step_ns; ///< The work that has no lines, as their step did other work.
     const char *graph_notes; ///< "on", "off" or why they were turned off; NULL if not asked for.
     int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.
@@ -165,10 +169,11 @@ typedef struct {
     VEC(Thread) threads;
     VEC(Step) steps; ///< By start.
     VEC(Operator) operators;
-    RuntimeCalls calls;         ///< By thread, then time. Without a device, the operators follow.
-    VEC(DeviceEvent) events;    ///< By start.
-    VEC(Gap) gaps;              ///< By end.
-    Intervals overheads;        ///< When the device's tracer was busy with itself.
+    RuntimeCalls calls;      ///< By thread, then time. Without a device, the operators follow.
+    VEC(DeviceEvent) events; ///< By start.
+    VEC(Gap) gaps;           ///< By end.
+    Intervals pauses;    ///< Between the pieces of a recording, by start. They are in no figure.
+    Intervals overheads; ///< When the device's tracer was busy with itself.
     Intervals host_collectives; ///< Those that run on the host, as gloo's do.
 } Trace;
 
@@ -191,6 +196,9 @@ const Frame *trace_frame(const Trace *trace, StackId stack);
 static inline Stage event_stage(const Trace *trace, const DeviceEvent *event) {
     return event->step == NO_STEP ? NO_STAGE : trace->steps.items[event->step].stage;
 }
+
+/** How much of the `ns` before this time comes after the latest pause. In a pause, it is 0. */
+int64_t trace_recorded_before(const Trace *trace, int64_t time, int64_t ns);
 
 /** The stack that a thread has at this time. */
 StackId thread_stack_at(const Thread *thread, int64_t time);
