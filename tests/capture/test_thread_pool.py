@@ -33,6 +33,6 @@ def test_the_steps_are_right_or_the_report_says_which_it_lacks(tmp_path):
             says_so = any("those steps are missing" in text for text in found["warnings"])
             assert says_so == (len(found["steps"]) < 7) and (says_so or not options)
             if says_so:
-                assert "_worker" not in str(found["findings"])
+                assert found["findings"] == []
                 first, second = found["steps"][:2]
                 assert second["start_ns"] - first["wall_ns"] >= 3 * 10**7

@@ -224,11 +224,13 @@ def test_steps_on_threads_without_operators_are_not_merged_into_the_others(has_f
         recording.thread, is_recorded = PID + number % 4, number % 4 == 0
         with recording.frames(*wrapper), recording.range(*[f"step {number} decode"] * is_recorded):
             with recording.operator(*["aten::mm"] * is_recorded):
-                recording.now += MS
+                recording.now += MS // 2
+            recording.now += MS // 2
     path = recording.write(Path("trace.json"), {"format": 1, "unmarked_steps": not has_frames})
     (trace,) = report("trace", "report", path)["traces"]
     assert column(trace, "wall_ns") == [MS] * 3 and trace["findings"] == []
     assert any("those steps are missing" in warning for warning in trace["warnings"])
+    assert "lacks the steps of other threads" in run("trace", "report", path).out
 
 
 def in_pieces(pause, device):

@@ -189,7 +189,7 @@ static int64_t least_finding_in(int64_t step_ns) {
 
 void findings_add(Findings *findings, const Profile *profile, Namer *namer,
                   const Verdict *verdict) {
-    if (verdict->bound == BOUND_UNKNOWN) {
+    if (verdict->bound == BOUND_UNKNOWN || profile->trace->lacks_steps) {
         return;
     }
     AUTO_ARENA scratch = {0};

@@ -417,6 +417,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .device_name = device_name ? str_copy(arena, str(device_name)) : NULL,
         .origin = trace->facts.origin,
         .has_device = trace->has_device,
+        .lacks_steps = trace->lacks_steps,
         .has_frames = trace->has_frames,
         .verdict = verdict_make(&profile, WHOLE_TRACE),
     };

@@ -50,7 +50,8 @@ typedef struct Report {
     const char *device_name; ///< Or NULL.
     Origin origin;
     Strings warnings;
-    bool has_device; ///< If not, "device" below stands for the operators' own CPU time.
+    bool has_device;  ///< If not, "device" below stands for the operators' own CPU time.
+    bool lacks_steps; ///< As in Trace.
     bool has_frames;
     int64_t devices;
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.

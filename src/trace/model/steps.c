@@ -246,6 +246,7 @@ static void find_unmarked_steps(Stepping *stepping) {
             has_any = process->has_unmarked_steps = true;
         }
     }
+    trace->lacks_steps = has_any;
     if (has_any) {
         VEC_PUSH(&trace->arena, trace->facts.warnings,
                  "steps also ran on threads whose operators were not recorded: those steps are "

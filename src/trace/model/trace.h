@@ -159,7 +159,8 @@ typedef struct {
     Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;
-    bool has_lines;               ///< Some level has its line.
+    bool lacks_steps; ///< Some ran on threads whose ranges and operators were not recorded.
+    bool has_lines;   ///< Some level has its line.
     int64_t unlike_lines_step_ns; ///< The work that has no lines, as their step did other work.
     const char *graph_notes; ///< "on", "off" or why they were turned off; NULL if not asked for.
     int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.

@@ -106,6 +106,9 @@ static void add_findings(Page *page, const Report *report) {
             page, "%s",
             report->verdict.bound == BOUND_UNKNOWN
                 ? "Nothing can be said of what to fix, since the trace lacks the device's work."
+            : report->lacks_steps
+                ? "Nothing can be said of what to fix, since the trace lacks the steps of other "
+                  "threads."
                 : "No finding: nothing that this trace shows would save 2% of a step.");
         return;
     }
