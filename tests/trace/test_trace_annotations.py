@@ -111,6 +111,18 @@ def test_only_on_a_cpu_may_one_long_call_have_been_interrupted(tmp_path, device,
     assert lines_of_steps(tmp_path, device, [4000, 50, 50, 50]) == counts
 
 
+def test_one_interrupted_call_of_a_line_in_the_extra_step_does_not_take_its_lines(tmp_path):
+    recording = Recording()
+    for number, lengths_us in enumerate([(50, 50, 50), (50, 50, 50), (50, 4000, 50)]):
+        with recording.range(f"step {number} decode"), recording.frames("model.py(6): forward"):
+            for us in lengths_us:
+                with recording.operator(*["line 0 model.py:7"] * (number == 2), "mm"):
+                    recording.now += us * 1000
+    path = recording.write(tmp_path / "t.json", {"format": 1, "lines": LINES})
+    [trace] = report("trace", "report", path)["traces"]
+    assert [(row["line"], row["count"]) for row in trace["calls"]] == [(7, 6)]
+
+
 @pytest.mark.parametrize("device", [True, False])
 def test_a_step_whose_callers_began_before_the_recording_gets_its_lines(tmp_path, device):
     usual = ["core.py(10): loop", "core.py(20): run"]

@@ -202,10 +202,31 @@ static bool is_same_launch(const LineMatcher *matcher, uint32_t call, uint32_t m
            (may_be_interrupted || !is_far_longer(trace, own, marked));
 }
 
+/** Whether another call of the same operator from the same lines is alike in both steps. */
+static bool has_like_repeat(const LineMatcher *matcher, const Launches *own, const Launches *marked,
+                            size_t index) {
+    uint32_t call = marked->calls.items[index];
+    for (size_t i = 0; i < marked->calls.count; i++) {
+        uint32_t other = marked->calls.items[i];
+        if (matcher->with_lines[other] == matcher->with_lines[call] &&
+            matcher->work[other].name == matcher->work[call].name &&
+            is_same_launch(matcher, own->calls.items[i], other)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_same_work(const LineMatcher *matcher, const Launches *a, const Launches *b) {
     bool is_same = a->calls.count == b->calls.count;
     for (size_t i = 0; is_same && i < a->calls.count; i++) {
-        is_same = is_same_launch(matcher, a->calls.items[i], b->calls.items[i]);
+        uint32_t call = a->calls.items[i], marked = b->calls.items[i];
+        // The marked step's operators are interrupted too, and one of many proves no other branch.
+        bool may_be_interrupted = !matcher->trace->has_device &&
+                                  matcher->work[call].name == matcher->work[marked].name &&
+                                  matcher->work[marked].ns > matcher->work[call].ns;
+        is_same = is_same_launch(matcher, call, marked) ||
+                  (may_be_interrupted && has_like_repeat(matcher, a, b, i));
     }
     return is_same;
 }
@@ -284,6 +305,7 @@ static void take_back_from_inner_operators(LineMatcher *matcher) {
         const RuntimeCall *call = &matcher->trace->calls.items[i];
         if (other && call->thread == other->thread && call->time < other->time + other->duration) {
             matcher->with_lines[i] = NO_STACK;
+            matcher->work[i].is_other = true;
         } else if (matcher->work[i].is_other) {
             other = call;
         }
