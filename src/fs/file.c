@@ -109,3 +109,15 @@ bool file_holds(const char *path, Str content) {
     }
     return got == 0 && content.len == 0;
 }
+
+mode_t file_denied_modes(const char *const *inputs, size_t count) {
+    mode_t denied = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct stat input;
+        int result = same(inputs[i], "-") ? fstat(STDIN_FILENO, &input) : stat(inputs[i], &input);
+        if (result == 0 && S_ISREG(input.st_mode)) {
+            denied |= ~input.st_mode & (S_IRWXG | S_IRWXO);
+        }
+    }
+    return denied;
+}

@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <sys/types.h>
+
 /** Closes a descriptor unless it is negative, and keeps `errno`. */
 void fd_close(int *fd);
 #define AUTO_FD CLEANUP(fd_close) int
@@ -21,3 +23,9 @@ bool file_read(Arena *arena, const char *path, size_t limit, Str *content, Error
 
 /** Whether `path` is a regular file with exactly this content. */
 bool file_holds(const char *path, Str content);
+
+/**
+ * The permissions that any of `inputs` denies to its group or to others. As with cp, a new file
+ * that is made from them must not grant these. "-" is standard input; a pipe denies nothing.
+ */
+mode_t file_denied_modes(const char *const *inputs, size_t count);

@@ -12,17 +12,17 @@
 #include <zlib.h>
 
 /** The mode that a file at `path` has, or that a new one would get. */
-static mode_t mode_for(const char *path) {
+static mode_t mode_for(const char *path, mode_t denied) {
     struct stat old;
     if (stat(path, &old) == 0) {
         return old.st_mode & ACCESSPERMS;
     }
     mode_t mask = umask(0);
     umask(mask);
-    return DEFFILEMODE & ~mask;
+    return DEFFILEMODE & ~mask & ~denied;
 }
 
-static int open_target(Arena *arena, Spool *spool) {
+static int open_target(Arena *arena, Spool *spool, mode_t denied) {
     struct stat old;
     if (path_is_descriptor(spool->path) ||
         (stat(spool->path, &old) == 0 && !S_ISREG(old.st_mode))) {
@@ -32,18 +32,19 @@ static int open_target(Arena *arena, Spool *spool) {
     int fd = mkostemp(name, O_CLOEXEC);
     if (fd >= 0) {
         spool->temporary = name;
-        fchmod(fd, mode_for(spool->path)); // Where modes cannot be set, it stays private.
+        // Where modes cannot be set, it stays private.
+        fchmod(fd, mode_for(spool->path, denied));
     }
     return fd;
 }
 
-bool spool_open(Arena *arena, const char *path, Spool *spool, Error *error) {
+bool spool_open(Arena *arena, const char *path, mode_t denied, Spool *spool, Error *error) {
     bool is_output = same(path, "-");
     *spool = (Spool){.path = is_output ? path : path_resolve(arena, NULL, path, error)};
     if (!spool->path) {
         return false;
     }
-    spool->fd = is_output ? dup(STDOUT_FILENO) : open_target(arena, spool);
+    spool->fd = is_output ? dup(STDOUT_FILENO) : open_target(arena, spool, denied);
     // zlib closes its own descriptor, and ours is still needed then, to sync.
     int copy = spool->fd < 0 ? -1 : dup(spool->fd);
     if (copy < 0) {

@@ -1,7 +1,7 @@
 /** Writes a file that is too large for memory, so that it appears whole or not at all. */
 #pragma once
 
-#include "base/error.h"
+#include "fs/file.h"
 
 typedef struct {
     const char *path;
@@ -11,8 +11,11 @@ typedef struct {
     int error_number; ///< Of the first write that failed; else 0.
 } Spool;
 
-/** Starts a file, which is gzip if its name ends in `.gz`; "-" is standard output. */
-bool spool_open(Arena *arena, const char *path, Spool *spool, Error *error);
+/**
+ * Starts a file, which is gzip if its name ends in `.gz`; "-" is standard output. A new file does
+ * not grant the permissions in `denied`.
+ */
+bool spool_open(Arena *arena, const char *path, mode_t denied, Spool *spool, Error *error);
 
 /** A failure is kept for spool_finish. */
 void spool_write(Spool *spool, Str bytes);

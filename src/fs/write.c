@@ -108,11 +108,12 @@ static bool make_folders(Arena *arena, const char *folder, Error *error) {
 
 static int open_temporary(Arena *arena, Staged *staged) {
     const char *folder = path_folder(arena, staged->write->path);
+    mode_t mode = staged->exists ? 0600 : DEFFILEMODE & ~staged->write->denied;
     for (unsigned attempt = 0;; attempt++) {
         // Processes in different containers can have one id, and share the folder.
         const char *name = format(arena, ".patch-executor.%d.%u.tmp", getpid(), attempt);
         const char *path = path_join(arena, folder, name);
-        int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, staged->exists ? 0600 : 0666);
+        int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
         if (fd >= 0 || errno != EEXIST) {
             staged->temporary = fd >= 0 ? path : NULL;
             return fd;

@@ -1,7 +1,7 @@
 /** Writes files so that each is whole, old or new, whatever happens. */
 #pragma once
 
-#include "base/error.h"
+#include "fs/file.h"
 
 typedef enum {
     WRITE_NOT_DONE,
@@ -18,6 +18,7 @@ typedef struct {
     Str content;
     const Str *replaces; ///< If not NULL, fail should the file hold neither this nor `content`.
     const char *root;    ///< The unpacked image that it may be in; may be NULL.
+    mode_t denied;       ///< What a new file must not grant, from file_denied_modes.
     WriteOutcome outcome;
 } Write;
 

@@ -58,11 +58,29 @@ def test_another_users_file_keeps_its_owner(target, new):
     )
 
 
-@pytest.mark.parametrize("umask", [0o022, 0o077])
-def test_a_new_override_follows_the_umask(target, umask):
-    target.chmod(0o600)
-    run("--source", target, "--output", "b.py", umask=umask)
-    assert stat.S_IMODE(os.stat("b.py").st_mode) == 0o666 & ~umask
+@pytest.mark.parametrize(
+    "source, umask, expected",
+    [
+        (0o600, 0o022, 0o600),
+        (0o640, 0o002, 0o640),
+        (0o644, 0o077, 0o600),
+        (0o555, 0o022, 0o644),
+    ],
+)
+def test_a_new_override_is_no_more_readable_than_its_source(target, source, umask, expected):
+    target.chmod(source)
+    run("--source", target, "--output", "patched.py", umask=umask)
+    run("revert", "--source", "patched.py", "--output", "reverted.py", umask=0)
+    with target.open() as stdin:
+        command = [PROGRAM, "--source=-", "--output=redirected.py"]
+        subprocess.run(command, stdin=stdin, umask=umask, check=True)
+    for name in ("patched.py", "reverted.py", "redirected.py"):
+        assert stat.S_IMODE(os.stat(name).st_mode) == expected, name
+
+
+def test_an_override_from_a_pipe_follows_the_umask():
+    run("--source=-", "--output=b.py", stdin=OLD, umask=0o022)
+    assert stat.S_IMODE(os.stat("b.py").st_mode) == 0o644
 
 
 def test_symlinks_stay(target, new):

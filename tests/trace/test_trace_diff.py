@@ -53,6 +53,15 @@ def test_captures_of_different_lengths_compare(pair):
     assert diff("--stage=decode", "--top=1")["stages"] == [decode]
 
 
+@pytest.mark.parametrize("mode", [0o600, 0o640, 0o644], ids=oct)
+@pytest.mark.parametrize("command", ["diff a b", "report b --format=html", "repair b"])
+def test_a_new_file_is_no_more_readable_than_any_input(pair, command, mode):
+    Path("a").chmod(0o644)
+    Path("b").chmod(mode)
+    run("trace", *command.split(), "-o", "out", umask=0o022)
+    assert Path("out").stat().st_mode & 0o777 == mode
+
+
 def test_text_and_markdown(pair):
     text = run("trace", "diff", "a", "b", "--top=3").out
     assert "Device time: 1.54 us before, 1.73 us after (+12.4%)." in text

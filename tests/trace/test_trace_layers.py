@@ -262,6 +262,14 @@ def test_reports_are_exported_when_needed():
         assert Path("log").read_text().count("ran") == runs
 
 
+def test_the_export_and_the_result_of_a_private_report_are_private():
+    make("ready.sqlite")
+    write("a.nsys-rep", "report").chmod(0o600)
+    write("bin/nsys", f'#!/bin/sh\n{shutil.which("cat")} ready.sqlite >"$6"\n').chmod(0o755)
+    timeline("5", eager="a.nsys-rep", env={"PATH": "bin"}, umask=0o022)
+    assert [os.stat(name).st_mode & 0o777 for name in ("a.sqlite", "out.json")] == [0o600, 0o600]
+
+
 def test_a_range_inside_one_with_the_same_label_changes_nothing():
     columns = "start + 1, start + 2, eventType, text, globalTid, textId, domainId"
     make(script=f"INSERT INTO NVTX_EVENTS SELECT {columns} FROM NVTX_EVENTS")

@@ -182,7 +182,8 @@ static Str to_json(Arena *arena, const Timeline *timeline) {
 
 static bool write_json(Arena *arena, const char *output, const Timeline *timeline, Error *error) {
     Write write = {.path = path_resolve(arena, NULL, output, error),
-                   .content = to_json(arena, timeline)};
+                   .content = to_json(arena, timeline),
+                   .denied = file_denied_modes(timeline->inputs.items, timeline->inputs.count)};
     if (!write.path) {
         return false;
     }

@@ -24,7 +24,7 @@ static bool repair_file(Arena *arena, const char *from, const char *to, Repair *
                         Error *error) {
     AUTO_INPUT *input = input_open(from, error);
     Spool spool;
-    if (!input || !spool_open(arena, to, &spool, error)) {
+    if (!input || !spool_open(arena, to, file_denied_modes(&from, 1), &spool, error)) {
         return false;
     }
     RepairOutput output = {

@@ -42,6 +42,8 @@ bool deliver_result(const Invocation *invocation, Str result, Strings inputs, Er
             return FAIL_IN(error, output, "name another file", "the output is an input");
         }
     }
-    Write write = {.path = path_resolve(invocation->arena, NULL, output, error), .content = result};
+    Write write = {.path = path_resolve(invocation->arena, NULL, output, error),
+                   .content = result,
+                   .denied = file_denied_modes(inputs.items, inputs.count)};
     return write.path && write_files(&write, 1, error);
 }

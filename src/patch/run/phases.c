@@ -167,6 +167,7 @@ static bool write_targets(Run *run) {
             .content = target->result.text,
             .replaces = target_has_override(target) ? NULL : &target->text,
             .root = run->install.root,
+            .denied = file_denied_modes(&target->source, 1),
         };
     }
     bool ok = write_files(writes, run->targets.count, &run->error);

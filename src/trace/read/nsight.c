@@ -1,9 +1,11 @@
 #include "trace/read/nsight.h"
 
+#include "fs/file.h"
 #include "fs/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <spawn.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
@@ -24,15 +26,27 @@ static bool is_no_older(const char *path, const struct stat *report) {
     return status.st_mtim.tv_nsec >= report->st_mtim.tv_nsec;
 }
 
-static bool run_nsys(const char *report, const char *database, Error *error) {
-    const char *words[] = {"nsys",     "export", "--type", "sqlite", "--force-overwrite=true",
-                           "--output", database, report,   NULL};
+/** Starts a program whose new files grant nothing in `denied`. Returns 0 or an error number. */
+static int spawn(const char **words, mode_t denied, pid_t *child) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // All threads share the umask.
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
-    pid_t child;
-    int code = posix_spawnp(&child, words[0], &actions, NULL, (char **)words, environ);
+    pthread_mutex_lock(&lock);
+    mode_t mask = umask(denied);
+    umask(mask | denied);
+    int code = posix_spawnp(child, words[0], &actions, NULL, (char **)words, environ);
+    umask(mask);
+    pthread_mutex_unlock(&lock);
     posix_spawn_file_actions_destroy(&actions);
+    return code;
+}
+
+static bool run_nsys(const char *report, const char *database, Error *error) {
+    const char *words[] = {"nsys",     "export", "--type", "sqlite", "--force-overwrite=true",
+                           "--output", database, report,   NULL};
+    pid_t child;
+    int code = spawn(words, file_denied_modes(&report, 1), &child);
     if (code != 0) {
         return FAIL_IN(error, report,
                        "put nsys on PATH, or export elsewhere and give the .sqlite file",
