@@ -272,6 +272,7 @@ typedef struct {
     Installs namespaces; ///< Without `__init__.py`: as in Python, they count only if no other does.
     const char *dangling_file,
         *dangling_target; ///< An editable install's file, and its absent target.
+    Strings code_lines;   ///< Each line of a .pth file that Python would run, as FILE:LINE.
 } Finder;
 
 /** The resolved path of `name` in a folder of the root. On failure "", which is no file. */
@@ -401,6 +402,14 @@ static void note_dangling(Finder *finder, const char *file, const char *folder) 
     finder->dangling_target = folder;
 }
 
+static void note_code_line(Finder *finder, const char *file, size_t number) {
+    const char *path = real_path(finder, finder->import_folder.path, file);
+    const char *place = format(finder->arena, "%s:%zu", path, number);
+    if (!strings_contain(finder->code_lines, str(place))) {
+        VEC_PUSH(finder->arena, finder->code_lines, place);
+    }
+}
+
 /** Whether an installer named the file for the package, as in `__editable__.name-1.0.pth`. */
 static bool is_own_path_file(const Finder *finder, const char *file) {
     static const char *const PREFIXES[] = {"", "_", "__editable__.", "_editable_impl_"};
@@ -417,9 +426,14 @@ static bool is_own_path_file(const Finder *finder, const char *file) {
 static void read_path_files(Finder *finder, const char *pattern) {
     Strings files = list_import_folder(finder, pattern);
     VEC_EACH (file, files) {
-        for (Str text = read_in(finder, finder->import_folder.path, *file); text.len;) {
+        Str text = read_in(finder, finder->import_folder.path, *file);
+        for (size_t number = 1; text.len; number++) {
             Str line = str_trim(str_cut(&text, '\n'));
-            if (!line.len || str_starts(line, "#") || str_starts(line, "import ")) {
+            if (!line.len || str_starts(line, "#")) {
+                continue;
+            }
+            if (str_starts(line, "import ") || str_starts(line, "import\t")) {
+                note_code_line(finder, *file, number);
                 continue;
             }
             const char *folder = format(finder->arena, "%.*s/%s", STR_ARG(line), finder->name);
@@ -494,6 +508,15 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
                        "put the source back there, or give --root the folder that holds it now",
                        "this editable install of %s points to %s, and there is no such folder",
                        name, finder.dangling_target);
+    }
+    if (!installs.count && finder.code_lines.count) {
+        return FAIL(error,
+                    "if such a line adds the package, give --root the folder that holds it; "
+                    "otherwise install it first",
+                    "the package %s was not found, but a .pth line that runs code is not "
+                    "followed: %s; looked in %s",
+                    name, strings_join(arena, finder.code_lines, ", "),
+                    strings_join(arena, searched, ", "));
     }
     if (!installs.count) {
         return FAIL(error,

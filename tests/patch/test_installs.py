@@ -88,6 +88,18 @@ def test_an_editable_install_whose_source_is_gone(name, content):
     assert name in error and "points to /gone/p," in error
 
 
+@pytest.mark.parametrize("space", " \t")
+def test_a_path_file_that_runs_code_is_named(space, tmp_path):
+    install("base")
+    code = f"import{space}site; site.addsitedir('{tmp_path}/base/{SITE}')"
+    write(f"v/{SITE}/a.pth", "import _virtualenv\n")
+    write(f"v/{SITE}/base.pth", f"# Shared packages.\n{code}\n")
+    error = run(*PATCH, "--root=v", "--check", code=1).err
+    assert "/a.pth:1, " in error and "/base.pth:2;" in error
+    assert "--root" in error and "not installed" not in error
+    run(*PATCH, f"--root=base/{SITE}", "--in-place")
+
+
 @pytest.mark.parametrize(
     "kind, words",
     [
