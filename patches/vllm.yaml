@@ -34,9 +34,10 @@ package:
           for drafts in [scheduler_output.scheduled_spec_decode_tokens]
           for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
 needs-no-patch: >-
-  its profiler records stacks by default. Start the server with --profiler-config.profiler=torch
-  and --profiler-config.torch_profiler_dir=/path (in earlier releases, set
-  VLLM_TORCH_PROFILER_DIR=/path), then POST to /start_profile and /stop_profile
+  its profiler has an option for stacks. Start the server with --profiler-config.profiler=torch,
+  --profiler-config.torch_profiler_dir=/path and --profiler-config.torch_profiler_with_stack=true
+  (in earlier releases, set VLLM_TORCH_PROFILER_DIR=/path and VLLM_TORCH_PROFILER_WITH_STACK=1),
+  then POST to /start_profile and /stop_profile
 tests:
   - before: import vllm
     status: refused

@@ -16,9 +16,10 @@ def advice(file, source=PROFILER, code=0):
     return run("--package", package, "--root", "r", "--in-place", code=code).err
 
 
-def test_vllm_needs_its_profiler_turned_on_and_not_its_stacks():
+def test_vllm_needs_its_profiler_and_its_stacks_turned_on():
     said = advice("vllm/profiler/wrapper.py", code=1)
-    assert "stacks by default" in said and "WITH_STACK" not in said
+    assert "torch_profiler_with_stack=true" in said and "VLLM_TORCH_PROFILER_WITH_STACK=1" in said
+    assert "default" not in said  # It differs between releases.
     assert "--profiler-config.profiler=torch" in said
     assert "--profiler-config.torch_profiler_dir=" in said and "VLLM_TORCH_PROFILER_DIR=" in said
 
