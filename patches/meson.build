@@ -1,4 +1,5 @@
 builtin_files = files(
+  'harmless-calls.txt',
   'keyword.yaml',
   'lightllm.yaml',
   'live.yaml',

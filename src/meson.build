@@ -32,8 +32,8 @@ modules = {
     'query', 'snippet', 'words',
   ],
   'patch/guard': [
-    'abstract_value', 'constant_propagation', 'ensure_condition', 'hazards', 'origins', 'program',
-    'rank', 'rank_dependence', 'taint', 'taint_propagation', 'uses',
+    'abstract_value', 'constant_propagation', 'ensure_condition', 'harmless', 'hazards', 'origins',
+    'program', 'rank', 'rank_dependence', 'taint', 'taint_propagation', 'unseen_calls', 'uses',
   ],
   'patch/ops': [
     'ensure_import', 'ensure_keyword', 'helper', 'insert', 'op', 'replace', 'site',

@@ -38,10 +38,10 @@ def method(body, owner="PyExecutor"):
         "FLAG = bool(a and bool((not self.dist.rank) and b))",
         "FLAG = bool(a) and self . dist.rank in [0]",
         # Collectives that every rank reaches.
-        "FLAG = a§\nif FLAG:\n    p = start()\nself.dist.barrier()",
+        "FLAG = a§\nif FLAG:\n    p = open(a)\nself.dist.barrier()",
         "FLAG = a§\ndef f():\n    if not FLAG: return\nbarrier()",
         "FLAG = a§\nfor x in y:\n    if FLAG: break\nbarrier()",
-        "FLAG = a§\nif FLAG:\n    log('barrier()')  # barrier()",
+        "FLAG = a§\nif FLAG:\n    print('barrier()')  # barrier()",
         "FLAG = a§\nbarrier() and FLAG",
         "FLAG = a§\nif FLAG: torch.gather(x)",
         "FLAG = a§\nwhile b:\n    barrier()\n    if FLAG: continue",

@@ -37,6 +37,13 @@ def test_patched(case):
     check_case(case, *GUARD)
 
 
+def test_an_imported_call_is_patched_once_it_is_vouched_for():
+    (case,) = examples("Calls that the guard cannot see into")
+    case = "from helpers import flush\n" + case
+    check_failure(case.replace(ADDED, ""), "refused", "`flush`", *GUARD)
+    check_case(case, *GUARD, "--set", "harmless=flush")
+
+
 REASONS = ["hang", "profiler", "may still profile", "no rank"]
 
 

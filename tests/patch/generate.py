@@ -13,7 +13,7 @@ IMPORTS = [
 ARGUMENTS = [
     ("", "with_stack=True"),
     ("a = [ 1 , 2 ]", "a=[1, 2], with_stack=True"),
-    ("a = 'é)' , b = f( with_stack = 0 ) ,", "a='é)', b=f(with_stack=0), with_stack=True"),
+    ("a = 'é)' , b = dict( with_stack = 0 ) ,", "a='é)', b=dict(with_stack=0), with_stack=True"),
     ("with_stack = False , a = 1", "with_stack=True, a=1"),
     ("with_stack = True", "with_stack=True"),
     ("x for x in y", "(x for x in y), with_stack=True"),
@@ -26,7 +26,7 @@ VALUES = [
     ("( a if b else 'é' )", "(a if b else 'é') and RANK"),
     ("( not a )", "not a and RANK"),
 ]
-POSITIONS = ["x = CALL", "with CALL as x: pass", "return CALL", "é = 'é'; use(1, CALL)"]
+POSITIONS = ["x = CALL", "with CALL as x: pass", "return CALL", "é = 'é'; print(1, CALL)"]
 NOISE = [
     "pass",
     "s = '''é\n  torch.profiler.profile(\n enable_torch_trace = 1'''",
@@ -68,6 +68,7 @@ def executor(seed):
     rows = [
         (0, "pass" if local else statement),
         (0, rng.choice(NOISE)),
+        (0, "options = a = b = {}"),
         (0, "class PyExecutor:"),
         (1, "def __init__(self, dist): self.dist = dist"),
         (1, rng.choice(["def", "async def"]) + " step(self):"),

@@ -214,6 +214,9 @@ static const Field FIELDS[] = {
     {"rank", FIELD_MAP, 0, "In place of condition: a test of the rank.", RANK_FIELDS},
     {"collectives", FIELD_NAME, FIELD_LIST,
      "Functions that all ranks must call. If the condition decides that, the step is refused."},
+    {"harmless", FIELD_NAME, FIELD_LIST,
+     "Functions and objects of other modules that some ranks may call without the others."},
+    {"vouch-with", FIELD_TEXT, 0, "The option that an error suggests for setting harmless."},
     {0},
 };
 

@@ -4,6 +4,7 @@
  * refusals. With the guard on `flag`, each of these is one:
  *
  *   if flag: dist.barrier()       the ranks would no longer call a collective alike
+ *   if flag: flush()              the same may be true, in code that is not in this file
  *   if not flag: raise Error      a `raise` may run where it did not
  *   if flag: p = profile()
  *   p.stop()                      a value may now be unbound, None or empty
@@ -13,13 +14,14 @@
 
 #include "patch/guard/constant_propagation.h"
 #include "patch/guard/taint_propagation.h"
+#include "patch/guard/unseen_calls.h"
 #include "patch/guard/uses.h"
 #include "patch/python/calls.h"
 #include "patch/python/words.h"
 
 #define TEST_IT "test it for None there, or the flag; or leave the guard out"
 
-enum { MOST_STORES_TRIED = 8, MOST_CALLERS = 3 };
+enum { MOST_STORES_TRIED = 8, MOST_CALLERS = 3, MOST_NAMES_SUGGESTED = 6 };
 
 /*
  * Definite assignment. A read is safe if a store dominates it (runs first on every path), or if one
@@ -503,6 +505,66 @@ static bool check_collectives(Hazards *hazards) {
                   analysis->collective_name);
 }
 
+/** The callers in other modules would skip whatever comes next, on some ranks only. */
+static bool check_raise_to_outside(Hazards *hazards) {
+    StatementId id = hazards->analysis.raise_to_outside;
+    return id == MODULE ||
+           REFUSE(hazards->run, statement_get(hazards->run->document, id)->start,
+                  "edit it by hand, or leave the guard out",
+                  "only some ranks would raise here, and the others could hang in their next "
+                  "collective");
+}
+
+/** The name without the `__enter__` that stands for a `with`. */
+static const char *name_to_vouch_for(Arena *arena, const UnseenCall *call) {
+    Str name = str(call->name);
+    name.len -= str_ends(name, ".__enter__") ? strlen(".__enter__") : 0;
+    return str_copy(arena, name);
+}
+
+/** Under a plain condition, only a call that has the last name of a collective is in doubt. */
+static bool is_in_doubt(const Hazards *hazards, const UnseenCall *call) {
+    return hazards->is_rank_guard ||
+           map_has(&hazards->analysis.collective_names,
+                   node_last_name(hazards->run->document, call->callee.node));
+}
+
+static bool check_unseen_calls(Hazards *hazards) {
+    OpRun *run = hazards->run;
+    Strings names = value_strings(run->arena, run->arguments, "harmless");
+    UnseenCalls unseen =
+        unseen_calls_find(hazards->program, hazards->analysis.affected, names, hazards->profilers);
+    const UnseenCall *first = NULL;
+    Map listed = {.arena = hazards->program->arena};
+    VEC_EACH (call, unseen) {
+        if (!is_in_doubt(hazards, call)) {
+            continue;
+        }
+        first = first ? first : call;
+        const char *name = call->name ? name_to_vouch_for(run->arena, call) : NULL;
+        if (name && !map_has(&listed, str(name)) && listed.keys.count < MOST_NAMES_SUGGESTED) {
+            map_add(&listed, str(name));
+            VEC_PUSH(run->arena, names, name);
+        }
+    }
+    if (!first) {
+        return true;
+    }
+    const char *option = value_text(run->arguments, "vouch-with");
+    const char *help =
+        first->name
+            ? format(run->arena,
+                     "if no other rank takes part in %s, say so with %s%s; or leave the "
+                     "guard out",
+                     listed.keys.count > 1 ? "any of these" : "it",
+                     option ? option : "the key harmless: ", strings_join(run->arena, names, ","))
+            : "give the function a name, or leave the guard out";
+    return REFUSE(run, first->callee.node->start, help,
+                  "the ranks would no longer call `%s` alike, and the guard cannot see its code; "
+                  "if it holds a collective, the job would hang",
+                  node_summary(run->document, first->callee.node));
+}
+
 bool hazards_check(Hazards *hazards) {
     OpRun *run = hazards->run;
     Program *program = hazards->program;
@@ -527,6 +589,7 @@ bool hazards_check(Hazards *hazards) {
     if (!check_collectives(hazards) || (needs_off_run && !check_other_ranks(hazards))) {
         return false;
     }
-    taint_propagate_outside(analysis);
-    return check_collectives(hazards);
+    // A step that names no collectives is for code whose ranks do not wait for each other.
+    return !analysis->collectives.count ||
+           (check_raise_to_outside(hazards) && check_unseen_calls(hazards));
 }

@@ -296,7 +296,7 @@ BoundArguments call_bound_arguments(Program *program, NodeRef call, StatementId 
     Document *document = program->document;
     const Node *header = program_facts(program, def)->root, *receiver = call_receiver(call.node);
     const Node *first = call_argument(call.node, 0);
-    if (first && call_callee(program, call).node == first) {
+    if (first && call_callee(program, call).node == first && !only_forwards(program, def)) {
         first = first->next;
     }
     StatementId class = statement_scope(document, def);

@@ -436,6 +436,10 @@ Location *location_if_known(Program *program, NodeRef ref) {
     return location_at(program, ref, false);
 }
 
+Location *location_of_field(Program *program, Str name) {
+    return intern_location(program, LOCATION_FIELD, MODULE, name);
+}
+
 Location *location_of_result(Program *program, StatementId def) {
     return intern_location(program, LOCATION_RESULT, def, definition_name(program->document, def));
 }

@@ -184,6 +184,9 @@ Location *location_of(Program *program, NodeRef ref);
 /** The same, but NULL too if nobody has asked for the location yet. */
 Location *location_if_known(Program *program, NodeRef ref);
 
+/** The location of all fields of this name. */
+Location *location_of_field(Program *program, Str name);
+
 /** The location that a store writes. */
 Location *location_of_store(Program *program, const Store *store);
 

@@ -6,14 +6,13 @@
  *   both = [flag, 1]       TAINT_CONTENTS: the list is always made, but its items may differ
  *   state = {"on": flag}   TAINT_FIELDS: `state["on"]` may differ, and `state["size"]` may not
  *   if flag: return        the `return` gets DEPENDS_ON_TEST, and so does the rest of the function
- *   mpi_comm.gather(n)     a sink, if `comm.gather` is listed as a collective
+ *   dist.barrier(n)        a sink, if `barrier` is listed as a collective
  */
 #include "patch/guard/taint.h"
 
 #include "patch/python/words.h"
 
 #include <assert.h>
-#include <strings.h>
 
 /** The taint of something computed from a value with this taint. */
 static Taint derived(Taint taint) {
@@ -356,13 +355,16 @@ static void make_rest_of_block_dependent(TaintAnalysis *analysis, StatementId id
     }
 }
 
-static void note_raise(TaintAnalysis *analysis, StatementId def, Dependence dependence) {
+static void note_raise(TaintAnalysis *analysis, StatementId id, Dependence dependence) {
+    StatementId def = program_function(analysis->program, id);
     if (def == MODULE || !(dependence & ~analysis->statements[def].raises)) {
         return;
     }
     analysis->statements[def].raises |= dependence;
     NodeRefs references = definition_references(analysis->program, def);
-    analysis->raises_to_outside |= !references.count && dependence & DEPENDS_ON_TEST;
+    if (!references.count && dependence & DEPENDS_ON_TEST) {
+        analysis->raise_to_outside = id;
+    }
     VEC_EACH (reference, references) {
         taint_enqueue(analysis, reference->statement);
     }
@@ -373,7 +375,7 @@ void dependence_add_past_exit(TaintAnalysis *analysis, StatementId id, Exit exit
     const Document *document = analysis->program->document;
     StatementId def = program_function(analysis->program, id);
     if (exit == EXIT_RAISE) {
-        note_raise(analysis, def, dependence);
+        note_raise(analysis, id, dependence);
     }
     if (!(dependence & DEPENDS_ON_TEST)) {
         return; // Once its function is called, the exit is taken just as it was before.
@@ -466,50 +468,6 @@ static const char *find_imported(TaintAnalysis *analysis, NodeRef ref, const cha
     return NULL;
 }
 
-/** The entry `owner.method` whose owner ends `name`, as `comm` ends `mpi_comm`; else NULL. */
-static const char *find_by_owner(Strings functions, Str name, Str method) {
-    VEC_EACH (function, functions) {
-        Str last = str(*function), owner = str_cut(&last, '.');
-        if (str_equal(last, method) && name.len >= owner.len &&
-            strncasecmp(name.data + name.len - owner.len, owner.data, owner.len) == 0) {
-            return *function;
-        }
-    }
-    return NULL;
-}
-
-/** The same for each name on the way to an object: those in `a.b().c`, and in their origins. */
-static const char *find_method(TaintAnalysis *analysis, NodeRef object, Str method) {
-    Program *program = analysis->program;
-    Map seen = {.arena = program->arena};
-    NodeRefs pending = {0};
-    VEC_PUSH(program->arena, pending, object);
-    while (pending.count) {
-        NodeRef ref = pending.items[--pending.count];
-        const Node *node = ref.node = node_ungroup(ref.node);
-        size_t known = seen.keys.count;
-        if (map_add_copy(&seen, KEY_OF(node)) != known || node_is_self(program->document, node)) {
-            continue;
-        }
-        const char *found =
-            find_by_owner(analysis->collectives, node_last_name(program->document, node), method);
-        if (found) {
-            return found;
-        }
-        if (node->kind == NODE_CALL || node->kind == NODE_ATTRIBUTE ||
-            node->kind == NODE_SUBSCRIPT) {
-            VEC_PUSH(program->arena, pending, ref_at(ref, node->child));
-        }
-        Location *location = node->role == ROLE_FUNCTION ? NULL : location_of(program, ref);
-        if (location) {
-            VEC_EACH (origin, origins_of(program, location)->list) {
-                VEC_PUSH(program->arena, pending, origin->ref);
-            }
-        }
-    }
-    return NULL;
-}
-
 static const char *find_collective(TaintAnalysis *analysis, NodeRef ref) {
     Program *program = analysis->program;
     const char *dotted = node_dotted(program->document, ref.node);
@@ -519,10 +477,7 @@ static const char *find_collective(TaintAnalysis *analysis, NodeRef ref) {
             return NULL;
         }
         const char *found = find_ending(analysis, dotted ? str(dotted) : access.name);
-        if (!found && dotted) {
-            found = find_imported(analysis, ref, dotted);
-        }
-        return found ? found : find_method(analysis, ref_at(ref, access.owner), access.name);
+        return found || !dotted ? found : find_imported(analysis, ref, dotted);
     }
     if (ref.node->kind != NODE_IDENTIFIER) {
         return NULL;

@@ -53,8 +53,11 @@ typedef struct {
 
     NodeRef collective; ///< The first of those that may not; its node is NULL if none.
     const char *collective_name;
-    bool raises_to_outside; ///< A `raise` with DEPENDS_ON_TEST gets to another module.
-    StatementIds visited;   ///< Each statement that is dependent or mentions a tainted location.
+    /** Calls, decorators and `with` items that may run more or less often, or on other values. */
+    NodeRefs affected;
+    /** Where an exception with DEPENDS_ON_TEST gets to another module; MODULE if none does. */
+    StatementId raise_to_outside;
+    StatementIds visited; ///< Each statement that is dependent or mentions a tainted location.
     StatementTaint *statements; ///< By statement.
     VEC(uint8_t) taint;         ///< By version; those past the end have none.
 

@@ -65,6 +65,10 @@ static void add_at(TaintAnalysis *analysis, SideEffect effect, const Node *node,
     add_effect(analysis, effect);
 }
 
+static void note_affected(TaintAnalysis *analysis, NodeRef run) {
+    VEC_PUSH(analysis->program->arena, analysis->affected, run);
+}
+
 static bool may_be_called(SideEffectKind kind) {
     return kind == EFFECT_CALLED || kind == EFFECT_CALLED_WITH_CHANGE || kind == EFFECT_PASSED;
 }
@@ -190,6 +194,7 @@ static void follow_lambda(TaintAnalysis *analysis, SideEffect effect) {
     const Facts *facts = program_facts(analysis->program, effect.ref.statement);
     VEC_EACH (call, facts->calls) {
         if (node_contains(effect.ref.node, *call)) {
+            note_affected(analysis, ref_at(effect.ref, *call));
             add_at(analysis, effect, (*call)->child, EFFECT_CALLED_WITH_CHANGE);
             add_at(analysis, effect, node_part(*call, ROLE_ARGUMENTS), EFFECT_PASSED);
         }
@@ -403,10 +408,11 @@ static void visit_call(TaintAnalysis *analysis, NodeRef call) {
     if (!dependence && !arguments_differ && !callee_differs) {
         return;
     }
-    bool is_harmless =
+    note_affected(analysis, call);
+    bool has_no_effect =
         !callees.definitions.count && (only_reads_arguments(program->document, call.node) ||
                                        call_sets_fields(program->document, call.node));
-    if (is_harmless) {
+    if (has_no_effect) {
         return;
     }
     taint_check_sink(analysis, callee);
@@ -493,6 +499,21 @@ static void visit_control(TaintAnalysis *analysis, StatementId id, const Facts *
     }
 }
 
+/** A decorator and a `with` run code without the brackets of a call. */
+static void visit_implicit_calls(TaintAnalysis *analysis, StatementId id, const Facts *facts) {
+    StatementKind kind = statement_get(analysis->program->document, id)->kind;
+    if (kind != STATEMENT_WITH && kind != STATEMENT_DECORATOR) {
+        return;
+    }
+    NODE_EACH_WITHIN (node, facts->root) {
+        NodeRef ref = {.statement = id, .node = node};
+        if ((node->kind == NODE_WITH_ITEM || node->kind == NODE_DECORATOR) &&
+            (analysis->statements[id].dependence || taint_of(analysis, ref) & TAINT_VALUE)) {
+            note_affected(analysis, ref);
+        }
+    }
+}
+
 static void visit(TaintAnalysis *analysis, StatementId id) {
     if (!analysis->statements[id].was_visited) {
         analysis->statements[id].was_visited = true;
@@ -512,6 +533,7 @@ static void visit(TaintAnalysis *analysis, StatementId id) {
     VEC_EACH (read, facts->reads) {
         visit_read(analysis, (NodeRef){.statement = id, .node = *read});
     }
+    visit_implicit_calls(analysis, id, facts);
     visit_control(analysis, id, facts);
 }
 
@@ -520,29 +542,6 @@ static void start_from(TaintAnalysis *analysis, NodeRefs refs, Map *nodes) {
     VEC_EACH (ref, refs) {
         map_add_copy(nodes, KEY_OF(ref->node));
         taint_enqueue(analysis, ref->statement);
-    }
-}
-
-void taint_propagate_outside(TaintAnalysis *analysis) {
-    Program *program = analysis->program;
-    if (!analysis->raises_to_outside) {
-        return;
-    }
-    Span file = statement_extent(program->document, MODULE);
-    VEC_EACH (name, analysis->collectives) {
-        StatementIds mentions = document_mentions(program->document, file, dotted_last(str(*name)));
-        VEC_EACH (id, mentions) {
-            const Facts *facts = program_facts(program, *id);
-            VEC_EACH (read, facts->reads) {
-                taint_check_sink(analysis, (NodeRef){.statement = *id, .node = *read});
-            }
-            VEC_EACH (binding, facts->binds) {
-                if (binding->path) {
-                    taint_check_sink(analysis,
-                                     (NodeRef){.statement = *id, .node = binding->target});
-                }
-            }
-        }
     }
 }
 

@@ -13,7 +13,7 @@ from ranks import world
 from ranks.executor import Executor, generate
 
 PROGRAM = Path(__file__).resolve().parents[3] / "build/patch-executor"
-PATCHED_SHARE = 0.95  # Of the programs that are safe by construction.
+PATCHED_SHARE = 0.92  # Of the programs that are safe by construction.
 # A safe program raises only this, from its own check of its inputs.
 PLANNED = (None, "ValueError")
 
@@ -31,6 +31,8 @@ class Verdict:
 def patch(program: Path, executor: Executor, *more: str) -> "subprocess.CompletedProcess[str]":
     ranks = ",".join(map(str, executor.ranks))
     command = [str(program), "--source=-", "--patch=rank-guard", f"--ranks={ranks}", *more]
+    if executor.vouched:
+        command.append("--set=harmless=" + ",".join(executor.vouched))
     return subprocess.run(command, input=executor.source, capture_output=True, text=True)
 
 

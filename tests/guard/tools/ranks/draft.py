@@ -85,6 +85,7 @@ class Draft:
         self.wanted = "path"  # Has the truth that the flag had before the guard.
         self.trace_path = "path"
         self.openings: list[str] = []  # The kind of each hazard that there was room for.
+        self.vouched: set[str] = set()
         self._hazard_at = hazard_at
         self._names = 0
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from functools import partial
 
-from ranks import calls, conditions, control
+from ranks import calls, conditions, control, imported
 from ranks.calls import Function
 from ranks.draft import Draft, Scope, Use, lines, suite
 
@@ -92,12 +92,16 @@ def hazard(draft: Draft, scope: Scope) -> str:
     of_flag = [known for known in scope.conditions if known.by_flag]
     if scope.by_flag and draft.hazard("collective under the flag"):
         return collective(draft)
+    if scope.by_flag and draft.hazard("imported collective"):
+        return imported.with_collective(draft)
     if scope.by_flag and draft.hazard("raise under the flag"):
         return suite(f"if {draft.wanted}", draft.pick(("raise RuntimeError", "assert not steps")))
     if scope.flag_is_on or not of_flag:
         return ""
     if draft.hazard("collective chosen by a value"):
         return collective_by_value(draft, of_flag[-1].text)
+    if draft.hazard("imported collective by a value"):
+        return imported.collective_by_value(draft, of_flag[-1].text)
     if draft.hazard("raise chosen by a value"):
         return raise_by_value(draft, conditions.the_flag(draft, scope).text)
     if scope.uses and draft.hazard("use without the flag"):
@@ -113,7 +117,9 @@ def leaf(draft: Draft, scope: Scope) -> str:
     if scope.flag_is_on and scope.uses and draft.chance(0.5):
         return draft.pick(scope.uses).text
     if not scope.by_flag and draft.chance(0.6):
-        return collective(draft)
+        return collective(draft) if draft.chance(0.7) else imported.with_collective(draft)
+    if draft.chance(0.15):
+        return imported.without_collective(draft, scope)
     if not scope.by_flag and not scope.by_rank and draft.chance(0.2):
         return check_of_inputs(draft)
     if scope.conditions and draft.chance(0.15):

@@ -77,14 +77,41 @@ class World:
             ones=lambda _: SimpleNamespace(gather=ignore),
         )
         self.logging = SimpleNamespace(logger=SimpleNamespace(info=ignore, debug=ignore))
+        self.helpers = self.make_helpers()
         self.builtins = {**vars(builtins), "__import__": self.load, "print": ignore}
 
     def collective(self, name: str) -> Callable[..., None]:
         return lambda *_, root=None: self.record.collectives.append((name, root))
 
+    def make_helpers(self) -> SimpleNamespace:
+        """A module of the framework. Only `tidy` and `engine.describe` have no collective."""
+        flush = self.collective("flush")
+
+        def flush_if(wanted: object) -> None:
+            if wanted:
+                flush()
+
+        class Synchronized(contextlib.nullcontext[None], contextlib.ContextDecorator):
+            def __enter__(self) -> None:
+                flush()
+
+        # Its methods have the names of a profiler's, a tensor's, a list's and a logger's.
+        methods = ("start", "stop", "gather", "scatter", "append", "log")
+        engine = SimpleNamespace(describe=ignore, **dict.fromkeys(methods, flush))
+        return SimpleNamespace(
+            flush=flush,
+            flush_if=flush_if,
+            synchronized=Synchronized(),
+            engine=engine,
+            get_engine=lambda: engine,
+            tidy=ignore,
+        )
+
     def load(self, name: str, _globals: Any, _locals: Any, names: Any, _level: int) -> object:
         if name.startswith("torch"):
             return self.group if names else self.torch
+        if name == "helpers":
+            return self.helpers
         if name in ("mpi4py", "tensorrt_llm._utils"):
             return self.mpi
         return self.logging if name == "tensorrt_llm.logger" else __import__(name)
