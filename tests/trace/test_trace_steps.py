@@ -233,7 +233,7 @@ def test_steps_on_threads_without_operators_are_not_merged_into_the_others(has_f
     assert "lacks the steps of other threads" in run("trace", "report", path).out
 
 
-def in_pieces(pause, device):
+def in_pieces(pause, device, mark="last step ended"):
     """Three pieces of two steps. Each step works for 0.6 ms of its 1 ms."""
     recording = Recording()
     recording.tick = lambda: 0
@@ -245,7 +245,7 @@ def in_pieces(pause, device):
                 recording.now += 6 * MS // 10
             recording.now += 4 * MS // 10
         if number % 2:
-            recording.add(recording.now, 0, cat="user_annotation", name="last step ended")
+            recording.add(recording.now, 0, cat="user_annotation", name=mark)
             recording.now += pause
     return recording
 
@@ -262,6 +262,13 @@ def test_the_pause_between_two_pieces_of_a_recording_is_in_no_figure(device):
         assert " 6.000 ms" in run("trace", "check", path, code=None).out
         figures.append({key: trace[key] for key in trace if key != "steps"})
     assert figures[0] == figures[1]
+
+
+def test_a_step_that_is_cut_short_before_a_pause_is_left_out_like_a_last_one():
+    path = in_pieces(5000 * MS, True, "last step cut short").write(Path("trace.json"))
+    (trace,) = report("trace", "report", path)["traces"]
+    assert column(trace, "wall_ns") == [MS] * 3
+    assert trace["warnings"][0].endswith("left out of the steps' times; so were 2 more")
 
 
 def test_work_after_the_mark_of_a_piece_is_in_no_step_unless_it_was_launched_before():

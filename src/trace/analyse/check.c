@@ -51,7 +51,8 @@ static void count_event(void *context, const Event *event) {
         tally->first = event->start < tally->first ? event->start : tally->first;
         tally->last = end > tally->last ? end : tally->last;
         bool is_label = event->kind == EVENT_RANGE || event->kind == EVENT_OPERATOR;
-        if (is_label && str_is(event->name, NEXT_CALL_MARK)) {
+        if (is_label &&
+            (str_is(event->name, NEXT_CALL_MARK) || str_is(event->name, CUT_SHORT_MARK))) {
             VEC_PUSH(tally->file_numbers.arena, tally->end_marks, event->start);
         } else if (is_label && str_starts(event->name, "step ")) {
             VEC_PUSH(tally->file_numbers.arena, tally->step_starts, event->start);

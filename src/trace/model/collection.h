@@ -36,6 +36,7 @@ typedef VEC(Marker) Markers; ///< By start, outer ones first.
 typedef struct {
     int64_t time;
     uint32_t thread;
+    bool is_cut_short; ///< No call followed the step before it.
 } EndMark;
 
 typedef struct {
@@ -91,7 +92,6 @@ typedef struct {
     VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
     VEC(EndMark) end_marks;
-    bool is_last_step_cut_short;
     int64_t first_line; ///< When the first marker of a line starts; else INT64_MAX.
     size_t absurd_events;
     const Value *annotations; ///< What our helper added to the trace, or NULL.

@@ -7,7 +7,6 @@
 #define WRAPPER_FILE "<patch-executor>"
 #define HELPER_FOLDER "<patch-executor>/"
 /** A live capture ends with this empty range if no next call ended its last step. */
-#define CUT_SHORT_MARK "last step cut short"
 #define ADDRESS " at 0x"
 
 /** With longer events, about 18 hours, the sums could overflow. */
@@ -141,14 +140,13 @@ static Interval interval_of(const Event *event) {
 
 /** Some profilers write a step's label as an operator. */
 static void take_operator_or_range(Collection *collection, const Event *event) {
-    if (str_is(event->name, CUT_SHORT_MARK)) {
-        collection->is_last_step_cut_short = true;
-        return;
-    }
-    if (str_is(event->name, NEXT_CALL_MARK)) {
+    bool is_cut_short = str_is(event->name, CUT_SHORT_MARK);
+    if (is_cut_short || str_is(event->name, NEXT_CALL_MARK)) {
         VEC_PUSH(&collection->arena, collection->end_marks,
-                 (EndMark){event->start, thread_of(collection, event)});
-        take_wrapped_call(collection, event);
+                 (EndMark){event->start, thread_of(collection, event), is_cut_short});
+        if (!is_cut_short) {
+            take_wrapped_call(collection, event);
+        }
         return;
     }
     if (str_starts(event->name, "gloo:")) {

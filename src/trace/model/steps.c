@@ -259,14 +259,15 @@ static void end_pieces(Stepping *stepping) {
     VEC_EACH (mark, stepping->collection->end_marks) {
         Ranges ranges = stepping->processes.items[stepping->process_of[mark->thread]].ranges;
         size_t begun = VEC_COUNT_LEADING(item, ranges, (*item)->step.start <= mark->time);
-        if (!begun || begun == ranges.count) {
+        LabelledRange *range = begun ? ranges.items[begun - 1] : NULL;
+        // A piece without steps has a mark too.
+        if (!range || (is_before_pause(range) && range->pause.start <= mark->time)) {
             continue;
         }
-        LabelledRange *range = ranges.items[begun - 1];
-        // A piece without steps has a mark too.
-        if (!is_before_pause(range) || mark->time < range->pause.start) {
+        range->step.is_cut_short = mark->is_cut_short;
+        if (begun < ranges.count) {
             range->pause = (Interval){mark->time, ranges.items[begun]->step.start};
-            range->step.end = mark->time;
+            range->step.end = mark->is_cut_short ? range->step.end : mark->time;
             range->step.is_before_pause = true;
         }
     }
@@ -327,8 +328,7 @@ static void end_at_next_start(Stepping *stepping) {
         }
         // A live capture stops as the next call begins, which then has a frame but no label.
         VEC_EACH (range, process->ranges) {
-            if (!(*range)->is_ended && !is_before_pause(*range) &&
-                !stepping->collection->is_last_step_cut_short &&
+            if (!(*range)->is_ended && !is_before_pause(*range) && !previous->step.is_cut_short &&
                 (*range)->step.end < process->last_wrapped_call) {
                 (*range)->step.end = process->last_wrapped_call;
             }
@@ -399,17 +399,31 @@ static int64_t give_out_events(const Stepping *stepping) {
     return dummy_ns;
 }
 
-/** A step that was cut short counts only where its stage has no other. */
-static void leave_out_last(Trace *trace) {
-    Step *last = VEC_LAST(trace->steps);
-    for (const Step *step = trace->steps.items; step < last; step++) {
-        last->is_left_out |= step->stage == last->stage;
+/** A step that was cut short counts only where its stage has no whole one. */
+static void leave_out_cut_short(Trace *trace, size_t count) {
+    bool has_whole[STAGE_COUNT] = {0};
+    const Step *latest = NULL;
+    size_t cut_short = 0;
+    for (const Step *step = trace->steps.items; step < trace->steps.items + count; step++) {
+        has_whole[step->stage] |= !step->is_cut_short;
     }
-    VEC_PUSH(&trace->arena, trace->facts.warnings,
-             format(&trace->arena, "'%s' was cut short, as no call followed it, %s",
-                    trace_name(trace, last->label).data,
-                    last->is_left_out ? "and is left out of the steps' times"
-                                      : "so its time lacks what happens between calls"));
+    for (Step *step = trace->steps.items; step < trace->steps.items + count; step++) {
+        if (step->is_cut_short) {
+            step->is_left_out |= has_whole[step->stage];
+            latest = step;
+            cut_short++;
+        }
+    }
+    if (latest) {
+        const char *others =
+            cut_short > 1 ? format(&trace->arena, "; so were %zu more", cut_short - 1) : "";
+        VEC_PUSH(&trace->arena, trace->facts.warnings,
+                 format(&trace->arena, "'%s' was cut short, as no call followed it, %s%s",
+                        trace_name(trace, latest->label).data,
+                        latest->is_left_out ? "and is left out of the steps' times"
+                                            : "so its time lacks what happens between calls",
+                        others));
+    }
 }
 
 void steps_make(Collection *collection) {
@@ -436,7 +450,5 @@ void steps_make(Collection *collection) {
                         (double)dummy_ns / 1e6, dummies, dummies == 1 ? "batch" : "batches"));
     }
     bool is_last_for_lines = collection->first_line != INT64_MAX && trace->steps.count > 1;
-    if (collection->is_last_step_cut_short && trace->steps.count && !is_last_for_lines) {
-        leave_out_last(trace);
-    }
+    leave_out_cut_short(trace, trace->steps.count - is_last_for_lines);
 }

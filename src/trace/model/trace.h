@@ -16,6 +16,7 @@ enum { NO_STEP = UINT32_MAX, NO_LAUNCH = UINT32_MAX, NO_CALL = (1 << 30) - 1 };
 
 /** The empty range with which our helper ends a recording, or each piece of one. */
 #define NEXT_CALL_MARK "last step ended"
+#define CUT_SHORT_MARK "last step cut short"
 
 typedef enum { LEVEL_FRAME, LEVEL_MODULE, LEVEL_OPERATOR, LEVEL_RANGE } LevelKind;
 
@@ -65,6 +66,7 @@ typedef struct {
     int64_t requests;   ///< In its batch, if its label says; else UNKNOWN.
     int64_t lost_launches; ///< Those whose kernels the profiler lost.
     bool is_left_out;      ///< It was cut short or lost kernels, so its figures are not a step's.
+    bool is_cut_short;     ///< No call followed it, so it ends with its own work.
     bool is_before_pause;  ///< It ends a piece of the recording, and is like the last in that.
 } Step;
 
