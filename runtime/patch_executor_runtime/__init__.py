@@ -1,25 +1,40 @@
 """The code that runs inside a patched program. It needs Python 3.9, and nothing else.
 
-window, nvtx, live   one for each recipe, with its `wrap`
-live_graphs          `live` with graphs=true
-attaching            the wrapper that runs hooks around a function
-ranges               named ranges
-backends             how torch, torch_npu and TensorPlay differ
-recording            one run of a profiler, and its export
-exits, sigterm       ending a recording before the process exits
-threads              which threads call, and reaching the one that can stop a profiler
-memory               the bound on a recording's memory
-ranks                which rank this process is
-request, control     the files by which `capture` reaches a process
-capture              the steps of one live capture
-timing               the steps' length before they are recorded
-tracing, lines       following the program line by line, and `capture --lines`
-sources              the text of a line of running code
-graphs               the hooks on CUDA graphs, and the notes that are kept of each
-noting, levels       following one graph's capture, and the stacks of its nodes
-libcuda              what we ask CUDA's driver
-annotations          what we add to a trace
-process              logging, and what the copies in one process share
+The recipes
+    window, nvtx, live    one for each, with its `wrap`
+    live_graphs           `live` with graphs=true
+    attaching             the wrapper that runs hooks around a function
+
+Answering `patch-executor capture`
+    listener              the thread that keeps the status and looks for requests
+    control, request      the files by which the two sides talk
+    answer                the states of a capture, and their transitions
+    capture               which calls are its steps, and when it has enough
+    steps                 a step's stage, and its length without the profiler
+    memory                how much a recording holds
+    result, annotations   the trace and the notes that it delivers
+
+Running a profiler
+    recording             one run, from its start to its stop
+    stopping              when it may stop; `live` and `window` share this
+    backends              how torch, torch_npu and TensorPlay differ
+    tracefile             exporting its events
+    ranges                named ranges
+    other_profilers       keeping the program's own profilers and ours apart
+    profile_functions     each thread's profile function, and interrupting a thread with one
+    sigterm               getting a window written on SIGTERM
+
+The program's lines
+    tracing, lines        following the program line by line, and `capture --lines`
+    sources               the text of a line of running code
+    graphs                the hooks on CUDA graphs, and the notes that are kept of each
+    noting, levels        following one graph's capture, and the stacks of its nodes
+    libcuda               what we ask CUDA's driver
+
+Used by all
+    process, threads      logging and faults, and which threads call
+    section, clock        the lock around a profiler's start and stop, and the time
+    ranks                 which rank this process is
 
 A patched file must stand alone, so it holds the source of every module of this folder, and
 ../loader.py compiles each when it is first imported. The package gets another name there, so import

@@ -1,19 +1,19 @@
 """What only the running process knows, written into its trace. The capture protocol has it."""
 
+import functools
 import json
 import os
 from typing import Any, Callable
-
-from .process import shared
 
 # A value that depends on the recorded events is a function, which is given the trace's path.
 Annotations = dict[str, Any]
 MEMBER = "patchExecutor"
 
 
+@functools.cache
 def annotators() -> list[Callable[[], Annotations]]:
     """Those that other modules have added. Each is called once as a recording ends."""
-    return shared("annotators", list)
+    return []
 
 
 def annotate(path: str, annotations: Annotations) -> None:

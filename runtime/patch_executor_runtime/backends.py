@@ -2,17 +2,17 @@
 
 import contextlib
 import ctypes
-import gc
+import functools
 import importlib
 import os
 import re
 import sys
 import threading
-import time
 from typing import Any, NamedTuple, Optional
 
-from .exits import start_despite_kineto
-from .process import raise_if_programs, shared
+from . import clock
+from .other_profilers import mark_torch_as_not_profiling, start_despite_kineto, torch_is_profiling
+from .process import raise_if_programs
 
 # Before this release, stopping a profile of all threads races with threads inside an operator.
 ALL_THREADS_SINCE = (2, 14)
@@ -20,7 +20,8 @@ ALL_THREADS_SINCE = (2, 14)
 TEARDOWN_SINCE = (12, 6)
 TEARDOWN = "TEARDOWN_CUPTI"
 TEARDOWN_SECONDS = 0.1
-ONE_THREAD = "this profiler records the operators of the calling thread only"
+NO_LAZY_REINIT = "DISABLE_CUPTI_LAZY_REINIT"  # With it, Kineto attaches again at once.
+WARM_PIDS: set[int] = set()  # Of the processes in which TensorPlay has had a session.
 
 
 class Options(NamedTuple):
@@ -49,6 +50,7 @@ class Profiler:
     is_on_device = False  # Then stopping it synchronises the device.
     is_raw = False  # It leaves a folder of data to be analysed later, in place of a trace.
     stays_attached = False  # CUPTI does, and slows every later launch.
+    can_restart = False  # Another may follow it at once, and their traces can be joined.
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner
@@ -108,26 +110,6 @@ class BuiltProfiler(Profiler):
         activities = list(module.supported_activities())
         self.is_on_device = any("CPU" not in str(activity) for activity in activities)
         super().__init__(module.profile(activities=activities, with_stack=options.stacks, **more))
-        if options.backend != "torch":
-            self.notes.append(ONE_THREAD)
-
-
-def torch_is_profiling() -> bool:
-    return getattr(sys.modules.get("torch.autograd.profiler"), "_is_profiler_enabled", False)
-
-
-def mark_torch_as_not_profiling() -> None:
-    if autograd := sys.modules.get("torch.autograd.profiler"):
-        vars(autograd)["_is_profiler_enabled"] = False
-
-
-def torch_is_warming_up() -> bool:
-    """Whether a profiler with a schedule is prepared. It would crash if ours ran meanwhile."""
-    kind = getattr(sys.modules.get("torch.autograd.profiler"), "profile", None)
-    return isinstance(kind, type) and any(
-        type(it) is kind and vars(it).get("entered") and vars(it).get("kineto_results") is None
-        for it in gc.get_referrers(kind)
-    )
 
 
 def skip_destructors_at_exit() -> None:
@@ -138,13 +120,18 @@ def skip_destructors_at_exit() -> None:
         libc["__cxa_atexit"](libc.fflush, None, None)
 
 
+@functools.cache
+def guard_later_children() -> None:
+    os.register_at_fork(after_in_child=skip_destructors_at_exit)
+
+
 class TorchProfiler(BuiltProfiler):
     def __init__(self, options: Options) -> None:
         torch = self.torch = importlib.import_module("torch")
         # PyTorch imports this as it starts, and some releases trace all of that import.
         with contextlib.suppress(ImportError):
             importlib.import_module("torch._inductor.config")
-        shared("forks", lambda: os.register_at_fork(after_in_child=skip_destructors_at_exit))
+        guard_later_children()
         # A profile of all threads records no allocation, and makes `_profiler_enabled()` false,
         # by which frameworks decide on their own ranges. So it is only for calls that need it.
         is_safe = release_of(torch.__version__) >= ALL_THREADS_SINCE
@@ -154,10 +141,6 @@ class TorchProfiler(BuiltProfiler):
             config = torch._C._profiler._ExperimentalConfig(profile_all_threads=True)
             more["experimental_config"] = config
         super().__init__(options, **more)
-        others = {thread.name for thread in threading.enumerate()} - {"patch-executor"}
-        if not self.covers_all_threads and len(others) > 1:
-            reason = "" if is_safe else ", as recording all can crash PyTorch before 2.14"
-            self.notes.append(ONE_THREAD + reason)
         # Stopping waits for the current device, which on another thread would be device 0.
         self.device: Any = contextlib.nullcontext()
         if torch.cuda.is_initialized():
@@ -165,21 +148,30 @@ class TorchProfiler(BuiltProfiler):
             if self.covers_all_threads:
                 self.device = torch.cuda.device(torch.cuda.current_device())
         self.sets_teardown = self.chooses_teardown(options.detach)
+        # A profiler that starts while CUPTI is being torn down can deadlock.
+        self.can_restart = not self.sets_teardown and os.environ.get(TEARDOWN) != "1"
 
     def chooses_teardown(self, detach: bool) -> bool:
         cuda, users = self.torch.version.cuda, os.environ.get(TEARDOWN)
-        self.stays_attached = bool(cuda and self.is_on_device and users != "1")
-        if not detach or users == "1":
+        attaches_again = NO_LAZY_REINIT in os.environ
+        self.stays_attached = bool(cuda and self.is_on_device and (users != "1" or attaches_again))
+        if not detach:
             return False
         if not cuda:
             self.notes.append("--detach did nothing: this PyTorch has no CUDA")
-        elif users is not None:
+        elif attaches_again:
+            self.notes.append(f"--detach did nothing: the server has {NO_LAZY_REINIT}")
+        elif users not in (None, "1"):
             self.notes.append(f"--detach did nothing: the server has {TEARDOWN}={users}")
-        elif release_of(cuda) < TEARDOWN_SINCE:
+        elif users is None and release_of(cuda) < TEARDOWN_SINCE:
             raise Unsupported(f"--detach needs CUDA 12.6, and can crash a server on CUDA {cuda}")
         else:
             self.stays_attached = False
-            return True
+            self.notes.append(
+                "PyTorch was asked to detach CUPTI, and does not tell whether it has; see whether "
+                "the server is as fast as before"
+            )
+            return users is None
         return False
 
     def was_taken_over(self) -> bool:
@@ -200,9 +192,9 @@ class TorchProfiler(BuiltProfiler):
         """Kineto tears down on a thread of its own, inside the next CUDA call, and then reads the
         variable again. So that call is ours, at a safe moment, and no next profile races it."""
         for _ in range(2 * self.torch.cuda.is_initialized()):
-            time.sleep(TEARDOWN_SECONDS)
+            clock.sleep(TEARDOWN_SECONDS)
             self.torch.cuda.synchronize()
-        time.sleep(TEARDOWN_SECONDS)
+        clock.sleep(TEARDOWN_SECONDS)
 
     def turn_off(self) -> None:
         """Unlike `stop`, this does not synchronise first."""
@@ -234,8 +226,6 @@ class TorchProfiler(BuiltProfiler):
             native._clear_callbacks()
 
     def release(self) -> None:
-        if inner := getattr(self.inner, "profiler", None):
-            inner.entered = False  # Or one that failed would pass for one that is warming up.
         # It refers to itself, so its events would stay until a full garbage collection.
         getattr(self.inner, "__dict__", {}).pop("action_map", None)
         super().release()
@@ -257,10 +247,9 @@ class NpuProfiler(BuiltProfiler):
 class TensorPlayProfiler(BuiltProfiler):
     def __init__(self, options: Options) -> None:
         # A process's first session has no device events.
-        is_warm = shared(f"tensorplay is warm in {os.getpid()}", threading.Event)
-        if not is_warm.is_set():
+        if os.getpid() not in WARM_PIDS:
             with BuiltProfiler(options).inner:
-                is_warm.set()
+                WARM_PIDS.add(os.getpid())
         super().__init__(options)
 
     def export(self, path: str) -> None:
@@ -299,9 +288,9 @@ def another_thread_runs_a_module() -> bool:
 
 def stacks_are_safe(patience: float) -> bool:
     """PyTorch's tracer can deadlock if it starts while another thread is inside an nn.Module."""
-    deadline = time.monotonic() + patience
+    deadline = clock.now() + patience
     while another_thread_runs_a_module():
-        if time.monotonic() > deadline:
+        if clock.now() > deadline:
             return False
-        time.sleep(0.002)
+        clock.sleep(0.002)
     return True

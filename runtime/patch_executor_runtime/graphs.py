@@ -11,7 +11,7 @@ from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .levels import Instances, LevelTable
 from .libcuda import DriverError
 from .noting import GraphFollower, Node
-from .process import Reporter, raise_if_programs
+from .process import Reporter, raise_if_programs, when_defined
 from .ranges import open_trace_range
 from .tracing import TracerBusy
 
@@ -32,7 +32,6 @@ class GraphNoter:
 
     def __init__(self, reporter: Reporter, current_capture: Callable[[], Any]) -> None:
         self.reporter, self.current_capture = reporter, current_capture
-        self.is_started = self.is_attached = False
         self.why_off: Optional[str] = None
         self.instances, self.numbers, self.node_count = Instances(), itertools.count(), 0
         # The first two are by torch.cuda.CUDAGraph, and the last by capture.
@@ -41,23 +40,10 @@ class GraphNoter:
         self.replayed: MutableMapping[Any, dict[int, GraphNotes]] = weakref.WeakKeyDictionary()
 
     def start(self) -> None:
-        if not self.is_started:
-            self.is_started = True
-            annotators().append(self.annotations)
-            self.find_spec()
-            if not self.is_attached:
-                sys.meta_path.insert(0, self)
-
-    def find_spec(self, *_: Any, **__: Any) -> None:
-        """As a finder that finds nothing, it hears of each import, and so of PyTorch's.
-
-        Importing PyTorch ourselves could come before the program has set its environment.
-        """
-        if self.is_attached:
-            return
-        if graph_class := getattr(sys.modules.get("torch.cuda.graphs"), "CUDAGraph", None):
-            self.is_attached = True
-            self.guarded(self.attach_to, graph_class)
+        annotators().append(self.annotations)
+        when_defined(
+            "torch.cuda.graphs", "CUDAGraph", lambda it: self.guarded(self.attach_to, it.CUDAGraph)
+        )
 
     def attach_to(self, graph_class: Any) -> None:
         def hook(method: str, enter: Callable[[Any], Optional[Leave]]) -> None:

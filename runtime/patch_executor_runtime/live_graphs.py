@@ -1,14 +1,9 @@
 """The live recipe with graphs=true: it also notes the code of each node of a CUDA graph."""
 
 from .graphs import GraphNoter
-from .live import is_turned_off, process_agent, wrap  # noqa: F401
-from .process import Reporter, shared
+from .live import AGENT, is_turned_off, wrap  # noqa: F401
+from .process import Reporter
 
-
-def note_graphs() -> None:
-    reporter = Reporter("live", "CUDA graphs")
-    shared("graphs", lambda: GraphNoter(reporter, lambda: process_agent(reporter).capture)).start()
-
-
+NOTER = GraphNoter(Reporter("live", "CUDA graphs"), lambda: AGENT.capture)
 if not is_turned_off():
-    note_graphs()
+    NOTER.start()

@@ -1,25 +1,31 @@
-"""Logging, and the state that all pasted copies of this code share."""
+"""How the helper lives in a process that is not its own: logging, faults and late imports."""
 
 import logging
 import signal
 import sys
 import traceback
-import types
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable
 
-Shared = TypeVar("Shared")
 NEVER_RAN = "never ran: this process did not call it, or only in compiled code"
+THREAD_NAME = "patch-executor"
 
 
-def shared(key: str, make: Callable[[], Shared]) -> Shared:
-    """The process's one object for this key, whichever patched file made it.
+def when_defined(module: str, name: str, task: Callable[[Any], Any]) -> None:
+    """Gives the module to the task once it has this name, which may be now.
 
-    Files patched by different releases may meet here, so change a key when its object changes.
+    Importing PyTorch ourselves could come before the program has set its environment. So we add a
+    finder that finds nothing, but hears of each import.
     """
-    holder = types.ModuleType("_patch_executor_shared")
-    objects = vars(sys.modules.setdefault(holder.__name__, holder))
-    found: Shared = objects[key] if key in objects else objects.setdefault(key, make())
-    return found
+    pending = [task]
+
+    class Finder:
+        def find_spec(self, *_: Any, **__: Any) -> None:
+            if pending and hasattr(sys.modules.get(module), name):
+                pending.pop()(sys.modules[module])
+
+    Finder().find_spec()
+    if pending:
+        sys.meta_path.insert(0, Finder())
 
 
 def raise_if_programs(fault: BaseException) -> None:

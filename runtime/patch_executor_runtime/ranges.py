@@ -6,10 +6,50 @@ import importlib
 import re
 import sys
 import threading
-from typing import Any
+from typing import Any, Optional
 from urllib.parse import quote
 
-from .process import shared
+# Pushed ranges must nest, and overlapping async calls do not, so one at a time may push.
+ASYNC_PUSH = threading.Lock()
+
+
+class OpenRanges:
+    """PyTorch's ranges that have begun during a recording.
+
+    One that ends during a later recording writes to the freed events of the first. So all are ended
+    before the profiler stops. Ending a range a second time does nothing.
+    """
+
+    def __init__(self) -> None:
+        self.handles: Optional[list[Any]] = None  # None while nothing is recorded.
+        self.undo = contextlib.ExitStack()
+
+    def follow(self) -> None:
+        autograd = sys.modules.get("torch.autograd.profiler")
+        if not autograd:
+            return
+        handles: list[Any] = []
+        self.handles, kind = handles, autograd.record_function
+        real_enter = kind.__enter__
+
+        def enter(self: Any) -> Any:
+            result = real_enter(self)
+            handles.append(self.record)
+            return result
+
+        kind.__enter__ = enter
+        self.undo.callback(setattr, kind, "__enter__", real_enter)
+
+    def end_all(self) -> None:
+        self.undo.close()
+        handles, self.handles = self.handles or [], None
+        while handles:
+            # Of a range that torch.compile traced, or of a later PyTorch, it may be something else.
+            with contextlib.suppress(RuntimeError, TypeError):
+                sys.modules["torch"]._C._autograd._record_function_with_args_exit(handles.pop())
+
+
+OPEN_RANGES = OpenRanges()
 
 
 def trace_name(text: str) -> str:
@@ -22,9 +62,17 @@ def trace_name(text: str) -> str:
 
 def open_trace_range(ranges: contextlib.ExitStack, backend: str, text: str) -> None:
     """It runs in each recorded step, where the profiler makes every call costly."""
-    name = "torch.profiler" if backend == "torch_npu" else f"{backend}.profiler"
+    name = "tensorplay.profiler" if backend == "tensorplay" else "torch"
     module = sys.modules.get(name) or importlib.import_module(name)
-    ranges.enter_context(module.record_function(trace_name(text)))
+    if backend == "tensorplay":
+        ranges.enter_context(module.record_function(trace_name(text)))
+        return
+    # Unlike `record_function`, these are not operators, so no dispatch mode sees them.
+    native = module._C._autograd
+    handle = native._record_function_with_args_enter(trace_name(text))
+    ranges.callback(native._record_function_with_args_exit, handle)
+    if (handles := OPEN_RANGES.handles) is not None:
+        handles.append(handle)
 
 
 @functools.cache
@@ -43,8 +91,7 @@ def device_marker(backend: str) -> Any:
 
 def open_device_range(ranges: contextlib.ExitStack, marker: Any, text: str, is_async: bool) -> None:
     can_push = marker.__name__.endswith(".nvtx")
-    # Pushed ranges must nest, and overlapping async calls do not, so one at a time may push.
-    async_push = shared("async push", threading.Lock) if is_async else None
+    async_push = ASYNC_PUSH if is_async else None
     if not can_push or (async_push and not async_push.acquire(blocking=False)):
         ranges.callback(marker.range_end, marker.range_start(text))
         return

@@ -4,15 +4,13 @@ import json
 import re
 from typing import Any, NamedTuple, Optional
 
-STAGES = ("prefill", "decode", "mixed")
-FEATURES = ("detach", "lines")  # What a request may name in `needs`.
+HELPER_VERSION = 3  # It changes whenever the request or the status does. src/capture has it too.
 DEFAULT_MEGABYTES = 2048
 
 
 class Request(NamedTuple):
     id: str
     beat: int
-    needs: list[Any]
     ranks: Optional[list[Any]]
     pid: Optional[int]
     steps: int
@@ -42,8 +40,11 @@ def parse_request(content: bytes) -> Request:
         fields = json.loads(content)
     except (ValueError, RecursionError) as fault:
         raise ValueError(f"it is not JSON: {fault}") from None
-    if not isinstance(fields, dict) or fields.get("format") != 1:
-        raise ValueError("it is not of format 1, the only one that this helper reads")
+    if not isinstance(fields, dict) or fields.get("helper") != HELPER_VERSION:
+        raise ValueError(
+            "it comes from another version of patch-executor than the helper does; patch the "
+            "server again with the version that captures, and restart it"
+        )
 
     def field(key: str, *kinds: type, default: Any = None, optional: bool = False) -> Any:
         value = default if fields.get(key) is None else fields[key]
@@ -54,7 +55,6 @@ def parse_request(content: bytes) -> Request:
     request = Request(
         id=field("id", str),
         beat=field("beat", int),
-        needs=field("needs", list, default=[]),
         ranks=field("ranks", list, optional=True),
         pid=field("pid", int, optional=True),
         steps=field("steps", int),

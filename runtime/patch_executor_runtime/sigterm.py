@@ -10,7 +10,7 @@ import os
 import signal
 from typing import Any, Callable
 
-from .exits import Section
+from .section import Section
 from .threads import on_main_thread
 
 SIGACTION_ROOM = 512  # More than a `struct sigaction` takes on any Linux.

@@ -3,17 +3,19 @@
 import atexit
 import itertools
 import os
-import threading
 import time
 from typing import Any, Callable, Container, Optional
 
+from . import clock
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .backends import RAW_ADVICE, Options
-from .exits import Section
+from .other_profilers import other_profilers
 from .process import Reporter, calls_so_far
 from .ranks import current_rank, parse_ranks
-from .recording import EXPORT_PREFIX, ITS_THREAD, ProfilerBusy, Recording
+from .recording import ProfilerBusy, Recording
+from .section import Section
 from .sigterm import SigtermGuard
+from .stopping import Call, Moment, StopPolicy
 from .threads import CallingThreads
 
 
@@ -52,9 +54,12 @@ def save_trace(recording: Recording, folder: str, rank: int, compress: bool) -> 
     import shutil
     import tempfile
 
+    from .tracefile import EXPORT_PREFIX, export
+
     os.makedirs(folder, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=EXPORT_PREFIX, dir=folder) as work:
-        trace, ending = recording.export(work), ".gz" if compress else ""
+        trace, ending = f"{work}/trace.json", ".gz" if compress else ""
+        export(recording.profiler, trace)
         if compress:
             with open(trace, "rb") as plain, gzip.open(trace + ending, "wb", 1) as packed:
                 shutil.copyfileobj(plain, packed)
@@ -88,12 +93,10 @@ class Window:
         self.calls = itertools.count()
         self.threads = CallingThreads()
         self.section = Section()
-        self.sigterm = SigtermGuard(self.section, self.finish)
-        self.recording: Optional[Recording] = None
+        self.policy = StopPolicy(self.section, reporter, self.stop, self.waits_for)
+        self.sigterm = SigtermGuard(self.section, self.policy.stop_now)
         self.is_over = span is None
-        self.due: Optional[str] = None  # Why it is to stop, once its own thread comes by.
         self.returned = 0
-        self.callers: list[int] = []  # The thread of each call that is under way.
 
     def arm(self) -> Hook:
         if self.is_over:
@@ -102,18 +105,15 @@ class Window:
             end = f"to {self.start + self.steps - 1}" if self.steps else "onwards"
             self.reporter.say(f"armed for calls {self.start} {end}")
             atexit.register(self.at_exit)
-            self.section.guard_forks(self.before_fork, self.after_fork)
+            other_profilers()
+            self.section.guard_forks(self.policy.before_fork, self.after_fork)
         return Hook(self.enter, self.reporter, is_outer=True)
 
-    def before_fork(self) -> None:
-        if self.recording:
-            self.recording.before_fork()
-
     def after_fork(self) -> None:
-        if self.recording:
-            self.recording.drop_in_child()
+        if self.policy.recording:
+            self.policy.drop_in_child()
             self.sigterm.remove()
-            self.recording, self.is_over = None, True
+            self.is_over = True
 
     def enter(self, arguments: Arguments, keywords: Keywords) -> Optional[Leave]:
         number = next(self.calls)
@@ -121,24 +121,16 @@ class Window:
         if number < self.start or self.is_over:
             return None
         with self.section:
-            if self.due:
-                # Each thread that comes by waits here, so the calls under way run out.
-                self.section.changed.wait_for(lambda: not self.others_use_device(), timeout=1)
-                self.finish(self.due)
+            self.policy.try_to_stop(Moment.CALL_START)
             counts = not self.steps or number < self.start + self.steps
-            if counts and not self.recording and not self.is_over:
+            if counts and not self.policy.recording and not self.is_over:
                 self.open(number, arguments, keywords)
-            if not self.recording:
+            if not self.policy.recording:
                 return None
-            self.callers.append(thread := threading.get_ident())
-            return lambda: self.leave(thread, counts)
-
-    def others_use_device(self) -> bool:
-        """Another thread's call may be capturing a CUDA graph, which a stop would break."""
-        recording = self.recording
-        if not recording or not recording.profiler.is_on_device or recording.is_thread_ending:
-            return False
-        return any(thread != threading.get_ident() for thread in self.callers)
+            if counts:
+                self.policy.recording.see_call()
+            self.policy.calls.append(call := Call(number))
+            return lambda: self.leave(call, counts)
 
     def open(self, number: int, arguments: Arguments, keywords: Keywords) -> None:
         self.rank, make = current_rank(), self.own_profiler
@@ -149,52 +141,46 @@ class Window:
             else:
                 self.reporter.say(f"starting at call {number} on rank {self.rank}")
                 options = self.options._replace(calls_change_threads=self.threads.vary_at(number))
-                self.recording = Recording(
-                    self.section, self.reporter, self.finish, options, self.folder, own
-                )
-                if not self.recording.profiler.covers_all_threads:
+                if not self.policy.start(options, self.folder, own).profiler.covers_all_threads:
                     self.sigterm.install()
         except ProfilerBusy as busy:
             self.reporter.say(f"skipped, because {busy}")
         except Exception as fault:
             self.reporter.swallow("could not start", fault)
         finally:
-            self.is_over = not self.recording
+            self.is_over = not self.policy.recording
 
-    def leave(self, thread: int, counts: bool) -> None:
+    def leave(self, call: Call, counts: bool) -> None:
         with self.section:
-            self.callers.remove(thread)
+            self.policy.calls.remove(call)
             self.section.changed.notify_all()
             self.returned += counts
-            if self.returned == self.steps or self.due:
-                self.finish(self.due or "its calls have returned")
+            if self.returned == self.steps:
+                self.policy.ask("its calls have returned", clock.now())
+            self.policy.try_to_stop(Moment.CALL_END)
 
-    def finish(self, reason: str = "stop_profiler() was called") -> None:
-        with self.section:
-            recording = self.recording
-            if not recording:
-                return
-            obstacle = "other threads' calls to return" if self.others_use_device() else None
-            if obstacle := obstacle or recording.obstacle():
-                self.due = reason
-                self.reporter.say_once(f"{reason}; it is lost unless it can wait for {obstacle}")
-                if obstacle == ITS_THREAD:
-                    recording.ask_its_thread(lambda: self.finish(reason))
-                return
-            self.recording, self.is_over = None, True
-            try:
-                recording.stop()
-                self.report(recording, reason)
-            except ProfilerBusy as busy:
-                self.reporter.say(f"lost, because {busy}")
-            except Exception as fault:
-                self.reporter.swallow("could not write the trace", fault)
-            finally:
-                self.sigterm.remove()
-                recording.close()
+    def stop_profiler(self) -> None:
+        self.policy.stop_now("stop_profiler() was called")
 
-    def report(self, recording: Recording, reason: str) -> None:
-        notes = list(recording.notes)
+    def waits_for(self, obstacle: str) -> None:
+        reason = self.policy.reason
+        self.reporter.say_once(f"{reason}; it is lost unless it can wait for {obstacle}")
+
+    def stop(self, recording: Recording, _: Moment) -> None:
+        self.is_over = True
+        try:
+            recording.stop()
+            self.report(recording)
+        except ProfilerBusy as busy:
+            self.reporter.say(f"lost, because {busy}")
+        except Exception as fault:
+            self.reporter.swallow("could not write the trace", fault)
+        finally:
+            self.sigterm.remove()
+            recording.close()
+
+    def report(self, recording: Recording) -> None:
+        notes, reason = list(recording.notes), self.policy.reason
         if self.returned < self.steps:
             notes.append(f"only {self.returned} of {self.steps} calls had returned, as {reason}")
         if self.own_profiler:
@@ -206,7 +192,7 @@ class Window:
         self.reporter.say("; ".join([news, *notes]))
 
     def at_exit(self) -> None:
-        if not self.is_over and not self.recording:
+        if not self.is_over and not self.policy.recording:
             self.reporter.say(
                 f"never ran: it starts at call {self.start}, and this process made "
                 f"{calls_so_far(self.calls)} outside compiled code"
@@ -218,5 +204,5 @@ def wrap(function: Any, name: str, is_async: bool, **settings: Any) -> Any:
     window = Window(reporter, **settings)
     wrapper = attach(function, is_async, reporter, window.arm)
     if hasattr(wrapper, "_patch_executor_hooks"):
-        wrapper.stop_profiler = window.finish
+        wrapper.stop_profiler = window.stop_profiler
     return wrapper

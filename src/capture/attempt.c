@@ -7,10 +7,11 @@
  *
  *   time     request.json                 rank 0                  rank 1
  *   0.00 s   ranks 0 and 1, 5 steps       silent                  silent
- *   0.05 s                                ready, next call 1041   ready, next call 1042
- *   0.06 s   both start at call 1042      waiting                 recording
- *   0.10 s                                recording
- *   0.30 s                                writing                 writing
+ *   0.05 s                                timing                  timing
+ *   0.25 s                                ready, next call 1041   ready, next call 1042
+ *   0.26 s   both start at call 1042      waiting                 starting
+ *   0.30 s                                starting, recording     recording
+ *   0.50 s                                writing                 writing
  *   1.20 s                                done                    done
  *   1.22 s   deleted
  *
@@ -75,6 +76,17 @@ static bool wait_for_presence(Attempt *attempt, Error *error) {
             return false;
         }
     }
+}
+
+/** Both sides change together, and the helpers of earlier versions can crash a server. */
+static bool check_versions(const Attempt *attempt, Error *error) {
+    VEC_EACH (process, attempt->processes->all) {
+        if (process_is_live(*process) && options_choose(attempt->options, &(*process)->status) &&
+            !process_check_version(*process, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static Strings copy_strings(Arena *arena, Strings texts) {
@@ -212,8 +224,11 @@ static bool update_request(Attempt *attempt) {
 static void show_progress(const Attempt *attempt) {
     static const char *const ACTIVITIES[] = {
         [STATE_SILENT] = "asking",
+        [STATE_TIMING] = "timing steps",
         [STATE_READY] = "agreeing on a step",
         [STATE_WAITING] = "waiting for a step",
+        [STATE_PAUSED] = "waiting for more steps",
+        [STATE_STARTING] = "starting the profiler",
         [STATE_RECORDING] = "recording",
         [STATE_WRITING] = "writing the trace",
         [STATE_DONE] = "done",
@@ -310,7 +325,7 @@ static bool is_any_armed(const Attempt *attempt) {
     VEC_EACH (member, attempt->members) {
         const Answer *answer = &member->process->status.answer;
         if (member->process->alive && same(answer->id, attempt->request.id) &&
-            (answer->state == STATE_READY || answer->state == STATE_WAITING)) {
+            answer->state <= STATE_PAUSED) {
             return true;
         }
     }
@@ -330,7 +345,7 @@ static void await_withdrawal(const Attempt *attempt) {
 
 bool attempt_run(Attempt *attempt, Error *error) {
     attempt->began_at = clock_now();
-    if (!wait_for_presence(attempt, error)) {
+    if (!wait_for_presence(attempt, error) || !check_versions(attempt, error)) {
         return false;
     }
     attempt->error = error;

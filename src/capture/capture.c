@@ -45,29 +45,13 @@ static void note_time_apart(Arena *arena, Capture *capture) {
 
 static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *capture) {
     VEC_EACH (trace, capture->traces) {
-        bool is_old = trace->status.helper < CURRENT_HELPER; // It does not report on CUPTI.
-        if (is_old ? trace->facts.calls_cuda : trace->status.answer.attached) {
-            VEC_PUSH(arena, capture->notes,
-                     format(arena,
-                            "CUPTI stays attached until the server restarts, and slows each CUDA "
-                            "launch (on an H200, a step by 35%%, or by 10%% in a graph)%s",
-                            options->detach ? ", in spite of --detach"
-                            : is_old        ? "; once it is patched again, --detach prevents that"
-                                            : "; --detach prevents that"));
-            return;
-        }
-    }
-}
-
-static void note_old_helper(Arena *arena, Members members, Capture *capture) {
-    VEC_EACH (member, members) {
-        if (member->chosen && member->process->status.helper < CURRENT_HELPER) {
-            VEC_PUSH(arena, capture->notes,
-                     format(arena,
-                            "%s has an old helper, so patch its image again: during a capture it "
-                            "can signal the server, crash it before PyTorch 2.14, and take any "
-                            "amount of memory; and it cannot time steps without the profiler",
-                            process_describe(arena, member->process)));
+        if (trace->status.answer.attached) {
+            VEC_PUSH(
+                arena, capture->notes,
+                format(arena,
+                       "CUPTI stays attached until the server restarts, and slows each CUDA "
+                       "launch (on an H200, a step by 35%%, or by 10%% in a graph)%s",
+                       options->detach ? ", in spite of --detach" : "; --detach can prevent that"));
             return;
         }
     }
@@ -78,7 +62,6 @@ static void add_notes(const Attempt *attempt, Capture *capture) {
     note_replicas(attempt->arena, capture);
     note_time_apart(attempt->arena, capture);
     note_cupti(attempt->arena, attempt->options, capture);
-    note_old_helper(attempt->arena, attempt->members, capture);
 }
 
 static int64_t larger(int64_t a, int64_t b) {
@@ -143,7 +126,6 @@ static CapturedTrace collect_trace(Arena *arena, const ControlFolder *control, c
         .status = {.host = str_copy(arena, str(status->host)),
                    .pid = status->pid,
                    .rank = status->rank,
-                   .helper = status->helper,
                    .answer = member->result},
         .who = process_describe(arena, member->process),
         .raw = member->kept.raw,

@@ -6,7 +6,7 @@
 
 /** What one process recorded. */
 typedef struct {
-    ProcessStatus status; ///< Only `host`, `pid`, `rank`, `helper` and `answer` are set.
+    ProcessStatus status; ///< Only `host`, `pid`, `rank` and `answer` are set.
     const char *who;      ///< As process_describe gives it.
     const char *path;     ///< NULL if it could not be collected.
     bool raw;

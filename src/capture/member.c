@@ -13,6 +13,8 @@
 
 #include "base/clock.h"
 
+#include <stdlib.h>
+
 #define SEE_LOG "look at that server's log, and capture again"
 
 enum {
@@ -26,6 +28,9 @@ enum {
 
 /** Leaves time to withdraw the request, so that no process stalls for more than 2 seconds. */
 static const double LONGEST_HOLD_SECONDS = 1.5;
+
+/** For which a job that has only just started is held, so that its last ranks can answer. */
+static const double STARTING_JOB_SECONDS = 1;
 
 static void member_update(Member *member, const Request *request) {
     const ProcessStatus *status = &member->process->status;
@@ -44,11 +49,14 @@ static void member_update(Member *member, const Request *request) {
     } else if (!member->overdue_since) {
         member->overdue_since = clock_now();
     }
-    bool has_recorded = state == STATE_RECORDING || state == STATE_WRITING || state == STATE_DONE;
+    bool has_recorded = state > STATE_WAITING && state != STATE_FAILED;
     // A process may learn its rank only with its first call, so this can change.
     member->chosen = options_choose(request->options, status);
     member->has_answered |= state != STATE_SILENT;
     member->has_called |= status->steps > 0 || answer->next > 0 || has_recorded;
+    if (state == STATE_READY && member->has_called && !member->held_since) {
+        member->held_since = clock_now();
+    }
 }
 
 bool members_include(Members members, const Process *process) {
@@ -95,14 +103,12 @@ bool member_is_needed(Members members, const Member *member) {
 }
 
 bool member_is_profiling(const Member *member) {
-    return member->process->alive &&
-           (member->state == STATE_RECORDING || member->state == STATE_WRITING);
+    return member->process->alive && member->state > STATE_WAITING && member->state < STATE_DONE;
 }
 
 bool member_is_pending(const Member *member) {
-    bool is_yet_to_answer = member->state == STATE_SILENT && !member->has_answered;
-    return member->process->alive &&
-           (is_yet_to_answer || member->state == STATE_READY || member->state == STATE_WAITING);
+    bool has_dropped_request = member->state == STATE_SILENT && member->has_answered;
+    return member->process->alive && member->state <= STATE_WAITING && !has_dropped_request;
 }
 
 bool member_failed_with(const Member *member, const char *cause) {
@@ -126,13 +132,34 @@ static int compare_latest_first(const void *a, const void *b) {
     return COMPARE(next_call(*(Member *const *)b), next_call(*(Member *const *)a));
 }
 
-static bool all_are_ready(Members members) {
+/**
+ * Until a job's first call, its processes may not know their ranks, and some may not be there yet.
+ * So the starts wait for that call, which is held, and then a moment for those that are missing.
+ */
+static bool can_agree(Members members, const CaptureOptions *options) {
+    const Member *first_held = NULL;
+    int64_t ready = 0;
+    bool lacks_answer = false;
     VEC_EACH (member, members) {
-        if (member->state != STATE_READY && member_is_needed(members, member)) {
-            return false;
+        if (member->state != STATE_READY) {
+            if (member_is_needed(members, member)) {
+                return false;
+            }
+            lacks_answer |= member->chosen && member_is_pending(member);
+            continue;
+        }
+        ready++;
+        if (member->held_since && (!first_held || member->held_since < first_held->held_since)) {
+            first_held = member;
         }
     }
-    return true;
+    if (!first_held) {
+        return false;
+    }
+    bool lacks_rank = options->ranks.all && options->pid == NO_NUMBER &&
+                      ready < first_held->process->status.world;
+    return next_call(first_held) > WIDEST_GROUP || !(lacks_answer || lacks_rank) ||
+           clock_now() > first_held->held_since + STARTING_JOB_SECONDS;
 }
 
 /** A member whose group `member` can join: close to it, with a start not yet passed. Or NULL. */
@@ -147,7 +174,7 @@ static const Member *find_group_member(Members members, const Member *member) {
 }
 
 bool members_assign_starts(Arena *arena, Members members, Request *request) {
-    if (!request->starts.count && !all_are_ready(members)) {
+    if (!request->starts.count && !can_agree(members, request->options)) {
         return false;
     }
     AUTO_ARENA scratch = {0};
@@ -170,10 +197,10 @@ bool members_assign_starts(Arena *arena, Members members, Request *request) {
     return ready.count > 0;
 }
 
-/** The first member that is done, in the same group but of another rank; or NULL. */
+/** The first member of another rank that is done, and seems to step with this one; or NULL. */
 static const Member *first_peer(Members members, const Member *member) {
     for (const Member *other = members.items; other != member; other++) {
-        if (other->state == STATE_DONE && other->group == member->group &&
+        if (other->state == STATE_DONE && llabs(other->start - member->start) <= WIDEST_GROUP &&
             other->process->status.rank != member->process->status.rank) {
             return other;
         }
@@ -200,7 +227,7 @@ void members_note_different_steps(Arena *arena, Members members, Strings *notes)
 
 static const char *help_for_failure(const ProcessStatus *status, const CaptureOptions *options) {
     const char *cause = status->answer.cause;
-    bool is_refused = same(cause, "unsupported") && status->helper >= CURRENT_HELPER;
+    bool is_refused = same(cause, "unsupported");
     if (is_refused && options->detach) {
         return "leave out --detach, and restart the server when its speed matters";
     }
@@ -216,7 +243,6 @@ static const char *help_for_failure(const ProcessStatus *status, const CaptureOp
         {"no-step", "capture while the server is running and has requests"},
         {"stop", "this trace is lost; look at that server's log, and capture again"},
         {"write", "make room in the control folder, or record less with --steps or --no-stacks"},
-        {"unsupported", "patch the server again with this patch-executor, and restart it"},
     };
     for (size_t i = 0; i < COUNT_OF(HELP); i++) {
         if (same(cause, HELP[i].cause)) {
@@ -228,6 +254,8 @@ static const char *help_for_failure(const ProcessStatus *status, const CaptureOp
 
 static const char *describe_moment(AnswerState state) {
     switch (state) {
+    case STATE_PAUSED:
+    case STATE_STARTING:
     case STATE_RECORDING:
         return "while it was recording";
     case STATE_WRITING:
@@ -284,7 +312,8 @@ bool member_is_lost(const Member *member, const CaptureOptions *options, Error *
                   "runs; keep sending requests until capture ends, or raise --timeout",
                   "%s has not stopped recording: for %.3g s it has waited for %s", who,
                   options->timeout, answer->waits_for);
-    } else if (state == STATE_RECORDING && seconds > options->seconds + SECONDS_TO_STOP) {
+    } else if (member_is_profiling(member) && state != STATE_WRITING &&
+               seconds > options->seconds + SECONDS_TO_STOP) {
         // Its notes may tell why, such as that only its next call can stop this profiler.
         error_set(error, "send the server a request, and look at its log",
                   "%s has not stopped recording after %.0f s%s%s", who, seconds,
@@ -300,7 +329,7 @@ bool member_is_lost(const Member *member, const CaptureOptions *options, Error *
 /** A needed member that has not answered, and so keeps all others from starting; or NULL. */
 static const Member *find_silent(Members members) {
     VEC_EACH (member, members) {
-        if (member->state == STATE_SILENT && member_is_needed(members, member)) {
+        if (member->state < STATE_READY && member_is_needed(members, member)) {
             return member;
         }
     }
@@ -332,8 +361,8 @@ static void explain_silence(Arena *arena, const Process *process, double seconds
 bool members_held_too_long(Members members, Error *error) {
     const Member *silent = find_silent(members);
     VEC_EACH (member, members) {
-        bool is_held = member->state == STATE_READY && member->has_called && !member->group &&
-                       clock_now() > member->state_since + LONGEST_HOLD_SECONDS;
+        bool is_held = member->state == STATE_READY && member->held_since && !member->group &&
+                       clock_now() > member->held_since + LONGEST_HOLD_SECONDS;
         // The server's own limit is longer than ours, so it comes first only if we were suspended.
         bool gave_up = member_failed_with(member, "late") && !member->group;
         if (silent && (is_held || gave_up)) {
@@ -358,7 +387,7 @@ void member_explain_delay(Members members, const Member *member, const CaptureOp
     const char *who = process_describe(&arena, member->process);
     int64_t before = status->answer.next >= 0 ? status->answer.next : member->steps_when_asked;
     long long calls = status->steps - before;
-    if (member->state == STATE_READY) {
+    if (member->state == STATE_READY && member->group) {
         error_set(error, "raise --timeout", "%s did not take up its start within %.3g s", who,
                   seconds);
     } else if (calls <= 0) {

@@ -11,6 +11,7 @@ typedef struct {
     bool has_answered; ///< If it is silent all the same, it has dropped the request.
     AnswerState state; ///< Of its answer to this request. `done` is final.
     double state_since;
+    double held_since;        ///< Since when it is ready and has begun a call; else 0.
     double overdue_since;     ///< Since when its recording is due to stop and cannot; else 0.
     bool is_overdue_reported; ///< The user knows of that.
     int64_t steps_when_asked;
@@ -34,7 +35,7 @@ bool members_include(Members members, const Process *process);
 /** Whether the member is chosen, and is not a front end that only imported the patched module. */
 bool member_is_needed(Members members, const Member *member);
 
-/** Whether a live member is recording or writing. */
+/** Whether a live member has begun to record, and has not ended. */
 bool member_is_profiling(const Member *member);
 
 /** Whether a live member has yet to begin recording. */
@@ -47,8 +48,8 @@ bool member_failed_with(const Member *member, const char *cause);
 bool members_have_result(Members members, int64_t rank);
 
 /**
- * Once every needed member is ready, adds their starts to the request. One that is ready later
- * gets its start at once. Returns whether the request changed.
+ * Once every needed member is ready and one has begun a call, adds their starts to the request. One
+ * that is ready later gets its start at once. Returns whether the request changed.
  */
 bool members_assign_starts(Arena *arena, Members members, Request *request);
 

@@ -57,9 +57,15 @@ static Strings texts_of(Arena *arena, const Value *map, const char *key) {
 
 static AnswerState state_named(const char *name) {
     static const char *const NAMES[] = {
-        [STATE_SILENT] = "",         [STATE_READY] = "ready",
-        [STATE_WAITING] = "waiting", [STATE_RECORDING] = "recording",
-        [STATE_WRITING] = "writing", [STATE_DONE] = "done",
+        [STATE_SILENT] = "",
+        [STATE_TIMING] = "timing",
+        [STATE_READY] = "ready",
+        [STATE_WAITING] = "waiting",
+        [STATE_PAUSED] = "paused",
+        [STATE_STARTING] = "starting",
+        [STATE_RECORDING] = "recording",
+        [STATE_WRITING] = "writing",
+        [STATE_DONE] = "done",
         [STATE_FAILED] = "failed",
     };
     for (size_t state = 0; state < COUNT_OF(NAMES); state++) {
@@ -67,7 +73,7 @@ static AnswerState state_named(const char *name) {
             return (AnswerState)state;
         }
     }
-    return STATE_WAITING; // A state of a later format: the process has answered, and is not done.
+    return STATE_SILENT;
 }
 
 static Answer read_answer(Arena *arena, const Value *map) {
@@ -303,6 +309,15 @@ Strings processes_describe_unreadable(Arena *arena, const Processes *processes,
         }
     }
     return warnings;
+}
+
+bool process_check_version(const Process *process, Error *error) {
+    AUTO_ARENA arena = {0};
+    int64_t version = process->status.helper;
+    return version == HELPER_VERSION ||
+           FAIL(error, "patch the server again with this patch-executor, and restart it",
+                "%s was patched by %s version of patch-executor", process_describe(&arena, process),
+                version < HELPER_VERSION ? "an earlier" : "a later");
 }
 
 int status_compare(const ProcessStatus *a, const ProcessStatus *b) {

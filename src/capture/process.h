@@ -9,14 +9,18 @@
 /** The longest that a process takes to see a change and to show it in its status. */
 #define STATUS_DELAY_SECONDS 1.5
 
-/** The first helper, which can do harm, gives no version. */
-enum { CURRENT_HELPER = 2 };
+/** The only version of the helper that this program talks to. The helper's request.py has it too.
+ */
+enum { HELPER_VERSION = 3 };
 
 /** In the order in which a process goes through them, which the progress line relies on. */
 typedef enum {
     STATE_SILENT,  ///< There is no answer.
+    STATE_TIMING,  ///< It times steps without the profiler.
     STATE_READY,   ///< It holds back its next call until the request gives it a start.
     STATE_WAITING, ///< It has its start, and no fitting step has come yet.
+    STATE_PAUSED,  ///< It has written part of its trace, and waits for more steps.
+    STATE_STARTING,
     STATE_RECORDING,
     STATE_WRITING,
     STATE_DONE,
@@ -98,6 +102,9 @@ bool process_is_live(const Process *process);
 /** A warning for each process that may be alive, but has never had a status that could be read. */
 Strings processes_describe_unreadable(Arena *arena, const Processes *processes,
                                       const ControlFolder *control);
+
+/** Fails unless the process has the helper of this version. */
+bool process_check_version(const Process *process, Error *error);
 
 /** Orders by rank, host and pid. */
 int status_compare(const ProcessStatus *a, const ProcessStatus *b);

@@ -1,5 +1,6 @@
 #include "capture/request.h"
 
+#include "base/json_write.h"
 #include "capture/control.h"
 #include "fs/file.h"
 
@@ -37,49 +38,40 @@ bool options_choose(const CaptureOptions *options, const ProcessStatus *status) 
     return options->ranks.all;
 }
 
-static const char *boolean(bool value) {
-    return value ? "true" : "false";
-}
-
-static const char *format_ranks(Arena *arena, Ranks ranks) {
-    Strings numbers = {0};
-    VEC_EACH (rank, ranks.numbers) {
-        VEC_PUSH(arena, numbers, format(arena, "%lld", (long long)*rank));
-    }
-    return ranks.all ? "null" : format(arena, "[%s]", strings_join(arena, numbers, ", "));
-}
-
-/** No text here needs escaping: ids are plain names, and a stage is one of three words. */
 static Str format_request(Arena *arena, const Request *request) {
     const CaptureOptions *options = request->options;
-    Strings starts = {0};
+    Json *json = json_open(arena);
+    json_object(json, NULL);
+    json_int(json, "helper", HELPER_VERSION, true);
+    json_string(json, "id", request->id);
+    json_int(json, "beat", request->heartbeat, true);
+    if (options->ranks.all) {
+        json_raw(json, "ranks", NULL);
+    } else {
+        json_array(json, "ranks");
+        VEC_EACH (rank, options->ranks.numbers) {
+            json_int(json, NULL, *rank, true);
+        }
+        json_end(json);
+    }
+    json_int(json, "pid", options->pid, options->pid != NO_NUMBER);
+    json_int(json, "steps", options->steps, true);
+    json_double(json, "seconds", options->seconds);
+    json_string(json, "stage", options->stage);
+    json_bool(json, "stacks", options->stacks);
+    json_bool(json, "shapes", options->shapes);
+    json_bool(json, "memory", options->memory);
+    json_int(json, "megabytes", options->megabytes, true);
+    json_bool(json, "detach", options->detach);
+    json_bool(json, "lines", options->lines);
+    json_object(json, "starts");
     VEC_EACH (start, request->starts) {
-        VEC_PUSH(arena, starts,
-                 format(arena, "\"%s\": %lld", start->process_id, (long long)start->call));
+        json_int(json, start->process_id, start->call, true);
     }
-    Strings needs = {0};
-    if (options->detach) {
-        VEC_PUSH(arena, needs, "\"detach\"");
-    }
-    if (options->lines) {
-        VEC_PUSH(arena, needs, "\"lines\"");
-    }
-    Buffer text = {.arena = arena};
-    buffer_format(&text, "{\"format\": 1, \"id\": \"%s\", \"beat\": %lld, \"needs\": [%s],\n",
-                  request->id, (long long)request->heartbeat, strings_join(arena, needs, ", "));
-    buffer_format(&text, " \"ranks\": %s, \"pid\": %s,\n", format_ranks(arena, options->ranks),
-                  options->pid == NO_NUMBER ? "null"
-                                            : format(arena, "%lld", (long long)options->pid));
-    buffer_format(&text, " \"steps\": %lld, \"seconds\": %.15g, \"stage\": %s,\n",
-                  (long long)options->steps, options->seconds,
-                  options->stage ? format(arena, "\"%s\"", options->stage) : "null");
-    buffer_format(&text, " \"stacks\": %s, \"shapes\": %s, \"memory\": %s,\n",
-                  boolean(options->stacks), boolean(options->shapes), boolean(options->memory));
-    buffer_format(&text, " \"megabytes\": %lld, \"detach\": %s, \"lines\": %s,\n",
-                  (long long)options->megabytes, boolean(options->detach), boolean(options->lines));
-    buffer_format(&text, " \"starts\": {%s}, \"finish\": %s}\n", strings_join(arena, starts, ", "),
-                  boolean(request->finish));
-    return buffer_str(&text);
+    json_end(json);
+    json_bool(json, "finish", request->finish);
+    json_end(json);
+    return json_close(json);
 }
 
 static bool write_temporary(const ControlFolder *control, Str text) {

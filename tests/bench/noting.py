@@ -48,9 +48,9 @@ if __name__ == "__main__":
         x = torch.ones(size, 8)
         graphs += [step(model[first : first + 3], x) for first in range(0, 120, 3)]
         graphs.append(step(model[:100], x))
-    noter = getattr(sys.modules["_patch_executor_shared"], "graphs", None)
+    noters = [it.NOTER for name, it in sys.modules.items() if name.endswith(".live_graphs")]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    print(time.process_time() - began, peak, noter.node_count if noter else 0)
+    print(time.process_time() - began, peak, sum(noter.node_count for noter in noters))
 """
 
 

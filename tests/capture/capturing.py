@@ -78,7 +78,7 @@ class StandIn:
         self.status = {
             **{"format": 1, "host": "node", "boot": BOOT, "pid": 7, "rank": 0, "steps": 100},
             **{"functions": ["Engine.step"], "idle": False, "problem": None, "capture": None},
-            **{"helper": 2, "world": None},
+            **{"helper": 3, "world": None},
         }
         self.publish(**status)
         self.requests = []

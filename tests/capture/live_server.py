@@ -43,15 +43,16 @@ if __name__ == "__main__":
     calls = ENDLESS = 10**9
     serve()
 """
-LIVE = ("--patch=live", "--set=function=step", "--set=stage='decode' if n % 4 else 'prefill'")
+LIVE = ("--patch=live", "--set=function=step")
+STAGE = "--set=stage='decode' if n % 4 else 'prefill'"
 LONG = ("--steps=1000000", "--seconds=600")
 
 
 class Server:
-    def __init__(self, folder, source=SERVER, before=(), settings=()):
+    def __init__(self, folder, source=SERVER, before=(), settings=(), stage=STAGE):
         self.control = self.own_control = Path(folder, "control")
         self.log = Path(folder, "log")
-        script = write(Path(folder, "server.py"), patched(source, *LIVE, *settings))
+        script = write(Path(folder, "server.py"), patched(source, *LIVE, stage, *settings))
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
                 [*before, sys.executable, script],

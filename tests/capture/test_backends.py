@@ -12,6 +12,12 @@ def record_function(name):
     print("record", name)
     yield
 """
+TORCH = """
+class _C:
+    class _autograd:
+        def _record_function_with_args_enter(name): print("record", name)
+        def _record_function_with_args_exit(handle): pass
+"""
 NVTX = """
 def range_push(text): print("push", text)
 def range_pop(): print("pop")
@@ -65,8 +71,7 @@ if __name__ == "__main__":
 
 @pytest.fixture(autouse=True)
 def stand_ins(scratch):
-    write("torch/__init__.py", "")
-    write("torch/profiler.py", RECORD_FUNCTION)
+    write("torch/__init__.py", TORCH)
     write("torch_npu/__init__.py", "from . import npu")
     write("torch_npu/npu/__init__.py", "from . import mstx")
     write("torch_npu/npu/mstx.py", NVTX[NVTX.index("def range_start") :])
@@ -138,9 +143,10 @@ def test_torch_npu_keeps_its_raw_data_in_a_daemon():
     assert Path("traces/worker_ascend_pt").is_dir() and "profiler.analyse(" in output
 
 
-def test_a_profiler_that_is_bound_to_its_thread_says_what_it_lacks():
-    output = wrap_and_run(with_main("step()"), *NPU_WINDOW)
-    assert "wrote " in output and "the calling thread only" in output
+@pytest.mark.parametrize("other", ["", "t = threading.Thread(target=step); t.start(); t.join()"])
+def test_a_profiler_that_is_bound_to_its_thread_says_so_where_it_lost_a_call(other):
+    output = wrap_and_run(with_main(f"step(); {other}"), *NPU_WINDOW)
+    assert "wrote " in output and ("one thread only" in output) == bool(other)
 
 
 @pytest.mark.parametrize(

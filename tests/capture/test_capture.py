@@ -20,6 +20,7 @@ from capturing import (
     capture,
     capture_report,
     fails,
+    read_json,
     records,
     stays,
     until,
@@ -88,7 +89,7 @@ def test_the_request_holds_the_flags_and_the_report_the_answer(stand_in):
     request = process.requests[-1]
     assert re.fullmatch("[0-9a-z]{1,64}", request.pop("id")) and request.pop("beat") > 1
     assert request == {
-        **{"format": 1, "needs": ["detach"], "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
+        **{"helper": 3, "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
         **{"megabytes": 64, "detach": True, "lines": False},
         **{"stage": "decode", "stacks": False, "shapes": True, "memory": True},
         **{"starts": {"p0": 100}, "finish": False},
@@ -304,30 +305,49 @@ def test_ranks_that_recorded_at_different_times_are_noted(stand_in, later_ns):
     assert (words in run("trace", "report", "traces").err) == bool(later_ns)
 
 
-@pytest.mark.parametrize(
-    "helper, attached, call, stays_attached",
-    [
-        (2, True, None, True),
-        (2, False, "cudaLaunchKernel", False),
-        (None, False, "cudaLaunchKernel", True),
-        (None, False, "hipLaunchKernel", False),
-        (None, False, None, False),
-    ],
-)
-def test_what_stays_on_cuda_is_said_once(stand_in, helper, attached, call, stays_attached):
-    document = json.loads(TRACE)
-    document["traceEvents"] += [{**OPERATOR, "cat": "cuda_runtime", "name": call}] * bool(call)
+@pytest.mark.parametrize("attached", [True, False])
+def test_what_stays_on_cuda_is_said_once(stand_in, attached):
     for rank in (0, 1):
-        stand_in(records(trace=json.dumps(document), attached=attached), rank=rank, helper=helper)
+        stand_in(records(attached=attached), rank=rank)
     said = capture("--ranks=all").err
-    assert said.count("CUPTI stays attached") == said.count("--detach") == stays_attached
-    assert said.count("patch its image again") == (helper is None)
+    assert said.count("CUPTI stays attached") == said.count("--detach") == attached
 
 
-@pytest.mark.parametrize("helper, way_out", [(None, "patch the server"), (2, "leave out --detach")])
-def test_a_refusal_to_detach(stand_in, helper, way_out):
-    stand_in(fails("unsupported", "its reason"), helper=helper)
-    assert way_out in capture_report("--detach", code=1)["error"]["help"]
+def test_a_refusal_to_detach(stand_in):
+    stand_in(fails("unsupported", "its reason"))
+    assert "leave out --detach" in capture_report("--detach", code=1)["error"]["help"]
+
+
+@pytest.mark.parametrize("helper, which", [(None, "an earlier"), (2, "an earlier"), (4, "a later")])
+def test_another_version_is_refused_before_any_process_is_asked(stand_in, helper, which):
+    processes = stand_in(), stand_in(rank=1, helper=helper)
+    error = capture_report("--ranks=all", code=1)["error"]
+    assert f"rank 1 (pid 8 on node) was patched by {which} version" in error["message"]
+    assert "restart" in error["help"] and not any(process.requests for process in processes)
+    assert capture_report("--ranks=0")["traces"]
+
+
+def test_a_job_that_is_starting_gets_its_start_after_its_first_call(stand_in):
+    first = stand_in(steps=0)
+    with Background("--ranks=all") as running:
+        until(lambda: first.requests and first.requests[-1]["beat"] > 1)
+        assert not first.requests[-1]["starts"]
+        first.stopped.set(), first.thread.join()
+        first.publish(steps=1, world=2)
+        time.sleep(0.1)
+        stand_in(steps=1, rank=1, world=2)
+        until(lambda: read_json(REQUEST)["starts"])
+        assert read_json(REQUEST)["starts"] == {"p0": 1, "p1": 1}
+        running.process.kill()
+
+
+def test_a_rank_that_answers_too_late_for_the_same_steps_is_noted(stand_in):
+    first = stand_in(stays("recording"))
+    with Background("--ranks=all") as running:
+        reaches(first, "recording")
+        reaches(stand_in(rank=1, steps=103), "done")
+        first.script = records()
+        assert "the ranks recorded different steps" in running.result()["notes"][0]
 
 
 def test_the_process_that_makes_others_late_is_named(stand_in):
@@ -348,8 +368,7 @@ def test_the_process_that_makes_others_late_is_named(stand_in):
         ("start", "log"),
         ("write", "make room"),
         ("stop", "this trace is lost"),
-        ("unsupported", "patch the server again"),
-        ("of-a-later-format", "log"),
+        ("unknown", "log"),
     ],
 )
 def test_a_servers_failure_is_passed_on(stand_in, cause, way_out):
@@ -383,8 +402,8 @@ def test_the_timeout_does_not_bound_writing_and_the_beat_goes_on(stand_in):
 
 
 def test_a_process_that_cannot_read_the_request(stand_in):
-    stand_in(None, problem="it is not of format 1")
-    assert "cannot read the request: it is not of format 1" in capture(code=1).err
+    stand_in(None, problem="it is not JSON")
+    assert "cannot read the request: it is not JSON" in capture(code=1).err
 
 
 def test_when_a_rank_dies_the_others_finish(stand_in):
@@ -472,8 +491,8 @@ def test_a_process_on_another_host_lives_by_its_status(stand_in):
     assert len(capture_report("--list")["processes"]) == 2
 
 
-def test_a_later_format_with_unknown_keys(stand_in):
-    stand_in(records(extra={"a": [1, None]}), format=2, extra=[{"pid": True}])
+def test_unknown_keys_are_ignored(stand_in):
+    stand_in(records(extra={"a": [1, None]}), extra=[{"pid": True}])
     assert capture_report()["traces"][0]["pid"] == 7
 
 

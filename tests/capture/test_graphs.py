@@ -27,7 +27,8 @@ def step(n):
 if __name__ == "__main__":
     assert "torch" not in sys.modules
     import torch, graph_model, second
-    noter, work = sys.modules["_patch_executor_shared"].graphs, lambda: None
+    (noter,) = [it.NOTER for name, it in sys.modules.items() if name.endswith(".live_graphs")]
+    work = lambda: None
     while True:
         if select.select([0], [], [], 0.005)[0]:
             exec(os.read(0, 4096) or "sys.exit()")

@@ -38,6 +38,22 @@ def test_it_is_listed_while_it_lives_and_leaves_nothing():
     assert Path("control").stat().st_mode & 0o777 == 0o700 and not os.listdir("control")
 
 
+def test_a_step_inside_a_step_counts_once_and_one_that_it_scheduled_counts_too():
+    program = PROGRAM.replace("return n + 1", "return step(n - 1) + 1 if n else note()")
+    program = program.replace("def statuses", """import contextvars
+tasks = []
+def note(): return tasks.append(contextvars.copy_context()) or 1
+def statuses""")
+    wait = "tasks[0].run(step, 5); wait_for(lambda: [it for it in statuses() if it['steps'] == 4])"
+    wrap_and_run(program.replace("MORE", wait), *LIVE, env={"PATCH_EXECUTOR_CONTROL": "control"})
+
+
+def test_an_idle_process_has_compiled_none_of_what_records():
+    names = "[it.rpartition('.')[2] for it in sys.modules if it.startswith('_patch_executor')]"
+    loaded = run_live(f"wait_for(statuses); print(*{names})").splitlines()[-1].split()
+    assert "listener" in loaded and not {"capture", "backends", "window", "lines"} & set(loaded)
+
+
 def test_off_leaves_the_function_alone():
     more = "assert not vars(step) and threading.active_count() == 1"
     assert not run_live(more, PATCH_EXECUTOR_LIVE="off") and not Path("control").exists()

@@ -4,12 +4,13 @@ import os
 import re
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from capturing import Background, capture, until
 from live_server import SERVER, serving, steps_in
-from support import PROGRAM, ROOT, needs_torch, read_trace, report
+from support import PROGRAM, ROOT, needs_torch, patched, read_trace, report
 
 pytestmark = [pytest.mark.recording, needs_torch]
 
@@ -100,7 +101,7 @@ def test_shapes_beside_threads_that_are_inside_operators(tmp_path):
         for number in range(int(os.environ.get("BUSY_CAPTURES", 12))):
             flags = ["--no-stacks"] if number % 4 else []
             (trace,) = server.capture("--shapes", "--steps=1", *flags)["traces"]
-            assert trace["steps"] == 1 and "the calling thread only" in trace["notes"][0]
+            assert trace["steps"] == 1 and not trace["notes"]
             os.unlink(trace["path"])
         server.do(NOTHING_RUNS)
 
@@ -160,11 +161,54 @@ def test_one_that_another_thread_starts_while_the_steps_thread_is_blocked_takes_
     server.do("assert seen")
 
 
-def test_a_profiler_of_the_servers_that_is_warming_up_is_left_alone(server):
+@pytest.mark.parametrize("freeze", ["pass", "gc.freeze()"])
+def test_a_profiler_of_the_servers_that_is_warming_up_is_left_alone(server, freeze):
     server.do("plan = torch.profiler.schedule(wait=0, warmup=1, active=1, repeat=1)")
     server.do("own = torch.profiler.profile(schedule=plan); own.start()")
+    server.do(f"import gc; {freeze}")
     assert "another profiler is running" in server.capture(code=1)["error"]["message"]
-    server.do("own.step(); torch.ones(1); own.stop(); assert own.events()")
+    server.do("own.step(); torch.ones(1); own.stop(); assert own.events(); gc.unfreeze()")
+
+
+def test_so_is_one_that_began_to_warm_up_before_the_function_was_wrapped(tmp_path):
+    plan = "torch.profiler.schedule(wait=0, warmup=1, active=1, repeat=1)"
+    early = f"own = torch.profiler.profile(schedule={plan}); own.start()\ndef step(n):"
+    with serving(tmp_path, source=SERVER.replace("def step(n):", early)) as server:
+        server.capture()
+        server.do("own.step(); torch.ones(1); own.stop(); assert own.events()")
+        server.check_serving()
+
+
+def test_a_range_ends_with_the_capture_in_which_it_began(server):
+    begin = "[torch.profiler.record_function('request').__enter__() for _ in range(200)]"
+    server.do("ranges = []")
+    for _ in range(3):
+        once_recorded(server, f"for it in ranges: it.__exit__(None, None, None)\nranges = {begin}")
+        (trace,) = server.capture()["traces"]
+        assert [event.get("name") for event in read_trace(trace["path"])].count("request") == 200
+    server.do("assert 'patch' not in torch.profiler.record_function.__enter__.__module__")
+
+
+def test_so_does_one_of_the_nvtx_recipe(tmp_path):
+    source = f"import asyncio\nasync def request(): await asyncio.sleep(0){WITH_WORK}"
+    source = patched(source, "--patch=nvtx", "--set=function=request")
+    begin = "requests = [request() for _ in range(200)]\nfor it in requests: it.send(None)"
+    with serving(tmp_path, source=source) as server:
+        server.do("requests = []")
+        for _ in range(3):
+            once_recorded(server, f"for it in requests: it.close()\n{begin}")
+            server.capture()
+        server.check_serving()
+
+
+def test_the_servers_dispatch_mode_sees_no_operator_of_ours(server):
+    mode = """class Seen(torch.utils._python_dispatch.TorchDispatchMode):
+    def __torch_dispatch__(self, operator, types, arguments=(), keywords=None):
+        seen.add(str(operator))
+        return operator(*arguments, **keywords or {})"""
+    server.do(f"seen = set(); exec({mode!r}); mode = Seen(); mode.__enter__()")
+    server.capture()
+    server.do("mode.__exit__(None, None, None); assert seen and 'profiler' not in str(seen), seen")
 
 
 def test_a_limit_waits_for_a_backward_pass(server):
@@ -185,6 +229,22 @@ def test_the_servers_profile_function_stays(server):
     server.do("mine = lambda *_: None; sys.setprofile(mine)")
     (trace,) = server.capture(code=1)["traces"]
     server.do("assert sys.getprofile() is mine; sys.setprofile(None)")
+    assert "no Python frames: the program has a profile function" in trace["notes"][0]
+
+
+@pytest.mark.parametrize("setting", ["sys.setprofile(mine)", "cProfile.Profile().enable()"])
+def test_so_does_that_of_another_thread(server, setting):
+    if "cProfile" in setting and sys.version_info >= (3, 12):
+        setting = "threading.setprofile(mine); sys.setprofile(mine)"  # It has none there.
+    other = f"""def other():
+    {setting}; before = sys.getprofile(); is_set.set()
+    may_end.wait(); kept.append(sys.getprofile() is before)"""
+    server.do("import cProfile; mine, kept = lambda *_: None, []")
+    server.do(f"is_set, may_end = threading.Event(), threading.Event(); exec({other!r})")
+    server.do("thread = threading.Thread(target=other); thread.start(); is_set.wait()")
+    (trace,) = server.capture(code=1)["traces"]
+    server.capture("--no-stacks", "--seconds=0.1", "--steps=1000")
+    server.do("may_end.set(); thread.join(); threading.setprofile(None); assert kept == [True]")
     assert "no Python frames: the program has a profile function" in trace["notes"][0]
 
 
@@ -218,6 +278,34 @@ def test_a_long_capture_ends_at_its_bound_on_memory_and_gives_the_memory_back(tm
         assert megabytes(server, "VmRSS") - before < 20
 
 
+def test_the_bound_holds_from_the_first_step_and_where_freed_memory_is_used_again(tmp_path):
+    with serving(tmp_path, source=WITH_WORK) as server:
+        server.capture()
+        server.do("blocks = [bytearray(100_000) for _ in range(660)][::11]; one = lambda v: v + 1")
+        server.do("exec('def work():\\n for i in range(400_000): one(i)')")
+        before = megabytes(server, "VmRSS")
+        (trace,) = server.capture("--max-memory=200")["traces"]
+        assert "200 MB (--max-memory)" in trace["notes"][0]
+        assert megabytes(server, "VmHWM") - before < 300
+
+
+@pytest.mark.parametrize(
+    "growth",
+    [
+        "torch.ones(5 << 20) if torch.autograd._profiler_enabled() else None",
+        "[bytes(1000) for _ in range(300)]",
+        "{n: str(n) for n in range(3000)}",
+    ],
+    ids=["tensors", "small blocks", "objects"],
+)
+def test_the_servers_own_growth_does_not_count(server, growth):
+    server.do(f"cache = []; work = lambda: cache.append({growth})")
+    time.sleep(0.6)  # So that its steps are steady, and are timed.
+    (trace,) = server.capture("--steps=20", "--max-memory=400")["traces"]
+    server.do("work = lambda: None; del cache")
+    assert trace["steps"] == 20 and not trace["notes"]
+
+
 @pytest.mark.parametrize("steps", [1, 2])
 def test_a_last_step_is_whole_or_marked_when_calls_are_over_a_second_apart(server, steps):
     server.do("calls = 0")
@@ -246,9 +334,9 @@ def test_no_rank_begins_its_first_step_before_the_others_profilers_run(tmp_path)
             server.do(f"for _ in range(5000 - {server.status()['steps']}): step(0)")
         with Background("--ranks=all", "--steps=1") as running:
             until(lambda: quick.answer().get("state") == slow.answer().get("state") == "waiting")
-            slow.do("calls = ENDLESS"), until(lambda: slow.answer().get("starting"))
+            slow.do("calls = ENDLESS"), until(lambda: slow.answer()["state"] == "starting")
             quick.do("step(0)")
-            assert not slow.answer()["starting"]
+            assert slow.answer()["state"] != "starting"
             assert len(running.result()["traces"]) == 2
 
 
@@ -273,7 +361,8 @@ def test_the_end_waits_for_a_graph_that_another_thread_captures_in_its_step(devi
 
 
 def test_detach_sets_the_variable_for_that_capture_alone(device):
-    assert not device.capture("--detach")["notes"]
+    result = device.capture("--detach")
+    assert not result["notes"] and "does not tell whether it has" in result["traces"][0]["notes"][0]
     (note,) = device.capture()["notes"]
     assert "--detach" in note
     device.do("assert teardowns == ['1', None], teardowns")
@@ -285,6 +374,14 @@ def test_the_users_own_teardown_variable_wins(device, value):
     (trace,) = device.capture("--detach")["traces"]
     device.do(f"assert teardowns == [os.environ.pop('TEARDOWN_CUPTI')] == ['{value}']")
     assert any("--detach did nothing" in note for note in trace["notes"]) == (value == "0")
+
+
+def test_detach_is_not_tried_where_cupti_would_attach_again(device):
+    device.do("os.environ['DISABLE_CUPTI_LAZY_REINIT'] = ''")
+    result = device.capture("--detach")
+    device.do("del os.environ['DISABLE_CUPTI_LAZY_REINIT']; assert teardowns == [None]")
+    assert "--detach did nothing" in result["traces"][0]["notes"][0]
+    assert "CUPTI stays attached" in result["notes"][0]
 
 
 @pytest.mark.parametrize("cuda", ["11.8", "12.4"])

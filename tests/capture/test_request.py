@@ -1,9 +1,9 @@
 import json
 
 import pytest
-from patch_executor_runtime.request import parse_request
+from patch_executor_runtime.request import HELPER_VERSION, parse_request
 
-LEAST = {"format": 1, "id": "a1", "beat": 0, "steps": 5, "seconds": 30}
+LEAST = {"helper": HELPER_VERSION, "id": "a1", "beat": 0, "steps": 5, "seconds": 30}
 
 
 def parsed(**changes):
@@ -24,7 +24,8 @@ def test_who_is_chosen():
 @pytest.mark.parametrize(
     "changes",
     [
-        {"format": 2},
+        {"helper": HELPER_VERSION - 1},
+        {"helper": None},
         {"id": "../x"},
         {"id": "a\n"},
         {"steps": 0},

@@ -1,111 +1,178 @@
-"""Which calls a live capture takes as its steps, on a profiler that only keeps a list."""
+"""Which calls a live capture takes as its steps, on a fake clock and a fake profiler."""
 
-import contextlib
-import contextvars
+import itertools
 import json
-import sys
-import types
 from pathlib import Path
 
 import pytest
-from capturing import until
-from patch_executor_runtime import capture as capture_module
+from patch_executor_runtime import clock, recording, result
 from patch_executor_runtime.annotations import describe_line
-from patch_executor_runtime.capture import Capture, StepFunction
-from patch_executor_runtime.exits import Section
+from patch_executor_runtime.answer import TRANSITIONS, State
+from patch_executor_runtime.backends import Profiler
+from patch_executor_runtime.capture import Capture
 from patch_executor_runtime.process import Reporter
-from patch_executor_runtime.request import parse_request
+from patch_executor_runtime.request import HELPER_VERSION, parse_request
+from patch_executor_runtime.section import Section
+from patch_executor_runtime.steps import StepFunction, StepLog
 from patch_executor_runtime.threads import CallingThreads
-from patch_executor_runtime.timing import StepTimer
+
+CUT_SHORT, ENDED = "last step cut short", "last step ended"
+
+
+class Clock:
+    """Time passes only when a test says so, or while the helper waits."""
+
+    time = 1000.0
+
+    def wait(self, _, until, seconds):
+        self.time += 0 if until() else max(0, seconds)
+        return bool(until())
+
+
+class ListProfiler(Profiler):
+    can_restart, events = True, []
+
+    def start(self):
+        self.events.clear()
+
+    def stop(self):
+        pass
+
+    def export(self, path):
+        Path(path).write_text(json.dumps({"traceEvents": self.events, "traceName": path}))
 
 
 @pytest.fixture(autouse=True)
-def backend(monkeypatch):
-    events = []
-
-    class Profile:
-        def __init__(self, **_):
-            pass
-
-        def start(self):
-            events.clear()
-
-        def stop(self):
-            self.events = list(events)
-
-        def export_chrome_trace(self, path):
-            Path(path).write_text(json.dumps(self.events))
-
-    def record_function(name):
-        events.append(name)
-        return contextlib.nullcontext()
-
-    module = types.SimpleNamespace(
-        profile=Profile, supported_activities=set, record_function=record_function
-    )
-    monkeypatch.setitem(sys.modules, "torch_npu.profiler", module)
-    monkeypatch.setitem(sys.modules, "torch.profiler", module)
-    monkeypatch.setattr(capture_module, "LAST_STEP_SECONDS", 0)
-    monkeypatch.setattr(capture_module, "LONGEST_HOLD_SECONDS", 0.01)
+def fake_clock(monkeypatch):
+    fake = Clock()
+    monkeypatch.setattr(clock, "now", lambda: fake.time)
+    monkeypatch.setattr(clock, "wait", fake.wait)
+    monkeypatch.setattr(recording, "make_profiler", lambda *_: ListProfiler(None))
+    monkeypatch.setattr(recording, "TURNS", {})
+    monkeypatch.setattr(Capture, "keep_memory", lambda _: None)
+    mark = ListProfiler.events.append
+    monkeypatch.setattr(result, "open_trace_range", lambda _, __, name: mark({"name": name}))
+    return fake
 
 
 class Server:
-    def __init__(self, folder, start=0, has_stage=True, **fields):
-        fields = {"format": 1, "id": "a", "beat": 0, "steps": 2, "seconds": 99, **fields}
+    def __init__(self, folder, start=0, has_stage=True, is_steady=False, **fields):
+        fields = dict(helper=HELPER_VERSION, id="a", beat=0, steps=2, seconds=99) | fields
         self.request, reporter = parse_request(json.dumps(fields).encode()), Reporter("live", "f")
         stage = (lambda _call, stage: stage) if has_stage else None
-        self.function, self.folder = StepFunction(reporter, "torch_npu", stage), folder
+        self.function, self.folder = StepFunction(reporter, "torch", stage), folder
         self.capture = Capture(
             self.request, str(folder), reporter, lambda: None, CallingThreads(), Section()
         )
-        self.capture.follow(self.request, start)
-        self.number = -1
+        self.calls = 0
+        self.poll(start, is_steady)
 
-    def enter(self, stage):
-        self.number += 1
-        return self.capture.enter(self.function, self.number, (stage,), {}) or (lambda: None)
+    def poll(self, start, is_steady=True):
+        self.capture.time_steps(is_steady, lambda: self.calls)
+        self.capture.follow(self.request, start)
 
     def call(self, *stages):
         for stage in stages:
-            self.enter(stage)()
-        return self.capture.status()
+            self.calls += 1
+            if leave := self.capture.enter(self.function, self.calls - 1, (stage,), {}):
+                leave()
+        return self.capture.answer.fields
+
+    def trace(self):
+        return json.loads((self.folder / "trace.json").read_text())
 
     def ranges(self):
-        return json.loads((self.folder / "trace.json").read_text())
+        return [event["name"] for event in self.trace()["traceEvents"]]
+
+
+def test_every_state_is_reached_and_leads_to_an_end():
+    reached = {State.TIMING, *itertools.chain(*TRANSITIONS.values())}
+    assert reached == set(State) == set(TRANSITIONS)
+    assert {state for state in State if not TRANSITIONS[state]} == {State.DONE, State.FAILED}
 
 
 def test_the_last_step_ends_when_the_next_call_starts(tmp_path):
     server = Server(tmp_path, start=1, has_stage=False)
     assert server.call(0, 0, 0)["state"] == "recording"
-    assert server.call(0)["state"] == "done" and server.ranges() == ["step 1", "step 2"]
+    assert server.call(0)["state"] == "done" and server.ranges() == ["step 1", "step 2", ENDED]
 
 
-def test_only_the_chosen_stage_counts_and_calls_without_work_have_no_range(tmp_path):
+def test_only_the_chosen_stage_counts(tmp_path):
     server = Server(tmp_path, stage="prefill")
-    status = server.call("decode", None, "prefill", None, "decode", "prefill", None)
-    assert server.ranges() == ["step 2 prefill", "step 4 decode", "step 5 prefill"]
-    assert (status["first"], status["last"], status["recorded"]) == (2, 5, 2)
+    status = server.call("decode", None, "prefill", "decode", "prefill", None)
+    assert server.ranges() == ["step 2 prefill", "step 3 decode", "step 4 prefill", ENDED]
+    assert (status["first"], status["last"], status["recorded"]) == (2, 4, 2)
 
 
-def test_a_call_inside_a_step_is_no_step(tmp_path):
+def test_a_call_without_work_pauses_the_recording(tmp_path):
     server = Server(tmp_path)
-    leave = server.enter("decode")
-    server.call("decode"), leave(), server.call("mixed", None)
-    assert server.ranges() == ["step 0 decode", "step 2 mixed"]
+    assert server.call("decode", None, None)["state"] == "paused"
+    assert server.call("mixed", None)["state"] == "done"
+    assert server.ranges() == ["step 0 decode", ENDED, "step 3 mixed", ENDED]
 
 
-def test_the_time_limit_ends_it_without_a_call(tmp_path):
-    server = Server(tmp_path, seconds=1e-9)
-    server.call("decode"), server.capture.end_if_no_call_does()
-    assert server.ranges() == ["step 0 decode", "last step cut short"]
-    assert any("only 1 of 2 steps" in note for note in server.capture.status()["notes"])
+def test_it_ends_one_that_cannot_start_again(tmp_path, monkeypatch):
+    monkeypatch.setattr(ListProfiler, "can_restart", False)
+    status = Server(tmp_path).call("decode", None)
+    assert status["notes"] == ["only 1 of 2 steps were recorded, as the server ran out of work"]
 
 
-def test_a_withdrawn_capture_writes_nothing_and_frees_the_profiler(tmp_path):
+def test_it_does_neither_where_such_calls_come_all_the_time(tmp_path, fake_clock):
+    server = Server(tmp_path, start=None, is_steady=True)
+    server.call(*["decode", None] * 5)
+    fake_clock.time += 1
+    server.poll(start=10)
+    server.call("decode", None, "decode", None)
+    assert server.ranges() == ["step 10 decode", "step 12 decode", ENDED]
+
+
+def test_so_does_a_run_of_other_steps(tmp_path):
+    server = Server(tmp_path, stage="prefill")
+    server.call("prefill", *["decode"] * 50, "prefill", "decode")
+    decodes = [f"step {number} decode" for number in (1, 2, 3)]
+    assert server.ranges() == ["step 0 prefill", *decodes, ENDED, "step 51 prefill", ENDED]
+
+
+def test_so_does_silence(tmp_path, fake_clock):
+    server = Server(tmp_path)
+    server.call("decode")
+    for seconds, state in (1.5, State.RECORDING), (1, State.PAUSED):
+        fake_clock.time += seconds
+        server.capture.keep_time()
+        assert server.capture.state is state
+
+
+@pytest.mark.parametrize("stages, mark", [(["decode"], CUT_SHORT), (["decode", None], ENDED)])
+def test_the_time_limit_ends_it_without_a_call(tmp_path, fake_clock, stages, mark):
+    server = Server(tmp_path, seconds=1)
+    server.call(*stages)
+    fake_clock.time += 1.1
+    server.capture.keep_time()
+    assert server.ranges() == ["step 0 decode", mark]
+    assert "only 1 of 2 steps were recorded, as the limit" in server.call()["notes"][0]
+
+
+@pytest.mark.parametrize("stages", [["decode"], ["decode", None]])
+def test_a_withdrawn_capture_writes_nothing_and_frees_the_profiler(tmp_path, stages):
     server = Server(tmp_path / "a")
-    server.call("decode"), server.capture.withdraw()
+    server.call(*stages), server.capture.withdraw()
     assert server.call("decode")["state"] == "failed" and not server.folder.exists()
     assert Server(tmp_path / "b").call("decode", "decode", None)["state"] == "done"
+
+
+def test_what_is_written_is_delivered_if_the_profiler_cannot_start_again(tmp_path, monkeypatch):
+    server = Server(tmp_path)
+    server.call("decode", None)
+    monkeypatch.setattr(ListProfiler, "start", lambda _: 1 / 0)
+    monkeypatch.setattr(ListProfiler, "turn_off", lambda _: None)
+    assert "as the profiler could not be started" in server.call("decode")["notes"][0]
+    assert server.ranges() == ["step 0 decode", ENDED]
+
+
+def test_or_if_the_process_exits(tmp_path):
+    server = Server(tmp_path)
+    server.call("decode", None), server.capture.at_exit()
+    assert server.call()["state"] == "done" and server.ranges() == ["step 0 decode", ENDED]
 
 
 @pytest.mark.parametrize(
@@ -114,7 +181,6 @@ def test_a_withdrawn_capture_writes_nothing_and_frees_the_profiler(tmp_path):
         ({"start": None}, "late"),
         ({"stage": "decode", "has_stage": False}, "no-stage"),
         ({"stage": "decode"}, "no-stage"),
-        ({"needs": ["time travel"]}, "unsupported"),
         ({"finish": True}, "no-step"),
     ],
 )
@@ -122,27 +188,31 @@ def test_causes_of_failure(tmp_path, settings, cause):
     assert Server(tmp_path, **settings).call("no such stage")["cause"] == cause
 
 
-def timed_call(timer, number):
-    return timer.enter(StepFunction(Reporter("live", "f"), "torch", None), number, (), {})
+def test_under_overlap_scheduling_a_step_is_timed_only_after_one_of_its_stage(fake_clock):
+    log, on_device, before = StepLog(), {"prefill": 0.06, "decode": 0.008}, "decode"
+    for stage in ["prefill", "decode", "decode"] * 9:
+        log.add(stage)
+        fake_clock.time += on_device[before]
+        before = stage
+    assert log.medians_ns() == {"decode": 8_000_000}
 
 
-def test_a_step_that_an_earlier_one_scheduled_is_timed_and_a_nested_call_is_not():
-    timer = StepTimer("a", None)
-    leave = timed_call(timer, 0)
-    assert timed_call(timer, 1) is None
-    task = contextvars.copy_context()
-    leave()
-    task.run(timed_call, timer, 2)
-    assert len(timer.starts) == 2
+def test_the_wait_after_a_call_without_work_is_no_steps_time(fake_clock):
+    log = StepLog()
+    for stage, seconds in [("decode", 0.01), ("decode", 0.01), (None, 1)] * 3:
+        log.add(stage)
+        fake_clock.time += seconds
+    assert log.medians_ns() == {"decode": 10_000_000}
 
 
-def test_the_timing_ends_when_another_rank_holds_this_one_up(monkeypatch):
-    monkeypatch.setattr("patch_executor_runtime.timing.TIMING_SECONDS", 1000)
-    timer = StepTimer("a", None)
-    assert not timer.is_done()
-    for number in range(3):
-        timed_call(timer, number)()
-    until(timer.is_done)
+def test_the_timing_ends_when_another_rank_holds_this_one_up(fake_clock):
+    log = StepLog()
+    for _ in range(20):
+        log.add("decode")
+        fake_clock.time += 0.01
+        assert not log.has_enough(None)
+    fake_clock.time += 0.05
+    assert log.has_enough(None)
 
 
 def test_a_file_that_changed_under_the_server_gives_no_source(tmp_path):

@@ -322,7 +322,7 @@ def test_all_threads_of_a_pool_are_recorded_only_where_that_is_safe():
     (trace,) = traces()
     is_safe = tuple(map(int, re.search(r"release (\d+)\.(\d+)", output).groups())) >= (2, 14)
     assert (calls(trace) == [0, 1, 2, 3, 4]) == is_safe and calls(trace) and has_frames(trace)
-    assert ("the calling thread only" in output) != is_safe
+    assert ("one thread only" in output) != is_safe
 
 
 def test_shapes_and_memory():

@@ -131,7 +131,10 @@ static void print_processes(const Invocation *invocation, const ControlFolder *c
         }
         const ProcessStatus *status = &(*process)->status;
         VEC_PUSH(arena, statuses, status);
-        if (status->problem) {
+        Error mismatch;
+        if (!process_check_version(*process, &mismatch)) {
+            VEC_PUSH(arena, notes, format(arena, "%s; %s", mismatch.message, mismatch.help));
+        } else if (status->problem) {
             VEC_PUSH(arena, notes,
                      format(arena, "%s cannot read the request: %s",
                             process_describe(arena, *process), status->problem));

@@ -204,9 +204,6 @@ static void note_value(Document *document, const ChromeItem *item) {
 }
 
 static void note_event(TraceFacts *facts, const Event *event) {
-    if (event->kind == EVENT_RUNTIME_CALL && !facts->calls_cuda) {
-        facts->calls_cuda = str_starts(event->name, "cu");
-    }
     bool is_on_host = event->kind == EVENT_OPERATOR || event->kind == EVENT_RANGE;
     if (!is_on_host || !event->has_start || !event->has_duration || event->duration <= 0) {
         return;

@@ -79,7 +79,6 @@ typedef struct {
     const char *device_name;  ///< Or NULL.
     Origin origin;
     bool asked_for_stacks;
-    bool calls_cuda;
     bool lists_devices;
     bool has_shared_ids;                  ///< Several processes use the same correlation ids.
     bool has_overrun;                     ///< A kernel outlasts later ones of its stream.

@@ -1,4 +1,4 @@
-"""What version 0.2.0 asked for, and `capture` on its helper as well as on today's."""
+"""`capture` on real processes that are stopped, killed, blocked, or of another version."""
 
 import contextlib
 import os
@@ -14,7 +14,6 @@ from support import FIXTURES, needs_torch, patched, report, run, write
 
 STORED = FIXTURES / "second-release"
 LIVE = ["--patch=live", "--set=function=step"]
-both_helpers = pytest.mark.parametrize("helper", ["old", "new"])
 
 
 def statuses():
@@ -26,10 +25,9 @@ def reaches(state):
 
 
 @contextlib.contextmanager
-def servers(helper, *environments, edit=(b"", b"")):
-    """The stored server, as it is or upgraded, once for each environment."""
-    stored = (STORED / "live.py").read_bytes()
-    source = stored if helper == "old" else patched(stored, *LIVE)
+def servers(*environments, edit=(b"", b""), source=None, has_stepped=True):
+    """A small server, once for each environment."""
+    source = source or patched((STORED / "original.py").read_bytes(), *LIVE)
     script = write("server.py", source.replace(*edit))
     shared = {**os.environ, "PATCH_EXECUTOR_CONTROL": os.path.abspath("control")}
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -39,7 +37,8 @@ def servers(helper, *environments, edit=(b"", b"")):
             server = subprocess.Popen([sys.executable, script], env={**shared, **more}, **pipes)
             started.append(stack.enter_context(server))
             stack.callback(server.kill)
-        until(lambda: sum(status["steps"] > 0 for status in statuses()) == len(started))
+        pids = {server.pid for server in started}
+        until(lambda: pids <= {it["pid"] for it in statuses() if it["steps"] or not has_stepped})
         yield started
 
 
@@ -55,33 +54,20 @@ def longest_wait(server):
 
 @needs_torch
 @pytest.mark.recording
-@both_helpers
-def test_a_capture_and_a_cleaner_of_tmp(helper):
-    with servers(helper, {}) as (server,):
-        result = capture_report()
-        assert result["traces"][0]["steps"] == 5
-        is_old = helper == "old"
-        assert ["patch its image again" in note for note in result["notes"]] == [True] * is_old
-        if is_old:
-            assert "cannot time steps" in result["notes"][0]
-            for flag in ["--detach", "--lines"]:
-                assert "patch the server again" in capture(flag, code=1).err
-
+def test_a_cleaner_of_tmp():
+    with servers({}) as (server,):
         next(Path("control").glob("process-*/lock")).unlink()
         assert [trace["pid"] for trace in capture_report()["traces"]] == [server.pid]
         for pattern in ("control/process-*", "control"):
             next(Path().glob(pattern)).rename("gone")
             shutil.rmtree("gone")
-            if is_old:
-                until(statuses)  # It notices only when it next writes its status.
             assert [trace["pid"] for trace in capture_report()["traces"]] == [server.pid]
 
 
 @needs_torch
 @pytest.mark.recording
-@both_helpers
-def test_replicas_of_which_one_is_stopped(helper):
-    with servers(helper, {}, {}) as (healthy, stopped):
+def test_replicas_of_which_one_is_stopped():
+    with servers({}, {}) as (healthy, stopped):
         assert "2 processes have rank 0" in capture().err
         assert "several processes of rank 0 are mixed" in run("trace", "report", "traces").err
 
@@ -89,7 +75,6 @@ def test_replicas_of_which_one_is_stopped(helper):
         longest_wait(healthy)
         error = capture_report(code=1)["error"]["message"]
         assert f"(pid {stopped.pid} on" in error and "did not answer" in error
-        # Left to itself, the old helper would hold for 3 seconds.
         assert 1 < longest_wait(healthy) < 2.5
         assert "no start was agreed" not in str(statuses())
         stopped.send_signal(signal.SIGCONT)
@@ -98,9 +83,8 @@ def test_replicas_of_which_one_is_stopped(helper):
 
 @needs_torch
 @pytest.mark.recording
-@both_helpers
-def test_all_ranks_after_one_was_killed(helper):
-    with servers(helper, *two_ranks()) as (_, killed):
+def test_all_ranks_after_one_was_killed():
+    with servers(*two_ranks()) as (_, killed):
         killed.kill(), killed.wait()
         result = capture_report("--ranks=all", code=1)
     assert result["error"]["message"] == "no live process has rank 1, of a world of 2"
@@ -110,12 +94,11 @@ def test_all_ranks_after_one_was_killed(helper):
 
 @needs_torch
 @pytest.mark.recording
-@both_helpers
-def test_ranks_in_lock_step_whose_counts_differ(helper):
+def test_ranks_in_lock_step_whose_counts_differ():
     loop = b"    longest = 0\n    while True:\n"
     ahead = b"    for _ in range(10 * torch.distributed.get_rank()): step(0)\n"
     edit = (loop, ahead + loop + b"        torch.distributed.barrier()\n")
-    with servers(helper, *two_ranks(), edit=edit):
+    with servers(*two_ranks(), edit=edit):
         said = capture("--ranks=all").err
     assert "ranks 0 and 1 do not overlap in time" in said
     assert "ranks 0 and 1 do not overlap in time" in run("trace", "report", "traces").err
@@ -128,7 +111,7 @@ def test_a_thread_that_blocks_once_traffic_stops():
         reaches("waiting"), longest_wait(server), longest_wait(server)
 
     # It takes one step for each line of input, and waits for the next line in C.
-    with servers("new", {}, edit=(b"[], [], 0.01)", b"[], [])")) as (server,):
+    with servers({}, edit=(b"[], [], 0.01)", b"[], [])")) as (server,):
         with Background("--steps=2", "--timeout=3") as running:
             two_steps()
             assert "waits for the thread that runs the steps" in running.process.stderr.readline()
@@ -148,21 +131,36 @@ def test_a_thread_that_blocks_once_traffic_stops():
 
 @needs_torch
 @pytest.mark.recording
-def test_todays_helper_answers_the_stored_requests_with_every_key_that_was_read():
-    def send(text):
-        write("control/new", text).rename("control/request.json")
+@pytest.mark.parametrize("release", ["second", "third"])
+def test_a_helper_of_an_earlier_release_is_refused_before_anything_is_asked(release):
+    with servers({}, source=(FIXTURES / f"{release}-release/live.py").read_bytes()):
+        error = capture_report(code=1)["error"]
+        assert "patched by an earlier version" in error["message"] and "restart" in error["help"]
+        assert "patched by an earlier version" in capture("--list").err
+        assert [(status["capture"], status["problem"]) for status in statuses()] == [(None, None)]
 
-    with servers("new", {}):
-        (folder,) = Path("control").glob("process-*")
-        send((STORED / "request-asking.json").read_text())
-        start = reaches("ready")[0]["capture"]["next"]
-        starting = (STORED / "request-starting.json").read_text()
-        ours = f'"{folder.name.removeprefix("process-")}": {start}'
-        send(starting.replace('"0123456789abcdef": 1042', ours))
-        (status,) = reaches("done")
-        answer = status["capture"]
-        (found,) = report("trace", "report", folder / answer["id"] / answer["file"])["traces"]
-    assert status["format"] == 1
-    assert set(status) >= set("host boot pid rank steps functions idle problem".split())
-    assert set(answer) >= set("id state next first last recorded pause file raw notes".split())
-    assert [step["label"] for step in found["steps"]] == [f"step {start + n}" for n in range(3)]
+
+@needs_torch
+@pytest.mark.recording
+def test_the_request_of_an_earlier_release_is_refused():
+    with servers({}):
+        write("control/new", (STORED / "request-asking.json").read_text())
+        os.rename("control/new", "control/request.json")
+        (status,) = until(lambda: [status for status in statuses() if status["problem"]])
+    assert "patch the server again" in status["problem"] and not status["capture"]
+
+
+@needs_torch
+@pytest.mark.recording
+def test_ranks_that_are_captured_as_they_start_record_the_same_steps():
+    # Rank 1 is first to import, and learns its rank only when rank 0 joins.
+    loop = b"        assert step(1) == 17\n"
+    source = patched((STORED / "original.py").read_bytes(), *LIVE)
+    source = source.replace(loop, loop + b"        torch.distributed.barrier()\n")
+    with servers(two_ranks()[1], source=source, has_stepped=False):
+        with Background("--ranks=all") as running:
+            until(lambda: statuses()[0]["capture"])
+            with servers(two_ranks()[0], source=source, has_stepped=False):
+                result = running.result()
+    (steps,) = {(trace["first_step"], trace["last_step"]) for trace in result["traces"]}
+    assert len(result["traces"]) == 2 and steps[1] == steps[0] + 4 and not result["notes"]

@@ -1,9 +1,6 @@
-"""Gets a recording ended in time: before the process exits, or starts its own profiler."""
+"""The lock around all that starts or stops a profiler."""
 
-import atexit
-import functools
 import os
-import sys
 import threading
 from typing import Any, Callable
 
@@ -11,8 +8,6 @@ from .threads import on_main_thread
 
 Task = Callable[[], None]
 LONGEST_FORK_WAIT_SECONDS = 10
-# Each of PyTorch's profilers begins with one of these, which fail or crash while ours runs.
-STARTERS = ("_prepare_profiler", "_enable_profiler")
 
 
 class Section:
@@ -73,49 +68,3 @@ class Section:
             self.deferred.append(task)
         else:
             task()
-
-
-def start_despite_kineto(starter: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-    """Older releases raise where Kineto is prepared already, though they can then go on."""
-    try:
-        return starter(*arguments, **keywords)
-    except RuntimeError as fault:
-        if "Can't disable Kineto" not in str(fault):
-            raise
-        return None
-
-
-class ExitGuard:
-    """Until it is removed, calls `end` with the reason when the recording cannot go on."""
-
-    def __init__(self, end: Callable[[str], None]) -> None:
-        self.end, self.pid = end, os.getpid()
-        self.has_given_way = False
-        atexit.register(self.at_exit)
-        # A child of multiprocessing ends with os._exit, after running only these.
-        util = sys.modules.get("multiprocessing.util")
-        self.finalizer = util and util.Finalize(None, self.at_exit, exitpriority=100)
-        self.autograd: Any = sys.modules.get("torch.autograd.profiler")
-        self.starters = {name: vars(self.autograd)[name] for name in STARTERS if self.autograd}
-        for name, starter in self.starters.items():
-            setattr(self.autograd, name, functools.partial(self.give_way, starter))
-
-    def remove(self) -> None:
-        atexit.unregister(self.at_exit)
-        if self.finalizer:
-            self.finalizer.cancel()
-        for name, starter in self.starters.items():
-            if getattr(getattr(self.autograd, name), "func", None) == self.give_way:
-                setattr(self.autograd, name, starter)
-
-    def run(self, reason: str) -> None:
-        if os.getpid() == self.pid:
-            self.end(reason)
-
-    def at_exit(self) -> None:
-        self.run("the process is exiting")
-
-    def give_way(self, starter: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
-        self.run("the program started a profiler of its own")
-        self.has_given_way = True
-        return start_despite_kineto(starter, *arguments, **keywords)

@@ -1,0 +1,87 @@
+"""Keeps the program's own PyTorch profilers and ours apart. Two at once crash the process.
+
+Each of PyTorch's profilers is first prepared and then enabled. One with a schedule stays prepared
+while it warms up, which PyTorch shows nowhere. So we hear of both calls from the moment that the
+function is wrapped.
+"""
+
+import contextlib
+import functools
+import sys
+import threading
+from typing import Any, Callable, Iterator, Optional
+
+from .process import when_defined
+
+AUTOGRAD = "torch.autograd.profiler"
+
+
+def torch_is_profiling() -> bool:
+    return getattr(sys.modules.get(AUTOGRAD), "_is_profiler_enabled", False)
+
+
+def mark_torch_as_not_profiling() -> None:
+    if autograd := sys.modules.get(AUTOGRAD):
+        vars(autograd)["_is_profiler_enabled"] = False
+
+
+def start_despite_kineto(starter: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Any:
+    """Older releases raise where Kineto is prepared already, though they can then go on."""
+    try:
+        return starter(*arguments, **keywords)
+    except RuntimeError as fault:
+        if "Can't disable Kineto" not in str(fault):
+            raise
+        return None
+
+
+class OtherProfilers:
+    def __init__(self) -> None:
+        self.is_prepared = False  # One of the program's is warming up.
+        self.ours_has_run = False  # Since the program last prepared one, which ours then undid.
+        self.our_starter: Optional[int] = None  # The thread that is starting ours.
+        self.give_way: list[Callable[[], None]] = []  # Each ends a recording of ours.
+
+    def attach_to(self, autograd: Any) -> None:
+        self.real_prepare, self.real_enable = autograd._prepare_profiler, autograd._enable_profiler
+        autograd._prepare_profiler, autograd._enable_profiler = self.prepare, self.enable
+
+    def are_in_the_way(self) -> bool:
+        return self.is_prepared or torch_is_profiling()
+
+    @contextlib.contextmanager
+    def starting_ours(self) -> Iterator[None]:
+        self.our_starter, self.ours_has_run = threading.get_ident(), True
+        try:
+            yield
+        finally:
+            self.our_starter = None
+
+    def make_way(self) -> None:
+        for give_way in list(self.give_way):
+            give_way()
+
+    def prepare(self, *arguments: Any, **keywords: Any) -> Any:
+        if self.our_starter == threading.get_ident():
+            return self.real_prepare(*arguments, **keywords)
+        self.make_way()
+        prepare = functools.partial(self.real_prepare, *arguments, **keywords)
+        result = start_despite_kineto(prepare) if self.ours_has_run else prepare()
+        self.is_prepared, self.ours_has_run = True, False
+        return result
+
+    def enable(self, *arguments: Any, **keywords: Any) -> Any:
+        if self.our_starter != threading.get_ident():
+            self.make_way()
+            if self.ours_has_run:  # It may have been prepared before we listened.
+                start_despite_kineto(self.real_prepare, *arguments[:2])
+            self.is_prepared = False
+        return self.real_enable(*arguments, **keywords)
+
+
+@functools.cache
+def other_profilers() -> OtherProfilers:
+    """The one of the process. It listens from the first call on."""
+    others = OtherProfilers()
+    when_defined(AUTOGRAD, "_prepare_profiler", others.attach_to)
+    return others
