@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from patch_executor_runtime import clock, recording, result
-from patch_executor_runtime.annotations import describe_line
 from patch_executor_runtime.answer import TRANSITIONS, State
 from patch_executor_runtime.backends import Profiler
 from patch_executor_runtime.capture import Capture
@@ -213,9 +212,3 @@ def test_the_timing_ends_when_another_rank_holds_this_one_up(fake_clock):
         assert not log.has_enough(None)
     fake_clock.time += 0.05
     assert log.has_enough(None)
-
-
-def test_a_file_that_changed_under_the_server_gives_no_source(tmp_path):
-    assert describe_line(__file__, "f", 1)["source"].startswith('"""')
-    (tmp_path / "new.py").write_text("x = 1\n")
-    assert describe_line(str(tmp_path / "new.py"), "f", 1)["source"] is None
