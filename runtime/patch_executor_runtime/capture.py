@@ -344,7 +344,9 @@ class Capture:
             self.fail(self.result.failure or failure_of("stop", "stopping failed", fault))
             raise_if_programs(fault)
             return
-        if self.policy.is_final:
+        if self.result.failure:
+            self.fail(self.result.failure)
+        elif self.policy.is_final:
             self.deliver()
         else:
             self.policy.reset()

@@ -151,7 +151,7 @@ def test_the_time_limit_ends_it_without_a_call(tmp_path, fake_clock, stages, mar
     assert "only 1 of 2 steps were recorded, as the limit" in server.call()["notes"][0]
 
 
-@pytest.mark.parametrize("stages", [["decode"], ["decode", None]])
+@pytest.mark.parametrize("stages", [["decode"], ["decode", None], ["decode", None, "decode"]])
 def test_a_withdrawn_capture_writes_nothing_and_frees_the_profiler(tmp_path, stages):
     server = Server(tmp_path / "a")
     server.call(*stages), server.capture.withdraw()
