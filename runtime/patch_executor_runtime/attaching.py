@@ -12,8 +12,9 @@ Leave = Callable[[], None]
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
 
-# `trace report` leaves frames of this file out of stacks.
-WRAPPER_FILE = "<patch-executor>"
+# The file of all our code that torch.compile traces. vLLM opens each traced file as it starts, so
+# this one must exist. `trace report` knows it, and leaves its frames out of stacks.
+WRAPPER_FILE = "/dev/null"
 WRAPPER = """
 def make(_our_function, _our_hooks, _our_compiling):
     {kind}def wrapper({parameters}):
@@ -43,9 +44,13 @@ class Hook(NamedTuple):
     is_outer: bool
 
 
-def is_compiling() -> bool:
+def _our_compiling() -> bool:
+    """`trace report` tells it from a wrapper by its name."""
     check = getattr(sys.modules.get("torch.compiler"), "is_compiling", None)
     return check is not None and check()
+
+
+_our_compiling.__code__ = _our_compiling.__code__.replace(co_filename=WRAPPER_FILE)
 
 
 def leave_all(entered: list[tuple[Hook, Leave]]) -> None:
@@ -124,7 +129,7 @@ def make_wrapper(function: Any, is_async: bool, hooks: Hooks) -> Any:
     )
     made: dict[str, Any] = {}
     exec(compile(source, WRAPPER_FILE, "exec"), function.__globals__ if is_plain else {}, made)
-    wrapper = made["make"](function, hooks, is_compiling)
+    wrapper = made["make"](function, hooks, _our_compiling)
     wrapper.__code__ = wrapper.__code__.replace(co_name=function.__name__)
     functools.update_wrapper(wrapper, function)
     wrapper.__wrapped__ = getattr(function, "__wrapped__", function)

@@ -7,6 +7,7 @@ import threading
 from types import CodeType, FrameType
 from typing import Any, Callable, NamedTuple, Optional
 
+from .attaching import WRAPPER_FILE
 from .process import Reporter
 
 TOOL_NAME = "patch-executor"
@@ -20,8 +21,8 @@ class TracerBusy(Exception):
 
 
 def is_programs_file(path: str) -> bool:
-    """Whether it is not PyTorch's, the standard library's, or ours under <patch-executor>."""
-    if path.startswith("<") or not path:
+    """Whether it is not PyTorch's, the standard library's, or ours."""
+    if path.startswith("<") or path in ("", WRAPPER_FILE):
         return False
     if path.startswith(os.path.dirname(os.__file__) + "/") and "-packages/" not in path:
         return False

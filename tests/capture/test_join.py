@@ -129,7 +129,8 @@ def test_a_report_knows_the_helpers_frames_whatever_the_program_calls_its_own():
     (trace,) = report("trace", "report", path)["traces"]
     host = {row["name"] for row in trace["host"] if "<module>" not in row["name"]}
     assert host == own | {"(profiler)"}
-    assert "<patch-executor>" not in run("trace", "report", path, "--format=folded").out
+    folded = run("trace", "report", path, "--format=folded").out
+    assert "<patch-executor>" not in folded and "null" not in folded
 
 
 def test_a_recipe_loads_only_what_it_needs():

@@ -57,6 +57,27 @@ def cached(n): return n
     assert "'007'" in output
 
 
+def test_each_file_that_dynamo_traces_can_be_opened():
+    """vLLM reads them all as it starts, for the key of its compile cache."""
+    source = """
+        import torch
+        from torch._dynamo.symbolic_convert import InliningInstructionTranslator as Inliner
+        def inner(x): return x + 1
+        def forward(x): return inner(x) * 2
+        if __name__ == "__main__":
+            codes, real_init = [forward.__code__], Inliner.__init__
+            def init(self, *arguments, **keywords):
+                real_init(self, *arguments, **keywords)
+                codes.append(self.f_code)
+            Inliner.__init__ = init
+            assert torch.compile(forward, backend="eager", fullgraph=True)(torch.ones(1)) == 4
+            for code in codes: open(code.co_filename).read()
+            print("inner was traced", [code.co_name for code in codes].count("inner"), "times")
+    """
+    steps = ["--patch=nvtx", "--set=function=inner", *window("start=9", function="forward")]
+    assert "inner was traced 2 times" in wrap_and_run(source, *steps)
+
+
 def test_a_range_added_after_a_window_is_in_its_first_call():
     wrap_and_run(
         program(LOOP),

@@ -4,7 +4,11 @@
 #include "trace/model/collection.h"
 #include "trace/read/read.h"
 
-#define WRAPPER_FILE "<patch-executor>"
+/** A wrapper's file is one that can be opened. In older traces it has a name of ours. */
+#define WRAPPER_FILE "/dev/null("
+#define NAMED_WRAPPER_FILE "<patch-executor>("
+/** The one function in the wrapper's file that is no wrapper. */
+#define COMPILE_CHECK "): _our_compiling"
 #define HELPER_FOLDER "<patch-executor>/"
 /** A live capture ends with this empty range if no next call ended its last step. */
 #define ADDRESS " at 0x"
@@ -117,11 +121,11 @@ static void take_wrapped_call(Collection *collection, const Event *event) {
 
 static void take_frame(Collection *collection, const Event *event, Str text) {
     collection->trace->has_frames = true;
-    if (str_starts(text, HELPER_FOLDER)) {
+    if (str_starts(text, HELPER_FOLDER) || str_ends(text, COMPILE_CHECK)) {
         add_span(collection, event, trace_add_name(collection->trace, text), SPAN_HELPER);
         return;
     }
-    if (str_starts(text, WRAPPER_FILE)) {
+    if (str_starts(text, WRAPPER_FILE) || str_starts(text, NAMED_WRAPPER_FILE)) {
         add_span(collection, event, trace_add_name(collection->trace, text), SPAN_WRAPPER);
         take_wrapped_call(collection, event);
         return;
