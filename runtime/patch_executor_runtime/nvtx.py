@@ -6,6 +6,7 @@ import itertools
 from typing import Any, Callable, Optional
 
 from .attaching import Arguments, Hook, Keywords, Leave, attach
+from .other_profilers import other_profilers
 from .process import NEVER_RAN, Reporter, calls_so_far
 from .ranges import device_marker, open_device_range, open_trace_range
 
@@ -40,6 +41,7 @@ def wrap(
 
     def make_hook() -> Hook:
         atexit.register(at_exit)
+        other_profilers()  # It ends our open ranges as one of them starts.
         return Hook(enter, reporter, is_outer=False)
 
     return attach(function, is_async, reporter, make_hook)

@@ -12,6 +12,7 @@ import threading
 from typing import Any, Callable, Iterator, Optional
 
 from .process import when_defined
+from .ranges import OPEN_RANGES
 
 AUTOGRAD = "torch.autograd.profiler"
 
@@ -60,6 +61,7 @@ class OtherProfilers:
     def make_way(self) -> None:
         for give_way in list(self.give_way):
             give_way()
+        OPEN_RANGES.end_ours()
 
     def prepare(self, *arguments: Any, **keywords: Any) -> Any:
         if self.our_starter == threading.get_ident():

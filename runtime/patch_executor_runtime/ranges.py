@@ -6,7 +6,7 @@ import importlib
 import re
 import sys
 import threading
-from typing import Any, Optional
+from typing import Any
 from urllib.parse import quote
 
 # Pushed ranges must nest, and overlapping async calls do not, so one at a time may push.
@@ -17,14 +17,25 @@ class OpenRanges:
     """PyTorch's ranges that have begun during a recording.
 
     One that ends during a later recording writes to the freed events of the first. So all are ended
-    before the profiler stops. Ending a range a second time does nothing.
+    before our profiler stops. The program's own profiler stops unseen, so the ranges that we opened
+    are also ended before any profiler starts. Ending a range a second time does nothing.
     """
 
     def __init__(self) -> None:
-        self.handles: Optional[list[Any]] = None  # None while nothing is recorded.
+        self.handles: list[Any] = []  # Of the program's ranges.
+        self.ours: dict[int, Any] = {}  # The handles of our open ranges, by their id.
         self.undo = contextlib.ExitStack()
 
+    def end_one_of_ours(self, handle: Any) -> None:
+        if self.ours.pop(id(handle), None) is not None:
+            sys.modules["torch"]._C._autograd._record_function_with_args_exit(handle)
+
+    def end_ours(self) -> None:
+        for handle in reversed(self.ours.copy().values()):
+            self.end_one_of_ours(handle)
+
     def follow(self) -> None:
+        self.end_ours()
         autograd = sys.modules.get("torch.autograd.profiler")
         if not autograd:
             return
@@ -42,11 +53,12 @@ class OpenRanges:
 
     def end_all(self) -> None:
         self.undo.close()
-        handles, self.handles = self.handles or [], None
+        handles, self.handles = self.handles, []
         while handles:
             # Of a range that torch.compile traced, or of a later PyTorch, it may be something else.
             with contextlib.suppress(RuntimeError, TypeError):
                 sys.modules["torch"]._C._autograd._record_function_with_args_exit(handles.pop())
+        self.end_ours()
 
 
 OPEN_RANGES = OpenRanges()
@@ -68,11 +80,9 @@ def open_trace_range(ranges: contextlib.ExitStack, backend: str, text: str) -> N
         ranges.enter_context(module.record_function(trace_name(text)))
         return
     # Unlike `record_function`, these are not operators, so no dispatch mode sees them.
-    native = module._C._autograd
-    handle = native._record_function_with_args_enter(trace_name(text))
-    ranges.callback(native._record_function_with_args_exit, handle)
-    if (handles := OPEN_RANGES.handles) is not None:
-        handles.append(handle)
+    handle = module._C._autograd._record_function_with_args_enter(trace_name(text))
+    OPEN_RANGES.ours[id(handle)] = handle
+    ranges.callback(OPEN_RANGES.end_one_of_ours, handle)
 
 
 @functools.cache

@@ -78,6 +78,25 @@ def test_each_file_that_dynamo_traces_can_be_opened():
     assert "inner was traced 2 times" in wrap_and_run(source, *steps)
 
 
+def test_no_range_lasts_from_one_of_the_programs_own_profiles_into_the_next():
+    """It would write its end into the freed events of the first."""
+    source = """
+        import asyncio, torch
+        async def request(): await asyncio.sleep(0)
+        if __name__ == "__main__":
+            requests = []
+            for _ in range(20):
+                with torch.profiler.profile() as profiler:
+                    for it in requests: it.close()
+                    requests = [request() for _ in range(200)]
+                    for it in requests: it.send(None)
+                    for _ in range(100): torch.ones(2)
+                assert [event.name for event in profiler.events()].count("request") == 200
+            print("it lives")
+    """
+    assert "it lives" in wrap_and_run(source, "--patch=nvtx", "--set=function=request")
+
+
 def test_a_range_added_after_a_window_is_in_its_first_call():
     wrap_and_run(
         program(LOOP),
