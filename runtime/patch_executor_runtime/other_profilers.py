@@ -66,10 +66,16 @@ class OtherProfilers:
     def prepare(self, *arguments: Any, **keywords: Any) -> Any:
         if self.our_starter == threading.get_ident():
             return self.real_prepare(*arguments, **keywords)
-        self.make_way()
         prepare = functools.partial(self.real_prepare, *arguments, **keywords)
-        result = start_despite_kineto(prepare) if self.ours_has_run else prepare()
-        self.is_prepared, self.ours_has_run = True, False
+        # It is set first, or another thread could start ours while this one prepares.
+        was_prepared, self.is_prepared = self.is_prepared, True
+        try:
+            self.make_way()
+            result = start_despite_kineto(prepare) if self.ours_has_run else prepare()
+        except BaseException:
+            self.is_prepared = was_prepared
+            raise
+        self.ours_has_run = False
         return result
 
     def enable(self, *arguments: Any, **keywords: Any) -> Any:

@@ -9,6 +9,7 @@ from patch_executor_runtime import clock, recording, result
 from patch_executor_runtime.answer import TRANSITIONS, State
 from patch_executor_runtime.backends import Profiler
 from patch_executor_runtime.capture import Capture
+from patch_executor_runtime.other_profilers import OtherProfilers
 from patch_executor_runtime.process import Reporter
 from patch_executor_runtime.request import HELPER_VERSION, parse_request
 from patch_executor_runtime.section import Section
@@ -172,6 +173,15 @@ def test_or_if_the_process_exits(tmp_path):
     server = Server(tmp_path)
     server.call("decode", None), server.capture.at_exit()
     assert server.call()["state"] == "done" and server.ranges() == ["step 0 decode", ENDED]
+
+
+def test_none_starts_while_the_programs_profiler_is_being_prepared(tmp_path, monkeypatch):
+    others, server = OtherProfilers(), Server(tmp_path / "a")
+    monkeypatch.setattr(recording, "other_profilers", lambda: others)
+    others.real_prepare = lambda: (server.call("decode"), 1 / 0)
+    pytest.raises(ZeroDivisionError, others.prepare)
+    assert server.call().get("cause") == "busy"
+    assert Server(tmp_path / "b").call("decode", "decode", None)["state"] == "done"
 
 
 @pytest.mark.parametrize(
