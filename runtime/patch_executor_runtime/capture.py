@@ -134,7 +134,7 @@ class Capture:
     def pause_unless_wanted(self, stage: Optional[str], is_wanted: bool) -> None:
         if not self.recording:
             return
-        self.meter.allow_for_a_call()
+        self.meter.see_call(is_step=stage is not None)
         self.unwanted_calls = 0 if is_wanted else self.unwanted_calls + 1
         overdue_at = clock.now() + LONGEST_OVERRUN_SECONDS
         if stage is None and not self.has_routine_empty_calls:

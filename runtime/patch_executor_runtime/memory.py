@@ -19,8 +19,9 @@ from . import clock
 EXPANSION_WITH_STACKS = 80
 EXPANSION_WITHOUT_STACKS = 20
 FASTEST_BYTES_A_SECOND = 400e6  # A loop of empty calls records about half as much.
-# Stopping takes about a second for this much. A server that spins between steps soon gets there.
-MOST_BYTES_BETWEEN_STEPS = 2.5e6
+# Stopping takes about half a second for this much. A server that spins between steps soon gets
+# there. All the gaps of a recording together may have twice as much.
+MOST_BYTES_IN_A_GAP = 1.5e6
 SHORTEST_INTERVAL_SECONDS, LONGEST_INTERVAL_SECONDS = 0.001, 0.01
 MALLINFO_RANGE = 1 << 32
 
@@ -72,7 +73,7 @@ class MemoryMeter:
         self.read_heap()
         self.allowed -= self.recorded
         self.floor = float(self.heap)  # What the heap would hold without the recording.
-        self.recorded = self.between_steps = self.speed = self.reading_seconds = 0.0
+        self.recorded = self.in_gaps = self.in_this_gap = self.speed = self.reading_seconds = 0.0
 
     def read_heap(self) -> int:
         """Returns the growth since the last reading. `mallinfo` wraps around at 4 GB."""
@@ -90,8 +91,10 @@ class MemoryMeter:
             (heap, calls), (later_heap, later_calls) = min(readings[:half]), min(readings[half:])
             self.growth_of_a_call = max(0, later_heap - heap) / max(1, later_calls - calls)
 
-    def allow_for_a_call(self) -> None:
+    def see_call(self, is_step: bool) -> None:
         self.floor += self.growth_of_a_call
+        if is_step:
+            self.in_this_gap = 0.0
 
     def observe_recording(self, is_in_step: bool) -> None:
         last_at, began = self.read_at, clock.now()
@@ -103,19 +106,20 @@ class MemoryMeter:
         self.speed = max(0, growth) / seconds
         self.floor = min(self.floor, self.heap)
         recorded = max(0, min(self.recorded + growth, self.heap - self.floor))
-        if not is_in_step:
-            self.between_steps += recorded - self.recorded
-        self.between_steps = max(0, min(self.between_steps, recorded))
-        self.recorded = recorded
+        added, self.recorded = 0 if is_in_step else recorded - self.recorded, recorded
+        self.in_gaps = max(0, min(self.in_gaps + added, recorded))
+        self.in_this_gap = max(0, self.in_this_gap + added)
 
     def is_full(self) -> bool:
         return self.recorded > self.allowed
 
     def is_filled_by_waiting(self) -> bool:
-        return self.between_steps > max(MOST_BYTES_BETWEEN_STEPS, self.recorded / 3)
+        """Gaps do not matter beside steps that record far more."""
+        gaps = max(self.in_this_gap, self.in_gaps / 2)
+        return gaps > MOST_BYTES_IN_A_GAP and self.in_gaps > self.recorded / 3
 
     def seconds_to_next_reading(self) -> float:
         """Each reading holds up the server, so they are close only where a limit is."""
-        left = min(self.allowed - self.recorded, MOST_BYTES_BETWEEN_STEPS - self.between_steps)
+        left = min(self.allowed - self.recorded, MOST_BYTES_IN_A_GAP - self.in_this_gap)
         seconds = min(left / FASTEST_BYTES_A_SECOND, LONGEST_INTERVAL_SECONDS)
         return max(seconds, SHORTEST_INTERVAL_SECONDS, 10 * self.reading_seconds)
