@@ -144,14 +144,17 @@ def test_lines_need_stacks():
     assert "--lines needs the frames" in capture("--lines", "--no-stacks", code=2).err
 
 
-def test_each_stage_is_timed_without_the_profiler(server):
+def test_a_stage_that_repeats_is_timed_without_the_profiler(server):
     server.do("work = lambda: time.sleep(0.3 if torch.autograd._profiler_enabled() else 0.01)")
+    # Steps are timed only once they have come steadily, and an earlier test may have held them up.
+    first = server.status()["steps"]
+    until(lambda: server.status()["steps"] > first + 75)
     (trace,) = server.capture("--steps=4")["traces"]
-    stages = report("trace", "report", trace["path"])["traces"][0]["stages"]
-    assert [stage["stage"] for stage in stages] == ["prefill", "decode"]
-    for stage in stages:
-        # The server also sleeps for 10 ms between its calls.
-        assert 20e6 <= stage["unrecorded_wall_ns"] < 300e6 <= stage["median_wall_ns"]
+    prefill, decode = report("trace", "report", trace["path"])["traces"][0]["stages"]
+    assert (prefill["stage"], decode["stage"]) == ("prefill", "decode")
+    # The server also sleeps for 10 ms between its calls.
+    assert 20e6 <= decode["unrecorded_wall_ns"] < 300e6 <= decode["median_wall_ns"]
+    assert prefill["unrecorded_wall_ns"] is None  # Each follows a step of another stage.
 
 
 ONE_SHOT_TOOL = """
