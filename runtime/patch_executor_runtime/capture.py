@@ -292,11 +292,12 @@ class Capture:
     def check_memory(self) -> None:
         if not self.recording:
             return
-        self.meter.observe_recording(self.policy.has_open_step)
+        is_in_step = any(call.is_step and not call.is_suspended() for call in self.policy.calls)
+        self.meter.observe_recording(is_in_step)
         if self.meter.is_full():
             limit = f"{self.request.megabytes} MB (--max-memory)"
             self.policy.ask(f"stopping it later could take over {limit}", clock.now())
-        elif self.meter.is_filled_by_waiting() and not self.policy.has_open_step:
+        elif self.meter.is_filled_by_waiting() and not is_in_step:
             self.pause("the server ran much Python between its steps", clock.now())
         else:
             return

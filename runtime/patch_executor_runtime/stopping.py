@@ -52,6 +52,13 @@ class Call:
         self.number, self.thread = number, threading.get_ident()
         self.is_step = False
         self.ranges = contextlib.ExitStack()
+        self.asyncio: Any = sys.modules.get("asyncio")
+        self.loop = hasattr(self.asyncio, "current_task") and self.asyncio._get_running_loop()
+        self.task = self.loop and self.asyncio.current_task(self.loop)
+
+    def is_suspended(self) -> bool:
+        """Whether it awaits something, so that its thread runs other code."""
+        return bool(self.loop) and self.asyncio.current_task(self.loop) is not self.task
 
 
 class StopPolicy:

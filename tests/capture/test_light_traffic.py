@@ -10,23 +10,31 @@ from support import needs_torch, read_trace, report
 pytestmark = [pytest.mark.recording, needs_torch]
 
 REQUESTS = """
-import time, torch._inductor.config
+import asyncio, time, torch._inductor.config
 def request(steps):
     for n in range(steps):
         step(1 if n else 4)
         time.sleep(0.005)
 def turn(): pass
+async def async_step(n): await asyncio.sleep(0.01)
+async def spin_beside_a_step():
+    task = asyncio.ensure_future(async_step(1))
+    await asyncio.sleep(0)
+    spin(3)
+    await task
 def spin(seconds):
     deadline = time.monotonic() + seconds
     while time.monotonic() < deadline: turn()
 """
 STAGE = "--set=stage=None if n < 0 else 'decode' if n % 4 else 'prefill'"
+ASYNC = ("--patch=live", "--set=function=async_step")
 
 
 @pytest.fixture(scope="module")
 def shared_server(tmp_path_factory):
     source = SERVER.replace("def serve():", REQUESTS + "def serve():")
-    with serving(tmp_path_factory.mktemp("server"), source=source, stage=STAGE) as server:
+    folder = tmp_path_factory.mktemp("server")
+    with serving(folder, source=source, stage=STAGE, settings=ASYNC) as server:
         yield server
 
 
@@ -66,8 +74,9 @@ def test_prompts_of_single_requests_make_one_trace_though_the_server_then_blocks
     assert [step["wall_ns"] < 0.3e9 for step in found["steps"]].count(True) >= 3
 
 
-def test_spinning_between_steps_does_not_fill_the_recording(server):
+@pytest.mark.parametrize("spinning", ["request(1); spin(3)", "asyncio.run(spin_beside_a_step())"])
+def test_spinning_between_steps_does_not_fill_the_recording(server, spinning):
     with waiting(server, "--steps=2") as running:
-        server.do("request(1); spin(3); request(2)")
+        server.do(f"{spinning}; request(2)")
         (trace,) = running.result()["traces"]
     assert trace["steps"] == 2 and len(read_trace(trace["path"])) < 150_000
