@@ -72,15 +72,19 @@ class Hooks:
         self.hooks = sorted([hook, *self.hooks], key=lambda each: not each.is_outer)
 
     def enter(self, /, *arguments: Any, **keywords: Any) -> Optional[Leave]:
-        entered = []
-        for hook in self.hooks:
-            try:
-                leave = hook.enter(arguments, keywords)
-            except Exception as fault:
-                hook.reporter.swallow("failed before a call", fault)
-                continue
-            if leave is not None:
-                entered.append((hook, leave))
+        entered: list[tuple[Hook, Leave]] = []
+        try:
+            for hook in self.hooks:
+                try:
+                    leave = hook.enter(arguments, keywords)
+                except Exception as fault:
+                    hook.reporter.swallow("failed before a call", fault)
+                    continue
+                if leave is not None:
+                    entered.append((hook, leave))
+        except BaseException:  # The program's, such as KeyboardInterrupt. The call will not run.
+            leave_all(entered)
+            raise
         return functools.partial(leave_all, entered) if entered else None
 
     def around(self, result: Any, /, *arguments: Any, **keywords: Any) -> Any:

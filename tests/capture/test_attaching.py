@@ -111,3 +111,15 @@ def test_a_fault_in_a_hook_is_logged_once_and_not_raised(caplog):
     reporter = Reporter("test", "f")
     wrapper = attach(lambda: 3, False, reporter, lambda: Hook(lambda *_: 1 / 0, reporter, False))
     assert [wrapper(), wrapper()] == [3, 3] and caplog.text.count("failed before a call") == 1
+
+
+def test_an_interruption_in_one_hook_leaves_those_that_were_entered():
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    log, reporter = [], Reporter("test", "f")
+    wrapper = wrapped(lambda: log.append("call"), log, is_outer=True)
+    attach(wrapper, False, reporter, lambda: Hook(interrupted, reporter, False))
+    with pytest.raises(KeyboardInterrupt):
+        wrapper()
+    assert log == ["enter hook", "leave hook"]
