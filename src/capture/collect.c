@@ -300,7 +300,8 @@ bool collect_result(Arena *arena, const ControlFolder *control, const KeptResult
         if (*path) {
             entry_remove(control->fd, kept->name); // If it stays, the next capture says so.
             return kept->raw || summary.frames || !output->options->stacks ||
-                   FAIL_IN(error, *path, "capture again, or use --no-stacks if you need none",
+                   FAIL_IN(error, *path,
+                           "a note on the trace may say why; use --no-stacks if you need none",
                            "the trace has no Python frames, though stacks were asked for");
         }
         error_from_errno(error, "name the trace", output->path);
