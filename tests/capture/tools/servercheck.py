@@ -26,8 +26,7 @@ from servers.shapes import DEVICE_SECONDS, KINDS, Shape, kind_of, shape_of
 
 HERE = Path(__file__).resolve().parent
 SERVER = HERE / "servers/server.py"
-LONGEST_PAUSE_SECONDS = 2
-MOST_GROWTH_MEGABYTES = 500
+MOST_GROWTH_MEGABYTES = 250  # Stopping takes about 1.5 s for this much.
 # A capture may be refused for the sake of the server's own hooks, if it says so.
 HOOKS = {"profile-function": "profile function", "monitoring-tool": "monitoring"}
 
@@ -145,7 +144,8 @@ class Run:
         return ""
 
     def check_cost(self, pause: float, growth: int) -> None:
-        if pause > LONGEST_PAUSE_SECONDS or growth > MOST_GROWTH_MEGABYTES:
+        """The growth tells how much was recorded. The pause also depends on the machine's load."""
+        if growth > MOST_GROWTH_MEGABYTES:
             raise Harm(f"the server paused for {pause:.1f} s, and grew by {growth} MB")
 
     def check_true_time(self, trace: str) -> None:
@@ -198,7 +198,12 @@ def run_with_captures(run: Run) -> tuple[int, str]:
     last = run.start_capture("--steps=100000") if ends_in_a_capture else None
     if last:
         before = len(run.seen("profiled"))
-        run.wait_until("recorded", lambda: any(on for _, on in run.seen("profiled")[before:]))
+
+        def has_recorded() -> bool:
+            is_over = bool(last and last.poll() == 0)  # A fork can end it at its first step.
+            return is_over or any(on for _, on in run.seen("profiled")[before:])
+
+        run.wait_until("recorded", has_recorded)
     (run.folder / "end").touch()
     status = run.launcher.wait()
     if last:
