@@ -17,6 +17,13 @@ if get_option('static')
   libraries += compiler.find_library('m') # For SQLite.
 endif
 
+finding_kinds = []
+foreach line : import('fs').read('trace/analyse/findings/kinds.def').split('\n')
+  if line.startswith('KIND(') or line.startswith('RANKS_KIND(')
+    finding_kinds += line.split('(')[1].split(',')[0]
+  endif
+endforeach
+
 # The .c files of each folder.
 modules = {
   'base': [
@@ -62,11 +69,12 @@ modules = {
     'lines', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
-    'category', 'check', 'cost', 'diff', 'findings', 'findings_device', 'findings_host',
-    'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges', 'lend', 'lend_align',
-    'lend_graft', 'lend_shapes', 'peers', 'profile', 'profile_host', 'profile_sequence',
-    'repair', 'report', 'reports', 'straggler', 'units',
+    'account', 'account_host', 'account_steps', 'accounting', 'category', 'check', 'cost',
+    'culprits', 'diff', 'findings', 'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges',
+    'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'profile', 'profile_host',
+    'profile_sequence', 'repair', 'report', 'reports', 'units', 'verdict', 'waits',
   ],
+  'trace/analyse/findings': finding_kinds,
   'trace/render': [
     'diff', 'folded', 'html', 'json', 'page', 'screen', 'tables',
   ],

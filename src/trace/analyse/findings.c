@@ -1,144 +1,16 @@
 #include "trace/analyse/findings.h"
 
-enum {
-    LEAST_FINDING_PERCENT = 2,
-    /** A stage is bound by the host or by communication from these shares of a step on. */
-    HOST_BOUND_PERCENT = 15,
-    COMMUNICATION_BOUND_PERCENT = 30,
-    MOST_LOST_PERCENT = 5, ///< Of a step's launches. With more, its idle time says nothing.
-    /** Of the device's work for a step. Recording lengthens small kernels, but not by more. */
-    LEAST_STEP_PERCENT = 67,
+static const struct {
+    const char *name;
+    void (*find)(Search *search); ///< NULL for a kind that compares ranks.
+} KINDS[FINDING_KIND_COUNT] = {
+#define KIND(name, text) {text, find_##name},
+#define RANKS_KIND(name, text) {text, NULL},
+#include "trace/analyse/findings/kinds.def"
 };
 
 const char *finding_kind_name(FindingKind kind) {
-    static const char *const NAMES[] = {
-        [FINDING_STRAGGLER] = "straggler",
-        [FINDING_HOST_WORK] = "host-work",
-        [FINDING_SYNC] = "sync",
-        [FINDING_LAUNCH_BOUND] = "launch-bound",
-        [FINDING_SLOW_LAYER] = "slow-layer",
-        [FINDING_SLOW_KERNEL] = "slow-kernel",
-        [FINDING_SMALL_KERNELS] = "small-kernels",
-        [FINDING_COMMUNICATION] = "communication",
-    };
-    return NAMES[kind];
-}
-
-const char *bound_name(Bound bound) {
-    static const char *const NAMES[] = {[BOUND_BY_DEVICE] = "device",
-                                        [BOUND_BY_HOST] = "host",
-                                        [BOUND_BY_COMMUNICATION] = "communication"};
-    return NAMES[bound];
-}
-
-static Bound judge(const Trace *trace, const Verdict *verdict) {
-    if (!trace->has_device) {
-        // Calls of a runtime show that there was a device, which was not recorded.
-        bool had_device = trace->calls.count > trace->events.count;
-        return had_device || !trace->events.count ? BOUND_UNKNOWN : BOUND_BY_HOST;
-    }
-    int64_t late = verdict->idle_ns[OWNER_CODE];
-    int64_t step = verdict_seen_ns(verdict);
-    if (!verdict->busy_ns || verdict->lost_launches * 100 > verdict->launches * MOST_LOST_PERCENT) {
-        return BOUND_UNKNOWN;
-    }
-    if (late >= step / 100 * HOST_BOUND_PERCENT && late >= verdict->exposed_ns) {
-        return BOUND_BY_HOST;
-    }
-    return verdict->exposed_ns >= step / 100 * COMMUNICATION_BOUND_PERCENT ? BOUND_BY_COMMUNICATION
-                                                                           : BOUND_BY_DEVICE;
-}
-
-int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *first,
-                          size_t stride) {
-    AUTO_ARENA scratch = {0};
-    Numbers values = {0};
-    for (size_t i = 0; i < profile->steps.count; i++) {
-        if (profile->steps.items[i].is_counted && profile->steps.items[i].stage == stage) {
-            VEC_PUSH(&scratch, values, *(const int64_t *)((const char *)first + i * stride));
-        }
-    }
-    return median_of(values);
-}
-
-int64_t verdict_spare_ns(const Verdict *verdict) {
-    return verdict->unrecorded_ns
-               ? greater(0, verdict->unrecorded_ns - (verdict->busy_ns - verdict->exposed_ns))
-               : INT64_MAX;
-}
-
-/**
- * With overlap scheduling, the host launches one step and then waits for the one before, so it may
- * have timed a step of another stage. No step is far shorter than the device's work for it.
- */
-static bool is_unrecorded_too_short(const Verdict *verdict) {
-    // Recording can lengthen the waits in collectives, but then the host's step is as long too.
-    bool host_is_ahead = verdict->wall_ns < verdict->busy_ns / 100 * LEAST_STEP_PERCENT;
-    int64_t work_ns = verdict->busy_ns - (host_is_ahead ? 0 : verdict->exposed_ns);
-    return verdict->unrecorded_ns < work_ns / 100 * LEAST_STEP_PERCENT;
-}
-
-static void fit_to_unrecorded(Verdict *verdict) {
-    int64_t spare = verdict_spare_ns(verdict), excess = greater(0, verdict->exposed_ns - spare);
-    verdict->busy_ns -= excess;
-    verdict->exposed_ns -= excess;
-    verdict->idle_ns[OWNER_CODE] = lesser(verdict->idle_ns[OWNER_CODE], spare);
-    verdict->idle_ns[OWNER_DEVICE] =
-        lesser(verdict->idle_ns[OWNER_DEVICE], spare - verdict->idle_ns[OWNER_CODE]);
-}
-
-Verdict verdict_make(const Profile *profile, Stage stage) {
-    Verdict verdict = {.stage = stage};
-    VEC_EACH (step, profile->steps) {
-        if (step->is_counted && step->stage == stage) {
-            verdict.steps++;
-            verdict.all_computing_ns += step->busy_ns - step->exposed_ns;
-        }
-    }
-    if (!verdict.steps) {
-        return verdict;
-    }
-#define MEDIAN(field)                                                                              \
-    median_over_steps(profile, stage, &profile->steps.items->field, sizeof(StepTimes))
-    verdict.wall_ns = MEDIAN(wall_ns);
-    verdict.busy_ns = MEDIAN(busy_ns);
-    verdict.exposed_ns = MEDIAN(exposed_ns);
-    verdict.small_ns = MEDIAN(small_ns);
-    verdict.unseen_ns = MEDIAN(unseen_ns);
-    verdict.launches = MEDIAN(launches);
-    verdict.lost_launches = MEDIAN(lost_launches);
-    verdict.requests = MEDIAN(requests);
-    for (Owner owner = 0; owner < OWNER_COUNT; owner++) {
-        verdict.idle_ns[owner] = MEDIAN(idle_ns[owner]);
-    }
-#undef MEDIAN
-    verdict.unrecorded_ns = stage < STAGE_COUNT ? profile->trace->unrecorded_ns[stage] : 0;
-    if (profile->trace->has_device) {
-        verdict.unrecorded_ns = is_unrecorded_too_short(&verdict) ? 0 : verdict.unrecorded_ns;
-        fit_to_unrecorded(&verdict);
-    }
-
-    verdict.bound = judge(profile->trace, &verdict);
-    return verdict;
-}
-
-/** A longer unrecorded step had other work, and says nothing of these. */
-static int64_t without_profiler(const Verdict *verdict, int64_t ns) {
-    return verdict->unrecorded_ns ? lesser(ns, verdict->unrecorded_ns) : ns;
-}
-
-int64_t verdict_step_ns(const Verdict *verdict) {
-    int64_t ns = without_profiler(verdict, verdict->wall_ns - verdict->idle_ns[OWNER_MISSING]);
-    // Where steps overlap, the host may be done with one long before the device is.
-    return greater(greater(ns, verdict->bound == BOUND_BY_HOST && verdict->unrecorded_ns
-                                   ? 0
-                                   : verdict->busy_ns),
-                   1);
-}
-
-int64_t verdict_seen_ns(const Verdict *verdict) {
-    int64_t idle = verdict->idle_ns[OWNER_CODE] + verdict->idle_ns[OWNER_DEVICE];
-    return greater(verdict->busy_ns, without_profiler(verdict, verdict->busy_ns + idle));
+    return KINDS[kind].name;
 }
 
 const char *at_place(Arena *arena, const Name *code) {
@@ -150,6 +22,9 @@ const char *at_place(Arena *arena, const Name *code) {
 }
 
 const char *code_in_words(Arena *arena, const Name *code) {
+    if (!code) {
+        return "code that the trace does not name";
+    }
     const Frame *frame = &code->frame;
     if (!frame->path.len || frame->is_at_call) {
         return code->brief;
@@ -157,16 +32,52 @@ const char *code_in_words(Arena *arena, const Name *code) {
     return format(arena, "%.*s%s", STR_ARG(frame->function), at_place(arena, code));
 }
 
-int64_t most_idle(const Verdict *verdict, int64_t idle_ns) {
-    // A recorded graph starts while its launch goes on, which hides a little. And a collective may
-    // be waiting for the same code on another rank.
-    return lesser(idle_ns + idle_ns / 10 + verdict->exposed_ns, verdict_spare_ns(verdict));
+bool search_has_step(const Search *search, uint32_t step) {
+    return step != NO_STEP &&
+           step_counts_for(&search->profile->steps.items[step], search->verdict->stage);
+}
+
+bool search_is_share(const Search *search, int64_t ns, int percent) {
+    int64_t for_a_step = ns / search->verdict->steps;
+    return for_a_step > 0 && for_a_step >= verdict_mean_step_ns(search->verdict) / 100 * percent;
+}
+
+bool search_is_host_cost(const Search *search, const Total *total) {
+    int64_t steps = search->verdict->steps;
+    return total->ns / steps >= LEAST_HOST_FINDING_NS && total->count >= lesser(2, steps) &&
+           search_is_share(search, total->ns, LEAST_FINDING_PERCENT);
+}
+
+bool search_is_inflated(const Search *search, const Total *total) {
+    return !search->verdict->unrecorded_ns && total->calls * TRACED_CALL_NS * 10 > total->own_ns;
+}
+
+const char *search_step_time(const Search *search, int64_t ns) {
+    return time_text(search->arena, ns / search->verdict->steps);
+}
+
+const char *search_steps_in_words(const Search *search, int64_t count) {
+    if (search->verdict->stage == WHOLE_TRACE) {
+        return "the trace";
+    }
+    return count >= search->verdict->steps
+               ? "each step"
+               : format(search->arena, "%lld of %lld steps", (long long)count,
+                        (long long)search->verdict->steps);
 }
 
 void search_report(Search *search, Finding finding) {
+    finding.kind = search->kind;
     finding.stage = search->verdict->stage;
-    finding.ns = lesser(finding.ns, verdict_step_ns(search->verdict));
-    if (finding.ns >= search->least_ns) {
+    finding.count = finding.count ? finding.count : search->verdict->steps;
+    int64_t ns = 0;
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        finding.claims[cause] = greater(0, lesser(finding.claims[cause], search->unclaimed[cause]));
+        search->unclaimed[cause] -= finding.claims[cause];
+        ns += finding.claims[cause];
+    }
+    finding.ns = ns / search->verdict->steps;
+    if (finding.ns) {
         VEC_PUSH(search->arena, *search->findings, finding);
     }
 }
@@ -183,31 +94,76 @@ void findings_sort(Findings *findings) {
     VEC_SORT(*findings, compare_findings);
 }
 
-static int64_t least_finding_in(int64_t step_ns) {
-    return step_ns / (100 / LEAST_FINDING_PERCENT) + 1;
+static int compare_totals(const void *left, const void *right) {
+    const Total *a = left, *b = right;
+    if (a->ns != b->ns || a->cause != b->cause) {
+        return a->ns != b->ns ? COMPARE(b->ns, a->ns) : COMPARE(a->cause, b->cause);
+    }
+    return strcmp(a->code ? a->code->full : "", b->code ? b->code->full : "");
 }
 
-void findings_add(Findings *findings, const Profile *profile, Namer *namer,
+static void add_up_charges(Search *search) {
+    const Charges *charges = &search->account->charges;
+    Map keys = {.arena = search->scratch};
+    Numbers votes = {0}; // By total: the lead of its detail.
+    size_t *total_of = NEW_ARRAY(search->scratch, size_t, charges->count);
+    VEC_EACH (charge, *charges) {
+        if (!charge->ns || !search_has_step(search, charge->step)) {
+            continue;
+        }
+        uint32_t key[] = {charge->cause, search->trace->levels.items[charge->code].name};
+        size_t number = total_of[charge - charges->items] = map_add_copy(&keys, KEY_OF(key));
+        if (number >= search->totals.count) {
+            const Name *code = charge->code ? name_of_level(search->namer, charge->code) : NULL;
+            VEC_PUSH(search->scratch, search->totals, (Total){charge->cause, code});
+            VEC_PUSH(search->scratch, votes, 0);
+        }
+        Total *total = &search->totals.items[number];
+        total->ns += charge->ns;
+        total->between_ns += charge->between_ns;
+        total->own_ns += greater(charge->ns, charge->own_ns);
+        total->calls += charge->calls;
+        total->waits += charge->waits;
+        vote_by_time(&total->detail, &votes.items[number], charge->detail, charge->ns);
+    }
+    VEC_EACH (charge, *charges) {
+        if (charge->ns && search_has_step(search, charge->step)) {
+            Total *total = &search->totals.items[total_of[charge - charges->items]];
+            total->count += charge->ns >= total->ns / search->verdict->steps / 2;
+        }
+    }
+    VEC_SORT(search->totals, compare_totals);
+}
+
+void findings_add(Findings *findings, const Account *account, Namer *namer,
                   const Verdict *verdict) {
-    if (verdict->bound == BOUND_UNKNOWN || profile->trace->lacks_steps) {
+    const Trace *trace = account->profile->trace;
+    if (verdict->bound == BOUND_UNKNOWN || trace->lacks_steps) {
         return;
     }
     AUTO_ARENA scratch = {0};
     Search search = {
         .arena = namer->arena,
         .scratch = &scratch,
-        .profile = profile,
-        .trace = profile->trace,
+        .account = account,
+        .profile = account->profile,
+        .trace = trace,
         .namer = namer,
         .verdict = verdict,
+        .work_ns = NEW_ARRAY(&scratch, int64_t, trace->events.count),
         .findings = findings,
     };
-    // The host's times are those of the recording, so they are held against the recorded step.
-    int64_t step_ns = verdict_step_ns(verdict);
-    search.least_ns =
-        least_finding_in(greater(step_ns, verdict->unrecorded_ns ? verdict->wall_ns : 0));
-    search_host(&search);
-    search.least_ns = least_finding_in(step_ns);
-    search_device(&search);
+    memcpy(search.unclaimed, verdict->ns, sizeof search.unclaimed);
+    VEC_EACH (event, trace->events) {
+        size_t index = (size_t)(event - trace->events.items);
+        bool is_searched = search_has_step(&search, profile_step_of(search.profile, event));
+        search.work_ns[index] = is_searched ? account->work_ns[index] : 0;
+    }
+    add_up_charges(&search);
+    for (search.kind = 0; search.kind < FINDING_KIND_COUNT; search.kind++) {
+        if (KINDS[search.kind].find) {
+            KINDS[search.kind].find(&search);
+        }
+    }
     findings_sort(findings);
 }

@@ -1,102 +1,106 @@
-/** What to fix: a verdict on each stage, and a few findings, each with a bound on what it saves. */
+/** What to fix. Each finding is a part of the account that no other finding has. */
 #pragma once
 
 #include "trace/analyse/groupings.h"
+#include "trace/analyse/units.h"
+#include "trace/analyse/verdict.h"
 
 typedef enum {
-    FINDING_STRAGGLER, ///< Of two that save the same, the earlier here comes first.
-    FINDING_HOST_WORK,
-    FINDING_SYNC,
-    FINDING_LAUNCH_BOUND,
-    FINDING_SLOW_LAYER,
-    FINDING_SLOW_KERNEL,
-    FINDING_SMALL_KERNELS,
-    FINDING_COMMUNICATION,
+#define KIND(name, text) FINDING_##name,
+#define RANKS_KIND KIND
+#include "trace/analyse/findings/kinds.def"
+#undef RANKS_KIND
+#undef KIND
+    FINDING_KIND_COUNT
 } FindingKind;
+
+/** A number behind a finding. A key that ends in `_ns` is a time. */
+typedef struct {
+    const char *key;
+    int64_t value;
+} Figure;
+
+enum { MOST_FIGURES = 6 };
 
 typedef struct {
     FindingKind kind;
     Stage stage;
-    int64_t ns;           ///< The most that fixing it can save in a step.
-    const Name *code;     ///< Where to open; NULL if the trace does not say.
-    const char *summary;  ///< One line, without a full stop.
-    const char *evidence; ///< Sentences.
+    int64_t claims[CAUSE_COUNT];  ///< Its part of the account, in all the stage's steps together.
+    int64_t ns;                   ///< Their sum, as a mean for a step: the most that a fix saves.
+    int64_t count;                ///< In how many steps it happened.
+    const Name *code;             ///< Where to open; NULL if the trace does not say.
+    Figure figures[MOST_FIGURES]; ///< Up to the first without a key.
+    bool may_save_less;           ///< Recording may have made it far larger than it is.
+    const char *summary;          ///< One line, without a full stop.
+    const char *evidence;         ///< Sentences on what the trace shows.
+    const char *advice;           ///< Sentences on what usually helps.
 } Finding;
-
-/** How the evidence ends if the profiler may have made the finding larger than it is. */
-#define MAY_SAVE_LESS "Recording slows such code, often several times, so it may save far less."
 
 /** The largest first. */
 typedef VEC(Finding) Findings;
 
-typedef enum { BOUND_UNKNOWN, BOUND_BY_DEVICE, BOUND_BY_HOST, BOUND_BY_COMMUNICATION } Bound;
-
-/**
- * The median step of a stage. Each figure is a median of its own, so they need not add up. Where
- * the step's length without the profiler is known, idle and exposed times are cut to fit in that.
- */
-typedef struct {
-    Stage stage;
-    int64_t steps; ///< Those that set the figures. With none, the rest is zero.
-    int64_t wall_ns, busy_ns, exposed_ns, small_ns, unseen_ns, launches, lost_launches;
-    int64_t idle_ns[OWNER_COUNT];
-    int64_t all_computing_ns; ///< Their busy time together, without exposed collectives.
-    int64_t unrecorded_ns;    ///< Its length without the profiler, or 0.
-    int64_t requests;         ///< Or UNKNOWN.
-    Bound bound;
-} Verdict;
-
 /** "host-work", and so on. */
 const char *finding_kind_name(FindingKind kind);
 
-/** "device", "host" or "communication"; NULL if it is unknown. */
-const char *bound_name(Bound bound);
-
-Verdict verdict_make(const Profile *profile, Stage stage);
-
-/** The length against which shares of a step are given: without the profiler if that is known, and
- * without waits for missing work. */
-int64_t verdict_step_ns(const Verdict *verdict);
-
-/** What the unrecorded step has beside computing; INT64_MAX if its length is unknown. */
-int64_t verdict_spare_ns(const Verdict *verdict);
-
-/** The part of the step in which the trace shows what the device did, without the profiler's. */
-int64_t verdict_seen_ns(const Verdict *verdict);
-
 /** Adds the findings of one stage, and sorts them all. */
-void findings_add(Findings *findings, const Profile *profile, Namer *namer, const Verdict *verdict);
+void findings_add(Findings *findings, const Account *account, Namer *namer, const Verdict *verdict);
 
 void findings_sort(Findings *findings);
 
 /** ` (dir/file.py:12)`; empty if `code` is NULL or has no file. */
 const char *at_place(Arena *arena, const Name *code);
 
-/** `f (dir/file.py:12)`, for a sentence. */
+/** `f (dir/file.py:12)`, for a sentence. `code` may be NULL. */
 const char *code_in_words(Arena *arena, const Name *code);
 
-// These serve findings_add.
+// The rest is for the kinds in findings/.
+
+/** The charges of one cause and one function, over the stage's steps. */
+typedef struct {
+    Cause cause;
+    const Name *code; ///< NULL if the trace does not say.
+    NameId detail;    ///< As in most of its charges.
+    int64_t ns, between_ns, own_ns, calls, waits;
+    int64_t count; ///< The steps in which it costs at least half of its mean.
+} Total;
 
 typedef struct {
     Arena *arena, *scratch; ///< The report's, and one that is freed after this stage.
+    const Account *account;
     const Profile *profile;
     const Trace *trace;
     Namer *namer;
     const Verdict *verdict;
+    FindingKind kind;
+    VEC(Total) totals; ///< The largest first. A kind that claims some of one lessens its `ns`.
+    int64_t unclaimed[CAUSE_COUNT];
+    int64_t *work_ns; ///< By device event: the unclaimed part of Account.work_ns.
     Findings *findings;
-    int64_t least_ns;   ///< A smaller saving is no finding.
-    int64_t claimed_ns; ///< Of the device's idle time, by host work and waits.
-
 } Search;
 
-/** The median of a stage's counted steps. Step N has its figure at `first` + N * `stride` bytes. */
-int64_t median_over_steps(const Profile *profile, Stage stage, const int64_t *first, size_t stride);
+#define KIND(name, text) void find_##name(Search *search);
+#define RANKS_KIND(name, text)
+#include "trace/analyse/findings/kinds.def"
+#undef RANKS_KIND
+#undef KIND
 
-/** The most that the device may wait for some code, if the trace shows it idle for `idle_ns`. */
-int64_t most_idle(const Verdict *verdict, int64_t idle_ns);
+/** Whether the step with this index is one of those that are searched. It may be NO_STEP. */
+bool search_has_step(const Search *search, uint32_t step);
 
-/** Keeps the finding if it saves enough. */
+/** Whether a time in all the steps together is at least this share of theirs. */
+bool search_is_share(const Search *search, int64_t ns, int percent);
+
+/** Whether such a time on the host is large enough to be a finding, and comes back. */
+bool search_is_host_cost(const Search *search, const Total *total);
+
+/** Whether recording may be much of a total's time, with no true step time to correct that. */
+bool search_is_inflated(const Search *search, const Total *total);
+
+/** A time in all the steps together, in words for one step. */
+const char *search_step_time(const Search *search, int64_t ns);
+
+/** Such as "3 of 40 steps", or "each step". */
+const char *search_steps_in_words(const Search *search, int64_t count);
+
+/** Adds a finding with its `claims`, cut to what is unclaimed. A `count` of 0 is every step. */
 void search_report(Search *search, Finding finding);
-
-void search_host(Search *search);
-void search_device(Search *search);

@@ -4,8 +4,6 @@
 #include "trace/model/kernel_name.h"
 #include "trace/model/name_lists.h"
 
-#include <stdlib.h>
-
 Sample *sample_of(SampleSums *sums, SampleKey key) {
     size_t number = map_add_copy(&sums->keys, KEY_OF(key));
     if (number == sums->samples.count) {
@@ -129,31 +127,27 @@ static void choose_device_and_process(Profile *profile) {
     }
 }
 
-static void list_steps(Profile *profile) {
+/** The thread whose timeline has the most segments, which is the one that calls the most. */
+static uint32_t busiest_thread(const Profile *profile) {
     const Trace *trace = profile->trace;
-    int64_t first_seen =
-        trace->has_device && trace->events.count ? trace->events.items[0].start : INT64_MIN;
-    VEC_EACH (step, trace->steps) {
-        bool is_ours = trace->threads.items[step->thread].process == profile->process;
-        profile->is_stepping[step->thread] = true;
-        VEC_PUSH(profile->arena, profile->steps,
-                 (StepTimes){.time = {step->start, step->end},
-                             .stage = step->stage,
-                             .requests = step->requests,
-                             .wall_ns = step->end - step->start,
-                             .lost_launches = step->lost_launches,
-                             .unseen_ns = first_seen > step->start
-                                              ? lesser(step->end, first_seen) - step->start
-                                              : 0,
+    const Thread *busiest = NULL;
+    VEC_EACH (thread, trace->threads) {
+        bool is_eligible =
+            !trace->events.count || profile->is_stepping[thread - trace->threads.items];
+        if (is_eligible && (!busiest || thread->timeline.count > busiest->timeline.count)) {
+            busiest = thread;
+        }
+    }
+    return busiest ? (uint32_t)(busiest - trace->threads.items) : 0;
+}
 
-                             .is_counted = is_ours && !step->is_left_out});
-    }
-    if (trace->steps.count || !trace->events.count) {
-        return;
-    }
-    Interval whole = {trace->events.items[0].start, trace->events.items[0].start};
+/** A trace without steps counts as one: from its first work to its last, or else of its frames. */
+static void add_whole_trace(Profile *profile) {
+    const Trace *trace = profile->trace;
+    Interval whole = {INT64_MAX, INT64_MIN};
     VEC_EACH (event, trace->events) {
-        whole.end = greater(whole.end, event->start + event->duration);
+        whole = (Interval){lesser(whole.start, event->start),
+                           greater(whole.end, event->start + event->duration)};
         if (event->launch != NO_LAUNCH) {
             const RuntimeCall *launch = &trace->calls.items[event->launch];
             profile->is_stepping[launch->thread] = true;
@@ -162,12 +156,36 @@ static void list_steps(Profile *profile) {
             }
         }
     }
-    VEC_PUSH(profile->arena, profile->steps,
-             (StepTimes){.time = whole,
-                         .stage = WHOLE_TRACE,
-                         .requests = UNKNOWN,
-                         .wall_ns = whole.end - whole.start,
-                         .is_counted = true});
+    uint32_t thread = busiest_thread(profile);
+    if (!trace->events.count && trace->has_frames && trace->threads.items[thread].timeline.count) {
+        const Thread *busiest = &trace->threads.items[thread];
+        whole = (Interval){busiest->timeline.items[0].start, VEC_LAST(busiest->timeline)->start};
+        profile->is_stepping[thread] = true;
+    }
+    if (whole.start <= whole.end) {
+        VEC_PUSH(profile->arena, profile->steps,
+                 (StepTimes){whole, thread, WHOLE_TRACE, .is_of_process = true, .is_counted = true,
+                             .requests = UNKNOWN});
+    }
+}
+
+static void list_steps(Profile *profile) {
+    const Trace *trace = profile->trace;
+    VEC_EACH (step, trace->steps) {
+        bool is_ours = trace->threads.items[step->thread].process == profile->process;
+        profile->is_stepping[step->thread] = true;
+        VEC_PUSH(profile->arena, profile->steps,
+                 (StepTimes){.time = {step->start, step->end},
+                             .thread = step->thread,
+                             .stage = step->stage,
+                             .is_of_process = is_ours,
+                             .is_counted = is_ours && !step->is_left_out,
+                             .requests = step->requests,
+                             .lost_launches = step->lost_launches});
+    }
+    if (!trace->steps.count) {
+        add_whole_trace(profile);
+    }
 }
 
 static Interval time_of(const DeviceEvent *event) {
@@ -204,7 +222,6 @@ static void add_collectives(Profile *profile) {
         uint32_t step = profile_step_of(profile, event);
         if (step < profile->steps.count && event->device == profile->device) {
             profile->steps.items[step].collective_ns += event->duration;
-            profile->steps.items[step].exposed_ns += exposed;
         }
     }
 }
@@ -222,51 +239,6 @@ static void add_host_collectives(Profile *profile) {
     }
 }
 
-static void add_busy_times(Profile *profile) {
-    AUTO_ARENA scratch = {0};
-    BusyTime busy = {.arena = &scratch};
-    VEC_EACH (event, profile->trace->events) {
-        uint32_t step = profile_step_of(profile, event);
-        int64_t added = busy_time_add(&busy, event).busy_ns;
-        if (step < profile->steps.count && event->device == profile->device) {
-            profile->steps.items[step].busy_ns += added;
-            profile->steps.items[step].small_ns += event->duration < SMALL_KERNEL_NS ? added : 0;
-        }
-    }
-}
-
-/** A step that compiled says nothing of the others, so it counts only if its stage has no other. */
-static void leave_out_compiling_steps(Profile *profile) {
-    bool has_plain_step[WHOLE_TRACE + 1] = {0};
-    VEC_EACH (step, profile->steps) {
-        has_plain_step[step->stage] |= step->is_counted && !step->compiling_ns;
-    }
-    VEC_EACH (step, profile->steps) {
-        step->is_counted &= !step->compiling_ns || !has_plain_step[step->stage];
-    }
-}
-
-uint32_t profile_typical_step(const Profile *profile, Stage stage) {
-    AUTO_ARENA scratch = {0};
-    Numbers lengths = {0};
-    VEC_EACH (step, profile->steps) {
-        if (step->is_counted && step->stage == stage) {
-            VEC_PUSH(&scratch, lengths, step->wall_ns);
-        }
-    }
-    int64_t median = median_of(lengths), least = INT64_MAX;
-    uint32_t typical = NO_STEP;
-    for (uint32_t i = 0; i < profile->steps.count; i++) {
-        const StepTimes *step = &profile->steps.items[i];
-        int64_t distance = llabs(step->wall_ns - median);
-        if (step->is_counted && step->stage == stage && distance <= least) {
-            least = distance;
-            typical = i;
-        }
-    }
-    return typical;
-}
-
 Profile profile_make(Arena *arena, const Trace *trace, bool with_stacks) {
     Profile profile = {
         .with_stacks = with_stacks,
@@ -278,14 +250,11 @@ Profile profile_make(Arena *arena, const Trace *trace, bool with_stacks) {
     add_device_samples(&profile);
     choose_device_and_process(&profile);
     list_steps(&profile);
-    add_busy_times(&profile);
     if (trace->has_device || !trace->host_collectives.count) {
         add_collectives(&profile);
     } else {
         add_host_collectives(&profile);
     }
     profile_add_host(&profile);
-    leave_out_compiling_steps(&profile);
-    profile_add_sequences(&profile);
     return profile;
 }

@@ -3,6 +3,7 @@
 
 #include "trace/analyse/cost.h"
 #include "trace/analyse/intervals.h"
+#include "trace/analyse/thresholds.h"
 
 /** Who is to answer for a time in which the device is idle, or a thread is busy. */
 typedef enum {
@@ -38,25 +39,29 @@ typedef VEC(Sample) Samples;
 
 typedef enum { OF_DEVICE, OF_IDLE, OF_HOST, OF_WAITS, OF_SEQUENCE, SAMPLE_KIND_COUNT } SampleKind;
 
-/** So short a kernel is mostly the cost of starting one. */
-enum { SMALL_KERNEL_NS = 10000 };
-
 typedef struct {
-    Interval time;
-    Stage stage;      ///< WHOLE_TRACE for the one that stands for a trace without steps.
-    bool is_counted;  ///< It may set its stage's medians.
-    int64_t requests; ///< Or UNKNOWN.
-    int64_t wall_ns, launches, busy_ns, collective_ns, exposed_ns, compiling_ns;
-    int64_t lost_launches;
-    int64_t unseen_ns;            ///< Before the trace's first device event.
-    int64_t small_ns;             ///< In kernels under SMALL_KERNEL_NS.
-    int64_t idle_ns[OWNER_COUNT]; ///< Within `time`, whichever step's kernel ended the gap.
+    Interval time;      ///< On the host.
+    uint32_t thread;    ///< In a trace without steps, the one that does the most.
+    Stage stage;        ///< WHOLE_TRACE for the one that stands for a trace without steps.
+    bool is_of_process; ///< Of Profile.process.
+    bool is_counted;    ///< It is also whole, so it sets its stage's figures.
+    int64_t requests;   ///< Or UNKNOWN.
+    int64_t launches, lost_launches, collective_ns;
 } StepTimes;
+
+static inline bool step_counts_for(const StepTimes *step, Stage stage) {
+    return step->is_counted && step->stage == stage;
+}
 
 typedef enum { CALL_PLAIN, CALL_WAIT, CALL_WAIT_FOR_MISSING, CALL_PROFILERS } CallKind;
 
 /** These hold for a stack if they hold for any of its levels. */
-enum { IN_PROFILER = 1, IN_COMPILER = 2 };
+typedef enum {
+    IN_PROFILER = 1,
+    IN_COMPILER = 2,
+    WAITS_FOR_PROCESS = 4,
+    WAITS_FOR_REQUESTS = 8,
+} StackFlag;
 
 typedef struct {
     Arena *arena;
@@ -69,12 +74,12 @@ typedef struct {
     // The figures of steps are of one process and its busiest device.
     int64_t process;
     uint16_t device;
-    VEC(StepTimes) steps; ///< Numbered as Trace.steps.
-    IntervalSet *late;    ///< By thread: when that device was idle because its code was late.
-    bool *is_stepping;    ///< By thread: it runs steps, or without any, it launches.
-    uint8_t *call_kinds;  ///< By call.
-    uint8_t *stack_flags; ///< By stack.
-    bool *is_collective;  ///< By NameId, for device events.
+    VEC(StepTimes) steps;           ///< Numbered as Trace.steps.
+    bool *is_stepping;              ///< By thread: it runs steps, or without any, it launches.
+    uint8_t *call_kinds;            ///< By call.
+    uint8_t *stack_flags;           ///< By stack.
+    bool *is_collective;            ///< By NameId, for device events.
+    IntervalSet busy;               ///< When any device works.
     IntervalSet overheads, missing; ///< The tracer at work on itself; waits for missing work.
 } Profile;
 
@@ -86,9 +91,6 @@ uint32_t profile_step_of(const Profile *profile, const DeviceEvent *event);
 
 /** The stage under which an event is summed: NO_STAGE if its step is left out. */
 Stage counted_stage(const Trace *trace, const DeviceEvent *event);
-
-/** The counted step of the stage that is nearest to the median length, or NO_STEP. */
-uint32_t profile_typical_step(const Profile *profile, Stage stage);
 
 /** The level to name for host time: a frame of code if there is one, else the best there is. */
 StackId owning_level(const Trace *trace, StackId stack);
@@ -113,6 +115,9 @@ Slices slices_of(const Profile *profile, uint32_t thread, Interval time);
 /** False after the last. */
 bool slices_next(Slices *slices, Slice *slice);
 
+/** Whether the thread waits for the device, for another process or for requests. */
+bool slice_is_wait(const Profile *profile, const Slice *slice);
+
 /** Adds samples up by their keys. Set `keys.arena`, and leave the rest zero. */
 typedef struct {
     Map keys;
@@ -124,6 +129,8 @@ Sample *sample_of(SampleSums *sums, SampleKey key);
 
 SampleKey sample_key_of_event(const Trace *trace, const DeviceEvent *event);
 
-/** These serve profile_make. */
+/** This serves profile_make. */
 void profile_add_host(Profile *profile);
-void profile_add_sequences(Profile *profile);
+
+/** Adds the samples of OF_SEQUENCE for one step. */
+void profile_add_sequence(Profile *profile, uint32_t step);

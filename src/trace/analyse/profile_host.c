@@ -14,16 +14,22 @@
 
 #include "trace/model/name_lists.h"
 
-enum {
-    /** A wait in which the device seems idle for so long, and for most of it, is for missing work.
-     */
-    LONGEST_IDLE_WAIT_NS = 1000000,
-    /** A kernel starts within this time of its launch. An earlier launch would save that too. */
-    LAUNCH_LATENCY_NS = 20000,
-};
-
 static Interval time_of_call(const RuntimeCall *call) {
     return (Interval){call->time, call->time + call->duration};
+}
+
+/** A frame is matched as `path:function`, and anything else by its name. */
+static uint8_t flags_of_level(const Trace *trace, StackId id) {
+    AUTO_ARENA scratch = {0};
+    const Frame *frame = trace_frame(trace, id);
+    Str name =
+        frame->path.len
+            ? str(format(&scratch, "%.*s:%.*s", STR_ARG(frame->path), STR_ARG(frame->function)))
+            : frame->name;
+    return (name_is_in(name, "profiler") ? IN_PROFILER : 0) |
+           (name_is_in(name, "compiler") ? IN_COMPILER : 0) |
+           (name_is_in(name, "waits for another process") ? WAITS_FOR_PROCESS : 0) |
+           (name_is_in(name, "waits for requests") ? WAITS_FOR_REQUESTS : 0);
 }
 
 static void flag_stacks(Profile *profile) {
@@ -34,10 +40,7 @@ static void flag_stacks(Profile *profile) {
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         const Level *level = &trace->levels.items[id];
         if (!by_name[level->name]) {
-            const Frame *frame = trace_frame(trace, id);
-            Str name = frame->path.len ? frame->path : frame->name;
-            by_name[level->name] = IS_JUDGED | (name_is_in(name, "profiler") ? IN_PROFILER : 0) |
-                                   (name_is_in(name, "compiler") ? IN_COMPILER : 0);
+            by_name[level->name] = IS_JUDGED | flags_of_level(trace, id);
         }
         profile->stack_flags[id] = profile->stack_flags[level->outer] | by_name[level->name];
     }
@@ -58,9 +61,9 @@ static void mark_pageable_copies(Profile *profile) {
 static void classify_calls(Profile *profile) {
     const Trace *trace = profile->trace;
     AUTO_ARENA scratch = {0};
-    IntervalSet busy = {0};
     VEC_EACH (event, trace->events) {
-        interval_set_add(&scratch, &busy, (Interval){event->start, event->start + event->duration});
+        interval_set_add(profile->arena, &profile->busy,
+                         (Interval){event->start, event->start + event->duration});
     }
     mark_pageable_copies(profile);
     Intervals missing = {0};
@@ -75,7 +78,8 @@ static void classify_calls(Profile *profile) {
             // Recorded, it takes about 1 us for each kernel; unrecorded, 7 us for a thousand.
             profile->call_kinds[i] = CALL_PROFILERS;
         } else if (is_wait[call->name] > 0 || profile->call_kinds[i] == CALL_WAIT) {
-            int64_t idle = call->duration - interval_set_overlap(&busy, time_of_call(call)) -
+            int64_t idle = call->duration -
+                           interval_set_overlap(&profile->busy, time_of_call(call)) -
                            interval_set_overlap(&profile->overheads, time_of_call(call));
             bool is_missing =
                 trace->has_device && idle > LONGEST_IDLE_WAIT_NS && idle > call->duration / 2;
@@ -129,6 +133,12 @@ bool slices_next(Slices *slices, Slice *slice) {
     return true;
 }
 
+bool slice_is_wait(const Profile *profile, const Slice *slice) {
+    uint32_t call = slice->segment.call;
+    return (call != NO_CALL && profile->call_kinds[call] == CALL_WAIT) ||
+           profile->stack_flags[slice->segment.stack] & (WAITS_FOR_PROCESS | WAITS_FOR_REQUESTS);
+}
+
 static SampleKey key_of_slice(const Trace *trace, const Slice *slice, Stage stage) {
     uint32_t call = slice->segment.call;
     return (SampleKey){.name = call == NO_CALL ? NO_NAME : trace->calls.items[call].name,
@@ -136,27 +146,6 @@ static SampleKey key_of_slice(const Trace *trace, const Slice *slice, Stage stag
                        .stage = stage,
                        .owner = slice->owner,
                        .has_launch = true};
-}
-
-/** Shares the time out among the steps in which it falls. */
-static void add_idle_to_steps(Profile *profile, Interval time, Owner owner) {
-    size_t begun = VEC_COUNT_LEADING(step, profile->steps, step->time.start <= time.start);
-    for (size_t i = begun ? begun - 1 : 0;
-         i < profile->steps.count && profile->steps.items[i].time.start < time.end; i++) {
-        StepTimes *step = &profile->steps.items[i];
-        step->idle_ns[owner] +=
-            greater(0, lesser(time.end, step->time.end) - greater(time.start, step->time.start));
-    }
-}
-
-static void blame_thread(Profile *profile, uint32_t thread, Interval time) {
-    Slice slice;
-    for (Slices slices = slices_of(profile, thread, time); slices_next(&slices, &slice);) {
-        add_idle_to_steps(profile, slice.time, slice.owner);
-        if (slice.owner == OWNER_CODE) {
-            interval_set_add(profile->arena, &profile->late[thread], slice.time);
-        }
-    }
 }
 
 static void add_gap(Profile *profile, SampleSums *sums, const DeviceEvent *next, Interval gap) {
@@ -185,14 +174,6 @@ static void add_gap(Profile *profile, SampleSums *sums, const DeviceEvent *next,
         sample->count++;
         sample->ns += gap.end - launched;
     }
-    if (next->device == profile->device) {
-        int64_t late =
-            launched > gap.start ? lesser(gap.end, launched + LAUNCH_LATENCY_NS) : gap.start;
-        if (launch) {
-            blame_thread(profile, launch->thread, (Interval){gap.start, late});
-        }
-        add_idle_to_steps(profile, (Interval){late, gap.end}, owner);
-    }
 }
 
 static void add_idle(Profile *profile) {
@@ -205,32 +186,8 @@ static void add_idle(Profile *profile) {
     profile->samples[OF_IDLE] = sums.samples;
 }
 
-/** After the last kernel of a recording's piece the device is idle too, though that is no gap. */
-static void add_idle_at_ends(Profile *profile) {
-    const Trace *trace = profile->trace;
-    int64_t end = INT64_MIN;
-    size_t next = 0;
-    VEC_EACH (step, trace->steps) {
-        bool is_last = step == VEC_LAST(trace->steps);
-        if (!trace->has_device || !(is_last || step->is_before_pause)) {
-            continue;
-        }
-        for (;
-             next < trace->events.count && (is_last || trace->events.items[next].start < step->end);
-             next++) {
-            const DeviceEvent *event = &trace->events.items[next];
-            end = event->device == profile->device ? greater(end, event->start + event->duration)
-                                                   : end;
-        }
-        if (end > INT64_MIN) {
-            int64_t idle = trace_recorded_before(trace, step->end, step->end - end);
-            blame_thread(profile, step->thread, (Interval){step->end - idle, step->end});
-        }
-    }
-}
-
 static void add_own_time(Profile *profile, SampleSums *sums, uint32_t thread, Interval time,
-                         StepTimes *step, Stage stage) {
+                         Stage stage) {
     Slice slice;
     Sample *sample = NULL;
     for (Slices slices = slices_of(profile, thread, time); slices_next(&slices, &slice);) {
@@ -247,10 +204,6 @@ static void add_own_time(Profile *profile, SampleSums *sums, uint32_t thread, In
         }
         sample->count += slice.is_entry && owning == stack;
         sample->ns += ns;
-        step->compiling_ns += profile->stack_flags[stack] & IN_COMPILER ? ns : 0;
-        if (!profile->trace->has_device && slice.owner == OWNER_PROFILER) {
-            step->idle_ns[OWNER_PROFILER] += ns;
-        }
     }
 }
 
@@ -261,15 +214,14 @@ static void add_host_time(Profile *profile) {
     for (uint32_t thread = 0; thread < trace->threads.count; thread++) {
         summed_until[thread] = INT64_MIN;
         if (!trace->steps.count && profile->is_stepping[thread]) {
-            add_own_time(profile, &sums, thread, profile->steps.items[0].time,
-                         &profile->steps.items[0], NO_STAGE);
+            add_own_time(profile, &sums, thread, profile->steps.items[0].time, NO_STAGE);
         }
     }
     for (size_t i = 0; i < trace->steps.count; i++) {
         const Step *step = &trace->steps.items[i];
         Interval time = {greater(step->start, summed_until[step->thread]), step->end};
         summed_until[step->thread] = greater(time.start, time.end);
-        add_own_time(profile, &sums, step->thread, time, &profile->steps.items[i],
+        add_own_time(profile, &sums, step->thread, time,
                      step->is_left_out ? NO_STAGE : step->stage);
     }
     profile->samples[OF_HOST] = sums.samples;
@@ -305,12 +257,10 @@ static void add_waits(Profile *profile) {
 void profile_add_host(Profile *profile) {
     const Trace *trace = profile->trace;
     profile->overheads = interval_set_of(profile->arena, trace->overheads);
-    profile->late = NEW_ARRAY(profile->arena, IntervalSet, trace->threads.count);
     profile->call_kinds = NEW_ARRAY(profile->arena, uint8_t, trace->calls.count);
     flag_stacks(profile);
     classify_calls(profile);
     add_idle(profile);
-    add_idle_at_ends(profile);
     add_host_time(profile);
     add_waits(profile);
 }

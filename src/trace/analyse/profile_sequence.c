@@ -87,7 +87,7 @@ static Span choose_period(const Trace *trace, Arena *arena, Events events) {
                   : (Span){0, events.count};
 }
 
-static void add_sequence(Profile *profile, uint32_t step) {
+void profile_add_sequence(Profile *profile, uint32_t step) {
     const Trace *trace = profile->trace;
     AUTO_ARENA scratch = {0};
     Events events = {0};
@@ -110,15 +110,6 @@ static void add_sequence(Profile *profile, uint32_t step) {
             sample.category = categorize(&categorizer, event->name, event->stack);
             sample.key.position = (uint32_t)++position;
             VEC_PUSH(profile->arena, profile->samples[OF_SEQUENCE], sample);
-        }
-    }
-}
-
-void profile_add_sequences(Profile *profile) {
-    for (Stage stage = 0; stage <= WHOLE_TRACE; stage++) {
-        uint32_t step = profile_typical_step(profile, stage);
-        if (step != NO_STEP) {
-            add_sequence(profile, step);
         }
     }
 }

@@ -1,13 +1,14 @@
 #include "trace/analyse/report.h"
 
 #include "fs/path.h"
-#include "trace/analyse/units.h"
+#include "trace/analyse/accounting.h"
 
 enum { MOST_GAPS = 10 };
 
 typedef struct {
     Arena *arena, *scratch;
     const Trace *trace;
+    const Account *account;
     const Profile *profile;
     Namer *namer;
     Report *report;
@@ -28,19 +29,23 @@ static void list_steps(Summing *summing) {
         if (step->is_left_out || !is_wanted(summing, step->stage)) {
             continue;
         }
+        const StepAccount *account = &summing->account->steps[i];
         summing->row_of_step[i] = report->steps.count;
         VEC_PUSH(
             summing->arena, report->steps,
             (StepRow){.label = str_copy(summing->arena, trace_name(trace, step->label)),
                       .stage = step->stage,
                       .start_ns = step->start - trace->steps.items[0].start,
-                      .wall_ns = step->end - step->start,
+                      .wall_ns = length_of(account->time),
                       .collective_ns = summing->profile->steps.items[i].collective_ns,
                       .has_overhead = interval_set_overlap(&summing->profile->overheads,
                                                            (Interval){step->start, step->end}) > 0,
                       .is_counted = summing->profile->steps.items[i].is_counted});
         report->stages[step->stage].steps++;
-        report->stages[step->stage].wall_ns += step->end - step->start;
+        report->stages[step->stage].wall_ns += length_of(account->time);
+        for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+            report->stages[step->stage].ns[cause] += account->ns[cause];
+        }
     }
 }
 
@@ -181,28 +186,23 @@ static void add_note(Summing *summing, const char *text) {
     VEC_PUSH(summing->arena, summing->report->notes, (Note){text});
 }
 
-/** Names the step that is furthest above its stage's median, if any is far above. */
-static void note_long_steps(Summing *summing) {
-    enum { LONG_IN_MEDIANS = 4 };
-    const Report *report = summing->report;
-    const StepRow *longest = NULL;
-    int64_t count = 0;
-    VEC_EACH (step, report->steps) {
-        if (step->is_counted &&
-            step->wall_ns / LONG_IN_MEDIANS > report->verdicts[step->stage].wall_ns) {
-            longest = longest && longest->wall_ns > step->wall_ns ? longest : step;
-            count++;
+static void note_first_uses(Summing *summing) {
+    const Verdict *verdict = &summing->report->verdict;
+    const Charge *largest = NULL;
+    VEC_EACH (charge, summing->account->charges) {
+        if (charge->cause == CAUSE_FIRST_USE && (!largest || charge->ns > largest->ns) &&
+            step_counts_for(&summing->profile->steps.items[charge->step], verdict->stage)) {
+            largest = charge;
         }
     }
-    if (longest) {
+    if (largest && verdict->ns[CAUSE_FIRST_USE] > verdict_true_ns(verdict) / 20) {
         Arena *arena = summing->arena;
-        add_note(
-            summing,
-            format(
-                arena,
-                "'%s' took %s%s, as when a server waits for requests. The median does not show it.",
-                longest->label, time_text(arena, longest->wall_ns),
-                count > 1 ? format(arena, ", and %lld more took long", (long long)count - 1) : ""));
+        const Name *code = largest->code ? name_of_level(summing->namer, largest->code) : NULL;
+        add_note(summing, format(arena,
+                                 "%s went on first uses, most in %s. Later calls are quick, "
+                                 "so that counts toward no finding.",
+                                 time_text(arena, verdict->ns[CAUSE_FIRST_USE]),
+                                 code_in_words(arena, code)));
     }
 }
 
@@ -238,19 +238,19 @@ static void add_notes(Summing *summing, bool has_reference) {
     Arena *arena = summing->arena;
     Report *report = summing->report;
     const Verdict *verdict = &report->verdict;
-    if (!verdict->unrecorded_ns && verdict->idle_ns[OWNER_PROFILER] > verdict->wall_ns / 20) {
+    int64_t profilers_ns = verdict->ns[CAUSE_PROFILER] / greater(1, verdict->steps);
+    if (!verdict->unrecorded_ns && profilers_ns > verdict->wall_ns / 20) {
         add_note(summing,
-                 format(arena,
-                        "%s of the step are the profiler's own, and count toward no finding.",
-                        time_text(arena, verdict->idle_ns[OWNER_PROFILER])));
+                 format(arena, "%s of a step are the profiler's own, and count toward no finding.",
+                        time_text(arena, profilers_ns)));
     }
     if (verdict->steps == 1 && verdict->bound == BOUND_BY_HOST && report->steps.count) {
         add_note(summing, "With only one step, work that is done once, such as loading a kernel, "
                           "looks like every step's.");
     }
-    note_long_steps(summing);
+    note_first_uses(summing);
     VEC_EACH (finding, report->findings) {
-        if (!verdict->unrecorded_ns && str_ends(str(finding->evidence), MAY_SAVE_LESS)) {
+        if (finding->may_save_less) {
             add_note(summing, "Recording slows the host, often several times, and the trace does "
                               "not say how much. A fix on the host may save far less.");
             break;
@@ -296,7 +296,7 @@ static void add_host_lane(Summing *summing, uint32_t thread, Interval time) {
 static void add_lanes(Summing *summing) {
     const Profile *profile = summing->profile;
     const Trace *trace = summing->trace;
-    uint32_t step = profile_typical_step(profile, summing->report->verdict.stage);
+    uint32_t step = account_typical_step(summing->account, summing->report->verdict.stage);
     if (step == NO_STEP || !trace->steps.count) {
         return;
     }
@@ -347,10 +347,11 @@ static void add_rows(Summing *summing, bool with_stacks) {
 }
 
 /** Limits a copy of what all the reports on a trace have in common to one stage, and fills it. */
-static Report sum_up(Report report, const Profile *profile, Namer *namer, ReportOptions options) {
+static Report sum_up(Report report, const Account *account, Namer *namer, ReportOptions options) {
+    const Profile *profile = account->profile;
     AUTO_ARENA scratch = {0};
-    Summing summing = {namer->arena, &scratch, profile->trace, profile,
-                       namer,        &report,  options.stage};
+    Summing summing = {namer->arena, &scratch, profile->trace, account,
+                       profile,      namer,    &report,        options.stage};
     report.stage = options.stage;
     list_steps(&summing);
     add_all_events(&summing);
@@ -359,8 +360,8 @@ static Report sum_up(Report report, const Profile *profile, Namer *namer, Report
         report.collective_ns += is_wanted(&summing, stage) ? profile->collective_ns[stage] : 0;
         report.exposed_ns += is_wanted(&summing, stage) ? profile->exposed_ns[stage] : 0;
         if (stage < STAGE_COUNT && report.stages[stage].steps &&
-            report.verdicts[stage].steps * report.verdicts[stage].wall_ns >=
-                report.verdict.steps * report.verdict.wall_ns) {
+            report.verdicts[stage].steps * verdict_mean_step_ns(&report.verdicts[stage]) >=
+                report.verdict.steps * verdict_mean_step_ns(&report.verdict)) {
             report.verdict = report.verdicts[stage];
         }
     }
@@ -388,26 +389,18 @@ static void add_warnings(Arena *arena, const Profile *profile, Strings *warnings
                         "kernels are missing, or another process has the device",
                         time_text(arena, profile->missing_ns)));
     }
-    int64_t others = -1;
-    const char *first = NULL;
-    for (size_t i = 0; i < trace->steps.count; i++) {
-        const StepTimes *step = &profile->steps.items[i];
-        if (step->compiling_ns && ++others == 0) {
-            first = format(arena, "'%s' compiled for %s%s",
-                           trace_name(trace, trace->steps.items[i].label).data,
-                           time_text(arena, step->compiling_ns),
-                           step->is_counted ? "" : ", and does not set the figures");
-        }
-    }
-    if (first) {
-        VEC_PUSH(arena, *warnings,
-                 others ? format(arena, "%s; so did %lld more", first, (long long)others) : first);
-    }
 }
 
 Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
     AUTO_ARENA scratch = {0};
     Profile profile = profile_make(&scratch, trace, options.with_stacks);
+    Account account = account_make(&profile);
+    for (Stage stage = 0; stage <= WHOLE_TRACE; stage++) {
+        uint32_t typical = account_typical_step(&account, stage);
+        if (typical != NO_STEP) {
+            profile_add_sequence(&profile, typical);
+        }
+    }
     Namer namer = namer_open(arena, &scratch, trace);
     const char *device_name = trace->facts.device_name;
     Report common = {
@@ -419,20 +412,20 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .has_device = trace->has_device,
         .lacks_steps = trace->lacks_steps,
         .has_frames = trace->has_frames,
-        .verdict = verdict_make(&profile, WHOLE_TRACE),
+        .verdict = verdict_make(&account, WHOLE_TRACE),
     };
     add_warnings(arena, &profile, &common.warnings);
-    findings_add(&common.findings, &profile, &namer, &common.verdict);
+    findings_add(&common.findings, &account, &namer, &common.verdict);
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        common.verdicts[stage] = verdict_make(&profile, stage);
-        findings_add(&common.findings, &profile, &namer, &common.verdicts[stage]);
+        common.verdicts[stage] = verdict_make(&account, stage);
+        findings_add(&common.findings, &account, &namer, &common.verdicts[stage]);
     }
-    Report report = sum_up(common, &profile, &namer, options);
+    Report report = sum_up(common, &account, &namer, options);
     for (options.stage = 0; report.stage == ALL_STAGES && options.stage < STAGE_COUNT;
          options.stage++) {
         if (report.stages[options.stage].steps) {
             report.of_stage[options.stage] = NEW(arena, Report);
-            *report.of_stage[options.stage] = sum_up(common, &profile, &namer, options);
+            *report.of_stage[options.stage] = sum_up(common, &account, &namer, options);
         }
     }
     return report;

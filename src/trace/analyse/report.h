@@ -18,7 +18,8 @@ typedef struct {
 /** The sums over the steps of one stage. */
 typedef struct {
     int64_t steps, wall_ns, device_ns, busy_ns;
-    int64_t idle_ns; ///< The gaps that the steps' work ended.
+    int64_t idle_ns;         ///< The gaps that the steps' work ended.
+    int64_t ns[CAUSE_COUNT]; ///< The account, which adds up to `wall_ns`.
 } StageRow;
 
 typedef struct {

@@ -244,7 +244,9 @@ static void take_lasting(Collection *collection, const Event *event) {
         break;
     case EVENT_OVERHEAD:
         // Loading a kernel lazily is called overhead too, but happens without the profiler.
-        if (!str_contains(event->name, "Loading")) {
+        if (str_contains(event->name, "Loading")) {
+            VEC_PUSH(&collection->trace->arena, collection->trace->loadings, interval_of(event));
+        } else {
             VEC_PUSH(&collection->trace->arena, collection->trace->overheads, interval_of(event));
         }
         break;

@@ -177,6 +177,7 @@ typedef struct {
     VEC(Gap) gaps;           ///< By end.
     Intervals pauses;    ///< Between the pieces of a recording, by start. They are in no figure.
     Intervals overheads; ///< When the device's tracer was busy with itself.
+    Intervals loadings;  ///< When the driver loaded a kernel for its first use.
     Intervals host_collectives; ///< Those that run on the host, as gloo's do.
 } Trace;
 

@@ -59,6 +59,16 @@ static void add_rows(Json *json, const Report *report, By by) {
     json_end(json);
 }
 
+static void add_account(Json *json, const int64_t *ns, bool with_zeros) {
+    json_object(json, "account");
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        if (ns[cause] || with_zeros) {
+            add_number(json, cause_name(cause), ns[cause]);
+        }
+    }
+    json_end(json);
+}
+
 static void add_findings(Json *json, const Report *report) {
     AUTO_ARENA scratch = {0};
     json_array(json, "findings");
@@ -69,8 +79,19 @@ static void add_findings(Json *json, const Report *report) {
         add_number(json, "ns", finding->ns);
         add_name(json, "code", finding->code);
         json_string(json, "summary", finding->summary);
-        json_string(json, "message",
-                    format(&scratch, "%s. %s", finding->summary, finding->evidence));
+        json_string(
+            json, "message",
+            format(&scratch, "%s. %s %s", finding->summary, finding->evidence, finding->advice));
+        json_string(json, "evidence", finding->evidence);
+        json_string(json, "advice", finding->advice);
+        add_number(json, "count", finding->count);
+        json_bool(json, "may_save_less", finding->may_save_less);
+        add_account(json, finding->claims, false);
+        json_object(json, "figures");
+        for (size_t i = 0; i < MOST_FIGURES && finding->figures[i].key; i++) {
+            add_number(json, finding->figures[i].key, finding->figures[i].value);
+        }
+        json_end(json);
         json_end(json);
     }
     json_end(json);
@@ -95,6 +116,9 @@ static void add_stages(Json *json, const Report *report) {
             add_number(json, "idle_ns", row->idle_ns);
             const Verdict *verdict = &report->verdicts[stage];
             json_int(json, "median_wall_ns", verdict->wall_ns, verdict->steps);
+            json_int(json, "p99_wall_ns", verdict->p99_wall_ns, verdict->steps);
+            json_int(json, "max_wall_ns", verdict->max_wall_ns, verdict->steps);
+            add_account(json, row->ns, true);
             json_int(json, "unrecorded_wall_ns", verdict->unrecorded_ns, verdict->unrecorded_ns);
             json_string(json, "bound", bound_name(verdict->bound));
             json_end(json);
@@ -147,6 +171,14 @@ void report_json(Json *json, const Report *report) {
     add_number(json, "unattributed_ns", report->unattributed_ns);
     add_number(json, "collective_ns", report->collective_ns);
     add_number(json, "exposed_collective_ns", report->exposed_ns);
+    int64_t account[CAUSE_COUNT] = {0};
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        account[cause] = report->verdict.stage == WHOLE_TRACE ? report->verdict.ns[cause] : 0;
+        for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+            account[cause] += report->stages[stage].ns[cause];
+        }
+    }
+    add_account(json, account, true);
     add_stages(json, report);
     add_findings(json, report);
     for (By by = 0; by < BY_COUNT; by++) {

@@ -41,23 +41,16 @@ static const char *whole_percent(Arena *arena, int64_t part, int64_t whole) {
 
 /** The profiler's own time would not be there without it, and missing work is not idle time. */
 static const char *busy_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
-    if (!report->has_device) {
-        return format(arena, "%s in operators",
-                      whole_percent(arena, verdict->busy_ns, verdict->wall_ns));
-    }
-
-    const char *share = whole_percent(arena, verdict->busy_ns, verdict_seen_ns(verdict));
-    return verdict->unseen_ns > verdict->wall_ns / 10
-               ? format(arena, "GPU busy %s of the %s from its first recorded kernel on", share,
-                        time_text(arena, verdict_seen_ns(verdict)))
-               : format(arena, "GPU busy %s", share);
+    const char *share = whole_percent(arena, verdict_busy_ns(verdict), verdict_true_ns(verdict));
+    return format(arena, report->has_device ? "GPU busy %s" : "%s in operators", share);
 }
 
 const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
     static const char *const BOUNDS[] = {[BOUND_UNKNOWN] = "",
                                          [BOUND_BY_DEVICE] = " GPU-bound.",
                                          [BOUND_BY_HOST] = " Host-bound.",
-                                         [BOUND_BY_COMMUNICATION] = " Bound by communication."};
+                                         [BOUND_BY_COMMUNICATION] = " Bound by communication.",
+                                         [BOUND_BY_INPUT] = " Bound by its input."};
     Buffer text = {.arena = arena};
     if (verdict->stage == WHOLE_TRACE) {
         buffer_add(&text, str("No steps are marked. The whole trace"));
@@ -121,7 +114,7 @@ static void add_findings(Page *page, const Report *report) {
         table_cell(table, format(page->arena, "%zu. %s", i + 1, finding->summary));
         table_time(table, finding->ns);
         table_cell(table,
-                   whole_percent(page->arena, finding->ns, verdict_step_ns(&report->verdict)));
+                   whole_percent(page->arena, finding->ns, verdict_mean_step_ns(&report->verdict)));
     }
 }
 

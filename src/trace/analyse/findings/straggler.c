@@ -7,7 +7,6 @@
  * Ranks are compared by the median step of one stage, over the steps that all of them have.
  */
 #include "trace/analyse/reports.h"
-#include "trace/analyse/units.h"
 
 /** A rank is late if the others' collectives take this much longer than its own. */
 enum { LEAST_PERCENT_OF_STEP = 2, LEAST_PERCENT_OF_COLLECTIVES = 10 };
@@ -172,7 +171,8 @@ static int64_t profilers_time(const Report *report) {
 /** Its `ns` is 0 if the profiler's own time may be all that makes the rank late. */
 static Finding explain(Arena *arena, const Comparison *comparison) {
     const Report *late = comparison->late->part, *other = comparison->earliest->part;
-    Finding finding = {FINDING_STRAGGLER, comparison->stage, lateness_of(comparison)};
+    Finding finding = {FINDING_straggler, comparison->stage, .ns = lateness_of(comparison),
+                       .count = late->verdict.steps, .advice = "Mend that rank."};
     bool is_on_device = computing_in(late) - computing_in(other) > finding.ns / 2;
     int64_t excess;
     const Row *row = find_excess(late, other, is_on_device ? BY_KERNEL : BY_HOST, &excess);
@@ -204,7 +204,7 @@ static void add_finding(Arena *arena, Report *report, Finding finding, int64_t w
     Findings kept = {0};
     VEC_PUSH(arena, kept, finding);
     VEC_EACH (other, report->findings) {
-        bool is_waiting = other->kind == FINDING_COMMUNICATION && other->stage == finding.stage;
+        bool is_waiting = other->kind == FINDING_communication && other->stage == finding.stage;
         other->ns -= is_waiting ? waited_ns : 0;
         if (!is_waiting || other->ns > verdict_step_ns(&report->verdict) / 20) {
             VEC_PUSH(arena, kept, *other);

@@ -1,0 +1,55 @@
+// One function keeps the device waiting, and launches little or nothing.
+#include "trace/analyse/findings.h"
+
+/** The costs between steps that are small on their own make one finding together, in host_gap.c. */
+static bool stands_alone(const Search *search, const Total *work, int64_t gap_ns) {
+    bool is_in_gap = work->between_ns > work->ns / 2;
+    if (!work->code && !work->detail) {
+        return search_is_share(search, work->ns, UNNAMED_WORK_PERCENT);
+    }
+    bool is_distinct = !is_in_gap || work->between_ns > gap_ns / INNER_FUNCTION_PARTS;
+    return (is_distinct && !search_is_inflated(search, work)) ||
+           search_is_share(search, work->ns, LONE_FUNCTION_PERCENT);
+}
+
+static Finding word(const Search *search, const Total *work) {
+    Arena *arena = search->arena;
+    const Trace *trace = search->trace;
+    const char *detail = work->detail ? trace_name(trace, work->detail).data : NULL;
+    const char *place = work->code || !detail ? code_in_words(arena, work->code) : detail;
+    const char *subject = trace->has_device    ? "The GPU waits for"
+                          : trace->steps.count ? "Steps wait for"
+                                               : "The thread spends its time in";
+    const char *idle = trace->has_device && work->ns < work->own_ns - work->own_ns / 4
+                           ? format(arena, " The GPU hides all but %s of that.",
+                                    time_text(arena, work->ns / work->count))
+                           : "";
+    return (Finding){
+        .claims[CAUSE_HOST_WORK] = work->ns,
+        .count = work->count,
+        .code = work->code,
+        .figures = {{"host_ns", work->own_ns / work->count}, {"calls", work->calls / work->count}},
+        .may_save_less = search_is_inflated(search, work),
+        .summary = format(arena, "%s %s", subject, place),
+        .evidence = format(
+            arena, "It takes %s in %s%s%s.%s", time_text(arena, work->own_ns / work->count),
+            search_steps_in_words(search, work->count), detail && work->code ? ", mostly in " : "",
+            detail && work->code ? detail : "", idle),
+        .advice = trace->has_device ? "Make it cheaper, or run it while the GPU works."
+                                    : "Make it cheaper, or run it less often.",
+    };
+}
+
+void find_host_work(Search *search) {
+    int64_t gap_ns = 0;
+    VEC_EACH (work, search->totals) {
+        gap_ns += work->cause == CAUSE_HOST_WORK ? work->between_ns : 0;
+    }
+    VEC_EACH (work, search->totals) {
+        if (work->cause == CAUSE_HOST_WORK && search_is_host_cost(search, work) &&
+            stands_alone(search, work, gap_ns)) {
+            search_report(search, word(search, work));
+            work->ns = work->between_ns = 0;
+        }
+    }
+}

@@ -1,0 +1,107 @@
+/** Every threshold of the account and the findings, with the reason for it. */
+#pragma once
+
+// Reading the device's timeline.
+enum {
+    /** So short a kernel is mostly the cost of starting one. */
+    SMALL_KERNEL_NS = 10000,
+    /** A kernel starts within this time of its launch, so an earlier launch would save that too. */
+    LAUNCH_LATENCY_NS = 20000,
+    /** A first kernel that starts this long after its launch was queued behind unrecorded work. */
+    SHORTEST_QUEUEING_NS = 200000,
+    /** A wait in which the device seems idle for so long, and for most of it, is for lost work. */
+    LONGEST_IDLE_WAIT_NS = 1000000,
+    /** Of a step's launches. If more have lost their kernels, its idle time says nothing. */
+    MOST_LOST_PERCENT = 5,
+};
+
+// Reading the host's timeline.
+enum {
+    /** A wait in which the device works for less than this has found it done. */
+    SHORTEST_BLOCKING_WAIT_NS = 20000,
+    /** Of a step's device work. What comes before or after so little of it is between steps. */
+    EDGE_PERCENT = 5,
+    /** A step waits for its results after this much of its work. Drafting may launch the rest. */
+    RESULTS_AFTER_PERCENT = 75,
+    /** A function exists only for its wait if the waiting operator is one part in this many. */
+    WAITING_FUNCTION_PARTS = 8,
+    /** A time between two launches is the host's own work if it is this long, */
+    SHORTEST_PAUSE_NS = 100000,
+    /** and this many times the usual time between them. */
+    PAUSE_IN_MEDIANS = 10,
+    /** With fewer launches in a step, the time between them has no usual length. */
+    FEWEST_LAUNCHES = 16,
+    /** Host work is put down to an inner function that has one part in this many of it. */
+    INNER_FUNCTION_PARTS = 3,
+    /** So many of the largest costs share the idle time after them. The rest keep what they see. */
+    MOST_CANDIDATES = 8,
+};
+
+// What happens once, or now and then.
+enum {
+    /** Real traces had up to three slow calls of one function, one for each kernel that it loads.
+     */
+    MOST_FIRST_USES = 8,
+    /** A first use takes this many times as long as any later call, */
+    FIRST_USE_FACTOR = 5,
+    /** and at least this long. */
+    SHORTEST_FIRST_USE_NS = 500000,
+    /** The host is slow in a recording's first step, by up to 3.4 times. From here on that shows.
+     */
+    FIRST_STEP_PERCENT = 10,
+    /** A stall at least doubles its step. Shorter ones than this are the system's usual noise. */
+    SHORTEST_STALL_NS = 5000000,
+    /** The period of Linux's CPU quota, and how closely the ends of stalls must keep to it. */
+    QUOTA_PERIOD_NS = 100000000,
+    QUOTA_TOLERANCE_NS = 3000000,
+    /** Fewer stalls than this show no pattern. */
+    FEWEST_STALLS_IN_A_PATTERN = 3,
+};
+
+// The profiler's own cost.
+enum {
+    /** Recording adds about 1 us to a Python call, and several to an operator. */
+    TRACED_CALL_NS = 1000,
+    MOST_TRACED_CALL_NS = 10000,
+    /** Of the device's work. Recording lengthens small kernels, so a true step may be this short.
+     */
+    LEAST_STEP_PERCENT = 67,
+    /** The profiler's cost is not all in its own frames, and can be mistaken for this much. */
+    LEAST_HOST_FINDING_NS = 60000,
+};
+
+// Verdicts, as shares of the steps' time.
+enum {
+    HOST_BOUND_PERCENT = 15,
+    COMMUNICATION_BOUND_PERCENT = 30,
+    INPUT_BOUND_PERCENT = 30,
+};
+
+// Findings, as shares of the steps' time unless they say otherwise.
+enum {
+    LEAST_FINDING_PERCENT = 2,
+    /** A function with less is no finding if recording inflates it, or if it is one of many between
+     * steps. */
+    LONE_FUNCTION_PERCENT = 5,
+    /** A healthy real server in graphs, without overlap scheduling, has a gap of 7%. */
+    HOST_GAP_PERCENT = 8,
+    LAUNCH_BOUND_PERCENT = 8,
+    /** Host work with no name to look for must be large to be of use. */
+    UNNAMED_WORK_PERCENT = 10,
+    /** A scheduler in a process of its own always costs a little. */
+    OTHER_PROCESS_PERCENT = 10,
+    /** Of a step that replays a graph: one that replays none must be this long to have missed. */
+    GRAPH_MISS_PERCENT = 130,
+};
+
+// Findings on the device.
+enum {
+    FEWEST_INSTANCES = 3,
+    STEP_GROUPS = 3,          ///< A layer is slow only if it is in each, so a hiccup is no finding.
+    SLOW_LAYER_PERCENT = 140, ///< Of the median instance.
+    SLOW_KERNEL_FACTOR = 2,   ///< Of the time at the best rate,
+    KERNEL_START_NS = 6000,   ///< beside what any kernel takes to start and end.
+    BEST_TIME_PERCENT = 75,   ///< A mended kernel may beat the best rate that the trace shows.
+    FEWEST_SMALL_KERNELS = 4, ///< In a row.
+    COMMUNICATION_PERCENT = 5,
+};
