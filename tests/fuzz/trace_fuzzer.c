@@ -64,6 +64,7 @@ static void require_drawable(Arena *arena, Report report) {
         VEC_PUSH(arena, reports.traces, report);
     }
     straggler_find(arena, &reports);
+    top_findings_choose(arena, &reports);
     REQUIRE(reports.straggler == NOT_FOUND);
     for (By by = 0; by < BY_COUNT; by++) {
         Page page = screen_make(arena, &reports, (ScreenOptions){.by = by});

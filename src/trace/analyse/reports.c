@@ -133,5 +133,6 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
     VEC_SORT(reports->traces, compare_ranks);
     warn_of_peers(arena, reports);
     straggler_find(arena, reports);
+    top_findings_choose(arena, reports);
     return true;
 }

@@ -10,10 +10,19 @@ typedef struct {
     Strings skipped_paths;               ///< No call site is in a file whose path has such a part.
 } ReportRequest;
 
+/** One row of "Fix first". */
+typedef struct {
+    const Finding *finding;
+    const Report *report; ///< The trace in which it costs the most.
+    int64_t step_ns;      ///< The mean step of its stage there, of which it is a share.
+    double weight;        ///< Its share of all that trace's steps, whatever their stage.
+} TopFinding;
+
 typedef struct {
     VEC(Report) traces; ///< By rank, those of unknown rank last.
     size_t straggler;   ///< The index of the rank that the others wait for, or NOT_FOUND.
     const char *note;   ///< Names the straggler, or says why there is none; NULL for one trace.
+    VEC(TopFinding) findings; ///< Of all traces and stages: each cause once, the weightiest first.
 } Reports;
 
 /** Reads the traces that `paths` name or hold, on all cores. Fails if any cannot be read. */
@@ -22,3 +31,6 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
 
 /** Sets `straggler` and `note`, and adds the finding to the ranks' reports. */
 void straggler_find(Arena *arena, Reports *reports);
+
+/** Sets `findings` from those of the traces. */
+void top_findings_choose(Arena *arena, Reports *reports);

@@ -69,29 +69,33 @@ static void add_account(Json *json, const int64_t *ns, bool with_zeros) {
     json_end(json);
 }
 
-static void add_findings(Json *json, const Report *report) {
+static void add_finding_fields(Json *json, const Finding *finding) {
     AUTO_ARENA scratch = {0};
+    json_string(json, "kind", finding_kind_name(finding->kind));
+    json_string(json, "stage", stage_name(finding->stage));
+    add_number(json, "ns", finding->ns);
+    add_name(json, "code", finding->code);
+    json_string(json, "summary", finding->summary);
+    json_string(
+        json, "message",
+        format(&scratch, "%s. %s %s", finding->summary, finding->evidence, finding->advice));
+    json_string(json, "evidence", finding->evidence);
+    json_string(json, "advice", finding->advice);
+    add_number(json, "count", finding->count);
+    json_bool(json, "may_save_less", finding->may_save_less);
+    add_account(json, finding->claims, false);
+    json_object(json, "figures");
+    for (size_t i = 0; i < MOST_FIGURES && finding->figures[i].key; i++) {
+        add_number(json, finding->figures[i].key, finding->figures[i].value);
+    }
+    json_end(json);
+}
+
+static void add_findings(Json *json, const Report *report) {
     json_array(json, "findings");
     VEC_EACH (finding, report->findings) {
         json_object(json, NULL);
-        json_string(json, "kind", finding_kind_name(finding->kind));
-        json_string(json, "stage", stage_name(finding->stage));
-        add_number(json, "ns", finding->ns);
-        add_name(json, "code", finding->code);
-        json_string(json, "summary", finding->summary);
-        json_string(
-            json, "message",
-            format(&scratch, "%s. %s %s", finding->summary, finding->evidence, finding->advice));
-        json_string(json, "evidence", finding->evidence);
-        json_string(json, "advice", finding->advice);
-        add_number(json, "count", finding->count);
-        json_bool(json, "may_save_less", finding->may_save_less);
-        add_account(json, finding->claims, false);
-        json_object(json, "figures");
-        for (size_t i = 0; i < MOST_FIGURES && finding->figures[i].key; i++) {
-            add_number(json, finding->figures[i].key, finding->figures[i].value);
-        }
-        json_end(json);
+        add_finding_fields(json, finding);
         json_end(json);
     }
     json_end(json);
@@ -203,6 +207,14 @@ void reports_json(Json *json, const Reports *reports) {
         }
         json_end(json);
     }
+    json_array(json, "findings");
+    VEC_EACH (top, reports->findings) {
+        json_object(json, NULL);
+        json_string(json, "path", top->report->path);
+        add_finding_fields(json, top->finding);
+        json_end(json);
+    }
+    json_end(json);
     json_array(json, "traces");
     VEC_EACH (report, reports->traces) {
         json_object(json, NULL);
