@@ -67,7 +67,7 @@ enum {
      */
     LEAST_STEP_PERCENT = 67,
     /** The profiler's cost is not all in its own frames, and can be mistaken for this much. */
-    LEAST_HOST_FINDING_NS = 60000,
+    LEAST_HOST_FINDING_NS = 100000,
 };
 
 // Verdicts, as shares of the steps' time.
