@@ -77,8 +77,8 @@ def test_one_long_wait_for_a_peers_start_sets_no_figure():
     rank_of(0, 100 * US, steps=10, first=500 * MS)
     rank_of(1, 600 * US, steps=10)
     assert straggler() == 0
-    text = run("trace", "report", "ranks").out
-    assert "1.00 ms a step (median)" in text and "'step 0 decode' took 501 ms" in text
+    (stage,) = report("trace", "report", "ranks")["traces"][0]["stages"]
+    assert stage["median_wall_ns"] == MS and stage["max_wall_ns"] > 500 * MS
 
 
 def test_gloo_communicates_on_its_own_thread_and_c10d_only_enqueues():
@@ -127,20 +127,29 @@ def test_communication_is_exposed_where_no_other_kernel_runs():
     assert (trace["collective_ns"], trace["exposed_collective_ns"]) == (300 * US, 150 * US)
 
 
-def test_a_step_that_compiled_is_named_and_sets_no_figure():
+def compiling(in_step, *frames):
     recording = Recording()
     for number in range(5):
         with recording.range(f"step {number} decode"), recording.frames(FORWARD):
-            if number == 1:
-                with recording.operator("_compile.compile_inner (dynamo_timed)"):
+            if number in in_step:
+                with recording.frames(*frames):
                     recording.now += 900 * MS
             recording.launch(("gemm", 990 * US))
             recording.now += 995 * US
-    trace = read(recording)
-    (warning,) = trace["warnings"]
-    assert warning == "'step 1 decode' compiled for 900 ms, and does not set the figures"
-    assert trace["stages"][0]["median_wall_ns"] == pytest.approx(MS, rel=0.01)
-    assert "No finding" in run("trace", "report", "a.json").out
+    return read(recording)
+
+
+def test_compiling_is_a_finding_unless_only_the_first_step_does_it():
+    compiler = "torch/_inductor/compile_fx.py(9): compile_fx"
+    (finding,) = compiling([1], compiler)["findings"]
+    assert (finding["kind"], finding["count"], finding["code"]) == ("recompile", 1, FORWARD)
+    first = compiling([0], compiler)
+    assert not first["findings"] and first["account"]["first_use"] >= 900 * MS
+
+
+def test_running_compiled_code_is_no_compilation():
+    trace = compiling(range(5), "torch/_inductor/compile_fx.py(9): run")
+    assert [finding["kind"] for finding in trace["findings"]] == ["host-work"]
 
 
 def test_a_gap_is_split_over_what_the_thread_did():
@@ -215,13 +224,13 @@ def test_steps_that_all_lost_most_kernels_get_no_verdict():
     assert "Nothing can be said" in run("trace", "report", "a.json").out
 
 
-def test_the_verdict_says_how_much_of_a_step_the_trace_shows():
+def test_time_before_a_first_kernel_that_was_not_queued_is_idle():
     recording = Recording()
     with recording.range("step 0 decode"):
         recording.now += 8 * MS
         recording.launch(("gemm", 10 * MS))
-    text = run("trace", "report", recording.write(Path("a.json"))).out
-    assert "18.0 ms, GPU busy 100% of the 10.0 ms from its first recorded kernel on" in text
+    account = read(recording)["account"]
+    assert (account["work"], account["host_work"]) == pytest.approx((10 * MS, 8 * MS), rel=0.01)
 
 
 def test_a_gap_in_a_trace_that_has_no_host():

@@ -34,7 +34,7 @@ def test_a_healthy_graph_has_no_finding_about_the_host():
     assert trace["device_name"] == "NVIDIA H200"
     assert trace["warnings"] == []  # Though 93 kernels overlap the one before them.
     text = run("trace", "report", CASES / "graph.json.gz").out
-    assert "GPU busy 93%" in text and "the profiler's own" in text
+    assert "busy 90%" in text and "the profiler's own" in text
 
 
 def test_the_profiler_and_the_helper_have_their_own_row():
@@ -80,8 +80,8 @@ def test_the_true_step_sets_what_launching_can_save():
     assert trace["stages"][0]["unrecorded_wall_ns"] == 2.24 * MS
     assert "2.24 ms a step (8.24 ms while recorded), GPU busy 42%" in text
     first = trace["findings"][0]
-    # The device is idle for 1.3 ms, and fusing could save the 0.2 ms of its small kernels too.
-    assert first["kind"] == "launch-bound" and 1.3 * MS <= first["ns"] < 1.6 * MS
+    # The device is idle for 1.3 ms, of which a little is between steps or between queued kernels.
+    assert first["kind"] == "launch-bound" and 1.1 * MS <= first["ns"] <= 1.3 * MS
     assert found(trace, "host-work", "sync") == [] and "far less" not in text + first["message"]
 
 
@@ -96,7 +96,8 @@ def test_work_on_the_host():
     assert (first["kind"], first["code"]) == ("host-work", "engine.py(113): update_statistics")
     assert first["ns"] == pytest.approx(9 * MS, rel=0.1)
     again, *others = with_true_step("eager-host", 11.7 * MS)[0]["findings"]
-    assert again == first and all(other["ns"] < 2 * MS for other in others)
+    assert (again["code"], again["ns"]) == (first["code"], pytest.approx(first["ns"], rel=0.01))
+    assert all(other["ns"] < 2 * MS for other in others)
 
 
 def test_waits_inside_a_step_are_a_finding_and_the_one_that_ends_it_is_none():
@@ -169,4 +170,4 @@ def test_the_sequence_of_a_layer_is_in_the_order_of_running():
     heavy = [row["category"] for row in sequence if row["category"] in ("gemm", "attention")]
     assert [kind for kind, _ in groupby(heavy)] == ["gemm", "attention", "gemm"]
     text = run("trace", "report", CASES / "eager.json.gz", "--by", "sequence").out
-    assert text.count("engine.py:") == 30
+    assert sum("engine.py:" in line for line in text.split("\n\n")[1].splitlines()) == 30

@@ -147,15 +147,13 @@ def test_a_dummy_batch_ends_a_step_and_is_none(label, dummy):
 
 
 @pytest.mark.parametrize("name", ["step 1 decode", "basemodel/basemodel.py(1): forward"])
-@pytest.mark.parametrize(
-    "length, walls", [(MS // 2, [MS] * 3), (3 * MS // 2, [2 * MS, 2 * MS, 3 * MS // 2])]
-)
-def test_threads_end_each_others_steps_unless_they_run_at_once(name, length, walls):
+@pytest.mark.parametrize("length", [MS // 2, 3 * MS // 2])
+def test_no_time_is_in_two_steps_though_their_threads_run_at_once(name, length):
     recording = Recording()
     for number in range(4):
         recording.thread = 1 + number % 2
         add(recording, name, 1, length)
-    assert column(read(recording), "wall_ns") == walls + [length]
+    assert column(read(recording), "wall_ns") == [MS] * 3 + [length]
 
 
 def test_a_wait_is_in_its_own_threads_step():

@@ -39,6 +39,7 @@ STEP_FUNCTIONS = {
     "_async_step": "model_agent/agent.py",
     "_async_step_background": "model_agent.py",
 }
+WRAPPERS = ("<patch-executor>(", "/dev/null(")
 CUT_SHORT = "last step cut short"
 ENDED = "last step ended"
 
@@ -52,10 +53,7 @@ class Step:
     is_last: bool = True
     is_cut_short: bool = False
     device_ns: int = 0
-
-    @property
-    def wall_ns(self) -> int:
-        return self.end - self.start
+    wall_ns: int = 0  # Unlike `start` and `end`, this allows for a device that lags behind.
 
 
 @cache
@@ -74,6 +72,11 @@ def stage_of(label: str) -> Optional[str]:
     if match := re.fullmatch(r"step\[(\w+).*\]", label):
         return SGLANG_STAGES.get(match[1], "unknown")
     return "unknown" if re.fullmatch(r"ProfilerStep#\d+", label) else None
+
+
+def is_level(event: Event) -> bool:
+    """Whether a range is in stacks. Labels and the marks at a recording's end are not."""
+    return not stage_of(event.name) and event.name not in (CUT_SHORT, ENDED)
 
 
 def is_step_function(frame: Event) -> bool:
@@ -141,7 +144,7 @@ def find_steps(events: Events, launches: list[Event]) -> list[Step]:
 
 def end_last_step(step: Step, work: list[Event], events: Events) -> None:
     """It lasts until its work has ended and, in a live capture, until the next call."""
-    marks = [frame for frame in events["frame"] if "<patch-executor>(" in frame.name]
+    marks = [frame for frame in events["frame"] if frame.name.startswith(WRAPPERS)]
     marks += [event for event in events["range"] if event.name == ENDED]
     starts = [mark.start for mark in marks if mark.thread[0] == step.label.thread[0]]
     step.is_cut_short = any(event.name == CUT_SHORT for event in events["range"])

@@ -8,8 +8,8 @@ from functools import cache
 from typing import Any, NamedTuple, Optional
 
 from oracle_events import Event, Thread, by_thread, is_listed, outermost_first, path_and_function
-from oracle_steps import Step, stage_of, step_of
-from trace_oracle import Answer, Work, find_stacks
+from oracle_steps import WRAPPERS, Step, is_level, step_of
+from trace_oracle import OUR_FRAMES, Answer, Work, find_stacks
 
 HELPER_FUNCTIONS = ("is_compiling", "enter", "leave_all", "around")
 PROFILER = "(profiler)"
@@ -81,16 +81,11 @@ def is_own_code(frame: str) -> bool:
 
 @cache
 def is_torch_profiler(frame: str) -> bool:
-    return is_listed(path_and_function(frame)[0], "profiler")
-
-
-@cache
-def is_compiler(level: str) -> bool:
-    return is_listed(path_and_function(level)[0] or level, "compiler")
+    return is_listed(":".join(path_and_function(frame)), "profiler")
 
 
 def name_of(stack: list[Event]) -> str:
-    levels = [level for level in reversed(stack) if "<patch-executor>" not in level.name]
+    levels = [level for level in reversed(stack) if not level.name.startswith(OUR_FRAMES)]
     frames = [level.name for level in levels if level.kind == "frame"]
     names = [frame for frame in frames if is_own_code(frame)]
     names = names or [frame for frame in frames if path_and_function(frame)[0]]
@@ -101,7 +96,7 @@ def is_recording(stack: list[Event]) -> bool:
     """Whether this is PyTorch's profiler at work, or our helper."""
     frames = [level.name for level in stack if level.kind == "frame"]
     return any(map(is_torch_profiler, frames)) or any(
-        "<patch-executor>(" in outer
+        outer.startswith(WRAPPERS)
         and ("<patch-executor>/" in inner or path_and_function(inner)[1] in HELPER_FUNCTIONS)
         for outer, inner in zip(frames, frames[1:])
     )
@@ -110,7 +105,6 @@ def is_recording(stack: list[Event]) -> bool:
 class Activity(NamedTuple):
     name: str
     call: Optional[Event]
-    is_compiling: bool
 
 
 class Timeline:
@@ -131,8 +125,7 @@ class Timeline:
             call = min(calls, key=lambda c: (c.start, -c.end, c.correlation or 0), default=None)
             is_overhead = overlap(time, time + 1, overhead) or (call and "GraphLaunch" in call.name)
             name = PROFILER if is_overhead or is_recording(stack) else name_of(stack)
-            is_compiling = any(is_compiler(level.name) for level in stack)
-            self.activities.append(Activity(name, call, is_compiling))
+            self.activities.append(Activity(name, call))
 
     def split(self, start: int, end: int) -> Iterator[tuple[Activity, int]]:
         index = bisect_right(self.times, start) - 1
@@ -146,7 +139,7 @@ class Account:
     def __init__(self, answer: Answer) -> None:
         self.answer = answer
         events = answer.events
-        self.levels = [event for event in events["range"] if not stage_of(event.name)]
+        self.levels = [event for event in events["range"] if is_level(event)]
         self.levels += events["frame"] + events["operator"]
         self.threads = by_thread(self.levels + events["launch"])
         self.overhead = union(
@@ -195,7 +188,7 @@ class Account:
                 yield Share("(unattributed)", None, end - start, piece.step)
                 continue
             queued = min(end, max(start, piece.launch.end))
-            for (name, call, _), ns in self.timeline(piece.launch.thread).split(start, queued):
+            for (name, call), ns in self.timeline(piece.launch.thread).split(start, queued):
                 name = MISSING if call in waits and name != PROFILER else name
                 yield Share(name, call.name if call else None, ns, piece.step)
             is_missing = 2 * overlap(queued, end, missing) > end - queued
@@ -223,10 +216,8 @@ class Account:
         return [step for step in self.answer.steps if not pids or step.label.thread[0] in pids]
 
     def median_wall_ns(self, stage: str) -> Optional[int]:
-        """Steps that compiled count only if the stage has no other."""
         steps = [step for step in self.steps_of_busiest_device() if step.stage == stage]
-        plain = [s for s in steps if not any(a.is_compiling for a, _ in self.activities_of(s))]
-        walls = sorted(step.wall_ns for step in plain or steps)
+        walls = sorted(step.wall_ns for step in steps)
         return (walls[(len(walls) - 1) // 2] + walls[len(walls) // 2]) // 2 if walls else None
 
 

@@ -12,9 +12,11 @@ from dataclasses import dataclass, field
 from typing import Optional
 
 from oracle_events import Event, Events, Json, by_thread, outermost_first, read_events
-from oracle_steps import Step, end_last_step, find_steps, stage_of, step_of
+from oracle_steps import WRAPPERS, Step, end_last_step, find_steps, is_level, step_of
 
 KERNEL_LAUNCH = re.compile("Launch(Cooperative)?Kernel|GraphLaunch|KernelLaunch")
+OUR_FRAMES = (*WRAPPERS, "<patch-executor>/")
+QUEUED_NS = 200_000
 
 
 @dataclass
@@ -116,10 +118,37 @@ def counted_steps(steps: list[Step], events: Events) -> list[Step]:
     return [step for step in counted if step not in lost or step.stage not in whole_stages]
 
 
+def busiest_device(work: list[Work]) -> list[Work]:
+    devices = defaultdict(list)
+    for piece in work:
+        if piece.launch:
+            devices[piece.event.thread[0]].append(piece)
+    return max(devices.values(), key=lambda pieces: sum(it.ns for it in pieces), default=[])
+
+
+def time_steps(steps: list[Step], on_device: list[Work], work: list[Work]) -> None:
+    """A step starts once the host has started it and the device has done the one before."""
+    for step in steps:
+        step.wall_ns = step.end - step.start
+    pids = {piece.launch.thread[0] for piece in on_device or work if piece.launch}
+    own = [step for step in steps if not pids or step.label.thread[0] in pids]
+    reached = own[0].start if own else 0
+    later = [piece for piece in on_device if piece.event.start >= reached]
+    first = min(later, key=lambda piece: piece.event.start, default=None)
+    if own and first and first.launch and first.step is own[0]:
+        if first.event.start > first.launch.end + QUEUED_NS:  # Behind work that was not recorded.
+            reached = first.event.start
+    for step, following in zip(own, [*own[1:], None]):
+        start = max(reached, step.start)
+        ends = [piece.event.end for piece in on_device if piece.step is step]
+        reached = max(start, min(step.end, following.start if following else step.end), *ends)
+        step.wall_ns = reached - start
+
+
 def answer(records: list[Json]) -> Answer:
     events = read_events(records)
-    levels = [event for event in events["range"] if not stage_of(event.name)]
-    levels += [event for event in events["frame"] if "<patch-executor>" not in event.name]
+    levels = [event for event in events["range"] if is_level(event)]
+    levels += [event for event in events["frame"] if not event.name.startswith(OUR_FRAMES)]
     levels += events["operator"]
     work = device_work(events, levels) or operator_work(events["operator"], levels)
     all_steps = find_steps(events, [piece.launch for piece in work if piece.launch])
@@ -130,8 +159,9 @@ def answer(records: list[Json]) -> Answer:
     for step in all_steps:
         if step.is_last:
             end_last_step(step, [piece.event for piece in work if piece.step is step], events)
-    steps = counted_steps([step for step in all_steps if step.stage != "dummy"], events)
-    return Answer(bool(events["work"]), work, steps, events, all_steps)
+    steps = [step for step in all_steps if step.stage != "dummy"]
+    time_steps(steps, busiest_device(work) if events["work"] else [], work)
+    return Answer(bool(events["work"]), work, counted_steps(steps, events), events, all_steps)
 
 
 def busy_ns(work: list[Work], has_device: bool) -> int:
