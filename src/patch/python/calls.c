@@ -12,6 +12,7 @@
 //     alias, a mere inspection, or else an escape. What is not known to be harmless is an escape.
 #include "patch/python/calls.h"
 
+#include "base/dict.h"
 #include "base/text.h"
 #include "patch/python/names.h"
 #include "patch/python/words.h"
@@ -210,10 +211,9 @@ typedef struct {
     Strings callees;
     const char *within;
     Aliases aliases;
-    Map parts; ///< The words of the callees.
-    Map roots;
-    VEC(bool) is_queued; ///< By the number of the root.
-    VEC(size_t) queue;   ///< Numbers of roots.
+    Map parts;         ///< The words of the callees.
+    DICT(bool) roots;  ///< Whether each is queued.
+    VEC(size_t) queue; ///< Numbers of roots.
     StatementIds candidates;
     Calls *found;
     Error *error;
@@ -238,12 +238,9 @@ bool calls_may_occur(Str text, Strings callees) {
 
 static void queue_root(Finder *finder, Str name) {
     Arena *arena = &finder->document->arena;
-    size_t number = map_add(&finder->roots, name);
-    if (number == finder->is_queued.count) {
-        VEC_PUSH(arena, finder->is_queued, false);
-    }
-    if (!finder->is_queued.items[number]) {
-        finder->is_queued.items[number] = true;
+    size_t number = DICT_INDEX(finder->roots, name, false);
+    if (!finder->roots.items[number]) {
+        finder->roots.items[number] = true;
         VEC_PUSH(arena, finder->queue, number);
     }
 }
@@ -385,8 +382,8 @@ static bool collect_candidates(Finder *finder) {
     }
     for (size_t next = 0; next < finder->queue.count; next++) {
         size_t number = finder->queue.items[next];
-        finder->is_queued.items[number] = false;
-        if (!search_root(finder, finder->roots.keys.items[number])) {
+        finder->roots.items[number] = false;
+        if (!search_root(finder, finder->roots.keys.keys.items[number])) {
             return false;
         }
     }
@@ -539,7 +536,8 @@ static bool judge_statement(Finder *finder, StatementId id) {
     NODE_EACH_WITHIN (node, statement) {
         if (node->kind == NODE_STRING) {
             judge_string(finder, id, node);
-        } else if (node_is_variable(node) && map_has(&finder->roots, node_text(document, node)) &&
+        } else if (node_is_variable(node) &&
+                   map_has(&finder->roots.keys, node_text(document, node)) &&
                    !judge_chain(finder, id, bindings, chain_from(document, node))) {
             return false;
         }
@@ -562,7 +560,7 @@ bool calls_find(Document *document, Strings callees, const char *within, Calls *
                      .within = within,
                      .aliases = aliases_open(document, callees),
                      .parts = {.arena = &document->arena},
-                     .roots = {.arena = &document->arena},
+                     .roots.keys.arena = &document->arena,
                      .found = found,
                      .error = error};
     if (!collect_candidates(&finder)) {

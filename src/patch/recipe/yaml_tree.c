@@ -3,7 +3,7 @@
 // and so is its weight with aliases expanded, which bounds the time of any later walk over it.
 #include "patch/recipe/yaml_tree.h"
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "base/text.h"
 
 #include <assert.h>
@@ -26,8 +26,7 @@ typedef struct {
     Str text;
     yaml_parser_t parser;
     yaml_event_t event;
-    Map anchor_names;
-    VEC(Anchor) anchors;
+    DICT(Anchor) anchors; ///< By name.
     size_t weight;
     Error *error;
 } Reader;
@@ -123,7 +122,7 @@ static bool read_items(Reader *reader, Value *value, int depth) {
 
 static bool read_alias(Reader *reader, Value *value) {
     const char *name = (const char *)reader->event.data.alias.anchor;
-    size_t number = map_find(&reader->anchor_names, str(name));
+    size_t number = map_find(&reader->anchors.keys, str(name));
     if (number == NOT_FOUND) {
         return FAIL_VALUE(reader->error, value,
                           "define the anchor first; quote text that starts with *",
@@ -138,11 +137,7 @@ static bool read_alias(Reader *reader, Value *value) {
 }
 
 static void define_anchor(Reader *reader, const char *name, Anchor anchor) {
-    size_t number = map_add(&reader->anchor_names, str(name));
-    if (number == reader->anchors.count) {
-        VEC_PUSH(reader->arena, reader->anchors, anchor);
-    }
-    reader->anchors.items[number] = anchor;
+    *DICT_AT(reader->anchors, str(name), anchor) = anchor;
 }
 
 static bool read_content(Reader *reader, Value *value, int depth) {
@@ -191,8 +186,7 @@ static bool read_value(Reader *reader, Value *value, int depth) {
 
 bool yaml_read(Arena *arena, Str text, Value *root, Error *error) {
     CLEANUP(reader_close)
-    Reader reader = {
-        .arena = arena, .text = text, .anchor_names = {.arena = arena}, .error = error};
+    Reader reader = {.arena = arena, .text = text, .anchors.keys.arena = arena, .error = error};
     if (!yaml_parser_initialize(&reader.parser)) {
         allocated(NULL); // It fails only for lack of memory.
     }

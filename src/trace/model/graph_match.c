@@ -11,6 +11,8 @@
  */
 #include "trace/model/graph_match.h"
 
+#include "base/dict.h"
+
 /** In a graph with more parallel branches, only ids and names that occur once can tell. */
 enum { MOST_CHAINS = 32 };
 
@@ -67,18 +69,11 @@ static void find_parallel(GraphNodes nodes, Ordering ordering, Offsets peers, bo
     }
 }
 
-/** Indexes, grouped by their work. Set `works.arena`, and leave the rest zero. */
-typedef struct {
-    Map works;
-    VEC(Offsets) groups;
-} ByWork;
+/** Indexes, grouped by their work. */
+typedef DICT(Offsets) ByWork;
 
 static Offsets *group_of(ByWork *by_work, uint32_t work) {
-    size_t number = map_add_copy(&by_work->works, KEY_OF(work));
-    if (number == by_work->groups.count) {
-        VEC_PUSH(by_work->works.arena, by_work->groups, (Offsets){0});
-    }
-    return &by_work->groups.items[number];
+    return DICT_AT(*by_work, KEY_OF(work), (Offsets){0});
 }
 
 void graph_prepare(GraphNodes nodes) {
@@ -86,13 +81,13 @@ void graph_prepare(GraphNodes nodes) {
     Ordering ordering = {NEW_ARRAY(&scratch, Clock, nodes.count),
                          NEW_ARRAY(&scratch, uint8_t, nodes.count)};
     bool has_order = order_nodes(nodes, ordering);
-    ByWork by_work = {.works.arena = &scratch};
+    ByWork by_work = {.keys.arena = &scratch};
     for (size_t i = 0; i < nodes.count; i++) {
         Offsets *peers = group_of(&by_work, nodes.items[i].work);
         nodes.items[i].rank = peers->count;
         VEC_PUSH(&scratch, *peers, i);
     }
-    VEC_EACH (peers, by_work.groups) {
+    VEC_EACH (peers, by_work) {
         VEC_EACH (index, *peers) {
             nodes.items[*index].peers = peers->count;
             nodes.items[*index].is_ordered = has_order || peers->count == 1;
@@ -167,7 +162,7 @@ static void match_by_order(Arena *arena, GraphNodes nodes, Replay replay) {
     if (has_unnamed && expected != replay.count) { // Its event could stand in for a lost one.
         return;
     }
-    ByWork by_work = {.works.arena = arena};
+    ByWork by_work = {.keys.arena = arena};
     for (size_t i = 0; i < replay.count; i++) {
         Offsets *peers = group_of(&by_work, replay.items[i].work);
         VEC_PUSH(arena, *peers, i);

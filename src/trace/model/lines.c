@@ -15,6 +15,8 @@
 #include "trace/model/collection.h"
 #include "trace/model/kernel_name.h"
 
+#include "base/dict.h"
+
 /** Work that takes this many times as long as other work, and a margin more, is not the same. */
 enum { OTHER_WORK_RATIO = 4, KERNEL_MARGIN_NS = 5000, OPERATOR_MARGIN_NS = 100000 };
 
@@ -54,11 +56,10 @@ typedef struct {
     Arena *arena;
     uint32_t step; ///< The one with the markers.
     VEC(OpenLine) open;
-    StackId *with_lines; ///< By call; NO_STACK if it has none.
-    Work *work;          ///< By call.
-    Map suffix_keys;     ///< Each is a suffix, and the name of the level outside it.
-    VEC(Suffix) suffixes;
-    Map copy_keys; ///< Each holds the arguments of one call of copy_lines.
+    StackId *with_lines;   ///< By call; NO_STACK if it has none.
+    Work *work;            ///< By call.
+    DICT(Suffix) suffixes; ///< A key is a suffix, and the name of the level outside it.
+    Map copy_keys;         ///< Each holds the arguments of one call of copy_lines.
     VEC(StackId) copies;
 } LineMatcher;
 
@@ -124,10 +125,7 @@ static void mark_suffix(LineMatcher *matcher, StackId stack) {
     SuffixId suffix = NO_SUFFIX, outermost = NO_SUFFIX;
     for (uint32_t count = 1; stack; stack = levels[stack].outer, count++) {
         uint32_t key[] = {suffix, levels[stack].name};
-        suffix = (SuffixId)map_add_copy(&matcher->suffix_keys, KEY_OF(key));
-        if (suffix >= matcher->suffixes.count) {
-            VEC_PUSH(matcher->arena, matcher->suffixes, (Suffix){.levels = count});
-        }
+        suffix = (SuffixId)DICT_INDEX(matcher->suffixes, KEY_OF(key), (Suffix){.levels = count});
         outermost = levels[stack].line.number ? suffix : outermost;
     }
     if (outermost != NO_SUFFIX) {
@@ -141,7 +139,7 @@ static SuffixId find_suffix(const LineMatcher *matcher, StackId stack) {
     SuffixId suffix = NO_SUFFIX, longest = NO_SUFFIX;
     for (; stack; stack = levels[stack].outer) {
         uint32_t key[] = {suffix, levels[stack].name};
-        size_t found = map_find(&matcher->suffix_keys, KEY_OF(key));
+        size_t found = map_find(&matcher->suffixes.keys, KEY_OF(key));
         if (found >= matcher->suffixes.count) {
             break;
         }
@@ -272,25 +270,21 @@ static void copy_to_other_steps(LineMatcher *matcher) {
     for (StackId stack = 0; stack < trace->levels.count; stack++) {
         suffixes[stack] = find_suffix(matcher, stack);
     }
-    Map keys = {.arena = matcher->arena};
-    VEC(Launches) all = {0};
+    DICT(Launches) all = {.keys.arena = matcher->arena};
     VEC_EACH (call, trace->calls) {
         if (call->has_events && call->step != NO_STEP && suffixes[call->stack] != NO_SUFFIX &&
             trace->steps.items[call->step].stage == stage) {
             uint32_t key[] = {call->step, suffixes[call->stack]};
-            size_t number = map_add_copy(&keys, KEY_OF(key));
-            if (number >= all.count) {
-                VEC_PUSH(matcher->arena, all, (Launches){call->step, suffixes[call->stack]});
-            }
-            VEC_PUSH(matcher->arena, all.items[number].calls,
-                     (uint32_t)(call - trace->calls.items));
+            Launches *launches =
+                DICT_AT(all, KEY_OF(key), (Launches){call->step, suffixes[call->stack]});
+            VEC_PUSH(matcher->arena, launches->calls, (uint32_t)(call - trace->calls.items));
         }
     }
     // The second pass knows which of the marked step's work a later step has too.
     for (int pass = 0; pass < 2; pass++) {
         VEC_EACH (launches, all) {
             uint32_t key[] = {matcher->step, launches->suffix};
-            size_t marked = map_find(&keys, KEY_OF(key));
+            size_t marked = map_find(&all.keys, KEY_OF(key));
             if (marked != NOT_FOUND && launches->step != matcher->step) {
                 copy_to_launches(matcher, launches, &all.items[marked]);
             }
@@ -333,7 +327,7 @@ void lines_give_out(Collection *collection) {
     if (matcher.step == NO_STEP) {
         return;
     }
-    matcher.suffix_keys.arena = matcher.copy_keys.arena = matcher.arena;
+    matcher.suffixes.keys.arena = matcher.copy_keys.arena = matcher.arena;
     matcher.with_lines = NEW_ARRAY(matcher.arena, StackId, trace->calls.count);
     matcher.work = list_work(matcher.arena, trace);
     read_marked_step(&matcher);

@@ -114,11 +114,7 @@ static void watch_stream(Audit *audit, const Event *kernel) {
         return;
     }
     int64_t key[] = {kernel->process, kernel->thread, kernel->correlation >> CORRELATION_BITS};
-    size_t number = map_add_copy(&audit->stream_numbers, KEY_OF(key));
-    if (number == audit->streams.count) {
-        VEC_PUSH(&audit->arena, audit->streams, (Stream){.last_to_end = run});
-    }
-    Stream *stream = &audit->streams.items[number];
+    Stream *stream = DICT_AT(audit->streams, KEY_OF(key), (Stream){.last_to_end = run});
     if (kernel_overruns(stream->last_to_end, run)) {
         audit->overrunning_kernel = str_copy(&audit->arena, str(stream->name));
     } else if (kernel_overruns(run, stream->last_to_end)) {
@@ -156,7 +152,7 @@ static void take(void *context, const Event *event) {
 }
 
 EventSink audit_open(Audit *audit) {
-    audit->page_numbers.arena = audit->stream_numbers.arena = &audit->arena;
+    audit->page_numbers.arena = audit->streams.keys.arena = &audit->arena;
     EventSink audited = audit->sink;
     audited.take = take;
     audited.context = audit;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "trace/read/event.h"
 
 typedef struct {
@@ -21,9 +21,9 @@ void warn_of_overrun(Arena *arena, Str kernel, TraceFacts *facts);
 typedef struct {
     EventSink sink; ///< Gets every event.
     Arena arena;
-    Map page_numbers, stream_numbers;
+    Map page_numbers;
     VEC(struct IdPage *) pages;
-    VEC(struct Stream) streams;
+    DICT(struct Stream) streams;
     const char *overrunning_kernel;
     bool has_launches, has_device_work;
 } Audit;

@@ -1,6 +1,7 @@
 // A report or a diff as one HTML file. The scripts in web/ draw it from the public JSON, and from
 // what this adds under `page`: each stage's report, the parsed frames, the stacks and the lanes.
 #include "base/builtin.h"
+#include "base/dict.h"
 #include "trace/analyse/units.h"
 #include "trace/render/render.h"
 
@@ -28,25 +29,16 @@ typedef struct {
 typedef struct {
     Arena *arena;
     Json *json;
-    Map name_numbers, level_numbers;
-    VEC(const Name *) names;
-    VEC(StackLevel) levels; ///< From level 1.
+    DICT(const Name *) names;
+    DICT(StackLevel) levels; ///< From level 1.
 } Writer;
 
 static size_t name_number(Writer *writer, const Name *name) {
-    size_t number = map_add_copy(&writer->name_numbers, KEY_OF(name));
-    if (number == writer->names.count) {
-        VEC_PUSH(writer->arena, writer->names, name);
-    }
-    return number;
+    return DICT_INDEX(writer->names, KEY_OF(name), name);
 }
 
 static size_t level_number(Writer *writer, StackLevel level) {
-    size_t number = map_add_copy(&writer->level_numbers, KEY_OF(level));
-    if (number == writer->levels.count) {
-        VEC_PUSH(writer->arena, writer->levels, level);
-    }
-    return number + 1;
+    return DICT_INDEX(writer->levels, KEY_OF(level), level) + 1;
 }
 
 static void add_pair(Json *json, int64_t first, int64_t second) {
@@ -145,7 +137,7 @@ static void add_stage(Writer *writer, Report report, bool is_main) {
 
 static void add_trace(Json *json, const Report *report) {
     AUTO_ARENA scratch = {0};
-    Writer writer = {&scratch, json, {.arena = &scratch}, {.arena = &scratch}};
+    Writer writer = {&scratch, json, .names.keys.arena = &scratch, .levels.keys.arena = &scratch};
     json_object(json, NULL);
     json_string(json, "title", report_title(&scratch, report));
     json_array(json, "stages");
