@@ -25,6 +25,7 @@ SECTIONS = {
     "layers": tracing.layers,
     "report": reporting.beside_analyser,
     "report-growth": reporting.growth,
+    "report-shapes": reporting.shapes,
     "report-ranks": reporting.ranks,
     "lend-growth": lending.growth,
 }

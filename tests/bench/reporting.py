@@ -5,6 +5,7 @@ import gzip
 import os
 import shutil
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from kineto import LABELS, Recording
@@ -85,6 +86,7 @@ def beside_analyser(options: argparse.Namespace, work: Path) -> None:
     if analyser := costs.get("analyser"):
         print_goal("Time against the analyser", ours.milliseconds / analyser.milliseconds, 1 / 25)
         print_goal("Memory against the analyser", ours.megabytes / analyser.megabytes, 1 / 6)
+    print_goal("MB for trace report", ours.megabytes, 40)
     print_goal("MB for trace check", check.megabytes, 32)
     if released := costs.get("released trace report"):
         print_goal("Memory against the release", ours.megabytes / released.megabytes, 2)
@@ -102,6 +104,45 @@ def growth(options: argparse.Namespace, work: Path) -> None:
     print_costs("trace report on generated traces; linear is 10", costs, "200 MB")
     peak_bytes = costs["2 GB"].megabytes * 2**20
     print_goal("Memory against the file's size", peak_bytes / large.stat().st_size, 1 / 4)
+
+
+def write_threads(path: Path, steps: int) -> Path:
+    """Each step has a thread of its own, as in a server that starts one for each request."""
+    recording = Recording()
+    for number in range(steps):
+        recording.thread += 1
+        with recording.range(f"step {number} decode"), recording.frames("engine.py(9): step"):
+            recording.launch((KERNEL.format(0), 2000))
+    return recording.write(path)
+
+
+def write_deep_stacks(path: Path, depth: int) -> Path:
+    """A recursion that launches 20 kernels at each level."""
+    recording = Recording()
+    with recording.range("step 0 decode"), ExitStack() as frames:
+        for _ in range(depth):
+            frames.enter_context(recording.frames("model.py(40): forward"))
+            for index in range(20):
+                recording.launch((f"kernel_{index}", 2000))
+    return recording.write(path)
+
+
+def shapes(options: argparse.Namespace, work: Path) -> None:
+    """Traces whose shape, rather than their size, could make the cost grow faster than linearly."""
+    threads: dict[str, Command] = {
+        f"{steps} steps": [*REPORT, write_threads(work / f"threads-{steps}.json", steps)]
+        for steps in (5000, 50_000)
+    }
+    print_costs("A thread for each step; linear is 10", measure(threads), "5000 steps")
+    page = [*REPORT, "--format=html"]
+    pages: dict[str, Command] = {
+        f"{depth} levels": [*page, write_deep_stacks(work / f"deep-{depth}.json", depth)]
+        for depth in (200, 2000)
+    }
+    costs = measure(pages)
+    print_costs("The page of deep stacks; linear is 10", costs, "200 levels")
+    memory = costs["2000 levels"].megabytes / costs["200 levels"].megabytes
+    print_goal("Growth of memory", memory, 10)
 
 
 def ranks(options: argparse.Namespace, work: Path) -> None:

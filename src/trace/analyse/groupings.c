@@ -350,13 +350,10 @@ Rows group_samples(Namer *namer, Samples samples, By by) {
     return rows;
 }
 
-/** What stands before a sample's stack, or NULL. */
+/** What stands in place of a sample's stack, or NULL. */
 static const char *remark_on(const Sample *sample, SampleKind kind) {
     if (kind != OF_DEVICE) {
         return sample->key.stack ? NULL : OWNER_REMARKS[sample->key.owner];
-    }
-    if (sample->key.has_lent_stack) {
-        return "(lent)";
     }
     return sample->key.has_launch ? NULL : UNATTRIBUTED;
 }
@@ -372,28 +369,35 @@ static const Name *name_of_line(Namer *namer, StackId frame) {
     return name_of_text(namer, str(text));
 }
 
+/** Without a name, it is `outer` itself. */
+static const FoldedLevel *level_inside(Namer *namer, const FoldedLevel *outer, const Name *name) {
+    if (!name) {
+        return outer;
+    }
+    FoldedLevel *level = NEW(namer->arena, FoldedLevel);
+    *level = (FoldedLevel){outer, name};
+    return level;
+}
+
+static const FoldedLevel *fold_stack(Namer *namer, StackId stack) {
+    const Trace *trace = namer->trace;
+    if (!namer->of_stack) {
+        namer->of_stack = NEW_ARRAY(namer->keys.arena, const FoldedLevel *, trace->levels.count);
+    }
+    if (stack && !namer->of_stack[stack]) {
+        const Level *level = &trace->levels.items[stack];
+        const FoldedLevel *frame =
+            level_inside(namer, fold_stack(namer, level->outer), name_of_level(namer, stack));
+        namer->of_stack[stack] =
+            level_inside(namer, frame, level->line.number ? name_of_line(namer, stack) : NULL);
+    }
+    return namer->of_stack[stack];
+}
+
 static FoldedStack fold(Namer *namer, const Sample *sample, const char *remark, const Name *last) {
-    const Level *levels = namer->trace->levels.items;
-    size_t count = (remark != NULL) + (last != NULL);
-    for (StackId id = sample->key.stack; id; id = levels[id].outer) {
-        count += levels[id].line.number ? 2 : 1;
-    }
-    const Name **names = NEW_ARRAY(namer->arena, const Name *, count);
-    FoldedStack stack = {.levels = {.items = names, .count = count, .capacity = count},
-                         .is_lent = sample->key.has_lent_stack};
-    if (remark) {
-        names[0] = name_of_text(namer, str(remark));
-    }
-    if (last) {
-        names[--count] = last;
-    }
-    for (StackId id = sample->key.stack; id; id = levels[id].outer) {
-        if (levels[id].line.number) {
-            names[--count] = name_of_line(namer, id);
-        }
-        names[--count] = name_of_level(namer, id);
-    }
-    return stack;
+    const FoldedLevel *outer = remark ? level_inside(namer, NULL, name_of_text(namer, str(remark)))
+                                      : fold_stack(namer, sample->key.stack);
+    return (FoldedStack){level_inside(namer, outer, last), .is_lent = sample->key.has_lent_stack};
 }
 
 FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind) {
@@ -406,8 +410,9 @@ FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind) {
         const char *remark = remark_on(sample, kind);
         const Name *last =
             kind == OF_DEVICE || sample->key.name ? name_of_event(namer, sample->key.name) : NULL;
-        const char *key = format(keys.arena, "%u %s %s", sample->key.stack, remark ? remark : "",
-                                 last ? last->brief : "");
+        const char *key =
+            format(keys.arena, "%u %d %s %s", sample->key.stack, sample->key.has_lent_stack,
+                   remark ? remark : "", last ? last->brief : "");
         size_t number = map_add(&keys, str(key));
         if (number >= stacks.count) {
             FoldedStack stack = fold(namer, sample, remark, last);

@@ -46,6 +46,12 @@ typedef struct {
 /** The costliest first, and then by name. */
 typedef VEC(Row) Rows;
 
+/** A stack by its innermost level. Stacks share their outer levels, however deep they are. */
+typedef struct FoldedLevel {
+    const struct FoldedLevel *outer; ///< Or NULL.
+    const Name *name;
+} FoldedLevel;
+
 /** Gives one trace's names a place in a report, which outlives the trace. */
 typedef struct {
     Arena *arena; ///< The report's.
@@ -53,6 +59,7 @@ typedef struct {
     Map keys; ///< Its arena is freed when the report is complete.
     VEC(const Name *) names;
     const Name **of_level, **of_array, **of_event; ///< By NameId, as far as they were needed.
+    const FoldedLevel **of_stack;                  ///< By StackId, likewise.
 } Namer;
 
 /** What a table's column shows. */
@@ -135,9 +142,9 @@ const Name *name_of_text(Namer *namer, Str text);
 Rows group_samples(Namer *namer, Samples samples, By by);
 
 typedef struct {
-    VEC(const Name *) levels; ///< Outermost first; the last is the kernel or runtime call, if any.
+    const FoldedLevel *innermost; ///< The kernel or runtime call, if there is one.
     int64_t ns;
-    bool is_lent; ///< Its first level is then the remark that says so.
+    bool is_lent;
 } FoldedStack;
 
 typedef VEC(FoldedStack) FoldedStacks;

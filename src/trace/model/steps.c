@@ -309,15 +309,13 @@ static void end_at_next_start(Stepping *stepping) {
         if (process->has_unmarked_steps) {
             continue;
         }
-        LabelledRange *previous = NULL;
+        LabelledRange *previous = NULL, **in_piece = process->ranges.items;
         VEC_EACH (each, process->ranges) {
             const Step *step = &(*each)->step;
             // A step that another thread's overlaps does not last beyond its piece either.
             if (previous && is_before_pause(previous)) {
-                for (size_t thread = 0; thread < stepping->trace->threads.count; thread++) {
-                    bool is_ours =
-                        process == &stepping->processes.items[stepping->process_of[thread]];
-                    end_at(is_ours ? latest[thread] : NULL, previous->pause.start);
+                while (in_piece < each) {
+                    end_at(*in_piece++, previous->pause.start);
                 }
             }
             if (previous && previous->step.end <= step->start) {

@@ -13,6 +13,14 @@ static void add_level(Buffer *out, const char *name) {
     }
 }
 
+static void add_levels(Buffer *out, const FoldedLevel *level) {
+    if (level->outer) {
+        add_levels(out, level->outer);
+        buffer_add_char(out, ';');
+    }
+    add_level(out, level->name->kind == NAME_KERNEL ? level->name->brief : level->name->full);
+}
+
 Str reports_as_folded(Arena *arena, const Reports *reports, By by) {
     Buffer out = {.arena = arena};
     VEC_EACH (report, reports->traces) {
@@ -22,11 +30,9 @@ Str reports_as_folded(Arena *arena, const Reports *reports, By by) {
                 add_level(&out, title);
                 buffer_add_char(&out, ';');
             }
-            VEC_EACH (level, stack->levels) {
-                add_level(&out, (*level)->kind == NAME_KERNEL ? (*level)->brief : (*level)->full);
-                buffer_add_char(&out, level == VEC_LAST(stack->levels) ? ' ' : ';');
-            }
-            buffer_format(&out, "%lld\n", (long long)stack->ns);
+            buffer_add(&out, str(stack->is_lent ? "(lent);" : ""));
+            add_levels(&out, stack->innermost);
+            buffer_format(&out, " %lld\n", (long long)stack->ns);
         }
     }
     return buffer_str(&out);

@@ -31,14 +31,24 @@ typedef struct {
     Json *json;
     DICT(const Name *) names;
     DICT(StackLevel) levels; ///< From level 1.
+    DICT(size_t) numbers;    ///< Of the levels, by the address of a FoldedLevel.
 } Writer;
 
 static size_t name_number(Writer *writer, const Name *name) {
     return DICT_INDEX(writer->names, KEY_OF(name), name);
 }
 
-static size_t level_number(Writer *writer, StackLevel level) {
-    return DICT_INDEX(writer->levels, KEY_OF(level), level) + 1;
+static size_t level_number(Writer *writer, const FoldedLevel *folded) {
+    if (!folded) {
+        return 0;
+    }
+    size_t index = DICT_INDEX(writer->numbers, KEY_OF(folded), 0);
+    if (!writer->numbers.items[index]) {
+        StackLevel level = {.outer = level_number(writer, folded->outer)};
+        level.name = name_number(writer, folded->name);
+        writer->numbers.items[index] = DICT_INDEX(writer->levels, KEY_OF(level), level) + 1;
+    }
+    return writer->numbers.items[index];
 }
 
 static void add_pair(Json *json, int64_t first, int64_t second) {
@@ -73,13 +83,7 @@ static void add_name(Json *json, const Name *name) {
 static void add_stacks(Writer *writer, const char *key, FoldedStacks stacks) {
     json_array(writer->json, key);
     VEC_EACH (stack, stacks) {
-        size_t level = 0;
-        // As a root of its own, the remark on a lent stack would part a graph from its step.
-        for (size_t i = stack->is_lent; i < stack->levels.count; i++) {
-            size_t name = name_number(writer, stack->levels.items[i]);
-            level = level_number(writer, (StackLevel){level, name});
-        }
-        add_pair(writer->json, (int64_t)level, stack->ns);
+        add_pair(writer->json, (int64_t)level_number(writer, stack->innermost), stack->ns);
     }
     json_end(writer->json);
 }
@@ -137,7 +141,8 @@ static void add_stage(Writer *writer, Report report, bool is_main) {
 
 static void add_trace(Json *json, const Report *report) {
     AUTO_ARENA scratch = {0};
-    Writer writer = {&scratch, json, .names.keys.arena = &scratch, .levels.keys.arena = &scratch};
+    Writer writer = {&scratch, json, .names.keys.arena = &scratch, .levels.keys.arena = &scratch,
+                     .numbers.keys.arena = &scratch};
     json_object(json, NULL);
     json_string(json, "title", report_title(&scratch, report));
     json_array(json, "stages");
