@@ -64,14 +64,39 @@ def test_ranks_that_share_no_moment(starts, pair):
     assert said.count("warning") == said.count(f"ranks {pair} do not overlap") == bool(pair)
 
 
-def test_two_captures_of_the_same_processes_get_no_warning():
-    for rank in (0, 1):
-        for start in (0, 500):
-            trace(f"all/{rank}-{start}.json", rank, start, pid=300 + rank)
-    assert run("trace", "report", "all").err == ""
+@pytest.mark.parametrize("restarted", [False, True])
+@pytest.mark.parametrize("newest_ranks", [(0, 1), (1,)])
+def test_a_folder_of_several_captures_gives_the_newest(restarted, newest_ranks):
+    # Neither the names nor the files' times are in the order of the captures.
+    newest = [str(trace(f"all/b{r}.json", r, 900, pid=300 + r + restarted)) for r in newest_ranks]
+    earlier = [
+        str(trace(f"all/{name}{rank}.json", rank, start, pid=300 + rank))
+        for name, start in [("a", 500), ("c", 0)]
+        for rank in (0, 1)
+    ]
+    assert [found["path"] for found in report("trace", "report", "all")["traces"]] == newest
+    (stage,) = report("trace", "diff", "all", newest[0])["stages"]
+    assert stage["before_steps"] == 3 * len(newest)
+    for command in (["report", "all"], ["diff", "all", newest[0]]):
+        said = run("trace", *command).err
+        assert said.count("only the newest is used; left out: " + ", ".join(earlier)) == 1
+        assert "is an input" in run("trace", *command, "-o", earlier[0], code=1).err
+    assert len(report("trace", "report", *earlier)["traces"]) == 4
 
 
-@pytest.mark.parametrize("second", [{"pid": 252}, {"pid": 252, "later_ms": 500}, {"later_ms": 1}])
+def test_a_front_end_goes_with_its_capture():
+    for name, start in [("old", 0), ("new", 500)]:
+        trace(f"all/{name}.json", later_ms=start)
+        front_end = Recording()
+        front_end.now += start * MS
+        with front_end.frames("api.py(3): serve"):
+            front_end.now += 40 * MS
+        front_end.write(Path(f"all/{name}.async_llm.json"))
+    paths = [found["path"] for found in report("trace", "report", "all")["traces"]]
+    assert paths == ["all/new.json", "all/new.async_llm.json"]
+
+
+@pytest.mark.parametrize("second", [{"pid": 252}, {"later_ms": 1}])
 def test_replicas_are_not_mixed_in_silence(second):
     trace("all/a.json"), trace("all/b.json", **second)
     for command in (["report", "all"], ["diff", "all", "all/a.json"]):

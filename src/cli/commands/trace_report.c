@@ -73,6 +73,9 @@ static Strings files_read(Arena *arena, const Reports *reports, ReportRequest re
     VEC_EACH (report, reports->traces) {
         VEC_PUSH(arena, paths, report->path);
     }
+    VEC_EACH (path, reports->earlier_paths) {
+        VEC_PUSH(arena, paths, *path);
+    }
     if (request.stacks_from) {
         VEC_PUSH(arena, paths, request.stacks_from);
     }

@@ -235,6 +235,9 @@ static bool check_same_measure(const Capture *captures, Error *error) {
 static void warn_of_traces(Arena *arena, const Capture *capture, TraceDiff *diff) {
     Strings *warnings = &diff->warnings;
     int64_t all_ns = 0, outside_ns = 0;
+    VEC_EACH (path, capture->reports.earlier_paths) {
+        VEC_PUSH(arena, diff->paths, *path);
+    }
     VEC_EACH (report, capture->reports.traces) {
         VEC_EACH (warning, report->warnings) {
             VEC_PUSH(arena, *warnings, format(arena, "%s: %s", report->path, *warning));

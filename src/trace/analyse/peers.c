@@ -1,9 +1,11 @@
 #include "trace/analyse/peers.h"
 
+#include "base/map.h"
+
 #include <math.h>
 
 static bool is_comparable(const Peer *peer) {
-    return peer->rank != UNKNOWN && peer->origin.start < peer->origin.end;
+    return peer->rank != UNKNOWN && origin_is_known(peer->origin);
 }
 
 /** From the end of one span to the start of the other; negative if they overlap. */
@@ -47,4 +49,38 @@ bool peers_has_replica(Peers peers, size_t index) {
         }
     }
     return false;
+}
+
+static int compare_latest_ends(const void *left, const void *right) {
+    const Peer *a = left, *b = right;
+    return COMPARE(b->origin.end, a->origin.end);
+}
+
+/*
+ * Traces that overlap in time form a group. The clocks of a job's machines may differ, so an
+ * earlier group is of another capture only if it has a rank that a later one has too.
+ */
+int64_t peers_start_of_newest_capture(Peers peers) {
+    AUTO_ARENA scratch = {0};
+    Peers sorted = {0};
+    VEC_EACH (peer, peers) {
+        if (origin_is_known(peer->origin)) {
+            VEC_PUSH(&scratch, sorted, *peer);
+        }
+    }
+    VEC_SORT(sorted, compare_latest_ends);
+    Map ranks = {.arena = &scratch};
+    size_t later_ranks = 0; // So many of `ranks` are from later groups.
+    int64_t start = INT64_MAX, later_start = INT64_MAX;
+    VEC_EACH (peer, sorted) {
+        if (peer->origin.end < start) {
+            later_ranks = ranks.keys.count;
+            later_start = start;
+        }
+        if (map_add_copy(&ranks, KEY_OF(peer->rank)) < later_ranks) {
+            return later_start;
+        }
+        start = peer->origin.start < start ? peer->origin.start : start;
+    }
+    return INT64_MIN;
 }

@@ -10,7 +10,8 @@
 /** One file's part of the work. */
 typedef struct {
     TraceSource source;
-    bool is_from_folder, is_passed_over, ok;
+    const char *folder; ///< The path that was given, if that is a folder.
+    bool is_passed_over, ok;
     Arena arena;
     Report report;
     Error error;
@@ -27,8 +28,7 @@ static void read_one(void *context, size_t index) {
     Reading *reading = &all->readings.items[index];
     CLEANUP(trace_free) Trace trace;
     reading->ok = trace_load(&trace, reading->source, all->request.progress, &reading->error);
-    reading->is_passed_over =
-        reading->is_from_folder && trace_is_passed_over(trace.path, &trace.facts);
+    reading->is_passed_over = reading->folder && trace_is_passed_over(trace.path, &trace.facts);
     if (reading->ok && all->reference) {
         reading->ok = lend_stacks(&trace, all->reference, &reading->error);
     }
@@ -56,7 +56,7 @@ static bool list_readings(Arena *arena, Strings paths, Readings *all, Error *err
             VEC_PUSH(arena, all->readings,
                      (Reading){.source = {source->path, source->pid, source->warning,
                                           all->request.skipped_paths},
-                               .is_from_folder = path_is_folder(*path)});
+                               .folder = path_is_folder(*path) ? *path : NULL});
         }
     }
     return true;
@@ -89,6 +89,56 @@ static void warn_of_peers(Arena *arena, Reports *reports) {
                             "several processes of rank %lld are mixed, such as replicas or "
                             "separate runs: name the file of one, or take it with `capture --pid`",
                             (long long)report->rank));
+        }
+    }
+}
+
+/** The readings are those of one folder. */
+static void pass_over_earlier_captures(Arena *arena, Reading *first, const Reading *end,
+                                       Reports *reports) {
+    enum { MOST_NAMED = 8 };
+    Peers peers = {0};
+    for (const Reading *reading = first; reading < end; reading++) {
+        if (reading->ok && !reading->is_passed_over) {
+            VEC_PUSH(arena, peers, (Peer){reading->report.rank, reading->report.origin});
+        }
+    }
+    int64_t start = peers_start_of_newest_capture(peers);
+    Strings names = {0};
+    Report *newest = NULL;
+    for (Reading *reading = first; reading < end; reading++) {
+        Report *report = &reading->report;
+        if (!reading->ok || reading->is_passed_over || !origin_is_known(report->origin)) {
+            continue;
+        }
+        if (report->origin.start < start) {
+            reading->is_passed_over = true;
+            VEC_PUSH(arena, reports->earlier_paths, report->path);
+            VEC_PUSH(arena, names, report->path);
+        } else if (!newest) {
+            newest = report;
+        }
+    }
+    if (names.count && newest) {
+        size_t unnamed = names.count > MOST_NAMED ? names.count - MOST_NAMED : 0;
+        names.count -= unnamed;
+        VEC_PUSH(arena, newest->warnings,
+                 format(arena,
+                        "its folder holds several captures, and only the newest is used; "
+                        "left out: %s%s",
+                        strings_join(arena, names, ", "),
+                        unnamed ? format(arena, ", and %zu more", unnamed) : ""));
+    }
+}
+
+static void keep_newest_captures(Arena *arena, Readings *all, Reports *reports) {
+    Reading *first = all->readings.items;
+    VEC_EACH (reading, all->readings) {
+        if (reading == VEC_LAST(all->readings) || reading[1].folder != first->folder) {
+            if (first->folder) {
+                pass_over_earlier_captures(arena, first, reading + 1, reports);
+            }
+            first = reading + 1;
         }
     }
 }
@@ -127,6 +177,7 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
         return false;
     }
     parallel_each(all.readings.count, read_one, &all);
+    keep_newest_captures(arena, &all, reports);
     if (!gather(arena, &all, reports, error)) {
         return false;
     }

@@ -23,9 +23,10 @@ typedef struct {
     size_t straggler;   ///< The index of the rank that the others wait for, or NOT_FOUND.
     const char *note;   ///< Names the straggler, or says why there is none; NULL for one trace.
     VEC(TopFinding) findings; ///< Of all traces and stages: each cause once, the weightiest first.
+    Strings earlier_paths;    ///< Traces that are left out, as their folder has a newer capture.
 } Reports;
 
-/** Reads the traces that `paths` name or hold, on all cores. Fails if any cannot be read. */
+/** Reads these traces, or a folder's newest capture, on all cores. Fails if any cannot be read. */
 bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *reports,
                   Error *error);
 

@@ -125,6 +125,7 @@ typedef struct {
     bool is_damaged, has_hole, has_two_documents, has_broken_annotations;
     size_t damage_offset;
     int64_t base_time; ///< What the events' times count from.
+    Origin of_frames;
 } Document;
 
 static void note_opening(Document *document, const ChromeItem *item) {
@@ -203,12 +204,13 @@ static void note_value(Document *document, const ChromeItem *item) {
     }
 }
 
-static void note_event(TraceFacts *facts, const Event *event) {
-    bool is_on_host = event->kind == EVENT_OPERATOR || event->kind == EVENT_RANGE;
+static void note_event(Document *document, const Event *event) {
+    bool is_frame = event->kind == EVENT_FRAME;
+    bool is_on_host = is_frame || event->kind == EVENT_OPERATOR || event->kind == EVENT_RANGE;
     if (!is_on_host || !event->has_start || !event->has_duration || event->duration <= 0) {
         return;
     }
-    Origin *origin = &facts->origin;
+    Origin *origin = is_frame ? &document->of_frames : &document->facts->origin;
     int64_t end = event->start + event->duration;
     if (origin->start == origin->end) {
         *origin = (Origin){.process = event->process, .start = event->start, .end = end};
@@ -227,7 +229,7 @@ static void add_base_time(Origin *origin, int64_t base_time) {
 static void take_item(Document *document, const ChromeItem *item) {
     if (item->kind == ITEM_EVENT) {
         document->is_trace |= item->has_phase || item->event.kind != EVENT_OTHER;
-        note_event(document->facts, &item->event);
+        note_event(document, &item->event);
     } else if (item->kind == ITEM_OPENING && !item->is_annotation) {
         note_opening(document, item);
     } else if (item->kind == ITEM_VALUE && !item->is_annotation) {
@@ -419,6 +421,7 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSi
     }
     ChromeOutcome outcome = conclude(&document, read_items(&document), path, error);
     arena_free(&document.reader.scratch);
+    facts->origin = facts->origin.start < facts->origin.end ? facts->origin : document.of_frames;
     add_base_time(&facts->origin, document.base_time);
     const char *device = document.diagnostics.has_device_work ? name_of_device(&document) : "";
     facts->device_name = *device ? str_copy(arena, str(device)) : NULL;

@@ -62,7 +62,8 @@ typedef struct {
 
 typedef VEC(int64_t) Pids;
 
-/** Where and when a Chrome trace's operators and ranges ran. Without any, the span is empty. */
+/** Where and when a Chrome trace's operators and ranges ran, or else its frames. It may be empty.
+ */
 typedef struct {
     int64_t process;
     int64_t start, end; ///< Nanoseconds, by the clock of that machine.
