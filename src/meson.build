@@ -76,7 +76,7 @@ modules = {
   ],
   'trace/analyse/findings': finding_kinds,
   'trace/render': [
-    'diff', 'folded', 'html', 'json', 'page', 'screen', 'tables',
+    'diff', 'folded', 'html', 'json', 'page', 'screen', 'sentences', 'tables',
   ],
   'capture': [
     'attempt', 'capture', 'collect', 'control', 'member', 'process', 'request',

@@ -28,21 +28,16 @@ function viewsOf(trace) {
   ];
 }
 
-function drawVerdict(parent, { parts, report }) {
-  const judged = parts.filter((part) => part.verdict);
-  for (const { verdict } of judged) {
+function drawVerdict(parent, { parts, no_finding: noFinding }) {
+  for (const { verdict } of parts) {
     parent.append("p").attr("class", "verdict").text(verdict);
   }
-  if (!judged.length) {
-    parent.append("p").attr("class", "verdict")
-      .text(`Busy for ${timeText(report.busy_ns)}, idle for ${timeText(report.idle_ns)}.`);
-  } else if (!report.findings.length) {
-    parent.append("p").attr("class", "healthy")
-      .text("No finding: nothing that this trace shows would save 2% of a step.");
+  if (noFinding) {
+    parent.append("p").attr("class", "no-finding").text(noFinding);
   }
 }
 
-function drawFindings(parent, { parts, report }) {
+function drawFindings(parent, { parts, report, findings: words }) {
   if (!report.findings.length) {
     return;
   }
@@ -51,19 +46,15 @@ function drawFindings(parent, { parts, report }) {
   header.append("h2").text("Fix first");
   header.append("p").attr("class", "hint")
     .text(`The most that each can save${report.steps.length ? " in a step" : ""}.`);
-  const items = section.append("ol").selectAll("li").data(report.findings).join("li");
-
-  function shareText({ stage, ns }) {
-    const part = parts.find((other) => other.stage === stage);
-    const where = parts.length > 1 ? ` of ${stage}` : "";
-    return part ? percentText(ns, part.step_ns, 0) + where : "";
-  }
+  const findings = report.findings.map((finding, i) => ({ ...finding, ...words[i] }));
+  const items = section.append("ol").selectAll("li").data(findings).join("li");
+  const shareText = ({ share, stage }) => (parts.length > 1 ? `${share} of ${stage}` : share);
   const bounds = items.append("div").attr("class", "bound");
   bounds.append("b").text((finding) => timeText(finding.ns));
   bounds.append("span").text(shareText);
   const texts = items.append("div");
   texts.append("h3").text((finding) => finding.summary);
-  texts.append("p").text(({ message, summary }) => message.slice(`${summary}. `.length));
+  texts.append("p").text((finding) => finding.details);
   texts.filter((finding) => finding.code).append("code").text((finding) => finding.code);
   texts.filter((finding) => finding.source).append("pre")
     .text(({ line, source }) => `${line}  ${source}`);

@@ -19,7 +19,7 @@ def test_the_guide():
     page = (ROOT / "docs/guide.md").read_text()
     output = follow(STOP_SERVERS + page.replace("do sleep", BOUNDED_WAIT))
     for text in (output, page):
-        assert re.search(r"1. Each step waits for sample \(engine.py:10\)", text)
+        assert re.search(r"1. Steps wait for sample \(engine.py:10\)", text)
         assert "One decode step, as the mean of 5 before and 10 after" in text
     assert "argmax" in Path("out/engine.py").read_text()
     (stage,) = report("trace", "diff", "out/before", "out/after", "--by", "host")["stages"]

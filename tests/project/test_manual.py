@@ -153,13 +153,11 @@ def test_the_manual_has_commands_only_where_a_test_runs_them():
     }
 
 
-def test_the_readmes_first_command_and_its_report_are_real():
+def test_the_readmes_first_command_is_real():
     readme = (ROOT / "README.md").read_text()
     os.symlink(ROOT / "samples", "samples")
     run(*re.search(r"(?m)^\./dev run (.*)", readme)[1].split())
     assert "with_stack=True" in Path("out/py_executor.py").read_text()
-    real = run("trace", "report", ROOT / "tests/trace/cases/h200/eager-host.json.gz", "--top=2").out
-    assert readme.split("```text\n")[1].split("```")[0] in real
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -213,7 +213,7 @@ def test_a_negative_duration_stays_out_of_the_span():
 
 
 def test_a_trace_without_operators():
-    assert "idle" in check(write("t.json", trace()))[0]["warnings"][0]
+    assert "only Python frames" in check(write("t.json", trace()))[0]["warnings"][0]
     assert not check(write("t.json", trace(FRAME, {**FRAME, "cat": "cpu_op"})))[0]["warnings"]
 
 

@@ -78,7 +78,7 @@ def test_the_true_step_sets_what_launching_can_save():
     assert read("eager")["stages"][0]["unrecorded_wall_ns"] is None
     trace, text = with_true_step("eager", 2.24 * MS)
     assert trace["stages"][0]["unrecorded_wall_ns"] == 2.24 * MS
-    assert "2.24 ms a step (8.24 ms while recorded), GPU busy 42%" in text
+    assert "2.24 ms a step (8.24 ms while recorded, p99 14.6 ms), GPU busy 42%" in text
     first = trace["findings"][0]
     # The device is idle for 1.3 ms, of which a little is between steps or between queued kernels.
     assert first["kind"] == "launch-bound" and 1.1 * MS <= first["ns"] <= 1.3 * MS

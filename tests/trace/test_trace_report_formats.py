@@ -34,7 +34,7 @@ def width(line):
 
 def check_fits_a_screen(text):
     assert max(map(width, text.splitlines())) <= 100
-    assert len(text.splitlines()) <= 31, text  # Three sites stay, even if that makes one line more.
+    assert len(text.splitlines()) <= 40, text
 
 
 def crowded(rank):
@@ -50,7 +50,8 @@ def crowded(rank):
 
 def test_the_overview_has_a_verdict_findings_and_calls(trace):
     text = shown(trace)
-    assert "decode, 2 steps: 1.00 ms a step (median), GPU busy 20%. Host-bound." in text
+    assert "decode, 2 steps: 1.00 ms a step (median), p99 1.00 ms, GPU busy 20%." in text
+    assert "Host-bound." in text
     assert "Also prefill, 1 step" in text and "gemm 100%" in text
     assert "1. The GPU waits for schedule (engine/scheduler.py:90)" in text
     assert [row for row in rows(text) if "gemm_kernel" in row] == [

@@ -128,6 +128,11 @@ def test_the_verdict_and_the_findings_come_first(chromium):
     page.check_was_quiet()
 
 
+def test_the_page_says_when_nothing_can_be_said(chromium):
+    page = Page(chromium, ROOT / "tests/trace/faulty_traces/launches-without-kernels.json")
+    assert page.one(".no-finding").text.startswith("Nothing can be said")
+
+
 def test_warnings_stand_above_the_verdict(chromium):
     recording = serving()
     with recording.range("step 3 decode"):

@@ -234,10 +234,15 @@ static void note_missing_lines(Summing *summing) {
     }
 }
 
+/** The most important come first, as the screen shows only a few. */
 static void add_notes(Summing *summing, bool has_reference) {
     Arena *arena = summing->arena;
     Report *report = summing->report;
     const Verdict *verdict = &report->verdict;
+    if (report->graph_ns > report->noted_ns) {
+        add_note(summing, describe_graphs(summing, has_reference));
+    }
+    note_unattributed(summing);
     int64_t profilers_ns = verdict->ns[CAUSE_PROFILER] / greater(1, verdict->steps);
     if (!verdict->unrecorded_ns && profilers_ns > verdict->wall_ns / 20) {
         add_note(summing,
@@ -249,17 +254,6 @@ static void add_notes(Summing *summing, bool has_reference) {
                           "looks like every step's.");
     }
     note_first_uses(summing);
-    VEC_EACH (finding, report->findings) {
-        if (finding->may_save_less) {
-            add_note(summing, "Recording slows the host, often several times, and the trace does "
-                              "not say how much. A fix on the host may save far less.");
-            break;
-        }
-    }
-    if (report->graph_ns > report->noted_ns) {
-        add_note(summing, describe_graphs(summing, has_reference));
-    }
-    note_unattributed(summing);
     note_missing_lines(summing);
     VEC_PUSH(arena, report->notes, (Note){describe_frames(summing), .is_on_code = true});
 }
@@ -300,13 +294,15 @@ static void add_lanes(Summing *summing) {
     if (step == NO_STEP || !trace->steps.count) {
         return;
     }
-    Interval time = profile->steps.items[step].time;
+    Interval time = summing->account->steps[step].time;
     add_host_lane(summing, trace->steps.items[step].thread, time);
     Categorizer categorizer = {.arena = summing->scratch, .trace = trace};
     VEC_EACH (event, trace->events) {
-        if (trace->has_device && event->step == step && event->device == profile->device) {
+        Interval part = {greater(time.start, event->start),
+                         lesser(time.end, event->start + event->duration)};
+        if (trace->has_device && part.start < part.end && event->device == profile->device) {
             VEC_PUSH(summing->arena, summing->report->device_lane,
-                     (Bar){event->start - time.start, event->duration,
+                     (Bar){part.start - time.start, length_of(part),
                            name_of_event(summing->namer, event->name),
                            category_name(categorize(&categorizer, event->name, event->stack))});
         }
@@ -359,7 +355,7 @@ static Report sum_up(Report report, const Account *account, Namer *namer, Report
     for (Stage stage = 0; stage <= NO_STAGE; stage++) {
         report.collective_ns += is_wanted(&summing, stage) ? profile->collective_ns[stage] : 0;
         report.exposed_ns += is_wanted(&summing, stage) ? profile->exposed_ns[stage] : 0;
-        if (stage < STAGE_COUNT && report.stages[stage].steps &&
+        if (stage < STAGE_COUNT && report_has_stage(&report, stage) &&
             report.verdicts[stage].steps * verdict_mean_step_ns(&report.verdicts[stage]) >=
                 report.verdict.steps * verdict_mean_step_ns(&report.verdict)) {
             report.verdict = report.verdicts[stage];
@@ -412,6 +408,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .has_device = trace->has_device,
         .lacks_steps = trace->lacks_steps,
         .has_frames = trace->has_frames,
+        .has_work = trace->events.count > 0,
         .verdict = verdict_make(&account, WHOLE_TRACE),
     };
     add_warnings(arena, &profile, &common.warnings);
@@ -429,6 +426,14 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         }
     }
     return report;
+}
+
+bool report_has_stage(const Report *report, Stage stage) {
+    bool has_any_work = false;
+    for (Stage each = 0; each < STAGE_COUNT; each++) {
+        has_any_work |= report->stages[each].device_ns > 0;
+    }
+    return report->stages[stage].steps && (report->stages[stage].device_ns || !has_any_work);
 }
 
 Report *report_of_stage(const Report *report, Stage stage) {

@@ -54,6 +54,7 @@ typedef struct Report {
     bool has_device;  ///< If not, "device" below stands for the operators' own CPU time.
     bool lacks_steps; ///< As in Trace.
     bool has_frames;
+    bool has_work; ///< In any stage, or in none.
     int64_t devices;
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.
     int64_t graph_ns, unattributed_ns;
@@ -88,6 +89,14 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options);
 
 /** The report on one stage alone; NULL if it has no steps. */
 Report *report_of_stage(const Report *report, Stage stage);
+
+/** As in the trace of a server's front end, which runs no operators. */
+static inline bool report_has_only_frames(const Report *report) {
+    return report->has_frames && !report->has_device && !report->has_work;
+}
+
+/** Whether a stage has steps, and they did some work if any stage's did. */
+bool report_has_stage(const Report *report, Stage stage);
 
 /** "rank 3"; without a rank, "pid 701" or the file's name. */
 const char *report_title(Arena *arena, const Report *report);

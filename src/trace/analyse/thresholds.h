@@ -75,6 +75,8 @@ enum {
     HOST_BOUND_PERCENT = 15,
     COMMUNICATION_BOUND_PERCENT = 30,
     INPUT_BOUND_PERCENT = 30,
+    /** A wait for requests or for missing work skews the headline's figures from here on. */
+    NOTABLE_WAIT_PERCENT = 5,
 };
 
 // Findings, as shares of the steps' time unless they say otherwise.

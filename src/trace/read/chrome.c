@@ -23,7 +23,7 @@ typedef struct {
         size_t first_offset;
     } faults[FAULT_KIND_COUNT];
     size_t events, negative_durations, untimed_work;
-    bool has_operators, has_calls, has_device_work;
+    bool has_frames, has_operators, has_calls, has_device_work;
     int64_t device; ///< That of the first device work.
 } Diagnostics;
 
@@ -41,6 +41,7 @@ static void count_event(Diagnostics *diagnostics, const Event *event) {
     diagnostics->events++;
     diagnostics->negative_durations += event->has_duration && event->duration < 0;
     diagnostics->has_operators |= event->kind == EVENT_OPERATOR;
+    diagnostics->has_frames |= event->kind == EVENT_FRAME;
     diagnostics->has_calls |= event->kind == EVENT_RUNTIME_CALL;
     if (event_is_device_work(event)) {
         diagnostics->device = diagnostics->has_device_work ? diagnostics->device : event->process;
@@ -70,7 +71,11 @@ static const char *what_is_missing(const Diagnostics *diagnostics) {
     }
     bool has_work =
         diagnostics->has_device_work || diagnostics->has_calls || diagnostics->has_operators;
-    return has_work ? NULL : "the trace has no operators, as when a server is idle";
+    if (has_work) {
+        return NULL;
+    }
+    return diagnostics->has_frames ? "the trace has no operators, only Python frames"
+                                   : "the trace has no operators";
 }
 
 /** Adds the warnings and sets `is_invalid`. What is missing counts only if the trace `is_whole`. */

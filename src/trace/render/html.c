@@ -4,6 +4,7 @@
 #include "base/dict.h"
 #include "trace/analyse/units.h"
 #include "trace/render/render.h"
+#include "trace/render/sentences.h"
 
 #include <assert.h>
 
@@ -103,14 +104,34 @@ static void add_lane(Writer *writer, const char *key, Bars lane) {
     json_end(json);
 }
 
+/** The words that go with each of the report's findings, or with their lack. */
+static void add_finding_texts(Writer *writer, const Report *report) {
+    Arena *arena = writer->arena;
+    Json *json = writer->json;
+    bool has_none = report->verdict.steps && !report->findings.count;
+    json_string(json, "no_finding", has_none ? no_finding_in_words(report) : NULL);
+    json_array(json, "findings");
+    VEC_EACH (finding, report->findings) {
+        const Verdict *verdict =
+            finding->stage < STAGE_COUNT ? &report->verdicts[finding->stage] : &report->verdict;
+        json_object(json, NULL);
+        json_string(json, "share",
+                    whole_percent(arena, finding->ns, verdict_mean_step_ns(verdict)));
+        json_string(json, "details", finding_details(arena, finding));
+        json_end(json);
+    }
+    json_end(json);
+}
+
 /** Adds what the page shows of one report beyond its public JSON, to an open object. */
 static void add_view(Writer *writer, const Report *report, bool with_lanes) {
     Json *json = writer->json;
     const Verdict *verdict = &report->verdict;
     json_string(json, "stage", stage_name(verdict->stage));
     json_string(json, "verdict",
-                verdict->steps ? verdict_in_words(writer->arena, report, verdict) : NULL);
-    json_int(json, "step_ns", verdict_step_ns(verdict), true);
+                verdict->steps ? verdict_in_words(writer->arena, report, verdict)
+                               : totals_in_words(writer->arena, report));
+    add_finding_texts(writer, report);
     json_array(json, "rates");
     VEC_EACH (row, report->rows[BY_CALL]) {
         json_string(json, NULL, rate_text(writer->arena, row->cost, row->ns));
@@ -147,7 +168,7 @@ static void add_trace(Json *json, const Report *report) {
     json_string(json, "title", report_title(&scratch, report));
     json_array(json, "stages");
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        if (report->of_stage[stage]) {
+        if (report->of_stage[stage] && report_has_stage(report, stage)) {
             add_stage(&writer, *report->of_stage[stage], stage == report->verdict.stage);
         }
     }

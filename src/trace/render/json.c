@@ -1,4 +1,5 @@
 #include "trace/render/render.h"
+#include "trace/render/sentences.h"
 
 static void add_number(Json *json, const char *key, int64_t number) {
     json_int(json, key, number, true);
@@ -76,9 +77,8 @@ static void add_finding_fields(Json *json, const Finding *finding) {
     add_number(json, "ns", finding->ns);
     add_name(json, "code", finding->code);
     json_string(json, "summary", finding->summary);
-    json_string(
-        json, "message",
-        format(&scratch, "%s. %s %s", finding->summary, finding->evidence, finding->advice));
+    json_string(json, "message",
+                format(&scratch, "%s. %s", finding->summary, finding_details(&scratch, finding)));
     json_string(json, "evidence", finding->evidence);
     json_string(json, "advice", finding->advice);
     add_number(json, "count", finding->count);

@@ -1,6 +1,6 @@
 #include "trace/render/page.h"
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "base/text.h"
 #include "trace/analyse/units.h"
 
@@ -70,6 +70,13 @@ static const char *table_at(const Table *table, size_t row, size_t column) {
     return table->cells.items[row * table->columns.count + column];
 }
 
+/** A set of ColumnKinds, with a bit for each. */
+typedef unsigned Kinds;
+
+static bool is_among(const Table *table, size_t column, Kinds kinds) {
+    return kinds >> table->columns.items[column].kind & 1;
+}
+
 static bool is_empty_column(const Table *table, size_t column) {
     for (size_t row = 0; row < table_rows(table); row++) {
         if (table_at(table, row, column)[0]) {
@@ -79,19 +86,12 @@ static bool is_empty_column(const Table *table, size_t column) {
     return table_rows(table) > 0;
 }
 
-static bool is_extra_column(const Table *table, size_t column) {
-    return table->columns.items[column].kind == COLUMN_EXTRA_NUMBER;
-}
-
-static bool is_source_column(const Table *table, size_t column) {
-    return table->columns.items[column].kind == COLUMN_SOURCE;
-}
-
-static Table without_columns(const Table *table, bool (*is_dropped)(const Table *, size_t)) {
+/** Empty columns are dropped too. */
+static Table without_columns(const Table *table, Kinds dropped) {
     Table copy = {.arena = table->arena};
     Offsets kept = {0};
     for (size_t column = 0; column < table->columns.count; column++) {
-        if (!is_dropped(table, column)) {
+        if (!is_among(table, column, dropped) && !is_empty_column(table, column)) {
             VEC_PUSH(copy.arena, kept, column);
             VEC_PUSH(copy.arena, copy.columns, table->columns.items[column]);
         }
@@ -104,14 +104,6 @@ static Table without_columns(const Table *table, bool (*is_dropped)(const Table 
     return copy;
 }
 
-static Table table_without_empty_columns(const Table *table) {
-    return without_columns(table, is_empty_column);
-}
-
-static Table table_without_extra_columns(const Table *table) {
-    return without_columns(table, is_extra_column);
-}
-
 // Draws a page for a terminal.
 
 #define CUT_MARK ".."
@@ -120,6 +112,7 @@ enum {
     USUAL_WIDTH = 100,
     COLUMN_GAP = 2,
     NARROWEST_NAME = 8,
+    READABLE_NAME = 24,
     FIRST_WIDE_CHARACTER = 0x2E80, // From here on, most take two columns: CJK, and emoji.
 };
 
@@ -178,29 +171,32 @@ static Str cut_to(Arena *arena, Str text, size_t width, ColumnKind kind) {
     }
     if (kind == COLUMN_NAME && str_ends(text, "_kernel")) { // That says the least.
         text.len -= strlen("_kernel");
-        return cut_to(arena, str(str_copy(arena, text)), width, kind);
+        return cut_to(arena, text, width, kind);
     }
     size_t room = width - strlen(CUT_MARK);
-    Str end = kind == COLUMN_CODE ? str("") : end_to_keep(text, room);
+    Str end = end_to_keep(text, room);
     Str start = take_width(&text, room - width_of(end));
     return str(format(arena, "%.*s" CUT_MARK "%.*s", STR_ARG(start), STR_ARG(end)));
 }
 
-/** Drops and returns the words that fit. */
-static Str take_line(Str *text, size_t width) {
+/** Drops and returns the whole words that fit, which may be none. */
+static Str take_words(Str *text, size_t width) {
     Str rest = *text, line = take_width(&rest, width);
-    const char *space = memrchr(line.data, ' ', line.len);
-    if (rest.len && rest.data[0] != ' ' && space && space != line.data) {
-        line.len = (size_t)(space - line.data);
+    if (rest.len && rest.data[0] != ' ') {
+        const char *space = memrchr(line.data, ' ', line.len);
+        line.len = space ? (size_t)(space - line.data) : 0;
     }
     *text = str_trim(str_from(*text, line.len));
     return line;
 }
 
+/** Only a word that is wider than the page is split. */
 static void add_wrapped(Buffer *out, Str text, size_t indent, size_t width) {
+    size_t room = width > indent + NARROWEST_NAME ? width - indent : NARROWEST_NAME;
     while (text.len) {
+        Str line = take_words(&text, room);
         buffer_format(out, "%*s", (int)indent, "");
-        buffer_add(out, take_line(&text, width - indent));
+        buffer_add(out, line.len ? line : take_width(&text, room));
         buffer_add_char(out, '\n');
     }
 }
@@ -211,22 +207,18 @@ static Str text_at(const Table *table, size_t line, size_t column) {
                      line ? table_at(table, line - 1, column) : table->columns.items[column].title);
 }
 
-/** The column that is to give way next, which is the widest of the names; or NOT_FOUND. */
-static size_t next_to_narrow(const Table *table, const size_t *widths) {
-    // A column of each kind counts as this much wider than it is.
-    static const size_t HANDICAPS[] = {[COLUMN_TEXT] = 0,
-                                       [COLUMN_NAME] = 3,
-                                       [COLUMN_CODE] = 0,
-                                       [COLUMN_KEY] = 7,
-                                       [COLUMN_SOURCE] = 0};
+/** The widest of the columns that may give way, down to `narrowest`; or NOT_FOUND. */
+static size_t next_to_narrow(const Table *table, const size_t *widths, size_t narrowest) {
+    // A column of each kind counts as this much wider than it is. Other kinds do not give way.
+    static const size_t HANDICAPS[COLUMN_DETAIL + 1] = {
+        [COLUMN_TEXT] = 1, [COLUMN_NAME] = 4, [COLUMN_KEY] = 8};
     size_t chosen = NOT_FOUND;
     size_t to_beat = 0;
     for (size_t column = 0; column < table->columns.count; column++) {
-        ColumnKind kind = table->columns.items[column].kind;
-        size_t pressure = widths[column] + HANDICAPS[kind];
-        if (!column_is_number(kind) && widths[column] > NARROWEST_NAME && pressure > to_beat) {
+        size_t handicap = HANDICAPS[table->columns.items[column].kind];
+        if (handicap && widths[column] > narrowest && widths[column] + handicap > to_beat) {
             chosen = column;
-            to_beat = pressure;
+            to_beat = widths[column] + handicap;
         }
     }
     return chosen;
@@ -252,38 +244,102 @@ static bool fits(const Table *table, const size_t *widths, size_t width) {
     return total <= width;
 }
 
-/** Two names must not be cut to one, so a later one gets a number. `cuts` has those so far. */
-static Str cut_apart(Arena *arena, Map *cuts, Str text, size_t width, ColumnKind kind) {
-    Str cut = cut_to(arena, text, width, kind);
-    for (int number = 2; kind == COLUMN_NAME && cut.data != text.data && width > NARROWEST_NAME;
-         number++) {
-        const char *pair = format(arena, "%.*s\n%.*s", STR_ARG(cut), STR_ARG(text));
-        if (map_has(cuts, str(pair)) || !map_has(cuts, cut)) {
-            map_add(cuts, str(pair));
-            map_add(cuts, cut);
+/** How a table is drawn. */
+typedef struct {
+    Table table; ///< The columns that stand side by side.
+    size_t *widths;
+    Kinds below; ///< Those that get a line of their own, below their row.
+    bool fits;
+} Layout;
+
+static Layout try_layout(const Table *whole, size_t width, Kinds below, Kinds dropped,
+                         size_t narrowest) {
+    Layout layout = {without_columns(whole, below | dropped), .below = below};
+    layout.widths = needed_widths(&layout.table);
+    while (!(layout.fits = fits(&layout.table, layout.widths, width))) {
+        size_t column = next_to_narrow(&layout.table, layout.widths, narrowest);
+        if (column == NOT_FOUND) {
             break;
         }
-        const char *mark = format(arena, " #%d", number);
-        Str shorter = cut_to(arena, text, width - strlen(mark), kind);
-        cut = str(format(arena, "%.*s%s", STR_ARG(shorter), mark));
+        layout.widths[column]--;
     }
-    return cut;
+    return layout;
 }
 
-static void add_line(Buffer *out, const Table *table, size_t line, const size_t *widths,
-                     Map *cuts) {
+static Layout lay_out(const Table *whole, size_t width) {
+    enum {
+        DETAILS = 1 << COLUMN_DETAIL,
+        SOURCES = DETAILS | 1 << COLUMN_SOURCE,
+        PLACES = SOURCES | 1 << COLUMN_PLACE,
+        EXTRAS = 1 << COLUMN_EXTRA_NUMBER | 1 << COLUMN_EXTRA_TEXT,
+    };
+    // The best comes first.
+    static const struct {
+        Kinds below, dropped;
+        size_t narrowest;
+    } TRIES[] = {
+        {DETAILS, 0, SIZE_MAX}, {SOURCES, 0, SIZE_MAX},           {SOURCES, EXTRAS, READABLE_NAME},
+        {PLACES, 0, SIZE_MAX},  {PLACES, EXTRAS, NARROWEST_NAME},
+    };
+    Layout layout = {0};
+    for (size_t i = 0; i < COUNT_OF(TRIES) && !layout.fits; i++) {
+        layout = try_layout(whole, width, TRIES[i].below, TRIES[i].dropped, TRIES[i].narrowest);
+    }
+    return layout;
+}
+
+/** Drops the number that tells a name from a namesake, and returns it; 1 if there is none. */
+static int64_t take_namesake_number(Str *name) {
+    const char *space = memrchr(name->data, ' ', name->len);
+    size_t len = space ? (size_t)(space - name->data) : name->len;
+    Str suffix = str_from(*name, len);
+    int64_t number;
+    if (!str_take(&suffix, NAMESAKE_MARK) || !str_to_int(suffix, &number) || number < 2 ||
+        number > INT16_MAX) {
+        return 1;
+    }
+    name->len = len;
+    return number;
+}
+
+/** By what is shown of a name, the whole of it. */
+typedef DICT(Str) ShownNames;
+
+/** Two names must not be cut to one, so a later one gets the next number that is free. */
+static Str cut_apart(ShownNames *shown, Str name, size_t width) {
+    Arena *arena = shown->keys.arena;
+    Str stem = name;
+    for (int64_t number = take_namesake_number(&stem);; number++) {
+        const char *mark = number > 1 ? format(arena, NAMESAKE_MARK "%lld", (long long)number) : "";
+        if (width < strlen(mark) + strlen(CUT_MARK)) {
+            return cut_to(arena, name, width, COLUMN_NAME);
+        }
+        Str cut = cut_to(arena, stem, width - strlen(mark), COLUMN_NAME);
+        cut = str(format(arena, "%.*s%s", STR_ARG(cut), mark));
+        if (str_equal(*DICT_AT(*shown, cut, name), name)) {
+            return cut;
+        }
+    }
+}
+
+/** Returns the words that did not fit. */
+static Str add_line(Buffer *out, const Layout *layout, size_t line, ShownNames *shown) {
+    const Table *table = &layout->table;
     size_t blanks = 0; // They are held back, so that no line ends with any.
-    Str rest = {0};    // Of a text that is wrapped.
-    size_t rest_width = 0;
+    Str rest = {0};
     for (size_t column = 0; column < table->columns.count; column++) {
         ColumnKind kind = table->columns.items[column].kind;
+        size_t width = layout->widths[column];
         Str text = text_at(table, line, column);
         if (kind == COLUMN_TEXT) {
             rest = text;
-            text = take_line(&rest, rest_width = widths[column]);
+            text = take_words(&rest, width);
+        } else if (kind == COLUMN_NAME) {
+            text = cut_apart(shown, text, width);
+        } else {
+            text = cut_to(out->arena, text, width, kind);
         }
-        text = cut_apart(out->arena, cuts, text, widths[column], kind);
-        size_t spare = widths[column] - width_of(text);
+        size_t spare = width - width_of(text);
         size_t before = column_is_number(kind) ? spare : 0;
         blanks += before;
         if (text.len) {
@@ -293,33 +349,21 @@ static void add_line(Buffer *out, const Table *table, size_t line, const size_t 
         blanks += spare - before + COLUMN_GAP;
     }
     buffer_add_char(out, '\n');
-    add_wrapped(out, rest, strlen("1. "), rest_width);
+    return rest;
 }
 
-static void add_table(Buffer *out, Table table, size_t width) {
-    enum { SOURCE_INDENT = 7 };
-    const Table whole = table;
-    size_t *widths = needed_widths(&table), last = table.columns.count - 1;
-    bool is_source_below = !fits(&table, widths, width) && is_source_column(&table, last);
-    if (is_source_below) {
-        table = without_columns(&table, is_source_column);
-    }
-    if (!fits(&table, widths, width)) {
-
-        table = table_without_extra_columns(&table);
-        widths = needed_widths(&table);
-    }
-    for (size_t column;
-         !fits(&table, widths, width) && (column = next_to_narrow(&table, widths)) != NOT_FOUND;) {
-        widths[column]--;
-    }
-    Map cuts = {.arena = out->arena};
-    for (size_t line = 0; line <= table_rows(&table); line++) {
-        add_line(out, &table, line, widths, &cuts);
-        Str source = is_source_below && line ? text_at(&whole, line, last) : (Str){0};
-        if (source.len) {
-            source = cut_to(out->arena, source, width - SOURCE_INDENT, COLUMN_CODE);
-            buffer_format(out, "%*s%.*s\n", SOURCE_INDENT, "", STR_ARG(source));
+static void add_table(Buffer *out, const Table *whole, size_t width) {
+    Layout layout = lay_out(whole, width);
+    bool starts_with_number =
+        whole->columns.count && column_is_number(whole->columns.items[0].kind);
+    size_t indent = starts_with_number ? layout.widths[0] + COLUMN_GAP : strlen("1. ");
+    ShownNames shown = {.keys.arena = out->arena};
+    for (size_t line = 0; line <= table_rows(whole); line++) {
+        add_wrapped(out, add_line(out, &layout, line, &shown), indent, width);
+        for (size_t column = 0; line && column < whole->columns.count; column++) {
+            if (is_among(whole, column, layout.below)) {
+                add_wrapped(out, text_at(whole, line, column), indent, width);
+            }
         }
     }
 }
@@ -334,7 +378,7 @@ Str page_as_text(const Page *page) {
             buffer_add_char(&out, '\n');
         }
         if (block->kind == BLOCK_TABLE) {
-            add_table(&out, table_without_empty_columns(block->table), width);
+            add_table(&out, block->table, width);
         } else {
             add_wrapped(&out, printable(page->arena, block->text), 0, width);
         }
@@ -399,7 +443,7 @@ Str page_as_markdown(const Page *page) {
             buffer_add_char(&out, '\n');
         }
         if (block->kind == BLOCK_TABLE) {
-            add_markdown_table(&out, table_without_empty_columns(block->table));
+            add_markdown_table(&out, without_columns(block->table, 0));
         } else {
             buffer_add(&out, str(block->kind == BLOCK_HEADING ? "## " : ""));
             add_escaped(&out, block->text);

@@ -6,18 +6,21 @@
 
 #include "base/str.h"
 
-/** Numbers are aligned to the right. The kinds differ in how they give way where text is too wide.
- */
+/** Numbers are aligned to the right. The kinds differ in how they give way in a narrow page. */
 typedef enum {
     COLUMN_NUMBER,       ///< Never cut.
     COLUMN_EXTRA_NUMBER, ///< Left out, before any name is cut.
-    COLUMN_TEXT,         ///< Is wrapped.
+    COLUMN_EXTRA_TEXT,   ///< Likewise.
+    COLUMN_TEXT,         ///< The words that do not fit go below the row.
     COLUMN_NAME,   ///< Loses its middle, since names that are alike often differ at their ends.
     COLUMN_KEY,    ///< The same, but sooner.
-    COLUMN_CODE,   ///< Loses its end, so that the file and the line stay.
-    COLUMN_SOURCE, ///< The last. Goes below its row, before any other gives way.
-
+    COLUMN_PLACE,  ///< Goes below its row, before the names get too short to read.
+    COLUMN_SOURCE, ///< Goes below its row, before any other gives way.
+    COLUMN_DETAIL, ///< Is always below its row.
 } ColumnKind;
+
+/** Stands between a name and the number that tells it from another. */
+#define NAMESAKE_MARK " #"
 
 static inline bool column_is_number(ColumnKind kind) {
     return kind == COLUMN_NUMBER || kind == COLUMN_EXTRA_NUMBER;

@@ -24,9 +24,6 @@ void reports_json(Json *json, const Reports *reports);
 /** Adds the fields of one trace's report to an open object. */
 void report_json(Json *json, const Report *report);
 
-/** One sentence on a stage's median step, and one on what bounds it. */
-const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict);
-
 /** A line for each stack, as flamegraph.pl reads them. The reports must have their stacks. */
 Str reports_as_folded(Arena *arena, const Reports *reports, By by);
 

@@ -2,13 +2,15 @@
 #include "fs/path.h"
 #include "trace/analyse/units.h"
 #include "trace/render/render.h"
+#include "trace/render/sentences.h"
 #include "trace/render/tables.h"
 
 enum {
-    SCREEN_LINES = 30,
+    SCREEN_LINES = 40,
     MOST_CALLS = 12,
     FEWEST_CALLS = 3,
     FINDINGS_SHOWN = 4,
+    MOST_NOTES = 3,
     MOST_RANKS = 8,
     FEWEST_RANKS = 3,
     ROWS_OF_ONE_VIEW = 20,
@@ -20,101 +22,77 @@ static void add_heading(Page *page, const Report *report) {
                  has_title ? format(page->arena, " (%s)", report_title(page->arena, report)) : "");
 }
 
-static void add_totals(Page *page, const Report *report) {
-    Arena *arena = page->arena;
-    const char *total = time_text(arena, report->device_ns);
-    const char *steps = report->steps.count ? "" : " No steps are marked.";
-    if (!report->has_device) {
-        page_paragraph(page, "No device work was recorded. Operators took %s of CPU time.%s", total,
-                       steps);
-        return;
-    }
-    page_paragraph(page, "%s of work on %s: busy for %s, idle for %s (%s).%s", total,
-                   count_text(arena, report->devices, "device"), time_text(arena, report->busy_ns),
-                   time_text(arena, report->idle_ns),
-                   share_text(arena, report->idle_ns, report->busy_ns + report->idle_ns), steps);
-}
-
-static const char *whole_percent(Arena *arena, int64_t part, int64_t whole) {
-    return format(arena, "%.0f%%", 100 * (double)part / (double)greater(whole, 1));
-}
-
-/** The profiler's own time would not be there without it, and missing work is not idle time. */
-static const char *busy_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
-    const char *share = whole_percent(arena, verdict_busy_ns(verdict), verdict_true_ns(verdict));
-    return format(arena, report->has_device ? "GPU busy %s" : "%s in operators", share);
-}
-
-const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
-    static const char *const BOUNDS[] = {[BOUND_UNKNOWN] = "",
-                                         [BOUND_BY_DEVICE] = " GPU-bound.",
-                                         [BOUND_BY_HOST] = " Host-bound.",
-                                         [BOUND_BY_COMMUNICATION] = " Bound by communication.",
-                                         [BOUND_BY_INPUT] = " Bound by its input."};
-    Buffer text = {.arena = arena};
-    if (verdict->stage == WHOLE_TRACE) {
-        buffer_add(&text, str("No steps are marked. The whole trace"));
-    } else {
-        buffer_format(&text, "%s%s",
-                      verdict->stage == STAGE_UNKNOWN
-                          ? ""
-                          : format(arena, "%s, ", stage_name(verdict->stage)),
-                      count_text(arena, verdict->steps, "step"));
-    }
-    if (verdict->requests > 0) {
-        buffer_format(&text, " of %s", count_text(arena, verdict->requests, "request"));
-    }
-    if (verdict->stage == report->verdict.stage && (report->device_name || !report->has_device)) {
-        buffer_format(&text, report->has_device ? " on %s" : " with no device",
-                      report->device_name);
-    }
-    if (verdict->unrecorded_ns) {
-        buffer_format(&text, ": %s a step (%s while recorded)",
-                      time_text(arena, verdict->unrecorded_ns), time_text(arena, verdict->wall_ns));
-    } else {
-        buffer_format(&text, ": %s%s", time_text(arena, verdict_step_ns(verdict)),
-                      verdict->steps > 1 ? " a step (median)" : "");
-    }
-    buffer_format(&text, ", %s.%s", busy_in_words(arena, report, verdict),
-                  report->has_device ? BOUNDS[verdict->bound] : "");
-    return buffer_str(&text).data;
+static size_t top_or(ScreenOptions options, size_t usual) {
+    return options.top ? options.top : usual;
 }
 
 static void add_verdicts(Page *page, const Report *report) {
     page_paragraph(page, "%s", verdict_in_words(page->arena, report, &report->verdict));
+    int64_t busy_ns = verdict_busy_ns(&report->verdict), all_ns = verdict_true_ns(&report->verdict);
+    bool has_others = false, are_known = report->verdict.bound != BOUND_UNKNOWN;
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        const Report *other = stage == report->verdict.stage ? NULL : report->of_stage[stage];
-        if (other && other->verdict.steps) {
-            page_paragraph(
-                page, "Also %s%s", verdict_in_words(page->arena, report, &other->verdict),
-                other->findings.count ? format(page->arena, " See --stage %s.", stage_name(stage))
-                                      : "");
+        const Verdict *other = &report->verdicts[stage];
+        if (stage != report->verdict.stage && report_has_stage(report, stage) && other->steps) {
+            page_paragraph(page, "Also %s", verdict_in_words(page->arena, report, other));
+            busy_ns += verdict_busy_ns(other);
+            all_ns += verdict_true_ns(other);
+            has_others = true;
+            are_known &= other->bound != BOUND_UNKNOWN;
         }
+    }
+    if (has_others && are_known && report->has_device) {
+        page_paragraph(page, "Over these stages, the GPU is busy for %s of the time.",
+                       whole_percent(page->arena, busy_ns, all_ns));
     }
 }
 
-static void add_findings(Page *page, const Report *report) {
-    if (!report->findings.count) {
-        page_paragraph(
-            page, "%s",
-            report->verdict.bound == BOUND_UNKNOWN
-                ? "Nothing can be said of what to fix, since the trace lacks the device's work."
-            : report->lacks_steps
-                ? "Nothing can be said of what to fix, since the trace lacks the steps of other "
-                  "threads."
-                : "No finding: nothing that this trace shows would save 2% of a step.");
+/** Says where a finding is from, unless that is the trace and the stage of the headline. */
+static const char *origin_in_words(Arena *arena, const TopFinding *top, const Report *shown) {
+    Strings parts = {0};
+    Stage stage = top->finding->stage;
+    // A straggler's summary names its rank.
+    if (top->report != shown && top->finding->kind != FINDING_straggler) {
+        VEC_PUSH(arena, parts, report_title(arena, top->report));
+    }
+    if (stage != shown->verdict.stage && stage != WHOLE_TRACE) {
+        VEC_PUSH(arena, parts, stage == STAGE_UNKNOWN ? "unknown stage" : stage_name(stage));
+    }
+    return parts.count ? format(arena, "In %s: ", strings_join(arena, parts, ", ")) : "";
+}
+
+static void add_findings(Page *page, const Reports *reports, const Report *shown, size_t top) {
+    Arena *arena = page->arena;
+    if (!reports->findings.count) {
+        page_paragraph(page, "%s", no_finding_in_words(shown));
         return;
     }
     Table *table = page_table(page);
     table_column(table, COLUMN_TEXT, "Fix first");
     table_column(table, COLUMN_NUMBER, "At most");
-    table_column(table, COLUMN_NUMBER, report->steps.count ? "of a step" : "of all");
-    for (size_t i = 0; i < report->findings.count && i < FINDINGS_SHOWN; i++) {
-        const Finding *finding = &report->findings.items[i];
-        table_cell(table, format(page->arena, "%zu. %s", i + 1, finding->summary));
+    table_column(table, COLUMN_NUMBER, shown->steps.count ? "of a step" : "of all");
+    table_column(table, COLUMN_DETAIL, "Evidence and advice");
+    Strings inflated = {0};
+    for (size_t i = 0; i < reports->findings.count && i < top; i++) {
+        const TopFinding *row = &reports->findings.items[i];
+        const Finding *finding = row->finding;
+        table_cell(table, format(arena, "%zu. %s%s", i + 1, origin_in_words(arena, row, shown),
+                                 finding->summary));
         table_time(table, finding->ns);
-        table_cell(table,
-                   whole_percent(page->arena, finding->ns, verdict_mean_step_ns(&report->verdict)));
+        table_cell(table, whole_percent(arena, finding->ns, row->step_ns));
+        table_cell(table, format(arena, "%s %s", finding->evidence, finding->advice));
+        if (finding->may_save_less) {
+            VEC_PUSH(arena, inflated, number_text(arena, (int64_t)i + 1));
+        }
+    }
+    if (reports->findings.count > top) {
+        table_cell(table, format(arena, "(%zu more; --top %zu shows all)",
+                                 reports->findings.count - top, reports->findings.count));
+        table_end_row(table);
+    }
+    if (inflated.count) {
+        const char *code = format(arena, "the code of finding%s %s", inflated.count > 1 ? "s" : "",
+                                  strings_join(arena, inflated, " and "));
+        page_paragraph(page, "%s", saving_less_in_words(arena, code));
     }
 }
 
@@ -128,14 +106,15 @@ static void add_categories(Page *page, const Report *report) {
         }
     }
     if (shares.count) {
-        page_paragraph(page, "%s", strings_join(page->arena, shares, "   "));
+        page_paragraph(page, "Work: %s.", strings_join(page->arena, shares, ", "));
     }
 }
 
 static void add_notes(Page *page, const Report *report, By by) {
     bool shows_code = grouping_has(by, ROW_FRAME) || grouping_has(by, ROW_CALL_SITE);
+    size_t shown = 0;
     VEC_EACH (note, report->notes) {
-        if (shows_code || !note->is_on_code) {
+        if ((shows_code || !note->is_on_code) && shown++ < MOST_NOTES) {
             page_paragraph(page, "%s", note->text);
         }
     }
@@ -152,10 +131,6 @@ static void add_warnings(Page *page, const Report *report, ScreenOptions options
     for (size_t i = 0; options.with_warnings && i < report->warnings.count; i++) {
         page_paragraph(page, "Warning: %s.", report->warnings.items[i]);
     }
-}
-
-static size_t top_or(ScreenOptions options, size_t usual) {
-    return options.top ? options.top : usual;
 }
 
 const Report *first_to_show(const Reports *reports) {
@@ -184,14 +159,15 @@ static void add_overview(Page *page, const Reports *reports, ScreenOptions optio
     add_heading(page, whole);
     add_warnings(page, whole, options);
     if (!report || !report->verdict.steps) {
-        add_totals(page, whole);
+        page_paragraph(page, "%s", totals_in_words(page->arena, whole));
         return;
     }
     add_verdicts(page, whole);
-    add_findings(page, report);
+    add_findings(page, reports, whole, options.top > FINDINGS_SHOWN ? options.top : FINDINGS_SHOWN);
     add_categories(page, report);
-    add_cost_table(page, report, BY_CALL, lengths.calls);
-    add_notes(page, report, BY_CALL);
+    By by = report_has_only_frames(report) ? BY_HOST : BY_CALL;
+    add_cost_table(page, report, by, lengths.calls);
+    add_notes(page, report, by);
 }
 
 static size_t count_lines(const Page *page) {
@@ -220,9 +196,9 @@ static Lengths lengths_that_fit(Arena *arena, const Reports *reports, ScreenOpti
 static void add_view(Page *page, const Report *report, ScreenOptions options) {
     add_heading(page, report);
     add_warnings(page, report, options);
-    add_totals(page, report);
+    page_paragraph(page, "%s", totals_in_words(page->arena, report));
     if (options.by == BY_STEP) {
-        add_step_table(page, report, top_or(options, SIZE_MAX));
+        add_step_table(page, report, options.top);
     } else {
         size_t usual = options.by == BY_SEQUENCE ? SIZE_MAX : ROWS_OF_ONE_VIEW;
         add_cost_table(page, report, options.by, top_or(options, usual));

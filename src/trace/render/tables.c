@@ -9,10 +9,24 @@ static const char *busy_title(const Report *report) {
     return report->has_device ? "Device busy" : "In operators";
 }
 
+static int compare_slowest(const void *left, const void *right) {
+    const StepRow *a = left, *b = right;
+    return a->wall_ns != b->wall_ns ? COMPARE(b->wall_ns, a->wall_ns)
+                                    : COMPARE(a->start_ns, b->start_ns);
+}
+
 void add_step_table(Page *page, const Report *report, size_t top) {
     if (!report->steps.count) {
         return;
     }
+    VEC(StepRow) steps = {0};
+    VEC_EACH (step, report->steps) {
+        VEC_PUSH(page->arena, steps, *step);
+    }
+    if (top) {
+        VEC_SORT(steps, compare_slowest);
+    }
+    size_t shown = top && top < steps.count ? top : steps.count;
     Table *table = page_table(page);
     table_column(table, COLUMN_NAME, "Step");
     table_column(table, COLUMN_NAME, "Stage");
@@ -20,8 +34,8 @@ void add_step_table(Page *page, const Report *report, size_t top) {
     table_column(table, COLUMN_NUMBER, "Length");
     table_column(table, COLUMN_NUMBER, "Work");
     table_column(table, COLUMN_NUMBER, busy_title(report));
-    for (size_t i = 0; i < report->steps.count && i < top; i++) {
-        const StepRow *step = &report->steps.items[i];
+    for (size_t i = 0; i < shown; i++) {
+        const StepRow *step = &steps.items[i];
         table_cell(table, step->label);
         table_cell(table, stage_name(step->stage));
         table_time(table, step->start_ns);
@@ -29,8 +43,8 @@ void add_step_table(Page *page, const Report *report, size_t top) {
         table_time(table, step->device_ns);
         table_time(table, step->busy_ns);
     }
-    if (report->steps.count > top) {
-        table_cell(table, format(page->arena, "(%zu more)", report->steps.count - top));
+    if (steps.count > shown) {
+        table_cell(table, format(page->arena, "(%zu more)", steps.count - shown));
         table_end_row(table);
     }
 }
@@ -65,6 +79,11 @@ static void add_rank_row(Table *table, const Report *report, size_t folder_lengt
 
 void add_rank_table(Page *page, const Reports *reports, size_t top) {
     assert(top > 0);
+    // The table of all has every file's name. A short one needs it only to tell traces apart.
+    bool needs_paths = top == SIZE_MAX;
+    VEC_EACH (report, reports->traces) {
+        needs_paths |= report > reports->traces.items && report[-1].rank == report->rank;
+    }
     Table *table = page_table(page);
     table_column(table, COLUMN_NUMBER, "Rank");
     table_column(table, COLUMN_NUMBER, "Steps");
@@ -73,8 +92,8 @@ void add_rank_table(Page *page, const Reports *reports, size_t top) {
     table_column(table, COLUMN_NUMBER, "Idle");
     table_column(table, COLUMN_NUMBER, "In collectives");
     table_column(table, COLUMN_NUMBER, "Exposed");
-    table_column(table, COLUMN_KEY, "");
-    table_column(table, COLUMN_NAME, "Trace");
+    table_column(table, COLUMN_NUMBER, "");
+    table_column(table, needs_paths ? COLUMN_PLACE : COLUMN_EXTRA_TEXT, "Trace");
     size_t folder_length = common_folder_length(reports);
     size_t others_left = reports->straggler == NOT_FOUND ? top : top - 1;
     for (size_t i = 0; i < reports->traces.count; i++) {
@@ -100,13 +119,13 @@ static const struct {
     [ROW_COUNT] = {COLUMN_NUMBER, "Count"},
     [ROW_KERNEL] = {COLUMN_NAME},
     [ROW_NAME] = {COLUMN_NAME},
-    [ROW_FRAME] = {COLUMN_CODE},
+    [ROW_FRAME] = {COLUMN_TEXT},
     [ROW_MODULE] = {COLUMN_KEY, "Module"},
     [ROW_TIME_OF_A_CALL] = {COLUMN_NUMBER, "A call"},
     [ROW_CALLS_IN_A_STEP] = {COLUMN_NUMBER, "Calls"},
     [ROW_RATE] = {COLUMN_NUMBER, "Rate"},
     [ROW_SHAPE] = {COLUMN_EXTRA_NUMBER, "Shape"},
-    [ROW_CALL_SITE] = {COLUMN_CODE, "Called from"},
+    [ROW_CALL_SITE] = {COLUMN_PLACE, "Called from"},
     [ROW_SOURCE] = {COLUMN_SOURCE, "Source"},
     [ROW_RUNTIME_CALL] = {COLUMN_KEY, "Call"},
     [ROW_INCLUSIVE_SHARE] = {COLUMN_NUMBER, "Share"},
@@ -171,7 +190,7 @@ static const char *kernel_text(Arena *arena, const Name *name, Rows shown) {
         }
     }
     size_t number = map_find(&namesakes, str(name->full));
-    return number ? format(arena, "%s #%zu", name->brief, number + 1) : name->brief;
+    return number ? format(arena, "%s" NAMESAKE_MARK "%zu", name->brief, number + 1) : name->brief;
 }
 
 /** `[[16,64],[64,8],[]]` as `16x64 64x8`. */

@@ -7,7 +7,7 @@
 /** The `top` costliest rows of a grouping, and one for the rest. */
 void add_cost_table(Page *page, const Report *report, By by, size_t top);
 
-/** The first `top` steps. */
+/** The `top` slowest steps; for 0, all of them in their order. */
 void add_step_table(Page *page, const Report *report, size_t top);
 
 /** A row for each of `top` traces, the straggler among them. */

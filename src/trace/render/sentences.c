@@ -1,0 +1,129 @@
+#include "trace/render/sentences.h"
+
+#include "trace/analyse/units.h"
+
+const char *whole_percent(Arena *arena, int64_t part, int64_t whole) {
+    return format(arena, "%.0f%%", 100 * (double)part / (double)greater(whole, 1));
+}
+
+static void add_subject(Buffer *text, const Report *report, const Verdict *verdict) {
+    Arena *arena = text->arena;
+    if (verdict->stage == WHOLE_TRACE) {
+        buffer_add(text, str("No steps are marked. The whole trace"));
+    } else if (verdict->stage == STAGE_UNKNOWN) {
+        buffer_add(text, str(count_text(arena, verdict->steps, "step")));
+    } else {
+        buffer_format(text, "%s, %s", stage_name(verdict->stage),
+                      count_text(arena, verdict->steps, "step"));
+    }
+    if (verdict->requests > 0) {
+        buffer_format(text, " of %s", count_text(arena, verdict->requests, "request"));
+    }
+    if (verdict->stage != report->verdict.stage) {
+        return;
+    }
+    if (report_has_only_frames(report)) {
+        buffer_add(text, str(" with only Python frames"));
+    } else if (!report->has_device) {
+        buffer_add(text, str(" with no device"));
+    } else if (report->device_name) {
+        buffer_format(text, " on %s", report->device_name);
+    }
+}
+
+static void add_step_times(Buffer *text, const Verdict *verdict) {
+    Arena *arena = text->arena;
+    const char *median = time_text(arena, verdict->wall_ns);
+    const char *p99 =
+        verdict->steps > 1 ? format(arena, ", p99 %s", time_text(arena, verdict->p99_wall_ns)) : "";
+    if (verdict->unrecorded_ns) {
+        buffer_format(text, ": %s a step (%s while recorded%s)",
+                      time_text(arena, verdict->unrecorded_ns), median, p99);
+    } else {
+        buffer_format(text, ": %s%s%s", median, verdict->steps > 1 ? " a step (median)" : "", p99);
+    }
+}
+
+/** The profiler's own time would not be there without it, and missing work is not idle time. */
+static void add_busy_share(Buffer *text, const Report *report, const Verdict *verdict) {
+    Arena *arena = text->arena;
+    int64_t all_ns = verdict_true_ns(verdict);
+    if (report_has_only_frames(report)) {
+        int64_t waits_ns = verdict->ns[CAUSE_REQUESTS] + verdict->ns[CAUSE_OTHER_PROCESS];
+        buffer_format(text, ", %s in code", whole_percent(arena, all_ns - waits_ns, all_ns));
+    } else {
+        buffer_format(text, report->has_device ? ", GPU busy %s" : ", %s in operators",
+                      whole_percent(arena, verdict_busy_ns(verdict), all_ns));
+    }
+}
+
+/** These are no findings, since no change to the server's code would save them. */
+static void add_waits(Buffer *text, const Verdict *verdict) {
+    const char *subject = verdict->stage == WHOLE_TRACE ? "It waits" : "Steps wait";
+    int64_t true_ns = verdict_true_ns(verdict), missing_ns = verdict->ns[CAUSE_MISSING];
+    if (verdict->ns[CAUSE_REQUESTS] > true_ns / 100 * NOTABLE_WAIT_PERCENT) {
+        buffer_format(text, " %s for requests for %s of the time.", subject,
+                      whole_percent(text->arena, verdict->ns[CAUSE_REQUESTS], true_ns));
+    }
+    if (missing_ns > (true_ns + missing_ns) / 100 * NOTABLE_WAIT_PERCENT) {
+        buffer_format(text, " %s for work that the trace lacks for %s of the time.", subject,
+                      whole_percent(text->arena, missing_ns, true_ns + missing_ns));
+    }
+}
+
+const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
+    static const char *const BOUNDS[] = {[BOUND_UNKNOWN] = "",
+                                         [BOUND_BY_DEVICE] = " GPU-bound.",
+                                         [BOUND_BY_HOST] = " Host-bound.",
+                                         [BOUND_BY_COMMUNICATION] = " Bound by communication.",
+                                         [BOUND_BY_INPUT] = " Bound by its input."};
+    Buffer text = {.arena = arena};
+    add_subject(&text, report, verdict);
+    add_step_times(&text, verdict);
+    if (verdict->bound != BOUND_UNKNOWN) {
+        add_busy_share(&text, report, verdict);
+    }
+    // Without a device, it goes without saying that the host is the limit.
+    bool is_news = report->has_device || verdict->bound != BOUND_BY_HOST;
+    buffer_format(&text, ".%s", is_news ? BOUNDS[verdict->bound] : "");
+    add_waits(&text, verdict);
+    return buffer_str(&text).data;
+}
+
+const char *totals_in_words(Arena *arena, const Report *report) {
+    const char *total = time_text(arena, report->device_ns);
+    const char *steps = report->steps.count ? "" : " No steps are marked.";
+    if (report_has_only_frames(report)) {
+        return format(arena, "Only Python frames were recorded.%s", steps);
+    }
+    if (!report->has_device) {
+        return format(arena, "No device work was recorded. Operators took %s of CPU time.%s", total,
+                      steps);
+    }
+    return format(arena, "%s of work on %s: busy for %s, idle for %s (%s).%s", total,
+                  count_text(arena, report->devices, "device"), time_text(arena, report->busy_ns),
+                  time_text(arena, report->idle_ns),
+                  share_text(arena, report->idle_ns, report->busy_ns + report->idle_ns), steps);
+}
+
+const char *no_finding_in_words(const Report *report) {
+    if (report->verdict.bound == BOUND_UNKNOWN) {
+        return "Nothing can be said of what to fix, since the trace lacks the device's work.";
+    }
+    if (report->lacks_steps) {
+        return "Nothing can be said of what to fix, since the trace lacks the steps of other "
+               "threads.";
+    }
+    return "No finding: nothing that this trace shows would save 2% of a step.";
+}
+
+const char *saving_less_in_words(Arena *arena, const char *code) {
+    return format(arena, "Recording slows %s, so a fix may save far less.", code);
+}
+
+const char *finding_details(Arena *arena, const Finding *finding) {
+    const char *text = format(arena, "%s %s", finding->evidence, finding->advice);
+    return finding->may_save_less
+               ? format(arena, "%s %s", text, saving_less_in_words(arena, "such code"))
+               : text;
+}

@@ -1,0 +1,22 @@
+/** What the screen, the JSON and the page all say, so that it is worded once. */
+#pragma once
+
+#include "trace/analyse/report.h"
+
+/** Such as "52%". */
+const char *whole_percent(Arena *arena, int64_t part, int64_t whole);
+
+/** The headline of a stage: how long its steps take, and what bounds them. */
+const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict);
+
+/** The work and the idle time of the whole report. */
+const char *totals_in_words(Arena *arena, const Report *report);
+
+/** What stands in place of the findings of a report that has none. */
+const char *no_finding_in_words(const Report *report);
+
+/** The warning for findings that `may_save_less`. `code` is a phrase, such as "such code". */
+const char *saving_less_in_words(Arena *arena, const char *code);
+
+/** All that follows a finding's summary: its evidence, its advice, and that warning. */
+const char *finding_details(Arena *arena, const Finding *finding);
