@@ -14,17 +14,18 @@ const char *category_name(Category category) {
 typedef struct NameCategory {
     const char *list;
     Category category;
-    bool is_general; ///< Such work serves many ends, so the stack decides if it can.
+    bool is_general;      ///< Such work serves many ends, so the stack decides if it can.
+    bool fits_namespaces; ///< It also holds for every kernel in a namespace that it fits.
 } NameCategory;
 
 /** The first that fits holds: `moe_gemm` is no plain product, and `gemm_silu` not elementwise. */
 static const NameCategory LISTS[] = {
     {"category communication", CATEGORY_COMMUNICATION, false},
-    {"category attention", CATEGORY_ATTENTION, false},
+    {"category attention", CATEGORY_ATTENTION, .fits_namespaces = true},
     {"category norm", CATEGORY_NORM, false},
-    {"category moe", CATEGORY_MOE, false},
+    {"category moe", CATEGORY_MOE, .fits_namespaces = true},
     {"category gemm", CATEGORY_GEMM, false},
-    {"category sampling", CATEGORY_SAMPLING, false},
+    {"category sampling", CATEGORY_SAMPLING, .fits_namespaces = true},
     {"general sampling", CATEGORY_SAMPLING, true},
     {"general norm", CATEGORY_NORM, true},
     {"category copy", CATEGORY_COPY, false},
@@ -64,7 +65,8 @@ static const NameCategory *look_up(Arena *arena, Str name) {
         return name_is_in(work, "category norm") ? &NORM : &ELEMENTWISE;
     }
     for (size_t i = 0; i < COUNT_OF(LISTS); i++) {
-        if (name_is_in(work, LISTS[i].list)) {
+        if (name_is_in(work, LISTS[i].list) ||
+            (LISTS[i].fits_namespaces && kernel_namespace_is_in(name, LISTS[i].list))) {
             return &LISTS[i];
         }
     }

@@ -336,9 +336,21 @@ Str kernel_family(Arena *arena, Str name) {
     return buffer_str(&family);
 }
 
+bool kernel_namespace_is_in(Str name, const char *list) {
+    Symbol symbol;
+    size_t at = symbol_read(name, &symbol) ? symbol.function : 0;
+    while (at > 0 && symbol.identifiers[--at].is_scope) {
+        if (name_is_in(symbol.identifiers[at].text, list)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool kernel_is_collective(Str name) {
     Str work = kernel_work(name);
     // Inductor names a kernel after the operators around it, but leaves collectives to others.
     return (name_is_in(work, "collectives") && !str_starts(work, "triton_")) ||
-           name_is_in(name, "collective namespaces");
+           (name_is_in(name, "collective namespaces") &&
+            name_is_in(work, "collectives by namespace"));
 }

@@ -17,5 +17,8 @@ Str kernel_work(Str name);
 /** Equal for kernels that differ only in their tuning, as all matrix multiplications do. */
 Str kernel_family(Arena *arena, Str name);
 
+/** Whether one of the namespaces around the kernel's function is in a list of name_lists.h. */
+bool kernel_namespace_is_in(Str name, const char *list);
+
 /** Whether the kernel is a collective, or a send or receive between ranks. */
 bool kernel_is_collective(Str name);
