@@ -71,7 +71,7 @@ modules = {
   'trace/analyse': [
     'account', 'account_host', 'account_steps', 'accounting', 'category', 'check', 'cost',
     'culprits', 'diff', 'findings', 'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges',
-    'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'profile', 'profile_host',
+    'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'products', 'profile', 'profile_host',
     'profile_sequence', 'repair', 'report', 'reports', 'top_findings', 'units', 'verdict', 'waits',
   ],
   'trace/analyse/findings': finding_kinds,

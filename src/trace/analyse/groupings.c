@@ -153,6 +153,7 @@ static RowKey key_by_call(Namer *namer, const Sample *sample) {
     key.op = name_of_operator(namer, sample);
     key.shapes = name_of_array(namer, sample->key.op.dims);
     key.grid = key.shapes ? NULL : name_of_array(namer, sample->key.grid);
+    key.product = sample->key.product;
     key.position = sample->key.position;
     key.is_compiled = in->compiled != NO_STACK;
     return key;

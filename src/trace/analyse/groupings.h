@@ -27,6 +27,7 @@ typedef struct {
     const Name *shapes, *grid;         ///< As JSON arrays. The grid only where there is no shape.
     const Name *source;                ///< The text of `line`.
     int64_t line;                      ///< That `call_site` is at, or 0.
+    int64_t product;                   ///< As in SampleKey.
     uint32_t position;                 ///< In a sequence.
     uint32_t is_compiled;              ///< torch.compile made the code that launched it.
 } RowKey;

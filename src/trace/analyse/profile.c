@@ -1,6 +1,7 @@
 // The device's side of a profile: its events by kernel and stack, and what each step gave it.
 #include "trace/analyse/profile.h"
 
+#include "trace/analyse/products.h"
 #include "trace/model/kernel_name.h"
 #include "trace/model/name_lists.h"
 
@@ -81,8 +82,12 @@ static void add_device_samples(Profile *profile) {
     AUTO_ARENA scratch = {0};
     SampleSums sums = {.keys.arena = profile->arena};
     Numbers calls = {0}, last_call = {0}; // Of each sample's operator.
+    Categorizer categorizer = {.arena = &scratch, .trace = trace};
+    const uint32_t *products = number_products(&categorizer);
     VEC_EACH (event, trace->events) {
-        Sample *sample = sample_of(&sums, sample_key_of_event(trace, event));
+        SampleKey key = sample_key_of_event(trace, event);
+        key.product = products[event - trace->events.items];
+        Sample *sample = sample_of(&sums, key);
         size_t number = (size_t)(sample - sums.samples.items);
         if (number >= calls.count) {
             VEC_PUSH(&scratch, calls, 0);
@@ -94,7 +99,6 @@ static void add_device_samples(Profile *profile) {
         sample->ns += event->duration;
     }
     assign_costs(trace, sums.samples, calls.items);
-    Categorizer categorizer = {.arena = &scratch, .trace = trace};
     bool *is_judged = NEW_ARRAY(&scratch, bool, trace->names.keys.count);
     VEC_EACH (sample, sums.samples) {
         NameId name = sample->key.name;

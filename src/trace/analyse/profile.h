@@ -20,6 +20,7 @@ typedef struct {
     StackId stack;
     Operator op;
     NameId grid;
+    uint32_t product;  ///< See products.h.
     uint32_t position; ///< From 1 in a sequence; else 0.
     uint8_t stage;     ///< NO_STAGE if no step that counts has it.
     uint8_t owner;

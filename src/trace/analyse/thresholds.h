@@ -13,6 +13,8 @@ enum {
     LONGEST_IDLE_WAIT_NS = 1000000,
     /** Of a step's launches. If more have lost their kernels, its idle time says nothing. */
     MOST_LOST_PERCENT = 5,
+    /** Of one matrix product's time. The same product in another layer takes less than this. */
+    OTHER_PRODUCT_PERCENT = 125,
 };
 
 // Reading the host's timeline.
