@@ -1,4 +1,5 @@
 builtin_files = files(
+  'avoidable-work.txt',
   'harmless-calls.txt',
   'keyword.yaml',
   'lightllm.yaml',

@@ -101,3 +101,9 @@ double input_elements(const Input *input, size_t count) {
     }
     return elements;
 }
+
+double grid_blocks(Str grid) {
+    Input shape = {0};
+    return read_shape(grid, str(""), &shape) && shape.rank ? input_elements(&shape, shape.rank)
+                                                           : NAN;
+}

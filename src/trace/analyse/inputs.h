@@ -23,3 +23,6 @@ bool inputs_read(const Trace *trace, const Operator *op, Input inputs[MOST_INPUT
 
 /** The product of the first `count` dimensions. */
 double input_elements(const Input *input, size_t count);
+
+/** The blocks in a kernel's grid, such as `[132, 1, 1]`; NAN if it is missing or malformed. */
+double grid_blocks(Str grid);

@@ -89,6 +89,7 @@ static void add_device_samples(Profile *profile) {
         key.product = products[event - trace->events.items];
         Sample *sample = sample_of(&sums, key);
         size_t number = (size_t)(sample - sums.samples.items);
+        profile->event_samples[event - trace->events.items] = (uint32_t)number;
         if (number >= calls.count) {
             VEC_PUSH(&scratch, calls, 0);
             VEC_PUSH(&scratch, last_call, UNKNOWN);
@@ -249,6 +250,7 @@ Profile profile_make(Arena *arena, const Trace *trace, bool with_stacks) {
         .arena = arena,
         .trace = trace,
         .is_stepping = NEW_ARRAY(arena, bool, trace->threads.count),
+        .event_samples = NEW_ARRAY(arena, uint32_t, trace->events.count),
         .is_collective = NEW_ARRAY(arena, bool, trace->names.keys.count),
     };
     add_device_samples(&profile);

@@ -79,6 +79,7 @@ typedef struct {
     bool *is_stepping;              ///< By thread: it runs steps, or without any, it launches.
     uint8_t *call_kinds;            ///< By call.
     uint8_t *stack_flags;           ///< By stack.
+    uint32_t *event_samples;        ///< By device event: its index in the samples of OF_DEVICE.
     bool *is_collective;            ///< By NameId, for device events.
     IntervalSet busy;               ///< When any device works.
     IntervalSet overheads, missing; ///< The tracer at work on itself; waits for missing work.

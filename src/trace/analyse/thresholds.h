@@ -100,12 +100,44 @@ enum {
 
 // Findings on the device.
 enum {
+    /** Fewer instances of a module have no usual time. */
     FEWEST_INSTANCES = 3,
-    STEP_GROUPS = 3,          ///< A layer is slow only if it is in each, so a hiccup is no finding.
-    SLOW_LAYER_PERCENT = 140, ///< Of the median instance.
-    SLOW_KERNEL_FACTOR = 2,   ///< Of the time at the best rate,
-    KERNEL_START_NS = 6000,   ///< beside what any kernel takes to start and end.
-    BEST_TIME_PERCENT = 75,   ///< A mended kernel may beat the best rate that the trace shows.
-    FEWEST_SMALL_KERNELS = 4, ///< In a row.
+    /** Of the median instance in the same step. Healthy layers differ by far less. */
+    SLOW_LAYER_PERCENT = 140,
+    /** If more than one instance, and one in this many, is slow, the model has two kinds of layer.
+     */
+    SLOW_LAYER_PARTS = 8,
+    /** A layer must be slow in so many steps, and in this share of all, so noise is no finding. */
+    FEWEST_AGREEING_STEPS = 3,
+    AGREEING_STEPS_PERCENT = 75,
+    /** Of a slow layer's excess. A module inside it that has this much is named in its place. */
+    INNER_MODULE_PERCENT = 75,
+    /** Of the device's work and not of the step, so that a slow host does not hide a slow layer. */
+    LAYER_EXCESS_PERCENT = 5,
+    /** Of the time at the best rate. Well-tuned products of different shapes are closer than this,
+     */
+    SLOW_PRODUCT_PERCENT = 125,
+    /** but the other categories each hold kernels that do quite different things. */
+    SLOW_KERNEL_PERCENT = 200,
+    /** What any kernel may take to start and end, beside its work. */
+    KERNEL_START_NS = 6000,
+    /** Work with less than one part in this many of a kernel's bytes may owe its rate to a cache.
+     */
+    COMPARABLE_BYTES_PARTS = 8,
+    /** With more arithmetic than this, memory is not the limit on any current device. */
+    COMPUTE_BOUND_FLOPS_FOR_A_BYTE = 1000,
+    /** A grid is small on under one part in this many of the SMs, if its kernel takes this long. */
+    SMALL_GRID_PARTS = 4,
+    SHORTEST_SMALL_GRID_NS = 15000,
+    /** Even a well-fused model has three small kernels in a row. */
+    FEWEST_SMALL_KERNELS = 4,
+    /** In a step. Fewer are the bookkeeping that every step has. */
+    FEWEST_SMALL_KERNELS_IN_A_STEP = 8,
+    /** After a longer pause between two kernels, something other than launching came between. */
+    LONGEST_PAUSE_IN_A_RUN_NS = 200000,
+    /** Of the work that a batch would need if work grew in proportion to it, which is the most. */
+    PADDING_PERCENT = 115,
+    /** On each side of a jump in time, so that one odd step makes none. */
+    FEWEST_STEPS_AT_A_JUMP = 2,
     COMMUNICATION_PERCENT = 5,
 };

@@ -115,6 +115,7 @@ static void diagnostics_report(const Diagnostics *diagnostics, bool is_whole, Ar
 typedef struct {
     int64_t id;
     const char *name;
+    int64_t sm_count;
 } Device;
 
 typedef struct {
@@ -166,6 +167,8 @@ static void note_device(Document *document, const char *at) {
         }
         if (str_is(key.text, "id")) {
             decimal_read(value.text, 0, &device.id);
+        } else if (str_is(key.text, "numSms")) {
+            decimal_read(value.text, 0, &device.sm_count);
         } else if (str_is(key.text, "name") && value.is_string) {
             device.name = str_copy(reader->window.arena, token_text(&reader->scratch, value));
         }
@@ -175,15 +178,15 @@ static void note_device(Document *document, const char *at) {
 }
 
 /** ROCm numbers its devices otherwise in the events, which does not matter if all are alike. */
-static const char *name_of_device(const Document *document) {
+static const Device *working_device(const Document *document) {
     bool are_alike = true;
     VEC_EACH (device, document->devices) {
         if (device->id == document->diagnostics.device) {
-            return device->name;
+            return device;
         }
         are_alike &= same(device->name, document->devices.items[0].name);
     }
-    return are_alike && document->devices.count ? document->devices.items[0].name : "";
+    return are_alike && document->devices.count ? &document->devices.items[0] : NULL;
 }
 
 static void note_value(Document *document, const ChromeItem *item) {
@@ -428,8 +431,9 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSi
     arena_free(&document.reader.scratch);
     facts->origin = facts->origin.start < facts->origin.end ? facts->origin : document.of_frames;
     add_base_time(&facts->origin, document.base_time);
-    const char *device = document.diagnostics.has_device_work ? name_of_device(&document) : "";
-    facts->device_name = *device ? str_copy(arena, str(device)) : NULL;
+    const Device *device = document.diagnostics.has_device_work ? working_device(&document) : NULL;
+    facts->device_name = device && *device->name ? str_copy(arena, str(device->name)) : NULL;
+    facts->sm_count = device ? device->sm_count : 0;
     if (!facts->is_other) {
         diagnostics_report(&document.diagnostics, outcome == CHROME_WHOLE, arena, facts);
     }

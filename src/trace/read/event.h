@@ -78,6 +78,7 @@ typedef VEC(IdRange) IdRanges; ///< Of correlation ids, in rising order.
 typedef struct {
     int64_t rank, world_size; ///< From the trace, a file beside it or its path; else UNKNOWN.
     const char *device_name;  ///< Or NULL.
+    int64_t sm_count;         ///< That device's streaming multiprocessors (SMs), or 0.
     Origin origin;
     bool asked_for_stacks;
     bool lists_devices;

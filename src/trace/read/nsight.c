@@ -506,24 +506,24 @@ const char *nsight_range_warning(const NsightReader *reader) {
         reader->unnested_ranges);
 }
 
-static bool take_device_name(void *context, sqlite3_stmt *row, Error *error) {
+static bool take_property(void *context, sqlite3_stmt *row, Error *error) {
     (void)error;
     buffer_add(context, row_text(row, 0));
     return true;
 }
 
 /** Or NULL. CUDA_VISIBLE_DEVICES makes the ids of a process's devices differ from the machine's. */
-static const char *name_of_device(NsightReader *reader) {
+static const char *device_property(NsightReader *reader, const char *column) {
     const char *id = format(&reader->scratch, "%lld", (long long)reader->device);
     if (nsight_export_has(&reader->export, "TARGET_INFO_CUDA_DEVICE")) {
         id = format(&reader->scratch,
                     "(SELECT gpuId FROM TARGET_INFO_CUDA_DEVICE WHERE cudaId = %s)", id);
     }
-    Buffer name = {.arena = reader->export.arena};
-    const char *sql =
-        format(&reader->scratch, "SELECT name FROM TARGET_INFO_GPU WHERE id = %s LIMIT 1", id);
-    for_each_row(&reader->export, sql, take_device_name, &name, IGNORE_ERROR);
-    return name.len ? buffer_str(&name).data : NULL;
+    Buffer text = {.arena = reader->export.arena};
+    const char *sql = format(&reader->scratch,
+                             "SELECT %s FROM TARGET_INFO_GPU WHERE id = %s LIMIT 1", column, id);
+    for_each_row(&reader->export, sql, take_property, &text, IGNORE_ERROR);
+    return text.len ? buffer_str(&text).data : NULL;
 }
 
 static bool is_from_rocprof(const NsightExport *export) {
@@ -575,7 +575,9 @@ bool nsight_read(Arena *arena, const char *path, EventSink sink, TraceFacts *fac
             return false;
         }
     }
-    facts->device_name = name_of_device(&reader);
+    facts->device_name = device_property(&reader, "name");
+    const char *sm_count = device_property(&reader, "smCount");
+    str_to_int(str(sm_count ? sm_count : "0"), &facts->sm_count);
     if (reader.unnested_ranges) {
         VEC_PUSH(arena, facts->warnings, nsight_range_warning(&reader));
     }

@@ -38,6 +38,7 @@ class Recording:
         self.now = EPOCH
         self.tick: Callable[[], int] = lambda: 1001
         self.thread = PID
+        self.sm_count: Optional[int] = None
         self.correlation = 0
         self.stream_ends: dict[tuple[int, int], int] = {}
 
@@ -74,6 +75,7 @@ class Recording:
         call: Optional[str] = "cudaLaunchKernel",
         device: int = 0,
         stream: int = 7,
+        blocks: Optional[int] = None,
     ) -> None:
         """Queues work, given as names and durations. With no `call`, its launch is not recorded."""
         self.correlation += 1
@@ -94,7 +96,8 @@ class Recording:
                     self.add(start, None, ph="f", **flow, **place)
             else:
                 category = {"Memcpy": "gpu_memcpy", "Memset": "gpu_memset"}.get(name[:6], "kernel")
-                self.add(start, duration, cat=category, name=name, args=args, **place)
+                grid = {"grid": [blocks, 1, 1]} if blocks else {}
+                self.add(start, duration, cat=category, name=name, args={**args, **grid}, **place)
         self.now += self.tick()
 
     def write(self, path: Path, annotations: Optional[dict[str, Any]] = None) -> Path:
@@ -102,7 +105,9 @@ class Recording:
         if not self.npu:
             rank = "" if self.rank is None else f'"distributedInfo": {{"rank": {self.rank}}}, '
             last = f', "patchExecutor": {json.dumps(annotations)}' if annotations else ""
-            text = f'{{"schemaVersion": 1, {rank}"traceEvents": {text}{last}}}'
+            device = f'"deviceProperties": [{{"id": 0, "numSms": {self.sm_count}}}], '
+            first = rank + (device if self.sm_count else "")
+            text = f'{{"schemaVersion": 1, {first}"traceEvents": {text}{last}}}'
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(gzip.compress(text.encode()) if path.suffix == ".gz" else text.encode())
         return path

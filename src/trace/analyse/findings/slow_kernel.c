@@ -1,68 +1,141 @@
-// A kernel is far slower than the best rate that others of its kind reach in the trace.
-#include "trace/analyse/findings.h"
+// A kernel is slower than the best rate that others of its category reach in the trace.
+#include "trace/analyse/inputs.h"
+#include "trace/analyse/savings.h"
 
-static bool is_in_stage(const Search *search, const Sample *sample) {
-    return search->verdict->stage == WHOLE_TRACE || sample->key.stage == search->verdict->stage;
+/** The calls of one kernel, from one place and with one set of shapes. */
+typedef struct {
+    RowKey key;
+    Category category;
+    double element_size; ///< Of its narrowest matrix. Narrower numbers are multiplied faster.
+    double calls, ns, flops, bytes; ///< In the whole trace.
+    Savings savings;                ///< Its events in the searched steps.
+} Kernel;
+
+typedef VEC(Kernel) Kernels;
+
+static double narrowest_element(const Trace *trace, const Operator *op) {
+    Input inputs[MOST_INPUTS];
+    double narrowest = sizeof(double);
+    size_t count = inputs_read(trace, op, inputs) ? MOST_INPUTS : 0;
+    for (const Input *input = inputs; input < inputs + count; input++) {
+        double size = input->element_size / (input->is_packed ? 2 : 1);
+        narrowest = input->rank >= 2 && size < narrowest ? size : narrowest;
+    }
+    return narrowest;
 }
 
-/** The time that the row would take at the best rates of its kind. Smaller work fits in a cache. */
-static double time_at_best(Rows all, const Row *row) {
-    double flops = 0, bytes = 0; // For each nanosecond.
-    VEC_EACH (other, all) {
-        if (other->category == row->category && other->ns / other->count >= KERNEL_START_NS &&
-            other->cost.bytes / other->count >= row->cost.bytes / row->count / 8) {
-            double its_flops = (double)other->cost.flops / (double)other->ns;
-            double its_bytes = (double)other->cost.bytes / (double)other->ns;
-            flops = its_flops > flops ? its_flops : flops;
-            bytes = its_bytes > bytes ? its_bytes : bytes;
+/** Those of every stage that have a cost. A copy's rate depends on the bus that it crosses. */
+static Kernels list_kernels(const Search *search) {
+    const Trace *trace = search->trace;
+    Samples samples = search->profile->samples[OF_DEVICE];
+    size_t *kernel_of = NEW_ARRAY(search->scratch, size_t, samples.count);
+    Map keys = {.arena = search->scratch};
+    Kernels kernels = {0};
+    VEC_EACH (sample, samples) {
+        kernel_of[sample - samples.items] = NOT_FOUND;
+        if (sample->cost.bytes <= 0 || !sample->ns || sample->category == CATEGORY_COPY) {
+            continue;
+        }
+        RowKey key = GROUPINGS[BY_CALL].key_of(search->namer, sample);
+        size_t number = kernel_of[sample - samples.items] = map_add_copy(&keys, KEY_OF(key));
+        if (number >= kernels.count) {
+            VEC_PUSH(search->scratch, kernels,
+                     (Kernel){key, sample->category, narrowest_element(trace, &sample->key.op)});
+        }
+        Kernel *kernel = &kernels.items[number];
+        kernel->calls += (double)sample->count;
+        kernel->ns += (double)sample->ns;
+        kernel->flops += (double)greater(0, sample->cost.flops);
+        kernel->bytes += (double)sample->cost.bytes;
+    }
+    VEC_EACH (event, trace->events) {
+        size_t number = kernel_of[search->profile->event_samples[event - trace->events.items]];
+        if (number < kernels.count && search_has_work(search, event)) {
+            VEC_PUSH(search->scratch, kernels.items[number].savings,
+                     (Saving){event, event->duration});
         }
     }
-    double computing =
-        flops > 0 && row->category <= CATEGORY_MOE ? (double)row->cost.flops / flops : 0;
-    double moving = bytes > 0 ? (double)row->cost.bytes / bytes : (double)row->ns;
-    return computing > moving ? computing : moving;
+    return kernels;
+}
+
+static double larger(double a, double b) {
+    return a > b ? a : b;
+}
+
+/** The time of one call's arithmetic, and that of its memory traffic, at the best rates. */
+typedef struct {
+    double computing_ns, moving_ns;
+} BestTime;
+
+static BestTime measure(Kernels all, const Kernel *kernel) {
+    double flops = kernel->flops / kernel->ns, bytes = kernel->bytes / kernel->ns;
+    VEC_EACH (other, all) {
+        if (other->category == kernel->category && other->ns / other->calls >= KERNEL_START_NS &&
+            other->bytes / other->calls * COMPARABLE_BYTES_PARTS >= kernel->bytes / kernel->calls) {
+            bytes = larger(bytes, other->bytes / other->ns);
+            if (other->element_size == kernel->element_size) {
+                flops = larger(flops, other->flops / other->ns);
+            }
+        }
+    }
+    bool computes = flops > 0 && kernel->category <= CATEGORY_MOE;
+    bool moves = !computes || kernel->flops < kernel->bytes * COMPUTE_BOUND_FLOPS_FOR_A_BYTE;
+    return (BestTime){computes ? kernel->flops / kernel->calls / flops : 0,
+                      moves ? kernel->bytes / kernel->calls / bytes : 0};
+}
+
+/** Where both take about as long, even a good kernel cannot hide one behind the other. */
+static bool is_slow(const Kernel *kernel, BestTime best) {
+    int percent = kernel->category == CATEGORY_GEMM ? SLOW_PRODUCT_PERCENT : SLOW_KERNEL_PERCENT;
+    double limit_ns = larger(larger(best.computing_ns, best.moving_ns) * percent / 100,
+                             best.computing_ns + best.moving_ns);
+    return kernel->ns / kernel->calls > limit_ns + KERNEL_START_NS;
+}
+
+static Finding word(const Search *search, const Kernel *kernel, int64_t best_ns) {
+    Arena *arena = search->arena;
+    const RowKey *key = &kernel->key;
+    Cost cost = {(int64_t)(kernel->flops / kernel->calls),
+                 (int64_t)(kernel->bytes / kernel->calls)};
+    int64_t call_ns = (int64_t)(kernel->ns / kernel->calls);
+    return (Finding){
+        .code = key->call_site,
+        .figures = {{"call_ns", call_ns},
+                    {"best_call_ns", best_ns},
+                    {"flops", cost.flops},
+                    {"bytes", cost.bytes}},
+        .summary = format(arena, "%s runs at %s of this trace's best rate%s",
+                          kernel_in_words(search, kernel->savings.items[0].event->name),
+                          share_text(arena, best_ns, call_ns), at_place(arena, key->call_site)),
+        .evidence =
+            format(arena,
+                   "On %s it reaches %s, in %s a call. At the rates of other %s kernels it "
+                   "would reach %s, in %s.",
+                   key->shapes ? key->shapes->full : "its shapes", rate_text(arena, cost, call_ns),
+                   time_text(arena, call_ns), category_name(kernel->category),
+                   rate_text(arena, cost, best_ns), time_text(arena, best_ns)),
+        .advice = "Tune the kernel for this shape, pad the shape, or try another library.",
+    };
 }
 
 void find_slow_kernel(Search *search) {
     if (!search->trace->has_device) {
         return;
     }
-    Samples own = {0}, rated = {0};
-    VEC_EACH (sample, search->profile->samples[OF_DEVICE]) {
-        // A copy's rate depends on the bus that it crosses.
-        if (sample->cost.bytes > 0 && sample->ns && sample->category != CATEGORY_COPY) {
-            VEC_PUSH(search->scratch, rated, *sample);
-            if (is_in_stage(search, sample)) {
-                VEC_PUSH(search->scratch, own, *sample);
-            }
-        }
-    }
-    Rows all = group_samples(search->namer, rated, BY_CALL);
-    Rows rows = group_samples(search->namer, own, BY_CALL);
-    VEC_EACH (row, rows) {
-        if (!search_is_share(search, row->ns, LEAST_FINDING_PERCENT) || row->cost.bytes <= 0) {
+    Kernels kernels = list_kernels(search);
+    VEC_EACH (kernel, kernels) {
+        // Few kernels have such a share, so few are compared with all the others.
+        if (!search_is_share(search, savings_ns(search, kernel->savings), LEAST_FINDING_PERCENT)) {
             continue;
         }
-        double best = time_at_best(all, row);
-        if ((double)row->ns > SLOW_KERNEL_FACTOR * best + (double)row->count * KERNEL_START_NS) {
-            search_report(
-                search,
-                (Finding){
-                    .claims[CAUSE_WORK] = row->ns - (int64_t)best / 100 * BEST_TIME_PERCENT,
-                    .advice = "Try another library or tuning for this shape.",
-                    .code = row->key.call_site,
-                    .summary = format(search->arena, "%s runs at %s of this trace's best rate%s",
-                                      row->key.name->brief,
-                                      share_text(search->arena, (int64_t)best, row->ns),
-                                      at_place(search->arena, row->key.call_site)),
-                    .evidence =
-                        format(search->arena,
-                               "On %s it reaches %s, in %s a call; other %s kernels show that %s "
-                               "is possible.",
-                               row->key.shapes->full, rate_text(search->arena, row->cost, row->ns),
-                               time_text(search->arena, row->ns / row->count),
-                               category_name(row->category),
-                               time_text(search->arena, (int64_t)best / row->count))});
+        BestTime best = measure(kernels, kernel);
+        int64_t best_ns = greater(1, (int64_t)larger(best.computing_ns, best.moving_ns));
+        VEC_EACH (saving, kernel->savings) {
+            saving->ns -= best_ns;
+        }
+        if (is_slow(kernel, best) &&
+            search_is_share(search, savings_ns(search, kernel->savings), LEAST_FINDING_PERCENT)) {
+            search_report_savings(search, word(search, kernel, best_ns), kernel->savings);
         }
     }
 }

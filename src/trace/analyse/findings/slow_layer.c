@@ -1,96 +1,193 @@
 /*
- * One instance of a module takes longer than the others of its kind:
+ * In nearly every step, one instance of a module takes longer than the others of its class:
  *
  *   MLP_0 90 us, MLP_1 91 us, MLP_2 245 us, MLP_3 90 us      saves 155 us
  */
-#include "trace/analyse/findings.h"
+#include "trace/analyse/savings.h"
 
 typedef struct {
-    StackId level, code; ///< The module, and its `forward`.
-    size_t parent;       ///< Or NOT_FOUND.
-    size_t role;         ///< The same for instances of one class inside parents of one role.
-    int64_t ns_by_group[STEP_GROUPS]; ///< In the end, for one step and sorted.
-    int64_t ns;                       ///< In one step.
-    int64_t usual_ns, peers;          ///< Of its role; set only if it is slow.
+    StackId level, code;     ///< The module, and its `forward`.
+    size_t parent;           ///< Or NOT_FOUND.
+    size_t role;             ///< The same for instances of one class inside parents of one role.
+    const DeviceEvent *last; ///< Keeps a module that calls itself from counting twice.
+    int64_t step_ns;         ///< In the step that is being judged.
+    // Of the steps in which it is slow:
+    Numbers times, usual_times;
+    int64_t peers;
+    bool is_named;   ///< A finding is about it.
+    Savings savings; ///< Only then.
 } Instance;
 
 typedef struct {
     Search *search;
     Map names, roles;
-    VEC(Instance) instances;
+    VEC(Instance) instances; ///< Parents come before their children.
+    size_t *by_level;        ///< One more than a level's instance; 0 until it is needed.
+    bool *is_comparable;     ///< By role.
 } Layers;
 
-static size_t instance_of(Layers *layers, StackId level) {
-    const Trace *trace = layers->search->trace;
-    if (!level) {
-        return NOT_FOUND;
-    }
-    size_t number = map_find(&layers->names, trace_frame(trace, level)->name);
-    if (number != NOT_FOUND) {
-        return number;
-    }
-    size_t parent =
-        instance_of(layers, trace_innermost(trace, trace->levels.items[level].outer)->layer);
-    const char *role =
-        format(layers->roles.arena, "%zu %.*s",
-               parent < layers->instances.count ? layers->instances.items[parent].role : parent,
-               STR_ARG(trace_frame(trace, level)->class));
-    number = map_add(&layers->names, trace_frame(trace, level)->name);
-    if (number >= layers->instances.count) { // Unless it is its own parent.
-        VEC_PUSH(layers->names.arena, layers->instances,
-                 (Instance){
-                     .level = level, .parent = parent, .role = map_add(&layers->roles, str(role))});
-    }
-    return number;
+static StackId layer_around(const Trace *trace, StackId level) {
+    return trace_innermost(trace, trace->levels.items[level].outer)->layer;
 }
 
-static void add_to_instances(Layers *layers, StackId stack, const int64_t *ns_by_group) {
+static Instance *instance_at(const Layers *layers, StackId level) {
+    return &layers->instances.items[layers->by_level[level] - 1];
+}
+
+/** An outer level has a lower index, so a parent is listed first. */
+static void list_instances(Layers *layers) {
     const Trace *trace = layers->search->trace;
-    StackId code = NO_STACK;
-    size_t inner = NOT_FOUND;
-    for (StackId id = stack; id; id = trace->levels.items[id].outer) {
+    Arena *scratch = layers->search->scratch;
+    bool *has_work = NEW_ARRAY(scratch, bool, trace->levels.count);
+    VEC_EACH (event, trace->events) {
+        has_work[event->stack] |= search_has_work(layers->search, event);
+    }
+    for (size_t id = trace->levels.count; id-- > NO_STACK + 1;) {
+        has_work[trace->levels.items[id].outer] |= has_work[id];
+    }
+    for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         const Innermost *in = trace_innermost(trace, id);
-        size_t number = in->layer == id ? instance_of(layers, id) : NOT_FOUND;
-        if (number < layers->instances.count && number != inner) {
-            Instance *instance = &layers->instances.items[inner = number];
-            for (size_t group = 0; group < STEP_GROUPS; group++) {
-                instance->ns_by_group[group] += ns_by_group[group];
+        if (has_work[id] && in->layer == id) {
+            size_t number = map_add(&layers->names, trace_frame(trace, id)->name);
+            layers->by_level[id] = number + 1;
+            if (number >= layers->instances.count) {
+                StackId outer = layer_around(trace, id);
+                const char *role = format(scratch, "%zu %.*s",
+                                          outer ? instance_at(layers, outer)->role : NOT_FOUND,
+                                          STR_ARG(trace_frame(trace, id)->class));
+                VEC_PUSH(scratch, layers->instances,
+                         (Instance){id, .parent = outer ? layers->by_level[outer] - 1 : NOT_FOUND,
+                                    .role = map_add(&layers->roles, str(role))});
             }
-            instance->code = instance->code ? instance->code : code;
+        } else if (has_work[id] && in->code == id && in->layer) {
+            Instance *instance = instance_at(layers, in->layer);
+            instance->code = instance->code ? instance->code : id;
         }
-        code = in->code == id ? id : code;
     }
 }
 
 /** Instances compare if each has a parent of its own, or all have one. `q_proj` and `k_proj` don't.
  */
-static void judge_role(Layers *layers, Offsets members) {
-    AUTO_ARENA scratch = {0};
-    Map parents = {.arena = &scratch};
-    Numbers times = {0};
-    VEC_EACH (member, members) {
-        map_add(&parents, KEY_OF(layers->instances.items[*member].parent));
-        VEC_PUSH(&scratch, times, layers->instances.items[*member].ns);
+static void find_comparable_roles(Layers *layers) {
+    Arena *scratch = layers->search->scratch;
+    size_t roles = layers->roles.keys.count;
+    size_t *members = NEW_ARRAY(scratch, size_t, roles),
+           *parents = NEW_ARRAY(scratch, size_t, roles);
+    Map pairs = {.arena = scratch};
+    VEC_EACH (instance, layers->instances) {
+        size_t pair[] = {instance->role, instance->parent}, known = pairs.keys.count;
+        members[instance->role]++;
+        parents[instance->role] += map_add_copy(&pairs, KEY_OF(pair)) == known;
     }
-    if (times.count < FEWEST_INSTANCES ||
-        (parents.keys.count != members.count && parents.keys.count > 1)) {
-        return;
-    }
-    median_of(times);
-    int64_t usual = times.items[(times.count - 1) / 2], limit = usual / 100 * SLOW_LAYER_PERCENT;
-    size_t slow = times.count - VEC_COUNT_LEADING(time, times, *time <= limit);
-    // Where many are slower, the model has two kinds of layer.
-    VEC_EACH (member, members) {
-        Instance *instance = &layers->instances.items[*member];
-        if (instance->ns_by_group[0] > limit && usual && slow <= 1 + members.count / 8) {
-            instance->usual_ns = usual;
-            instance->peers = (int64_t)members.count - 1;
-        }
+    layers->is_comparable = NEW_ARRAY(scratch, bool, roles);
+    for (size_t role = 0; role < roles; role++) {
+        layers->is_comparable[role] = parents[role] == 1 || parents[role] == members[role];
     }
 }
 
-static int64_t excess_of(const Instance *instance) {
-    return instance->peers ? instance->ns - instance->usual_ns : 0;
+typedef VEC(Instance *) Instances;
+
+static int compare_instances(const void *left, const void *right) {
+    const Instance *a = *(Instance *const *)left, *b = *(Instance *const *)right;
+    return a->role != b->role ? COMPARE(a->role, b->role) : COMPARE(a->step_ns, b->step_ns);
+}
+
+/** The members are those of one role that worked in one step, the quickest first. */
+static void judge_role(Layers *layers, Instances members) {
+    Arena *scratch = layers->search->scratch;
+    int64_t usual_ns = members.items[(members.count - 1) / 2]->step_ns;
+    size_t first_slow = VEC_COUNT_LEADING(
+        member, members, (*member)->step_ns / SLOW_LAYER_PERCENT <= usual_ns / 100);
+    if (members.count < FEWEST_INSTANCES || !layers->is_comparable[members.items[0]->role] ||
+        members.count - first_slow > 1 + members.count / SLOW_LAYER_PARTS) {
+        return;
+    }
+    for (size_t i = first_slow; i < members.count; i++) {
+        Instance *slow = members.items[i];
+        VEC_PUSH(scratch, slow->times, slow->step_ns);
+        VEC_PUSH(scratch, slow->usual_times, usual_ns);
+        slow->peers = (int64_t)members.count - 1;
+    }
+}
+
+static void judge_step(Layers *layers, Offsets events) {
+    const Trace *trace = layers->search->trace;
+    AUTO_ARENA scratch = {0};
+    Instances working = {0};
+    VEC_EACH (index, events) {
+        const DeviceEvent *event = &trace->events.items[*index];
+        for (StackId level = trace_innermost(trace, event->stack)->layer; level;
+             level = layer_around(trace, level)) {
+            Instance *instance = instance_at(layers, level);
+            if (!instance->step_ns) {
+                VEC_PUSH(&scratch, working, instance);
+            }
+            instance->step_ns += instance->last == event ? 0 : event->duration;
+            instance->last = event;
+        }
+    }
+    VEC_SORT(working, compare_instances);
+    for (size_t first = 0, end = 0; first < working.count; first = end) {
+        while (end < working.count && working.items[end]->role == working.items[first]->role) {
+            end++;
+        }
+        judge_role(layers, (Instances){.items = working.items + first, .count = end - first});
+    }
+    VEC_EACH (instance, working) {
+        (*instance)->step_ns = 0;
+    }
+}
+
+/** A step's first collective waits for the other ranks, so collectives are in no layer's time. */
+static void measure(Layers *layers) {
+    const Search *search = layers->search;
+    Offsets *by_step = NEW_ARRAY(search->scratch, Offsets, search->profile->steps.count);
+    VEC_EACH (event, search->trace->events) {
+        if (event->duration > 0 && search_has_work(search, event) &&
+            trace_innermost(search->trace, event->stack)->layer) {
+            VEC_PUSH(search->scratch, by_step[profile_step_of(search->profile, event)],
+                     (size_t)(event - search->trace->events.items));
+        }
+    }
+    for (size_t step = 0; step < search->profile->steps.count; step++) {
+        judge_step(layers, by_step[step]);
+    }
+}
+
+/** In the median of its slow steps; 0 unless the steps agree that it is slow. */
+static int64_t excess_of(const Layers *layers, const Instance *instance) {
+    int64_t slow_steps = (int64_t)instance->times.count;
+    bool is_agreed = slow_steps >= FEWEST_AGREEING_STEPS &&
+                     slow_steps * 100 >= layers->search->verdict->steps * AGREEING_STEPS_PERCENT;
+    return is_agreed ? median_of(instance->times) - median_of(instance->usual_times) : 0;
+}
+
+/** A slow layer is named by the innermost module that has most of its excess. */
+static void choose_named(Layers *layers, Instance *outer) {
+    Instance *named = outer;
+    int64_t least_ns = excess_of(layers, outer) / 100 * INNER_MODULE_PERCENT;
+    VEC_EACH (instance, layers->instances) {
+        if (instance->parent == (size_t)(named - layers->instances.items) &&
+            excess_of(layers, instance) > least_ns) {
+            named = instance;
+        }
+    }
+    named->is_named = true;
+}
+
+static void collect_events(Layers *layers) {
+    const Search *search = layers->search;
+    const Trace *trace = search->trace;
+    VEC_EACH (event, trace->events) {
+        StackId level =
+            search_has_work(search, event) ? trace_innermost(trace, event->stack)->layer : NO_STACK;
+        while (level && !instance_at(layers, level)->is_named) {
+            level = layer_around(trace, level);
+        }
+        if (level) {
+            VEC_PUSH(search->scratch, instance_at(layers, level)->savings, (Saving){event});
+        }
+    }
 }
 
 static const char *instance_in_words(const Search *search, const Instance *instance) {
@@ -99,88 +196,53 @@ static const char *instance_in_words(const Search *search, const Instance *insta
     return format(search->arena, "%s%.*s", is_range ? "Layer " : "", STR_ARG(frame->instance));
 }
 
-/** It is named by the innermost module that has most of its excess. */
-static void report_layer(Layers *layers, const Instance *outer) {
-    Search *search = layers->search;
-    const Instance *slow = outer;
-    VEC_EACH (instance, layers->instances) { // Children come after their parents.
-        if (instance->parent == (size_t)(slow - layers->instances.items) &&
-            excess_of(instance) > excess_of(outer) / 4 * 3) {
-            slow = instance;
-        }
-    }
+static Finding word(const Layers *layers, const Instance *slow) {
+    const Search *search = layers->search;
+    Arena *arena = search->arena;
     const Name *code = slow->code ? name_of_level(search->namer, slow->code) : NULL;
     const Instance *parent =
         slow->parent == NOT_FOUND ? NULL : &layers->instances.items[slow->parent];
-    search_report(
-        search,
-        (Finding){
-            .claims[CAUSE_WORK] =
-                greater(excess_of(outer), excess_of(slow)) * search->verdict->steps,
-            .advice = "See how its shapes or its data type differ from the others'.",
-            .code = code,
-            .summary =
-                format(search->arena, "%s%s%s takes %.1f times as long as the others%s",
-                       instance_in_words(search, slow), parent ? " of " : "",
-                       parent ? instance_in_words(search, parent) : "",
-                       (double)slow->ns / (double)slow->usual_ns, at_place(search->arena, code)),
-            .evidence = format(search->arena,
-                               "Its kernels take %s a step, and those of the %lld others about %s.",
-                               time_text(search->arena, slow->ns), (long long)slow->peers,
-                               time_text(search->arena, slow->usual_ns))});
-}
-
-/** The stage's steps are dealt out to the groups in turn, and each instance gets their median. */
-static void time_instances(Layers *layers) {
-    const Search *search = layers->search;
-    const Profile *profile = search->profile;
-    size_t *turns = NEW_ARRAY(search->scratch, size_t, profile->steps.count), dealt = 0; // From 1.
-    for (size_t i = 0; i < profile->steps.count; i++) {
-        const StepTimes *step = &profile->steps.items[i];
-        turns[i] = step->is_counted && step->stage == search->verdict->stage ? ++dealt : 0;
-    }
-    int64_t *sums = NEW_ARRAY(search->scratch, int64_t, search->trace->levels.count * STEP_GROUPS);
-    VEC_EACH (event, search->trace->events) {
-        uint32_t step = profile_step_of(profile, event);
-        // A step's first collective waits for the other ranks, which is not its layer's doing.
-        if (step != NO_STEP && turns[step] && event->device == profile->device &&
-            !profile->is_collective[event->name]) {
-            sums[(size_t)event->stack * STEP_GROUPS + (turns[step] - 1) % STEP_GROUPS] +=
-                event->duration;
-        }
-    }
-    for (StackId id = NO_STACK + 1; id < search->trace->levels.count; id++) {
-        const int64_t *own = &sums[(size_t)id * STEP_GROUPS];
-        if (own[0] || own[1] || own[2]) {
-            add_to_instances(layers, id, own);
-        }
-    }
-    VEC_EACH (instance, layers->instances) {
-        Numbers means = {.items = instance->ns_by_group};
-        for (; means.count < STEP_GROUPS && means.count < dealt; means.count++) {
-            means.items[means.count] /=
-                (int64_t)((dealt - means.count + STEP_GROUPS - 1) / STEP_GROUPS);
-        }
-        instance->ns = median_of(means);
-    }
+    int64_t ns = median_of(slow->times), usual_ns = median_of(slow->usual_times);
+    return (Finding){
+        .code = code,
+        .figures = {{"layer_ns", ns}, {"usual_ns", usual_ns}, {"others", slow->peers}},
+        .summary = format(arena, "%s%s%s takes %.1f times as long as the others%s",
+                          instance_in_words(search, slow), parent ? " of " : "",
+                          parent ? instance_in_words(search, parent) : "",
+                          (double)ns / (double)usual_ns, at_place(arena, code)),
+        .evidence =
+            format(arena, "Its work takes %s in %s, and that of the %lld others about %s.",
+                   time_text(arena, ns), search_steps_in_words(search, (int64_t)slow->times.count),
+                   (long long)slow->peers, time_text(arena, usual_ns)),
+        .advice = "See how its shapes or its data type differ from the others'.",
+    };
 }
 
 void find_slow_layer(Search *search) {
-    Layers layers = {search, .names.arena = search->scratch, .roles.arena = search->scratch};
-    time_instances(&layers);
-    Offsets *roles = NEW_ARRAY(search->scratch, Offsets, layers.roles.keys.count);
-    for (size_t i = 0; i < layers.instances.count; i++) {
-        VEC_PUSH(search->scratch, roles[layers.instances.items[i].role], i);
-    }
-    for (size_t role = 0; role < layers.roles.keys.count; role++) {
-        judge_role(&layers, roles[role]);
-    }
+    Layers layers = {search, .names.arena = search->scratch, .roles.arena = search->scratch,
+                     .by_level = NEW_ARRAY(search->scratch, size_t, search->trace->levels.count)};
+    list_instances(&layers);
+    find_comparable_roles(&layers);
+    measure(&layers);
+    int64_t busy_ns = verdict_busy_ns(search->verdict) / search->verdict->steps;
     VEC_EACH (instance, layers.instances) {
-        bool is_outermost =
-            instance->parent == NOT_FOUND || !layers.instances.items[instance->parent].peers;
-        if (is_outermost &&
-            excess_of(instance) * search->verdict->steps > verdict_busy_ns(search->verdict) / 20) {
-            report_layer(&layers, instance);
+        bool is_outermost = instance->parent == NOT_FOUND ||
+                            !excess_of(&layers, &layers.instances.items[instance->parent]);
+        if (is_outermost && excess_of(&layers, instance) > busy_ns / 100 * LAYER_EXCESS_PERCENT) {
+            choose_named(&layers, instance);
         }
+    }
+    collect_events(&layers);
+    VEC_EACH (slow, layers.instances) {
+        if (!slow->savings.count) {
+            continue;
+        }
+        // Its kernels differ from the others', so each gives the same share of its time.
+        double share = (double)excess_of(&layers, slow) * (double)slow->times.count /
+                       (double)savings_events_ns(slow->savings);
+        VEC_EACH (saving, slow->savings) {
+            saving->ns = (int64_t)((double)saving->event->duration * share);
+        }
+        search_report_savings(search, word(&layers, slow), slow->savings);
     }
 }

@@ -1,126 +1,234 @@
-// One piece of code runs several small kernels in a row, which could be fused.
-#include "trace/analyse/findings.h"
+/*
+ * Several small kernels run in a row, and could be fused. The runs are found without looking at
+ * stacks, which only say whose they are. So a trace has the same runs with and without its stacks.
+ */
+#include "trace/analyse/savings.h"
 
-/** The runs of small kernels that one piece of code launches. */
 typedef struct {
-    StackId stack;
-    bool is_replay; ///< The stack is that of a graph's replay, and not the kernels' own.
-    int64_t runs, kernels;
-    int64_t span_ns, busy_ns; ///< On the device, with and without the gaps.
+    Savings kernels;
+    int64_t gaps_ns; ///< Between them, while the next was already launched.
+    StackId stack;   ///< Of the code that launches most of them, or else of that around them all.
+    bool has_others; ///< Other code launches the rest.
+} Run;
+
+/** The runs of one piece of code. */
+typedef struct {
+    VEC(Run) runs;
+    Savings kernels;
+    int64_t gaps_ns;
 } Runs;
 
 typedef struct {
-    Search *search;
+    const Search *search;
     Map keys;
     VEC(Runs) by_code;
-    const DeviceEvent *first, *last; ///< Of the run so far.
-    int64_t length, end, busy_ns;
+    Run run; ///< The one that is being read.
 } RunSearch;
 
-/** What a run stays within: a module's call, or else a function's. */
-static StackId scope_of(const Trace *trace, StackId stack) {
-    const Innermost *in = trace_innermost(trace, stack);
-    return in->caller > in->module ? in->caller : in->module;
+/** The part that two stacks share. It ignores the lines that their functions are at. */
+static StackId shared_stack(const Trace *trace, StackId a, StackId b) {
+    const Level *levels = trace->levels.items;
+    while (levels[a].outer != levels[b].outer || levels[a].name != levels[b].name) {
+        StackId *inner = a > b ? &a : &b;
+        *inner = levels[*inner].outer;
+    }
+    return a;
+}
+
+static NameId caller_name(const Trace *trace, StackId stack) {
+    return trace->levels.items[trace_innermost(trace, stack)->caller].name;
+}
+
+static void find_code(const Trace *trace, Run *run) {
+    NameId winner = NO_NAME;
+    int64_t lead = 0;
+    VEC_EACH (kernel, run->kernels) {
+        vote_by_time(&winner, &lead, caller_name(trace, kernel->event->stack), 1);
+    }
+    StackId shared = run->kernels.items[0].event->stack, winners = NO_STACK;
+    size_t votes = 0;
+    VEC_EACH (kernel, run->kernels) {
+        shared = shared_stack(trace, shared, kernel->event->stack);
+        if (winner && caller_name(trace, kernel->event->stack) == winner) {
+            winners = kernel->event->stack;
+            votes++;
+        }
+    }
+    bool has_won = votes > run->kernels.count / 2 && votes >= FEWEST_SMALL_KERNELS;
+    run->stack = has_won ? winners : shared;
+    run->has_others = has_won && votes < run->kernels.count;
+}
+
+static void add_run(Arena *arena, Runs *sum, const Run *run) {
+    VEC_PUSH(arena, sum->runs, *run);
+    VEC_EACH (kernel, run->kernels) {
+        VEC_PUSH(arena, sum->kernels, *kernel);
+    }
+    sum->gaps_ns += run->gaps_ns;
 }
 
 static void end_run(RunSearch *runs) {
     const Trace *trace = runs->search->trace;
-    if (runs->length >= FEWEST_SMALL_KERNELS) {
-        const Innermost *in = trace_innermost(trace, runs->first->stack);
-        const char *key =
-            format(runs->keys.arena, "%u %.*s", trace->levels.items[in->caller].name,
-                   STR_ARG(in->module ? trace_frame(trace, in->module)->class : str("")));
-        size_t number = map_add(&runs->keys, str(key));
-        if (number == runs->by_code.count) {
-            const DeviceEvent *first = runs->first;
-            bool is_replay = first->launch != NO_LAUNCH && !first->has_lent_stack &&
-                             !first->has_noted_stack &&
-                             trace->calls.items[first->launch].is_graph_replay;
-            VEC_PUSH(runs->keys.arena, runs->by_code, (Runs){first->stack, is_replay});
-        }
-        Runs *sum = &runs->by_code.items[number];
-        Interval time = {runs->first->start, runs->end};
-        sum->runs++;
-        sum->kernels += runs->length;
-        sum->busy_ns += runs->busy_ns;
-        sum->span_ns +=
-            time.end - time.start - interval_set_overlap(&runs->search->profile->overheads, time);
+    Arena *scratch = runs->search->scratch;
+    if (runs->run.kernels.count < FEWEST_SMALL_KERNELS) {
+        runs->run.kernels.count = 0;
+        runs->run.gaps_ns = 0;
+        return;
     }
-    runs->length = runs->busy_ns = 0;
+    find_code(trace, &runs->run);
+    StackId module = trace_innermost(trace, runs->run.stack)->module;
+    const char *key = format(scratch, "%u %.*s", caller_name(trace, runs->run.stack),
+                             STR_ARG(module ? trace_frame(trace, module)->class : str("")));
+    size_t number = map_add(&runs->keys, str(key));
+    if (number >= runs->by_code.count) {
+        VEC_PUSH(scratch, runs->by_code, (Runs){0});
+    }
+    add_run(scratch, &runs->by_code.items[number], &runs->run);
+    runs->run = (Run){0};
+}
+
+/** A gap that ends with a late launch is the host's, and another kind of finding has it. */
+static int64_t queued_ns(const Search *search, const DeviceEvent *last, const DeviceEvent *event) {
+    Interval gap = {last->start + last->duration, event->start};
+    if (event->launch == NO_LAUNCH || gap.end <= gap.start ||
+        search->trace->calls.items[event->launch].time > gap.start) {
+        return 0;
+    }
+    return length_of(gap) - interval_set_overlap(&search->profile->overheads, gap);
 }
 
 static void add_to_run(RunSearch *runs, const DeviceEvent *event) {
-    const Trace *trace = runs->search->trace;
-    // After a longer pause, something other than launching came between.
-    enum { LONGEST_PAUSE_NS = 200000 };
-    if (runs->length &&
-        (scope_of(trace, event->stack) != scope_of(trace, runs->first->stack) ||
-         event->step != runs->first->step || event->start > runs->end + LONGEST_PAUSE_NS)) {
-        end_run(runs);
+    if (runs->run.kernels.count) {
+        const DeviceEvent *last = VEC_LAST(runs->run.kernels)->event;
+        if (event->step != last->step ||
+            event->start > last->start + last->duration + LONGEST_PAUSE_IN_A_RUN_NS) {
+            end_run(runs);
+        } else {
+            runs->run.gaps_ns += queued_ns(runs->search, last, event);
+        }
     }
-    runs->first = runs->length++ ? runs->first : event;
-    runs->last = event;
-    runs->busy_ns += event->duration;
-    runs->end = event->start + event->duration;
+    VEC_PUSH(runs->search->scratch, runs->run.kernels, (Saving){event, event->duration});
 }
 
-static void report_runs(Search *search, const Runs *runs) {
-    const Innermost *in = trace_innermost(search->trace, runs->stack);
-    const Name *code = in->caller ? name_of_level(search->namer, in->caller) : NULL;
-    Str subject = code ? code->frame.function : str("A step");
-    if (runs->is_replay || in->module) {
-        subject =
-            runs->is_replay ? str("A CUDA graph") : trace_frame(search->trace, in->module)->class;
-    }
-    int64_t steps = search->verdict->steps;
-    int64_t gaps_ns =
-        lesser(greater(0, runs->span_ns - runs->busy_ns), search->unclaimed[CAUSE_QUEUED]);
-    if (!search_is_share(search, runs->busy_ns + gaps_ns, LEAST_FINDING_PERCENT)) {
-        return;
-    }
-    search_report(
-        search,
-        (Finding){
-            .claims = {[CAUSE_WORK] = runs->busy_ns, [CAUSE_QUEUED] = gaps_ns},
-            .code = code,
-            .summary = format(
-                search->arena, "%.*s runs %lld small kernels in a row, %s%s", STR_ARG(subject),
-                (long long)((runs->kernels + runs->runs / 2) / runs->runs),
-                count_text(search->arena, greater(1, (runs->runs + steps / 2) / steps), "time"),
-                at_place(search->arena, code)),
-            .evidence = "Each takes under 10 us, which is mostly the cost of being a kernel of its "
-                        "own.",
-            .advice = "Fuse them."});
-}
-
-void find_small_kernels(Search *search) {
-    if (!search->trace->has_device) {
-        return;
-    }
-    const Profile *profile = search->profile;
-    bool *is_fusible = NEW_ARRAY(search->scratch, bool, search->trace->names.keys.count);
-    VEC_EACH (sample, profile->samples[OF_DEVICE]) {
-        is_fusible[sample->key.name] |= sample->category > CATEGORY_COMMUNICATION;
-    }
-    RunSearch runs = {search, .keys.arena = search->scratch};
+static void measure(RunSearch *runs) {
+    const Search *search = runs->search;
+    Categorizer categorizer = {.arena = search->scratch, .trace = search->trace};
     VEC_EACH (event, search->trace->events) {
-        uint32_t step = profile_step_of(profile, event);
-        if (step == NO_STEP || event->device != profile->device ||
-            !profile->steps.items[step].is_counted ||
-            profile->steps.items[step].stage != search->verdict->stage) {
+        if (event->device != search->profile->device) {
             continue;
         }
         if (event->kind == DEVICE_KERNEL && event->duration < SMALL_KERNEL_NS &&
-            is_fusible[event->name]) {
-            add_to_run(&runs, event);
+            search_has_work(search, event) && search_unclaimed_ns(search, event) &&
+            categorize(&categorizer, event->name, NO_STACK) != CATEGORY_ATTENTION) {
+            add_to_run(runs, event);
         } else {
-            end_run(&runs);
+            end_run(runs);
         }
     }
-    end_run(&runs);
-    VEC_EACH (sum, runs.by_code) {
-        if (sum->kernels >= search->verdict->steps * 2 * FEWEST_SMALL_KERNELS) {
-            report_runs(search, sum);
+    end_run(runs);
+}
+
+static int compare_runs(const void *left, const void *right) {
+    const Run *a = left, *b = right;
+    return a->kernels.count != b->kernels.count
+               ? COMPARE(a->kernels.count, b->kernels.count)
+               : COMPARE(a->kernels.items[0].event, b->kernels.items[0].event);
+}
+
+/** Sorts the runs by length, and returns the one that has the middle kernel. */
+static const Run *typical_run(Runs *sum) {
+    VEC_SORT(sum->runs, compare_runs);
+    const Run *run = sum->runs.items;
+    for (size_t passed = run->kernels.count; passed <= sum->kernels.count / 2;) {
+        passed += (++run)->kernels.count;
+    }
+    return run;
+}
+
+static const char *owner_in_words(const Search *search, const Run *run, const Name *code) {
+    const Trace *trace = search->trace;
+    const DeviceEvent *first = run->kernels.items[0].event;
+    StackId module = trace_innermost(trace, run->stack)->module;
+    if (first->launch != NO_LAUNCH && trace->calls.items[first->launch].is_graph_replay &&
+        trace->calls.items[first->launch].stack == run->stack) {
+        return "A CUDA graph";
+    }
+    if (module && (!code || str_starts(code->frame.function, "forward"))) {
+        return str_copy(search->arena, trace_frame(trace, module)->class);
+    }
+    return code ? str_copy(search->arena, code->frame.function) : "A step";
+}
+
+/** Such as "6" or "8 to 10". The shortest and the longest tenth of the runs are left out. */
+static const char *lengths_in_words(Arena *arena, const Runs *sorted, const Run *typical) {
+    size_t tenth = sorted->runs.count / 10;
+    const Run *longest = VEC_LAST(sorted->runs) - tenth;
+    size_t least = sorted->runs.items[tenth].kernels.count;
+    size_t most = (typical > longest ? typical : longest)->kernels.count;
+    return least < most ? format(arena, "%zu to %zu", least, most) : format(arena, "%zu", most);
+}
+
+static bool has_products(const Search *search, const Run *run) {
+    Categorizer categorizer = {.arena = search->scratch, .trace = search->trace};
+    VEC_EACH (kernel, run->kernels) {
+        if (categorize(&categorizer, kernel->event->name, NO_STACK) == CATEGORY_GEMM) {
+            return true;
         }
+    }
+    return false;
+}
+
+/** `is_mixed` says that the runs are those of several pieces of code. */
+static Finding word(const Search *search, Runs *sum, bool is_mixed) {
+    Arena *arena = search->arena;
+    const Run *typical = typical_run(sum);
+    StackId caller = trace_innermost(search->trace, typical->stack)->caller;
+    const Name *code = caller ? name_of_level(search->namer, caller) : NULL;
+    const char *owner = owner_in_words(search, typical, code);
+    const char *part = is_mixed ? "some" : typical->has_others ? "most" : NULL;
+    int64_t runs = (int64_t)sum->runs.count;
+    int64_t call_ns = savings_events_ns(sum->kernels) / (int64_t)sum->kernels.count;
+    return (Finding){
+        .claims[CAUSE_QUEUED] = sum->gaps_ns,
+        .code = code,
+        .figures = {{"in_a_row", (int64_t)typical->kernels.count},
+                    {"runs", runs / search->verdict->steps},
+                    {"call_ns", call_ns}},
+        .summary = format(
+            arena, "%s runs %s small kernels in a row, %s%s%s", part ? "A step" : owner,
+            lengths_in_words(arena, sum, typical), search_times_in_words(search, runs),
+            part && code ? format(arena, ", %s in %s", part, owner) : "", at_place(arena, code)),
+        .evidence = format(
+            arena,
+            "A typical run has %s. They take %s on average, much of which is the "
+            "cost of starting a kernel.%s",
+            kernels_in_words(search, typical->kernels), time_text(arena, call_ns),
+            has_products(search, typical) ? " The work of matrix products would remain." : ""),
+        .advice = "Fuse them, by hand or with torch.compile.",
+    };
+}
+
+static bool is_enough(const Search *search, const Runs *sum) {
+    int64_t ns =
+        savings_ns(search, sum->kernels) + lesser(sum->gaps_ns, search->unclaimed[CAUSE_QUEUED]);
+    return (int64_t)sum->kernels.count >= search->verdict->steps * FEWEST_SMALL_KERNELS_IN_A_STEP &&
+           search_is_share(search, ns, LEAST_FINDING_PERCENT);
+}
+
+void find_small_kernels(Search *search) {
+    RunSearch runs = {search, .keys.arena = search->scratch};
+    measure(&runs);
+    Runs rest = {0}; // What is too little for a finding of its own may make one together.
+    VEC_EACH (sum, runs.by_code) {
+        if (is_enough(search, sum)) {
+            search_report_savings(search, word(search, sum, false), sum->kernels);
+            continue;
+        }
+        VEC_EACH (run, sum->runs) {
+            add_run(search->scratch, &rest, run);
+        }
+    }
+    if (is_enough(search, &rest)) {
+        search_report_savings(search, word(search, &rest, true), rest.kernels);
     }
 }
