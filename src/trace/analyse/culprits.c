@@ -139,6 +139,7 @@ Culprits culprits_find(Arena *arena, const Profile *profile) {
     size_t stacks = trace->levels.count, names = trace->names.keys.count;
     Culprits culprits = {
         .call_ns = NEW_ARRAY(arena, int64_t, trace->calls.count),
+        .uploads = NEW_ARRAY(arena, bool, trace->calls.count),
         .launches_little = NEW_ARRAY(arena, bool, stacks),
         .quiet = NEW_ARRAY(arena, StackId, stacks),
         .minor = NEW_ARRAY(arena, StackId, stacks),
@@ -147,6 +148,8 @@ Culprits culprits_find(Arena *arena, const Profile *profile) {
     VEC_EACH (event, trace->events) {
         if (event->launch != NO_LAUNCH) {
             culprits.call_ns[event->launch] += event->duration;
+            culprits.uploads[event->launch] = event->kind == DEVICE_MEMCPY &&
+                                              str_contains(trace_name(trace, event->name), "HtoD");
         }
     }
     AUTO_ARENA scratch = {0};

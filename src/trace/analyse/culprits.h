@@ -6,6 +6,7 @@
 /** Each array is by stack, unless it says otherwise. */
 typedef struct {
     int64_t *call_ns;      ///< By call: the device time that it launches.
+    bool *uploads;         ///< By call: it copies from the host to the device.
     bool *launches_little; ///< Under EDGE_PERCENT of the device's work is launched in it.
     StackId *quiet;        ///< The function to name within code that launches nothing; or NO_STACK.
     StackId *minor;        ///< The same within code outside the model that launches little.

@@ -102,12 +102,18 @@ static bool is_repeated(const Reading *reading, const Wait *wait) {
             levels[waiting_function(reading->trace, wait[1].call)].name == function);
 }
 
+/** It brings no results, though it may come late: a step lasts until the next one's label. */
+static bool is_upload(const Reading *reading, const Wait *wait) {
+    return reading->culprits->uploads[wait->call - reading->trace->calls.items];
+}
+
 /** The longest of the late waits. A step with none may wait at its start, for the one before. */
 static const Wait *find_wait_for_results(const Reading *reading) {
     const Wait *best[2] = {0}; // By whether they are repeated.
     VEC_EACH (wait, reading->waits) {
         const Wait **found = &best[is_repeated(reading, wait)];
-        if (wait->before_ns >= reading->all_ns / 100 * RESULTS_AFTER_PERCENT &&
+        if (!is_upload(reading, wait) &&
+            wait->before_ns >= reading->all_ns / 100 * RESULTS_AFTER_PERCENT &&
             (!*found || wait->blocked_ns >= (*found)->blocked_ns)) {
             *found = wait;
         }
@@ -117,7 +123,7 @@ static const Wait *find_wait_for_results(const Reading *reading) {
     }
     const Wait *longest = NULL;
     VEC_EACH (wait, reading->waits) {
-        if (is_at_edge(reading, wait->before_ns) &&
+        if (!is_upload(reading, wait) && is_at_edge(reading, wait->before_ns) &&
             (!longest || wait->blocked_ns > longest->blocked_ns)) {
             longest = wait;
         }
