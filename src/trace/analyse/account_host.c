@@ -325,6 +325,26 @@ static void add_thread(Blaming *blaming, uint32_t thread, Delays delays) {
     end_stretch(blaming);
 }
 
+/** Not every profiler marks the loading of a kernel. Then it shows as a slow first launch. */
+static IntervalSet find_loadings(Arena *arena, const Trace *trace) {
+    bool *is_loaded = NEW_ARRAY(arena, bool, trace->names.keys.count);
+    Intervals loadings = {0};
+    VEC_EACH (loading, trace->loadings) {
+        VEC_PUSH(arena, loadings, *loading);
+    }
+    VEC_EACH (event, trace->events) {
+        if (event->kind != DEVICE_KERNEL || event->launch == NO_LAUNCH || is_loaded[event->name]) {
+            continue;
+        }
+        is_loaded[event->name] = true;
+        const RuntimeCall *launch = &trace->calls.items[event->launch];
+        if (launch->duration >= SHORTEST_FIRST_USE_NS) {
+            VEC_PUSH(arena, loadings, (Interval){launch->time, launch->time + launch->duration});
+        }
+    }
+    return interval_set_of(arena, loadings);
+}
+
 void account_add_delays(Account *account, const Delays *by_thread) {
     const Trace *trace = account->profile->trace;
     AUTO_ARENA scratch = {0};
@@ -335,7 +355,7 @@ void account_add_delays(Account *account, const Delays *by_thread) {
         &scratch,
         culprits_find(&scratch, account->profile),
         .host_collectives = interval_set_of(&scratch, trace->host_collectives),
-        .loadings = interval_set_of(&scratch, trace->loadings),
+        .loadings = find_loadings(&scratch, trace),
         .cost_keys.arena = &scratch,
         .charge_keys.arena = &scratch,
     };
