@@ -84,8 +84,7 @@ enum {
 // Findings, as shares of the steps' time unless they say otherwise.
 enum {
     LEAST_FINDING_PERCENT = 2,
-    /** A function with less is no finding if recording inflates it, or if it is one of many between
-     * steps. */
+    /** A function with less is no finding if recording inflates it. */
     LONE_FUNCTION_PERCENT = 5,
     /** A healthy real server in graphs, without overlap scheduling, has a gap of 7%. */
     HOST_GAP_PERCENT = 8,

@@ -1,15 +1,15 @@
 // One function keeps the device waiting, and launches little or nothing.
 #include "trace/analyse/findings.h"
 
-/** The costs between steps that are small on their own make one finding together, in host_gap.c. */
+/** The costs between steps that are each a small part make one finding together, in host_gap.c. */
 static bool stands_alone(const Search *search, const Total *work, int64_t gap_ns) {
     bool is_in_gap = work->between_ns > work->ns / 2;
     if (!work->code && !work->detail) {
         return search_is_share(search, work->ns, UNNAMED_WORK_PERCENT);
     }
     bool is_distinct = !is_in_gap || work->between_ns > gap_ns / INNER_FUNCTION_PARTS;
-    return (is_distinct && !search_is_inflated(search, work)) ||
-           search_is_share(search, work->ns, LONE_FUNCTION_PERCENT);
+    return is_distinct && (!search_is_inflated(search, work) ||
+                           search_is_share(search, work->ns, LONE_FUNCTION_PERCENT));
 }
 
 static Finding word(const Search *search, const Total *work) {
