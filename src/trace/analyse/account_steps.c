@@ -139,6 +139,25 @@ static void separate_first_compilation(Comparing *comparing) {
     }
 }
 
+/** Ranks start to record at different times, and the early ones then wait in a collective. */
+static void separate_late_starts(Comparing *comparing) {
+    StepAccount *steps = comparing->account->steps;
+    Numbers times = {0};
+    VEC_EACH (index, comparing->steps) {
+        if (!starts_recording(comparing, *index)) {
+            VEC_PUSH(comparing->scratch, times, steps[*index].ns[CAUSE_COMMUNICATION]);
+        }
+    }
+    numbers_sort(times);
+    VEC_EACH (index, comparing->steps) {
+        if (times.count && starts_recording(comparing, *index)) {
+            int64_t excess = greater(0, steps[*index].ns[CAUSE_COMMUNICATION] - *VEC_LAST(times));
+            steps[*index].ns[CAUSE_COMMUNICATION] -= excess;
+            steps[*index].ns[CAUSE_PROFILER] += excess;
+        }
+    }
+}
+
 // Missed graphs.
 
 static void separate_graph_misses(Comparing *comparing) {
@@ -284,6 +303,7 @@ static void compare_stage(Account *account, Stage stage) {
     separate_first_compilation(&comparing);
     separate_stalls(&comparing, false);
     separate_stalls(&comparing, true);
+    separate_late_starts(&comparing);
     separate_graph_misses(&comparing);
     int64_t unrecorded_ns = profile->trace->unrecorded_ns[stage];
     if (unrecorded_ns && !is_unrecorded_too_short(&comparing, unrecorded_ns)) {
