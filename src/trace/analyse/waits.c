@@ -92,14 +92,15 @@ static bool is_at_edge(const Reading *reading, int64_t before_ns) {
     return lesser(before_ns, reading->all_ns - before_ns) <= reading->all_ns / 100 * EDGE_PERCENT;
 }
 
+static NameId function_of(const Reading *reading, const Wait *wait) {
+    return reading->trace->levels.items[waiting_function(reading->trace, wait->call)].name;
+}
+
 /** One that a function repeats, as for each layer or request, is not for the step's results. */
 static bool is_repeated(const Reading *reading, const Wait *wait) {
-    const Level *levels = reading->trace->levels.items;
-    NameId function = levels[waiting_function(reading->trace, wait->call)].name;
-    return (wait > reading->waits.items &&
-            levels[waiting_function(reading->trace, wait[-1].call)].name == function) ||
-           (wait < VEC_LAST(reading->waits) &&
-            levels[waiting_function(reading->trace, wait[1].call)].name == function);
+    NameId function = function_of(reading, wait);
+    return (wait > reading->waits.items && function_of(reading, wait - 1) == function) ||
+           (wait < VEC_LAST(reading->waits) && function_of(reading, wait + 1) == function);
 }
 
 /** It brings no results, though it may come late: a step lasts until the next one's label. */
@@ -118,6 +119,11 @@ static const Wait *find_wait_for_results(const Reading *reading) {
             *found = wait;
         }
     }
+    // A loop over the results has waited for them, if the wait after it finds the device idle.
+    if (best[false] && best[true] && best[false]->drains && !blocks(best[false]) &&
+        is_at_edge(reading, best[true]->before_ns)) {
+        return best[true];
+    }
     if (best[false] || best[true]) {
         return best[false] ? best[false] : best[true];
     }
@@ -131,9 +137,19 @@ static const Wait *find_wait_for_results(const Reading *reading) {
     return longest;
 }
 
+/** Whether the wait before it is of the same function, which has launched nothing since. */
+static bool continues_loop(const Reading *reading, const Wait *wait) {
+    Numbers launches = reading->result->launches;
+    size_t before = VEC_COUNT_LEADING(time, launches, *time < wait->time.start);
+    return wait > reading->waits.items &&
+           function_of(reading, wait - 1) == function_of(reading, wait) &&
+           (!before || launches.items[before - 1] < wait[-1].time.end);
+}
+
 static bool is_sync(const Reading *reading, const Wait *wait) {
     Interval just_before = {wait->time.start - SHORTEST_BLOCKING_WAIT_NS, wait->call->time};
     bool is_for_new_work = !is_at_edge(reading, wait->before_ns) &&
+
                            interval_set_overlap(&reading->profile->busy, just_before);
     return wait->drains && (blocks(wait) || is_for_new_work);
 }
@@ -168,8 +184,12 @@ static void judge_waits(Reading *reading) {
     if (!for_results) { // Without a wait, a saving could be carried on for ever.
         VEC_PUSH(reading->arena, *catch_ups, reading->step.start);
     }
+    bool is_needless = false;
     VEC_EACH (wait, reading->waits) {
-        if (wait != for_results && is_sync(reading, wait)) {
+        // A loop's later waits find the device idle whatever its first one is, and go with that.
+        is_needless = wait != for_results &&
+                      (continues_loop(reading, wait) ? is_needless : is_sync(reading, wait));
+        if (is_needless) {
             add_sync(reading, wait);
         } else if (wait == for_results || blocks(wait)) {
             VEC_PUSH(reading->arena, *catch_ups, wait->call->time);
