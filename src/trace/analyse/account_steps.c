@@ -15,7 +15,8 @@ typedef struct {
     const Profile *profile;
     Arena *scratch;
     Stage stage;
-    Offsets steps; ///< The stage's counted ones.
+    Offsets steps;     ///< The stage's counted ones.
+    bool is_of_graphs; ///< Those that replay no graph have been left out.
 } Comparing;
 
 static int64_t share_of(int64_t ns, int64_t part, int64_t whole) {
@@ -27,7 +28,8 @@ static int64_t steady_host_ns(const StepAccount *step) {
 }
 
 static bool is_of_stage(const Comparing *comparing, const Charge *charge) {
-    return step_counts_for(&comparing->profile->steps.items[charge->step], comparing->stage);
+    return step_counts_for(&comparing->profile->steps.items[charge->step], comparing->stage) &&
+           (!comparing->is_of_graphs || comparing->account->steps[charge->step].replays_graph);
 }
 
 /** The charge keeps the rest. A cause that has charges gets a new one, so pointers to them lapse.
@@ -255,8 +257,28 @@ static void cut_to_fit(Comparing *comparing, int64_t excess_ns) {
     }
 }
 
+/** A true time that is no longer than a step with a graph says nothing of those that miss one. */
+static void keep_steps_like_the_timed(Comparing *comparing) {
+    const StepAccount *steps = comparing->account->steps;
+    Offsets with_graph = {0};
+    Numbers lengths = {0};
+    bool has_misses = false;
+    VEC_EACH (index, comparing->steps) {
+        has_misses |= steps[*index].ns[CAUSE_GRAPH_MISS] > 0;
+        if (steps[*index].replays_graph) {
+            VEC_PUSH(comparing->scratch, with_graph, *index);
+            VEC_PUSH(comparing->scratch, lengths, length_of(steps[*index].time));
+        }
+    }
+    if (has_misses && comparing->account->unrecorded_ns[comparing->stage] <= median_of(lengths)) {
+        comparing->steps = with_graph;
+        comparing->is_of_graphs = true;
+    }
+}
+
 static void separate_tracer(Comparing *comparing) {
     Account *account = comparing->account;
+    keep_steps_like_the_timed(comparing);
     int64_t excess_ns = excess_over_unrecorded(comparing);
     int64_t call_ns = find_cost_of_a_call(comparing, excess_ns);
     VEC_EACH (charge, account->charges) {
