@@ -44,8 +44,9 @@ bool search_is_share(const Search *search, int64_t ns, int percent) {
 
 bool search_is_host_cost(const Search *search, const Total *total) {
     int64_t steps = search->verdict->steps;
+    bool is_lone = steps == 1 && search->profile->steps.count > 1;
     return total->ns / steps >= LEAST_HOST_FINDING_NS && total->count >= lesser(2, steps) &&
-           search_is_share(search, total->ns, LEAST_FINDING_PERCENT);
+           search_is_share(search, total->ns, is_lone ? LONE_STEP_PERCENT : LEAST_FINDING_PERCENT);
 }
 
 bool search_is_inflated(const Search *search, const Total *total) {
