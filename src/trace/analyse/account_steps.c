@@ -257,7 +257,7 @@ static void cut_to_fit(Comparing *comparing, int64_t excess_ns) {
     }
 }
 
-/** A true time that is no longer than a step with a graph says nothing of those that miss one. */
+/** A true time that a step with a graph could have says nothing of those that miss one. */
 static void keep_steps_like_the_timed(Comparing *comparing) {
     const StepAccount *steps = comparing->account->steps;
     Offsets with_graph = {0};
@@ -270,7 +270,8 @@ static void keep_steps_like_the_timed(Comparing *comparing) {
             VEC_PUSH(comparing->scratch, lengths, length_of(steps[*index].time));
         }
     }
-    if (has_misses && comparing->account->unrecorded_ns[comparing->stage] <= median_of(lengths)) {
+    if (has_misses && comparing->account->unrecorded_ns[comparing->stage] <=
+                          median_of(lengths) / 100 * SAME_STEP_PERCENT) {
         comparing->steps = with_graph;
         comparing->is_of_graphs = true;
     }

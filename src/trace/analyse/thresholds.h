@@ -68,6 +68,8 @@ enum {
     /** Of the device's work. Recording lengthens small kernels, so a true step may be this short.
      */
     LEAST_STEP_PERCENT = 67,
+    /** Of a recorded step. The true time is of earlier steps, and may be this long by chance. */
+    SAME_STEP_PERCENT = 110,
     /** The profiler's cost is not all in its own frames, and can be mistaken for this much. */
     LEAST_HOST_FINDING_NS = 100000,
 };

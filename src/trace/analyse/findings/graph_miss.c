@@ -42,7 +42,8 @@ static Finding word(const Search *search, const Misses *misses) {
         .figures = {{"without_graph_ns", without_ns},
                     {"with_graph_ns", with_ns},
                     {is_by_size ? "most_requests_with_graph" : NULL, misses->most_requests}},
-        .may_save_less = search->verdict->unrecorded_ns <= with_ns, // Those steps were not timed.
+        // A true time as short as that is not of the steps without a graph.
+        .may_save_less = search->verdict->unrecorded_ns <= with_ns / 100 * SAME_STEP_PERCENT,
         .summary = is_by_size ? format(arena, "Steps of over %s replay no CUDA graph",
                                        count_text(arena, misses->most_requests, "request"))
                               : "Some steps replay no CUDA graph",
