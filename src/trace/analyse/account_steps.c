@@ -89,10 +89,12 @@ static int64_t *find_excesses(Comparing *comparing, bool replays_graph, int64_t 
         if (step->replays_graph != replays_graph || !times.count) {
             continue;
         }
-        int64_t excess = steady_host_ns(step) - times.items[(times.count - 1) / 2];
+        int64_t usual = times.items[(times.count - 1) / 2], excess = steady_host_ns(step) - usual;
         int64_t rest = length_of(step->time) - step->ns[CAUSE_REQUESTS] - excess;
-        if (excess >
-            (starts_recording(comparing, *index) ? rest / 100 * FIRST_STEP_PERCENT : rest)) {
+        bool stands_out = excess >= SHORTEST_STALL_NS && excess / STALL_FACTOR > usual;
+        if (stands_out ||
+            excess >
+                (starts_recording(comparing, *index) ? rest / 100 * FIRST_STEP_PERCENT : rest)) {
             excesses[*index] = excess;
             --*usual_steps;
         }

@@ -51,7 +51,9 @@ enum {
     /** The host is slow in a recording's first step, by up to 3.4 times. From here on that shows.
      */
     FIRST_STEP_PERCENT = 10,
-    /** A stall at least doubles its step. Shorter ones than this are the system's usual noise. */
+    /** A stall doubles its step, or adds this many times the host's usual part of it. */
+    STALL_FACTOR = 10,
+    /** Shorter ones are the system's usual noise. */
     SHORTEST_STALL_NS = 5000000,
     /** The period of Linux's CPU quota, and how closely the ends of stalls must keep to it. */
     QUOTA_PERIOD_NS = 100000000,

@@ -1,5 +1,5 @@
 /*
- * Some steps take at least twice as long as they should. Where the host stops tells why:
+ * In some steps, the host takes far longer than it should. Where the host stops tells why:
  *
  *   always in one function                 that function
  *   in another function each time          perhaps garbage collection, which starts anywhere
