@@ -70,9 +70,10 @@ modules = {
   ],
   'trace/analyse': [
     'account', 'account_host', 'account_steps', 'accounting', 'category', 'check', 'cost',
-    'culprits', 'diff', 'findings', 'groupings', 'inputs', 'intervals', 'layers', 'layers_ranges',
-    'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'products', 'profile', 'profile_host',
-    'profile_sequence', 'repair', 'report', 'reports', 'savings', 'top_findings', 'units', 'verdict', 'waits',
+    'culprits', 'diff', 'findings', 'groupings', 'inputs', 'intervals', 'lateness', 'layers',
+    'layers_ranges', 'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'products',
+    'profile', 'profile_host', 'profile_sequence', 'rank_steps', 'ranks', 'repair', 'report',
+    'reports', 'savings', 'top_findings', 'units', 'verdict', 'waits',
   ],
   'trace/analyse/findings': finding_kinds,
   'trace/render': [

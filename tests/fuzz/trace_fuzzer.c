@@ -63,7 +63,7 @@ static void require_drawable(Arena *arena, Report report) {
     for (report.rank = 0; report.rank < 2; report.rank++) {
         VEC_PUSH(arena, reports.traces, report);
     }
-    straggler_find(arena, &reports);
+    ranks_compare(arena, &reports);
     top_findings_choose(arena, &reports);
     REQUIRE(reports.straggler == NOT_FOUND);
     for (By by = 0; by < BY_COUNT; by++) {

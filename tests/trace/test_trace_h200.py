@@ -137,7 +137,7 @@ def test_the_straggler_and_what_it_did():
     for trace in result["traces"]:
         (late,) = [each for each in found(trace, "straggler") if each["stage"] == "decode"]
         assert late["code"] == "engine.py(113): update_statistics"
-        assert 4.5 * MS < late["ns"] < 7.5 * MS
+        assert 4 * MS < late["ns"] < 6 * MS
 
 
 def test_the_main_jobs_trace_has_steps():

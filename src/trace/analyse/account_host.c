@@ -150,7 +150,8 @@ static Use classify(Blaming *blaming, const Slice *slice) {
         return (Use){is_collective ? CAUSE_COMMUNICATION : CAUSE_WORK};
     }
     // A thread waits for gloo in no call that the trace has, while another runs the collective.
-    if (is_mostly_in(&blaming->host_collectives, slice->time)) {
+    if (is_mostly_in(&blaming->host_collectives, slice->time) ||
+        (flags & IN_COLLECTIVE && !trace->has_device)) {
         return (Use){CAUSE_COMMUNICATION};
     }
     const Sync *sync = sync_at(blaming, slice->time.start);

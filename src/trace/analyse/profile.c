@@ -224,10 +224,6 @@ static void add_collectives(Profile *profile) {
         exposed = trace->has_device ? exposed : 0;
         profile->collective_ns[counted_stage(trace, event)] += event->duration;
         profile->exposed_ns[counted_stage(trace, event)] += exposed;
-        uint32_t step = profile_step_of(profile, event);
-        if (step < profile->steps.count && event->device == profile->device) {
-            profile->steps.items[step].collective_ns += event->duration;
-        }
     }
 }
 
@@ -238,9 +234,6 @@ static void add_host_collectives(Profile *profile) {
         StepTimes *step = begun ? &profile->steps.items[begun - 1] : NULL;
         bool has_stage = step && step->is_counted && step->stage != WHOLE_TRACE;
         profile->collective_ns[has_stage ? step->stage : NO_STAGE] += time->end - time->start;
-        if (step) {
-            step->collective_ns += time->end - time->start;
-        }
     }
 }
 

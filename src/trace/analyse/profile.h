@@ -47,7 +47,7 @@ typedef struct {
     bool is_of_process; ///< Of Profile.process.
     bool is_counted;    ///< It is also whole, so it sets its stage's figures.
     int64_t requests;   ///< Or UNKNOWN.
-    int64_t launches, lost_launches, collective_ns;
+    int64_t launches, lost_launches;
 } StepTimes;
 
 static inline bool step_counts_for(const StepTimes *step, Stage stage) {
@@ -62,6 +62,7 @@ typedef enum {
     IN_COMPILER = 2,
     WAITS_FOR_PROCESS = 4,
     WAITS_FOR_REQUESTS = 8,
+    IN_COLLECTIVE = 16,
 } StackFlag;
 
 typedef struct {

@@ -29,6 +29,7 @@ static uint8_t flags_of_level(const Trace *trace, StackId id) {
     return (name_is_in(name, "profiler") ? IN_PROFILER : 0) |
            (name_is_in(name, "compiler") ? IN_COMPILER : 0) |
            (name_is_in(name, "waits for another process") ? WAITS_FOR_PROCESS : 0) |
+           (name_is_in(name, "calls of collectives") ? IN_COLLECTIVE : 0) |
            (name_is_in(name, "waits for requests") ? WAITS_FOR_REQUESTS : 0);
 }
 

@@ -37,7 +37,6 @@ static void list_steps(Summing *summing) {
                       .stage = step->stage,
                       .start_ns = step->start - trace->steps.items[0].start,
                       .wall_ns = length_of(account->time),
-                      .collective_ns = summing->profile->steps.items[i].collective_ns,
                       .has_overhead = interval_set_overlap(&summing->profile->overheads,
                                                            (Interval){step->start, step->end}) > 0,
                       .is_counted = summing->profile->steps.items[i].is_counted});
@@ -410,6 +409,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .has_frames = trace->has_frames,
         .has_work = trace->events.count > 0,
         .verdict = verdict_make(&account, WHOLE_TRACE),
+        .rank_steps = rank_steps_make(&account, &namer),
     };
     add_warnings(arena, &profile, &common.warnings);
     findings_add(&common.findings, &account, &namer, &common.verdict);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "trace/analyse/findings.h"
+#include "trace/analyse/rank_steps.h"
 
 /** In a table, this marks a row whose stacks are from a reference trace. */
 #define LENT_MARK "*"
@@ -10,7 +11,7 @@ typedef struct {
     const char *label;
     Stage stage;
     int64_t start_ns; ///< From the start of the trace's first step.
-    int64_t wall_ns, device_ns, busy_ns, collective_ns;
+    int64_t wall_ns, device_ns, busy_ns;
     bool has_overhead; ///< The device's tracer took time in it, as in a capture's first step.
     bool is_counted;   ///< It is among those that set its stage's median.
 } StepRow;
@@ -70,7 +71,8 @@ typedef struct Report {
     Rows rows[BY_COUNT]; ///< Those of the device add up to `device_ns`, and BY_IDLE to `idle_ns`.
     VEC(Note) notes;
     VEC(StepRow) steps;
-    VEC(GapRow) gaps; ///< The longest first.
+    RankSteps rank_steps; ///< Of all stages, whatever `stage` is.
+    VEC(GapRow) gaps;     ///< The longest first.
     // Only `with_stacks`:
     FoldedStacks stacks[SAMPLE_KIND_COUNT];
     Bars host_lane, device_lane; ///< Of the typical step of `verdict`.

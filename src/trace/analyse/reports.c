@@ -183,7 +183,7 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
     }
     VEC_SORT(reports->traces, compare_ranks);
     warn_of_peers(arena, reports);
-    straggler_find(arena, reports);
+    ranks_compare(arena, reports);
     top_findings_choose(arena, reports);
     return true;
 }

@@ -30,8 +30,8 @@ typedef struct {
 bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *reports,
                   Error *error);
 
-/** Sets `straggler` and `note`, and adds the finding to the ranks' reports. */
-void straggler_find(Arena *arena, Reports *reports);
+/** Sets `straggler` and `note`, and adds the findings that compare ranks to their reports. */
+void ranks_compare(Arena *arena, Reports *reports);
 
 /** Sets `findings` from those of the traces. */
 void top_findings_choose(Arena *arena, Reports *reports);

@@ -146,3 +146,31 @@ enum {
     FEWEST_STEPS_AT_A_JUMP = 2,
     COMMUNICATION_PERCENT = 5,
 };
+
+// Comparing ranks.
+enum {
+    /** On a CPU, and in one stage of several, fewer steps agree by chance too often. */
+    FEWEST_LATE_STEPS = 3,
+    /** Beyond those, one step in this many may disagree. */
+    STEPS_FOR_AN_EXCEPTION = 4,
+    /** Of the time in collectives. Their own lengths differ a little from rank to rank. */
+    LATE_PERCENT_OF_COLLECTIVES = 10,
+    /** Of a step. Ranks that share a CPU's cores keep each other waiting all the time, */
+    LATE_ON_A_CPU_PERCENT = 5,
+    /** so the late one must also take this many times as long for something. */
+    SLOWER_ON_A_CPU_FACTOR = 2,
+    /** A function or a kernel explains a lateness if it has one part in this many of it. */
+    EXPLAINING_PARTS = 3,
+    /** A function with less than one part in this many of a step explains no finding. */
+    MOST_DELAYS_KEPT = 200,
+    /** Of a step, and of all steps. Ranks' work always differs a little, as with experts. */
+    UNEVEN_WORK_PERCENT = 10,
+    /** Healthy devices of one model differ by up to 5%, with their temperature. */
+    SLOW_DEVICE_PERCENT = 108,
+    /** On a slow device, the kernels with this much of the time are slower, */
+    SLOWED_WORK_PERCENT = 80,
+    /** each by at least one part in this many of what all are, */
+    SLOWED_KERNEL_PARTS = 2,
+    /** and they are so many that no one kernel's input explains it. */
+    FEWEST_SLOWED_KERNELS = 3,
+};
