@@ -127,7 +127,8 @@ void find_avoidable(Search *search) {
         int64_t least_us = 0;
         str_to_int(value_of(&entry, "least_us"), &least_us);
         Savings savings = measure(&matcher, least_us * 1000);
-        if (search_is_share(search, savings_ns(search, savings), LEAST_FINDING_PERCENT)) {
+        if (savings.count &&
+            search_is_share(search, savings_ns(search, savings), LEAST_FINDING_PERCENT)) {
             search_report_savings(search, word(search, &entry, savings), savings);
         }
     }

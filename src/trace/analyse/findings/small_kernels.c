@@ -211,7 +211,8 @@ static Finding word(const Search *search, Runs *sum, bool is_mixed) {
 static bool is_enough(const Search *search, const Runs *sum) {
     int64_t ns =
         savings_ns(search, sum->kernels) + lesser(sum->gaps_ns, search->unclaimed[CAUSE_QUEUED]);
-    return (int64_t)sum->kernels.count >= search->verdict->steps * FEWEST_SMALL_KERNELS_IN_A_STEP &&
+    return sum->runs.count &&
+           (int64_t)sum->kernels.count >= search->verdict->steps * FEWEST_SMALL_KERNELS_IN_A_STEP &&
            search_is_share(search, ns, LEAST_FINDING_PERCENT);
 }
 
