@@ -215,14 +215,14 @@ class Capture:
 
     # On the listener's thread.
 
-    def time_steps(self, is_steady: bool, calls: Callable[[], int]) -> None:
+    def time_steps(self, is_steady: bool, calls: Callable[[], int], least_seconds: float) -> None:
         """The timing gives way unless steps keep coming, since it could use up a lone request."""
         with self.section:
             if self.state is not State.TIMING:
                 return
             self.meter.observe_server(calls())
-            if not is_steady or self.log.has_enough(self.request.stage):
-                self.result.annotations["unrecorded_wall_ns"] = self.log.medians_ns()
+            if not is_steady or self.log.has_enough(self.request.stage, least_seconds):
+                self.result.annotations.update(self.log.annotations())
                 self.has_routine_empty_calls = self.log.has_routine_empty_calls()
                 threading.Thread(target=self.keep_memory, name=THREAD_NAME, daemon=True).start()
                 # Inside the section, so every call from `next` on is sure to be held.

@@ -26,6 +26,8 @@ IDLE_SECONDS = 2
 ABANDONED_SECONDS = 10
 # Steps are steady once they have come for the first of these, with no gap as long as the second.
 STEADY_SECONDS, STEADY_GAP_SECONDS = 0.5, 0.3
+# Of the time for which steps have been steady. A load that is new may be a lone request.
+MOST_TIMED_SHARE = 1 / 3
 OUR_GAPS = (State.STARTING, State.WRITING, State.DONE)  # In these, or just before, we held it up.
 
 
@@ -195,7 +197,8 @@ class Listener:
 
     def follow(self, capture: "Capture", registration: Registration, request: Request) -> None:
         start = request.starts.get(registration.id)
-        capture.time_steps(self.are_steps_steady(), self.calls)
+        affordable = (clock.now() - self.busy_since) * MOST_TIMED_SHARE
+        capture.time_steps(self.are_steps_steady(), self.calls, min(request.timing, affordable))
         capture.follow(request, start)
         if capture.awaits_peers:
             peers = [it for it, its in request.starts.items() if its == start]

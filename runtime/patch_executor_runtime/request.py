@@ -24,6 +24,7 @@ class Request(NamedTuple):
     detach: bool
     lines: bool
     megabytes: int
+    timing: float
 
     def chooses(self, rank: int, pid: int) -> bool:
         return (self.ranks is None or rank in self.ranks) and self.pid in (None, pid)
@@ -68,6 +69,7 @@ def parse_request(content: bytes) -> Request:
         detach=field("detach", bool, default=False),
         lines=field("lines", bool, default=False),
         megabytes=field("megabytes", int, default=DEFAULT_MEGABYTES),
+        timing=field("timing", int, float, default=0),
     )
     if not is_id(request.id):
         raise ValueError("its id is not 1 to 64 digits and small letters")

@@ -1,8 +1,10 @@
 """The stage of a step, and how long steps take without the profiler, which slows the host."""
 
+import math
 from typing import Any, Callable, NamedTuple, Optional
 
 from . import clock
+from .annotations import Annotations
 from .attaching import Arguments, Keywords
 from .process import Reporter, raise_if_programs
 
@@ -11,6 +13,7 @@ NO_STAGE = ""
 TIMING_SECONDS = 0.5
 ENOUGH_STEPS = 30
 LEAST_TIMING_SECONDS = 0.15  # Another rank may see the request a tenth of a second later.
+MOST_RECORDS = 2000  # Of a stage's timed steps, in a trace.
 PROMPT_SECONDS = 0.05  # A call that comes later than this after another was not queued behind it.
 
 
@@ -50,7 +53,9 @@ class StepLog:
     def lengths(self) -> list[float]:
         return [end - start for start, end in zip(self.starts, self.starts[1:])]
 
-    def has_enough(self, wanted: Optional[str]) -> bool:
+    def has_enough(self, wanted: Optional[str], least_seconds: float = 0) -> bool:
+        if clock.now() - self.began < least_seconds:
+            return False
         count = sum(stage is not None and wanted in (None, stage) for stage in self.stages)
         # A rank that has enough holds its next call, and so stops the others in their collectives.
         has_stalled = False
@@ -66,13 +71,28 @@ class StepLog:
         count = sum(stage is None and length < PROMPT_SECONDS for stage, length in pairs)
         return count >= 3 and count > 0.4 * (len(self.stages) - 1)
 
-    def medians_ns(self) -> dict[str, int]:
-        """Only of steps that follow one of their own stage.
+    def timed_steps(self) -> list[tuple[str, int]]:
+        """The stage and nanoseconds of each step that follows one of its own stage.
 
         Under overlap scheduling, the host launches a step and then waits for the one before it.
         """
-        by_stage: dict[str, list[float]] = {}
-        for before, stage, length in zip(self.stages, self.stages[1:], self.lengths()[1:]):
-            if stage is not None and stage == before:
-                by_stage.setdefault(stage or "unknown", []).append(length)
-        return {stage: round(sorted(it)[len(it) // 2] * 1e9) for stage, it in by_stage.items()}
+        return [
+            (stage or "unknown", round(length * 1e9))
+            for before, stage, length in zip(self.stages, self.stages[1:], self.lengths()[1:])
+            if stage is not None and stage == before
+        ]
+
+    def annotations(self) -> Annotations:
+        by_stage: dict[str, list[int]] = {}
+        for stage, ns in self.timed_steps():
+            by_stage.setdefault(stage, []).append(ns)
+        return {
+            "unrecorded_wall_ns": {
+                stage: sorted(times)[len(times) // 2] for stage, times in by_stage.items()
+            },
+            "unrecorded_steps": [
+                {"stage": stage, "wall_ns": ns}
+                for stage, times in by_stage.items()
+                for ns in times[:: math.ceil(len(times) / MOST_RECORDS)]
+            ],
+        }

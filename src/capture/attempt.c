@@ -190,8 +190,8 @@ static bool is_over(const Attempt *attempt) {
 }
 
 /**
- * Rewrites the request if it has new starts, must say `finish`, or is due a heartbeat. False if the
- * servers cannot be reached.
+ * Rewrites the request if it has new starts, must end the timing, must say `finish`, or is due a
+ * heartbeat. False if the servers cannot be reached.
  */
 static bool update_request(Attempt *attempt) {
     Request *request = &attempt->request;
@@ -203,6 +203,10 @@ static bool update_request(Attempt *attempt) {
         attempt->finish_asked_at = now;
     } else if (!request->finish) {
         has_new_starts = members_assign_starts(attempt->arena, attempt->members, request);
+    }
+    if (request->timing && members_hold_a_call(attempt->members)) {
+        request->timing = 0;
+        is_due = true;
     }
     if (!is_due && !has_new_starts) {
         return true;

@@ -115,6 +115,15 @@ bool member_failed_with(const Member *member, const char *cause) {
     return member->state == STATE_FAILED && same(member->process->status.answer.cause, cause);
 }
 
+bool members_hold_a_call(Members members) {
+    VEC_EACH (member, members) {
+        if (member->held_since) {
+            return true;
+        }
+    }
+    return false;
+}
+
 bool members_have_result(Members members, int64_t rank) {
     VEC_EACH (member, members) {
         if (member->state == STATE_DONE && member->process->status.rank == rank) {

@@ -7,6 +7,8 @@
 /** Stands for a number that is not given, in the options or in a process's status. */
 enum { NO_NUMBER = -1 };
 
+enum { DEFAULT_STEPS = 5 };
+
 typedef struct {
     void (*show_progress)(const char *line);
     void (*print_notice)(const char *line); ///< A line that stays, also where there is no terminal.

@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
@@ -15,13 +16,22 @@
 #define TEMPORARY_NAME ".request.new"
 #define LIST_THEM "patch-executor capture --list shows each live process"
 
+static const double TIMING_SECONDS_A_STEP = 0.1, LONGEST_TIMING_SECONDS = 3;
+
+/** Whoever asks for more steps than usual wants surer figures. Most of --timeout must remain. */
+static double seconds_of_timing(const CaptureOptions *options) {
+    double seconds = (double)options->steps * TIMING_SECONDS_A_STEP;
+    double longest = MIN(LONGEST_TIMING_SECONDS, options->timeout / 4);
+    return options->steps > DEFAULT_STEPS ? MIN(seconds, longest) : 0;
+}
+
 Request request_new(const CaptureOptions *options) {
     // The id need only differ from the last, so the time will do where there is no randomness.
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     unsigned long long number = (unsigned long long)now.tv_sec * 1000000000 + now.tv_nsec;
     (void)!getrandom(&number, sizeof number, GRND_NONBLOCK);
-    Request request = {.options = options};
+    Request request = {.options = options, .timing = seconds_of_timing(options)};
     snprintf(request.id, sizeof request.id, "%016llx", number);
     return request;
 }
@@ -64,6 +74,7 @@ static Str format_request(Arena *arena, const Request *request) {
     json_int(json, "megabytes", options->megabytes, true);
     json_bool(json, "detach", options->detach);
     json_bool(json, "lines", options->lines);
+    json_double(json, "timing", request->timing);
     json_object(json, "starts");
     VEC_EACH (start, request->starts) {
         json_int(json, start->process_id, start->call, true);

@@ -14,6 +14,7 @@ typedef struct {
     const CaptureOptions *options;
     char id[17];
     int64_t heartbeat;
+    double timing; ///< Seconds for which to time steps, if longer than a process would by itself.
     VEC(Start) starts;
     bool finish;
 } Request;

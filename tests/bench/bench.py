@@ -5,6 +5,7 @@ import tempfile
 from pathlib import Path
 
 import capturing
+import comparing
 import lending
 import noting
 import patching
@@ -27,6 +28,7 @@ SECTIONS = {
     "report-growth": reporting.growth,
     "report-shapes": reporting.shapes,
     "report-ranks": reporting.ranks,
+    "diff": comparing.wall_limit,
     "lend-growth": lending.growth,
 }
 

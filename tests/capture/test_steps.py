@@ -68,7 +68,7 @@ class Server:
         self.poll(start, is_steady)
 
     def poll(self, start, is_steady=True):
-        self.capture.time_steps(is_steady, lambda: self.calls)
+        self.capture.time_steps(is_steady, lambda: self.calls, 0)
         self.capture.follow(self.request, start)
 
     def call(self, *stages):
@@ -203,7 +203,7 @@ def test_under_overlap_scheduling_a_step_is_timed_only_after_one_of_its_stage(fa
         log.add(stage)
         fake_clock.time += on_device[before]
         before = stage
-    assert log.medians_ns() == {"decode": 8_000_000}
+    assert log.annotations()["unrecorded_wall_ns"] == {"decode": 8_000_000}
 
 
 def test_the_wait_after_a_call_without_work_is_no_steps_time(fake_clock):
@@ -211,7 +211,21 @@ def test_the_wait_after_a_call_without_work_is_no_steps_time(fake_clock):
     for stage, seconds in [("decode", 0.01), ("decode", 0.01), (None, 1)] * 3:
         log.add(stage)
         fake_clock.time += seconds
-    assert log.medians_ns() == {"decode": 10_000_000}
+    assert log.annotations() == {
+        "unrecorded_wall_ns": {"decode": 10_000_000},
+        "unrecorded_steps": [{"stage": "decode", "wall_ns": 10_000_000}] * 3,
+    }
+
+
+def test_a_long_timing_outlasts_a_pause_and_keeps_steps_from_all_of_its_time(fake_clock):
+    log = StepLog()
+    for number in range(9000):
+        log.add("decode")
+        fake_clock.time += 1e-4 if number < 4500 else 2e-4
+    fake_clock.time += 0.1
+    assert log.has_enough(None, 1.4) and not log.has_enough(None, 1.5)
+    times = [step["wall_ns"] for step in log.annotations()["unrecorded_steps"]]
+    assert times == [100_000] * 900 + [200_000] * 900
 
 
 def test_the_timing_ends_when_another_rank_holds_this_one_up(fake_clock):

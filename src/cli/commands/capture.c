@@ -265,7 +265,7 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
     const char *output = option_path(invocation, OPTION_OUTPUT);
     *options = (CaptureOptions){
         .pid = NO_NUMBER,
-        .steps = 5,
+        .steps = DEFAULT_STEPS,
         .seconds = 30,
         .megabytes = 2048,
         .stage = option_value(invocation, OPTION_STAGE),
