@@ -40,7 +40,7 @@ class Listener:
         self.problem: Optional[str] = None
         self.publishing = threading.Lock()
         self.published: dict[str, Any] = {}
-        self.published_at = self.beat_at = 0.0
+        self.published_at = self.beat_at = self.counted_at = 0.0
         self.steps, self.stepped_at, self.busy_since = 0, -float("inf"), 0.0
         self.beat: Optional[tuple[str, int]] = None
         self.is_closed = False
@@ -87,9 +87,11 @@ class Listener:
         if self.agent.capture and self.agent.capture.state in OUR_GAPS:
             self.stepped_at = now
         if steps != self.steps:
-            if now > self.stepped_at + STEADY_GAP_SECONDS:
+            # A profiler's start or stop holds up this thread too, and is no gap in the load.
+            if min(now, self.counted_at + POLL_SECONDS) > self.stepped_at + STEADY_GAP_SECONDS:
                 self.busy_since = now
             self.steps, self.stepped_at = steps, now
+        self.counted_at = now
 
     def are_steps_steady(self) -> bool:
         has_lasted = self.stepped_at >= self.busy_since + STEADY_SECONDS
