@@ -69,8 +69,9 @@ modules = {
     'lines', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
   ],
   'trace/analyse': [
-    'account', 'account_host', 'account_steps', 'accounting', 'category', 'check', 'cost',
-    'culprits', 'diff', 'findings', 'groupings', 'inputs', 'intervals', 'lateness', 'layers',
+    'account', 'account_host', 'account_steps', 'accounting', 'category', 'changes', 'check',
+    'cost', 'culprits', 'diff', 'diff_batches', 'diff_summary', 'diff_times',
+    'findings', 'groupings', 'inputs', 'intervals', 'lateness', 'layers',
     'layers_ranges', 'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'products',
     'profile', 'profile_host', 'profile_sequence', 'rank_steps', 'ranks', 'repair', 'report',
     'reports', 'savings', 'top_findings', 'units', 'verdict', 'waits',

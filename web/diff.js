@@ -16,10 +16,12 @@ function growthText({ percent, change }) {
 }
 
 function drawTotals(parent, stage, hasDevice) {
+  const overlaps = ["before_ns", "after_ns"].some((key) => stage.busy[key] !== stage.device[key]);
   const totals = [
-    ["Median step", stage.median_wall],
+    [stage.median_is_unrecorded ? "Median step, unrecorded" : "Median step", stage.median_wall],
     ["Mean step", stage.wall],
     [hasDevice ? "Device time" : "Operators' CPU time", stage.device],
+    ["Busy time", overlaps && stage.busy],
   ].filter(([, total]) => total);
   const cards = parent.append("div").attr("class", "totals").selectAll("div").data(totals)
     .join("div");
@@ -47,6 +49,7 @@ function drawDiff(main, diff) {
   addWarnings(main, diff.warnings.map((text) => `Warning: ${text}.`));
   addWarnings(main, diff.exceeded.map((stage) => `Over the limit: ${stage}.`));
   main.append("header").attr("class", "top").append("h1").text(document.title);
+  if (diff.summary) main.append("p").attr("class", "verdict").text(diff.summary);
   for (const stage of diff.stages) {
     const section = main.append("section").attr("class", "changes");
     const header = section.append("header");

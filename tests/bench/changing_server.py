@@ -11,7 +11,7 @@ import torch
 
 GROWTH = 1.2
 layer, inputs = torch.nn.Linear(64, 64).requires_grad_(False), torch.ones(32, 64)
-matrix = torch.ones(96, 96)
+matrix = torch.ones(64, 64)
 products = 50
 
 
@@ -22,7 +22,7 @@ def increment(number: int) -> int:
 def run_layers(count: int) -> None:
     for _ in range(count):
         layer(inputs)
-        for number in range(40):
+        for number in range(10):
             increment(number)
 
 
@@ -32,8 +32,8 @@ def multiply() -> None:
 
 
 VERSIONS: dict[str, Callable[[], None]] = {
-    "unchanged": lambda: run_layers(50),
-    "slower": lambda: run_layers(round(50 * GROWTH)),
+    "unchanged": lambda: run_layers(100),
+    "slower": lambda: run_layers(round(100 * GROWTH)),
     "slower with fewer calls": multiply,
 }
 version = "unchanged"
@@ -62,9 +62,10 @@ def listen() -> None:
 
 
 if __name__ == "__main__":
-    for _ in range(3):
-        products = round(products * GROWTH / growth_of("slower with fewer calls"))
-    print(json.dumps({name: growth_of(name) for name in VERSIONS}), flush=True)
+    while abs((growth := growth_of("slower with fewer calls")) - GROWTH) > 0.01:
+        products = round(products * GROWTH / growth)
+    growths = {"slower": growth_of("slower"), "slower with fewer calls": growth}
+    print(json.dumps(growths), flush=True)
     threading.Thread(target=listen, daemon=True).start()
     while True:
         step()

@@ -14,9 +14,8 @@ from measure import PROGRAM
 STEPS = 20
 PAIRS = 30
 WARMING_SECONDS = 4
-# Each slower capture lies between two unchanged ones, and makes a pair with each.
-TURN = ["slower", "unchanged", "slower with fewer calls", "unchanged"]
-VERSIONS = ["unchanged", *TURN * (PAIRS // 2)]
+TURN = ["unchanged", "slower", "slower with fewer calls"]
+VERSIONS = [*TURN * (PAIRS // 2), "unchanged"]
 
 
 def take_captures(python: str, work: Path) -> None:
@@ -35,8 +34,11 @@ def take_captures(python: str, work: Path) -> None:
 
 
 def count_failures(work: Path) -> None:
-    pairs = [(number, number + 2) for number in range(0, len(VERSIONS) - 2, 2)]
-    pairs += [(number + side, number) for number in range(1, len(VERSIONS), 2) for side in (-1, 1)]
+    """Of two unchanged captures, each is compared with the other and with the two between them."""
+    pairs = []
+    for first in range(0, len(VERSIONS) - 1, len(TURN)):
+        group = range(first, first + len(TURN) + 1)
+        pairs += [(end, other) for end in (first, group[-1]) for other in group if other != end]
     failed: Counter[str] = Counter()
     warned: Counter[str] = Counter()
     for before, after in pairs:
@@ -45,7 +47,7 @@ def count_failures(work: Path) -> None:
         assert done.returncode in (0, 3), done.stderr
         failed[VERSIONS[after]] += done.returncode == 3
         warned[VERSIONS[after]] += "to tell" in done.stderr
-    for version, count in failed.items():
+    for version, count in sorted(failed.items()):
         print(f"{version}: {count} of {PAIRS} pairs fail, and {warned[version]} cannot be told")
 
 

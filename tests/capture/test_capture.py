@@ -66,6 +66,25 @@ def make_old(path, seconds):
     os.utime(path, (time.time() - seconds,) * 2)
 
 
+@pytest.mark.parametrize(
+    "options, seconds",
+    [([], 0), (["--steps=20"], 2), (["--steps=999"], 3), (["--steps=999", "--timeout=10"], 2.5)],
+)
+def test_the_timing_follows_the_steps(stand_in, options, seconds):
+    process = stand_in()
+    capture(*options)
+    assert process.requests[0]["timing"] == seconds
+
+
+def test_the_timing_ends_for_all_once_one_process_holds_a_call(stand_in):
+    def times_until_told(process, request):
+        if not request["timing"]:
+            records()(process, request)
+
+    stand_in(), stand_in(times_until_told, rank=1)
+    assert len(capture_report("--steps=20", "--ranks=all")["traces"]) == 2
+
+
 def test_a_trace_is_compressed_named_and_moved(stand_in):
     process = stand_in(records(notes=["a remark"]), host="rank5.example/x")
     done = capture()

@@ -20,7 +20,8 @@ def test_the_guide():
     output = follow(STOP_SERVERS + page.replace("do sleep", BOUNDED_WAIT))
     for text in (output, page):
         assert re.search(r"1. Steps wait for sample \(engine.py:10\)", text)
-        assert "One decode step, as the mean of 5 before and 10 after" in text
+        assert "One decode step, as the mean of 20 before and 20 after" in text
+        assert "A decode step went from " in text
     assert "argmax" in Path("out/engine.py").read_text()
     (stage,) = report("trace", "diff", "out/before", "out/after", "--by", "host")["stages"]
     changes = {row["name"].split()[-1]: row["change"] for row in stage["rows"]}

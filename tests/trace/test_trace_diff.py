@@ -1,5 +1,7 @@
 """`trace diff`: what changed for a step of each stage."""
 
+import json
+import random
 import re
 from collections import Counter
 from pathlib import Path
@@ -8,7 +10,10 @@ import pytest
 import trace_oracle
 from kineto import Recording, random_recording
 from oracle_events import load, records_of
-from support import report, run, write
+from support import ROOT, report, run, write
+
+KNOWN = ROOT / "tests/trace/cases/known"
+US = 1000
 
 
 def capture(path, *steps, rank=None, frame="model.py(4): forward"):
@@ -193,3 +198,184 @@ def test_generated_pairs_agree_with_the_oracle(seed):
     (stage,) = diff()["stages"]
     for side, right in stages.items():
         assert {r["name"]: r[f"{side}_ns"] for r in stage["rows"] if r[f"{side}_count"]} == right
+
+
+def known(before, after, *options, **more):
+    paths = [KNOWN / f"{name}.json.gz" for name in (before, after)]
+    return report("trace", "diff", *paths, *options, **more)
+
+
+def test_kernels_on_two_streams_count_once_toward_the_limit():
+    result = known("moe-serial", "moe-dual", "--fail-above=5", "--fail-wall-above=5")
+    (stage,) = result["stages"]
+    assert stage["device"]["percent"] > 20 and round(stage["busy"]["percent"]) == -9
+    assert "on the device, its work overlaps more" in result["summary"]
+    known("moe-dual", "moe-serial", "--fail-above=5", code=3)
+
+
+def test_every_format_opens_with_the_factor_by_which_all_kernels_slowed():
+    sentence = known("healthy", "low-clock")["summary"]
+    assert sentence == (
+        "A decode step went from 16.9 ms to 29.3 ms (+73.1%); "
+        "on the device, every kernel is 1.75 times slower."
+    )
+    command = ["trace", "diff", KNOWN / "healthy.json.gz", KNOWN / "low-clock.json.gz"]
+    for form in ("text", "markdown"):
+        text = run(*command, f"--format={form}").out.replace("\\", "")
+        assert " ".join(text.split()).startswith(sentence)
+        assert "every kernel" not in run(*command, f"--format={form}", "--by=kernel").out
+    assert "every kernel is 1.75 times faster" in known("low-clock", "healthy")["summary"]
+    assert known("healthy", "healthy")["summary"] == "A decode step takes 16.9 ms, as before."
+
+
+def test_the_sentence_names_the_wait_that_drained_the_queue():
+    for pair in [("pinned-overlap", "pageable-overlap"), ("pageable-overlap", "pinned-overlap")]:
+        assert re.search("on the host, .* in _upload_positions ", known(*pair)["summary"])
+
+
+def layers(path, mlp=lambda layer: ("gemm", 200 * US), host_us=0, pause_us=0, line=9):
+    recording = Recording()
+    for number in range(12):
+        with recording.range(f"step {number} decode"):
+            with recording.frames("engine.py(3): schedule"):
+                recording.now += (host_us + (pause_us if number == 6 else 0)) * US
+            for layer in range(4):
+                with recording.frames(f"nn.Module: Block_{layer}", "model.py(2): forward"):
+                    recording.launch(("attention", 300 * US))
+                    recording.launch(("norm", 50 * US))
+                    with recording.frames(f"nn.Module: MLP_{layer}", f"mlp.py({line}): project"):
+                        recording.launch(mlp(layer))
+            with recording.frames("engine.py(8): finish"):
+                start, recording.now = recording.now, recording.stream_ends[0, 7]
+                wait = {"cat": "cuda_runtime", "name": "cudaDeviceSynchronize"}
+                recording.add(start, recording.now - start, **wait)
+    recording.write(Path(path))
+
+
+@pytest.mark.parametrize(
+    "change, words",
+    [
+        (
+            {"mlp": lambda _: ("other_gemm", 300 * US), "line": 11},
+            r"on the device, .* 400 us more in project \(mlp.py:11\) of layer MLP, led by other_g",
+        ),
+        (
+            {"mlp": lambda layer: ("gemm", (900 if layer == 2 else 200) * US)},
+            r"on the device, .* 700 us more in project \(mlp.py:9\) of layer (MLP|Block)_2,",
+        ),
+        ({"host_us": 900}, r"on the host, .* 9\d\d us more in schedule \(engine.py:3\)"),
+        ({"pause_us": 120_000}, r"as before; pauses on the host take (10.0|9.9\d) ms more"),
+    ],
+)
+def test_the_sentence_says_where_the_change_is(change, words):
+    layers("a")
+    layers("b", **change)
+    assert re.search(words, diff()["summary"])
+
+
+def timed(path, recorded, true=(), median=None):
+    """Each step is its microseconds, or those and its number of requests."""
+
+    def with_sizes(steps):
+        return [step if isinstance(step, tuple) else (step, None) for step in steps]
+
+    recording = Recording()
+    for number, (us, size) in enumerate(with_sizes(recorded)):
+        start = recording.now
+        with recording.range(f"step[DECODE bs={size}]" if size else f"step {number} decode"):
+            recording.launch(("gemm", us * US // 2))
+            recording.now = start + us * US - recording.tick()
+    records = [
+        {"stage": "decode", "wall_ns": round(us * US), "requests": size}
+        for us, size in with_sizes(true)
+    ]
+    times = sorted(record["wall_ns"] for record in records)
+    medians = {"decode": times[len(times) // 2] if times else median and median * US}
+    annotations = {"format": 1, "unrecorded_wall_ns": medians, "unrecorded_steps": records}
+    recording.write(Path(path), annotations)
+
+
+def held_to_five_percent(code=0):
+    """The stage, and all the warnings as one text."""
+    result = diff("--fail-wall-above=5", code=code)
+    return result["stages"][0], " ".join(result["warnings"])
+
+
+@pytest.mark.parametrize("has_records", [True, False])
+def test_a_step_that_doubled_fails_though_it_is_faster_while_recorded(has_records):
+    timed("a", [1000] * 5, [400] * 50 * has_records, median=400)
+    timed("b", [850] * 5, [800] * 50 * has_records, median=800)
+    stage, warnings = held_to_five_percent(code=3)
+    assert (stage["median_wall"]["percent"], stage["wall"]["percent"]) == (100, -15)
+    assert stage["median_is_unrecorded"] and not warnings
+    run("trace", "diff", "b", "a", "--fail-wall-above=5")
+
+
+def test_a_true_time_is_never_compared_with_a_recorded_one():
+    timed("a", [1000] * 5, [400] * 50)
+    timed("b", [1000] * 5)
+    stage, warnings = held_to_five_percent()
+    assert stage["median_wall"]["percent"] == 0 and not stage["median_is_unrecorded"]
+    assert "decode: the limit is held against recorded steps" in warnings
+
+
+@pytest.mark.parametrize(
+    "after, code, doubt",
+    [
+        ([1050] * 100, 0, None),
+        ([1051] * 100, 3, None),
+        ([1200] * 40 + [9000] * 20 + [1200] * 40, 3, None),
+        ([1200] * 3, 0, "one side has only 3 steps"),
+        ([1250] * 95 + [1000] * 5, 0, "changed by +25.0%, with a spread of 50.0%"),
+        ([2000] * 95 + [1000] * 5, 3, None),
+        ([1080] * 40 + [1100] * 20 + [1300] * 40, 0, "changed by +10.0%, with a spread of 22.0%"),
+        ([900] * 40 + [1000] * 20 + [1100] * 40, 0, "changed by +0.0%, with a spread of 20.0%"),
+    ],
+)
+def test_growth_must_be_over_the_limit_and_beyond_the_spread(after, code, doubt):
+    timed("a", [1000] * 5, [1000] * 100)
+    timed("b", [1000] * 5, after)
+    _, warnings = held_to_five_percent(code)
+    assert doubt in warnings and "capture --steps 20" in warnings if doubt else not warnings
+
+
+@pytest.mark.parametrize("growth, code", [(1, 0), (1.2, 3)])
+@pytest.mark.parametrize("seed", range(3))
+def test_timed_steps_are_compared_with_those_of_their_batch_size(seed, growth, code):
+    rng = random.Random(seed)
+    # The load changes so as to suggest the opposite of what is true.
+    loads = sorted([[1, 2, 2, 2, 8], [2, 8, 8, 8, 64]], reverse=growth > 1)
+    for path, mix, us in zip("ab", loads, [900, 900 * growth]):
+        sizes = rng.choices(mix, k=200)
+        timed(path, [1000] * 5, [(size * us * rng.uniform(1, 1.02), size) for size in sizes])
+    stage, _ = held_to_five_percent(code)
+    assert stage["median_wall"]["percent"] == pytest.approx(100 * (growth - 1), abs=1)
+
+
+def test_only_recorded_steps_of_like_batches_are_in_the_rows_and_the_totals():
+    timed("a", [(100, 8)] * 6 + [(200, 16)] * 4)
+    timed("b", [(100, 8)] + [(200, 16)] * 5 + [(400, 32)] * 4)
+    result = diff("--fail-above=0", "--fail-wall-above=0")
+    (stage,) = result["stages"]
+    assert (stage["before_steps"], stage["after_steps"]) == (5, 5)
+    assert rows(stage) == [("gemm", "same", 90 * US, 90 * US)]
+    assert "only like decode steps are compared: 5 of 10 before" in result["warnings"][0]
+
+
+def test_sides_with_no_batch_size_in_common():
+    timed("a", [(100, 8), (100, 9)] * 3, [(100, 8)] * 9)
+    timed("b", [(400, 32)] * 6, [(400, 32)] * 9)
+    recorded, unrecorded = diff()["warnings"]
+    assert "no batch size in common (8 to 9 before, 32 after)" in recorded
+    assert "without the profiler have no batch size in common" in unrecorded
+
+
+@pytest.mark.parametrize(
+    "records",
+    [7, [7, None, [], {}], [{"stage": "decode", "wall_ns": ns} for ns in (-1, 0, "x", 2**62)]],
+)
+def test_damaged_records_of_timed_steps_are_passed_over(records):
+    timed("a", [1000] * 5, median=900)
+    head, _, tail = Path("a").read_text().rpartition("[]")
+    write("b", head + json.dumps(records) + tail)
+    assert held_to_five_percent()[0]["median_wall"]["after_ns"] == 900 * US

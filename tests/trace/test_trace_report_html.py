@@ -327,6 +327,8 @@ def test_a_diff_has_totals_and_rows_that_sort(chromium):
     after = serving(all_reduce=130_000).write(Path("after.json"))
     page = Page(chromium, before, after, "--stage", "decode", command="diff")
     assert page.texts("h2") == ["One decode step"]
+    sentence = report("trace", "diff", before, after, "--stage", "decode")["summary"]
+    assert page.texts(".verdict") == [sentence]
     assert page.texts(".totals .hint") == ["Median step", "Mean step", "Device time"]
     assert page.texts(".totals b") == ["0.0%", "0.0%", "+50.0%"]
     assert page.texts(".totals b + span")[::2] == ["1 ms → 1 ms", "220 us → 330 us"]

@@ -3,13 +3,14 @@
 #include "cli/print/terminal.h"
 #include "cli/print/trace_output.h"
 #include "cli/trace_options.h"
+#include "trace/analyse/units.h"
 #include "trace/render/render.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { DEFAULT_TOP = 10 };
+enum { DEFAULT_TOP = 10, ADVISED_STEPS = 20 };
 
 static const Option OPTIONS[] = {
     {.id = OPTION_BY,
@@ -21,10 +22,10 @@ static const Option OPTIONS[] = {
     {.id = OPTION_TOP, .value = "N", .help = "Show this many changes for a stage; by default 10"},
     {.id = OPTION_FAIL_ABOVE,
      .value = "PERCENT",
-     .help = "Exit with 3 if the device time for a step grew by more"},
+     .help = "Exit with 3 if the device's busy time in a step grew by more"},
     {.id = OPTION_FAIL_WALL_ABOVE,
      .value = "PERCENT",
-     .help = "Exit with 3 if the median step got longer by more"},
+     .help = "Exit with 3 if the median step grew by more, and beyond its spread"},
     {.id = OPTION_FORMAT, .value = "text|markdown|json|html", .help = "Print in this format"},
     {.id = OPTION_OUTPUT, .letter = 'o', .value = "FILE", .help = "Write the result to this file"},
     {0},
@@ -52,8 +53,8 @@ static bool read_limit(const Invocation *invocation, OptionId id, double *limit,
 static bool is_above(const StageDiff *stage, const Change *change, const char *what, double limit) {
     double percent = change_percent(change);
     if (percent > limit) {
-        print_remark("%s: %s grew by %.4g%%, which is above the limit of %g%%", stage->stage, what,
-                     percent, limit);
+        print_remark("%s: %s grew by %.4g%%, which is above the limit of %g%%",
+                     stage_name(stage->stage), what, percent, limit);
     }
     return percent > limit;
 }
@@ -62,18 +63,59 @@ static bool is_above(const StageDiff *stage, const Change *change, const char *w
 static Strings find_exceeded(Arena *arena, const TraceDiff *diff, Limits limits) {
     Strings stages = {0};
     VEC_EACH (stage, diff->stages) {
-        bool on_device = is_above(stage, &stage->device, "the time for a step", limits.device);
-        if (is_above(stage, &stage->median_wall, "the median step's wall time", limits.wall) ||
-            on_device) {
-            VEC_PUSH(arena, stages, stage->stage);
+        bool on_device = is_above(stage, &stage->busy, "the busy time of a step", limits.device);
+        bool on_wall =
+            is_beyond_spread(&stage->times) &&
+            is_above(stage, &stage->times.median, "the median step's wall time", limits.wall);
+        if (on_device || on_wall) {
+            VEC_PUSH(arena, stages, stage_name(stage->stage));
         }
     }
     return stages;
 }
 
+/** Why the steps cannot show whether they grew by more than the limit; NULL if they can. */
+static const char *describe_doubt(Arena *arena, const StepTimesDiff *times, double limit) {
+    if (times->fewest_steps < FEWEST_COMPARED_STEPS) {
+        return format(arena, "one side has only %s",
+                      count_text(arena, times->fewest_steps, "step"));
+    }
+    double growth = change_percent(&times->median), spread = spread_percent(times);
+    if (growth > limit ? is_beyond_spread(times) : growth + spread <= limit) {
+        return NULL;
+    }
+    return format(arena, "the median changed by %+.1f%%, with a spread of %.1f%%", growth, spread);
+}
+
+static void warn_of_doubts(Arena *arena, TraceDiff *diff, double limit) {
+    VEC_EACH (stage, diff->stages) {
+        if (isinf(limit) || stage->stage == WHOLE_TRACE) {
+            continue;
+        }
+        const char *name = stage_name(stage->stage);
+        const char *doubt = describe_doubt(arena, &stage->times, limit);
+        if (doubt) {
+            VEC_PUSH(arena, diff->warnings,
+                     format(arena,
+                            "%s: too few like steps to tell whether they grew by %g%%, as %s; take "
+                            "both sides with `capture --steps %d` or more, under a steady load on "
+                            "a quiet machine",
+                            name, limit, doubt, ADVISED_STEPS));
+        }
+        if (!stage->times.is_unrecorded) {
+            VEC_PUSH(arena, diff->warnings,
+                     format(arena,
+                            "%s: the limit is held against recorded steps, which the profiler "
+                            "lengthens for each call; for their true times, take both sides with "
+                            "`capture` after some seconds of steady load",
+                            name));
+        }
+    }
+}
+
 /** A limit that nothing is held against must not pass. */
 static bool check_has_steps(const TraceDiff *diff, Limits limits, Error *error) {
-    return isinf(limits.wall) || diff->stages.items[0].median_wall.before.steps ||
+    return isinf(limits.wall) || diff->stages.items[0].times.median.before.steps ||
            FAIL(error, "take them with `capture`, or use --fail-above",
                 "--fail-wall-above needs traces with steps");
 }
@@ -101,6 +143,7 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
         .after = paths.items[1],
         .by = grouping_named(option_value(invocation, OPTION_BY), BY_KERNEL),
         .stage = option_stage(invocation),
+        .with_summary = !option_value(invocation, OPTION_BY),
         .progress = show_reading_progress,
     };
     Limits limits;
@@ -116,6 +159,7 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
     if (!ok || !check_has_steps(&diff, limits, error)) {
         return EXIT_FAILED;
     }
+    warn_of_doubts(invocation->arena, &diff, limits.wall);
     if (option_format(invocation) != FORMAT_JSON) {
         print_file_warnings("", diff.warnings);
     }

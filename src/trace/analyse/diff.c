@@ -3,62 +3,10 @@
 // ranks shows as a change.
 #include "trace/analyse/diff.h"
 
+#include "trace/analyse/diff_parts.h"
+
 #include <assert.h>
-#include <math.h>
 #include <stdlib.h>
-
-typedef enum { BEFORE, AFTER, SIDE_COUNT } Side;
-
-typedef struct {
-    const char *path;
-    Reports reports;
-} Capture;
-
-int64_t amount_step_ns(Amount amount) {
-    if (!amount.steps) {
-        return 0;
-    }
-    return amount.ns / amount.steps + (2 * (amount.ns % amount.steps) >= amount.steps);
-}
-
-double amount_step_count(Amount amount) {
-    return amount.steps ? (double)amount.count / (double)amount.steps : 0;
-}
-
-int64_t change_ns(const Change *change) {
-    return amount_step_ns(change->after) - amount_step_ns(change->before);
-}
-
-double change_percent(const Change *change) {
-    if (!change->before.ns) {
-        return change->after.ns ? INFINITY : 0;
-    }
-    if (!change->after.ns) {
-        return -100;
-    }
-    // With only one division, growth that is exactly at a limit does not round to above it.
-    long double before = (long double)change->before.ns * change->after.steps;
-    long double after = (long double)change->after.ns * change->before.steps;
-    return (double)(100 * (after - before) / before);
-}
-
-ChangeKind change_kind(const Change *change) {
-    if (amount_occurs(change->before) != amount_occurs(change->after)) {
-        return amount_occurs(change->after) ? CHANGE_ADDED : CHANGE_REMOVED;
-    }
-    if (change_ns(change) == 0) {
-        return CHANGE_SAME;
-    }
-    return change_ns(change) > 0 ? CHANGE_SLOWER : CHANGE_FASTER;
-}
-
-static Amount *amount_of(Change *change, Side side) {
-    return side == BEFORE ? &change->before : &change->after;
-}
-
-static int64_t steps_in_trace(const Report *report, Stage stage) {
-    return stage == WHOLE_TRACE ? report->steps.count == 0 : report->stages[stage].steps;
-}
 
 static int64_t steps_in_capture(const Capture *capture, Stage stage) {
     int64_t steps = 0;
@@ -94,15 +42,18 @@ static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Sid
                         By by) {
     Arena *arena = names->arena;
     Amount *device = amount_of(&diff->device, side), *wall = amount_of(&diff->wall, side);
+    Amount *busy = amount_of(&diff->busy, side);
     VEC_EACH (whole, capture->reports.traces) {
-        int64_t steps = steps_in_trace(whole, stage);
-        if (!steps) {
+        const Report *report = compared_report(whole, stage);
+        if (!report) {
             continue;
         }
-        const Report *report = stage == WHOLE_TRACE ? whole : whole->of_stage[stage];
+        int64_t steps = steps_in_trace(whole, stage);
         device->steps += steps;
         device->count += event_count(report);
         device->ns += report->device_ns;
+        *busy = (Amount){device->steps, device->count,
+                         busy->ns + (report->has_device ? report->busy_ns : report->device_ns)};
         if (stage != WHOLE_TRACE) {
             wall->steps += steps;
             wall->count += steps;
@@ -182,23 +133,8 @@ static int compare_changes(const void *left, const void *right) {
     return order ? order : strcmp(a->name->full, b->name->full);
 }
 
-static Amount median_step(const Capture *capture, Stage stage) {
-    AUTO_ARENA scratch = {0};
-    Numbers walls = {0};
-    VEC_EACH (report, capture->reports.traces) {
-        VEC_EACH (step, report->steps) {
-            if (step->stage == stage && step->is_counted) {
-                VEC_PUSH(&scratch, walls, step->wall_ns);
-            }
-        }
-    }
-    return walls.count ? (Amount){.steps = 1, .count = 1, .ns = median_of(walls)} : (Amount){0};
-}
-
 static StageDiff compare_stage(Arena *arena, const Capture *captures, Stage stage, By by) {
-    StageDiff diff = {.stage = stage_name(stage)};
-    diff.median_wall = (Change){.before = median_step(&captures[BEFORE], stage),
-                                .after = median_step(&captures[AFTER], stage)};
+    StageDiff diff = {.stage = stage};
     Map names = {.arena = arena};
     add_capture(&diff, &names, &captures[BEFORE], BEFORE, stage, by);
     add_capture(&diff, &names, &captures[AFTER], AFTER, stage, by);
@@ -273,14 +209,38 @@ static void add_stage(Arena *arena, const Capture *captures, Stage stage, By by,
     StageDiff compared = compare_stage(arena, captures, stage, by);
     const Change *device = &compared.device;
     if (device->before.count && device->after.count) {
+        if (stage != WHOLE_TRACE) {
+            compared.times = compare_step_times(arena, captures, stage, &diff->warnings);
+        }
         VEC_PUSH(arena, diff->stages, compared);
     } else if (device->before.count || device->after.count) {
         VEC_PUSH(arena, diff->warnings,
                  format(arena, "only %s has work in %s, which is not compared",
                         captures[device->before.count ? BEFORE : AFTER].path,
                         stage == WHOLE_TRACE ? "traces without steps"
-                                             : format(arena, "%s steps", compared.stage)));
+                                             : format(arena, "%s steps", stage_name(stage))));
     }
+}
+
+static bool read_capture(Arena *arena, Capture *capture, ReportRequest reading, Error *error) {
+    Strings paths = {0};
+    VEC_PUSH(arena, paths, capture->path);
+    return reports_make(arena, paths, reading, &capture->reports, error);
+}
+
+/** A report's rows are sums over its steps, so one with other steps must be made anew. */
+static bool read_like_batches(Arena *arena, Capture *captures, ReportRequest reading,
+                              Error *error) {
+    BatchShares shares[SIDE_COUNT] = {0};
+    find_batch_shares(arena, captures, shares);
+    reading.choose_steps = keep_batch_shares;
+    for (Side side = BEFORE; side < SIDE_COUNT; side++) {
+        reading.context = &shares[side];
+        if (shares[side].count && !read_capture(arena, &captures[side], reading, error)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error) {
@@ -288,15 +248,15 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
     ReportRequest reading = {.options = {.stage = ALL_STAGES}, .progress = request.progress};
     *diff = (TraceDiff){0};
     for (Side side = BEFORE; side < SIDE_COUNT; side++) {
-        Strings paths = {0};
-        VEC_PUSH(arena, paths, captures[side].path);
-        if (!reports_make(arena, paths, reading, &captures[side].reports, error)) {
+        if (!read_capture(arena, &captures[side], reading, error)) {
             return false;
         }
         assert(captures[side].reports.traces.count);
         warn_of_traces(arena, &captures[side], diff);
     }
-    if (!check_same_measure(captures, error)) {
+    warn_of_batches(arena, captures, request.stage, &diff->warnings);
+    if (!check_same_measure(captures, error) ||
+        !read_like_batches(arena, captures, reading, error)) {
         return false;
     }
     diff->has_device = captures[BEFORE].reports.traces.items[0].has_device;
@@ -315,6 +275,7 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
         add_stage(arena, captures, WHOLE_TRACE, request.by, diff);
     }
     if (diff->stages.count) {
+        diff->summary = request.with_summary ? summarize_diff(arena, captures, diff) : NULL;
         return true;
     }
     error_set(error, "capture the same stage under load both times, as with `capture --stage`",

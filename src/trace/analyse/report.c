@@ -37,6 +37,7 @@ static void list_steps(Summing *summing) {
                       .stage = step->stage,
                       .start_ns = step->start - trace->steps.items[0].start,
                       .wall_ns = length_of(account->time),
+                      .requests = step->requests,
                       .has_overhead = interval_set_overlap(&summing->profile->overheads,
                                                            (Interval){step->start, step->end}) > 0,
                       .is_counted = summing->profile->steps.items[i].is_counted});
@@ -341,6 +342,29 @@ static void add_rows(Summing *summing, bool with_stacks) {
     }
 }
 
+static void add_host_costs(Summing *summing) {
+    Rows *rows = &summing->report->host_costs;
+    Map stacks = {.arena = summing->scratch};
+    VEC_EACH (charge, summing->account->charges) {
+        const StepTimes *step = &summing->profile->steps.items[charge->step];
+        bool is_steady = cause_is_steady_host(charge->cause) || charge->cause == CAUSE_GRAPH_MISS ||
+                         charge->cause == CAUSE_OTHER_PROCESS;
+        if (!is_steady || !charge->code || !step->is_counted || !is_wanted(summing, step->stage)) {
+            continue;
+        }
+        size_t number = map_add_copy(&stacks, KEY_OF(charge->code));
+        if (number >= rows->count) {
+            const Trace *trace = summing->trace;
+            StackId module = trace_innermost(trace, charge->code)->module;
+            RowKey key = {.code = name_of_level(summing->namer, charge->code)};
+            key.module =
+                module ? name_of_text(summing->namer, trace_frame(trace, module)->class) : NULL;
+            VEC_PUSH(summing->arena, *rows, (Row){.key = key});
+        }
+        rows->items[number].ns += charge->ns;
+    }
+}
+
 /** Limits a copy of what all the reports on a trace have in common to one stage, and fills it. */
 static Report sum_up(Report report, const Account *account, Namer *namer, ReportOptions options) {
     const Profile *profile = account->profile;
@@ -368,6 +392,7 @@ static Report sum_up(Report report, const Account *account, Namer *namer, Report
         }
     }
     add_rows(&summing, options.with_stacks);
+    add_host_costs(&summing);
     add_notes(&summing, options.has_reference);
     return report;
 }
@@ -414,6 +439,9 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
     add_warnings(arena, &profile, &common.warnings);
     findings_add(&common.findings, &account, &namer, &common.verdict);
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+        VEC_EACH (step, trace->unrecorded_steps[stage]) {
+            VEC_PUSH(arena, common.unrecorded_steps[stage], *step);
+        }
         common.verdicts[stage] = verdict_make(&account, stage);
         findings_add(&common.findings, &account, &namer, &common.verdicts[stage]);
     }

@@ -12,6 +12,7 @@ typedef struct {
     Stage stage;
     int64_t start_ns; ///< From the start of the trace's first step.
     int64_t wall_ns, device_ns, busy_ns;
+    int64_t requests;  ///< Or UNKNOWN.
     bool has_overhead; ///< The device's tracer took time in it, as in a capture's first step.
     bool is_counted;   ///< It is among those that set its stage's median.
 } StepRow;
@@ -69,6 +70,8 @@ typedef struct Report {
     Verdict verdict; ///< Of the stage that takes the most time, or of a trace without steps.
     Findings findings;
     Rows rows[BY_COUNT]; ///< Those of the device add up to `device_ns`, and BY_IDLE to `idle_ns`.
+    Rows host_costs;     ///< What the account charges to each function in every step, in no order.
+    TimedSteps unrecorded_steps[STAGE_COUNT]; ///< As in Trace.
     VEC(Note) notes;
     VEC(StepRow) steps;
     RankSteps rank_steps; ///< Of all stages, whatever `stage` is.

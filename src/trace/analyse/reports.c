@@ -32,6 +32,9 @@ static void read_one(void *context, size_t index) {
     if (reading->ok && all->reference) {
         reading->ok = lend_stacks(&trace, all->reference, &reading->error);
     }
+    if (reading->ok && all->request.choose_steps) {
+        all->request.choose_steps(&trace, all->request.context);
+    }
     if (reading->ok) {
         reading->report = report_make(&reading->arena, &trace, all->request.options);
     } else {

@@ -8,6 +8,9 @@ typedef struct {
     const char *stacks_from;             ///< A trace that lends its stacks to graphs; or NULL.
     void (*progress)(size_t more_bytes); ///< Called from several threads; may be NULL.
     Strings skipped_paths;               ///< No call site is in a file whose path has such a part.
+    /** May leave steps out of a trace before its report is made. Called from several threads. */
+    void (*choose_steps)(Trace *trace, const void *context);
+    const void *context;
 } ReportRequest;
 
 /** One row of "Fix first". */

@@ -174,3 +174,25 @@ enum {
     /** and they are so many that no one kernel's input explains it. */
     FEWEST_SLOWED_KERNELS = 3,
 };
+
+// Comparing two captures.
+enum {
+    /** Neighbouring steps are alike, so a capture's noise is judged from so many spans of it. */
+    SPANS_OF_A_CAPTURE = 5,
+    /** Where a busy machine slowed a real server's median step by 25%, so many were as before. */
+    FASTEST_STEPS_PERCENT = 2,
+    /** Another program on the same core lengthened a real server's steps by up to 55%. */
+    MOST_DRIFT_PERCENT = 60,
+    /** With fewer steps on a side, two captures of one server often do not overlap. */
+    FEWEST_COMPARED_STEPS = 4,
+    /** Of a step, or of the device's work. A smaller change is not looked into. */
+    LEAST_CHANGE_PERCENT = 2,
+    /** Pauses come by chance too, so they must add this much of a step to be named. */
+    CHANGE_BY_PAUSES_PERCENT = 25,
+    /** So many kernels must have changed by one factor, for that to be no coincidence. */
+    FEWEST_ALIKE_KERNELS = 3,
+    /** Of their common growth: how far each one's may be from it. */
+    ALIKE_GROWTH_PERCENT = 20,
+    /** Of the device's work. A kernel with less is too noisy to speak against a common factor. */
+    LEAST_ALIKE_KERNEL_PERCENT = 1,
+};

@@ -62,6 +62,26 @@ static void take_markers(Collection *collection, ThreadSpans *thread) {
     }
 }
 
+/** 0 if it is absent, or cannot be a step's. */
+static int64_t step_time(const Value *value) {
+    int64_t ns = annotation_number(value);
+    return ns == UNKNOWN || ns > LONGEST_STEP ? 0 : ns;
+}
+
+static void read_unrecorded_times(Trace *trace, const Value *annotations, Stage stage) {
+    const Value *medians = value_get(annotations, "unrecorded_wall_ns");
+    trace->unrecorded_ns[stage] = step_time(value_get(medians, stage_name(stage)));
+    Values records = value_items(annotations, "unrecorded_steps");
+    VEC_EACH (record, records) {
+        const char *name = value_text(record, "stage");
+        TimedStep step = {.ns = step_time(value_get(record, "wall_ns")),
+                          .requests = annotation_number(value_get(record, "requests"))};
+        if (step.ns && name && same(name, stage_name(stage))) {
+            VEC_PUSH(&trace->arena, trace->unrecorded_steps[stage], step);
+        }
+    }
+}
+
 void annotations_read(Collection *collection, Str member) {
     if (!member.len) {
         return;
@@ -81,9 +101,7 @@ void annotations_read(Collection *collection, Str member) {
     collection->annotations = annotations;
     const char *notes = value_text(annotations, "graph_notes");
     trace->graph_notes = notes ? str_copy(&trace->arena, str(notes)) : NULL;
-    const Value *unrecorded = value_get(annotations, "unrecorded_wall_ns");
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        int64_t ns = annotation_number(value_get(unrecorded, stage_name(stage)));
-        trace->unrecorded_ns[stage] = ns == UNKNOWN || ns > LONGEST_STEP ? 0 : ns;
+        read_unrecorded_times(trace, annotations, stage);
     }
 }

@@ -70,6 +70,14 @@ typedef struct {
     bool is_before_pause;  ///< It ends a piece of the recording, and is like the last in that.
 } Step;
 
+/** A step's time and batch, without what happened in it. */
+typedef struct {
+    int64_t ns;
+    int64_t requests; ///< Or UNKNOWN.
+} TimedStep;
+
+typedef VEC(TimedStep) TimedSteps;
+
 /** The operator that stands for a linear layer in a graph: its input, then its parameters. */
 #define LINEAR_LAYER "nn.Linear"
 
@@ -166,6 +174,7 @@ typedef struct {
     int64_t unlike_lines_step_ns; ///< The work that has no lines, as their step did other work.
     const char *graph_notes; ///< "on", "off" or why they were turned off; NULL if not asked for.
     int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.
+    TimedSteps unrecorded_steps[STAGE_COUNT]; ///< Those that it is the median of, in order.
     Map names, level_keys;
     VEC(struct ParsedName *) parsed_names; ///< By NameId, for those that levels have.
     VEC(Level) levels;

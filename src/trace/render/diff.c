@@ -38,6 +38,18 @@ static void add_total(Page *page, const char *what, const Change *change) {
                    step_time(arena, change->after), growth_text(arena, change));
 }
 
+static void add_median(Page *page, const StepTimesDiff *times) {
+    Arena *arena = page->arena;
+    const Change *median = &times->median;
+    page_paragraph(page, "Median step %s: %s before, %s after (%s%s).",
+                   times->is_unrecorded ? "without the profiler" : "while recorded",
+                   step_time(arena, median->before), step_time(arena, median->after),
+                   growth_text(arena, median),
+                   times->fewest_steps < FEWEST_COMPARED_STEPS
+                       ? ""
+                       : format(arena, ", spread %.1f%%", spread_percent(times)));
+}
+
 static void add_changes(Page *page, const StageDiff *stage, const char *title, size_t top) {
     Arena *arena = page->arena;
     Table *table = NULL;
@@ -77,17 +89,24 @@ static void add_changes(Page *page, const StageDiff *stage, const char *title, s
 
 Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top) {
     Page page = {.arena = arena};
+    if (diff->summary) {
+        page_paragraph(&page, "%s", diff->summary);
+    }
     VEC_EACH (stage, diff->stages) {
         if (stage->wall.before.steps) {
             page_heading(&page, "One %s step, as the mean of %lld before and %lld after",
-                         stage->stage, (long long)stage->wall.before.steps,
+                         stage_name(stage->stage), (long long)stage->wall.before.steps,
                          (long long)stage->wall.after.steps);
-            add_total(&page, "Wall time", &stage->wall);
-            add_total(&page, "Wall time of the median step", &stage->median_wall);
+            add_median(&page, &stage->times);
+            add_total(&page, "Wall time while recorded", &stage->wall);
         } else {
             page_heading(&page, "A whole trace, since these have no steps");
         }
         add_total(&page, diff->has_device ? "Device time" : "Operators' CPU time", &stage->device);
+        if (stage->busy.before.ns != stage->device.before.ns ||
+            stage->busy.after.ns != stage->device.after.ns) {
+            add_total(&page, "Busy time, in which work that overlaps counts once", &stage->busy);
+        }
         add_changes(&page, stage, grouping_title(by, diff->has_device), top);
     }
     return page;
@@ -115,12 +134,16 @@ static void add_total_times(Json *json, const char *key, const Change *change) {
 
 static void add_stage(Json *json, const StageDiff *stage) {
     json_object(json, NULL);
-    json_string(json, "stage", stage->stage);
+    json_string(json, "stage", stage_name(stage->stage));
     json_int(json, "before_steps", stage->device.before.steps, true);
     json_int(json, "after_steps", stage->device.after.steps, true);
     add_total_times(json, "device", &stage->device);
+    add_total_times(json, "busy", &stage->busy);
     add_total_times(json, "wall", &stage->wall);
-    add_total_times(json, "median_wall", &stage->median_wall);
+    add_total_times(json, "median_wall", &stage->times.median);
+    json_bool(json, "median_is_unrecorded", stage->times.is_unrecorded);
+    json_int(json, "spread_ns", stage->times.spread_ns,
+             stage->times.fewest_steps >= FEWEST_COMPARED_STEPS);
     json_array(json, "rows");
     VEC_EACH (row, stage->rows) {
         json_object(json, NULL);
@@ -137,6 +160,7 @@ static void add_stage(Json *json, const StageDiff *stage) {
 }
 
 void diff_json(Json *json, const TraceDiff *diff) {
+    json_string(json, "summary", diff->summary);
     json_bool(json, "has_device", diff->has_device);
     json_strings(json, "warnings", diff->warnings);
     json_array(json, "stages");

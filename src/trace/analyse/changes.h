@@ -1,0 +1,66 @@
+/** What changed between two captures, for a mean step of each stage. */
+#pragma once
+
+#include "trace/analyse/reports.h"
+
+/** The sums over `steps` steps, of all ranks. */
+typedef struct {
+    int64_t steps, count, ns;
+} Amount;
+
+typedef enum { CHANGE_SAME, CHANGE_SLOWER, CHANGE_FASTER, CHANGE_ADDED, CHANGE_REMOVED } ChangeKind;
+
+typedef struct {
+    const Name *name; ///< If its code has moved, as it is after.
+    Amount before, after;
+} Change;
+
+/** How long the steps take, and how sure that is. */
+typedef struct {
+    Change median;        ///< One long step does not move it.
+    bool is_unrecorded;   ///< These are the times without the profiler.
+    int64_t fewest_steps; ///< Of the side on which `spread_ns` rests on fewer.
+    int64_t spread_ns;    ///< The median may change by this much, though the server does not.
+} StepTimesDiff;
+
+typedef struct {
+    Stage stage;         ///< WHOLE_TRACE for traces without steps, each of which is one.
+    Change device;       ///< All the work.
+    Change busy;         ///< The same, where work that overlaps counts once.
+    Change wall;         ///< While recorded. Zero for WHOLE_TRACE,
+    StepTimesDiff times; ///< as this is.
+    VEC(Change) rows;    ///< The largest change first, of either sign.
+} StageDiff;
+
+typedef struct {
+    bool has_device;       ///< If not, the times are the operators' own CPU time.
+    VEC(StageDiff) stages; ///< Those that both captures have; at least one.
+    const char *summary;   ///< A sentence on what changed most; NULL unless it was asked for.
+    Strings warnings;      ///< The traces' own, and what was left out.
+    Strings paths;         ///< Of the files that were read.
+} TraceDiff;
+
+/** A function that was entered before the first step has time, but no count. */
+static inline bool amount_occurs(Amount amount) {
+    return amount.count || amount.ns;
+}
+
+/** The time for one step, to the nearest nanosecond. */
+int64_t amount_step_ns(Amount amount);
+
+/** How often it ran in one step. */
+double amount_step_count(Amount amount);
+
+/** How much longer it takes in a step; negative if it got faster. */
+int64_t change_ns(const Change *change);
+
+/** The growth for a step, in percent; infinite if it took no time before and does now. */
+double change_percent(const Change *change);
+
+ChangeKind change_kind(const Change *change);
+
+/** The spread, in percent of the median step before. */
+double spread_percent(const StepTimesDiff *times);
+
+/** Whether there are enough steps, and their median changed by more than their spread. */
+bool is_beyond_spread(const StepTimesDiff *times);
