@@ -106,11 +106,11 @@ def growth(options: argparse.Namespace, work: Path) -> None:
     print_goal("Memory against the file's size", peak_bytes / large.stat().st_size, 1 / 4)
 
 
-def write_threads(path: Path, steps: int) -> Path:
-    """Each step has a thread of its own, as in a server that starts one for each request."""
+def write_threads(path: Path, steps: int, threads: int) -> Path:
+    """The threads take turns to run the steps."""
     recording = Recording()
     for number in range(steps):
-        recording.thread += 1
+        recording.thread = number % threads
         with recording.range(f"step {number} decode"), recording.frames("engine.py(9): step"):
             recording.launch((KERNEL.format(0), 2000))
     return recording.write(path)
@@ -129,11 +129,12 @@ def write_deep_stacks(path: Path, depth: int) -> Path:
 
 def shapes(options: argparse.Namespace, work: Path) -> None:
     """Traces whose shape, rather than their size, could make the cost grow faster than linearly."""
-    threads: dict[str, Command] = {
-        f"{steps} steps": [*REPORT, write_threads(work / f"threads-{steps}.json", steps)]
-        for steps in (5000, 50_000)
-    }
-    print_costs("A thread for each step; linear is 10", measure(threads), "5000 steps")
+    for title, turns in [("A thread for each step", 1), ("A thread for every ten steps", 10)]:
+        threads: dict[str, Command] = {
+            f"{n} steps": [*REPORT, write_threads(work / f"steps-{n}.json", n, n // turns)]
+            for n in (5000, 50_000)
+        }
+        print_costs(f"{title}; linear is 10", measure(threads), "5000 steps")
     page = [*REPORT, "--format=html"]
     pages: dict[str, Command] = {
         f"{depth} levels": [*page, write_deep_stacks(work / f"deep-{depth}.json", depth)]

@@ -169,18 +169,21 @@ static void add_whole_trace(Profile *profile) {
     }
     if (whole.start <= whole.end) {
         VEC_PUSH(profile->arena, profile->steps,
-                 (StepTimes){whole, thread, WHOLE_TRACE, .is_of_process = true, .is_counted = true,
-                             .requests = UNKNOWN});
+                 (StepTimes){whole, whole.end, thread, WHOLE_TRACE, .is_of_process = true,
+                             .is_counted = true, .requests = UNKNOWN});
     }
 }
 
 static void list_steps(Profile *profile) {
     const Trace *trace = profile->trace;
+    int64_t latest_end = INT64_MIN;
     VEC_EACH (step, trace->steps) {
+        latest_end = greater(latest_end, step->end);
         bool is_ours = trace->threads.items[step->thread].process == profile->process;
         profile->is_stepping[step->thread] = true;
         VEC_PUSH(profile->arena, profile->steps,
                  (StepTimes){.time = {step->start, step->end},
+                             .latest_end = latest_end,
                              .thread = step->thread,
                              .stage = step->stage,
                              .is_of_process = is_ours,

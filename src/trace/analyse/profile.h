@@ -42,6 +42,7 @@ typedef enum { OF_DEVICE, OF_IDLE, OF_HOST, OF_WAITS, OF_SEQUENCE, SAMPLE_KIND_C
 
 typedef struct {
     Interval time;      ///< On the host.
+    int64_t latest_end; ///< Of this step and all before it.
     uint32_t thread;    ///< In a trace without steps, the one that does the most.
     Stage stage;        ///< WHOLE_TRACE for the one that stands for a trace without steps.
     bool is_of_process; ///< Of Profile.process.

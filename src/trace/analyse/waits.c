@@ -240,6 +240,16 @@ static size_t count_calls_before(const Trace *trace, uint32_t thread, int64_t ti
         call, trace->calls, call->thread < thread || (call->thread == thread && call->time < time));
 }
 
+/** How many steps are over before the thread's first call from `time` on. */
+static size_t count_steps_before_call(const Profile *profile, uint32_t thread, int64_t time) {
+    const RuntimeCalls *calls = &profile->trace->calls;
+    size_t next = count_calls_before(profile->trace, thread, time);
+    if (next == calls->count || calls->items[next].thread != thread) {
+        return profile->steps.count;
+    }
+    return VEC_COUNT_LEADING(step, profile->steps, step->latest_end <= calls->items[next].time);
+}
+
 Waits waits_read(Arena *arena, const Profile *profile, const Culprits *culprits, uint32_t thread,
                  Span steps) {
     const Trace *trace = profile->trace;
@@ -256,6 +266,12 @@ Waits waits_read(Arena *arena, const Profile *profile, const Culprits *culprits,
         if (profile->steps.items[i].is_of_process && first < past) {
             read_step(&reading,
                       (RuntimeCalls){.items = trace->calls.items + first, .count = past - first});
+        }
+        // One thread of a large pool has calls in few of the steps.
+        size_t over = first == past ? count_steps_before_call(profile, thread, end) : 0;
+        if (over > i + 1) {
+            i = over - 1;
+            end = profile->steps.items[i].latest_end;
         }
     }
     numbers_sort(waits.catch_ups);
