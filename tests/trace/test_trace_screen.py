@@ -95,6 +95,17 @@ def test_no_file_line_or_function_is_cut(columns, letters):
             assert max(map(len, text.splitlines())) <= columns
 
 
+def test_a_diff_cuts_no_function():
+    function = "f" * 70
+    for ns in (5000, 9000):
+        recording = Recording()
+        with recording.frames(f"gpu_model_runner.py(2724): {function}"):
+            recording.launch(("gemm", ns))
+        recording.write(Path(f"{ns}.json"))
+    table = run("trace", "diff", "5000.json", "9000.json", "--by=frame").out.split("Change")[-1]
+    assert table.split()[-2:] == ["gpu_model_runner.py:2724", function]
+
+
 @pytest.mark.parametrize("view", [[], ["--by=kernel"], ["--by=sequence"]])
 def test_no_name_has_two_suffixes(view):
     text = shown(CASES / "known/double-suffix.json.gz", *view)

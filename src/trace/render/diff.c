@@ -65,7 +65,7 @@ static void add_changes(Page *page, const StageDiff *stage, const char *title, s
             table_column(table, COLUMN_NUMBER, "Before");
             table_column(table, COLUMN_NUMBER, "After");
             table_column(table, COLUMN_NUMBER, "Count");
-            table_column(table, COLUMN_NAME, title);
+            table_column(table, row->name->kind == NAME_KERNEL ? COLUMN_NAME : COLUMN_TEXT, title);
         }
         if (table_rows(table) == top) {
             others++;
