@@ -122,7 +122,7 @@ def test_kernels_that_are_cut_alike_are_still_told_apart():
     assert len(set(names)) == 4 and max(name.count("#") for name in names) == 1
 
 
-@pytest.mark.parametrize("name, text", [("queued-step", "10.0 ms"), ("two-step-times", "410 ms")])
+@pytest.mark.parametrize("name, text", [("queued-step", "10.0 ms"), ("two-step-times", "10.1 ms")])
 def test_a_step_has_one_time_in_every_format(name, text):
     trace = CASES / f"known/{name}.json.gz"
     (stage,) = report("trace", "report", trace)["traces"][0]["stages"]
@@ -163,7 +163,12 @@ def test_a_finding_has_its_evidence_and_advice_and_one_warning():
 def test_the_headline_counts_slow_steps_and_waits():
     text = unwrapped(shown(CASES / "known/rare-stall.json.gz"))
     assert re.search(r"p99 2\d\d ms, GPU busy 47%", text) and "Steps wait" not in text
-    text = unwrapped(shown(CASES / "known/two-step-times.json.gz"))
+    recording = Recording()
+    with recording.range("step 0 decode"):
+        recording.launch(("gemm", MS))
+        recording.add(recording.now, 50 * MS, cat="cuda_runtime", name="cudaStreamSynchronize")
+        recording.now += 50 * MS
+    text = unwrapped(shown(recording.write(Path("a.json"))))
     assert "Steps wait for work that the trace lacks for 98% of the time" in text
     text = unwrapped(shown(CASES / "known/starved.json.gz"))
     assert re.search(r"Bound by its input. Steps wait for requests for 8\d% of the time", text)

@@ -37,15 +37,40 @@ static int64_t launched_at(const Trace *trace, const DeviceEvent *event) {
     return launch->time + launch->duration;
 }
 
-/** Where a recording starts, the device may still be busy with what was launched before. */
-static int64_t end_of_unrecorded_work(const Accounting *work, const StepTimes *step) {
+/** Whether the event stood behind work that the trace lacks. `idle_from` is when the last ended. */
+static bool was_queued(const Trace *trace, const DeviceEvent *event, int64_t idle_from) {
+    if (event->kind == DEVICE_MEMCPY) { // Its call may block until it has run.
+        int64_t called_at = trace->calls.items[event->launch].time;
+        return event->start > greater(idle_from, called_at) + LONGEST_IDLE_WAIT_NS;
+    }
+    return event->start > greater(idle_from, launched_at(trace, event)) + SHORTEST_QUEUEING_NS;
+}
+
+/**
+ * Where a recording starts, the device may still be busy with what was launched before. A little
+ * of the first step's work may get past that, on another stream.
+ */
+static int64_t end_of_unrecorded_work(const Accounting *work, uint32_t index) {
     const Trace *trace = work->trace;
-    size_t before = VEC_COUNT_LEADING(event, trace->events, event->start < step->time.start);
-    const DeviceEvent *first = before < trace->events.count ? &trace->events.items[before] : NULL;
-    bool was_queued = first && is_on_our_device(work, first) && first->launch != NO_LAUNCH &&
-                      profile_step_of(work->profile, first) == step - work->profile->steps.items &&
-                      first->start > launched_at(trace, first) + SHORTEST_QUEUEING_NS;
-    return was_queued ? first->start : step->time.start;
+    int64_t start = work->profile->steps.items[index].time.start, idle_from = start;
+    int64_t all_ns = 0, before_ns = 0, work_end = work->account->steps[index].time.end;
+    size_t first = VEC_COUNT_LEADING(event, trace->events, event->start < start);
+    size_t end = VEC_COUNT_LEADING(event, trace->events, event->start < work_end);
+    for (size_t i = first; i < end; i++) {
+        all_ns +=
+            is_on_our_device(work, &trace->events.items[i]) ? trace->events.items[i].duration : 0;
+    }
+    for (size_t i = first; i < end && before_ns <= all_ns / 100 * EDGE_PERCENT; i++) {
+        const DeviceEvent *event = &trace->events.items[i];
+        if (is_on_our_device(work, event)) {
+            bool is_its_own =
+                profile_step_of(work->profile, event) == index && event->launch != NO_LAUNCH;
+            start = is_its_own && was_queued(trace, event, idle_from) ? event->start : start;
+            idle_from = greater(idle_from, time_of(event).end);
+            before_ns += event->duration;
+        }
+    }
+    return start;
 }
 
 /** Until the steps are placed, the end of each one's time is that of its device work. */
@@ -83,7 +108,7 @@ static void place_steps(Accounting *work) {
         bool is_first =
             index == work->steps.items || work->trace->steps.items[index[-1]].is_before_pause;
         int64_t start =
-            greater(end, is_first ? end_of_unrecorded_work(work, step) : step->time.start);
+            greater(end, is_first ? end_of_unrecorded_work(work, *index) : step->time.start);
         int64_t next_start =
             index == VEC_LAST(work->steps) ? INT64_MAX : profile->steps.items[index[1]].time.start;
         end = greater(start, greater(lesser(step->time.end, next_start), steps[*index].time.end));

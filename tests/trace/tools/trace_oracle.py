@@ -126,18 +126,28 @@ def busiest_device(work: list[Work]) -> list[Work]:
     return max(devices.values(), key=lambda pieces: sum(it.ns for it in pieces), default=[])
 
 
+def end_of_unrecorded_work(first: Step, on_device: list[Work]) -> int:
+    """The first twentieth of the first step's work may stand behind what was launched before."""
+    end = max((piece.event.end for piece in on_device if piece.step is first), default=0)
+    pieces = [piece for piece in on_device if first.start <= piece.event.start < end]
+    start, idle_from, left = first.start, first.start, sum(it.ns for it in pieces) // 100 * 5
+    for piece in sorted(pieces, key=lambda piece: piece.event.start):
+        if piece.launch and piece.step is first and left >= 0:
+            is_copy = piece.event.name.startswith("Memcpy")
+            asked_at = piece.launch.start if is_copy else piece.launch.end
+            if piece.event.start > max(idle_from, asked_at) + (10**6 if is_copy else QUEUED_NS):
+                start = piece.event.start
+        idle_from, left = max(idle_from, piece.event.end), left - piece.ns
+    return start
+
+
 def time_steps(steps: list[Step], on_device: list[Work], work: list[Work]) -> None:
     """A step starts once the host has started it and the device has done the one before."""
     for step in steps:
         step.wall_ns = step.end - step.start
     pids = {piece.launch.thread[0] for piece in on_device or work if piece.launch}
     own = [step for step in steps if not pids or step.label.thread[0] in pids]
-    reached = own[0].start if own else 0
-    later = [piece for piece in on_device if piece.event.start >= reached]
-    first = min(later, key=lambda piece: piece.event.start, default=None)
-    if own and first and first.launch and first.step is own[0]:
-        if first.event.start > first.launch.end + QUEUED_NS:  # Behind work that was not recorded.
-            reached = first.event.start
+    reached = end_of_unrecorded_work(own[0], on_device) if own else 0
     for step, following in zip(own, [*own[1:], None]):
         start = max(reached, step.start)
         ends = [piece.event.end for piece in on_device if piece.step is step]
