@@ -160,3 +160,16 @@ def test_a_trace_with_only_frames_has_findings_about_its_busiest_thread():
     trace = report_on(recording)
     assert [function_of(finding) for finding in trace["findings"]] == ["detokenize"]
     assert trace["account"]["requests"] == pytest.approx(20 * MS, rel=0.01)
+
+
+def test_a_wait_that_no_work_follows_is_no_sync():
+    recording = Recording()
+    with recording.range("step 0 decode"), recording.frames("a.py(1): run"):
+        recording.launch(("gemm", 20 * MS))
+        recording.launch(("gemm", 10 * MS))
+        for name, ms in ("cudaEventSynchronize", 20), ("cudaDeviceSynchronize", 10):
+            with recording.frames(f"a.py({ms}): wait"):
+                recording.add(recording.now, ms * MS, cat="cuda_runtime", name=name)
+                recording.now += ms * MS
+        recording.now += 5 * MS
+    assert not report_on(recording)["account"]["sync"]

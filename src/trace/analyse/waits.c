@@ -149,9 +149,10 @@ static bool continues_loop(const Reading *reading, const Wait *wait) {
 static bool is_sync(const Reading *reading, const Wait *wait) {
     Interval just_before = {wait->time.start - SHORTEST_BLOCKING_WAIT_NS, wait->call->time};
     bool is_for_new_work = !is_at_edge(reading, wait->before_ns) &&
-
                            interval_set_overlap(&reading->profile->busy, just_before);
-    return wait->drains && (blocks(wait) || is_for_new_work);
+    // A script that profiles waits once more at its end, and no work follows that.
+    bool is_followed = VEC_LAST(reading->trace->events)->start >= wait->time.end;
+    return wait->drains && is_followed && (blocks(wait) || is_for_new_work);
 }
 
 /** What would go with the wait: its whole function if that does little else, or its operator. */
