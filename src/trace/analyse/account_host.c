@@ -114,7 +114,8 @@ static Use classify_code(Blaming *blaming, const Slice *slice) {
     if (use.is_between && blaming->culprits.minor[stack]) {
         use.code = blaming->culprits.minor[stack];
     }
-    if (trace->has_device && !is_in_pause(blaming, slice->time.start) &&
+    bool is_generated = in->compiled > own; // Such code does nothing but launch.
+    if (trace->has_device && (!is_in_pause(blaming, slice->time.start) || is_generated) &&
         !(use.is_between && use.code)) {
         use.cause = CAUSE_LAUNCHING;
         use.code = in->caller;

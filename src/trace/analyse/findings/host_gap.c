@@ -46,7 +46,10 @@ static Finding word(const Search *search, const HostGap *gap) {
 
 void find_host_gap(Search *search) {
     HostGap gap = measure(search);
-    if (search->trace->steps.count && gap.functions > 1 && search_is_host_cost(search, &gap.sum) &&
+    // Where the host cannot even launch in time, overlap scheduling would hide nothing.
+    bool can_be_hidden = search->verdict->ns[CAUSE_LAUNCHING] < gap.sum.ns;
+    if (search->trace->steps.count && can_be_hidden && gap.functions > 1 &&
+        search_is_host_cost(search, &gap.sum) &&
         search_is_share(search, gap.sum.ns, HOST_GAP_PERCENT)) {
         search_report(search, word(search, &gap));
     }
