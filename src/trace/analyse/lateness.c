@@ -54,19 +54,18 @@ static Arrivals last_arrivals(const Comparison *comparison, const JobStep *step)
         count = own < count ? own : count;
     }
     Arrivals arrivals = {0};
-    Numbers times = {0};
+    int64_t *times = NEW_ARRAY(comparison->scratch, int64_t, ranks);
     for (size_t i = 0; i < (are_paired ? count : 1); i++) {
         size_t last = 0;
-        times.count = 0;
         for (size_t rank = 0; rank < ranks; rank++) {
             const RankStep *own = step->of_rank[rank];
-            VEC_PUSH(comparison->scratch, times,
-                     are_paired ? own->collectives.items[i] : time_in_collectives(own, count));
-            last = times.items[rank] < times.items[last] ? rank : last;
+            times[rank] = are_paired ? own->collectives.items[i] : time_in_collectives(own, count);
+            last = times[rank] < times[last] ? rank : last;
         }
-        int64_t least = times.items[last];
-        times.items[last] = times.items[--times.count];
-        VEC_PUSH(comparison->scratch, arrivals, (Arrival){last, median_of(times) - least});
+        int64_t least = times[last];
+        times[last] = times[0];
+        Numbers others = {.items = times + 1, .count = ranks - 1};
+        VEC_PUSH(comparison->scratch, arrivals, (Arrival){last, median_of(others) - least});
     }
     return arrivals;
 }
@@ -89,7 +88,8 @@ static int64_t agreed_value(Numbers values, size_t steps) {
         steps -
         (steps > FEWEST_LATE_STEPS ? (steps - FEWEST_LATE_STEPS) / STEPS_FOR_AN_EXCEPTION : 0);
     numbers_sort(values);
-    return values.count < needed ? 0 : greater(0, values.items[values.count - needed]);
+    return !values.count || values.count < needed ? 0
+                                                  : greater(0, values.items[values.count - needed]);
 }
 
 /** By how much one rank is last to one collective, in the steps in which it is. */

@@ -220,7 +220,7 @@ static bool pair_steps(Comparison *comparison, bool by_label) {
         for (size_t i = 0; i < steps.count; i++) {
             size_t number =
                 map_add_copy(&identities, by_label ? str(steps.items[i].label) : KEY_OF(i));
-            if (number == all.count) {
+            if (number >= all.count) {
                 JobStep *step = NEW(scratch, JobStep);
                 step->of_rank = NEW_ARRAY(scratch, const RankStep *, ranks);
                 VEC_PUSH(scratch, all, step);
