@@ -135,3 +135,14 @@ def test_several_traces_give_each_cause_once_with_its_path():
     for finding in result["findings"]:
         path = finding.pop("path")
         assert finding in next(it for it in result["traces"] if it["path"] == path)["findings"]
+
+
+def test_an_api_servers_event_loop_only_waits():
+    recording = Recording()
+    with recording.frames("uvloop/__init__.py(92): run", "asyncio/runners.py(118): run"):
+        for _ in range(10):
+            recording.now += 30 * MS
+            with recording.frames("engine/detokenizer.py(40): update"):
+                recording.now += MS
+    findings = checked(recording.write(Path("a.json")))["findings"]
+    assert [finding["code"] for finding in findings] == ["engine/detokenizer.py(40): update"]

@@ -64,6 +64,7 @@ typedef enum {
     WAITS_FOR_PROCESS = 4,
     WAITS_FOR_REQUESTS = 8,
     IN_COLLECTIVE = 16,
+    IS_EVENT_LOOP = 32, ///< It waits for requests, but what it calls does not.
 } StackFlag;
 
 typedef struct {

@@ -30,6 +30,7 @@ static uint8_t flags_of_level(const Trace *trace, StackId id) {
            (name_is_in(name, "compiler") ? IN_COMPILER : 0) |
            (name_is_in(name, "waits for another process") ? WAITS_FOR_PROCESS : 0) |
            (name_is_in(name, "calls of collectives") ? IN_COLLECTIVE : 0) |
+           (name_is_in(name, "event loops") ? IS_EVENT_LOOP | WAITS_FOR_REQUESTS : 0) |
            (name_is_in(name, "waits for requests") ? WAITS_FOR_REQUESTS : 0);
 }
 
@@ -43,7 +44,11 @@ static void flag_stacks(Profile *profile) {
         if (!by_name[level->name]) {
             by_name[level->name] = IS_JUDGED | flags_of_level(trace, id);
         }
-        profile->stack_flags[id] = profile->stack_flags[level->outer] | by_name[level->name];
+        uint8_t outer = profile->stack_flags[level->outer];
+        if (outer & IS_EVENT_LOOP) {
+            outer &= (uint8_t) ~(IS_EVENT_LOOP | WAITS_FOR_REQUESTS);
+        }
+        profile->stack_flags[id] = outer | by_name[level->name];
     }
 }
 
