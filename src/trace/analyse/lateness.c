@@ -82,11 +82,13 @@ static size_t leader_of(const Comparison *comparison, const int64_t *by_rank, in
     return *lead > 0 ? first : NO_RANK;
 }
 
-/** The most that nearly all of `steps` steps reach. Those that are not in `values` have 0. */
-static int64_t agreed_value(Numbers values, size_t steps) {
-    size_t needed =
-        steps -
-        (steps > FEWEST_LATE_STEPS ? (steps - FEWEST_LATE_STEPS) / STEPS_FOR_AN_EXCEPTION : 0);
+static size_t nearly_all(JobSteps steps) {
+    size_t beyond = steps.count > FEWEST_LATE_STEPS ? steps.count - FEWEST_LATE_STEPS : 0;
+    return steps.count - beyond / STEPS_FOR_AN_EXCEPTION;
+}
+
+/** The most that `needed` steps reach. Those that are not in `values` have 0. */
+static int64_t agreed_value(Numbers values, size_t needed) {
     numbers_sort(values);
     return !values.count || values.count < needed ? 0
                                                   : greater(0, values.items[values.count - needed]);
@@ -98,7 +100,8 @@ typedef struct {
     Numbers ns;
 } LateArrivals;
 
-static void find_late_rank(const Comparison *comparison, JobSteps steps, Lateness *lateness) {
+static void find_late_rank(const Comparison *comparison, JobSteps steps, size_t needed,
+                           Lateness *lateness) {
     DICT(LateArrivals) all = {.keys.arena = comparison->scratch};
     VEC_EACH (step, steps) {
         Arrivals arrivals = last_arrivals(comparison, *step);
@@ -110,7 +113,7 @@ static void find_late_rank(const Comparison *comparison, JobSteps steps, Latenes
     }
     int64_t *by_rank = NEW_ARRAY(comparison->scratch, int64_t, comparison->ranks.count);
     VEC_EACH (late, all) {
-        by_rank[late->rank] += agreed_value(late->ns, steps.count);
+        by_rank[late->rank] += agreed_value(late->ns, needed);
     }
     lateness->rank = leader_of(comparison, by_rank, &lateness->ns);
 }
@@ -164,10 +167,10 @@ static void find_causes(const Comparison *comparison, JobSteps steps, Lateness *
                      excess_of(delay->ns, peers ? peers->ns : 0, has_device));
         }
     }
-    int64_t work_ns = agreed_value(work, steps.count);
+    int64_t work_ns = agreed_value(work, nearly_all(steps));
     lateness->work_ns = work_ns > lateness->ns / EXPLAINING_PARTS ? work_ns : 0;
     VEC_EACH (function, functions) {
-        int64_t ns = agreed_value(function->ns, steps.count);
+        int64_t ns = agreed_value(function->ns, nearly_all(steps));
         if (ns > greater(lateness->code_ns, lateness->ns / EXPLAINING_PARTS)) {
             lateness->code = function->code;
             lateness->code_ns = ns;
@@ -175,7 +178,7 @@ static void find_causes(const Comparison *comparison, JobSteps steps, Lateness *
     }
 }
 
-static bool is_beyond_noise(const Comparison *comparison, JobSteps steps,
+static bool is_beyond_noise(const Comparison *comparison, JobSteps steps, size_t needed,
                             const Lateness *lateness) {
     Numbers walls = {0}, profilers = {0};
     VEC_EACH (step, lateness->steps) {
@@ -184,10 +187,15 @@ static bool is_beyond_noise(const Comparison *comparison, JobSteps steps,
         VEC_PUSH(comparison->scratch, profilers, late->ns[CAUSE_PROFILER]);
     }
     int64_t percent = median_of(walls) / 100;
+    bool has_large_cause = lateness->code_ns > percent * LONE_FUNCTION_PERCENT &&
+                           lateness->ns > lateness->code_ns / EXPLAINING_PARTS;
+    if (needed < nearly_all(steps) && !has_large_cause) {
+        return false;
+    }
     bool has_cause = lateness->work_ns || lateness->code;
     if (!comparison->ranks.items[lateness->rank]->has_device) {
         return has_cause && steps.count >= FEWEST_LATE_STEPS &&
-               lateness->ns > percent * LATE_ON_A_CPU_PERCENT;
+               (has_large_cause || lateness->ns > percent * LATE_ON_A_CPU_PERCENT);
     }
     return (has_cause || lateness->ns > median_of(profilers)) &&
            lateness->ns > percent * LEAST_FINDING_PERCENT &&
@@ -209,20 +217,26 @@ static JobSteps settled_steps(const Comparison *comparison, JobSteps steps) {
     return settled.count ? settled : steps;
 }
 
-static bool add_lateness(Comparison *comparison, JobSteps steps) {
-    JobSteps settled = settled_steps(comparison, steps);
+static bool add_if_agreed(Comparison *comparison, JobSteps steps, JobSteps settled, size_t needed) {
     Lateness lateness = {.steps = steps};
-    find_late_rank(comparison, settled, &lateness);
+    find_late_rank(comparison, settled, needed, &lateness);
     if (lateness.rank == NO_RANK) {
         return false;
     }
     find_peer(comparison, settled, &lateness);
     find_causes(comparison, settled, &lateness);
-    if (!is_beyond_noise(comparison, settled, &lateness)) {
+    if (!is_beyond_noise(comparison, settled, needed, &lateness)) {
         return false;
     }
     VEC_PUSH(comparison->scratch, comparison->latenesses, lateness);
     return true;
+}
+
+/** Noise can hide a lateness in some steps. Most are enough if a large cause is in nearly all. */
+static bool add_lateness(Comparison *comparison, JobSteps steps) {
+    JobSteps settled = settled_steps(comparison, steps);
+    return add_if_agreed(comparison, steps, settled, nearly_all(settled)) ||
+           add_if_agreed(comparison, steps, settled, settled.count / 2 + 1);
 }
 
 /** A rank may be late in one stage only, as when it does more for each prompt. */

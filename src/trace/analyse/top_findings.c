@@ -31,7 +31,8 @@ static bool have_one_cause(const TopFinding *left, const TopFinding *right) {
     if (a->kind != b->kind || (left->report == right->report && a->stage == b->stage)) {
         return false;
     }
-    return same(a->summary, b->summary) ||
+    // Which collective takes longest differs by chance.
+    return a->kind == FINDING_communication || same(a->summary, b->summary) ||
            same(a->code ? a->code->full : "", b->code ? b->code->full : "");
 }
 
