@@ -128,6 +128,7 @@ class Server:
             "TORCHINDUCTOR_CACHE_DIR": self.installation.cache / "inductor",
             "PATCH_EXECUTOR_CONTROL": self.control,
             "PLANT": self.plant,
+            "VLLM_TORCH_PROFILER_DIR": self.folder / "profiles",
             "PIECEWISE": "1" if self.setup.is_compiled else "",
         }
 
@@ -186,6 +187,15 @@ class Server:
     def switch_faults(self, faults):
         self.plant.write_text(" ".join(faults))
         time.sleep(0.5)  # Each process reads the file five times a second.
+
+    def profile(self, request):
+        """Serves one request under vLLM's own profiler, and gives the API server's trace."""
+        vllm_traffic.post(self.port, "/start_profile")
+        try:
+            self.greedy_text(request)
+        finally:
+            vllm_traffic.post(self.port, "/stop_profile")
+        return max((self.folder / "profiles").glob("*async_llm*"))
 
     def capture_options(self):
         return ["--ranks=all", "--timeout=30", f"--output={self.folder / 'traces'}"]

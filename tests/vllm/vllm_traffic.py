@@ -34,6 +34,13 @@ PAIR = make_request(20, 300, new_tokens=8)
 LONG = make_request(20, new_tokens=2000)
 
 
+def post(port, path):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=120)) as link:
+        link.request("POST", path)
+        response = link.getresponse()
+        assert response.status == 200, response.read()
+
+
 def stream(port, request):
     """Yields the index of a prompt and its next text, for each chunk."""
     body = {

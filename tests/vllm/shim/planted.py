@@ -2,6 +2,7 @@
 
 scheduler    rank_waiting_requests() runs before each step is scheduled
 stall        collect_garbage() holds up one step in 300
+stalls       the same in one step in 20, so that a short capture has one
 detokenizer  scan_for_secrets() runs for each token, in the API server
 logits       ban_phrases() loops over the logits in Python
 straggler    lag_behind() makes rank 1 late
@@ -63,7 +64,8 @@ def install():
     def planted_schedule(self):
         if "scheduler" in active:
             rank_waiting_requests()
-        if next(steps) % 300 == 0 and "stall" in active:
+        step = next(steps)
+        if (step % 300 == 0 and "stall" in active) or (step % 20 == 0 and "stalls" in active):
             collect_garbage()
         return schedule(self)
 
