@@ -228,6 +228,19 @@ def test_every_format_opens_with_the_factor_by_which_all_kernels_slowed():
     assert known("healthy", "healthy")["summary"] == "A decode step takes 16.9 ms, as before."
 
 
+def test_a_common_factor_is_named_only_if_it_explains_the_change():
+    def ranks(folder, ns, collective_ns):
+        kernels = {"a": ns, "b": ns, "c": ns, "ncclDevKernel_AllReduce": collective_ns}
+        for rank in (0, 1):
+            capture(f"{folder}/{rank}.json", (None, kernels), rank=rank)
+
+    ranks("a", 1000, 9000)
+    ranks("b", 1500, 9000)
+    assert "collectives is 1.50 times slower, as a mean over the ranks." in diff()["summary"]
+    ranks("b", 1500, 1000)
+    assert "6.50 us less" in diff()["summary"] and "led by nccl" in diff()["summary"]
+
+
 def test_the_sentence_names_the_wait_that_drained_the_queue():
     for pair in [("pinned-overlap", "pageable-overlap"), ("pageable-overlap", "pinned-overlap")]:
         assert re.search("on the host, .* in _upload_positions ", known(*pair)["summary"])

@@ -141,7 +141,8 @@ static const char *describe_common_factor(const Summarizing *work) {
     }
     double growth = change_percent(&all);
     if (large.count < FEWEST_ALIKE_KERNELS || !all.before.ns || !all.after.ns ||
-        fabs(growth) < LEAST_CHANGE_PERCENT) {
+        fabs(growth) < LEAST_CHANGE_PERCENT ||
+        !is_most_of(change_ns(&work->stage->busy), change_ns(&all))) {
         return NULL;
     }
     VEC_EACH (kernel, large) {
@@ -152,10 +153,11 @@ static const char *describe_common_factor(const Summarizing *work) {
         }
     }
     double factor = 1 + growth / 100;
-    return format(work->arena, "every %s%s is %.2f times %s",
-                  work->has_device ? "kernel" : "operator",
-                  has_collectives ? " but the collectives" : "", growth > 0 ? factor : 1 / factor,
-                  growth > 0 ? "slower" : "faster");
+    return format(
+        work->arena, "every %s%s is %.2f times %s%s", work->has_device ? "kernel" : "operator",
+        has_collectives ? " but the collectives" : "", growth > 0 ? factor : 1 / factor,
+        growth > 0 ? "slower" : "faster",
+        work->captures[AFTER].reports.traces.count > 1 ? ", as a mean over the ranks" : "");
 }
 
 /** The place comes first, since a kernel that replaces another there is no change in itself. */
