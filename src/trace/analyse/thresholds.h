@@ -97,8 +97,8 @@ enum {
     LAUNCH_BOUND_PERCENT = 8,
     /** Host work with no name to look for must be large to be of use. */
     UNNAMED_WORK_PERCENT = 10,
-    /** A scheduler in a process of its own always costs a little. */
-    OTHER_PROCESS_PERCENT = 10,
+    /** A scheduler in a process of its own always costs a little, as one between steps does. */
+    OTHER_PROCESS_PERCENT = HOST_GAP_PERCENT,
     /** Of a step that replays a graph: one that replays none must be this long to have missed. */
     GRAPH_MISS_PERCENT = 130,
 };
