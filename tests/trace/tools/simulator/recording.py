@@ -28,6 +28,15 @@ def event(fields: str, start: float, end: float) -> str:
     return f'{{"ph":"X",{fields},"ts":{EPOCH + start:.3f},"dur":{end - start:.3f}}}'
 
 
+def own_label(server: Server, number: int) -> str:
+    batch, prompt = server.batches[number], server.prompt
+    if server.stages[number] == "decode":
+        vllm = f"execute_context_0(0)_generation_{batch}({batch})"
+        return vllm if server.label == "vllm" else f"step[DECODE bs={batch}]"
+    vllm = f"execute_context_1({prompt})_generation_0(0)"
+    return vllm if server.label == "vllm" else f"step[EXTEND bs=1 toks={prompt}]"
+
+
 def host_events(server: Server, timeline: Timeline) -> list[str]:
     end = timeline.clocks[-1][-1]
     outer = (f"{server.code.engine_file}(1): <module>", server.code.loop)
@@ -36,9 +45,16 @@ def host_events(server: Server, timeline: Timeline) -> list[str]:
         for depth, frame in enumerate(outer)
     ]
     for number, (step, clock) in enumerate(zip(timeline.steps, timeline.clocks)):
-        label = f"step {server.seed % 5000 + number} {server.stages[number]}"
-        first, last = step.label
-        events.append(event(host_fields("user_annotation", label), clock[first], clock[last]))
+        labels = []
+        if server.is_captured:
+            stage = server.stages[number]
+            labels.append((f"step {server.seed % 5000 + number} {stage}", step.label))
+        if server.label != "none":
+            labels.append((own_label(server, number), step.own_label))
+        events += [
+            event(host_fields("user_annotation", label), clock[first], clock[last])
+            for label, (first, last) in labels
+        ]
         events += [
             event(
                 host_fields(category, name, shapes if server.shapes else ()),
@@ -51,9 +67,8 @@ def host_events(server: Server, timeline: Timeline) -> list[str]:
         category = "cuda_runtime" if call.startswith("cuda") else "cuda_driver"
         fields = f'{host_fields(category, call)},"args":{{"correlation":{correlation}}}'
         events.append(event(fields, start + INNERMOST, end - INNERMOST))
-    if timeline.buffer_request:
-        fields = '"cat":"overhead","name":"Activity Buffer Request","pid":-1,"tid":0'
-        events.append(event(fields, *timeline.buffer_request))
+    for name, start, end in timeline.overheads:
+        events.append(event(f'"cat":"overhead","name":"{name}","pid":-1,"tid":0', start, end))
     return events
 
 
@@ -72,13 +87,23 @@ def device_events(timeline: Timeline, device: int) -> list[str]:
     return events
 
 
-def write(path: Path, server: Server, timeline: Timeline, rank: int) -> Path:
-    devices = [{"id": device, "name": server.device} for device in range(server.ranks)]
+def write(
+    path: Path, server: Server, timeline: Timeline, rank: int, timed: dict[str, float] | None = None
+) -> Path:
+    """`timed` has each stage's step time without the profiler."""
+    devices = [
+        {"id": device, "name": server.device, "numSms": server.sms}
+        for device in range(server.ranks)
+    ]
     header: dict[str, object] = {"schemaVersion": 1, "deviceProperties": devices, "with_stack": 1}
     if server.shapes:
         header["record_shapes"] = 1
     if server.ranks > 1:
         header["distributedInfo"] = {"backend": "nccl", "rank": rank, "world_size": server.ranks}
     events = ",\n".join(host_events(server, timeline) + device_events(timeline, rank))
-    path.write_text(f'{json.dumps(header)[:-1]}, "traceEvents": [\n{events}]}}\n')
+    last = ""
+    if timed:
+        times = {stage: round(time * 1000) for stage, time in timed.items()}
+        last = f', "patchExecutor": {json.dumps({"format": 1, "unrecorded_wall_ns": times})}'
+    path.write_text(f'{json.dumps(header)[:-1]}, "traceEvents": [\n{events}]{last}}}\n')
     return path

@@ -1,5 +1,6 @@
 """One step as a list of the host's actions, with the frames and operators around them."""
 
+import copy
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import Enum, auto
@@ -15,7 +16,9 @@ class Do(Enum):
     PYTHON = auto()  # Code that makes many calls, which recording slows.
     LOOP = auto()  # Code that makes none.
     HELPER = auto()  # Takes time only during a capture.
+    FIRST_USE = auto()  # Takes time only in the first step of a recording.
     CALL = auto()  # A runtime call that queues its kernels, if any, and returns.
+    ALLOCATE = auto()  # A runtime call that recording does not slow.
     REPLAY = auto()
     BLOCKING_COPY = auto()
     WAIT = auto()  # For all that is queued.
@@ -57,7 +60,8 @@ class Step:
     def __init__(self) -> None:
         self.actions: list[Action] = []
         self.spans: list[Span] = []
-        self.label = (0, 0)  # The actions under the step's label, as in a span.
+        self.label = (0, 0)  # The actions under the helper's label, as in a span.
+        self.own_label = (0, 0)  # And under the framework's.
         self.graph: list[Kernel] | None = None
         self.depth = 0
         self.jitter = 0
@@ -90,6 +94,15 @@ class Step:
             self.actions.append(Action(do, time, self.next_jitter(), call, kernels))
         else:
             self.graph += kernels
+
+    def paused(self, share: float, time: float) -> "Step":
+        """A copy in which the Python code that is this share of the way through stands still."""
+        places = [index for index, action in enumerate(self.actions) if action.do is Do.PYTHON]
+        index = places[int(share * len(places))]
+        step = copy.copy(self)
+        step.actions = list(self.actions)
+        step.actions[index] = self.actions[index]._replace(do=Do.LOOP, time=time)
+        return step
 
     def kernels(self) -> list[Kernel]:
         return [kernel for action in self.actions for kernel in action.kernels]
