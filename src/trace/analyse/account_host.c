@@ -14,6 +14,7 @@
 #include "trace/analyse/account_host.h"
 
 #include "trace/analyse/waits.h"
+#include "trace/model/name_lists.h"
 
 /** What a thread's time is spent on. It has no padding, so that its bytes can be a Map's key. */
 typedef struct {
@@ -114,11 +115,13 @@ static Use classify_code(Blaming *blaming, const Slice *slice) {
     if (use.is_between && blaming->culprits.minor[stack]) {
         use.code = blaming->culprits.minor[stack];
     }
-    bool is_generated = in->compiled > own; // Such code does nothing but launch.
+    bool is_generated = in->compiled && in->compiled >= own; // Such code does nothing but launch.
     if (trace->has_device && (!is_in_pause(blaming, slice->time.start) || is_generated) &&
         !(use.is_between && use.code)) {
         use.cause = CAUSE_LAUNCHING;
         use.code = in->caller;
+    } else if (is_generated && !trace->has_device) {
+        use.code = in->compiled;
     } else if (!use.code) {
         use.code = in->op > own && in->caller ? in->caller : own; // A shim only passed the call on.
     }
@@ -327,12 +330,18 @@ static void add_thread(Blaming *blaming, uint32_t thread, Delays delays) {
     end_stretch(blaming);
 }
 
-/** Not every profiler marks the loading of a kernel. Then it shows as a slow first launch. */
+/** Not every profiler marks the loading of a kernel. Then it is a call, or a slow first launch. */
 static IntervalSet find_loadings(Arena *arena, const Trace *trace) {
     bool *is_loaded = NEW_ARRAY(arena, bool, trace->names.keys.count);
     Intervals loadings = {0};
     VEC_EACH (loading, trace->loadings) {
         VEC_PUSH(arena, loadings, *loading);
+    }
+    VEC_EACH (call, trace->calls) {
+        if (!call->is_launch && call->duration >= SHORTEST_PAUSE_NS &&
+            name_is_in(trace_name(trace, call->name), "loading calls")) {
+            VEC_PUSH(arena, loadings, (Interval){call->time, call->time + call->duration});
+        }
     }
     VEC_EACH (event, trace->events) {
         if (event->kind != DEVICE_KERNEL || event->launch == NO_LAUNCH || is_loaded[event->name]) {

@@ -82,6 +82,11 @@ static int64_t *find_excesses(Comparing *comparing, bool replays_graph, int64_t 
             VEC_PUSH(comparing->scratch, times, steady_host_ns(&steps[*index]));
         }
     }
+    // A first step that is unlike all the others, and has no stage to say why, is warming up.
+    if (comparing->stage == STAGE_UNKNOWN && times.count == 1 && comparing->steps.count > 1 &&
+        !replays_graph && !steps[0].replays_graph && !comparing->steps.items[0]) {
+        times.items[0] = 0;
+    }
     numbers_sort(times);
     *usual_steps = (int64_t)times.count;
     VEC_EACH (index, comparing->steps) {
@@ -122,8 +127,11 @@ static void separate_stalls(Comparing *comparing, bool replays_graph) {
     VEC_EACH (index, slow) {
         Charge *charge = &account->charges.items[*index];
         int64_t usual_ns = *usual_sum(comparing, &usual, charge) / greater(usual.steps, 1);
+        // A step that loads kernels for longer than it stalls is one of a server's first.
+        bool is_first = starts_recording(comparing, charge->step) ||
+                        account->steps[charge->step].ns[CAUSE_FIRST_USE] > excesses[charge->step];
         move(account, charge, greater(0, charge->ns - usual_ns),
-             starts_recording(comparing, charge->step) ? CAUSE_FIRST_USE : CAUSE_STALL);
+             is_first ? CAUSE_FIRST_USE : CAUSE_STALL);
     }
 }
 

@@ -110,27 +110,29 @@ static StackId choose(const Survey *survey, StackId id, StackId outer, bool may_
 static void choose_functions(const Survey *survey, Culprits *culprits) {
     const Trace *trace = survey->trace;
     int64_t *launched_ns = NEW_ARRAY(survey->scratch, int64_t, trace->levels.count);
-    bool *launches = NEW_ARRAY(survey->scratch, bool, trace->levels.count);
+    int64_t *launches = NEW_ARRAY(survey->scratch, int64_t, trace->levels.count);
     bool *is_in_model = NEW_ARRAY(survey->scratch, bool, trace->levels.count);
     VEC_EACH (call, trace->calls) {
-        launches[call->stack] |= call->is_launch;
+        launches[call->stack] += call->is_launch;
         launched_ns[call->stack] += culprits->call_ns[call - trace->calls.items];
     }
     for (StackId id = (StackId)trace->levels.count - 1; id > NO_STACK; id--) {
         launched_ns[trace->levels.items[id].outer] += launched_ns[id];
-        launches[trace->levels.items[id].outer] |= launches[id];
+        launches[trace->levels.items[id].outer] += launches[id];
     }
+    int64_t many = LAUNCHES_OF_A_MODEL * (int64_t)survey->profile->steps.count;
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         StackId outer = trace->levels.items[id].outer;
         bool is_little = launched_ns[id] < launched_ns[NO_STACK] / 100 * EDGE_PERCENT;
+        bool is_minor = is_little && launches[id] < many;
         is_in_model[id] =
-            is_in_model[outer] || (trace_innermost(trace, id)->module == id && !is_little);
+            is_in_model[outer] || (trace_innermost(trace, id)->module == id && !is_minor);
         // Where nothing launches, the loop around it all is quiet too.
         bool is_quiet = !launches[id] && (launches[NO_STACK] || survey->entries[id] > 1);
         culprits->launches_little[id] = is_little;
         culprits->quiet[id] = choose(survey, id, culprits->quiet[outer], is_quiet);
         culprits->minor[id] =
-            choose(survey, id, culprits->minor[outer], is_little && !is_in_model[id]);
+            choose(survey, id, culprits->minor[outer], is_minor && !is_in_model[id]);
     }
 }
 

@@ -35,6 +35,8 @@ enum {
     FEWEST_LAUNCHES = 16,
     /** Host work is put down to an inner function that has one part in this many of it. */
     INNER_FUNCTION_PARTS = 3,
+    /** Code with so many launches in a step runs a model, however little the device does for it. */
+    LAUNCHES_OF_A_MODEL = 256,
     /** So many of the largest costs share the idle time after them. The rest keep what they see. */
     MOST_CANDIDATES = 8,
 };
@@ -58,6 +60,8 @@ enum {
     /** The period of Linux's CPU quota, and how closely the ends of stalls must keep to it. */
     QUOTA_PERIOD_NS = 100000000,
     QUOTA_TOLERANCE_NS = 3000000,
+    /** Of a function's mean calls in a step. With so many, a quick step ran the same code. */
+    SAME_CALLS_PERCENT = 75,
     /** Fewer stalls than this show no pattern. */
     FEWEST_STALLS_IN_A_PATTERN = 3,
 };

@@ -152,7 +152,10 @@ static bool is_sync(const Reading *reading, const Wait *wait) {
                            interval_set_overlap(&reading->profile->busy, just_before);
     // A script that profiles waits once more at its end, and no work follows that.
     bool is_followed = VEC_LAST(reading->trace->events)->start >= wait->time.end;
-    return wait->drains && is_followed && (blocks(wait) || is_for_new_work);
+    // It may also wait before it launches anything, for work from before the recording.
+    bool is_preceded = is_upload(reading, wait) || wait->before_ns ||
+                       reading->step.start > reading->profile->steps.items[0].time.start;
+    return wait->drains && is_followed && is_preceded && (blocks(wait) || is_for_new_work);
 }
 
 /** What would go with the wait: its whole function if that does little else, or its operator. */

@@ -36,9 +36,19 @@ static bool is_skipped(const Trace *trace, Str path) {
     return false;
 }
 
+/** Inductor's cache may be anywhere, but it names a file by a hash, as in `wk/cwk...py`. */
+static bool is_inductors_file(Str path) {
+    enum { FOLDER = 3, FILE_NAME = 55 };
+    if (path.len < FOLDER + FILE_NAME) {
+        return false;
+    }
+    const char *end = path.data + path.len - FOLDER - FILE_NAME;
+    return end[2] == '/' && end[3] == 'c' && end[4] == end[0] && end[5] == end[1];
+}
+
 static void classify(const Trace *trace, ParsedName *name, LevelKind kind) {
     const Frame *frame = &name->frame;
-    name->is_compiled = name_is_in(frame->name, "compiled code");
+    name->is_compiled = name_is_in(frame->name, "compiled code") || is_inductors_file(frame->path);
     if (kind == LEVEL_MODULE) {
         name->is_library = name_is_in(frame->class, "generated modules");
     } else if (kind == LEVEL_FRAME) {
