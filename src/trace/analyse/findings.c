@@ -116,7 +116,8 @@ static void add_up_charges(Search *search) {
         size_t number = total_of[charge - charges->items] = map_add_copy(&keys, KEY_OF(key));
         if (number >= search->totals.count) {
             const Name *code = charge->code ? name_of_level(search->namer, charge->code) : NULL;
-            VEC_PUSH(search->scratch, search->totals, (Total){charge->cause, code});
+            VEC_PUSH(search->scratch, search->totals,
+                     (Total){charge->cause, code, .stack = charge->code});
             VEC_PUSH(search->scratch, votes, 0);
         }
         Total *total = &search->totals.items[number];
@@ -126,6 +127,9 @@ static void add_up_charges(Search *search) {
         total->calls += charge->calls;
         total->waits += charge->waits;
         vote_by_time(&total->detail, &votes.items[number], charge->detail, charge->ns);
+    }
+    if (!search->totals.count) {
+        return;
     }
     VEC_EACH (charge, *charges) {
         if (charge->ns && search_has_step(search, charge->step)) {

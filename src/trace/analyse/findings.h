@@ -62,6 +62,7 @@ typedef struct {
     NameId detail;    ///< As in most of its charges.
     int64_t ns, between_ns, own_ns, calls, waits;
     int64_t count; ///< The steps in which it costs at least half of its mean.
+    StackId stack; ///< One of those that end in the code.
 } Total;
 
 typedef struct {

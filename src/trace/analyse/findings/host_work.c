@@ -1,6 +1,33 @@
 // One function keeps the device waiting, and launches little or nothing.
 #include "trace/analyse/findings.h"
 
+/**
+ * Without a device, the operators' threads take the CPU from the host at random places. So a
+ * function that makes as many calls in its quick steps as in the others costs what it does in
+ * those.
+ */
+static Total without_pauses(const Search *search, const Total *work) {
+    int64_t steps = search->verdict->steps;
+    Total quick = {0};
+    VEC_EACH (charge, search->account->charges) {
+        if (charge->cause == CAUSE_HOST_WORK && charge->ns && charge->ns < work->ns / steps / 2 &&
+            charge->code && name_of_level(search->namer, charge->code) == work->code &&
+            search_has_step(search, charge->step)) {
+            quick.ns += charge->ns;
+            quick.calls += charge->calls;
+            quick.count++;
+        }
+    }
+    Total steady = *work;
+    if (quick.count &&
+        quick.calls * steps * 100 >= work->calls * quick.count * SAME_CALLS_PERCENT) {
+        steady.count = work->count + quick.count;
+        steady.ns = steady.own_ns = quick.ns / quick.count * steady.count;
+        steady.detail = NO_NAME; // It is only where the pauses fell.
+    }
+    return steady;
+}
+
 /** The costs between steps that are each a small part make one finding together, in host_gap.c. */
 static bool stands_alone(const Search *search, const Total *work, int64_t gap_ns) {
     bool is_in_gap = work->between_ns > work->ns / 2;
@@ -8,8 +35,12 @@ static bool stands_alone(const Search *search, const Total *work, int64_t gap_ns
         return search_is_share(search, work->ns, UNNAMED_WORK_PERCENT);
     }
     bool is_distinct = !is_in_gap || work->between_ns > gap_ns / INNER_FUNCTION_PARTS;
-    return is_distinct && (!search_is_inflated(search, work) ||
-                           search_is_share(search, work->ns, LONE_FUNCTION_PERCENT));
+    const Innermost *in = trace_innermost(search->trace, work->stack);
+    bool is_generated = in->compiled && in->compiled == work->stack; // No one can edit that.
+    // A model's code calls operators, and recording those takes time just outside them.
+    bool is_doubtful = search_is_inflated(search, work) || in->module;
+    return is_distinct && !is_generated &&
+           (!is_doubtful || search_is_share(search, work->ns, LONE_FUNCTION_PERCENT));
 }
 
 static Finding word(const Search *search, const Total *work) {
@@ -46,9 +77,12 @@ void find_host_work(Search *search) {
         gap_ns += work->cause == CAUSE_HOST_WORK ? work->between_ns : 0;
     }
     VEC_EACH (work, search->totals) {
-        if (work->cause == CAUSE_HOST_WORK && search_is_host_cost(search, work) &&
-            stands_alone(search, work, gap_ns)) {
-            search_report(search, word(search, work));
+        if (work->cause != CAUSE_HOST_WORK || !search_is_host_cost(search, work)) {
+            continue;
+        }
+        Total steady = search->trace->has_device ? *work : without_pauses(search, work);
+        if (search_is_host_cost(search, &steady) && stands_alone(search, &steady, gap_ns)) {
+            search_report(search, word(search, &steady));
             work->ns = work->between_ns = 0;
         }
     }
