@@ -132,7 +132,7 @@ static void add_up_charges(Search *search) {
         return;
     }
     VEC_EACH (charge, *charges) {
-        if (charge->ns && search_has_step(search, charge->step)) {
+        if (search->totals.count && charge->ns && search_has_step(search, charge->step)) {
             Total *total = &search->totals.items[total_of[charge - charges->items]];
             total->count += charge->ns >= total->ns / search->verdict->steps / 2;
         }

@@ -94,8 +94,8 @@ enum {
     LEAST_FINDING_PERCENT = 2,
     /** A function with less is no finding if recording inflates it. */
     LONE_FUNCTION_PERCENT = 5,
-    /** In a stage's only step, less may be the system taking the CPU away for a moment. */
-    LONE_STEP_PERCENT = 10,
+    /** In a stage's only step, less may be the profiler, or the system taking the CPU away. */
+    LONE_STEP_PERCENT = 25,
     /** A healthy real server in graphs, without overlap scheduling, has a gap of 7%. */
     HOST_GAP_PERCENT = 8,
     LAUNCH_BOUND_PERCENT = 8,

@@ -23,7 +23,8 @@ static Finding word(const Search *search, const Total *largest) {
 void find_launch_bound(Search *search) {
     const Verdict *verdict = search->verdict;
     int64_t ns = verdict->ns[CAUSE_LAUNCHING];
-    if (verdict->launches < FEWEST_LAUNCHES || ns / verdict->steps < LEAST_HOST_FINDING_NS ||
+    Total all = {.ns = ns, .count = verdict->steps};
+    if (verdict->launches < FEWEST_LAUNCHES || !search_is_host_cost(search, &all) ||
         !search_is_share(search, ns, LAUNCH_BOUND_PERCENT)) {
         return;
     }
