@@ -7,7 +7,8 @@
  */
 #include "trace/analyse/products.h"
 
-#include "trace/analyse/profile.h"
+#include "trace/analyse/intervals.h"
+#include "trace/analyse/thresholds.h"
 
 typedef struct {
     size_t kernel;     ///< Numbers a name, a grid and a stage together.
