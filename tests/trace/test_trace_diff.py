@@ -353,6 +353,14 @@ def test_growth_must_be_over_the_limit_and_beyond_the_spread(after, code, doubt)
 
 
 @pytest.mark.parametrize("growth, code", [(1, 0), (1.2, 3)])
+def test_the_fastest_steps_tell_where_a_busy_machine_moves_the_median(growth, code):
+    timed("a", [1000] * 5, ([1000] + [1400] * 9) * 30)
+    timed("b", [1000] * 5, ([1000 * growth] + [1100 * growth] * 9) * 30)
+    stage, _ = held_to_five_percent(code)
+    assert stage["median_wall"]["percent"] < 0
+
+
+@pytest.mark.parametrize("growth, code", [(1, 0), (1.2, 3)])
 @pytest.mark.parametrize("seed", range(3))
 def test_timed_steps_are_compared_with_those_of_their_batch_size(seed, growth, code):
     rng = random.Random(seed)

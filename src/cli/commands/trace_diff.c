@@ -67,6 +67,10 @@ static Strings find_exceeded(Arena *arena, const TraceDiff *diff, Limits limits)
         bool on_wall =
             is_beyond_spread(&stage->times) &&
             is_above(stage, &stage->times.median, "the median step's wall time", limits.wall);
+        if (!on_wall && fastest_growth_percent(&stage->times) > limits.wall) {
+            on_wall = is_above(stage, &stage->times.fastest, "the wall time of the fastest steps",
+                               limits.wall);
+        }
         if (on_device || on_wall) {
             VEC_PUSH(arena, stages, stage_name(stage->stage));
         }
@@ -81,7 +85,8 @@ static const char *describe_doubt(Arena *arena, const StepTimesDiff *times, doub
                       count_text(arena, times->fewest_steps, "step"));
     }
     double growth = change_percent(&times->median), spread = spread_percent(times);
-    if (growth > limit ? is_beyond_spread(times) : growth + spread <= limit) {
+    if (fastest_growth_percent(times) > limit ||
+        (growth > limit ? is_beyond_spread(times) : growth + spread <= limit)) {
         return NULL;
     }
     return format(arena, "the median changed by %+.1f%%, with a spread of %.1f%%", growth, spread);

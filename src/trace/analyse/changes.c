@@ -49,3 +49,8 @@ bool is_beyond_spread(const StepTimesDiff *times) {
     return times->fewest_steps >= FEWEST_COMPARED_STEPS &&
            llabs(change_ns(&times->median)) > times->spread_ns;
 }
+
+double fastest_growth_percent(const StepTimesDiff *times) {
+    bool is_faster = is_beyond_spread(times) && change_ns(&times->median) < 0;
+    return times->fastest.before.steps && !is_faster ? change_percent(&times->fastest) : 0;
+}

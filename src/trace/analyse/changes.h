@@ -21,6 +21,8 @@ typedef struct {
     bool is_unrecorded;   ///< These are the times without the profiler.
     int64_t fewest_steps; ///< Of the side on which `spread_ns` rests on fewer.
     int64_t spread_ns;    ///< The median may change by this much, though the server does not.
+    /** The fastest steps, less their own spread. Zero without many unrecorded steps. */
+    Change fastest;
 } StepTimesDiff;
 
 typedef struct {
@@ -64,3 +66,7 @@ double spread_percent(const StepTimesDiff *times);
 
 /** Whether there are enough steps, and their median changed by more than their spread. */
 bool is_beyond_spread(const StepTimesDiff *times);
+
+/** The growth of the fastest steps, which a busy machine leaves alone; 0 if the median denies it.
+ */
+double fastest_growth_percent(const StepTimesDiff *times);

@@ -17,6 +17,7 @@ typedef VEC(TimedSteps) Series;
 typedef struct {
     int64_t steps; ///< In the trace with the most, since ranks repeat each other's times.
     int64_t median_ns, fastest_ns, wander_ns;
+    int64_t fastest_wander_ns; ///< Between the two spans whose fastest steps are the fastest.
 } Distribution;
 
 static bool has_true_times(const Capture *capture, Stage stage) {
@@ -115,7 +116,7 @@ static Numbers like_times(Arena *arena, TimedSteps steps, Batches *batches) {
 
 static Distribution distribution_of(Arena *arena, Series series, Batches *batches) {
     Distribution result = {0};
-    Numbers all = {0}, spans[SPANS_OF_A_CAPTURE] = {0}, medians = {0};
+    Numbers all = {0}, spans[SPANS_OF_A_CAPTURE] = {0}, medians = {0}, fastest = {0};
     VEC_EACH (steps, series) {
         Numbers times = like_times(arena, *steps, batches);
         result.steps = greater(result.steps, (int64_t)times.count);
@@ -132,9 +133,12 @@ static Distribution distribution_of(Arena *arena, Series series, Batches *batche
     for (size_t i = 0; i < SPANS_OF_A_CAPTURE; i++) {
         if (spans[i].count) {
             VEC_PUSH(arena, medians, median_of(spans[i]));
+            VEC_PUSH(arena, fastest, spans[i].items[spans[i].count * FASTEST_STEPS_PERCENT / 100]);
         }
     }
     numbers_sort(medians);
+    numbers_sort(fastest);
+    result.fastest_wander_ns = fastest.count > 1 ? fastest.items[1] - fastest.items[0] : 0;
     size_t outliers = medians.count == SPANS_OF_A_CAPTURE; // At each end.
     result.wander_ns = medians.items[medians.count - 1 - outliers] - medians.items[outliers];
     return result;
@@ -161,6 +165,15 @@ static Amount one_step(Distribution side) {
     return side.steps ? (Amount){.steps = 1, .count = 1, .ns = side.median_ns} : (Amount){0};
 }
 
+static Change change_of_fastest(Distribution before, Distribution after) {
+    if (lesser(before.steps, after.steps) < FEWEST_STEPS_FOR_THE_FASTEST) {
+        return (Change){0};
+    }
+    int64_t spread_ns = before.fastest_wander_ns + after.fastest_wander_ns;
+    return (Change){.before = {1, 1, before.fastest_ns},
+                    .after = {1, 1, after.fastest_ns - spread_ns}};
+}
+
 StepTimesDiff compare_step_times(Arena *arena, const Capture *captures, Stage stage,
                                  Strings *warnings) {
     AUTO_ARENA scratch = {0};
@@ -184,5 +197,6 @@ StepTimesDiff compare_step_times(Arena *arena, const Capture *captures, Stage st
         .is_unrecorded = is_unrecorded,
         .fewest_steps = lesser(before.steps, after.steps),
         .spread_ns = greater(before.wander_ns + after.wander_ns, unconfirmed_ns(before, after)),
+        .fastest = is_unrecorded ? change_of_fastest(before, after) : (Change){0},
     };
 }

@@ -185,6 +185,8 @@ enum {
     SPANS_OF_A_CAPTURE = 5,
     /** Where a busy machine slowed a real server's median step by 25%, so many were as before. */
     FASTEST_STEPS_PERCENT = 2,
+    /** With fewer steps, that share is too few of them to go by. */
+    FEWEST_STEPS_FOR_THE_FASTEST = 200,
     /** Another program on the same core lengthened a real server's steps by up to 55%. */
     MOST_DRIFT_PERCENT = 60,
     /** With fewer steps on a side, two captures of one server often do not overlap. */
