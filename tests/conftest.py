@@ -32,6 +32,22 @@ def scratch(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
 
 
+@pytest.fixture
+def stand_in():
+    """Makes scripted stand-ins for a server's processes, with pids from 7."""
+    from capturing import StandIn, records  # Here, so that this file also works alone.
+
+    made = []
+
+    def make(script=records(), **options):
+        made.append(StandIn(f"p{len(made)}", script, **{"pid": 7 + len(made), **options}))
+        return made[-1]
+
+    yield make
+    for process in made:
+        process.stop()
+
+
 @pytest.fixture(scope="session")
 def serve_python():
     """A Python that has transformers and all that `transformers serve` needs. Do not patch it."""

@@ -23,6 +23,9 @@
  * by --timeout, and after that by member_is_lost. On the first failure or Ctrl-C the request says
  * `finish`, so that what the other members have recorded is still written. A failed attempt is not
  * repeated, since each one stalls the server.
+ *
+ * A watch needs no agreement: each member samples itself from when it sees the request. Once the
+ * time is up the request says `finish`, which also ends the watch of a process that came late.
  */
 #include "capture/attempt.h"
 
@@ -35,6 +38,7 @@
 enum {
     FAST_POLL_MS = 5, ///< Until the starts are given, as the servers stall meanwhile.
     POLL_MS = 25,
+    WATCH_POLL_MS = 100, ///< Nothing waits for us, and the server may need the core.
 };
 
 static const double HEARTBEAT_SECONDS = 0.5;
@@ -118,7 +122,8 @@ static void take_results(Attempt *attempt) {
         };
         attempt->last_result_at = clock_now();
         Error cause;
-        if (!kept_take(attempt->arena, attempt->control, member->process, &member->kept, &cause)) {
+        if (!kept_take(attempt->arena, attempt->control, member->process, attempt->options->watch,
+                       &member->kept, &cause)) {
             member->kept = (KeptResult){0};
             fail(attempt, &cause);
         }
@@ -168,8 +173,11 @@ static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
     }
     if (attempt->request.finish) {
         // One that has its start may be recording, though its status does not say so yet.
-        bool has_start = member->group > 0;
+        bool has_start = member->group > 0 || attempt->options->watch;
         return has_start && now < attempt->finish_asked_at + STATUS_DELAY_SECONDS;
+    }
+    if (attempt->options->watch) {
+        return true;
     }
     // A data-parallel replica may never get a batch, and its rank has a trace already.
     const ProcessStatus *status = &member->process->status;
@@ -189,6 +197,13 @@ static bool is_over(const Attempt *attempt) {
     return true;
 }
 
+static bool must_finish(const Attempt *attempt) {
+    const CaptureOptions *options = attempt->options;
+    bool is_time_up =
+        options->watch && clock_now() > attempt->asked_at + options->seconds + STATUS_DELAY_SECONDS;
+    return is_time_up || attempt->failed || options->callbacks.interruptions();
+}
+
 /**
  * Rewrites the request if it has new starts, must end the timing, must say `finish`, or is due a
  * heartbeat. False if the servers cannot be reached.
@@ -198,7 +213,7 @@ static bool update_request(Attempt *attempt) {
     double now = clock_now();
     bool has_new_starts = false;
     bool is_due = now >= attempt->published_at + HEARTBEAT_SECONDS;
-    if (!request->finish && (attempt->failed || attempt->options->callbacks.interruptions())) {
+    if (!request->finish && must_finish(attempt)) {
         request->finish = is_due = true;
         attempt->finish_asked_at = now;
     } else if (!request->finish) {
@@ -248,9 +263,21 @@ static void show_progress(const Attempt *attempt) {
         }
     }
     char line[100];
-    snprintf(line, sizeof line, "%s: %zu of %zu done, %.0f s", ACTIVITIES[slowest], done, needed,
-             clock_now() - attempt->began_at);
+    double seconds = clock_now() - attempt->began_at;
+    if (attempt->options->watch && slowest == STATE_RECORDING) {
+        snprintf(line, sizeof line, "watching: %.0f of %g s", seconds, attempt->options->seconds);
+    } else {
+        snprintf(line, sizeof line, "%s: %zu of %zu done, %.0f s", ACTIVITIES[slowest], done,
+                 needed, seconds);
+    }
     attempt->options->callbacks.show_progress(line);
+}
+
+static long poll_ms(const Attempt *attempt) {
+    if (attempt->options->watch) {
+        return WATCH_POLL_MS;
+    }
+    return attempt->request.starts.count ? POLL_MS : FAST_POLL_MS;
 }
 
 /** Polls until the attempt is over, or has to be given up. */
@@ -275,7 +302,7 @@ static void poll_until_over(Attempt *attempt) {
             return;
         }
         show_progress(attempt);
-        clock_sleep_ms(attempt->request.starts.count ? POLL_MS : FAST_POLL_MS);
+        clock_sleep_ms(poll_ms(attempt));
     }
 }
 
@@ -285,7 +312,11 @@ static void explain_missing_trace(Attempt *attempt, const Member *member) {
     const ProcessStatus *status = &member->process->status;
     const char *who = process_describe(arena, member->process);
     Error cause;
-    if (members_have_result(attempt->members, status->rank)) {
+    bool is_watch = attempt->options->watch;
+    if (is_watch && attempt->options->callbacks.interruptions()) {
+        error_set(&cause, "let the watch run for longer", "interrupted before %s answered", who);
+        fail(attempt, &cause);
+    } else if (!is_watch && members_have_result(attempt->members, status->rank)) {
         VEC_PUSH(arena, *attempt->notes,
                  format(arena, "%s %s; the rank's trace is from another process", who,
                         status->idle ? "was idle, and recorded nothing" : "recorded nothing"));
@@ -318,7 +349,7 @@ static void check_all_ranks_recorded(Attempt *attempt) {
         Error cause;
         if (check_presence(attempt->processes, attempt->control, attempt->options, &cause) ==
             PRESENCE_ALL) {
-            error_set(&cause, "capture again", "the live processes changed during the capture");
+            error_set(&cause, "try again", "the live processes changed during the recording");
         }
         fail(attempt, &cause);
     }
@@ -354,7 +385,7 @@ bool attempt_run(Attempt *attempt, Error *error) {
     }
     attempt->error = error;
     attempt->request = request_new(attempt->options);
-    attempt->published_at = clock_now();
+    attempt->asked_at = attempt->published_at = clock_now();
     members_update(attempt->arena, &attempt->members, attempt->processes, &attempt->request);
     if (!request_publish(&attempt->request, attempt->control, error)) {
         return false;

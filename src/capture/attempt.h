@@ -16,7 +16,7 @@ typedef struct {
     // Only for attempt.c. Times are those of clock_now.
     Request request;
     double began_at; ///< The timeout runs from here.
-    double published_at, finish_asked_at, last_result_at;
+    double asked_at, published_at, finish_asked_at, last_result_at;
     bool failed; ///< `error` has the first cause.
     Error *error;
 } Attempt;

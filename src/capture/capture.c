@@ -59,6 +59,10 @@ static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *cap
 
 /** Notes on replicas, on ranks that recorded at different times, and on harm to the servers. */
 static void add_notes(const Attempt *attempt, Capture *capture) {
+    if (attempt->options->watch) {
+        return; // It agrees on no step, and pauses nothing.
+    }
+    members_note_different_steps(attempt->arena, attempt->members, &capture->notes);
     note_replicas(attempt->arena, capture);
     note_time_apart(attempt->arena, capture);
     note_cupti(attempt->arena, attempt->options, capture);
@@ -70,7 +74,7 @@ static int64_t larger(int64_t a, int64_t b) {
 
 /**
  * For `--ranks all`: fails if a rank of the world had no live process. Where the world's size is
- * unknown, a gap in the ranks is only a note.
+ * unknown, or a watch just takes whoever is there, a gap in the ranks is only a note.
  */
 static bool check_world_is_complete(const Attempt *attempt, Capture *capture, Error *error) {
     Arena *arena = attempt->arena;
@@ -80,10 +84,11 @@ static bool check_world_is_complete(const Attempt *attempt, Capture *capture, Er
     Ranks present = {0}, all = {0};
     int64_t world = 0, highest = 0;
     VEC_EACH (process, attempt->processes->all) {
-        if (!process_is_live(*process) && !members_include(attempt->members, *process)) {
+        const ProcessStatus *status = &(*process)->status;
+        bool took_part = process_is_live(*process) || members_include(attempt->members, *process);
+        if (!took_part || !status_is_worker(status)) {
             continue;
         }
-        const ProcessStatus *status = &(*process)->status;
         VEC_PUSH(arena, present.numbers, status->rank);
         // Before its first call, a process may not know its rank.
         world = larger(world, status->steps ? status->world : 0);
@@ -108,6 +113,10 @@ static bool check_world_is_complete(const Attempt *attempt, Capture *capture, Er
         return true;
     }
     error_set(error, "", "%s, of a world of %lld", which, (long long)world);
+    if (attempt->options->is_rank_default) {
+        VEC_PUSH(arena, capture->notes, str_copy(arena, str(error->message)));
+        return true;
+    }
     error_help(error,
                "look at the server's log; if the rest use another control folder, as on another "
                "machine, ask for --ranks %s",
@@ -124,6 +133,7 @@ static CapturedTrace collect_trace(Arena *arena, const ControlFolder *control, c
     const ProcessStatus *status = &member->process->status;
     CapturedTrace trace = {
         .status = {.host = str_copy(arena, str(status->host)),
+                   .role = status->role,
                    .pid = status->pid,
                    .rank = status->rank,
                    .answer = member->result},
@@ -149,9 +159,14 @@ static bool record_and_collect(Attempt *attempt, const OutputFolder *output, Cap
             format(arena, "%s; asking the others", absence.message));
     }
     bool ok = attempt_run(attempt, error);
-    members_note_different_steps(arena, attempt->members, &capture->notes);
     VEC_EACH (member, attempt->members) {
-        if (member->kept.name) {
+        if (!member->kept.name) {
+            continue;
+        }
+        if (attempt->options->watch && !member_is_needed(attempt->members, member)) {
+            // It has only imported a patched module, so even its role is a guess.
+            entry_remove(attempt->control->fd, member->kept.name);
+        } else {
             VEC_PUSH(arena, capture->traces,
                      collect_trace(arena, attempt->control, member, output));
         }

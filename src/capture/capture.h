@@ -1,4 +1,4 @@
-/** One run of `capture`, from finding the servers to the traces in the output folder. */
+/** One run of `capture` or `watch`, from finding the servers to the traces in the output folder. */
 #pragma once
 
 #include "capture/process.h"
@@ -6,7 +6,7 @@
 
 /** What one process recorded. */
 typedef struct {
-    ProcessStatus status; ///< Only `host`, `pid`, `rank` and `answer` are set.
+    ProcessStatus status; ///< Only `host`, `role`, `pid`, `rank` and `answer` are set.
     const char *who;      ///< As process_describe gives it.
     const char *path;     ///< NULL if it could not be collected.
     bool raw;
@@ -15,10 +15,10 @@ typedef struct {
 } CapturedTrace;
 
 typedef struct {
-    VEC(CapturedTrace) traces; ///< By rank, host and pid.
+    VEC(CapturedTrace) traces; ///< In the order of status_compare.
     Strings notes;
 } Capture;
 
-/** Takes a capture. Even after a failure, some processes may have given a trace. */
+/** Takes a capture or a watch. Even after a failure, some processes may have given a trace. */
 bool capture_run(Arena *arena, const ControlFolder *control, const CaptureOptions *options,
                  Capture *capture, Error *error);

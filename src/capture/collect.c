@@ -24,7 +24,7 @@
 
 enum { MOST_NAME_COLLISIONS = 1000, SECONDS_TO_MAKE_A_FOLDER = 60, CHUNK_SIZE = 256 << 10 };
 
-static const char *make_file_stem(Arena *arena, const ProcessStatus *status) {
+static const char *make_file_stem(Arena *arena, const ProcessStatus *status, bool is_watch) {
     char when[32];
     time_t now = time(NULL);
     strftime(when, sizeof when, "%Y%m%dT%H%M%SZ", gmtime(&now));
@@ -35,7 +35,9 @@ static const char *make_file_stem(Arena *arena, const ProcessStatus *status) {
         }
     }
     // The rank precedes the host, whose name may hold "rank" too: readers take the first.
-    return format(arena, "%s-rank-%lld-%s-pid-%lld", when, (long long)status->rank, host,
+    const char *who = status_is_worker(status) ? format(arena, "rank-%lld", (long long)status->rank)
+                                               : status->role;
+    return format(arena, "%s%s-%s-%s-pid-%lld", when, is_watch ? "-watch" : "", who, host,
                   (long long)status->pid);
 }
 
@@ -58,9 +60,9 @@ static const char *rename_to_free_name(Arena *arena, int folder, const char *nam
 
 /** Renames a result to kept-NAME. On failure, `errno` tells whether there was such a result. */
 static bool keep_result(Arena *arena, const ControlFolder *control, const Process *process,
-                        const Answer *answer, KeptResult *kept, Error *error) {
+                        const Answer *answer, bool is_watch, KeptResult *kept, Error *error) {
     const char *who = process_describe(arena, process);
-    const char *help = "look at that server's log, and capture again";
+    const char *help = "look at that server's log, and try again";
     if (!entry_name_is_plain(answer->id) || !entry_name_is_plain(answer->file)) {
         errno = EINVAL;
         return FAIL(error, help, "%s names its result '%s', which is not a plain file name", who,
@@ -81,7 +83,8 @@ static bool keep_result(Arena *arena, const ControlFolder *control, const Proces
         return FAIL_IN(error, path, help, "the result of %s is not a %s", who,
                        answer->raw ? "folder" : "plain file");
     }
-    *kept = (KeptResult){.stem = make_file_stem(arena, &process->status), .raw = answer->raw};
+    *kept =
+        (KeptResult){.stem = make_file_stem(arena, &process->status, is_watch), .raw = answer->raw};
     // A backend may know its raw data by the end of the folder's name.
     kept->suffix = answer->raw ? format(arena, "-%s", answer->file) : ".pt.trace.json";
     const char *stem = format(arena, KEPT_PREFIX "%s", kept->stem);
@@ -95,9 +98,9 @@ static bool keep_result(Arena *arena, const ControlFolder *control, const Proces
     return true;
 }
 
-bool kept_take(Arena *arena, const ControlFolder *control, const Process *process, KeptResult *kept,
-               Error *error) {
-    return keep_result(arena, control, process, &process->status.answer, kept, error);
+bool kept_take(Arena *arena, const ControlFolder *control, const Process *process, bool is_watch,
+               KeptResult *kept, Error *error) {
+    return keep_result(arena, control, process, &process->status.answer, is_watch, kept, error);
 }
 
 /** Keeps what a process wrote for earlier captures. False if some of it is still in its folder. */
@@ -117,7 +120,7 @@ static bool keep_leftovers(Arena *arena, const ControlFolder *control, const Pro
         KeptResult kept;
         Error error;
         if (answer->state != STATE_DONE ||
-            keep_result(arena, control, process, answer, &kept, &error)) {
+            keep_result(arena, control, process, answer, false, &kept, &error)) {
             continue;
         }
         bool is_no_result = errno == ENOENT || errno == EINVAL || errno == ENOTDIR;
@@ -299,7 +302,8 @@ bool collect_result(Arena *arena, const ControlFolder *control, const KeptResult
         *path = rename_into_output(arena, output->fd, temporary, kept, output);
         if (*path) {
             entry_remove(control->fd, kept->name); // If it stays, the next capture says so.
-            return kept->raw || summary.frames || !output->options->stacks ||
+            bool needs_frames = output->options->stacks && !output->options->watch && !kept->raw;
+            return summary.frames || !needs_frames ||
                    FAIL_IN(error, *path,
                            "a note on the trace may say why; use --no-stacks if you need none",
                            "the trace has no Python frames, though stacks were asked for");

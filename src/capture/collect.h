@@ -7,15 +7,15 @@
 
 /** A result that has been moved out of its process's folder, and is not yet in the output. */
 typedef struct {
-    const char *stem;   ///< Has the time, rank, host and pid.
+    const char *stem;   ///< Has the time, the rank or role, the host and the pid.
     const char *suffix; ///< Follows the stem.
     const char *name;   ///< In the control folder.
     bool raw;           ///< A folder of the backend's own data, and no trace.
 } KeptResult;
 
 /** Takes the result of a process whose answer is `done`. */
-bool kept_take(Arena *arena, const ControlFolder *control, const Process *process, KeptResult *kept,
-               Error *error);
+bool kept_take(Arena *arena, const ControlFolder *control, const Process *process, bool is_watch,
+               KeptResult *kept, Error *error);
 
 /**
  * Tidies up after earlier captures: keeps the results that they left, then removes the folders of

@@ -234,7 +234,7 @@ bool control_lock(const ControlFolder *control, int *lock, Error *error) {
     }
     if (errno == EAGAIN || errno == EACCES) {
         return FAIL_IN(error, control->path, "wait for it to end, or end it with Ctrl-C",
-                       "another capture is running");
+                       "another capture or watch is running");
     }
     return FAIL_ERRNO(error, "lock " LOCK_NAME, control->path);
 }

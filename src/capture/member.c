@@ -15,7 +15,7 @@
 
 #include <stdlib.h>
 
-#define SEE_LOG "look at that server's log, and capture again"
+#define SEE_LOG "look at that server's log, and try again"
 
 enum {
     /** In calls. Ranks that step together are never further apart; replicas mostly are. */
@@ -39,6 +39,10 @@ static void member_update(Member *member, const Request *request) {
         return;
     }
     AnswerState state = same(answer->id, request->id) ? answer->state : STATE_SILENT;
+    bool is_watch = request->options->watch;
+    if (is_watch && state == STATE_TIMING) {
+        state = STATE_RECORDING; // Timing steps is all that a watch records.
+    }
     if (state != member->state) {
         member->state = state;
         member->state_since = clock_now();
@@ -49,7 +53,7 @@ static void member_update(Member *member, const Request *request) {
     } else if (!member->overdue_since) {
         member->overdue_since = clock_now();
     }
-    bool has_recorded = state > STATE_WAITING && state != STATE_FAILED;
+    bool has_recorded = !is_watch && state > STATE_WAITING && state != STATE_FAILED;
     // A process may learn its rank only with its first call, so this can change.
     member->chosen = options_choose(request->options, status);
     member->has_answered |= state != STATE_SILENT;
@@ -237,6 +241,10 @@ void members_note_different_steps(Arena *arena, Members members, Strings *notes)
 static const char *help_for_failure(const ProcessStatus *status, const CaptureOptions *options) {
     const char *cause = status->answer.cause;
     bool is_refused = same(cause, "unsupported");
+    if (options->watch) {
+        return same(cause, "write") ? "make room in the control folder, or lower --seconds"
+                                    : SEE_LOG;
+    }
     if (is_refused && options->detach) {
         return "leave out --detach, and restart the server when its speed matters";
     }
@@ -284,7 +292,7 @@ static void explain_gone(const Member *member, const char *who, Error *error) {
         error_set(error, SEE_LOG, "%s stopped writing its status %s", who, moment);
         break;
     case GONE_UNREGISTERED:
-        error_set(error, "capture again: a process that is still running registers again",
+        error_set(error, "try again: a process that is still running registers again",
                   "%s left the control folder %s: it exited, or its files there were deleted", who,
                   moment);
         break;
@@ -307,7 +315,7 @@ bool member_is_lost(const Member *member, const CaptureOptions *options, Error *
     } else if (!member->process->alive) {
         explain_gone(member, who, error);
     } else if (state == STATE_SILENT && member->has_answered) {
-        error_set(error, "capture again; a request lapses if capture is suspended for 10 seconds",
+        error_set(error, "try again; a request lapses if this program is suspended for 10 seconds",
                   "%s dropped the request", who);
     } else if (state == STATE_SILENT && status->problem && seconds > SECONDS_TO_SEE_A_REQUEST) {
         error_set(error, "run capture as the server's user, with the release that patched it",
@@ -354,11 +362,11 @@ static void explain_silence(Arena *arena, const Process *process, double seconds
     } else if (process->status.problem) {
         error_set(error, SEE_LOG, "%s cannot read the request: %s", who, process->status.problem);
     } else if (earlier->state == STATE_RECORDING) {
-        error_set(error, "send the server a request, so that it can stop, and capture again",
+        error_set(error, "send the server a request, so that it can stop, and try again",
                   "%s is still recording for an earlier capture%s%s", who,
                   earlier->waits_for[0] ? ", and waits for " : "", earlier->waits_for);
     } else if (earlier->state == STATE_WRITING) {
-        error_set(error, "capture again when it has finished",
+        error_set(error, "try again when it has finished",
                   "%s is still writing the trace of an earlier capture", who);
     } else {
         error_set(error,
@@ -387,6 +395,10 @@ void member_explain_delay(Members members, const Member *member, const CaptureOp
                           Error *error) {
     AUTO_ARENA arena = {0};
     double seconds = options->timeout;
+    if (options->watch) {
+        explain_silence(&arena, member->process, seconds, error);
+        return;
+    }
     const Member *silent = member->group ? NULL : find_silent(members);
     if (silent || member->process->status_error) {
         explain_silence(&arena, silent ? silent->process : member->process, seconds, error);

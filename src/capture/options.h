@@ -1,4 +1,5 @@
-/** What the caller of a capture chooses: who records, what, and how the user hears of it. */
+/** What the caller of a capture or watch chooses: who records, what, and how the user hears of it.
+ */
 #pragma once
 
 #include "base/ranks.h"
@@ -20,6 +21,7 @@ typedef struct {
 
 typedef struct {
     // Sent to the servers:
+    bool watch; ///< Sample every process for `seconds`, and start no profiler.
     Ranks ranks;
     int64_t pid; ///< NO_NUMBER for any.
     int64_t steps;
@@ -28,7 +30,8 @@ typedef struct {
     const char *stage; ///< NULL for any.
     bool stacks, shapes, memory, detach, lines;
     // For this side alone:
-    double timeout; ///< Seconds to wait for the first step, and for a stop that is due.
+    bool is_rank_default; ///< The user gave no --ranks.
+    double timeout;       ///< Seconds to wait for the first step, and for a stop that is due.
     const char *output;
     CaptureCallbacks callbacks;
 } CaptureOptions;

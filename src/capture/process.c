@@ -76,6 +76,18 @@ static AnswerState state_named(const char *name) {
     return STATE_SILENT;
 }
 
+static const char *const ROLES[] = {"worker", "scheduler", "frontend"};
+
+/** The index in ROLES. A process that names no role is a worker. */
+static size_t role_index(const char *name) {
+    for (size_t i = 0; i < COUNT_OF(ROLES); i++) {
+        if (same(name, ROLES[i])) {
+            return i;
+        }
+    }
+    return 0;
+}
+
 static Answer read_answer(Arena *arena, const Value *map) {
     double pause = strtod(text_or(map, "pause", "0"), NULL);
     return (Answer){
@@ -102,6 +114,7 @@ static bool status_parse(Arena *arena, Str text, ProcessStatus *status) {
     *status = (ProcessStatus){
         .host = text_or(map, "host", ""),
         .boot = text_or(map, "boot", ""),
+        .role = ROLES[role_index(text_or(map, "role", ""))],
         .pid = count_of(map, "pid"),
         .rank = count_of(map, "rank"),
         .steps = count_of(map, "steps"),
@@ -320,7 +333,14 @@ bool process_check_version(const Process *process, Error *error) {
                 version < HELPER_VERSION ? "an earlier" : "a later");
 }
 
+bool status_is_worker(const ProcessStatus *status) {
+    return same(status->role, "worker");
+}
+
 int status_compare(const ProcessStatus *a, const ProcessStatus *b) {
+    if (!same(a->role, b->role)) {
+        return COMPARE(role_index(a->role), role_index(b->role));
+    }
     if (a->rank != b->rank) {
         return COMPARE(a->rank, b->rank);
     }
@@ -329,8 +349,11 @@ int status_compare(const ProcessStatus *a, const ProcessStatus *b) {
 
 const char *process_describe(Arena *arena, const Process *process) {
     const ProcessStatus *status = &process->status;
-    return format(arena, "rank %lld (pid %lld on %.64s)", (long long)status->rank,
-                  (long long)status->pid, status->host);
+    const char *name = same(status->role, "scheduler") ? "the scheduler" : "the front end";
+    if (status_is_worker(status)) {
+        name = format(arena, "rank %lld", (long long)status->rank);
+    }
+    return format(arena, "%s (pid %lld on %.64s)", name, (long long)status->pid, status->host);
 }
 
 static const char *default_folder(Arena *arena, uid_t user) {

@@ -45,6 +45,7 @@ typedef struct {
 /** What a process says of itself in status.json. */
 typedef struct {
     const char *host, *boot;
+    const char *role; ///< `worker`, `scheduler` or `frontend`. It lasts beyond the next refresh.
     int64_t pid, rank, steps;
     int64_t world;  ///< The number of ranks, or NO_NUMBER.
     int64_t helper; ///< The version of its pasted code.
@@ -106,10 +107,13 @@ Strings processes_describe_unreadable(Arena *arena, const Processes *processes,
 /** Fails unless the process has the helper of this version. */
 bool process_check_version(const Process *process, Error *error);
 
-/** Orders by rank, host and pid. */
+/** Only a worker runs the model, and so only its rank is one of the job's. */
+bool status_is_worker(const ProcessStatus *status);
+
+/** Orders by role, with the workers first, and then by rank, host and pid. */
 int status_compare(const ProcessStatus *a, const ProcessStatus *b);
 
-/** Such as "rank 1 (pid 412 on node-3)". */
+/** Such as "rank 1 (pid 412 on node-3)", or "the scheduler (pid 398 on node-3)". */
 const char *process_describe(Arena *arena, const Process *process);
 
 /**

@@ -36,8 +36,20 @@ Request request_new(const CaptureOptions *options) {
     return request;
 }
 
+static bool takes_only_workers(const CaptureOptions *options) {
+    return !options->watch && options->pid == NO_NUMBER;
+}
+
+/** Whether the options choose this process, if it has the right rank. */
+static bool is_candidate(const CaptureOptions *options, const ProcessStatus *status) {
+    if (takes_only_workers(options)) {
+        return status_is_worker(status);
+    }
+    return options->pid == NO_NUMBER || options->pid == status->pid;
+}
+
 bool options_choose(const CaptureOptions *options, const ProcessStatus *status) {
-    if (options->pid != NO_NUMBER && options->pid != status->pid) {
+    if (!is_candidate(options, status)) {
         return false;
     }
     VEC_EACH (rank, options->ranks.numbers) {
@@ -65,6 +77,8 @@ static Str format_request(Arena *arena, const Request *request) {
         json_end(json);
     }
     json_int(json, "pid", options->pid, options->pid != NO_NUMBER);
+    json_raw(json, "roles", takes_only_workers(options) ? "[\"worker\"]" : NULL);
+    json_bool(json, "watch", options->watch);
     json_int(json, "steps", options->steps, true);
     json_double(json, "seconds", options->seconds);
     json_string(json, "stage", options->stage);
@@ -166,13 +180,19 @@ Presence check_presence(const Processes *processes, const ControlFolder *control
         }
         live++;
         have_called += status->steps > 0;
-        if (options->pid == NO_NUMBER || options->pid == status->pid) {
+        if (is_candidate(options, status)) {
             VEC_PUSH(&arena, present.numbers, status->rank);
         }
     }
     if (!live) {
         explain_no_live_process(processes, control, error);
         return PRESENCE_ABSENT;
+    }
+    if (!present.numbers.count && takes_only_workers(options)) {
+        error_set(error, "use `watch`, or choose a process with --pid; " LIST_THEM,
+                  "no live process is a worker, and capture takes only those");
+        // A scheduler that runs the model itself becomes a worker within its first call.
+        return PRESENCE_MAYBE_ABSENT;
     }
     if (!present.numbers.count) {
         error_set(error, LIST_THEM ", with the pid that it sees itself",

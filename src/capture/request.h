@@ -22,7 +22,7 @@ typedef struct {
 /** A request with a new id. */
 Request request_new(const CaptureOptions *options);
 
-/** Whether --ranks and --pid choose this process. */
+/** Whether --ranks and --pid choose this process. Without --pid, a capture takes only workers. */
 bool options_choose(const CaptureOptions *options, const ProcessStatus *status);
 
 /** Puts the request in place, with the next heartbeat. */

@@ -29,6 +29,7 @@ typedef struct Command {
 extern const Command APPLY_COMMAND;
 extern const Command REVERT_COMMAND;
 extern const Command STATUS_COMMAND;
+extern const Command WATCH_COMMAND;
 extern const Command CAPTURE_COMMAND;
 extern const Command SCAN_COMMAND;
 extern const Command LIST_COMMAND;

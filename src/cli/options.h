@@ -31,7 +31,7 @@ typedef enum {
     OPTION_SET,
     OPTION_SOURCE,
     OPTION_STRICT,
-    // Of capture.
+    // Of watch and capture.
     OPTION_CONTROL,
     OPTION_DETACH,
     OPTION_LINES,

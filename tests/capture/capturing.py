@@ -43,9 +43,9 @@ def capture_report(*options, control="control", **more):
 class Background:
     """A `capture` that runs while the test does something to it, or to the server."""
 
-    def __init__(self, *options, control="control"):
+    def __init__(self, *options, control="control", command="capture"):
         self.process = subprocess.Popen(
-            [PROGRAM, "capture", "--control", control, "--format", "json", *map(str, options)],
+            [PROGRAM, command, "--control", control, "--format", "json", *map(str, options)],
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
@@ -78,7 +78,7 @@ class StandIn:
         self.status = {
             **{"format": 1, "host": "node", "boot": BOOT, "pid": 7, "rank": 0, "steps": 100},
             **{"functions": ["Engine.step"], "idle": False, "problem": None, "capture": None},
-            **{"helper": 3, "world": None},
+            **{"helper": 3, "world": None, "role": "worker"},
         }
         self.publish(**status)
         self.requests = []
@@ -90,6 +90,8 @@ class StandIn:
         while self.script and not self.stopped.wait(0.005):
             request = read_json(self.control / "request.json")
             if not request or request["pid"] not in (None, self.status["pid"]):
+                continue
+            if request["roles"] and self.status["role"] not in request["roles"]:
                 continue
             if request["ranks"] is None or self.status["rank"] in request["ranks"]:
                 self.requests.append(request)
@@ -132,7 +134,7 @@ class StandIn:
     def finish(self, request, trace=TRACE, **more):
         if trace:
             (self.result_folder(request) / "trace.json").write_text(trace)
-        first, steps = request["starts"][self.name], request["steps"]
+        first, steps = request["starts"].get(self.name, 0), request["steps"]
         answer = {"first": first, "last": first + steps - 1, "recorded": steps, "pause": 0.25}
         self.answer(request, "done", **{**answer, "file": "trace.json", **more})
 

@@ -16,7 +16,6 @@ from capturing import (
     OPERATOR,
     TRACE,
     Background,
-    StandIn,
     capture,
     capture_report,
     fails,
@@ -39,19 +38,6 @@ from support import (
 )
 
 REQUEST = Path("control/request.json")
-
-
-@pytest.fixture
-def stand_in():
-    made = []
-
-    def make(script=records(), **options):
-        made.append(StandIn(f"p{len(made)}", script, **{"pid": 7 + len(made), **options}))
-        return made[-1]
-
-    yield make
-    for process in made:
-        process.stop()
 
 
 def kept():
@@ -109,13 +95,13 @@ def test_the_request_holds_the_flags_and_the_report_the_answer(stand_in):
     assert re.fullmatch("[0-9a-z]{1,64}", request.pop("id")) and request.pop("beat") > 1
     assert request == {
         **{"helper": 3, "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
-        **{"megabytes": 64, "detach": True, "lines": False},
+        **{"megabytes": 64, "detach": True, "lines": False, "watch": False, "roles": None},
         **{"stage": "decode", "stacks": False, "shapes": True, "memory": True},
-        **{"starts": {"p0": 100}, "finish": False},
+        **{"starts": {"p0": 100}, "finish": False, "timing": 0},
     }
     assert Path(result["traces"][0].pop("path")).parent == Path("a/b").resolve()
     trace = {"raw": False, "host": "node", "pid": 7, "rank": 3, "first_step": 100, "last_step": 101}
-    trace.update(steps=2, pause_seconds=0.25, notes=[])
+    trace.update(role="worker", steps=2, pause_seconds=0.25, notes=[])
     assert result == {"format": 1, "ok": True, "control": "control", "notes": [], "traces": [trace]}
 
 
@@ -148,16 +134,18 @@ def test_list(stand_in):
     stand_in(rank=1, idle=True, host="b\x1b[2J", functions=["f", "g"])
     stand_in(steps=12, problem="it is not JSON")
     stand_in(locked=False)
+    stand_in(role="scheduler")
     done = capture("--list")
     assert [line.split() for line in done.out.splitlines()] == [
-        ["HOST", "PID", "RANK", "STEPS", "STATE", "FUNCTION"],
-        ["node", "8", "0", "12", "busy", "Engine.step"],
-        ["b\\x1b[2J", "7", "1", "100", "idle", "f,", "g"],
+        ["HOST", "PID", "RANK", "STEPS", "STATE", "ROLE", "FUNCTION"],
+        ["node", "8", "0", "12", "busy", "worker", "Engine.step"],
+        ["b\\x1b[2J", "7", "1", "100", "idle", "worker", "f,", "g"],
+        ["node", "10", "0", "100", "busy", "scheduler", "Engine.step"],
     ]
     assert "cannot read the request: it is not JSON" in done.err
     assert capture_report("--list")["processes"][1] == {
         **{"host": "b\x1b[2J", "pid": 7, "rank": 1, "functions": ["f", "g"], "steps": 100},
-        **{"idle": True, "problem": None},
+        **{"idle": True, "problem": None, "role": "worker"},
     }
 
 

@@ -91,7 +91,7 @@ def test_the_frameworks_own_profiler_is_left_alone(server):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interruption_keeps_what_was_recorded_and_a_second_capture_is_refused(server, number):
     with server.recording() as running:
-        assert server.capture(code=1)["error"]["message"] == "another capture is running"
+        assert server.capture(code=1)["error"]["message"] == "another capture or watch is running"
         running.process.send_signal(number)
         (trace,) = running.result()["traces"]
     assert len(steps_in(trace)) == trace["steps"] > 0 and "told to finish" in trace["notes"][0]

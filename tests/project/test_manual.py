@@ -16,6 +16,7 @@ COMMANDS = [
     "apply",
     "revert",
     "status",
+    "watch",
     "capture",
     "scan",
     "list",

@@ -1,4 +1,4 @@
-// The command capture: traces from a running server that has the live recipe.
+// The commands watch and capture: traces from a running server that has the live recipe.
 #include "capture/capture.h"
 #include "base/json_write.h"
 #include "capture/process.h"
@@ -32,6 +32,7 @@ static Json *open_report(Arena *arena, const ControlFolder *control, Strings not
 static void add_identity(Json *json, const ProcessStatus *status) {
     json_string(json, "host", status->host);
     json_int(json, "pid", status->pid, true);
+    json_string(json, "role", status->role);
     json_int(json, "rank", status->rank, true);
 }
 
@@ -57,9 +58,10 @@ static void print_summary(const CapturedTrace *trace) {
     print_remark("%s: recorded %lld step%s, %lld to %lld; paused for %.2f s", trace->who,
                  (long long)answer->recorded, answer->recorded == 1 ? "" : "s",
                  (long long)answer->first, (long long)answer->last, answer->pause);
-    VEC_EACH (note, answer->notes) {
-        print_remark("note: %s: %s", trace->who, *note);
-    }
+}
+
+static bool is_watch(const Invocation *invocation) {
+    return invocation->command == &WATCH_COMMAND;
 }
 
 /** Prints the paths or the report on standard output, and all else on standard error. */
@@ -67,7 +69,12 @@ static void print_capture(const Invocation *invocation, const ControlFolder *con
                           const Capture *capture, const Error *error) {
     bool as_json = option_format(invocation) == FORMAT_JSON;
     VEC_EACH (trace, capture->traces) {
-        print_summary(trace);
+        if (!is_watch(invocation)) {
+            print_summary(trace);
+        }
+        VEC_EACH (note, trace->status.answer.notes) {
+            print_remark("note: %s: %s", trace->who, *note);
+        }
         if (trace->error && trace->error != error) {
             print_error(trace->error);
         }
@@ -99,13 +106,14 @@ static void print_table(Arena *arena, Statuses statuses) {
         int len = (int)strnlen((*status)->host, HOST_NAME_MAX);
         width = len > width ? len : width;
     }
-    print_line("%-*s  %7s  %4s  %9s  %-5s  %s", width, "HOST", "PID", "RANK", "STEPS", "STATE",
-               "FUNCTION");
+    print_line("%-*s  %7s  %4s  %9s  %-5s  %-9s  %s", width, "HOST", "PID", "RANK", "STEPS",
+               "STATE", "ROLE", "FUNCTION");
     VEC_EACH (item, statuses) {
         const ProcessStatus *status = *item;
-        print_line("%-*.*s  %7lld  %4lld  %9lld  %-5s  %s", width, width, status->host,
+        print_line("%-*.*s  %7lld  %4lld  %9lld  %-5s  %-9s  %s", width, width, status->host,
                    (long long)status->pid, (long long)status->rank, (long long)status->steps,
-                   status->idle ? "idle" : "busy", strings_join(arena, status->functions, ", "));
+                   status->idle ? "idle" : "busy", status->role,
+                   strings_join(arena, status->functions, ", "));
     }
 }
 
@@ -160,9 +168,9 @@ static void print_processes(const Invocation *invocation, const ControlFolder *c
     }
 }
 
-enum { LARGEST_COUNT = INT32_MAX, LONGEST_SECONDS = 1000000 };
+enum { LARGEST_COUNT = INT32_MAX, LONGEST_SECONDS = 1000000, LONGEST_WATCH_SECONDS = 3600 };
 
-static const Option RECORDING_OPTIONS[] = {
+static const Option CAPTURING_OPTIONS[] = {
     {.id = OPTION_STEPS, .value = "N", .help = "Record this many steps; by default 5"},
     {.id = OPTION_SECONDS, .value = "S", .help = "Record for no longer than this; by default 30"},
     {.id = OPTION_MAX_MEMORY,
@@ -173,8 +181,8 @@ static const Option RECORDING_OPTIONS[] = {
      .help = "Start at a step of this stage, and count only those"},
     {.id = OPTION_RANKS,
      .value = "LIST",
-     .help = "The ranks that record: 0 (the default), 0,3-5 or all"},
-    {.id = OPTION_PID, .value = "N", .help = "Only this process, whatever its rank"},
+     .help = "The workers that record: rank 0 (the default), 0,3-5 or all"},
+    {.id = OPTION_PID, .value = "N", .help = "Only this process, whatever its rank or role"},
     {.id = OPTION_SHAPES, .help = "Record the shapes of operators' inputs"},
     {.id = OPTION_MEMORY, .help = "Record allocations"},
     {.id = OPTION_LINES,
@@ -182,18 +190,25 @@ static const Option RECORDING_OPTIONS[] = {
     {.id = OPTION_NO_STACKS, .help = "Leave out Python frames, for a shorter pause"},
     {.id = OPTION_DETACH,
      .help = "Detach CUPTI afterwards, so that CUDA launches are not left slower"},
+    {.id = OPTION_TIMEOUT,
+     .value = "S",
+     .help = "Wait this long for the first step, or for a stop; by default 120"},
+    {.id = OPTION_LIST, .help = "Show the live processes, and record nothing"},
+    {0},
+};
+
+static const Option WATCHING_OPTIONS[] = {
+    {.id = OPTION_SECONDS, .value = "S", .help = "Watch for this long, up to 3600; by default 10"},
+    {.id = OPTION_RANKS, .value = "LIST", .help = "Only these ranks: 0, 0,3-5 or all"},
+    {.id = OPTION_PID, .value = "N", .help = "Only this process, whatever its rank"},
+    {0},
+};
+
+static const Option FOLDER_OPTIONS[] = {
     {.id = OPTION_OUTPUT,
      .letter = 'o',
      .value = "DIR",
      .help = "Put the traces here; by default ./traces"},
-    {.id = OPTION_TIMEOUT,
-     .value = "S",
-     .help = "Wait this long for the first step, or for a stop; by default 120"},
-    {0},
-};
-
-static const Option FINDING_OPTIONS[] = {
-    {.id = OPTION_LIST, .help = "Show the live processes, and record nothing"},
     {.id = OPTION_CONTROL,
      .value = "DIR",
      .help = "The control folder; by default PATCH_EXECUTOR_CONTROL, or one in /tmp"},
@@ -238,19 +253,19 @@ static bool read_count(const Invocation *invocation, OptionId id, int64_t *count
 }
 
 /** Leaves `seconds` as it is if the option was not given. */
-static bool read_seconds(const Invocation *invocation, OptionId id, double *seconds, Error *error) {
+static bool read_seconds(const Invocation *invocation, OptionId id, int longest, double *seconds,
+                         Error *error) {
     const char *text = option_value(invocation, id);
     if (!text) {
         return true;
     }
     char *end;
     *seconds = strtod(text, &end);
-    if (!*end && *seconds > 0 && *seconds <= LONGEST_SECONDS) {
+    if (!*end && *seconds > 0 && *seconds <= longest) {
         return true;
     }
     return FAIL(error, "give a number of seconds, such as 30 or 0.5",
-                "--%s must be above 0 and at most %d, not '%s'", option_name(id), LONGEST_SECONDS,
-                text);
+                "--%s must be above 0 and at most %d, not '%s'", option_name(id), longest, text);
 }
 
 static bool check_folder_name(const Invocation *invocation, OptionId id, Error *error) {
@@ -263,10 +278,13 @@ static bool check_folder_name(const Invocation *invocation, OptionId id, Error *
 
 static bool read_options(const Invocation *invocation, CaptureOptions *options, Error *error) {
     const char *output = option_path(invocation, OPTION_OUTPUT);
+    const char *ranks = option_value(invocation, OPTION_RANKS);
+    bool watch = is_watch(invocation);
     *options = (CaptureOptions){
+        .watch = watch,
         .pid = NO_NUMBER,
         .steps = DEFAULT_STEPS,
-        .seconds = 30,
+        .seconds = watch ? 10 : 30,
         .megabytes = 2048,
         .stage = option_value(invocation, OPTION_STAGE),
         .stacks = !option_given(invocation, OPTION_NO_STACKS),
@@ -275,6 +293,7 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
         .detach = option_given(invocation, OPTION_DETACH),
         .lines = option_given(invocation, OPTION_LINES),
 
+        .is_rank_default = !ranks,
         .timeout = 120,
         .output = output ? output : "traces",
         .callbacks = {.show_progress = show_progress,
@@ -286,27 +305,35 @@ static bool read_options(const Invocation *invocation, CaptureOptions *options, 
         return FAIL(error, "leave out one of them",
                     "--lines needs the frames that --no-stacks leaves out");
     }
-    const char *ranks = option_value(invocation, OPTION_RANKS);
-
+    if (!read_seconds(invocation, OPTION_SECONDS, watch ? LONGEST_WATCH_SECONDS : LONGEST_SECONDS,
+                      &options->seconds, error)) {
+        return false;
+    }
+    if (watch) {
+        options->timeout = options->seconds;
+    }
     if (!ranks) {
-        ranks = option_given(invocation, OPTION_PID) ? "all" : "0";
+        ranks = watch || option_given(invocation, OPTION_PID) ? "all" : "0";
     }
     return ranks_parse(invocation->arena, ranks, &options->ranks, error) &&
            read_count(invocation, OPTION_PID, &options->pid, error) &&
            read_count(invocation, OPTION_STEPS, &options->steps, error) &&
            read_count(invocation, OPTION_MAX_MEMORY, &options->megabytes, error) &&
-           read_seconds(invocation, OPTION_SECONDS, &options->seconds, error) &&
-           read_seconds(invocation, OPTION_TIMEOUT, &options->timeout, error) &&
+           read_seconds(invocation, OPTION_TIMEOUT, LONGEST_SECONDS, &options->timeout, error) &&
            check_folder_name(invocation, OPTION_OUTPUT, error) &&
            check_folder_name(invocation, OPTION_CONTROL, error);
 }
 
 static bool check_list_options(const Invocation *invocation, Error *error) {
-    for (const Option *option = RECORDING_OPTIONS; option->id != OPTION_NONE; option++) {
-        if (option_given(invocation, option->id)) {
-            return FAIL(error, "leave out one of them",
-                        "--list records nothing, so it takes no --%s", option_name(option->id));
+    OptionId unused = option_given(invocation, OPTION_OUTPUT) ? OPTION_OUTPUT : OPTION_NONE;
+    for (const Option *option = CAPTURING_OPTIONS; option->id != OPTION_NONE; option++) {
+        if (option->id != OPTION_LIST && option_given(invocation, option->id)) {
+            unused = option->id;
         }
+    }
+    if (unused != OPTION_NONE) {
+        return FAIL(error, "leave out one of them", "--list records nothing, so it takes no --%s",
+                    option_name(unused));
     }
     return check_folder_name(invocation, OPTION_CONTROL, error);
 }
@@ -331,12 +358,19 @@ static Exit list_processes(const Invocation *invocation) {
     return exit;
 }
 
-/** For a person at a terminal. It goes to standard error, so a script still gets only the paths. */
-static void show_report(const Invocation *invocation, const Capture *capture) {
-    if (!isatty(STDERR_FILENO) || option_given(invocation, OPTION_QUIET) ||
-        option_format(invocation) != FORMAT_TEXT) {
-        return;
+/**
+ * The screen is what a watch is for, so it comes even if some process gave no trace. After a
+ * capture it is only for a person at a terminal.
+ */
+static bool wants_report(const Invocation *invocation, Exit exit) {
+    if (option_given(invocation, OPTION_QUIET) || option_format(invocation) != FORMAT_TEXT) {
+        return false;
     }
+    return is_watch(invocation) ? interruptions() < 2 : exit == EXIT_DONE && isatty(STDERR_FILENO);
+}
+
+/** It goes to standard error, so that a script still gets only the paths. */
+static void show_report(const Invocation *invocation, const Capture *capture) {
     Strings paths = {0};
     VEC_EACH (trace, capture->traces) {
         if (trace->path && !trace->raw) {
@@ -352,7 +386,7 @@ static void show_report(const Invocation *invocation, const Capture *capture) {
     }
 }
 
-static Exit take_capture(const Invocation *invocation) {
+static Exit take_traces(const Invocation *invocation) {
     AUTO_CONTROL control = {.fd = -1};
     CaptureOptions options;
     Capture capture = {0};
@@ -367,7 +401,7 @@ static Exit take_capture(const Invocation *invocation) {
     }
     progress_end();
     print_capture(invocation, &control, &capture, exit == EXIT_DONE ? NULL : &error);
-    if (exit == EXIT_DONE) {
+    if (wants_report(invocation, exit)) {
         show_report(invocation, &capture);
     }
     return exit;
@@ -375,16 +409,26 @@ static Exit take_capture(const Invocation *invocation) {
 
 static Exit run_capture(const Invocation *invocation) {
     return option_given(invocation, OPTION_LIST) ? list_processes(invocation)
-                                                 : take_capture(invocation);
+                                                 : take_traces(invocation);
 }
+
+const Command WATCH_COMMAND = {
+    .name = "watch",
+    .summary = "Find what slows a running server, in any process, with no profiler",
+    .usage = "[OPTION]...",
+    .examples = "watch\n"
+                "watch --seconds 600 --output traces/",
+    .option_tables = {WATCHING_OPTIONS, FOLDER_OPTIONS, FORMAT_OPTIONS},
+    .run = take_traces,
+};
 
 const Command CAPTURE_COMMAND = {
     .name = "capture",
-    .summary = "Take traces from a running server that has the live recipe",
+    .summary = "Profile a few steps of a running server, with their operators and kernels",
     .usage = "[OPTION]...",
     .examples = "capture --steps 5\n"
                 "capture --stage decode --ranks all --output traces/\n"
                 "capture --list",
-    .option_tables = {RECORDING_OPTIONS, FINDING_OPTIONS, FORMAT_OPTIONS},
+    .option_tables = {CAPTURING_OPTIONS, FOLDER_OPTIONS, FORMAT_OPTIONS},
     .run = run_capture,
 };

@@ -15,6 +15,8 @@ _patch_executor() {
     'revert --color') words='auto always never' ;;
     'status --format') words='text json' ;;
     'status --color') words='auto always never' ;;
+    'watch --format') words='text json' ;;
+    'watch --color') words='auto always never' ;;
     'capture --stage') words='prefill decode mixed' ;;
     'capture --format') words='text json' ;;
     'capture --color') words='auto always never' ;;
@@ -40,12 +42,13 @@ _patch_executor() {
     'trace layers --color') words='auto always never' ;;
     'show '* | 'test '*) words='keyword lightllm live lmdeploy memory nvtx rank-guard sglang tensorrt_llm tokenspeed transformers vllm vllm_ascend window with-stack' ;;
     esac
-    [[ $COMP_CWORD = 1 ]] && words='apply revert status capture scan list show test schema trace'
+    [[ $COMP_CWORD = 1 ]] && words='apply revert status watch capture scan list show test schema trace'
     [[ $current = -* ]] && case $command in
     'apply') words='--source --package --root --file --output --in-place --dry-run --fold --check --commit --message --format --patch --set --ranks --force --strict --no-receipt --color --quiet --help --version' ;;
     'revert') words='--source --package --root --file --output --in-place --dry-run --fold --check --commit --message --format --color --quiet --help --version' ;;
     'status') words='--package --root --format --color --quiet --help --version' ;;
-    'capture') words='--steps --seconds --max-memory --stage --ranks --pid --shapes --memory --lines --no-stacks --detach --output --timeout --list --control --format --color --quiet --help --version' ;;
+    'watch') words='--seconds --ranks --pid --output --control --format --color --quiet --help --version' ;;
+    'capture') words='--steps --seconds --max-memory --stage --ranks --pid --shapes --memory --lines --no-stacks --detach --timeout --list --output --control --format --color --quiet --help --version' ;;
     'scan') words='--format --color --quiet --help --version' ;;
     'list') words='--format --color --quiet --help --version' ;;
     'show') words='--color --quiet --help --version' ;;
