@@ -81,7 +81,8 @@ modules = {
     'diff', 'folded', 'html', 'json', 'page', 'screen', 'sentences', 'tables',
   ],
   'capture': [
-    'attempt', 'capture', 'collect', 'control', 'member', 'process', 'request',
+    'attempt', 'capture', 'collect', 'control', 'gpus', 'member', 'nvidia_smi', 'process',
+    'request',
   ],
   'cli': [
     'command', 'main', 'options', 'trace_options',

@@ -290,6 +290,9 @@ static void poll_until_over(Attempt *attempt) {
         }
         members_update(attempt->arena, &attempt->members, attempt->processes, &attempt->request);
         take_results(attempt);
+        if (attempt->options->watch) {
+            gpus_update(&attempt->gpus, attempt->members, &attempt->request.devices);
+        }
         report_overdue_stops(attempt);
         check_for_failures(attempt);
         if (attempt->options->callbacks.interruptions() > 1) {
@@ -390,7 +393,14 @@ bool attempt_run(Attempt *attempt, Error *error) {
     if (!request_publish(&attempt->request, attempt->control, error)) {
         return false;
     }
+    attempt->gpus.arena = attempt->arena;
     poll_until_over(attempt);
+    gpus_stop(&attempt->gpus);
+    if (attempt->gpus.why_unknown) {
+        VEC_PUSH(
+            attempt->arena, *attempt->notes,
+            format(attempt->arena, "nothing is known of the GPUs: %s", attempt->gpus.why_unknown));
+    }
     request_withdraw(attempt->control);
     if (!attempt->failed) {
         check_all_ranks_recorded(attempt);

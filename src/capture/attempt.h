@@ -1,6 +1,7 @@
 /** One request to the servers, followed until each has written its trace or never will. */
 #pragma once
 
+#include "capture/gpus.h"
 #include "capture/member.h"
 
 /** Set the first five fields, and leave the rest zero. */
@@ -15,6 +16,7 @@ typedef struct {
 
     // Only for attempt.c. Times are those of clock_now.
     Request request;
+    Gpus gpus;
     double began_at; ///< The timeout runs from here.
     double asked_at, published_at, finish_asked_at, last_result_at;
     bool failed; ///< `error` has the first cause.

@@ -146,12 +146,13 @@ static bool is_this_machine(const char *boot) {
 
 typedef enum { LOCK_HELD, LOCK_FREE, LOCK_MISSING, LOCK_UNKNOWN } LockState;
 
-static LockState test_lock(int folder) {
+static LockState test_lock(int folder, pid_t *holder) {
     AUTO_FD fd = entry_open_file(folder, "lock", O_RDONLY);
     struct flock whole = {.l_type = F_WRLCK, .l_whence = SEEK_SET};
     if (fd < 0 || fcntl(fd, F_GETLK, &whole) != 0) {
         return errno == ENOENT ? LOCK_MISSING : LOCK_UNKNOWN;
     }
+    *holder = whole.l_pid;
     return whole.l_type == F_UNLCK ? LOCK_FREE : LOCK_HELD;
 }
 
@@ -199,10 +200,13 @@ static void process_refresh(Process *process, const ControlFolder *control) {
         return;
     }
     // The lock comes first, so that the status of a process found dead is its last.
-    LockState lock = test_lock(folder);
+    pid_t holder = 0;
+    LockState lock = test_lock(folder, &holder);
     process->status_error = read_status(process, folder);
     process->lacks_lock = lock == LOCK_MISSING;
     if (lock == LOCK_HELD) {
+        bool is_local = holder > 0 && process->has_status && is_this_machine(process->status.boot);
+        process->local_pid = is_local ? holder : 0;
         process->alive = true;
     } else if (lock == LOCK_FREE && process->has_status && is_this_machine(process->status.boot)) {
         process->alive = false;

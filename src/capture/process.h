@@ -73,7 +73,8 @@ typedef struct {
     const char *id;
     bool alive;
     GoneReason gone_reason; ///< If it is not alive.
-    bool lacks_lock;        ///< The file is gone, as after a cleaner of /tmp.
+    pid_t local_pid; ///< As this program sees it; 0 if it is on another machine, or out of sight.
+    bool lacks_lock; ///< The file is gone, as after a cleaner of /tmp.
     bool has_status; ///< It has had a status that could be read; `status` is the latest such.
     const char *status_error; ///< Why the status cannot be read at present; else NULL.
     ProcessStatus status;     ///< Its texts last until the next refresh.

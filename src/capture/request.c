@@ -95,6 +95,7 @@ static Str format_request(Arena *arena, const Request *request) {
     }
     json_end(json);
     json_bool(json, "finish", request->finish);
+    json_raw(json, "devices", request->devices);
     json_end(json);
     return json_close(json);
 }

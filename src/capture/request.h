@@ -17,6 +17,8 @@ typedef struct {
     double timing; ///< Seconds for which to time steps, if longer than a process would by itself.
     VEC(Start) starts;
     bool finish;
+    const char
+        *devices; ///< JSON on the GPUs, which the servers copy into a watch's traces; or NULL.
 } Request;
 
 /** A request with a new id. */

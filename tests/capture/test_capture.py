@@ -97,7 +97,7 @@ def test_the_request_holds_the_flags_and_the_report_the_answer(stand_in):
         **{"helper": 3, "ranks": None, "pid": 7, "steps": 2, "seconds": 0.5},
         **{"megabytes": 64, "detach": True, "lines": False, "watch": False, "roles": None},
         **{"stage": "decode", "stacks": False, "shapes": True, "memory": True},
-        **{"starts": {"p0": 100}, "finish": False, "timing": 0},
+        **{"starts": {"p0": 100}, "finish": False, "timing": 0, "devices": None},
     }
     assert Path(result["traces"][0].pop("path")).parent == Path("a/b").resolve()
     trace = {"raw": False, "host": "node", "pid": 7, "rank": 3, "first_step": 100, "last_step": 101}

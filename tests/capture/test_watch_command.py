@@ -1,45 +1,14 @@
 """`watch`, and roles in `capture`, against scripted stand-ins for a server's processes."""
 
-import json
 import os
 import re
 import signal
-import time
 from pathlib import Path
 
 import pytest
-from capturing import FRAME, Background, capture, capture_report, records, until
-from support import report, run
-
-
-def sampled(process, start, seconds):
-    """A watch's trace of a process that was idle from `start`, in seconds of the epoch."""
-    pid, role, microseconds = process.status["pid"], process.status["role"], int(seconds * 1e6)
-    frame = {**FRAME, "pid": pid, "tid": pid, "ts": 0, "dur": microseconds}
-    facts = {"role": role, "thread": pid, "start_ns": 0, "end_ns": microseconds * 1000}
-    trace = {"baseTimeNanoseconds": int(start * 1e9)}
-    if role == "worker":
-        trace["distributedInfo"] = {"rank": process.status["rank"]}
-    trace["traceEvents"] = [frame, {**frame, "name": "<blocked>"}]
-    return json.dumps({**trace, "patchExecutor": {"format": 1, "watch": facts}})
-
-
-def watches(process, request):
-    """As the helper does, it ends when the time is up or it is told to."""
-    if not process.state(request):
-        process.since = time.time()
-        process.answer(request, "timing")
-    seconds = time.time() - process.since
-    if request["finish"] or seconds > request["seconds"]:
-        process.finish(request, sampled(process, process.since, seconds))
-
-
-def watch(*options, **more):
-    return run("watch", "--control=control", "--seconds=0.2", *options, **more)
-
-
-def watch_report(*options, **more):
-    return report("watch", "--control=control", "--seconds=0.2", *options, **more)
+from capturing import Background, capture, capture_report, records, until
+from support import run
+from watch_stand_in import watch, watch_report, watches
 
 
 def pids(result):
