@@ -10,9 +10,19 @@ Answering `patch-executor capture`
     control, request      the files by which the two sides talk
     answer                the states of a capture, and their transitions
     capture               which calls are its steps, and when it has enough
-    steps                 a step's stage, and its length without the profiler
+    steps                 a step's stage and batch, and its length without the profiler
     memory                how much a recording holds
     result, annotations   the trace and the notes that it delivers
+
+Answering `patch-executor watch`
+    watch                 one watch, from its request to its trace
+    slices                what is recorded when, and the ranges of its steps
+    sampler, stacks       one sample of the threads, and the names of their frames
+    switching             shortening the interpreter's switch interval, and putting it back
+    garbage               when the garbage collector ran; captures use this too
+    usage                 each thread's CPU time, and the waits for a core
+    procfs, cgroup        what Linux tells of a thread, and of the CPU quota
+    timeline              the trace, which is written a piece at a time
 
 Running a profiler
     recording             one run, from its start to its stop

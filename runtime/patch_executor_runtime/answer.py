@@ -7,7 +7,7 @@ from .section import Section
 
 
 class State(enum.Enum):
-    TIMING = "timing"  # It times steps without the profiler.
+    TIMING = "timing"  # It times steps without the profiler. A watch does so until it ends.
     READY = "ready"  # It holds back its next call until `capture` gives it a start.
     WAITING = "waiting"  # It has its start, and no fitting step has come yet.
     STARTING = "starting"
@@ -20,7 +20,7 @@ class State(enum.Enum):
 
 # A running profiler must be stopped, so a recording can fail only by way of WRITING.
 TRANSITIONS: dict[State, tuple[State, ...]] = {
-    State.TIMING: (State.READY, State.FAILED),
+    State.TIMING: (State.READY, State.WRITING, State.FAILED),
     State.READY: (State.WAITING, State.FAILED),
     State.WAITING: (State.STARTING, State.FAILED),
     State.STARTING: (State.RECORDING, State.PAUSED, State.FAILED),

@@ -35,7 +35,7 @@ from .recording import Recording
 from .request import Request
 from .result import Failure, Result, failure_of
 from .section import Section
-from .steps import StepFunction, StepLog
+from .steps import NO_STAGE, Step, StepFunction, StepLog
 from .stopping import ITS_THREAD, Call, Moment, StopPolicy
 from .threads import CallingThreads
 
@@ -91,22 +91,25 @@ class Capture:
     def enter(
         self, function: StepFunction, number: int, arguments: Arguments, keywords: Keywords
     ) -> Optional[Leave]:
+        if not self.request.chooses_role(function.role):
+            return None  # It was asked before its first call, which may yet lead to a worker's.
         with self.section:
             self.await_turn(number)
             self.check_time()
             self.policy.try_to_stop(Moment.CALL_START)
             if self.answer.is_over:
                 return None
-            stage = self.stage_of(function, number, arguments, keywords)
+            step = self.describe(function, number, arguments, keywords)
             if self.state is State.TIMING:
-                self.log.add(stage)
+                self.log.add(step)
+            stage = step.stage
             is_wanted = stage is not None and self.request.stage in (None, stage)
             self.pause_unless_wanted(stage, is_wanted)
             call = Call(number)
             self.policy.calls.append(call)
             try:
                 if stage is not None and number >= self.start and not self.policy.reason:
-                    self.begin_step(function, call, stage, is_wanted)
+                    self.begin_step(function, call, step, is_wanted)
             except BaseException:
                 self.policy.calls.remove(call)
                 raise
@@ -121,15 +124,17 @@ class Capture:
             self.turn = max(self.turn, number + 1)
             self.section.changed.notify_all()
 
-    def stage_of(
+    def describe(
         self, function: StepFunction, number: int, arguments: Arguments, keywords: Keywords
-    ) -> Optional[str]:
-        stage, problem = function.stage_of(number, arguments, keywords)
-        if problem and function.stage:
+    ) -> Step:
+        problems: list[str] = []
+        step = function.describe(number, arguments, keywords, problems.append)
+        for problem in problems:
             self.answer.note(problem)
-        if problem and self.request.stage and not self.result.steps:
-            self.fail(Failure("no-stage", problem))
-        return stage
+        if step.stage == NO_STAGE and self.request.stage and not self.result.steps:
+            reason = problems[0] if function.stage else "the function was patched without a stage"
+            self.fail(Failure("no-stage", reason))
+        return step
 
     def pause_unless_wanted(self, stage: Optional[str], is_wanted: bool) -> None:
         if not self.recording:
@@ -143,7 +148,7 @@ class Capture:
             self.pause("other steps came", overdue_at)
         self.policy.try_to_stop(Moment.CALL_START)
 
-    def begin_step(self, function: StepFunction, call: Call, stage: str, is_wanted: bool) -> None:
+    def begin_step(self, function: StepFunction, call: Call, step: Step, is_wanted: bool) -> None:
         if is_wanted and self.state in (State.WAITING, State.PAUSED):
             self.begin_recording(function, call.number)
         if not self.recording:
@@ -156,7 +161,7 @@ class Capture:
             self.awaits_peers_at = None
             self.answer.note("a step may hold the wait for another rank's profiler to start")
         if self.recording:
-            self.result.add_step(self.recording, call, stage, is_wanted)
+            self.result.add_step(self.recording, call, step, is_wanted)
         if self.result.failure:
             self.fail(self.result.failure)
         elif self.result.is_complete():
@@ -206,6 +211,9 @@ class Capture:
                 self.quiet_since = clock.now()
                 self.result.end_step(call)
             self.policy.try_to_stop(Moment.CALL_END)
+
+    def before_fork(self) -> None:
+        self.policy.before_fork()
 
     def drop_in_child(self) -> None:
         """After a fork, perhaps inside a step."""

@@ -4,7 +4,7 @@ import atexit
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Any, Optional
+from typing import TYPE_CHECKING, Any, Optional, Union, cast
 
 from . import clock
 from .answer import State
@@ -16,6 +16,9 @@ from .request import HELPER_VERSION, Request
 if TYPE_CHECKING:
     from .capture import Capture
     from .live import Agent
+    from .watch import Watch
+
+Observer = Union["Capture", "Watch"]  # What answers a request.
 
 POLL_SECONDS = 0.1
 ANSWERING_POLL_SECONDS = 0.025
@@ -36,7 +39,7 @@ class Listener:
         self.agent, self.reporter = agent, agent.reporter
         self.identity = {"host": os.uname().nodename, "boot": boot_id(), "pid": os.getpid()}
         self.registration: Optional[Registration] = None
-        self.capture: Optional["Capture"] = None  # The latest, also once it is over.
+        self.capture: Optional[Observer] = None  # The latest, also once it is over.
         self.problem: Optional[str] = None
         self.publishing = threading.Lock()
         self.published: dict[str, Any] = {}
@@ -62,7 +65,7 @@ class Listener:
 
     def seconds_to_next_poll(self) -> float:
         capture = self.agent.capture
-        if not capture:
+        if not capture or capture.request.watch:
             return POLL_SECONDS
         is_holding = (capture.state is State.READY and self.steps) or capture.awaits_peers
         return HOLDING_POLL_SECONDS if is_holding else ANSWERING_POLL_SECONDS
@@ -122,6 +125,7 @@ class Listener:
             **self.identity,
             "rank": rank,
             "world": world,
+            "role": self.agent.role(),
             "functions": list(self.agent.names),
             "steps": steps,
             "idle": steps == self.steps and clock.now() - self.stepped_at > IDLE_SECONDS,
@@ -187,17 +191,31 @@ class Listener:
                 return
             if request and not is_chosen:
                 self.capture = None
-        if request and is_chosen:
-            from .capture import Capture
-
-            agent, folder = self.agent, f"{registration.folder}/{request.id}"
-            publish = self.publish_for_capture
-            capture = Capture(request, folder, self.reporter, publish, agent.threads, agent.section)
-            self.capture = agent.capture = capture
+        if request and is_chosen and request.chooses_role(self.agent.role()):
+            capture = self.observer_for(request, f"{registration.folder}/{request.id}")
+            self.capture = self.agent.capture = capture
             self.count_steps()
             self.follow(capture, registration, request)
 
-    def follow(self, capture: "Capture", registration: Registration, request: Request) -> None:
+    def observer_for(self, request: Request, folder: str) -> Observer:
+        agent, publish = self.agent, self.publish_for_capture
+        if request.watch:
+            from .watch import Watch
+
+            return Watch(request, folder, self.reporter, publish, agent.role, agent.section)
+        from .capture import Capture
+
+        return Capture(request, folder, self.reporter, publish, agent.threads, agent.section)
+
+    def follow(self, observer: Observer, registration: Registration, request: Request) -> None:
+        if observer.request.watch:
+            cast("Watch", observer).follow(request)
+        else:
+            self.follow_capture(cast("Capture", observer), registration, request)
+
+    def follow_capture(
+        self, capture: "Capture", registration: Registration, request: Request
+    ) -> None:
         start = request.starts.get(registration.id)
         affordable = (clock.now() - self.busy_since) * MOST_TIMED_SHARE
         capture.time_steps(self.are_steps_steady(), self.calls, min(request.timing, affordable))

@@ -1,43 +1,57 @@
-"""The live recipe: makes a step function capturable by `patch-executor capture`."""
+"""The live recipe: lets `patch-executor capture` and `watch` reach a step function."""
 
 import contextvars
 import itertools
 import os
 import threading
-from typing import TYPE_CHECKING, Any, Callable, Optional
+from typing import Any, Callable, Optional
 
 from .attaching import Arguments, Hook, Keywords, Leave, attach
 from .control import control_folder
-from .listener import Listener
+from .listener import Listener, Observer
 from .other_profilers import other_profilers
 from .process import Reporter
 from .section import Section
 from .steps import StepFunction
 from .threads import CallingThreads
 
-if TYPE_CHECKING:
-    from .capture import Capture
+ROLES = ("frontend", "scheduler", "worker")  # A later one is better.
 
 # For the call that this thread or task is in, a list that is emptied as the call returns. A task
 # that a call has started keeps that list, and its own calls count once the first has returned.
-OPEN_CALL: "contextvars.ContextVar[Optional[list[int]]]"
-OPEN_CALL = contextvars.ContextVar("open call", default=None)
+OPEN_CALLS: "dict[str, contextvars.ContextVar[Optional[list[int]]]]" = {
+    role: contextvars.ContextVar(f"open call of a {role}", default=None) for role in ROLES
+}
 
 
 class Agent:
-    """All the live functions of a process count their calls together."""
+    """A process has the best role of the functions that it has called, and those count together.
+
+    What it has armed tells less, since a front end often imports the worker's module.
+    """
 
     def __init__(self) -> None:
         self.names: list[str] = []
+        self.armed_role = ROLES[0]
         self.section = Section()
         self.reset()
 
     def reset(self) -> None:
+        self.called_role: Optional[str] = None
         self.calls = itertools.count()
         self.threads = CallingThreads()
-        self.capture: Optional["Capture"] = None
+        self.capture: Optional[Observer] = None
         self.listener: Optional[Listener] = None
-        self.starting = threading.Lock()
+        self.starting = threading.RLock()  # A signal's handler may call a live function.
+
+    def role(self) -> str:
+        return self.called_role or self.armed_role
+
+    def take_role(self, role: str) -> None:
+        with self.starting:
+            if self.called_role not in ROLES[ROLES.index(role) :]:
+                self.calls = itertools.count()
+                self.called_role = role
 
     def listen(self) -> None:
         with self.starting:
@@ -47,7 +61,7 @@ class Agent:
 
     def before_fork(self) -> None:
         if capture := self.capture:
-            capture.policy.before_fork()
+            capture.before_fork()
 
     def after_fork(self) -> None:
         """Most children never step, so one listens only from its first call on."""
@@ -55,12 +69,20 @@ class Agent:
             self.listener.registration.let_go()
         if self.capture:
             self.capture.drop_in_child()
-        OPEN_CALL.set(None)
+        for open_call in OPEN_CALLS.values():
+            open_call.set(None)
         self.reset()
 
     def arm(self, name: str, function: StepFunction) -> Hook:
+        role, open_call = function.role, OPEN_CALLS[function.role]
+        better_roles = ROLES[ROLES.index(role) + 1 :]
+
         def enter(arguments: Arguments, keywords: Keywords) -> Optional[Leave]:
-            if OPEN_CALL.get():
+            if self.called_role != role:
+                if self.called_role in better_roles:
+                    return None
+                self.take_role(role)
+            if open_call.get():
                 return None  # A step inside a step counts once.
             number = next(self.calls)
             self.threads.see(number)
@@ -69,7 +91,7 @@ class Agent:
             if self.listener is None:
                 self.listen()
             call = [number]
-            OPEN_CALL.set(call)
+            open_call.set(call)
             return leave_both(call.clear, leave) if leave else call.clear
 
         if not self.names:
@@ -78,6 +100,7 @@ class Agent:
             other_profilers()
         if name not in self.names:
             self.names.append(name)
+        self.armed_role = max(self.armed_role, role, key=ROLES.index)
         function.reporter.say(f"armed; `patch-executor capture` reaches it through {self.control}")
         self.listen()
         return Hook(enter, function.reporter, is_outer=True)
@@ -104,8 +127,10 @@ def wrap(
     is_async: bool,
     backend: str,
     stage: Optional[Callable[..., Any]] = None,
+    batch: Optional[Callable[..., Any]] = None,
+    role: str = "worker",
 ) -> Any:
     if is_turned_off():
         return function
-    step = StepFunction(Reporter("live", name), backend, stage)
+    step = StepFunction(Reporter("live", name), backend, stage, batch, role)
     return attach(function, is_async, step.reporter, lambda: AGENT.arm(name, step))

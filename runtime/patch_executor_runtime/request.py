@@ -1,4 +1,4 @@
-"""What `capture` asks for. docs/capture-protocol.md has the format."""
+"""What `capture` or `watch` asks for. docs/capture-protocol.md has the format."""
 
 import json
 import re
@@ -25,9 +25,15 @@ class Request(NamedTuple):
     lines: bool
     megabytes: int
     timing: float
+    watch: bool
+    roles: Optional[list[Any]]
+    devices: Any
 
     def chooses(self, rank: int, pid: int) -> bool:
         return (self.ranks is None or rank in self.ranks) and self.pid in (None, pid)
+
+    def chooses_role(self, role: str) -> bool:
+        return self.roles is None or role in self.roles
 
 
 def is_id(text: str) -> bool:
@@ -70,6 +76,9 @@ def parse_request(content: bytes) -> Request:
         lines=field("lines", bool, default=False),
         megabytes=field("megabytes", int, default=DEFAULT_MEGABYTES),
         timing=field("timing", int, float, default=0),
+        watch=field("watch", bool, default=False),
+        roles=field("roles", list, optional=True),
+        devices=fields.get("devices"),
     )
     if not is_id(request.id):
         raise ValueError("its id is not 1 to 64 digits and small letters")

@@ -12,11 +12,9 @@ from .process import Reporter, raise_if_programs
 from .ranges import open_trace_range
 from .recording import ProfilerBusy, Recording
 from .request import Request
+from .steps import CUT_SHORT, ENDED, Step
 from .stopping import Call
 from .tracefile import export_after
-
-# Each recording ends with an empty range of one of these names, which `trace report` knows.
-CUT_SHORT, ENDED = "last step cut short", "last step ended"
 
 
 class Failure(NamedTuple):
@@ -60,14 +58,17 @@ class Result:
     def writing(self) -> "contextlib.AbstractContextManager[None]":
         return self.failing_as("write", f"the trace could not be written in {self.folder}")
 
-    def add_step(self, recording: Recording, call: Call, stage: str, counts: bool) -> None:
+    def add_step(self, recording: Recording, call: Call, step: Step, counts: bool) -> None:
         is_extra = counts and self.steps == self.request.steps
         if not is_extra:
             self.steps += counts
             first = self.answer.fields.get("first", call.number)
             self.answer.update(first=first, last=call.number, recorded=self.steps)
         recording.see_call()
-        self.open_range(recording, call.ranges, f"step {call.number} {stage}".rstrip())
+        self.open_range(recording, call.ranges, step.name())
+        if step.batch:
+            with contextlib.ExitStack() as mark:
+                self.open_range(recording, mark, step.batch_name())
         if is_extra:
             self.has_extra_step = True
             if recording.covers(call.thread):

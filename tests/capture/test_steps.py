@@ -13,7 +13,7 @@ from patch_executor_runtime.other_profilers import OtherProfilers
 from patch_executor_runtime.process import Reporter
 from patch_executor_runtime.request import HELPER_VERSION, parse_request
 from patch_executor_runtime.section import Section
-from patch_executor_runtime.steps import StepFunction, StepLog
+from patch_executor_runtime.steps import Step, StepFunction, StepLog
 from patch_executor_runtime.threads import CallingThreads
 
 CUT_SHORT, ENDED = "last step cut short", "last step ended"
@@ -200,7 +200,7 @@ def test_causes_of_failure(tmp_path, settings, cause):
 def test_under_overlap_scheduling_a_step_is_timed_only_after_one_of_its_stage(fake_clock):
     log, on_device, before = StepLog(), {"prefill": 0.06, "decode": 0.008}, "decode"
     for stage in ["prefill", "decode", "decode"] * 9:
-        log.add(stage)
+        log.add(Step(0, "worker", stage, {}))
         fake_clock.time += on_device[before]
         before = stage
     assert log.annotations()["unrecorded_wall_ns"] == {"decode": 8_000_000}
@@ -209,7 +209,7 @@ def test_under_overlap_scheduling_a_step_is_timed_only_after_one_of_its_stage(fa
 def test_the_wait_after_a_call_without_work_is_no_steps_time(fake_clock):
     log = StepLog()
     for stage, seconds in [("decode", 0.01), ("decode", 0.01), (None, 1)] * 3:
-        log.add(stage)
+        log.add(Step(0, "worker", stage, {}))
         fake_clock.time += seconds
     assert log.annotations() == {
         "unrecorded_wall_ns": {"decode": 10_000_000},
@@ -220,7 +220,7 @@ def test_the_wait_after_a_call_without_work_is_no_steps_time(fake_clock):
 def test_a_long_timing_outlasts_a_pause_and_keeps_steps_from_all_of_its_time(fake_clock):
     log = StepLog()
     for number in range(9000):
-        log.add("decode")
+        log.add(Step(0, "worker", "decode", {}))
         fake_clock.time += 1e-4 if number < 4500 else 2e-4
     fake_clock.time += 0.1
     assert log.has_enough(None, 1.4) and not log.has_enough(None, 1.5)
@@ -231,7 +231,7 @@ def test_a_long_timing_outlasts_a_pause_and_keeps_steps_from_all_of_its_time(fak
 def test_the_timing_ends_when_another_rank_holds_this_one_up(fake_clock):
     log = StepLog()
     for _ in range(20):
-        log.add("decode")
+        log.add(Step(0, "worker", "decode", {}))
         fake_clock.time += 0.01
         assert not log.has_enough(None)
     fake_clock.time += 0.05

@@ -1,0 +1,49 @@
+"""When the garbage collector ran."""
+
+import collections
+import contextlib
+import functools
+import gc
+import itertools
+from typing import Any, Iterator, Optional
+
+from . import clock
+
+SHORTEST_SECONDS = 0.0005
+MOST_MARKS = 1 << 16  # That wait to be taken.
+RANGE_NAME, TRACK_NAME = "garbage collection", "garbage collector"
+
+
+class CollectionLog:
+    """Its entry in `gc.callbacks` runs no Python code.
+
+    A signal that comes during a collection is handled in the first Python code after it. If that
+    were a callback, Python would throw away what the handler raises, such as SystemExit.
+    """
+
+    def __init__(self) -> None:
+        self.marks: collections.deque[tuple[str, float]] = collections.deque(maxlen=MOST_MARKS)
+        self.started_at: Optional[float] = None
+        phases = type("Phases", (), {phase: self.marker(phase) for phase in ("start", "stop")})
+        # The collector passes the phase and a dict, which `getattr` takes for a default.
+        self.callback: Any = functools.partial(getattr, phases())
+
+    def marker(self, phase: str) -> property:
+        """Reading this property adds a mark."""
+        marks = zip(itertools.repeat(phase), iter(clock.now, None))
+        return property(functools.partial(next, map(self.marks.append, marks)))
+
+    def start(self) -> None:
+        gc.callbacks.append(self.callback)
+
+    def stop(self) -> None:
+        with contextlib.suppress(ValueError):
+            gc.callbacks.remove(self.callback)
+
+    def take(self) -> Iterator[tuple[float, float]]:
+        """The start and end of each long collection since the last time."""
+        for _ in range(len(self.marks)):
+            phase, time = self.marks.popleft()
+            start, self.started_at = self.started_at, time if phase == "start" else None
+            if phase == "stop" and start is not None and time - start >= SHORTEST_SECONDS:
+                yield start, time
