@@ -59,7 +59,7 @@ modules = {
     'definitions', 'inheritance', 'scan', 'status',
   ],
   'patch/run': [
-    'functions', 'phases', 'placement', 'planning', 'run',
+    'named_function', 'phases', 'placement', 'planning', 'run', 'step_functions',
   ],
   'trace/read': [
     'audit', 'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',

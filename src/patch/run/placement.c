@@ -23,7 +23,8 @@
 
 #include "base/map.h"
 #include "fs/path.h"
-#include "patch/run/functions.h"
+#include "patch/run/named_function.h"
+#include "patch/run/step_functions.h"
 #include "patch/search/status.h"
 
 #include <assert.h>

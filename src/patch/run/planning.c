@@ -1,7 +1,8 @@
 #include "patch/run/planning.h"
 
 #include "base/builtin.h"
-#include "patch/run/functions.h"
+#include "patch/run/named_function.h"
+#include "patch/run/step_functions.h"
 
 #include <assert.h>
 

@@ -1,4 +1,4 @@
-/** Choosing the functions of a package that a run edits, and the files that define them. */
+/** Choosing the functions of a package that `live` wraps, when the user names none. */
 #pragma once
 
 #include "patch/run/run.h"
@@ -26,12 +26,3 @@ bool step_function_is_wanted(const Run *run, const Request *request);
  */
 bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *wanted,
                                 Requests *requests);
-
-/** Whether the job names a function or a class, by which its file can be found. */
-bool named_function_is_in_job(Arena *arena, const Job *job);
-
-/**
- * Binds each such job to the one file that defines it. A job stays as it is if a file that the
- * package's `recipe` lists for it has such a definition. `recipe` may be NULL.
- */
-bool named_function_choose_files(Run *run, const Recipe *recipe);
