@@ -13,6 +13,17 @@ params:
     help: >-
       An expression over its parameters that gives "prefill", "decode", "mixed", or None for a call
       that does no work. It must not touch the device.
+  batch:
+    type: expr
+    default: null
+    help: >-
+      An expression like stage that gives a dict, with a count for any of "requests", "tokens",
+      "context_tokens" and "preempted".
+  role:
+    type: string
+    choices: [worker, scheduler, frontend]
+    default: null
+    help: The kind of process that runs the function; a worker unless this says otherwise.
   backend:
     type: string
     choices: [torch, torch_npu, tensorplay]
@@ -32,14 +43,21 @@ steps:
           helper-file: live_graphs.py
       args:
         backend: ${backend}
+        role: ${role}
       per-call:
         stage: ${stage}
+        batch: ${batch}
 tests:
   - set: {function: Engine.step, stage: '"prefill" if batch.is_new else "decode"'}
     before: |
       class Engine:
           def step(self, batch): ...
     contains: 'stage=lambda _call, self, batch: "prefill" if batch.is_new else "decode")'
+  - name: with a role and the batch's sizes
+    set: {function: emit, role: frontend, batch: '{"requests": len(outputs)}'}
+    before: |
+      def emit(outputs): ...
+    contains: 'role="frontend", batch=lambda _call, outputs: {"requests": len(outputs)})'
   - name: with notes on CUDA graphs
     set: {function: step, graphs: true}
     before: |

@@ -17,10 +17,21 @@ package:
     # A dummy request of data-parallel attention counts, as its rank runs in step with the others.
     - file: _torch/pyexecutor/py_executor.py
       functions:
-        PyExecutor._forward_step: >-
-          ("mixed" if scheduled_requests.generation_requests else "prefill")
-          if scheduled_requests.context_requests
-          else "decode" if scheduled_requests.generation_requests else None
+        PyExecutor._forward_step:
+          stage: >-
+            ("mixed" if scheduled_requests.generation_requests else "prefill")
+            if scheduled_requests.context_requests
+            else "decode" if scheduled_requests.generation_requests else None
+          # Only a request in its context phase may be asked for its chunk.
+          batch: >-
+            [{"requests": len(context) + len(generation),
+            "tokens": sum(request.context_chunk_size for request in context) + len(generation)
+            + sum(len(drafts) for request in generation
+            for drafts in [getattr(request, "py_draft_tokens", None)] if drafts is not None),
+            "context_tokens": sum(request.context_current_position for request in context)
+            + sum(request.max_beam_num_tokens for request in generation)}
+            for context in [scheduled_requests.context_requests]
+            for generation in [scheduled_requests.generation_requests]][0]
 use: [with-stack, rank-guard]
 tests:
   - set: {ranks: 1}

@@ -1,38 +1,65 @@
 format: 1
 name: vllm
-summary: vLLM's step function, for --patch live, and how to turn on its own profiler.
+summary: vLLM's step functions, for --patch live, and how to turn on its own profiler.
 package:
   name: vllm
   files: [v1/worker/gpu_worker.py, profiler/gpu_profiler.py, profiler/wrapper.py]
   live:
     # A request is decoding if it brings one token besides its drafts, which is how attention
     # backends tell too. A later chunk of a prompt is "cached", so the lists of requests cannot.
+    #
+    # The cached requests were once a list, and are now one object. A preempted request counts in
+    # the step that computes it again. It is then marked as resumed, under either of two names, or
+    # for the second model runner it is a new request with more to prefill than its prompt.
     - file: v1/worker/gpu_worker.py
       functions:
-        Worker.execute_model: >-
-          {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
-          "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
-          for drafts in [scheduler_output.scheduled_spec_decode_tokens]
-          for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+        Worker.execute_model:
+          stage: &stage >-
+            {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
+            "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
+            for drafts in [scheduler_output.scheduled_spec_decode_tokens]
+            for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+          batch: &batch >-
+            [{"requests": len(output.num_scheduled_tokens),
+            "tokens": output.total_num_scheduled_tokens,
+            "context_tokens": sum(request.num_computed_tokens for request in new) + (
+            sum(request.num_computed_tokens for request in cached) if isinstance(cached, list)
+            else sum(cached.num_computed_tokens)),
+            "preempted": (
+            sum(request.resumed_from_preemption for request in cached) if isinstance(cached, list)
+            else len(cached.resumed_req_ids) if hasattr(cached, "resumed_req_ids")
+            else sum(cached.resumed_from_preemption)) + sum(
+            len(getattr(request, "prefill_token_ids", None) or ()) > len(request.prompt_token_ids)
+            for request in new if request.prompt_token_ids)}
+            for output in [scheduler_output]
+            for new, cached in [(output.scheduled_new_reqs, output.scheduled_cached_reqs)]][0]
     # Ray's compiled graph calls the model runner, of which there are two, and not the worker. The
     # class that does so is defined under a `try`, so it cannot be wrapped itself.
     - file: v1/worker/gpu_model_runner.py
       called-by: RayWorkerWrapper.execute_model_ray
       functions:
-        GPUModelRunner.execute_model: >-
-          {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
-          "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
-          for drafts in [scheduler_output.scheduled_spec_decode_tokens]
-          for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+        GPUModelRunner.execute_model: {stage: *stage, batch: *batch}
     - file: v1/worker/gpu/model_runner.py
       called-by: RayWorkerWrapper.execute_model_ray
       functions:
-        GPUModelRunner.execute_model: >-
-          None if dummy_run else
-          {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
-          "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
-          for drafts in [scheduler_output.scheduled_spec_decode_tokens]
-          for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+        GPUModelRunner.execute_model:
+          stage: >-
+            None if dummy_run else
+            {(): None, ("prefill",): "prefill", ("decode",): "decode"}.get(tuple({
+            "prefill" if count - len(drafts.get(request, ())) > 1 else "decode"
+            for drafts in [scheduler_output.scheduled_spec_decode_tokens]
+            for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
+          batch: *batch
+    - file: v1/engine/core.py
+      role: scheduler
+      functions:
+        EngineCore.step: null
+        EngineCore.step_with_batch_queue: null
+    - file: v1/engine/output_processor.py
+      role: frontend
+      functions:
+        OutputProcessor.process_outputs:
+          batch: '{"requests": len(engine_core_outputs)}'
 needs-no-patch: >-
   its profiler has an option for stacks. Start the server with --profiler-config.profiler=torch,
   --profiler-config.torch_profiler_dir=/path and --profiler-config.torch_profiler_with_stack=true

@@ -16,7 +16,8 @@ read -ra options <<<"${PATCH_OPTIONS:---patch live}"
 job=$PWD/job-$SLURM_JOB_ID
 mkdir -p "$job"
 
-# A failed patch ends the job here, before the model is loaded.
+# A failed patch ends the job here, before the model is loaded. There may be several overrides,
+# since `live` edits a file for each kind of process, so all that are printed are mounted.
 overrides=$(srun --nodes=1 --ntasks=1 --container-image="$image" --container-mounts="$PWD:$PWD" \
     "$PWD/patch-executor" --package tensorrt_llm "${options[@]}" \
     --output "$job/overrides" --format mounts | paste -sd,)

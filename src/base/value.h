@@ -80,6 +80,12 @@ typedef struct Field {
     const struct Field *fields;
 } Field;
 
+/** Whether null is a value of the field's type. In a short form, it leaves the first field out. */
+static inline bool field_item_may_be_null(const Field *field) {
+    return field->type == FIELD_SCALAR ||
+           ((field->flags & FIELD_SHORT) && !(field->fields[0].flags & FIELD_REQUIRED));
+}
+
 /** The field called `key`, or NULL. */
 const Field *field_find(const Field *fields, const char *key);
 

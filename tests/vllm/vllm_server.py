@@ -206,9 +206,9 @@ class Server:
         return report("capture", control, *self.capture_options(), *options, code=code)
 
     def workers(self):
-        """What `capture --list` says of each process that has run a step."""
+        """What `capture --list` says of each worker that has run a step."""
         processes = report("capture", "--list", f"--control={self.control}")["processes"]
-        return [process for process in processes if process["steps"]]
+        return [each for each in processes if each["steps"] and each["role"] == "worker"]
 
     @contextlib.contextmanager
     def memory_growth(self):

@@ -156,7 +156,7 @@ static const char *scalar_types(const Field *field) {
 /** Adds the keywords for one value of the field, or one item if it has several. */
 static void add_item(Json *json, Arena *arena, const Field *field, bool nullable) {
     bool is_map = field->type == FIELD_MAP;
-    const char *null = nullable || field->type == FIELD_SCALAR ? " null" : "";
+    const char *null = nullable || field_item_may_be_null(field) ? " null" : "";
     add_types(json, format(arena, "%s%s%s", is_map ? "object" : "", scalar_types(field), null));
     if (is_map) {
         add_object(json, arena, field->fields);

@@ -7,7 +7,7 @@
 /** One `KEY=VALUE`. */
 typedef struct {
     const char *key;
-    const char *value;
+    const char *value; ///< NULL takes back an earlier setting of the key.
 } Setting;
 
 typedef VEC(Setting) Settings;

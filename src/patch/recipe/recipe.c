@@ -173,17 +173,42 @@ bool recipe_is_only_for_live(const Recipe *recipe) {
            !value_get(root, "needs-no-patch");
 }
 
-/** Checks the names and expressions under `live`, which no step of this recipe would show up. */
+static bool check_role(const Value *item, Error *error) {
+    const Value *role = value_get(item, "role");
+    if (!role || same(role->text, WORKER_ROLE)) {
+        return true;
+    }
+    if (!str_among(str(role->text), "scheduler frontend")) {
+        return FAIL_VALUE(error, role, "write worker, scheduler or frontend", "'%s' is not a role",
+                          role->text);
+    }
+    return !value_get(item, "called-by") ||
+           FAIL_VALUE(error, role, "take one of them out", "called-by is only for the role worker");
+}
+
+static bool check_step_function(const Recipe *recipe, const Value *function, Error *error) {
+    if (!is_dotted_name(str(function->key))) {
+        return FAIL_VALUE(error, function, "write a name such as Engine.step",
+                          "'%s' is not a Python name", function->key);
+    }
+    VEC_EACH (expression, function->items) {
+        // As with steps, the tests check those of the built-in recipes.
+        if (!recipe->builtin && !expression_check(expression->text, error)) {
+            error_at_value(error, expression);
+            return false;
+        }
+    }
+    return true;
+}
+
+/** Checks the roles, names and expressions under `live`, which no step would show up. */
 static bool check_live(const Recipe *recipe, Error *error) {
-    VEC_EACH (alternative, value_items(value_get(&recipe->root, "package"), "live")) {
-        VEC_EACH (function, value_items(alternative, "functions")) {
-            if (!is_dotted_name(str(function->key))) {
-                return FAIL_VALUE(error, function, "write a name such as Engine.step",
-                                  "'%s' is not a Python name", function->key);
-            }
-            // As with steps, the tests check those of the built-in recipes.
-            if (!recipe->builtin && function->text && !expression_check(function->text, error)) {
-                error_at_value(error, function);
+    VEC_EACH (item, value_items(value_get(&recipe->root, "package"), "live")) {
+        if (!check_role(item, error)) {
+            return false;
+        }
+        VEC_EACH (function, value_items(item, "functions")) {
+            if (!check_step_function(recipe, function, error)) {
                 return false;
             }
         }

@@ -5,6 +5,9 @@
 
 enum { LARGEST_RECIPE = 1 << 20 };
 
+/** The role of an item under `live` that names none. */
+#define WORKER_ROLE "worker"
+
 typedef struct Recipe {
     const char *name;
     const char *origin; ///< Its file, for errors.

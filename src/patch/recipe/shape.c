@@ -40,12 +40,22 @@ static const Field USE_FIELDS[] = {
     {0},
 };
 
+static const Field STEP_FUNCTION_FIELDS[] = {
+    {.key = "stage", .type = FIELD_PLAIN, .help = "An expression for the stage of a call."},
+    {.key = "batch", .type = FIELD_PLAIN, .help = "An expression for the sizes of its batch."},
+    {0},
+};
+
 static const Field LIVE_FIELDS[] = {
     {.key = "file", .type = FIELD_PLAIN, .flags = FIELD_REQUIRED, .help = "A file of the package."},
     {.key = "functions",
-     .type = FIELD_SCALAR,
-     .flags = FIELD_TABLE | FIELD_REQUIRED,
-     .help = "The step functions in it, each with its stage expression, or with null for none."},
+     .type = FIELD_MAP,
+     .flags = FIELD_TABLE | FIELD_REQUIRED | FIELD_SHORT,
+     .help = "The step functions in it, each with its expressions, its stage alone, or null.",
+     .fields = STEP_FUNCTION_FIELDS},
+    {.key = "role",
+     .type = FIELD_PLAIN,
+     .help = "worker (the default), or scheduler or frontend, whose functions are wrapped too."},
     {.key = "backend", .type = FIELD_PLAIN, .help = "Whose profiler to use."},
     {.key = "called-by",
      .type = FIELD_PLAIN,
@@ -237,6 +247,8 @@ static bool check_one(Arena *arena, const Value *value, const Field *field, Valu
         map.kind = VALUE_MAP;
         map.text = NULL;
         VEC_PUSH(arena, map.items, entry);
+    } else if (is_null(value) && field_item_may_be_null(field)) {
+        map.kind = VALUE_MAP;
     }
     if (map.kind != VALUE_MAP) {
         return fail_type(value, field, "a mapping", error);

@@ -339,7 +339,8 @@ static void explain_supplied_settings(Run *run) {
             if (step->status == STATUS_REFUSED && target->plan.items[step->job].file) {
                 VEC_PUSH(run->arena, run->notes,
                          "the package's recipe chose this function; --set stage=EXPR replaces its "
-                         "stage, and --file with --set function= names another");
+                         "stage, --set role=worker leaves out the other roles' functions, and "
+                         "--file with --set function= names another");
                 return;
             }
         }

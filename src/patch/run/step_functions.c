@@ -8,6 +8,9 @@
  * The first that the installed release has is taken: its file must define all of its functions,
  * with the parameters that their stages use. Version numbers are not consulted, since forks and
  * builds from source have numbers of their own, or none.
+ *
+ * Those are the worker's. An item with another `role` is no alternative: each of its functions is
+ * wrapped as well, if the release has it. A user who sets `role` gets that role's functions alone.
  */
 #include "patch/run/step_functions.h"
 
@@ -26,39 +29,40 @@ Values step_function_alternatives(const Recipe *recipe) {
     return value_items(value_get(&recipe->root, "package"), "live");
 }
 
-static bool settings_have(Settings settings, const char *key) {
-    VEC_EACH (setting, settings) {
-        if (same(setting->key, key)) {
-            return true;
+/** The value that the user gave `key` for this request, or NULL. The last of several counts. */
+static const char *user_setting(const Run *run, const Request *request, const char *key) {
+    const char *value = NULL;
+    const Settings lists[] = {run->options.shared_settings, request->settings};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        VEC_EACH (setting, lists[i]) {
+            if (same(setting->key, key)) {
+                value = setting->value;
+            }
         }
     }
-    return false;
-}
-
-static bool user_sets(const Run *run, const Request *request, const char *key) {
-    return settings_have(request->settings, key) ||
-           settings_have(run->options.shared_settings, key);
+    return value;
 }
 
 bool step_function_is_wanted(const Run *run, const Request *request) {
-    return same(request->recipe->name, LIVE_RECIPE) && !user_sets(run, request, "function");
+    return same(request->recipe->name, LIVE_RECIPE) && !user_setting(run, request, "function");
 }
 
 /** How well a file matches some step functions. Code compares these: they go from worst to best. */
-typedef enum { FIT_NONE, FIT_BY_NAME, FIT_WITH_STAGES } Fit;
+typedef enum { FIT_NONE, FIT_BY_NAME, FIT_WITH_EXPRESSIONS } Fit;
 
-/** An item under `live`, and the file that matches it best. */
+/** Some functions of an item under `live`, and the file that matches them best. */
 typedef struct {
     const Value *item;
+    Values functions;
     const char *file;
     Fit fit;
 } Match;
 
-/** Whether the stage uses no name that the def and its module lack. */
-static bool stage_fits(Document *document, StatementId def, const char *stage) {
+/** Whether the expression uses no name that the def and its module lack. */
+static bool expression_fits(Document *document, StatementId def, const char *text) {
     const Node *header = document_parse(document, def, IGNORE_ERROR);
     AUTO_EXPRESSION expression = {0};
-    if (!header || !expression_open(stage, &expression, IGNORE_ERROR)) {
+    if (!header || !expression_open(text, &expression, IGNORE_ERROR)) {
         return false;
     }
     Arena *arena = &document->arena;
@@ -75,19 +79,20 @@ static bool stage_fits(Document *document, StatementId def, const char *stage) {
     return names_require_defined(&names, end, expression, given, IGNORE_ERROR);
 }
 
-static Fit function_fit(Document *document, const Value *function) {
+static Fit function_fit(Document *document, const Value *function, const char *key) {
+    const char *expression = value_text(function, key);
     StatementIds defs = function_find(document, function->key);
     VEC_EACH (def, defs) {
         if (same(definition_path(document, *def), function->key)) {
-            bool fits = !function->text || stage_fits(document, *def, function->text);
-            return fits ? FIT_WITH_STAGES : FIT_BY_NAME;
+            bool fits = !expression || expression_fits(document, *def, expression);
+            return fits ? FIT_WITH_EXPRESSIONS : FIT_BY_NAME;
         }
     }
     return FIT_NONE;
 }
 
-/** Sets `*fit` to that of the worst of the `functions` in the package's `file`. */
-static bool file_fit(Run *run, const char *file, Values functions, Fit *fit) {
+/** Sets `*fit` to that of the worst of the `functions`, by their expressions under `key`. */
+static bool file_fit(Run *run, const char *file, Values functions, const char *key, Fit *fit) {
     *fit = FIT_NONE;
     PackageFile located;
     if (!run_locate_file(run, file, &located)) {
@@ -106,9 +111,9 @@ static bool file_fit(Run *run, const char *file, Values functions, Fit *fit) {
         error_in_file(&run->error, path);
         return false;
     }
-    *fit = FIT_WITH_STAGES;
+    *fit = FIT_WITH_EXPRESSIONS;
     VEC_EACH (function, functions) {
-        Fit own = function_fit(document, function);
+        Fit own = function_fit(document, function, key);
         *fit = own < *fit ? own : *fit;
     }
     return true;
@@ -116,7 +121,7 @@ static bool file_fit(Run *run, const char *file, Values functions, Fit *fit) {
 
 /** Gives the request a value from the package's recipe, unless the user has set that key. */
 static void set_default(Run *run, Request *request, Setting setting) {
-    if (setting.value && !user_sets(run, request, setting.key)) {
+    if (setting.value && !user_setting(run, request, setting.key)) {
         VEC_PUSH(run->arena, request->settings, setting);
     }
 }
@@ -140,18 +145,76 @@ bool step_function_supply_backend(Run *run, const Recipe *recipe, Request *reque
     return true;
 }
 
-static void add_requests(Run *run, Match match, const Request *wanted, Requests *requests) {
-    VEC_EACH (function, value_items(match.item, "functions")) {
+static bool is_for_workers(const Value *item) {
+    const char *role = value_text(item, "role");
+    return !role || same(role, WORKER_ROLE);
+}
+
+static bool is_alternative(const Value *item) {
+    return is_for_workers(item) && !value_get(item, "called-by");
+}
+
+/** A list of just this function. */
+static Values only(Arena *arena, const Value *function) {
+    Values functions = {0};
+    VEC_PUSH(arena, functions, *function);
+    return functions;
+}
+
+/** A step can do without its batch, so one that does not fit the release is left out. */
+static bool supply_batch(Run *run, const Value *function, Request *request) {
+    const char *batch = value_text(function, "batch");
+    if (!batch || user_setting(run, request, "batch")) {
+        return true;
+    }
+    Fit fit;
+    if (!file_fit(run, request->file, only(run->arena, function), "batch", &fit)) {
+        return false;
+    }
+    if (fit == FIT_WITH_EXPRESSIONS) {
+        set_default(run, request, (Setting){.key = "batch", .value = batch});
+    } else {
+        VEC_PUSH(run->arena, run->notes,
+                 format(run->arena,
+                        "%s lacks a name that its known batch expression uses, so its steps will "
+                        "have no sizes",
+                        function->key));
+    }
+    return true;
+}
+
+/** Unsets what the user meant for the workers, in a request for a function of another role. */
+static void drop_worker_settings(Run *run, Request *request) {
+    static const char *const KEYS[] = {"stage", "batch", "graphs"};
+    for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
+        VEC_PUSH(run->arena, request->settings, (Setting){.key = KEYS[i]});
+    }
+}
+
+static bool add_requests(Run *run, Match match, const Request *wanted, Requests *requests) {
+    VEC_EACH (function, match.functions) {
         Request request = {.recipe = wanted->recipe, .file = match.file};
         VEC_EACH (setting, wanted->settings) {
             VEC_PUSH(run->arena, request.settings, *setting);
         }
-        set_default(run, &request, (Setting){.key = "function", .value = function->key});
-        set_default(run, &request, (Setting){.key = "stage", .value = function->text});
-        set_default(run, &request,
-                    (Setting){.key = "backend", .value = value_text(match.item, "backend")});
+        if (!is_for_workers(match.item) && !user_setting(run, wanted, "role")) {
+            drop_worker_settings(run, &request);
+        }
+        const Setting defaults[] = {
+            {.key = "function", .value = function->key},
+            {.key = "stage", .value = value_text(function, "stage")},
+            {.key = "backend", .value = value_text(match.item, "backend")},
+            {.key = "role", .value = value_text(match.item, "role")},
+        };
+        for (size_t i = 0; i < COUNT_OF(defaults); i++) {
+            set_default(run, &request, defaults[i]);
+        }
+        if (!supply_batch(run, function, &request)) {
+            return false;
+        }
         VEC_PUSH(run->arena, *requests, request);
     }
+    return true;
 }
 
 /** Where to look for an alternative's functions: the files that the user named, or else its own. */
@@ -173,17 +236,16 @@ static const char *describe_functions(Arena *arena, Values functions, const char
     return format(arena, "%s in %s", strings_join(arena, names, " and "), file);
 }
 
-/** Makes `item` the `best` if some file matches it better than the best so far. */
-static bool try_item(Run *run, const Value *item, Match *best) {
+/** Makes these `functions` of `item` the `best` if some file matches them better than that. */
+static bool try_functions(Run *run, const Value *item, Values functions, Match *best) {
     Strings files = files_to_search(run, item);
     VEC_EACH (file, files) {
         Fit fit = FIT_NONE;
-        if (best->fit < FIT_WITH_STAGES &&
-            !file_fit(run, *file, value_items(item, "functions"), &fit)) {
+        if (best->fit < FIT_WITH_EXPRESSIONS && !file_fit(run, *file, functions, "stage", &fit)) {
             return false;
         }
         if (fit > best->fit) {
-            *best = (Match){.item = item, .file = *file, .fit = fit};
+            *best = (Match){.item = item, .functions = functions, .file = *file, .fit = fit};
         }
     }
     return true;
@@ -193,23 +255,20 @@ static bool try_item(Run *run, const Value *item, Match *best) {
 static bool add_if_called(Run *run, const Value *item, const Request *wanted, Requests *requests) {
     Match match = {0};
     Definitions callers = {0};
-    if (!try_item(run, item, &match)) {
+    if (!try_functions(run, item, value_items(item, "functions"), &match)) {
         return false;
     }
     const char *caller = value_text(item, "called-by");
     if (match.fit && !definitions_find(run->arena, &run->install, caller, &callers, &run->error)) {
         return false;
     }
-    if (callers.count) {
-        add_requests(run, match, wanted, requests);
-    }
-    return true;
+    return !callers.count || add_requests(run, match, wanted, requests);
 }
 
 static bool fail_unknown_release(Run *run, Values items) {
     Strings tried = {0};
     VEC_EACH (item, items) {
-        Strings files = value_get(item, "called-by") ? (Strings){0} : files_to_search(run, item);
+        Strings files = is_alternative(item) ? files_to_search(run, item) : (Strings){0};
         VEC_EACH (file, files) {
             const char *place =
                 describe_functions(run->arena, value_items(item, "functions"), *file);
@@ -223,29 +282,73 @@ static bool fail_unknown_release(Run *run, Values items) {
                 run->options.package, strings_join(run->arena, tried, ", then "));
 }
 
-bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *wanted,
-                                Requests *requests) {
-    Values items = step_function_alternatives(recipe);
-    assert(items.count);
-    if (!run_find_package(run)) {
-        return false;
-    }
+static bool add_worker_functions(Run *run, Values items, const Request *wanted,
+                                 Requests *requests) {
     // One that fits only by name will do: the user may have set the stage, or is told to.
     Match best = {0};
     VEC_EACH (item, items) {
-        if (!value_get(item, "called-by") && !try_item(run, item, &best)) {
+        if (is_alternative(item) &&
+            !try_functions(run, item, value_items(item, "functions"), &best)) {
             return false;
         }
     }
     if (!best.fit) {
         return fail_unknown_release(run, items);
     }
-    run->has_supplied_function = true;
-    add_requests(run, best, wanted, requests);
+    if (!add_requests(run, best, wanted, requests)) {
+        return false;
+    }
     VEC_EACH (item, items) {
         if (value_get(item, "called-by") && !add_if_called(run, item, wanted, requests)) {
             return false;
         }
     }
+    return true;
+}
+
+/** Adds each function of an item of another role that the release has, and notes the rest. */
+static bool add_role_functions(Run *run, const Value *item, const Request *wanted,
+                               Requests *requests) {
+    VEC_EACH (function, value_items(item, "functions")) {
+        Match match = {0};
+        if (!try_functions(run, item, only(run->arena, function), &match) ||
+            !add_requests(run, match, wanted, requests)) {
+            return false;
+        }
+        if (!match.fit) {
+            const char *files = strings_join(run->arena, files_to_search(run, item), " or ");
+            VEC_PUSH(run->arena, run->notes,
+                     format(run->arena, "found no %s in %s, so this %s function is skipped",
+                            function->key, files, value_text(item, "role")));
+        }
+    }
+    return true;
+}
+
+bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *wanted,
+                                Requests *requests) {
+    Values items = step_function_alternatives(recipe);
+    assert(items.count);
+    const char *role = user_setting(run, wanted, "role");
+    bool wants_workers = !role || same(role, WORKER_ROLE);
+    size_t count_before = requests->count;
+    if (!run_find_package(run) ||
+        (wants_workers && !add_worker_functions(run, items, wanted, requests))) {
+        return false;
+    }
+    VEC_EACH (item, items) {
+        bool is_wanted = !is_for_workers(item) && (!role || same(role, value_text(item, "role")));
+        if (is_wanted && !add_role_functions(run, item, wanted, requests)) {
+            return false;
+        }
+    }
+    if (requests->count == count_before) {
+        return FAIL(&run->error,
+                    "the roles are worker, scheduler and frontend; to give one to a function of "
+                    "your choice, add --set function=Class.method",
+                    "this release of %s has no known function with the role '%s'",
+                    run->options.package, role);
+    }
+    run->has_supplied_function = true;
     return true;
 }

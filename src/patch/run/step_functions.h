@@ -22,7 +22,7 @@ bool step_function_is_wanted(const Run *run, const Request *request);
 /**
  * Finds the first alternative of the package's `recipe` that the installed release has. Appends to
  * `requests` one copy of `wanted` for each of its functions, bound to the file that defines them.
- * The same goes for each item whose `called-by` the release defines.
+ * The same goes for each item whose `called-by` the release defines, and for the other roles.
  */
 bool step_function_add_requests(Run *run, const Recipe *recipe, const Request *wanted,
                                 Requests *requests);
