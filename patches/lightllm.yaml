@@ -20,6 +20,11 @@ package:
           None if getattr(model_input0, "mtp_draft_input_hiddens",
           getattr(model_input0, "deepseekv3_mtp_draft_input_hiddens", None)) is not None
           else "decode"
+    # The detokeniser polls without end, so a call counts only while it has requests.
+    - file: server/detokenization/manager.py
+      role: frontend
+      functions:
+        DeTokenizationManager.gen_token_out: '"decode" if self.req_id_to_out else None'
 tests:
   - before: import lightllm
     status: refused

@@ -26,6 +26,11 @@ package:
       functions:
         BaseModelAgent._async_step_background: >-
           None if is_dummy else "decode" if inputs.is_decoding else "prefill"
+    - file: pytorch/engine/engine_loop.py
+      role: scheduler
+      functions:
+        EngineLoop._main_loop_get_outputs:
+          batch: '{"requests": len(running)}'
 use: [with-stack]
 tests:
   - before: |

@@ -25,6 +25,11 @@ package:
           else "mixed" if forward_op.num_extends() < len(forward_op.request_ids) else "prefill"
         ModelExecutor.execute_idle_forward: >-
           "decode" if all_decode_or_idle else "prefill"
+    - file: runtime/engine/output_processor.py
+      role: frontend
+      functions:
+        OutputProcessor.handle_batch_output:
+          batch: '{"requests": len(recv_obj.rids)}'
 tests:
   - before: import tokenspeed
     status: refused

@@ -66,7 +66,7 @@ def test_apply_again_check_and_revert(release):
 def test_the_advice_names_the_flag_without_which_no_step_comes(release, flag):
     _, package = install(release)
     assert flag in run(*package, *LIVE, "--in-place").err
-    assert flag in report(*package, *LIVE, "--in-place")["notes"][0]
+    assert any(flag in note for note in report(*package, *LIVE, "--in-place")["notes"])
 
 
 @pytest.mark.parametrize("function", ["BaseModelAgent._async_step", "Engine.step"])

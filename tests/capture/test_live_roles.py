@@ -23,20 +23,34 @@ OTHER_FILES = {
             "TokenizerManager", "async def _handle_batch_output(self, recv_obj)"
         ),
     },
+    "lmdeploy": {
+        "lmdeploy/pytorch/engine/engine_loop.py": source(
+            "EngineLoop", "async def _main_loop_get_outputs(self, running, forward_inputs=None)"
+        ),
+    },
+    "lightllm": {
+        "lightllm/server/detokenization/manager.py": source(
+            "DeTokenizationManager", "def gen_token_out(self)"
+        ),
+    },
+    "tokenspeed": {
+        "tokenspeed/runtime/engine/output_processor.py": source(
+            "OutputProcessor", "def handle_batch_output(self, recv_obj)"
+        ),
+    },
 }
-ROLES = {
+OTHER_ROLES = {
     "vllm": {
-        "execute_model": "worker",
         "step": "scheduler",
         "step_with_batch_queue": "scheduler",
         "process_outputs": "frontend",
     },
-    "sglang": {
-        "run_batch": "worker",
-        "handle_batch_token_id_out": "frontend",
-        "_handle_batch_output": "frontend",
-    },
+    "sglang": {"handle_batch_token_id_out": "frontend", "_handle_batch_output": "frontend"},
+    "lmdeploy": {"_main_loop_get_outputs": "scheduler"},
+    "lightllm": {"gen_token_out": "frontend"},
+    "tokenspeed": {"handle_batch_output": "frontend"},
 }
+VLLM_ROLES = {"execute_model": "worker", **OTHER_ROLES["vllm"]}
 
 
 def install_all(name):
@@ -54,14 +68,15 @@ def roles(files):
     return {name: each.get("role", "worker") for name, each in all_wrappings(files).items()}
 
 
-@pytest.mark.parametrize("name", ROLES)
+@pytest.mark.parametrize("name", OTHER_ROLES)
 def test_every_command_covers_every_file(name):
     files, package = install_all(name)
     originals = [file.read_bytes() for file in files]
     assert run(*package, *LIVE, "--dry-run").out.count("\n+++ ") == len(files)
     done = run(*package, *LIVE, "--in-place")
     assert done.out.split() == [str(file.resolve()) for file in files]
-    assert roles(files) == ROLES[name] and "skipped" not in done.err
+    assert set(roles(files[:1]).values()) == {"worker"}
+    assert roles(files[1:]) == OTHER_ROLES[name] and "skipped" not in done.err
     status = run("status", "r").out
     assert all(file.name in status for file in files)
     assert not report(*package, *LIVE, "--in-place")["changed"]
@@ -77,7 +92,7 @@ def test_each_file_gets_an_override_and_a_mount():
     overrides = [Path("o", *file.parts[1:]).resolve() for file in files]
     mounts = run(*package, *LIVE, "--output=o", "--format=mounts", env={"PYTHONPATH": "r"}).out
     assert mounts.split() == [f"{a}:{b.resolve()}:ro" for a, b in zip(overrides, files)]
-    assert roles(overrides) == ROLES["vllm"] and not patched_files()
+    assert roles(overrides) == VLLM_ROLES and not patched_files()
     # Those that are no longer wanted would go on being mounted, so they become plain copies.
     run(*package, *LIVE, "--output=o", "--set=role=worker")
     assert roles(overrides) == {"execute_model": "worker"}
@@ -137,7 +152,7 @@ def test_a_users_function_is_the_only_one_and_gets_nothing_from_the_recipe():
 def test_one_role_can_be_chosen_and_then_gets_the_users_settings(role):
     files, package = install_all("vllm")
     run(*package, *LIVE, "--in-place", f"--set=role={role}", "--set=stage='mixed'")
-    assert roles(files) == {name: own for name, own in ROLES["vllm"].items() if own == role}
+    assert roles(files) == {name: own for name, own in VLLM_ROLES.items() if own == role}
     assert all("stage" in each for each in all_wrappings(files).values())
 
 
@@ -172,9 +187,17 @@ def test_a_worker_that_was_patched_without_a_batch_is_brought_up_to_date():
         assert file.read_bytes() == Path("o", *file.parts[1:]).read_bytes()
 
 
-@pytest.mark.parametrize("name, outputs", [("vllm", [1, 2]), ("sglang", Object(rids=["a", "b"]))])
-def test_a_front_end_counts_the_requests_of_each_call(name, outputs):
+@pytest.mark.parametrize("name", ["vllm", "sglang", "lmdeploy", "tokenspeed"])
+def test_the_other_roles_count_the_requests_of_each_call(name):
     files, package = install_all(name)
-    run(*package, *LIVE, "--in-place", "--set=role=frontend")
-    for wrapping in all_wrappings(files).values():
-        assert wrapping["batch"](0, None, outputs) == {"requests": 2}
+    run(*package, *LIVE, "--in-place")
+    requests = ["a", "b"] if name in ("vllm", "lmdeploy") else Object(rids=["a", "b"])
+    found = [each for each in all_wrappings(files[1:]).values() if "batch" in each]
+    assert found and all(each["batch"](0, None, requests) == {"requests": 2} for each in found)
+
+
+def test_a_detokeniser_that_polls_takes_no_step_without_requests():
+    files, package = install_all("lightllm")
+    run(*package, *LIVE, "--in-place")
+    stage = wrappings(files[1])["gen_token_out"]["stage"]
+    assert [stage(0, Object(req_id_to_out=each)) for each in ({}, {1: 2})] == [None, "decode"]
