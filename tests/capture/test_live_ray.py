@@ -38,7 +38,10 @@ SERVER = """
     actor = RayWorkerWrapper()
     actor.worker = Worker()
     actor.worker.model_runner = importlib.import_module(sys.argv[2]).GPUModelRunner()
-    batch = types.SimpleNamespace(num_scheduled_tokens={"a": 1}, scheduled_spec_decode_tokens={})
+    batch = types.SimpleNamespace(
+        num_scheduled_tokens={"a": 1}, total_num_scheduled_tokens=1, scheduled_new_reqs=[],
+        scheduled_cached_reqs=types.SimpleNamespace(num_computed_tokens=[9], resumed_req_ids=set()),
+        scheduled_spec_decode_tokens={})
     while True:
         if sys.argv[1] == "ray":
             actor.execute_model_ray((batch, None))
@@ -85,3 +88,4 @@ def test_each_batch_is_one_step(executor, runner):
             server.kill()
     names = [event.get("name", "") for event in read_trace(path)]
     assert sum(name.startswith("step ") for name in names) == names.count("aten::mm") == 3
+    assert names.count("batch requests=1 tokens=1 context_tokens=9 preempted=0") == 3
