@@ -197,6 +197,7 @@ class Capture:
         self.started_at, self.quiet_since, self.unwanted_calls = clock.now(), 0, 0
         self.ends_at = min(self.ends_at, self.started_at + request.seconds)
         self.meter.restart()
+        self.result.collections.start()
         has_peers = list(request.starts.values()).count(self.start) > 1
         self.awaits_peers_at = number if has_peers else None
         self.answer.move_to(State.RECORDING)
@@ -219,6 +220,7 @@ class Capture:
         """After a fork, perhaps inside a step."""
         while self.policy.calls:
             self.result.end_step(self.policy.calls.pop())
+        self.result.collections.stop()
         self.policy.drop_in_child()
 
     # On the listener's thread.

@@ -5,13 +5,20 @@ import contextlib
 import functools
 import gc
 import itertools
-from typing import Any, Iterator, Optional
+import threading
+from typing import Any, Iterator, NamedTuple, Optional
 
 from . import clock
 
 SHORTEST_SECONDS = 0.0005
 MOST_MARKS = 1 << 16  # That wait to be taken.
-RANGE_NAME, TRACK_NAME = "garbage collection", "garbage collector"
+RANGE_NAME = "garbage collection"
+
+
+class Collection(NamedTuple):
+    start: float
+    end: float
+    thread: int  # Its native id.
 
 
 class CollectionLog:
@@ -22,7 +29,8 @@ class CollectionLog:
     """
 
     def __init__(self) -> None:
-        self.marks: collections.deque[tuple[str, float]] = collections.deque(maxlen=MOST_MARKS)
+        self.marks: collections.deque[tuple[str, float, int]]
+        self.marks = collections.deque(maxlen=MOST_MARKS)
         self.started_at: Optional[float] = None
         phases = type("Phases", (), {phase: self.marker(phase) for phase in ("start", "stop")})
         # The collector passes the phase and a dict, which `getattr` takes for a default.
@@ -30,7 +38,8 @@ class CollectionLog:
 
     def marker(self, phase: str) -> property:
         """Reading this property adds a mark."""
-        marks = zip(itertools.repeat(phase), iter(clock.now, None))
+        times, threads = iter(clock.now, None), iter(threading.get_native_id, None)
+        marks = zip(itertools.repeat(phase), times, threads)
         return property(functools.partial(next, map(self.marks.append, marks)))
 
     def start(self) -> None:
@@ -40,10 +49,10 @@ class CollectionLog:
         with contextlib.suppress(ValueError):
             gc.callbacks.remove(self.callback)
 
-    def take(self) -> Iterator[tuple[float, float]]:
-        """The start and end of each long collection since the last time."""
+    def take(self) -> Iterator[Collection]:
+        """The long collections since the last time."""
         for _ in range(len(self.marks)):
-            phase, time = self.marks.popleft()
+            phase, time, thread = self.marks.popleft()
             start, self.started_at = self.started_at, time if phase == "start" else None
             if phase == "stop" and start is not None and time - start >= SHORTEST_SECONDS:
-                yield start, time
+                yield Collection(start, time, thread)

@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import time
 from typing import Iterator, NamedTuple, Optional
 
-from . import clock
+from . import clock, garbage
 from .annotations import Annotations, annotate, annotators
 from .answer import Answer, State
 from .backends import RAW_ADVICE, Unsupported
@@ -14,7 +15,9 @@ from .recording import ProfilerBusy, Recording
 from .request import Request
 from .steps import CUT_SHORT, ENDED, Step
 from .stopping import Call
-from .tracefile import export_after
+from .tracefile import add_ranges, export_after
+
+CLOCK_ERROR_NS = 25_000  # At most, between the profiler's clock and ours.
 
 
 class Failure(NamedTuple):
@@ -41,6 +44,7 @@ class Result:
         self.has_extra_step = False  # One more follows for `lines`, and is too slow to be timed.
         self.annotators = list(annotators())
         self.annotations: Annotations = {}
+        self.collections = garbage.CollectionLog()
         self.longest_pause = 0.0
         self.failure: Optional[Failure] = None  # There is then no trace.
 
@@ -129,6 +133,7 @@ class Result:
 
     def stop(self, recording: Recording) -> None:
         try:
+            self.collections.stop()
             self.answer.move_to(State.WRITING)
         finally:
             recording.stop()
@@ -145,6 +150,21 @@ class Result:
         else:
             os.makedirs(self.folder, exist_ok=True)
             export_after(profiler, self.path)
+            self.write_collections()
+
+    def write_collections(self) -> None:
+        """They are added afterwards, since one may begin inside the profiler's own code.
+
+        Each is made a little shorter, so that it surely lies within the frame that it interrupted.
+        """
+        offset_ns = time.time_ns() - round(clock.now() * 1e9)
+        start_ns, end_ns = offset_ns + CLOCK_ERROR_NS, offset_ns - CLOCK_ERROR_NS
+        ranges = [
+            (thread, start_ns + round(start * 1e9), end_ns + round(end * 1e9))
+            for start, end, thread in self.collections.take()
+        ]
+        if ranges:
+            add_ranges(self.path, garbage.RANGE_NAME, ranges)
 
     def complete(self, reason: str) -> None:
         """After the last recording, which ended for this reason."""

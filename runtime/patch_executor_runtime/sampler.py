@@ -16,7 +16,7 @@ from .stacks import Stack, instruction, read_stacks
 
 PYTHON, NATIVE, BLOCKED, UNKNOWN = "<running Python>", "<in native code>", "<blocked>", "<unknown>"
 # A sample that is this late was held off, by a call that keeps the lock or for want of a core.
-LATE_SECONDS = 0.001
+LATE_SECONDS = 0.0005
 
 
 class Sample(NamedTuple):

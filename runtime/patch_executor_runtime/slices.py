@@ -174,13 +174,11 @@ class Slices:
         self.write_ticks(during(slow, self.own_ticks))
         self.write_ticks(self.short_ticks)
         self.own_ticks, self.short_ticks = [], []
-        for track, name, ranges in (
-            (garbage.TRACK_NAME, garbage.RANGE_NAME, self.collections.take()),
-            ("waiting for a core", "queued", self.waits.queued.take()),
-            ("waiting for a core", "throttled", self.waits.throttled.take()),
-        ):
-            for start, end in ranges:
-                self.timeline.add(track, name, start, end)
+        for start, end, _ in self.collections.take():
+            self.timeline.add("garbage collector", garbage.RANGE_NAME, start, end)
+        for name, delay in ("queued", self.waits.queued), ("throttled", self.waits.throttled):
+            for start, end in delay.take():
+                self.timeline.add("waiting for a core", name, start, end)
         self.timeline.flush()
 
     def write_ticks(self, ticks: list[Tick]) -> None:

@@ -41,7 +41,8 @@ def read_stacks(idents: list[int]) -> list[Stack]:
     was_on, is_to_be_on = tee(map(CALL, [gc.isenabled]))
     turn_off = map(CALL, [gc.disable])
     turn_back = map(CALL, map([gc.disable, gc.enable].__getitem__, is_to_be_on))
-    reading: Iterable[list[Stack]] = map(list, [lazy_stacks(idents)])
+    # The iterators hold frames. Popping them leaves no other reference, so they die in the call.
+    reading: Iterable[list[Stack]] = map(list, map(CALL, [[lazy_stacks(idents)].pop]))
     try:
         return next(zip(was_on, turn_off, reading, turn_back))[2]
     finally:

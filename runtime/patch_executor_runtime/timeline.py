@@ -1,23 +1,12 @@
 """The trace of a watch, which is written a piece at a time. The capture protocol has its format."""
 
-import functools
 import json
 import os
 import time
-from typing import Any, Iterable, Union
+from typing import Any, Iterable
 
 from . import clock
-
-Track = Union[int, str]  # A thread's native id, or the name of a row that is no thread.
-quoted = functools.lru_cache(maxsize=4096)(json.dumps)
-
-
-def format_range(category: str, track: Track, name: str, start_ns: int, end_ns: int) -> str:
-    """It follows another event."""
-    return (
-        f',\n{{"ph":"X","cat":"{category}","name":{quoted(name)},"pid":{os.getpid()},'
-        f'"tid":{quoted(track)},"ts":{start_ns / 1e3:.3f},"dur":{(end_ns - start_ns) / 1e3:.3f}}}'
-    )
+from .tracefile import Track, format_range
 
 
 class Timeline:

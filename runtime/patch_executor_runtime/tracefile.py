@@ -1,19 +1,35 @@
-"""Gets a stopped profiler's events into a file."""
+"""Gets a stopped profiler's events into a file, and ranges of our own with them."""
 
 import errno
+import functools
+import json
 import mmap
 import os
 import re
 import shutil
 import tempfile
+from typing import TYPE_CHECKING, BinaryIO, Union
 
-from .backends import Profiler
+if TYPE_CHECKING:
+    from .backends import Profiler
 
 # `trace check` knows a folder with this prefix as an export that was cut short.
 EXPORT_PREFIX = ".patch-executor-export-"
 EVENTS_START = re.compile(rb'"traceEvents"\s*:\s*\[')
 EVENTS_END = re.compile(rb"\}\s*\]")
 LONGEST_ENDING = 1 << 14  # What follows the events is a few members, one of them a path.
+BASE_TIME = re.compile(rb'"baseTimeNanoseconds"\s*:\s*(\d+)')
+
+Track = Union[int, str]  # A thread's native id, or the name of a row that is no thread.
+quoted = functools.lru_cache(maxsize=4096)(json.dumps)
+
+
+def format_range(category: str, track: Track, name: str, start_ns: int, end_ns: int) -> str:
+    """It follows another event."""
+    return (
+        f',\n{{"ph":"X","cat":"{category}","name":{quoted(name)},"pid":{os.getpid()},'
+        f'"tid":{quoted(track)},"ts":{start_ns / 1e3:.3f},"dur":{(end_ns - start_ns) / 1e3:.3f}}}'
+    )
 
 
 def check_export(path: str) -> None:
@@ -30,7 +46,7 @@ def check_export(path: str) -> None:
         raise OSError(f"the profiler wrote {'only part of the' if ending else 'no'} file")
 
 
-def export(profiler: Profiler, path: str) -> None:
+def export(profiler: "Profiler", path: str) -> None:
     """The path must end in .json, which torch_npu needs."""
     path = os.path.abspath(path)
     # The profiler changes backslashes in a path, and copies the path into the trace unescaped.
@@ -43,7 +59,33 @@ def export(profiler: Profiler, path: str) -> None:
         shutil.move(f"{elsewhere}/trace.json", path)
 
 
-def export_after(profiler: Profiler, path: str) -> None:
+def seek_end_of_events(trace: BinaryIO) -> None:
+    offset = trace.seek(max(0, trace.seek(0, os.SEEK_END) - LONGEST_ENDING))
+    ends = [end.start() + 1 for end in EVENTS_END.finditer(trace.read())]
+    if not ends:
+        raise OSError("the profiler wrote no list of events")
+    trace.seek(offset + ends[-1])
+
+
+def add_ranges(path: str, name: str, ranges: list[tuple[int, int, int]]) -> None:
+    """Each has a thread, and a start and an end in nanoseconds since 1970.
+
+    A trace that does not say when its clock started can take none.
+    """
+    with open(path, "r+b") as trace:
+        head = trace.read(LONGEST_ENDING * 8)  # The properties of all devices may come first.
+        seek_end_of_events(trace)
+        offset, ending = trace.tell(), trace.read()
+        if base := BASE_TIME.search(head + ending):
+            trace.seek(offset)
+            for thread, *times in ranges:
+                start_ns, end_ns = (time - int(base[1]) for time in times)
+                event = format_range("user_annotation", thread, name, start_ns, end_ns)
+                trace.write(event.encode())
+            trace.write(ending)
+
+
+def export_after(profiler: "Profiler", path: str) -> None:
     """Adds the events to those that the trace has. Nothing is parsed, as the server is paused."""
     if not os.path.exists(path):
         return export(profiler, path)
@@ -52,11 +94,9 @@ def export_after(profiler: Profiler, path: str) -> None:
     with open(path, "r+b") as trace, open(later_path, "rb") as later:
         with mmap.mmap(later.fileno(), 0, access=mmap.ACCESS_READ) as text:
             start = match.end() if (match := EVENTS_START.search(text)) else 0
-        offset = trace.seek(max(0, os.path.getsize(path) - LONGEST_ENDING))
-        ends = [end.start() + 1 for end in EVENTS_END.finditer(trace.read())]
-        if not (start and ends):
+        if not start:
             raise OSError("the profiler wrote no list of events")
-        trace.seek(offset + ends[-1])
+        seek_end_of_events(trace)
         trace.write(b",")
         later.seek(start)
         shutil.copyfileobj(later, trace)

@@ -184,6 +184,12 @@ def test_none_starts_while_the_programs_profiler_is_being_prepared(tmp_path, mon
     assert Server(tmp_path / "b").call("decode", "decode", None)["state"] == "done"
 
 
+def test_a_schedulers_call_around_the_first_of_a_worker_is_neither_held_nor_a_step(tmp_path):
+    server = Server(tmp_path, start=None, roles=["worker"])
+    server.function = server.function._replace(role="scheduler")
+    assert server.call("decode")["state"] == "ready"
+
+
 @pytest.mark.parametrize(
     "settings, cause",
     [
@@ -204,6 +210,15 @@ def test_under_overlap_scheduling_a_step_is_timed_only_after_one_of_its_stage(fa
         fake_clock.time += on_device[before]
         before = stage
     assert log.annotations()["unrecorded_wall_ns"] == {"decode": 8_000_000}
+
+
+def test_a_timed_step_has_its_batch(fake_clock):
+    log = StepLog()
+    for requests in range(3):
+        log.add(Step(0, "worker", "decode", {"requests": requests}))
+        fake_clock.time += 1
+    expected = {"stage": "decode", "wall_ns": 10**9, "requests": 1}
+    assert log.annotations()["unrecorded_steps"] == [expected]
 
 
 def test_the_wait_after_a_call_without_work_is_no_steps_time(fake_clock):
