@@ -65,20 +65,20 @@ modules = {
     'audit', 'chrome', 'chrome_event', 'chrome_item', 'decimal', 'input', 'nsight', 'read',
   ],
   'trace/model': [
-    'annotations', 'frame', 'graph_match', 'graph_notes', 'join', 'kernel_name', 'labels',
-    'lines', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace',
+    'annotations', 'batches', 'frame', 'graph_match', 'graph_notes', 'join', 'kernel_name', 'labels',
+    'lines', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace', 'watch',
   ],
   'trace/analyse': [
-    'account', 'account_host', 'account_steps', 'accounting', 'category', 'changes', 'check',
-    'cost', 'culprits', 'diff', 'diff_batches', 'diff_summary', 'diff_times',
+    'account', 'account_host', 'account_samples', 'account_steps', 'accounting', 'category',
+    'changes', 'check', 'cost', 'culprits', 'diff', 'diff_batches', 'diff_summary', 'diff_times',
     'findings', 'groupings', 'inputs', 'intervals', 'lateness', 'layers',
-    'layers_ranges', 'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'products',
-    'profile', 'profile_host', 'profile_sequence', 'rank_steps', 'ranks', 'repair', 'report',
-    'reports', 'savings', 'top_findings', 'units', 'verdict', 'waits',
+    'layers_ranges', 'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'prediction',
+    'processes', 'products', 'profile', 'profile_host', 'profile_sequence', 'rank_steps', 'ranks', 'repair',
+    'report', 'reports', 'samples', 'savings', 'top_findings', 'units', 'verdict', 'waits',
   ],
   'trace/analyse/findings': finding_kinds,
   'trace/render': [
-    'diff', 'folded', 'html', 'json', 'page', 'screen', 'sentences', 'tables',
+    'diff', 'folded', 'html', 'json', 'page', 'screen', 'sentences', 'tables', 'watch_screen',
   ],
   'capture': [
     'attempt', 'capture', 'collect', 'control', 'gpus', 'member', 'nvidia_smi', 'process',

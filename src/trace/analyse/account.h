@@ -17,6 +17,9 @@ typedef enum {
     CAUSE_SYNC,          ///< A wait that the step does not need has emptied the device's queue.
     CAUSE_GRAPH_MISS,    ///< The host launches one by one what other steps replay as a graph.
     CAUSE_STALL,         ///< The host takes far longer than in like steps.
+    CAUSE_GC,            ///< Python collects garbage.
+    CAUSE_GIL,           ///< Another thread holds the interpreter's lock.
+    CAUSE_CPU_STARVED,   ///< The host's thread is ready to run, and has no core.
     CAUSE_COMPILING,
     CAUSE_OTHER_PROCESS, ///< The host waits for another process of the server.
     CAUSE_REQUESTS,      ///< The host waits for requests.
@@ -35,7 +38,10 @@ static inline bool cause_is_steady_host(Cause cause) {
     return cause == CAUSE_LAUNCHING || cause == CAUSE_HOST_WORK || cause == CAUSE_SYNC;
 }
 
-/** The time in one step that has one cause on the host, and one function behind it. */
+/**
+ * The time in one step that has one cause on the host, and one function behind it. In a watch, what
+ * is shared out over many steps is charged to one of them, and `detail` is the function's line.
+ */
 typedef struct {
     uint32_t step;
     Cause cause;
@@ -58,6 +64,7 @@ typedef struct {
      */
     Interval time;
     int64_t ns[CAUSE_COUNT]; ///< They add up to the length of `time`.
+    int64_t idle_ns;         ///< In a watch: the part of CAUSE_REQUESTS that its own samples show.
     bool replays_graph;
 } StepAccount;
 
@@ -67,7 +74,11 @@ typedef struct {
     StepAccount *steps; ///< Numbered as Profile.steps.
     Charges charges;    ///< All the time of the host's causes, apart from the profiler's.
     int64_t *work_ns;   ///< By device event: its part of CAUSE_WORK or CAUSE_COMMUNICATION.
-    int64_t unrecorded_ns[STAGE_COUNT]; ///< As in Trace, but 0 where that cannot be true.
+    int64_t unrecorded_ns[STAGE_COUNT];       ///< As in Trace, but 0 where that cannot be true.
+    TimedSteps unrecorded_steps[STAGE_COUNT]; ///< As in Trace.
+    // Only in a watch:
+    int64_t sampled_ns;      ///< The time of the samples that its shares rest on.
+    const char *lock_holder; ///< The name of the thread behind CAUSE_GIL; or NULL.
 } Account;
 
 static inline int64_t length_of(Interval time) {

@@ -143,6 +143,10 @@ static Use classify(Blaming *blaming, const Slice *slice) {
     if (flags & IN_COMPILER) {
         return (Use){CAUSE_COMPILING, code_around(blaming, stack, IN_COMPILER)};
     }
+    bool is_waiting = slice_is_wait(blaming->profile, slice);
+    if (!is_waiting && is_mostly_in(&blaming->profile->collections, slice->time)) {
+        return (Use){CAUSE_GC};
+    }
     if (flags & WAITS_FOR_PROCESS) {
         return (Use){CAUSE_OTHER_PROCESS, code_around(blaming, stack, WAITS_FOR_PROCESS)};
     }
@@ -164,8 +168,7 @@ static Use classify(Blaming *blaming, const Slice *slice) {
                      .starts_sync = sync->time.start == slice->time.start };
     }
     // The host takes a moment to wake from a wait that it cannot do without.
-    return slice_is_wait(blaming->profile, slice) ? (Use){CAUSE_QUEUED}
-                                                  : classify_code(blaming, slice);
+    return is_waiting ? (Use){CAUSE_QUEUED} : classify_code(blaming, slice);
 }
 
 static uint32_t add_to_cost(Blaming *blaming, Use use, const Slice *slice) {

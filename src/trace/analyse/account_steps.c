@@ -19,10 +19,6 @@ typedef struct {
     bool is_of_graphs; ///< Those that replay no graph have been left out.
 } Comparing;
 
-static int64_t share_of(int64_t ns, int64_t part, int64_t whole) {
-    return whole > 0 ? lesser(ns, (int64_t)((double)ns * (double)part / (double)whole)) : 0;
-}
-
 static int64_t steady_host_ns(const StepAccount *step) {
     return step->ns[CAUSE_LAUNCHING] + step->ns[CAUSE_HOST_WORK] + step->ns[CAUSE_SYNC];
 }
@@ -38,7 +34,7 @@ static void move(Account *account, Charge *charge, int64_t ns, Cause cause) {
     Charge moved = *charge;
     moved.cause = cause;
     moved.ns = ns;
-    moved.between_ns = share_of(charge->between_ns, ns, charge->ns);
+    moved.between_ns = part_of(charge->between_ns, ns, charge->ns);
     account->steps[charge->step].ns[charge->cause] -= ns;
     account->steps[charge->step].ns[cause] += ns;
     charge->ns -= ns;
@@ -242,7 +238,7 @@ static int64_t excess_over_unrecorded(const Comparing *comparing) {
     }
     int64_t recorded = median_of(inflatable);
     int64_t spare = comparing->account->unrecorded_ns[comparing->stage] - median_of(fixed);
-    return share_of(all_ns, greater(0, recorded - greater(0, spare)), recorded);
+    return part_of(all_ns, greater(0, recorded - greater(0, spare)), recorded);
 }
 
 /** What the count of calls does not explain is taken from all that recording can lengthen. */
@@ -255,14 +251,14 @@ static void cut_to_fit(Comparing *comparing, int64_t excess_ns) {
     }
     VEC_EACH (index, comparing->steps) {
         StepAccount *step = &account->steps[*index];
-        int64_t ns = share_of(step->ns[CAUSE_COMMUNICATION], excess_ns, all_ns);
+        int64_t ns = part_of(step->ns[CAUSE_COMMUNICATION], excess_ns, all_ns);
         step->ns[CAUSE_COMMUNICATION] -= ns;
         step->ns[CAUSE_PROFILER] += ns;
     }
     VEC_EACH (charge, account->charges) {
         if (is_traced(comparing, charge) ||
             (charge->cause == CAUSE_OTHER_PROCESS && is_of_stage(comparing, charge))) {
-            move(account, charge, share_of(charge->ns, excess_ns, all_ns), CAUSE_PROFILER);
+            move(account, charge, part_of(charge->ns, excess_ns, all_ns), CAUSE_PROFILER);
         }
     }
 }

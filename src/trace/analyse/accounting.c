@@ -12,6 +12,7 @@
 #include "trace/analyse/accounting.h"
 
 #include "trace/analyse/account_host.h"
+#include "trace/analyse/account_samples.h"
 #include "trace/analyse/account_steps.h"
 
 typedef struct {
@@ -224,6 +225,11 @@ Account account_make(const Profile *profile) {
         .steps = NEW_ARRAY(profile->arena, StepAccount, profile->steps.count),
         .work_ns = NEW_ARRAY(profile->arena, int64_t, trace->events.count),
     };
+    if (trace->watch) {
+        account_add_samples(&account);
+        return account;
+    }
+    memcpy(account.unrecorded_steps, trace->unrecorded_steps, sizeof account.unrecorded_steps);
     AUTO_ARENA scratch = {0};
     Accounting work = {&account, profile, trace, &scratch,
                        .delays = NEW_ARRAY(&scratch, Delays, trace->threads.count)};

@@ -1,5 +1,7 @@
 #include "trace/analyse/findings.h"
 
+#include "base/dict.h"
+
 static const struct {
     const char *name;
     void (*find)(Search *search); ///< NULL for a kind that compares ranks.
@@ -11,6 +13,18 @@ static const struct {
 
 const char *finding_kind_name(FindingKind kind) {
     return KINDS[kind].name;
+}
+
+int64_t finding_claimed_ns(const Finding *finding) {
+    int64_t ns = 0;
+    for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
+        ns += finding->claims[cause];
+    }
+    return ns;
+}
+
+const char *role_in_words(ProcessRole role) {
+    return role == PROCESS_FRONTEND ? "front end" : process_role_name(role);
 }
 
 const char *at_place(Arena *arena, const Name *code) {
@@ -32,14 +46,66 @@ const char *code_in_words(Arena *arena, const Name *code) {
     return format(arena, "%.*s%s", STR_ARG(frame->function), at_place(arena, code));
 }
 
+const char *line_in_words(Arena *arena, const Name *code, int64_t line) {
+    if (!code || !line) {
+        return code_in_words(arena, code);
+    }
+    Name at_line = *code;
+    at_line.frame.line = line;
+    return code_in_words(arena, &at_line);
+}
+
 bool search_has_step(const Search *search, uint32_t step) {
     return step != NO_STEP &&
            step_counts_for(&search->profile->steps.items[step], search->verdict->stage);
 }
 
+int64_t search_whole_ns(const Search *search) {
+    const Watch *watch = search->trace->watch;
+    return watch && watch->role == PROCESS_FRONTEND
+               ? length_of(watch->time)
+               : verdict_mean_step_ns(search->verdict) * search->verdict->steps;
+}
+
 bool search_is_share(const Search *search, int64_t ns, int percent) {
-    int64_t for_a_step = ns / search->verdict->steps;
-    return for_a_step > 0 && for_a_step >= verdict_mean_step_ns(search->verdict) / 100 * percent;
+    int64_t steps = search->verdict->steps;
+    return ns / steps > 0 && ns / steps >= search_whole_ns(search) / steps / 100 * percent;
+}
+
+bool search_is_sampled_share(const Search *search, int64_t ns, int percent) {
+    // A shortage of CPU must not hide the code that uses it up.
+    int64_t whole_ns = search_whole_ns(search) - search->verdict->ns[CAUSE_CPU_STARVED];
+    double share = (double)lesser(ns, whole_ns) / (double)greater(1, whole_ns);
+    double samples = (double)search->account->sampled_ns / SAMPLE_NS;
+    double margin = share - percent / 100.0; // It must be two standard errors.
+    return share * samples * SAMPLE_NS >= SHORTEST_SAMPLED_NS && margin > 0 &&
+           margin * margin * samples >= 4 * share * (1 - share);
+}
+
+int64_t search_line(const Search *search, const Total *total) {
+    DICT(int64_t) lines = {.keys.arena = search->scratch};
+    NameId best = NO_NAME;
+    int64_t most_ns = 0, number = 0;
+    VEC_EACH (charge, search->account->charges) {
+        if (charge->cause == total->cause && charge->detail &&
+            name_of_level(search->namer, charge->code) == total->code) {
+            int64_t ns = *DICT_AT(lines, KEY_OF(charge->detail), 0) += charge->ns;
+            best = ns > most_ns ? charge->detail : best;
+            most_ns = greater(most_ns, ns);
+        }
+    }
+    Str name = trace_name(search->trace, best);
+    return str_take(&name, "line ") && str_take_number(&name, &number) ? number : 0;
+}
+
+const char *search_subject(const Search *search) {
+    const Trace *trace = search->trace;
+    if (!trace->watch) {
+        return "The host";
+    }
+    return trace->facts.rank != UNKNOWN && trace->facts.world_size > 1
+               ? format(search->arena, "Rank %lld", (long long)trace->facts.rank)
+               : format(search->arena, "The %s", role_in_words(trace->watch->role));
 }
 
 bool search_is_host_cost(const Search *search, const Total *total) {
@@ -78,6 +144,7 @@ void search_report(Search *search, Finding finding) {
         ns += finding.claims[cause];
     }
     finding.ns = ns / search->verdict->steps;
+    finding.share = search->trace->watch ? (double)ns / (double)search_whole_ns(search) : 0;
     if (finding.ns) {
         VEC_PUSH(search->arena, *search->findings, finding);
     }
@@ -143,7 +210,8 @@ static void add_up_charges(Search *search) {
 void findings_add(Findings *findings, const Account *account, Namer *namer,
                   const Verdict *verdict) {
     const Trace *trace = account->profile->trace;
-    if (verdict->bound == BOUND_UNKNOWN || trace->lacks_steps) {
+    if (!verdict->steps || (verdict->bound == BOUND_UNKNOWN && !trace->watch) ||
+        trace->lacks_steps) {
         return;
     }
     AUTO_ARENA scratch = {0};

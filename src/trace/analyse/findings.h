@@ -25,10 +25,12 @@ enum { MOST_FIGURES = 6 };
 typedef struct {
     FindingKind kind;
     Stage stage;
-    int64_t claims[CAUSE_COUNT];  ///< Its part of the account, in all the stage's steps together.
-    int64_t ns;                   ///< Their sum, as a mean for a step: the most that a fix saves.
-    int64_t count;                ///< In how many steps it happened.
-    const Name *code;             ///< Where to open; NULL if the trace does not say.
+    int64_t claims[CAUSE_COUNT]; ///< Its part of the account, in all the stage's steps together.
+    int64_t ns;                  ///< Their sum, as a mean for a step: the most that a fix saves.
+    int64_t count;               ///< In how many steps it happened.
+    const Name *code;            ///< Where to open; NULL if the trace does not say.
+    int64_t line; ///< In a watch: the line of `code` that has the most samples; else 0.
+    double share; ///< In a watch: of the time, from 0 to 1.
     Figure figures[MOST_FIGURES]; ///< Up to the first without a key.
     bool may_save_less;           ///< Recording may have made it far larger than it is.
     const char *summary;          ///< One line, without a full stop.
@@ -47,11 +49,20 @@ void findings_add(Findings *findings, const Account *account, Namer *namer, cons
 
 void findings_sort(Findings *findings);
 
+/** The sum of its claims. */
+int64_t finding_claimed_ns(const Finding *finding);
+
+/** "worker", "scheduler" or "front end". */
+const char *role_in_words(ProcessRole role);
+
 /** ` (dir/file.py:12)`; empty if `code` is NULL or has no file. */
 const char *at_place(Arena *arena, const Name *code);
 
 /** `f (dir/file.py:12)`, for a sentence. `code` may be NULL. */
 const char *code_in_words(Arena *arena, const Name *code);
+
+/** The same, at this line in place of the `def`, unless it is 0. */
+const char *line_in_words(Arena *arena, const Name *code, int64_t line);
 
 // The rest is for the kinds in findings/.
 
@@ -90,6 +101,18 @@ bool search_has_step(const Search *search, uint32_t step);
 
 /** Whether a time in all the steps together is at least this share of theirs. */
 bool search_is_share(const Search *search, int64_t ns, int percent);
+
+/** The time of which the findings are shares. That of a front end includes its idle time. */
+int64_t search_whole_ns(const Search *search);
+
+/** In a watch: whether enough samples show that a time is at least this share. */
+bool search_is_sampled_share(const Search *search, int64_t ns, int percent);
+
+/** In a watch: the line that has the most of a total's time; 0 if none is known. */
+int64_t search_line(const Search *search, const Total *total);
+
+/** Such as "The scheduler", "Rank 1" or "The host", to start a sentence. */
+const char *search_subject(const Search *search);
 
 /** Whether such a time on the host is large enough to be a finding, and comes back. */
 bool search_is_host_cost(const Search *search, const Total *total);

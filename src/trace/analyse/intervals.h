@@ -11,6 +11,13 @@ static inline int64_t greater(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
+/** `ns` times `part` over `whole`, but no more than `ns`. */
+static inline int64_t part_of(int64_t ns, int64_t part, int64_t whole) {
+    return whole <= 0      ? 0
+           : part >= whole ? ns
+                           : lesser(ns, (int64_t)((double)ns * (double)part / (double)whole));
+}
+
 typedef struct {
     int64_t start, end;
     int64_t before; ///< The length of all earlier ones.

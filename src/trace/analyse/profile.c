@@ -162,7 +162,12 @@ static void add_whole_trace(Profile *profile) {
         }
     }
     uint32_t thread = busiest_thread(profile);
-    if (!trace->events.count && trace->has_frames && trace->threads.items[thread].timeline.count) {
+    if (trace->watch) {
+        whole = trace->watch->time;
+        thread = trace->watch->thread;
+        profile->is_stepping[thread] = true;
+    } else if (!trace->events.count && trace->has_frames &&
+               trace->threads.items[thread].timeline.count) {
         const Thread *busiest = &trace->threads.items[thread];
         whole = (Interval){busiest->timeline.items[0].start, VEC_LAST(busiest->timeline)->start};
         profile->is_stepping[thread] = true;

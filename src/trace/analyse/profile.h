@@ -52,7 +52,7 @@ typedef struct {
 } StepTimes;
 
 static inline bool step_counts_for(const StepTimes *step, Stage stage) {
-    return step->is_counted && step->stage == stage;
+    return step->is_counted && (step->stage == stage || stage == ALL_STAGES);
 }
 
 typedef enum { CALL_PLAIN, CALL_WAIT, CALL_WAIT_FOR_MISSING, CALL_PROFILERS } CallKind;
@@ -86,6 +86,7 @@ typedef struct {
     bool *is_collective;            ///< By NameId, for device events.
     IntervalSet busy;               ///< When any device works.
     IntervalSet overheads, missing; ///< The tracer at work on itself; waits for missing work.
+    IntervalSet collections, short_slices; ///< As in Trace, and in its Watch.
 } Profile;
 
 /** All that it needs is in `arena`. */

@@ -45,7 +45,8 @@ static void flag_stacks(Profile *profile) {
             by_name[level->name] = IS_JUDGED | flags_of_level(trace, id);
         }
         uint8_t outer = profile->stack_flags[level->outer];
-        if (outer & IS_EVENT_LOOP) {
+        // The last levels of a sample say how it is, and are no calls.
+        if (outer & IS_EVENT_LOOP && (!trace->watch || trace_frame(trace, id)->path.len)) {
             outer &= (uint8_t) ~(IS_EVENT_LOOP | WAITS_FOR_REQUESTS);
         }
         profile->stack_flags[id] = outer | by_name[level->name];
@@ -199,6 +200,14 @@ static void add_own_time(Profile *profile, SampleSums *sums, uint32_t thread, In
     for (Slices slices = slices_of(profile, thread, time); slices_next(&slices, &slice);) {
         StackId stack = slice.segment.stack, owning = owning_level(profile->trace, stack);
         int64_t ns = slice.time.end - slice.time.start;
+        if (profile->trace->watch) {
+            // The levels around a sample's state outlast it by a nanosecond, to show their order.
+            bool is_sample = stack && str_starts(trace_frame(profile->trace, stack)->name, "<");
+            ns = is_sample ? interval_set_overlap(&profile->short_slices, slice.time) : 0;
+            if (!ns) {
+                continue;
+            }
+        }
         slice.owner = slice.owner == OWNER_MISSING ? OWNER_CODE : slice.owner;
         if (!profile->with_stacks) {
             slice.segment = (Segment){.stack = owning, .call = NO_CALL};
@@ -208,8 +217,24 @@ static void add_own_time(Profile *profile, SampleSums *sums, uint32_t thread, In
             !str_equal(KEY_OF(sample->key), KEY_OF(key))) { // Most slices are like the last.
             sample = sample_of(sums, key);
         }
-        sample->count += slice.is_entry && owning == stack;
+        sample->count += profile->trace->watch || (slice.is_entry && owning == stack);
         sample->ns += ns;
+    }
+}
+
+/** The samples of a watch's short slices stand for all the time of their stage's steps. */
+static void scale_to_steps(const Profile *profile, Samples samples) {
+    int64_t steps_ns[NO_STAGE + 1] = {0}, sampled_ns[NO_STAGE + 1] = {0};
+    VEC_EACH (step, profile->steps) {
+        bool has_stage = step->is_counted && step->stage < STAGE_COUNT;
+        steps_ns[has_stage ? step->stage : NO_STAGE] += step->time.end - step->time.start;
+    }
+    VEC_EACH (sample, samples) {
+        sampled_ns[sample->key.stage] += sample->ns;
+    }
+    VEC_EACH (sample, samples) {
+        sample->ns =
+            part_of(steps_ns[sample->key.stage], sample->ns, sampled_ns[sample->key.stage]);
     }
 }
 
@@ -229,6 +254,9 @@ static void add_host_time(Profile *profile) {
         summed_until[step->thread] = greater(time.start, time.end);
         add_own_time(profile, &sums, step->thread, time,
                      step->is_left_out ? NO_STAGE : step->stage);
+    }
+    if (trace->watch) {
+        scale_to_steps(profile, sums.samples);
     }
     profile->samples[OF_HOST] = sums.samples;
 }
@@ -263,6 +291,10 @@ static void add_waits(Profile *profile) {
 void profile_add_host(Profile *profile) {
     const Trace *trace = profile->trace;
     profile->overheads = interval_set_of(profile->arena, trace->overheads);
+    profile->collections = interval_set_of(profile->arena, trace->collections);
+    if (trace->watch) {
+        profile->short_slices = interval_set_of(profile->arena, trace->watch->short_slices);
+    }
     profile->call_kinds = NEW_ARRAY(profile->arena, uint8_t, trace->calls.count);
     flag_stacks(profile);
     classify_calls(profile);

@@ -13,14 +13,6 @@ static const Verdict *verdict_of(const Report *report, Stage stage) {
     return stage < STAGE_COUNT ? &report->verdicts[stage] : &report->verdict;
 }
 
-static int64_t claimed_by(const Finding *finding) {
-    int64_t ns = 0;
-    for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
-        ns += finding->claims[cause];
-    }
-    return ns;
-}
-
 /** What one rank loses in the steps of one stage. */
 typedef struct {
     const Name *code; ///< The finding's.
@@ -88,7 +80,7 @@ static Loss measure_loss(const Comparison *comparison, JobSteps steps, size_t na
 
 /** The late rank waits for nobody. Its part is what it does beyond the others. */
 static void claim_excess(Finding *finding, const Loss *loss, int64_t *unclaimed) {
-    int64_t rest = loss->late_ns - claimed_by(finding);
+    int64_t rest = loss->late_ns - finding_claimed_ns(finding);
     for (Cause cause = CAUSE_COMPILING + 1; cause-- > 0;) {
         int64_t wanted = lesser(rest, loss->excess_ns[cause] - finding->claims[cause]);
         int64_t ns =
@@ -101,7 +93,7 @@ static void claim_excess(Finding *finding, const Loss *loss, int64_t *unclaimed)
 /** Takes over a finding that says the same of the late rank alone. */
 static bool absorb(Finding *finding, const Finding *own, const Loss *loss) {
     if (!finding->code || own->code != finding->code || own->claims[CAUSE_COMMUNICATION] ||
-        claimed_by(own) / 2 >= greater(loss->late_ns, loss->code_ns)) {
+        finding_claimed_ns(own) / 2 >= greater(loss->late_ns, loss->code_ns)) {
         return false;
     }
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
@@ -138,7 +130,7 @@ static int64_t add_finding(Arena *arena, Report *report, Finding finding, const 
         }
     }
     claim_excess(&finding, loss, unclaimed);
-    finding.ns = claimed_by(&finding) / verdict->steps;
+    finding.ns = finding_claimed_ns(&finding) / verdict->steps;
     finding.count = greater(1, lesser(loss->steps, verdict->steps));
     if (finding.ns <= percent * LEAST_FINDING_PERCENT) {
         return 0;
@@ -146,7 +138,7 @@ static int64_t add_finding(Arena *arena, Report *report, Finding finding, const 
     VEC_PUSH(arena, kept, finding);
     findings_sort(&kept);
     report->findings = kept;
-    return claimed_by(&finding);
+    return finding_claimed_ns(&finding);
 }
 
 static void note_finding(Comparison *comparison, size_t late, const Finding *finding) {
@@ -300,7 +292,7 @@ void ranks_compare(Arena *arena, Reports *reports) {
     for (Stage stage = 0; !are_one_job && stage <= WHOLE_TRACE; stage++) {
         were_compared |= stage != ALL_STAGES && compare(&comparison, stage);
     }
-    if (reports->traces.count > 1 && !reports->note) {
+    if (reports->traces.count > 1 && !reports->note && !reports->is_watch) {
         reports->note = explain_none(reports, were_compared);
     }
 }

@@ -38,6 +38,8 @@ static void list_steps(Summing *summing) {
                       .start_ns = step->start - trace->steps.items[0].start,
                       .wall_ns = length_of(account->time),
                       .requests = step->requests,
+                      .batch = step->batch,
+                      .stall_ns = account->ns[CAUSE_STALL],
                       .has_overhead = interval_set_overlap(&summing->profile->overheads,
                                                            (Interval){step->start, step->end}) > 0,
                       .is_counted = summing->profile->steps.items[i].is_counted});
@@ -173,6 +175,9 @@ static const char *describe_graphs(const Summing *summing, bool has_reference) {
 }
 
 static const char *describe_frames(const Summing *summing) {
+    if (summing->trace->watch) {
+        return "Times are estimates from samples. A frame's number is the line of its def.";
+    }
     if (summing->trace->has_lines) {
         return "Beside a function's name is the line of its def; elsewhere, that of the call.";
     }
@@ -249,7 +254,8 @@ static void add_notes(Summing *summing, bool has_reference) {
                  format(arena, "%s of a step are the profiler's own, and count toward no finding.",
                         time_text(arena, profilers_ns)));
     }
-    if (verdict->steps == 1 && verdict->bound == BOUND_BY_HOST && report->steps.count) {
+    if (verdict->steps == 1 && verdict->bound == BOUND_BY_HOST && report->steps.count &&
+        !report->is_watch) {
         add_note(summing, "With only one step, work that is done once, such as loading a kernel, "
                           "looks like every step's.");
     }
@@ -291,7 +297,7 @@ static void add_lanes(Summing *summing) {
     const Profile *profile = summing->profile;
     const Trace *trace = summing->trace;
     uint32_t step = account_typical_step(summing->account, summing->report->verdict.stage);
-    if (step == NO_STEP || !trace->steps.count) {
+    if (step == NO_STEP || !trace->steps.count || trace->watch) {
         return;
     }
     Interval time = summing->account->steps[step].time;
@@ -387,7 +393,7 @@ static Report sum_up(Report report, const Account *account, Namer *namer, Report
     Findings all = report.findings;
     report.findings = (Findings){0};
     VEC_EACH (finding, all) {
-        if (is_wanted(&summing, finding->stage)) {
+        if (report.is_watch || is_wanted(&summing, finding->stage)) {
             VEC_PUSH(namer->arena, report.findings, *finding);
         }
     }
@@ -411,12 +417,24 @@ static void add_warnings(Arena *arena, const Profile *profile, Strings *warnings
     }
 }
 
+/** A worker or a scheduler that runs no step holds nothing up. */
+static void add_watch(Report *report, const Account *account, Namer *namer, Stage stage) {
+    const Trace *trace = account->profile->trace;
+    report->is_watch = true;
+    report->role = trace->watch->role;
+    report->watched_ns = length_of(trace->watch->time);
+    report->all_steps = verdict_make(account, stage);
+    if (trace->steps.count || report->role == PROCESS_FRONTEND) {
+        findings_add(&report->findings, account, namer, &report->all_steps);
+    }
+}
+
 Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
     AUTO_ARENA scratch = {0};
     Profile profile = profile_make(&scratch, trace, options.with_stacks);
     Account account = account_make(&profile);
     for (Stage stage = 0; stage <= WHOLE_TRACE; stage++) {
-        uint32_t typical = account_typical_step(&account, stage);
+        uint32_t typical = stage == ALL_STAGES ? NO_STEP : account_typical_step(&account, stage);
         if (typical != NO_STEP) {
             profile_add_sequence(&profile, typical);
         }
@@ -437,13 +455,19 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .rank_steps = rank_steps_make(&account, &namer),
     };
     add_warnings(arena, &profile, &common.warnings);
-    findings_add(&common.findings, &account, &namer, &common.verdict);
+    if (trace->watch) {
+        add_watch(&common, &account, &namer, options.stage);
+    } else {
+        findings_add(&common.findings, &account, &namer, &common.verdict);
+    }
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        VEC_EACH (step, trace->unrecorded_steps[stage]) {
+        VEC_EACH (step, account.unrecorded_steps[stage]) {
             VEC_PUSH(arena, common.unrecorded_steps[stage], *step);
         }
         common.verdicts[stage] = verdict_make(&account, stage);
-        findings_add(&common.findings, &account, &namer, &common.verdicts[stage]);
+        if (!trace->watch) {
+            findings_add(&common.findings, &account, &namer, &common.verdicts[stage]);
+        }
     }
     Report report = sum_up(common, &account, &namer, options);
     for (options.stage = 0; report.stage == ALL_STAGES && options.stage < STAGE_COUNT;
@@ -474,6 +498,9 @@ Report *report_of_stage(const Report *report, Stage stage) {
 const char *report_title(Arena *arena, const Report *report) {
     if (report->rank != UNKNOWN) {
         return format(arena, "rank %lld", (long long)report->rank);
+    }
+    if (report->role != PROCESS_WORKER) {
+        return role_in_words(report->role);
     }
     return report->pid == UNKNOWN ? path_name(report->path)
                                   : format(arena, "pid %lld", (long long)report->pid);

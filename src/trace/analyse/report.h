@@ -12,7 +12,9 @@ typedef struct {
     Stage stage;
     int64_t start_ns; ///< From the start of the trace's first step.
     int64_t wall_ns, device_ns, busy_ns;
-    int64_t requests;  ///< Or UNKNOWN.
+    int64_t requests; ///< Or UNKNOWN.
+    BatchCounts batch;
+    int64_t stall_ns;
     bool has_overhead; ///< The device's tracer took time in it, as in a capture's first step.
     bool is_counted;   ///< It is among those that set its stage's median.
 } StepRow;
@@ -56,6 +58,9 @@ typedef struct Report {
     bool has_device;  ///< If not, "device" below stands for the operators' own CPU time.
     bool lacks_steps; ///< As in Trace.
     bool has_frames;
+    bool is_watch;    ///< Its stacks are samples, and its findings are of all stages together.
+    ProcessRole role; ///< That of any other trace is PROCESS_WORKER.
+    int64_t watched_ns;
     bool has_work; ///< In any stage, or in none.
     int64_t devices;
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.
@@ -67,7 +72,8 @@ typedef struct Report {
     int64_t exposed_ns;    ///< The part of that in which no other kernel runs.
     StageRow stages[STAGE_COUNT];
     Verdict verdicts[STAGE_COUNT];
-    Verdict verdict; ///< Of the stage that takes the most time, or of a trace without steps.
+    Verdict verdict;   ///< Of the stage that takes the most time, or of a trace without steps.
+    Verdict all_steps; ///< Only in a watch: of all its stages, or of the one that was asked for.
     Findings findings;
     Rows rows[BY_COUNT]; ///< Those of the device add up to `device_ns`, and BY_IDLE to `idle_ns`.
     Rows host_costs;     ///< What the account charges to each function in every step, in no order.
@@ -103,5 +109,5 @@ static inline bool report_has_only_frames(const Report *report) {
 /** Whether a stage has steps, and they did some work if any stage's did. */
 bool report_has_stage(const Report *report, Stage stage);
 
-/** "rank 3"; without a rank, "pid 701" or the file's name. */
+/** "rank 3"; without a rank, "pid 701", a role such as "scheduler", or the file's name. */
 const char *report_title(Arena *arena, const Report *report);

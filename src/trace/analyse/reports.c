@@ -186,7 +186,12 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
     }
     VEC_SORT(reports->traces, compare_ranks);
     warn_of_peers(arena, reports);
+    reports->is_watch = true;
+    VEC_EACH (report, reports->traces) {
+        reports->is_watch &= report->is_watch;
+    }
     ranks_compare(arena, reports);
+    processes_join(reports);
     top_findings_choose(arena, reports);
     return true;
 }

@@ -23,6 +23,7 @@ typedef struct {
 
 typedef struct {
     VEC(Report) traces; ///< By rank, those of unknown rank last.
+    bool is_watch;      ///< Every trace is of one.
     size_t straggler;   ///< The index of the rank that the others wait for, or NOT_FOUND.
     const char *note;   ///< Names the straggler, or says why there is none; NULL for one trace.
     VEC(TopFinding) findings; ///< Of all traces and stages: each cause once, the weightiest first.
@@ -35,6 +36,9 @@ bool reports_make(Arena *arena, Strings paths, ReportRequest request, Reports *r
 
 /** Sets `straggler` and `note`, and adds the findings that compare ranks to their reports. */
 void ranks_compare(Arena *arena, Reports *reports);
+
+/** Settles the findings of a watch's processes that wait for each other. */
+void processes_join(Reports *reports);
 
 /** Sets `findings` from those of the traces. */
 void top_findings_choose(Arena *arena, Reports *reports);

@@ -151,6 +151,33 @@ enum {
     COMMUNICATION_PERCENT = 5,
 };
 
+// The account and the findings of a watch.
+enum {
+    /** What a sample stands for, unless the watch is so long that it has plenty. */
+    SAMPLE_NS = 10000000,
+    /** Fewer samples than this say nothing. */
+    SHORTEST_SAMPLED_NS = 5 * SAMPLE_NS,
+    /** The fit has six terms. With fewer steps than this, it would follow a stall. */
+    FEWEST_FITTED_STEPS = 20,
+    FEWEST_STEPS_IN_A_SLICE = 3,
+    /** A function stalls a step only if it has this many times its usual share of it. */
+    UNUSUAL_FACTOR = 3,
+    /** Of a function's samples. With so many in Python, it is nothing but host work. */
+    ALL_HOST_WORK_PERCENT = 75,
+    /** A function's share must be this far above chance: by two standard errors of its samples. */
+    SAMPLED_WORK_PERCENT = 8,
+    /** Stalls in no one function are mostly the machine's noise. */
+    UNNAMED_STALL_PERCENT = 10,
+    SAMPLED_WAIT_PERCENT = 15,
+    /** A front end works beside the steps, so its code limits the server only from here on. */
+    BUSY_FRONTEND_PERCENT = 80,
+    NEVER_IDLE_PERCENT = 95,
+    GIL_PERCENT = 10,
+    /** A server's own processes and its clients often share a core for a moment. */
+    CPU_STARVED_PERCENT = 25,
+    THROTTLED_PERCENT = 5,
+};
+
 // Comparing ranks.
 enum {
     /** On a CPU, and in one stage of several, fewer steps agree by chance too often. */

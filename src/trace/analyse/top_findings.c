@@ -10,6 +10,10 @@ static int64_t time_of_all_steps(const Report *report) {
 }
 
 static TopFinding weigh(const Report *report, const Finding *finding) {
+    if (report->is_watch) {
+        return (TopFinding){finding, report, (int64_t)((double)finding->ns / finding->share),
+                            finding->share};
+    }
     const Verdict *verdict =
         finding->stage < STAGE_COUNT ? &report->verdicts[finding->stage] : &report->verdict;
     return (TopFinding){finding, report, verdict_mean_step_ns(verdict),
@@ -17,8 +21,18 @@ static TopFinding weigh(const Report *report, const Finding *finding) {
                             (double)time_of_all_steps(report)};
 }
 
+/** In a watch these name nothing to fix, and often follow from a finding that does. */
+static bool is_symptom(const TopFinding *top) {
+    FindingKind kind = top->finding->kind;
+    return top->report->is_watch && (kind == FINDING_cpu_starved || kind == FINDING_other_process ||
+                                     (kind == FINDING_stall && !top->finding->code));
+}
+
 static int compare_weights(const void *left, const void *right) {
     const TopFinding *a = left, *b = right;
+    if (is_symptom(a) != is_symptom(b)) {
+        return is_symptom(a) ? 1 : -1;
+    }
     if (a->weight != b->weight) {
         return a->weight < b->weight ? 1 : -1;
     }
@@ -29,6 +43,9 @@ static bool have_one_cause(const TopFinding *left, const TopFinding *right) {
     const Finding *a = left->finding, *b = right->finding;
     // The findings of one account are separate parts of it.
     if (a->kind != b->kind || (left->report == right->report && a->stage == b->stage)) {
+        return false;
+    }
+    if (a->kind != FINDING_cpu_starved && left->report->role != right->report->role) {
         return false;
     }
     // Which collective takes longest differs by chance.

@@ -40,13 +40,14 @@ static bool lacks_work(const Trace *trace, const Verdict *verdict) {
 }
 
 static Bound judge(const Trace *trace, const Verdict *verdict) {
-    if (lacks_work(trace, verdict)) {
+    if (!trace->watch && lacks_work(trace, verdict)) {
         return BOUND_UNKNOWN;
     }
     int64_t percent = verdict_true_ns(verdict) / 100;
-    int64_t host =
-        sum_of_causes(verdict, trace->has_device ? CAUSE_LAUNCHING : CAUSE_WORK, CAUSE_COMPILING) -
-        (trace->has_device ? 0 : verdict->ns[CAUSE_COMMUNICATION]);
+    // A watch cannot tell whether the work is a device's.
+    bool is_all_host = !trace->has_device && !trace->watch;
+    int64_t host = sum_of_causes(verdict, CAUSE_LAUNCHING, CAUSE_COMPILING) +
+                   (is_all_host ? verdict->ns[CAUSE_WORK] + verdict->ns[CAUSE_QUEUED] : 0);
     int64_t input = sum_of_causes(verdict, CAUSE_OTHER_PROCESS, CAUSE_REQUESTS);
     int64_t communication = verdict->ns[CAUSE_COMMUNICATION];
     if (input > percent * INPUT_BOUND_PERCENT && input >= greater(host, communication)) {
@@ -58,7 +59,12 @@ static Bound judge(const Trace *trace, const Verdict *verdict) {
     if (communication > percent * COMMUNICATION_BOUND_PERCENT) {
         return BOUND_BY_COMMUNICATION;
     }
-    return trace->has_device ? BOUND_BY_DEVICE : BOUND_BY_HOST;
+    return trace->has_device ? BOUND_BY_DEVICE : is_all_host ? BOUND_BY_HOST : BOUND_UNKNOWN;
+}
+
+static void set_median_and_p99(Verdict *verdict, Numbers walls) {
+    verdict->wall_ns = median_of(walls);
+    verdict->p99_wall_ns = walls.items[(walls.count * 99 + 99) / 100 - 1]; // By nearest rank.
 }
 
 Verdict verdict_make(const Account *account, Stage stage) {
@@ -74,7 +80,7 @@ Verdict verdict_make(const Account *account, Stage stage) {
         for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
             verdict.ns[cause] += account->steps[i].ns[cause];
         }
-        VEC_PUSH(&scratch, walls, length_of(account->steps[i].time));
+        VEC_PUSH(&scratch, walls, length_of(account->steps[i].time) - account->steps[i].idle_ns);
         VEC_PUSH(&scratch, launches, step->launches);
         VEC_PUSH(&scratch, lost_launches, step->lost_launches);
         VEC_PUSH(&scratch, requests, step->requests);
@@ -83,12 +89,20 @@ Verdict verdict_make(const Account *account, Stage stage) {
         return verdict;
     }
     verdict.steps = (int64_t)walls.count;
-    verdict.wall_ns = median_of(walls);
-    verdict.p99_wall_ns = walls.items[(walls.count * 99 + 99) / 100 - 1]; // By nearest rank.
+    set_median_and_p99(&verdict, walls);
     verdict.max_wall_ns = *VEC_LAST(walls);
+    if (profile->trace->watch && stage < STAGE_COUNT) { // Its short slices change the steps.
+        walls.count = 0;
+        VEC_EACH (step, account->unrecorded_steps[stage]) {
+            VEC_PUSH(&scratch, walls, step->ns);
+        }
+        set_median_and_p99(&verdict, walls);
+    }
     verdict.launches = median_of(launches);
     verdict.lost_launches = median_of(lost_launches);
     verdict.requests = median_of(requests);
+    verdict.fewest_requests = requests.items[0];
+    verdict.most_requests = *VEC_LAST(requests);
     verdict.unrecorded_ns = stage < STAGE_COUNT ? account->unrecorded_ns[stage] : 0;
     verdict.bound = judge(profile->trace, &verdict);
     return verdict;

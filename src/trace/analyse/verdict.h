@@ -19,12 +19,14 @@ typedef struct {
     int64_t unrecorded_ns;                     ///< The median without the profiler, or 0.
     int64_t launches, lost_launches;           ///< In the median step.
     int64_t requests;                          ///< In the median step, or UNKNOWN.
+    int64_t fewest_requests, most_requests;    ///< Or UNKNOWN.
     Bound bound;
 } Verdict;
 
 /** "device", "host", "communication" or "input"; NULL if it is unknown. */
 const char *bound_name(Bound bound);
 
+/** Of one stage, or with ALL_STAGES of all the steps. */
 Verdict verdict_make(const Account *account, Stage stage);
 
 /** The median step: without the profiler, if that is known. */

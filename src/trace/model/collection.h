@@ -39,6 +39,14 @@ typedef struct {
     bool is_cut_short; ///< No call followed the step before it.
 } EndMark;
 
+/** The range in which our helper notes a step's batch. */
+typedef struct {
+    int64_t time;
+    uint32_t thread;
+    int64_t requests;
+    BatchCounts batch;
+} BatchMark;
+
 typedef struct {
     VEC(HostSpan) spans;
     Markers lines, graphs;     ///< `line N FILE:LINE`, and `graph ID` around a replay.
@@ -92,14 +100,24 @@ typedef struct {
     VEC(NpuCollective) npu_collectives;
     VEC(LabelledRange) labelled;
     VEC(EndMark) end_marks;
+    VEC(BatchMark) batch_marks;
     int64_t first_line; ///< When the first marker of a line starts; else INT64_MAX.
     size_t absurd_events;
     const Value *annotations; ///< What our helper added to the trace, or NULL.
 } Collection;
 
+/** The number of the event's thread, which is added if it is new. */
+uint32_t collection_thread_of(Collection *collection, const Event *event);
+
+/** Reads the counts in a range's name. False if it is no such mark. */
+bool batch_mark_read(Str name, BatchMark *mark);
+
 /** Takes the trace's member ANNOTATIONS_KEY, or warns that it cannot be used. Unless it is empty,
  * the markers are moved out of the spans. */
 void annotations_read(Collection *collection, Str member);
+
+/** Sets Trace.watch if the annotations have one, and moves its ranges out of the spans. */
+void watch_read(Collection *collection);
 
 /** The whole number that `value` is, unless that is negative or no value; else UNKNOWN. */
 int64_t annotation_number(const Value *value);
@@ -134,6 +152,9 @@ void stacks_make(Collection *collection, bool operators_are_events);
 
 /** Fills in Trace.steps, and gives each device event the step that launched it. */
 void steps_make(Collection *collection);
+
+/** Gives each step the batch that was noted in it. */
+void batches_give_out(Collection *collection);
 
 /** Takes from each operator that became an event the time of those directly inside it. */
 void stacks_leave_own_time(Collection *collection);

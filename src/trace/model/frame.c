@@ -44,9 +44,13 @@ Frame frame_parse(Str name) {
     return frame;
 }
 
+bool frame_is_line(const Frame *frame) {
+    return !frame->path.len && str_starts(frame->name, "line ");
+}
+
 bool frame_is_library(const Frame *frame) {
     Str path = frame->path.len ? frame->path : frame->name;
-    if (name_is_in(path, "generated paths")) {
+    if (frame_is_line(frame) || name_is_in(path, "generated paths")) {
         return true;
     }
     size_t packages = str_find(path, 0, str("-packages/"));

@@ -21,6 +21,9 @@ typedef struct {
 /** Reads `a/b.py(12): f`, TensorPlay's `a/b.py:12 (f)`, `nn.Module: MLP_7` or a layer's label. */
 Frame frame_parse(Str name);
 
+/** Whether it is no function, but the level `line 141` of a sampled stack. */
+bool frame_is_line(const Frame *frame);
+
 /** Whether it is built in, generated, or in PyTorch, Triton or the standard library. */
 bool frame_is_library(const Frame *frame);
 

@@ -29,7 +29,7 @@ static void collection_close(Collection *collection) {
     arena_free(&collection->arena);
 }
 
-static uint32_t thread_of(Collection *collection, const Event *event) {
+uint32_t collection_thread_of(Collection *collection, const Event *event) {
     int64_t *key = collection->last_thread_key;
     if (collection->threads.count && key[0] == event->process && key[1] == event->thread) {
         return collection->last_thread;
@@ -60,7 +60,7 @@ static void add_span(Collection *collection, const Event *event, NameId name, Sp
                               .values = optional_name(collection->trace, event->input_values)};
         name = (uint32_t)map_add_copy(&collection->signatures, KEY_OF(signature));
     }
-    uint32_t number = thread_of(collection, event);
+    uint32_t number = collection_thread_of(collection, event);
     ThreadSpans *thread = &collection->threads.items[number];
     VEC_PUSH(&collection->arena, thread->spans,
              (HostSpan){.start = event->start,
@@ -104,7 +104,8 @@ static void add_labelled(Collection *collection, const Event *event, NameId name
     Step step = {.label = name,
                  .stage = label.stage,
                  .requests = label.requests,
-                 .thread = thread_of(collection, event),
+                 .batch = UNKNOWN_BATCH,
+                 .thread = collection_thread_of(collection, event),
                  .start = event->start,
                  .end = event->start + event->duration};
     VEC_PUSH(&collection->arena, collection->labelled,
@@ -112,7 +113,7 @@ static void add_labelled(Collection *collection, const Event *event, NameId name
 }
 
 static void take_wrapped_call(Collection *collection, const Event *event) {
-    uint32_t number = thread_of(collection, event);
+    uint32_t number = collection_thread_of(collection, event);
     ThreadSpans *thread = &collection->threads.items[number];
     if (thread->last_wrapped_call < event->start) {
         thread->last_wrapped_call = event->start;
@@ -147,11 +148,21 @@ static void take_operator_or_range(Collection *collection, const Event *event) {
     bool is_cut_short = str_is(event->name, CUT_SHORT_MARK);
     if (is_cut_short || str_is(event->name, NEXT_CALL_MARK)) {
         VEC_PUSH(&collection->arena, collection->end_marks,
-                 (EndMark){event->start, thread_of(collection, event), is_cut_short});
+                 (EndMark){event->start, collection_thread_of(collection, event), is_cut_short});
         if (!is_cut_short) {
             take_wrapped_call(collection, event);
         }
         return;
+    }
+    BatchMark mark;
+    if (batch_mark_read(event->name, &mark)) {
+        mark.time = event->start;
+        mark.thread = collection_thread_of(collection, event);
+        VEC_PUSH(&collection->arena, collection->batch_marks, mark);
+        return;
+    }
+    if (str_is(event->name, "garbage collection")) {
+        VEC_PUSH(&collection->trace->arena, collection->trace->collections, interval_of(event));
     }
     if (str_starts(event->name, "gloo:")) {
         VEC_PUSH(&collection->trace->arena, collection->trace->host_collectives,
@@ -215,7 +226,7 @@ static void take_call(Collection *collection, const Event *event) {
         (RuntimeCall){.correlation = event->correlation,
                       .time = event->start,
                       .duration = event->has_duration && event->duration > 0 ? event->duration : 0,
-                      .thread = thread_of(collection, event),
+                      .thread = collection_thread_of(collection, event),
                       .name = trace_add_name(trace, event->name),
                       .kernel = optional_name(trace, event->kernel),
                       .is_graph_replay = str_contains(event->name, "GraphLaunch")});
@@ -312,11 +323,13 @@ static bool load(Trace *trace, void (*progress)(size_t bytes), bool wants_launch
     }
     warn_of_absurd_events(&collection);
     annotations_read(&collection, buffer_str(&annotations));
+    watch_read(&collection);
     bool operators_are_events = !trace->has_device && !wants_launches;
     losses_cut_overruns(&collection);
     join_launches(&collection);
     stacks_make(&collection, operators_are_events);
     steps_make(&collection);
+    batches_give_out(&collection);
     if (operators_are_events) {
         stacks_leave_own_time(&collection); // Only now: a last step lasts to its operators' end.
     }
@@ -348,7 +361,7 @@ static void take_label(void *context, const Event *event) {
     Collection *collection = context;
     NameId name = trace_add_name(collection->trace, event->name);
     if (event->has_duration && label_of(collection, name, false).writer != NO_WRITER) {
-        thread_of(collection, event);
+        collection_thread_of(collection, event);
     }
 }
 

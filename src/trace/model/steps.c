@@ -412,7 +412,7 @@ static void leave_out_cut_short(Trace *trace, size_t count) {
             cut_short++;
         }
     }
-    if (latest) {
+    if (latest && !trace->watch) { // A watch ends at a set time, so in some step.
         const char *others =
             cut_short > 1 ? format(&trace->arena, "; so were %zu more", cut_short - 1) : "";
         VEC_PUSH(&trace->arena, trace->facts.warnings,

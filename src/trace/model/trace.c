@@ -14,7 +14,7 @@ typedef struct ParsedName {
 const char *stage_name(Stage stage) {
     static const char *const NAMES[] = {
         [STAGE_PREFILL] = "prefill", [STAGE_DECODE] = "decode", [STAGE_MIXED] = "mixed",
-        [STAGE_UNKNOWN] = "unknown", [WHOLE_TRACE] = "whole",
+        [STAGE_UNKNOWN] = "unknown", [ALL_STAGES] = "all",      [WHOLE_TRACE] = "whole",
     };
     assert(stage < COUNT_OF(NAMES) && NAMES[stage]);
     return NAMES[stage];

@@ -58,12 +58,21 @@ typedef enum {
     WHOLE_TRACE, ///< In a diff: a trace without steps, which counts as one.
 } Stage;
 
+/** What our helper noted of a step's batch, beside its requests. Each may be UNKNOWN. */
+typedef struct {
+    int64_t tokens, context_tokens;
+    int64_t preempted; ///< The requests that come back after they were preempted.
+} BatchCounts;
+
+#define UNKNOWN_BATCH ((BatchCounts){UNKNOWN, UNKNOWN, UNKNOWN})
+
 typedef struct {
     NameId label;
     Stage stage;
     uint32_t thread;
     int64_t start, end; ///< It lasts until the next one starts; the last, until its work is done.
-    int64_t requests;   ///< In its batch, if its label says; else UNKNOWN.
+    int64_t requests;   ///< In its batch, if the trace says; else UNKNOWN.
+    BatchCounts batch;
     int64_t lost_launches; ///< Those whose kernels the profiler lost.
     bool is_left_out;      ///< It was cut short or lost kernels, so its figures are not a step's.
     bool is_cut_short;     ///< No call followed it, so it ends with its own work.
@@ -162,6 +171,31 @@ typedef struct {
 
 typedef VEC(Interval) Intervals;
 
+typedef enum {
+    PROCESS_WORKER,
+    PROCESS_SCHEDULER,
+    PROCESS_FRONTEND,
+    PROCESS_ROLE_COUNT
+} ProcessRole;
+
+typedef struct {
+    uint32_t thread;
+    const char *name;          ///< Or NULL.
+    int64_t cpu_ns, queued_ns; ///< At the server's own switch interval; or UNKNOWN.
+} WatchedThread;
+
+/** What the trace of a watch has beside its steps and its sampled stacks. */
+typedef struct {
+    ProcessRole role;
+    uint32_t thread; ///< The one that runs the steps.
+    Interval time;
+    Intervals short_slices;      ///< With a short switch interval, at which samples are unbiased.
+    int64_t own_interval_ns;     ///< The time outside those; or UNKNOWN.
+    Intervals queued, throttled; ///< When that thread waited for a core, or its cgroup for quota.
+    int64_t cores;               ///< That it may run on; or UNKNOWN.
+    VEC(WatchedThread) threads;
+} Watch;
+
 typedef struct {
     Arena arena;
     const char *path;
@@ -188,9 +222,14 @@ typedef struct {
     Intervals overheads; ///< When the device's tracer was busy with itself.
     Intervals loadings;  ///< When the driver loaded a kernel for its first use.
     Intervals host_collectives; ///< Those that run on the host, as gloo's do.
+    Intervals collections;      ///< Of Python's garbage collector.
+    Watch *watch;               ///< NULL unless its stacks are samples.
 } Trace;
 
-/** "prefill", "decode", "mixed" or "unknown"; "whole" for WHOLE_TRACE. */
+/** "worker", "scheduler" or "frontend". */
+const char *process_role_name(ProcessRole role);
+
+/** "prefill", "decode", "mixed" or "unknown"; "all" for ALL_STAGES, and "whole" for WHOLE_TRACE. */
 const char *stage_name(Stage stage);
 
 /** A name's text, which ends in a NUL. */

@@ -116,7 +116,9 @@ static void add_finding_texts(Writer *writer, const Report *report) {
             finding->stage < STAGE_COUNT ? &report->verdicts[finding->stage] : &report->verdict;
         json_object(json, NULL);
         json_string(json, "share",
-                    whole_percent(arena, finding->ns, verdict_mean_step_ns(verdict)));
+                    report->is_watch
+                        ? format(arena, "%.0f%%", finding->share * 100)
+                        : whole_percent(arena, finding->ns, verdict_mean_step_ns(verdict)));
         json_string(json, "details", finding_details(arena, finding));
         json_end(json);
     }

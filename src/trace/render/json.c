@@ -5,6 +5,10 @@ static void add_number(Json *json, const char *key, int64_t number) {
     json_int(json, key, number, true);
 }
 
+static void add_if_known(Json *json, const char *key, int64_t number) {
+    json_int(json, key, number, number != UNKNOWN);
+}
+
 static void add_name(Json *json, const char *key, const Name *name) {
     json_string(json, key, name ? name->full : NULL);
 }
@@ -76,6 +80,10 @@ static void add_finding_fields(Json *json, const Finding *finding) {
     json_string(json, "stage", stage_name(finding->stage));
     add_number(json, "ns", finding->ns);
     add_name(json, "code", finding->code);
+    json_int(json, "line", finding->line, finding->line != 0);
+    if (finding->share > 0) {
+        json_double(json, "percent", finding->share * 100);
+    }
     json_string(json, "summary", finding->summary);
     json_string(json, "message",
                 format(&scratch, "%s. %s", finding->summary, finding_details(&scratch, finding)));
@@ -141,6 +149,11 @@ static void add_steps(Json *json, const Report *report) {
         add_number(json, "wall_ns", step->wall_ns);
         add_number(json, "device_ns", step->device_ns);
         add_number(json, "busy_ns", step->busy_ns);
+        add_number(json, "stall_ns", step->stall_ns);
+        add_if_known(json, "requests", step->requests);
+        add_if_known(json, "tokens", step->batch.tokens);
+        add_if_known(json, "context_tokens", step->batch.context_tokens);
+        add_if_known(json, "preempted", step->batch.preempted);
         json_end(json);
     }
     json_end(json);
@@ -162,6 +175,7 @@ void report_json(Json *json, const Report *report) {
     json_string(json, "path", report->path);
     json_int(json, "rank", report->rank, report->rank != UNKNOWN);
     json_int(json, "pid", report->pid, report->pid != UNKNOWN);
+    json_string(json, "role", report->is_watch ? process_role_name(report->role) : NULL);
     json_string(json, "device_name", report->device_name);
     json_strings(json, "warnings", report->warnings);
     json_bool(json, "has_device", report->has_device);

@@ -4,6 +4,7 @@
 #include "trace/render/render.h"
 #include "trace/render/sentences.h"
 #include "trace/render/tables.h"
+#include "trace/render/watch_screen.h"
 
 enum {
     SCREEN_LINES = 40,
@@ -17,7 +18,8 @@ enum {
 };
 
 static void add_heading(Page *page, const Report *report) {
-    bool has_title = report->rank != UNKNOWN || report->pid != UNKNOWN;
+    bool has_title =
+        report->rank != UNKNOWN || report->pid != UNKNOWN || report->role != PROCESS_WORKER;
     page_heading(page, "%s%s", path_name(report->path),
                  has_title ? format(page->arena, " (%s)", report_title(page->arena, report)) : "");
 }
@@ -54,7 +56,7 @@ static const char *origin_in_words(Arena *arena, const TopFinding *top, const Re
     if (top->report != shown && top->finding->kind != FINDING_straggler) {
         VEC_PUSH(arena, parts, report_title(arena, top->report));
     }
-    if (stage != shown->verdict.stage && stage != WHOLE_TRACE) {
+    if (stage != shown->verdict.stage && stage < STAGE_COUNT) {
         VEC_PUSH(arena, parts, stage == STAGE_UNKNOWN ? "unknown stage" : stage_name(stage));
     }
     return parts.count ? format(arena, "In %s: ", strings_join(arena, parts, ", ")) : "";
@@ -139,7 +141,11 @@ const Report *first_to_show(const Reports *reports) {
     }
     const Report *busiest = &reports->traces.items[0];
     VEC_EACH (report, reports->traces) {
-        busiest = report->device_ns > busiest->device_ns ? report : busiest;
+        bool is_busier = reports->is_watch ? report->steps.count > busiest->steps.count
+                                           : report->device_ns > busiest->device_ns;
+        busiest = report->role < busiest->role || (report->role == busiest->role && is_busier)
+                      ? report
+                      : busiest;
     }
     return busiest;
 }
@@ -208,7 +214,13 @@ static void add_view(Page *page, const Report *report, ScreenOptions options) {
 
 Page screen_make(Arena *arena, const Reports *reports, ScreenOptions options) {
     Page page = {.arena = arena, .width = options.width};
-    if (options.by == BY_SITE) {
+    if (options.by == BY_SITE && reports->is_watch) {
+        VEC_EACH (report, reports->traces) {
+            add_warnings(&page, report, options);
+        }
+        add_watch_overview(&page, reports, first_to_show(reports),
+                           options.top > FINDINGS_SHOWN ? options.top : FINDINGS_SHOWN);
+    } else if (options.by == BY_SITE) {
         add_overview(&page, reports, options, lengths_that_fit(arena, reports, options));
     } else if (options.by == BY_RANK) {
         add_ranks(&page, reports, top_or(options, SIZE_MAX));

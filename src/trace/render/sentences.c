@@ -71,7 +71,32 @@ static void add_waits(Buffer *text, const Verdict *verdict) {
     }
 }
 
+static const char *watched_steps_in_words(Arena *arena, const Report *report,
+                                          const Verdict *verdict) {
+    Buffer text = {.arena = arena};
+    if (verdict->stage != STAGE_UNKNOWN) {
+        buffer_format(&text, "%s, ", stage_name(verdict->stage));
+    }
+    buffer_add(&text, str(count_text(arena, verdict->steps, "step")));
+    if (report->role != PROCESS_WORKER) {
+        buffer_format(&text, " of the %s", role_in_words(report->role));
+    } else if (verdict->fewest_requests != UNKNOWN) {
+        buffer_add(&text, str(" of "));
+        if (verdict->fewest_requests < verdict->most_requests) {
+            buffer_format(&text, "%lld to ", (long long)verdict->fewest_requests);
+        }
+        buffer_add(&text, str(count_text(arena, verdict->most_requests, "request")));
+    }
+    buffer_format(&text, ": median %s, p99 %s, slowest %s.", time_text(arena, verdict->wall_ns),
+                  time_text(arena, verdict->p99_wall_ns), time_text(arena, verdict->max_wall_ns));
+    return buffer_str(&text).data;
+}
+
 const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
+    if (report->is_watch) {
+        return verdict->stage == WHOLE_TRACE ? totals_in_words(arena, report)
+                                             : watched_steps_in_words(arena, report, verdict);
+    }
     static const char *const BOUNDS[] = {[BOUND_UNKNOWN] = "",
                                          [BOUND_BY_DEVICE] = " GPU-bound.",
                                          [BOUND_BY_HOST] = " Host-bound.",
@@ -93,6 +118,16 @@ const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *
 const char *totals_in_words(Arena *arena, const Report *report) {
     const char *total = time_text(arena, report->device_ns);
     const char *steps = report->steps.count ? "" : " No steps are marked.";
+    if (report->is_watch && report->steps.count) {
+        return "A watch has steps and samples of Python's stacks, but no kernels or operators.";
+    }
+    if (report->is_watch) {
+        Rows rows = report->rows[BY_HOST];
+        return format(arena, "No step ran. The %s was idle%s.", role_in_words(report->role),
+                      rows.count ? format(arena, " or held up, mostly in %s",
+                                          code_in_words(arena, rows.items[0].key.name))
+                                 : "");
+    }
     if (report_has_only_frames(report)) {
         return format(arena, "Only Python frames were recorded.%s", steps);
     }
@@ -107,6 +142,9 @@ const char *totals_in_words(Arena *arena, const Report *report) {
 }
 
 const char *no_finding_in_words(const Report *report) {
+    if (report->is_watch) {
+        return "No finding: no one function, pause or wait takes much of the time.";
+    }
     if (report->verdict.bound == BOUND_UNKNOWN) {
         return "Nothing can be said of what to fix, since the trace lacks the device's work.";
     }

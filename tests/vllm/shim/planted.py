@@ -6,11 +6,20 @@ stalls       the same in one step in 20, so that a short capture has one
 detokenizer  scan_for_secrets() runs for each token, in the API server
 logits       ban_phrases() loops over the logits in Python
 straggler    lag_behind() makes rank 1 late
+garbage      note_tokens() keeps so many objects that the scheduler's process collects them all
+thread       pack_blocks() runs Python in a thread of each worker
+preemption   most of the KV cache is taken away
+statistics   record_statistics() runs after each step, in the scheduler
+inputs       check_block_tables() runs before each step, in each worker
+audit        audit_prompt() holds the API server up for every eighth request
+hiccups      hiccup() makes random steps 3 to 6 times as long, and notes when in $PLANT.times
 """
 
 import functools
 import itertools
+import json
 import os
+import random
 import threading
 import time
 from pathlib import Path
@@ -19,7 +28,9 @@ import torch.distributed
 
 ADDITIONS_PER_MS = 50_000
 POLL_SECONDS = 0.2
+BLOCKS_LEFT = 56
 active = set()
+recent_tokens, taken_blocks = [], []
 
 
 def follow_file():
@@ -52,22 +63,99 @@ def lag_behind():
     time.sleep(0.015)
 
 
+def note_tokens():
+    recent_tokens.append(list(map(list, [()] * 4000)))
+    del recent_tokens[:-60]
+
+
+def pack_blocks():
+    while True:
+        if "thread" in active:
+            total = 0
+            for block in range(200_000):
+                total += block * block
+        time.sleep(0.001 if "thread" in active else POLL_SECONDS)
+
+
+@functools.cache
+def start_transfers():
+    threading.Thread(target=pack_blocks, name="transfers", daemon=True).start()
+
+
+def limit_cache(scheduler, is_limited):
+    """This release's CPU attention crashes if a resumed request is cached or split up."""
+    manager = scheduler.kv_cache_manager
+    pool = manager.block_pool
+    if is_limited and not taken_blocks:
+        taken_blocks.extend(pool.get_new_blocks(pool.get_num_free_blocks() - BLOCKS_LEFT))
+    elif taken_blocks and not is_limited:
+        pool.free_blocks(taken_blocks)
+        taken_blocks.clear()
+    else:
+        return
+    manager.enable_caching = scheduler.scheduler_config.chunked_prefill_enabled = not is_limited
+
+
+def record_statistics():
+    json.dumps([{"step": step, "tokens": [step] * 8} for step in range(350)], indent=1)
+
+
+def check_block_tables():
+    return all(block >= 0 for block in range(2 * ADDITIONS_PER_MS))
+
+
+def audit_prompt():
+    time.sleep(0.15)
+
+
+def hiccup(step_seconds):
+    with open(os.environ["PLANT"] + ".times", "a") as times:
+        print(time.time_ns(), file=times)
+    time.sleep(step_seconds * random.uniform(2, 5))
+
+
 @functools.cache  # vLLM may call the plugin more than once.
 def install():
     from vllm.v1.core.sched.scheduler import Scheduler
     from vllm.v1.engine.detokenizer import BaseIncrementalDetokenizer as Detokenizer
+    from vllm.v1.engine.processor import Processor
     from vllm.v1.sample.sampler import Sampler
+    from vllm.v1.worker.gpu_model_runner import GPUModelRunner as Runner
 
     schedule, update, penalise = Scheduler.schedule, Detokenizer.update, Sampler.apply_penalties
-    steps = itertools.count(1)
+    finish, prepare = Scheduler.update_from_output, Runner._prepare_inputs
+    process = Processor.process_inputs
+    steps, requests = itertools.count(1), itertools.count(1)
 
     def planted_schedule(self):
+        self.scheduled_at = time.monotonic()
+        limit_cache(self, "preemption" in active)
+        if "garbage" in active:
+            note_tokens()
         if "scheduler" in active:
             rank_waiting_requests()
         step = next(steps)
         if (step % 300 == 0 and "stall" in active) or (step % 20 == 0 and "stalls" in active):
             collect_garbage()
         return schedule(self)
+
+    def planted_finish(self, scheduled, *arguments):
+        if "statistics" in active:
+            record_statistics()
+        if "hiccups" in active and scheduled.num_scheduled_tokens and random.random() < 0.03:
+            hiccup(time.monotonic() - self.scheduled_at)
+        return finish(self, scheduled, *arguments)
+
+    def planted_prepare(self, *arguments):
+        start_transfers()
+        if "inputs" in active:
+            check_block_tables()
+        return prepare(self, *arguments)
+
+    def planted_process(self, *arguments, **keywords):
+        if "audit" in active and next(requests) % 8 == 0:
+            audit_prompt()
+        return process(self, *arguments, **keywords)
 
     def planted_update(self, *arguments):
         if "detokenizer" in active:
@@ -82,6 +170,9 @@ def install():
         return penalise(self, logits, *arguments)
 
     Scheduler.schedule = planted_schedule
+    Scheduler.update_from_output = planted_finish
+    Runner._prepare_inputs = planted_prepare
+    Processor.process_inputs = planted_process
     Detokenizer.update = planted_update
     Sampler.apply_penalties = planted_penalties
     threading.Thread(target=follow_file, daemon=True).start()

@@ -71,7 +71,57 @@ static Finding word(const Search *search, const Total *work) {
     };
 }
 
+// In a watch.
+
+static Finding word_sampled(const Search *search, const Total *work, const char *start) {
+    int64_t line = search_line(search, work);
+    return (Finding){
+        .claims[CAUSE_HOST_WORK] = work->ns,
+        .code = work->code,
+        .line = line,
+        .summary = format(search->arena, "%s %s %s", search_subject(search), start,
+                          line_in_words(search->arena, work->code, line)),
+        .evidence = format(search->arena, "By its samples, that takes %s in all.",
+                           time_text(search->arena, work->ns)),
+        .advice = "Make it cheaper, or run it less often.",
+    };
+}
+
+/** NULL if the front end has time to spare. */
+static const char *describe_frontend(const Search *search, const Total *largest) {
+    const Verdict *verdict = search->verdict;
+    int64_t busy_ns = verdict_true_ns(verdict) - verdict->ns[CAUSE_REQUESTS];
+    const char *part = largest->ns > verdict->ns[CAUSE_HOST_WORK] / 2 ? "most" : "much";
+    if (search_is_share(search, busy_ns, NEVER_IDLE_PERCENT)) {
+        return format(search->arena, "is never idle; %s is", part);
+    }
+    return search_is_share(search, busy_ns, BUSY_FRONTEND_PERCENT)
+               ? format(search->arena, "is seldom idle; %s is", part)
+               : NULL;
+}
+
+static void find_sampled_work(Search *search) {
+    VEC_EACH (work, search->totals) {
+        if (work->cause != CAUSE_HOST_WORK || !work->code ||
+            !search_is_sampled_share(search, work->ns, SAMPLED_WORK_PERCENT)) {
+            continue;
+        }
+        if (search->trace->watch->role == PROCESS_FRONTEND) {
+            const char *start = describe_frontend(search, work);
+            if (start) {
+                search_report(search, word_sampled(search, work, start));
+            }
+            return;
+        }
+        search_report(search, word_sampled(search, work, "spends its time in"));
+    }
+}
+
 void find_host_work(Search *search) {
+    if (search->trace->watch) {
+        find_sampled_work(search);
+        return;
+    }
     int64_t gap_ns = 0;
     VEC_EACH (work, search->totals) {
         gap_ns += work->cause == CAUSE_HOST_WORK ? work->between_ns : 0;

@@ -18,7 +18,24 @@ static Finding word(const Search *search, const Total *waiting) {
     };
 }
 
+/** All the waits are one finding, which processes.c joins to the other process. */
+static void find_sampled_waits(Search *search) {
+    int64_t ns = search->unclaimed[CAUSE_OTHER_PROCESS];
+    VEC_EACH (total, search->totals) {
+        if (total->cause == CAUSE_OTHER_PROCESS && search->trace->watch->role == PROCESS_WORKER &&
+            search_is_sampled_share(search, ns, SAMPLED_WAIT_PERCENT)) {
+            Total all = {.code = total->code, .ns = ns, .count = search->verdict->steps};
+            search_report(search, word(search, &all));
+            return;
+        }
+    }
+}
+
 void find_other_process(Search *search) {
+    if (search->trace->watch) {
+        find_sampled_waits(search);
+        return;
+    }
     VEC_EACH (total, search->totals) {
         if (total->cause == CAUSE_OTHER_PROCESS && search->trace->steps.count &&
             search_is_share(search, total->ns, OTHER_PROCESS_PERCENT)) {

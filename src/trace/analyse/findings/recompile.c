@@ -3,7 +3,7 @@
 
 static Finding word(const Search *search, const Total *compiling) {
     Arena *arena = search->arena;
-    int64_t each_ns = compiling->ns / compiling->count;
+    int64_t each_ns = compiling->ns / greater(1, compiling->count);
     return (Finding){
         .claims[CAUSE_COMPILING] = compiling->ns,
         .count = compiling->count,

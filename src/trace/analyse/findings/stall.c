@@ -115,7 +115,44 @@ static Finding word(const Search *search, const Stalls *stalls) {
     };
 }
 
+/** A watch knows the collections and the quota, so the stalls of each function are a finding. */
+static Finding word_sampled(const Search *search, const Total *total) {
+    Arena *arena = search->arena;
+    int64_t count = 0, longest_ns = 0, line = search_line(search, total);
+    VEC_EACH (charge, search->account->charges) {
+        if (charge->cause == CAUSE_STALL && search_has_step(search, charge->step) &&
+            (charge->code ? name_of_level(search->namer, charge->code) : NULL) == total->code) {
+            count++;
+            longest_ns = greater(longest_ns, charge->ns);
+        }
+    }
+    return (Finding){
+        .claims[CAUSE_STALL] = total->ns,
+        .count = count,
+        .code = total->code,
+        .line = line,
+        .figures = {{"all_ns", total->ns}, {"longest_ns", longest_ns}},
+        .summary = format(
+            arena, "%s stalled %s, in %s", search_subject(search), count_text(arena, count, "time"),
+            total->code ? line_in_words(arena, total->code, line) : "no one function"),
+        .evidence = format(arena, "That takes %s in all, and up to %s at a time.",
+                           time_text(arena, total->ns), time_text(arena, longest_ns)),
+        .advice = total->code ? "See what that code does only now and then."
+                              : "See whether something else uses the machine or the device.",
+    };
+}
+
 void find_stall(Search *search) {
+    if (search->trace->watch) {
+        VEC_EACH (total, search->totals) {
+            int percent = total->code ? LEAST_FINDING_PERCENT : UNNAMED_STALL_PERCENT;
+            if (total->cause == CAUSE_STALL && total->ns >= SHORTEST_SAMPLED_NS &&
+                search_is_share(search, total->ns, percent)) {
+                search_report(search, word_sampled(search, total));
+            }
+        }
+        return;
+    }
     Stalls stalls = measure(search);
     if (search_is_share(search, stalls.ns, LEAST_FINDING_PERCENT)) {
         search_report(search, word(search, &stalls));
