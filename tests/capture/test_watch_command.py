@@ -1,13 +1,15 @@
 """`watch`, and roles in `capture`, against scripted stand-ins for a server's processes."""
 
+import json
 import os
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
-from capturing import Background, capture, capture_report, records, until
-from support import run
+from capturing import FRAME, OPERATOR, Background, capture, capture_report, records, until
+from support import report, run
 from watch_stand_in import watch, watch_report, watches
 
 
@@ -104,6 +106,29 @@ def test_a_rank_on_another_machine_is_a_note_unless_all_were_asked_for(stand_in)
     absence = "no live process has rank 0, of a world of 2"
     assert watch_report()["notes"] == [absence]
     assert watch_report("--ranks=all", code=1)["error"]["message"] == absence
+
+
+def test_trace_check_accepts_a_watch_and_finds_only_the_workers_ranks(stand_in):
+    server(stand_in, host="rank5")
+    watch()
+    result = report("trace", "check", "traces", "--ranks=0,1")
+    assert sorted(str(trace["rank"]) for trace in result["traces"]) == ["0", "1", "None", "None"]
+    assert not any(trace["warnings"] for trace in result["traces"])
+
+
+def watches_or_records(process, request):
+    trace = {"baseTimeNanoseconds": time.time_ns(), "traceEvents": [OPERATOR, FRAME]}
+    (watches if request["watch"] else records(trace=json.dumps(trace)))(process, request)
+
+
+def test_a_folders_report_is_of_its_newest_watch_or_capture(stand_in):
+    server(stand_in, watches_or_records)
+    everyone, rank_0 = (watch, "--ranks=all"), (capture, "--ranks=0")
+    turns = [everyone, rank_0, (watch, "--pid=7"), (watch, "--pid=10"), rank_0, everyone]
+    for command, option in turns:
+        newest = command(option, "--quiet").out.splitlines()
+        shown = report("trace", "report", "traces")["traces"]
+        assert {Path(trace["path"]).name for trace in shown} == {Path(path).name for path in newest}
 
 
 def test_capture_takes_only_workers_unless_it_is_given_a_pid(stand_in):

@@ -117,7 +117,7 @@ static bool require_useful(TraceSummary *summary, Error *error) {
         return FAIL(error, "`patch-executor trace repair IN -o OUT` writes a valid copy",
                     "the trace is not valid JSON, so viewers will reject it");
     }
-    if (summary->frames) {
+    if (summary->frames || summary->facts.origin.is_watch) {
         return true;
     }
     if (summary->facts.asked_for_stacks) {

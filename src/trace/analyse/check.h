@@ -21,7 +21,7 @@ typedef struct {
     const char *path;
     TraceSummary summary;
     bool whole; ///< It was read to its end, and is a trace.
-    bool ok;    ///< It is whole and valid JSON, and has Python frames.
+    bool ok;    ///< It is whole and valid JSON, and has Python frames or is of a watch.
     Error error;
     bool repeats_rank; ///< It has the warning that its rank comes twice.
 } TraceCheck;

@@ -58,7 +58,8 @@ static int compare_latest_ends(const void *left, const void *right) {
 
 /*
  * Traces that overlap in time form a group. The clocks of a job's machines may differ, so an
- * earlier group is of another capture only if it has a rank that a later one has too.
+ * earlier group is of another capture only if it has a rank that a later one has too, or
+ * if either is a watch, which may be of any choice of processes.
  */
 int64_t peers_start_of_newest_capture(Peers peers) {
     AUTO_ARENA scratch = {0};
@@ -74,6 +75,9 @@ int64_t peers_start_of_newest_capture(Peers peers) {
     int64_t start = INT64_MAX, later_start = INT64_MAX;
     VEC_EACH (peer, sorted) {
         if (peer->origin.end < start) {
+            if (peer != sorted.items && (peer->origin.is_watch || peer[-1].origin.is_watch)) {
+                return start;
+            }
             later_ranks = ranks.keys.count;
             later_start = start;
         }

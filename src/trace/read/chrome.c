@@ -106,7 +106,7 @@ static void diagnostics_report(const Diagnostics *diagnostics, bool is_whole, Ar
             format(arena, "device work whose ts or dur is missing or unusable is in no sum: %zu %s",
                    diagnostics->untimed_work, diagnostics->untimed_work == 1 ? "event" : "events"));
     }
-    const char *missing = is_whole ? what_is_missing(diagnostics) : NULL;
+    const char *missing = is_whole && !facts->origin.is_watch ? what_is_missing(diagnostics) : NULL;
     if (missing) {
         VEC_PUSH(arena, facts->warnings, missing);
     }
@@ -131,7 +131,8 @@ typedef struct {
     bool is_damaged, has_hole, has_two_documents, has_broken_annotations;
     size_t damage_offset;
     int64_t base_time; ///< What the events' times count from.
-    Origin of_frames;
+    Origin of_frames, of_watch;
+    bool is_in_watch;
 } Document;
 
 static void note_opening(Document *document, const ChromeItem *item) {
@@ -227,6 +228,28 @@ static void note_event(Document *document, const Event *event) {
     origin->end = end > origin->end ? end : origin->end;
 }
 
+/** A watch of an idle process has few events, so its own account of its time is taken. */
+static void note_annotation(Document *document, const ChromeItem *item) {
+    if (item->depth == 2) {
+        document->is_in_watch = item->kind == ITEM_OPENING && str_is(item->key, "watch");
+    } else if (item->depth == 3 && item->kind == ITEM_VALUE && document->is_in_watch) {
+        if (str_is(item->key, "start_ns")) {
+            decimal_read(item->value.text, 0, &document->of_watch.start);
+        } else if (str_is(item->key, "end_ns")) {
+            decimal_read(item->value.text, 0, &document->of_watch.end);
+        }
+    }
+}
+
+static Origin find_origin(const Document *document) {
+    Origin origin = document->facts->origin, watch = document->of_watch;
+    origin = origin.start < origin.end ? origin : document->of_frames;
+    if (watch.start < watch.end) {
+        return (Origin){origin.process, watch.start, watch.end, .is_watch = true};
+    }
+    return origin;
+}
+
 static void add_base_time(Origin *origin, int64_t base_time) {
     if (__builtin_add_overflow(origin->start, base_time, &origin->start) ||
         __builtin_add_overflow(origin->end, base_time, &origin->end)) {
@@ -238,9 +261,11 @@ static void take_item(Document *document, const ChromeItem *item) {
     if (item->kind == ITEM_EVENT) {
         document->is_trace |= item->has_phase || item->event.kind != EVENT_OTHER;
         note_event(document, &item->event);
-    } else if (item->kind == ITEM_OPENING && !item->is_annotation) {
+    } else if (item->is_annotation) {
+        note_annotation(document, item);
+    } else if (item->kind == ITEM_OPENING) {
         note_opening(document, item);
-    } else if (item->kind == ITEM_VALUE && !item->is_annotation) {
+    } else if (item->kind == ITEM_VALUE) {
         note_value(document, item);
     }
     diagnostics_add(&document->diagnostics, item, &document->reader.window);
@@ -429,7 +454,7 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSi
     }
     ChromeOutcome outcome = conclude(&document, read_items(&document), path, error);
     arena_free(&document.reader.scratch);
-    facts->origin = facts->origin.start < facts->origin.end ? facts->origin : document.of_frames;
+    facts->origin = find_origin(&document);
     add_base_time(&facts->origin, document.base_time);
     const Device *device = document.diagnostics.has_device_work ? working_device(&document) : NULL;
     facts->device_name = device && *device->name ? str_copy(arena, str(device->name)) : NULL;

@@ -67,6 +67,7 @@ typedef VEC(int64_t) Pids;
 typedef struct {
     int64_t process;
     int64_t start, end; ///< Nanoseconds, by the clock of that machine.
+    bool is_watch;      ///< Then the times are those of the whole watch, which the trace states.
 } Origin;
 
 typedef struct {

@@ -55,7 +55,13 @@ static int64_t rank_by_path(const char *path) {
 
 bool trace_is_no_ranks(const char *path) {
     Str name = str(path_name(path));
-    return str_contains(name, "async_llm") || str_starts(name, "merged-");
+    if (str_contains(name, "async_llm") || str_starts(name, "merged-")) {
+        return true;
+    }
+    // Our own names have a time that ends in Z, and then the rank or the role.
+    str_cut(&name, 'Z');
+    str_take(&name, "-watch");
+    return str_starts(name, "-scheduler-") || str_starts(name, "-frontend-");
 }
 
 bool trace_is_passed_over(const char *path, const TraceFacts *facts) {
