@@ -4,12 +4,14 @@ import gzip
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
-from capturing import Background, until
-from support import write
-from watch_stand_in import watch_report, watches
+from capturing import Background, capture, until
+from support import patched, report, run, write
+from watch_stand_in import watch, watch_report, watches
 
 # Like the real one, it refuses a field that it does not know, and has units unless told otherwise.
 NVIDIA_SMI = """#!/usr/bin/python3 -S
@@ -111,3 +113,47 @@ def test_a_broken_program_costs_only_its_facts(stand_in, machine, on_cuda, scrip
     assert result["notes"] == [f"nothing is known of the GPUs: {note}"]
     if Path("pid").exists():
         until(lambda: not Path(f"/proc/{Path('pid').read_text().strip()}/exe").exists())
+
+
+SERVER = """
+import time
+def step():
+    time.sleep(0.02)  # As a wait for the device would.
+if __name__ == "__main__":
+    while True:
+        step()
+"""
+
+
+def slow_devices(path):
+    (trace,) = report("trace", "report", path)["traces"]
+    return [finding for finding in trace["findings"] if finding["kind"] == "slow-device"]
+
+
+def test_a_throttled_gpu_is_found_on_a_real_server(machine):
+    write("server.py", patched(SERVER, "--patch=live", "--set=function=step"))
+    environment = {**os.environ, "PATCH_EXECUTOR_CONTROL": "control"}
+    with subprocess.Popen([sys.executable, "server.py"], env=environment) as server:
+        try:
+            machine([gpu(3, busy=90, mhz=990, reasons=0x20)], users=[(server.pid, 3)])
+            until(lambda: " busy " in capture("--list").out)
+            done = watch("--seconds=3")
+        finally:
+            server.kill()
+    assert "of 1 worker. GPU busy 90%." in done.err
+    assert "1. GPU 3 is throttled to 990 of 1980 MHz" in done.err and "(temperature)" in done.err
+    (finding,) = slow_devices("traces")
+    assert 20 < finding["percent"] < 50
+
+    trace = json.loads(gzip.decompress(Path(done.out.strip()).read_bytes()))
+    facts = trace["patchExecutor"]["watch"]
+    (device,) = facts["devices"]
+    for change in [
+        {"throttled_mhz": 1700},
+        {"readings": 100, "throttled_readings": 5},
+        {"busy_percent": 5},
+        *({key: None} for key in ["max_mhz", "readings", "throttled_mhz", "busy_percent"]),
+    ]:
+        facts["devices"] = [{**device, **change}]
+        assert not slow_devices(write("changed.json", json.dumps(trace))), change
+    assert "GPU busy" not in run("trace", "report", "changed.json").out

@@ -238,5 +238,7 @@ void findings_add(Findings *findings, const Account *account, Namer *namer,
             KINDS[search.kind].find(&search);
         }
     }
+    search.kind = FINDING_slow_device;
+    find_throttled_device(&search);
     findings_sort(findings);
 }

@@ -96,6 +96,9 @@ typedef struct {
 #undef RANKS_KIND
 #undef KIND
 
+/** In a watch, a slow device shows in its clock, with no other rank to compare it to. */
+void find_throttled_device(Search *search);
+
 /** Whether the step with this index is one of those that are searched. It may be NO_STEP. */
 bool search_has_step(const Search *search, uint32_t step);
 

@@ -417,12 +417,24 @@ static void add_warnings(Arena *arena, const Profile *profile, Strings *warnings
     }
 }
 
+static int64_t mean_gpu_busy_percent(const Watch *watch) {
+    int64_t sum = 0, count = (int64_t)watch->gpus.count;
+    VEC_EACH (gpu, watch->gpus) {
+        if (gpu->busy_percent == UNKNOWN) {
+            return UNKNOWN;
+        }
+        sum += gpu->busy_percent;
+    }
+    return count ? (sum + count / 2) / count : UNKNOWN;
+}
+
 /** A worker or a scheduler that runs no step holds nothing up. */
 static void add_watch(Report *report, const Account *account, Namer *namer, Stage stage) {
     const Trace *trace = account->profile->trace;
     report->is_watch = true;
     report->role = trace->watch->role;
     report->watched_ns = length_of(trace->watch->time);
+    report->gpu_busy_percent = mean_gpu_busy_percent(trace->watch);
     report->all_steps = verdict_make(account, stage);
     if (trace->steps.count || report->role == PROCESS_FRONTEND) {
         findings_add(&report->findings, account, namer, &report->all_steps);

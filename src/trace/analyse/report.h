@@ -61,7 +61,8 @@ typedef struct Report {
     bool is_watch;    ///< Its stacks are samples, and its findings are of all stages together.
     ProcessRole role; ///< That of any other trace is PROCESS_WORKER.
     int64_t watched_ns;
-    bool has_work; ///< In any stage, or in none.
+    int64_t gpu_busy_percent; ///< Only in a watch: the mean of the workers' GPUs, or UNKNOWN.
+    bool has_work;            ///< In any stage, or in none.
     int64_t devices;
     int64_t device_ns, busy_ns, idle_ns; ///< The last two are summed over the devices.
     int64_t graph_ns, unattributed_ns;

@@ -176,6 +176,9 @@ enum {
     /** A server's own processes and its clients often share a core for a moment. */
     CPU_STARVED_PERCENT = 25,
     THROTTLED_PERCENT = 5,
+    /** Of a GPU's highest clock. A healthy one under load often runs a little below that. */
+    THROTTLED_CLOCK_PERCENT = 75,
+    THROTTLED_DEVICE_PERCENT = 10,
 };
 
 // Comparing ranks.

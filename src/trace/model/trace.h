@@ -184,6 +184,14 @@ typedef struct {
     int64_t cpu_ns, queued_ns; ///< At the server's own switch interval; or UNKNOWN.
 } WatchedThread;
 
+/** What nvidia-smi said of one of the workers' GPUs. Each number may be UNKNOWN. */
+typedef struct {
+    int64_t index, busy_percent, max_mhz;
+    int64_t readings, throttled_readings;
+    int64_t throttled_mhz; ///< Its mean clock in those.
+    Strings reasons;       ///< For that, such as "power cap".
+} WatchedGpu;
+
 /** What the trace of a watch has beside its steps and its sampled stacks. */
 typedef struct {
     ProcessRole role;
@@ -194,6 +202,7 @@ typedef struct {
     Intervals queued, throttled; ///< When that thread waited for a core, or its cgroup for quota.
     int64_t cores;               ///< That it may run on; or UNKNOWN.
     VEC(WatchedThread) threads;
+    VEC(WatchedGpu) gpus; ///< Of all the watched workers, whichever process this is.
 } Watch;
 
 typedef struct {

@@ -60,6 +60,30 @@ static void read_threads(Collection *collection, const Value *facts) {
     }
 }
 
+static int64_t number_in(const Value *map, const char *key, int64_t largest) {
+    int64_t number = annotation_number(value_get(map, key));
+    return number > largest ? UNKNOWN : number;
+}
+
+static void read_gpus(Trace *trace, const Value *facts) {
+    Values devices = value_items(facts, "devices");
+    VEC_EACH (device, devices) {
+        WatchedGpu gpu = {.index = number_in(device, "index", INT32_MAX),
+                          .busy_percent = number_in(device, "busy_percent", 100),
+                          .max_mhz = number_in(device, "max_mhz", INT32_MAX),
+                          .readings = number_in(device, "readings", INT32_MAX),
+                          .throttled_mhz = number_in(device, "throttled_mhz", INT32_MAX)};
+        gpu.throttled_readings = number_in(device, "throttled_readings", gpu.readings);
+        Values reasons = value_items(device, "reasons");
+        VEC_EACH (reason, reasons) {
+            if (reason->text) {
+                VEC_PUSH(&trace->arena, gpu.reasons, str_copy(&trace->arena, str(reason->text)));
+            }
+        }
+        VEC_PUSH(&trace->arena, trace->watch->gpus, gpu);
+    }
+}
+
 void watch_read(Collection *collection) {
     Trace *trace = collection->trace;
     const Value *facts = value_get(collection->annotations, "watch");
@@ -80,6 +104,7 @@ void watch_read(Collection *collection) {
     watch->own_interval_ns = time_in(facts, "own_interval_ns");
     watch->cores = annotation_number(value_get(facts, "cores"));
     read_threads(collection, facts);
+    read_gpus(trace, facts);
     VEC_EACH (thread, collection->threads) {
         take_ranges(trace, thread);
     }

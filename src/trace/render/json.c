@@ -176,6 +176,7 @@ void report_json(Json *json, const Report *report) {
     json_int(json, "rank", report->rank, report->rank != UNKNOWN);
     json_int(json, "pid", report->pid, report->pid != UNKNOWN);
     json_string(json, "role", report->is_watch ? process_role_name(report->role) : NULL);
+    add_if_known(json, "gpu_busy_percent", report->is_watch ? report->gpu_busy_percent : UNKNOWN);
     json_string(json, "device_name", report->device_name);
     json_strings(json, "warnings", report->warnings);
     json_bool(json, "has_device", report->has_device);

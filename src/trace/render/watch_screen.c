@@ -71,8 +71,12 @@ static void add_next_command(Page *page, const Reports *reports, const Report *s
 }
 
 void add_watch_overview(Page *page, const Reports *reports, const Report *shown, size_t top) {
-    page_paragraph(page, "%.*f s of %s.", shown->watched_ns < 950000000,
-                   (double)shown->watched_ns / 1e9, processes_in_words(page->arena, reports));
+    const char *busy =
+        shown->gpu_busy_percent == UNKNOWN
+            ? ""
+            : format(page->arena, " GPU busy %lld%%.", (long long)shown->gpu_busy_percent);
+    page_paragraph(page, "%.*f s of %s.%s", shown->watched_ns < 950000000,
+                   (double)shown->watched_ns / 1e9, processes_in_words(page->arena, reports), busy);
     add_steps(page, shown);
     if (reports->findings.count) {
         add_findings(page, reports, top);

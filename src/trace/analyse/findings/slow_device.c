@@ -1,4 +1,5 @@
 // A rank is late because its device runs the same kernels more slowly, and not just one of them.
+// Or, in a watch, a GPU's clock is held down.
 #include "trace/analyse/ranks.h"
 
 typedef struct {
@@ -77,4 +78,51 @@ void find_slow_device(Comparison *comparison) {
                               word(comparison, lateness, &slowdown));
         }
     }
+}
+
+/** The most that the clock costs: that is, if no kernel is bound by memory. */
+static int64_t cost_of_throttling(const Search *search, const WatchedGpu *gpu) {
+    if (gpu->throttled_readings <= 0 || gpu->throttled_mhz <= 0 || gpu->busy_percent <= 0 ||
+        gpu->throttled_mhz * 100 > gpu->max_mhz * THROTTLED_CLOCK_PERCENT) {
+        return 0;
+    }
+    int64_t watched_ns = length_of(search->trace->watch->time);
+    int64_t busy_ns = lesser(search->unclaimed[CAUSE_WORK], watched_ns / 100 * gpu->busy_percent);
+    int64_t ns = lesser(busy_ns, part_of(watched_ns, gpu->throttled_readings, gpu->readings));
+    return part_of(ns, gpu->max_mhz - gpu->throttled_mhz, gpu->max_mhz);
+}
+
+void find_throttled_device(Search *search) {
+    const Watch *watch = search->trace->watch;
+    if (!watch || watch->role != PROCESS_WORKER) {
+        return;
+    }
+    const WatchedGpu *slowest = NULL; // The other ranks wait for it.
+    int64_t most_ns = 0;
+    VEC_EACH (gpu, watch->gpus) {
+        int64_t ns = cost_of_throttling(search, gpu);
+        slowest = ns > most_ns ? gpu : slowest;
+        most_ns = greater(most_ns, ns);
+    }
+    if (!slowest || !search_is_share(search, most_ns, THROTTLED_DEVICE_PERCENT)) {
+        return;
+    }
+    Arena *arena = search->arena;
+    const char *which =
+        slowest->index == UNKNOWN ? "A GPU" : format(arena, "GPU %lld", (long long)slowest->index);
+    search_report(
+        search,
+        (Finding){
+            .claims[CAUSE_WORK] = most_ns,
+            .figures = {{"mhz", slowest->throttled_mhz}, {"max_mhz", slowest->max_mhz}},
+            .summary = format(arena, "%s is throttled to %lld of %lld MHz", which,
+                              (long long)slowest->throttled_mhz, (long long)slowest->max_mhz),
+            .evidence = format(arena,
+                               "nvidia-smi gave the reason (%s) in %lld of %s. Kernels that are "
+                               "bound by memory lose less.",
+                               strings_join(arena, slowest->reasons, ", "),
+                               (long long)slowest->throttled_readings,
+                               count_text(arena, slowest->readings, "reading")),
+            .advice = "Check that GPU's power limit, cooling and clock settings.",
+        });
 }
