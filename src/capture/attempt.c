@@ -188,13 +188,24 @@ static bool is_worth_waiting_for(const Attempt *attempt, const Member *member) {
     return now < attempt->began_at + attempt->options->timeout;
 }
 
+/** A process that both schedules and runs the model is a scheduler until it first does the latter.
+ */
+static bool may_become_worker(const Member *member) {
+    return member->has_answered && member_is_pending(member) &&
+           same(member->process->status.role, "scheduler");
+}
+
 static bool is_over(const Attempt *attempt) {
+    bool has_chosen = false, may_have_later = false;
     VEC_EACH (member, attempt->members) {
         if (is_worth_waiting_for(attempt, member)) {
             return false;
         }
+        has_chosen |= member->chosen;
+        may_have_later |= may_become_worker(member);
     }
-    return true;
+    return has_chosen || !may_have_later || attempt->request.finish ||
+           clock_now() > attempt->began_at + attempt->options->timeout;
 }
 
 static bool must_finish(const Attempt *attempt) {

@@ -32,6 +32,11 @@ static const double LONGEST_HOLD_SECONDS = 1.5;
 /** For which a job that has only just started is held, so that its last ranks can answer. */
 static const double STARTING_JOB_SECONDS = 1;
 
+/** One that has turned out to be no worker stays `ready`, but holds back no call. */
+static bool is_ready(const Member *member) {
+    return member->chosen && member->state == STATE_READY;
+}
+
 static void member_update(Member *member, const Request *request) {
     const ProcessStatus *status = &member->process->status;
     const Answer *answer = &status->answer;
@@ -54,11 +59,11 @@ static void member_update(Member *member, const Request *request) {
         member->overdue_since = clock_now();
     }
     bool has_recorded = !is_watch && state > STATE_WAITING && state != STATE_FAILED;
-    // A process may learn its rank only with its first call, so this can change.
+    // A process may learn its rank and role only with its first call, so this can change.
     member->chosen = options_choose(request->options, status);
     member->has_answered |= state != STATE_SILENT;
     member->has_called |= status->steps > 0 || answer->next > 0 || has_recorded;
-    if (state == STATE_READY && member->has_called && !member->held_since) {
+    if (is_ready(member) && member->has_called && !member->held_since) {
         member->held_since = clock_now();
     }
 }
@@ -154,7 +159,7 @@ static bool can_agree(Members members, const CaptureOptions *options) {
     int64_t ready = 0;
     bool lacks_answer = false;
     VEC_EACH (member, members) {
-        if (member->state != STATE_READY) {
+        if (!is_ready(member)) {
             if (member_is_needed(members, member)) {
                 return false;
             }
@@ -193,7 +198,7 @@ bool members_assign_starts(Arena *arena, Members members, Request *request) {
     AUTO_ARENA scratch = {0};
     VEC(Member *) ready = {0};
     VEC_EACH (member, members) {
-        if (member->state == STATE_READY && !member->group) {
+        if (is_ready(member) && !member->group) {
             VEC_PUSH(&scratch, ready, member);
         }
     }

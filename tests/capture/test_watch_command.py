@@ -146,3 +146,30 @@ def test_a_scheduler_does_not_stand_for_rank_0(stand_in):
     stand_in(rank=1, world=2)
     assert "rank 0 is absent: the live ranks are 1" in capture(code=1).err
     assert "no live process has rank 0, of a world of 2" in capture("--ranks=all", code=1).err
+
+
+def test_capture_waits_while_a_new_worker_is_in_its_schedulers_first_call(stand_in):
+    def schedules_first(process, request):
+        if not process.state(request):
+            process.answer(request, "ready")
+            process.publish(role="scheduler", steps=1)
+            time.sleep(0.5)
+            process.publish(role="worker")
+        records()(process, request)
+
+    stand_in(schedules_first, steps=0)
+    assert pids(capture_report()) == [7]
+
+
+def test_a_process_that_turns_out_to_be_a_front_end_gets_no_start(stand_in):
+    def turns_out(process, request):
+        process.answer(request, "ready")
+        process.publish(role="frontend", steps=1)
+
+    def answers_later(process, request):
+        if front_end.status["role"] == "frontend":
+            records()(process, request)
+
+    front_end = stand_in(turns_out, steps=0)
+    worker = stand_in(answers_later)
+    assert pids(capture_report()) == [8] and list(worker.requests[-1]["starts"]) == ["p1"]
