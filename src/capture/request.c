@@ -161,7 +161,7 @@ static void explain_no_live_process(const Processes *processes, const ControlFol
                   dead == 1 ? "has" : "have");
     } else {
         error_set(error,
-                  "start a server that is patched with --patch live; run capture beside it, as "
+                  "start a server that is patched with --patch live; run this beside it, as "
                   "its user, and with its PATCH_EXECUTOR_CONTROL if it has one",
                   "no live process%s",
                   control->fd < 0 ? ": the control folder does not exist" : "");

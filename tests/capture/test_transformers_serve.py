@@ -120,12 +120,13 @@ def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_pat
     assert len({answer[:12] for answer in expected.values()}) == len(PROMPTS)
 
     commands = re.findall(r"(?m)^patch-executor (.*)", (ROOT / "README.md").read_text())
-    patching, capturing, reporting = map(str.split, commands)
+    patching, watching, capturing, reporting = map(str.split, commands)
     assert "--continuous-batching" in run(*patching, "--root", site).err
     assert fingerprint(site) != original
     with transformers_serve(serve_python, tiny_model, site) as ask:
         assert ask("Hello") == expected["Hello"]
         with traffic(ask) as answers:
+            assert " steps" in run(*watching, "--control", CONTROL, "--seconds=3").err
             with_lines = run(*capturing, "--control", CONTROL).out.strip()
             assert "modeling_llama.py" in run(*reporting).out
             decode = events_of("--stage", "decode", "--steps", 5)

@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from support import ROOT, follow, needs_torch, report
+from support import ROOT, follow, needs_torch, report, run
 
 # If a command fails, a server that was left running would keep the output open for ever.
 STOP_SERVERS = "```sh\ntrap 'kill $(jobs -p) 2>/dev/null || true' EXIT\n```\n"
@@ -22,6 +22,8 @@ def test_the_guide():
         assert re.search(r"1. Steps wait for sample \(engine.py:10\)", text)
         assert "One decode step, as the mean of 20 before and 20 after" in text
         assert "A decode step went from " in text
+    for text in (run("trace", "report", "out/watch").out, page):
+        assert "1. The worker spends its time in sample (engine.py:11)" in text
     assert "argmax" in Path("out/engine.py").read_text()
     (stage,) = report("trace", "diff", "out/before", "out/after", "--by", "host")["stages"]
     changes = {row["name"].split()[-1]: row["change"] for row in stage["rows"]}
@@ -33,7 +35,7 @@ def test_the_guide():
 
 
 def test_the_guide_has_each_kind_of_finding():
-    source = (ROOT / "src/trace/analyse/findings.c").read_text()
-    kinds = re.findall(r'\[FINDING_\w+\] = "(.*)"', source)
+    source = (ROOT / "src/trace/analyse/findings/kinds.def").read_text()
+    kinds = re.findall(r'(?m)^\w*KIND\(\w+, "(.*)"', source)
     page = (ROOT / "docs/guide.md").read_text()
-    assert len(kinds) == 8 and all(f"(`{kind}`)" in page for kind in kinds)
+    assert len(kinds) > 20 and all(f"(`{kind}`)" in page for kind in kinds)

@@ -58,7 +58,7 @@ def test_the_man_page_and_the_docs_have_each_option(command):
     text = sections[command] + sections["OPTIONS"] + sections["revert"] * (command == "apply")
     assert set(re.findall(r"(?m)^\.B[IR]? (--\S+)", text)) == options_of(command)
     pages = [ROOT / "docs/command-line.md", ROOT / "docs/capture.md", *ROOT.glob("docs/trace*.md")]
-    docs = "".join(page.read_text() for page in pages)
+    docs = "".join(page.read_text() for page in [*pages, ROOT / "docs/watch.md"])
     assert options_of(command) <= set(re.findall(r"--[\w-]+", docs))
 
 

@@ -63,7 +63,7 @@ def test_the_readmes_report_is_real():
     screen = shown(CASES / "h200/eager-host.json.gz", "--top=2").split("\n", 1)[1]
     screen = re.match(r"(?s).*?\nShare.*?\n(?=[^\n]*\(\d+ more\))", screen)[0]
     readme = ROOT / "README.md"
-    sample = readme.read_text().split("```text\n")[1].split("```")[0]
+    sample = readme.read_text().split("```text\n")[-1].split("```")[0]
     if RENEW:
         readme.write_text(readme.read_text().replace(sample, screen))
     assert f"```text\n{screen}```" in readme.read_text(), "if it is meant, run ./dev screens"

@@ -168,7 +168,8 @@ static Outcome plan_requests(Run *run, Requests requests) {
             advise(run, advice);
         }
         if (same(request->recipe->name, LIVE_RECIPE)) {
-            advise(run, "start or restart the server, then run `patch-executor capture` beside it");
+            advise(run, "start or restart the server, then run `patch-executor watch` or "
+                        "`patch-executor capture` beside it");
         }
     }
     if (!plan_build(run->arena, requests, run->options.shared_settings, &run->plan, &run->error)) {
