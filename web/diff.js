@@ -16,7 +16,8 @@ function growthText({ percent, change }) {
 }
 
 function drawTotals(parent, stage, hasDevice) {
-  const overlaps = ["before_ns", "after_ns"].some((key) => stage.busy[key] !== stage.device[key]);
+  const overlaps = stage.busy &&
+    ["before_ns", "after_ns"].some((key) => stage.busy[key] !== stage.device[key]);
   const totals = [
     [stage.median_is_unrecorded ? "Median step, unrecorded" : "Median step", stage.median_wall],
     ["Mean step", stage.wall],

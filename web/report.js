@@ -48,7 +48,10 @@ function drawFindings(parent, { parts, report, findings: words }) {
     .text(`The most that each can save${report.steps.length ? " in a step" : ""}.`);
   const findings = report.findings.map((finding, i) => ({ ...finding, ...words[i] }));
   const items = section.append("ol").selectAll("li").data(findings).join("li");
-  const shareText = ({ share, stage }) => (parts.length > 1 ? `${share} of ${stage}` : share);
+  function shareText({ share, stage }) {
+    if (report.role) return `${share} of the time`; // A watch's findings are of all stages.
+    return parts.length > 1 ? `${share} of ${stage}` : share;
+  }
   const bounds = items.append("div").attr("class", "bound");
   bounds.append("b").text((finding) => timeText(finding.ns));
   bounds.append("span").text(shareText);
@@ -89,7 +92,8 @@ function drawView(parent, view, top) {
 
 function drawRanks(parent, traces, straggler, note) {
   const section = parent.append("section").attr("id", "ranks");
-  const time = (title, key) => numberColumn(title, ({ report }) => report[key], timeText);
+  const time = (title, key) =>
+    numberColumn(title, ({ report }) => (report.role ? null : report[key]), timeText);
   function medianStep({ report, whole }) {
     const stage = report.stages.find((row) => row.stage === whole.stage);
     return stage ? stage.median_wall_ns : null;
@@ -149,7 +153,7 @@ function drawReports(main, { traces: reports, straggler, page }) {
   }
 
   if (traces.length > 1) {
-    addSwitch(rankSwitch, "Rank", traces, first, showTrace);
+    addSwitch(rankSwitch, first.report.role ? "Process" : "Rank", traces, first, showTrace);
   } else {
     showTrace(first);
   }

@@ -119,24 +119,27 @@ static void warn_of_doubts(Arena *arena, TraceDiff *diff, double limit) {
 }
 
 /** A limit that nothing is held against must not pass. */
-static bool check_has_steps(const TraceDiff *diff, Limits limits, Error *error) {
+static bool check_limits_apply(const TraceDiff *diff, Limits limits, Error *error) {
+    if (diff->is_watch && !isinf(limits.device)) {
+        return FAIL(error, "use --fail-wall-above, or compare two captures",
+                    "--fail-above needs the device's work, which a watch does not record");
+    }
     return isinf(limits.wall) || diff->stages.items[0].times.median.before.steps ||
            FAIL(error, "take them with `capture`, or use --fail-above",
                 "--fail-wall-above needs traces with steps");
 }
 
-static Str draw(const Invocation *invocation, const TraceDiff *diff, By by, size_t top,
-                Strings exceeded) {
+static Str draw(const Invocation *invocation, const TraceDiff *diff, size_t top, Strings exceeded) {
     Arena *arena = invocation->arena;
     Format chosen = option_format(invocation);
     if (chosen == FORMAT_JSON || chosen == FORMAT_HTML) {
         Json *json = json_open_report(arena);
-        json_string(json, "by", GROUPINGS[by].word);
+        json_string(json, "by", GROUPINGS[diff->by].word);
         json_strings(json, "exceeded", exceeded);
         diff_json(json, diff);
         return chosen == FORMAT_JSON ? json_close(json) : html_around(arena, json_close(json));
     }
-    Page page = diff_page(arena, diff, by, top);
+    Page page = diff_page(arena, diff, top);
     page.width = option_value(invocation, OPTION_OUTPUT) ? 0 : terminal_width(STDOUT_FILENO);
     return chosen == FORMAT_TEXT ? page_as_text(&page) : page_as_markdown(&page);
 }
@@ -161,7 +164,7 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
     TraceDiff diff;
     bool ok = trace_diff_make(invocation->arena, request, &diff, error);
     progress_end();
-    if (!ok || !check_has_steps(&diff, limits, error)) {
+    if (!ok || !check_limits_apply(&diff, limits, error)) {
         return EXIT_FAILED;
     }
     warn_of_doubts(invocation->arena, &diff, limits.wall);
@@ -169,8 +172,7 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
         print_file_warnings("", diff.warnings);
     }
     Strings exceeded = find_exceeded(invocation->arena, &diff, limits);
-    if (!deliver_result(invocation, draw(invocation, &diff, request.by, top, exceeded), diff.paths,
-                        error)) {
+    if (!deliver_result(invocation, draw(invocation, &diff, top, exceeded), diff.paths, error)) {
         return EXIT_FAILED;
     }
     return exceeded.count ? EXIT_WORK_TO_DO : EXIT_DONE;

@@ -227,9 +227,9 @@ static void give_excess(Sharing *sharing, uint32_t step) {
     int64_t *excess_ns = &sharing->excess_ns[step], all_ns = *excess_ns;
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
         const Stay *wait = &where.waits[cause];
-        // The samples of the ordinary part of the step must not leave a stall behind.
-        int64_t ns =
-            lesser(*excess_ns, greater(wait->ns, part_of(all_ns, wait->ns, where.sampled_ns)));
+        // The samples may miss a tick at each end of a long wait.
+        int64_t missed_ns = wait->ns > where.sampled_ns / 2 ? 2 * (int64_t)SAMPLE_NS : 0;
+        int64_t ns = lesser(*excess_ns, wait->ns + missed_ns);
         if (ns) {
             give(sharing, step, cause, ns);
             charge(sharing, step, cause, wait->use, ns);

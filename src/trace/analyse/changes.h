@@ -35,6 +35,8 @@ typedef struct {
 } StageDiff;
 
 typedef struct {
+    By by;
+    bool is_watch;         ///< Then only the steps' times and the host's functions are known.
     bool has_device;       ///< If not, the times are the operators' own CPU time.
     VEC(StageDiff) stages; ///< Those that both captures have; at least one.
     const char *summary;   ///< A sentence on what changed most; NULL unless it was asked for.

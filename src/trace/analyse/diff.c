@@ -157,6 +157,12 @@ static bool check_same_measure(const Capture *captures, Error *error) {
     const Report *first = &captures[BEFORE].reports.traces.items[0];
     for (Side side = BEFORE; side < SIDE_COUNT; side++) {
         VEC_EACH (report, captures[side].reports.traces) {
+            if (report->is_watch != first->is_watch) {
+                return FAIL(error, "compare two watches, or two captures",
+                            "%s is of a watch, and %s is not",
+                            first->is_watch ? first->path : report->path,
+                            first->is_watch ? report->path : first->path);
+            }
             if (report->has_device != first->has_device) {
                 const Report *with = first->has_device ? first : report;
                 const Report *without = first->has_device ? report : first;
@@ -208,15 +214,18 @@ static const char *describe_stages(Arena *arena, const Capture *capture) {
 static void add_stage(Arena *arena, const Capture *captures, Stage stage, By by, TraceDiff *diff) {
     StageDiff compared = compare_stage(arena, captures, stage, by);
     const Change *device = &compared.device;
-    if (device->before.count && device->after.count) {
+    // A watch has no work, and without steps it has nothing to compare.
+    bool has_before = diff->is_watch ? compared.wall.before.steps : device->before.count;
+    bool has_after = diff->is_watch ? compared.wall.after.steps : device->after.count;
+    if (has_before && has_after) {
         if (stage != WHOLE_TRACE) {
             compared.times = compare_step_times(arena, captures, stage, &diff->warnings);
         }
         VEC_PUSH(arena, diff->stages, compared);
-    } else if (device->before.count || device->after.count) {
+    } else if (has_before || has_after) {
         VEC_PUSH(arena, diff->warnings,
                  format(arena, "only %s has work in %s, which is not compared",
-                        captures[device->before.count ? BEFORE : AFTER].path,
+                        captures[has_before ? BEFORE : AFTER].path,
                         stage == WHOLE_TRACE ? "traces without steps"
                                              : format(arena, "%s steps", stage_name(stage))));
     }
@@ -226,6 +235,17 @@ static bool read_capture(Arena *arena, Capture *capture, ReportRequest reading, 
     Strings paths = {0};
     VEC_PUSH(arena, paths, capture->path);
     return reports_make(arena, paths, reading, &capture->reports, error);
+}
+
+/** The steps of a watch's other processes are not the server's, and would blur the workers'. */
+static void keep_workers(Reports *reports) {
+    size_t kept = 0;
+    VEC_EACH (report, reports->traces) {
+        if (report->role == PROCESS_WORKER) {
+            reports->traces.items[kept++] = *report;
+        }
+    }
+    reports->traces.count = kept ? kept : reports->traces.count;
 }
 
 /** A report's rows are sums over its steps, so one with other steps must be made anew. */
@@ -239,6 +259,7 @@ static bool read_like_batches(Arena *arena, Capture *captures, ReportRequest rea
         if (shares[side].count && !read_capture(arena, &captures[side], reading, error)) {
             return false;
         }
+        keep_workers(&captures[side].reports);
     }
     return true;
 }
@@ -253,6 +274,7 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
         }
         assert(captures[side].reports.traces.count);
         warn_of_traces(arena, &captures[side], diff);
+        keep_workers(&captures[side].reports);
     }
     warn_of_batches(arena, captures, request.stage, &diff->warnings);
     if (!check_same_measure(captures, error) ||
@@ -260,6 +282,12 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
         return false;
     }
     diff->has_device = captures[BEFORE].reports.traces.items[0].has_device;
+    diff->is_watch = captures[BEFORE].reports.is_watch;
+    diff->by = diff->is_watch && request.with_summary ? BY_HOST : request.by;
+    if (diff->is_watch && diff->by != BY_HOST) {
+        return FAIL(error, "leave out --by, or compare two captures", "a watch has no rows by %s",
+                    GROUPINGS[diff->by].word);
+    }
     if (captures[BEFORE].reports.traces.count != captures[AFTER].reports.traces.count) {
         VEC_PUSH(arena, diff->warnings,
                  format(arena, "the number of traces differs: %zu before, and %zu after",
@@ -268,11 +296,11 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
     }
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         if (request.stage == ALL_STAGES || request.stage == stage) {
-            add_stage(arena, captures, stage, request.by, diff);
+            add_stage(arena, captures, stage, diff->by, diff);
         }
     }
     if (request.stage == ALL_STAGES) {
-        add_stage(arena, captures, WHOLE_TRACE, request.by, diff);
+        add_stage(arena, captures, WHOLE_TRACE, diff->by, diff);
     }
     if (diff->stages.count) {
         diff->summary = request.with_summary ? summarize_diff(arena, captures, diff) : NULL;

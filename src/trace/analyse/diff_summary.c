@@ -188,6 +188,11 @@ static const char *describe_work(const Summarizing *work) {
 static const char *describe_host(const Summarizing *work, int64_t host_ns) {
     Arena *arena = work->arena;
     const Sum *place = largest_sum(work, SUM_HOST_PLACES, NULL, host_ns);
+    // Samples always differ a little, so only a function with most of the change is named.
+    if (work->captures[BEFORE].reports.is_watch &&
+        !(place && is_most_of(host_ns, change_ns(&place->change)))) {
+        return NULL;
+    }
     if (!place) {
         return format(arena, "%s is spent %s", more_or_less(arena, host_ns),
                       work->has_device ? "with the device idle" : "outside operators");
@@ -197,14 +202,14 @@ static const char *describe_host(const Summarizing *work, int64_t host_ns) {
                   place_in_words(arena, place->row, NULL));
 }
 
-/** What stalls and compilations add to a mean step. They do not move the median. */
+/** What stalls, collections and compilations add to a mean step. They do not move the median. */
 static int64_t change_by_pauses(const Summarizing *work) {
     Change change = work->stage->wall;
     for (Side side = BEFORE; side < SIDE_COUNT; side++) {
         amount_of(&change, side)->ns = 0;
         VEC_EACH (report, work->captures[side].reports.traces) {
             const int64_t *ns = report->stages[work->stage->stage].ns;
-            amount_of(&change, side)->ns += ns[CAUSE_STALL] + ns[CAUSE_COMPILING];
+            amount_of(&change, side)->ns += ns[CAUSE_STALL] + ns[CAUSE_GC] + ns[CAUSE_COMPILING];
         }
     }
     return change_ns(&change);

@@ -165,13 +165,15 @@ enum {
     /** Of a function's samples. With so many in Python, it is nothing but host work. */
     ALL_HOST_WORK_PERCENT = 75,
     /** A function's share must be this far above chance: by two standard errors of its samples. */
-    SAMPLED_WORK_PERCENT = 8,
+    SAMPLED_WORK_PERCENT = 6,
     /** Stalls in no one function are mostly the machine's noise. */
     UNNAMED_STALL_PERCENT = 10,
     SAMPLED_WAIT_PERCENT = 15,
-    /** A front end works beside the steps, so its code limits the server only from here on. */
+    /** A front end works beside the steps, so its code limits the server only from here on, */
     BUSY_FRONTEND_PERCENT = 80,
     NEVER_IDLE_PERCENT = 95,
+    /** but one function with this much of its time delays every token. */
+    FRONTEND_WORK_PERCENT = 25,
     GIL_PERCENT = 10,
     /** A server's own processes and its clients often share a core for a moment. */
     CPU_STARVED_PERCENT = 25,

@@ -87,7 +87,7 @@ static void add_changes(Page *page, const StageDiff *stage, const char *title, s
     }
 }
 
-Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top) {
+Page diff_page(Arena *arena, const TraceDiff *diff, size_t top) {
     Page page = {.arena = arena};
     if (diff->summary) {
         page_paragraph(&page, "%s", diff->summary);
@@ -102,12 +102,15 @@ Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top) {
         } else {
             page_heading(&page, "A whole trace, since these have no steps");
         }
-        add_total(&page, diff->has_device ? "Device time" : "Operators' CPU time", &stage->device);
+        if (!diff->is_watch) {
+            add_total(&page, diff->has_device ? "Device time" : "Operators' CPU time",
+                      &stage->device);
+        }
         if (stage->busy.before.ns != stage->device.before.ns ||
             stage->busy.after.ns != stage->device.after.ns) {
             add_total(&page, "Busy time, in which work that overlaps counts once", &stage->busy);
         }
-        add_changes(&page, stage, grouping_title(by, diff->has_device), top);
+        add_changes(&page, stage, grouping_title(diff->by, diff->has_device), top);
     }
     return page;
 }
@@ -132,13 +135,13 @@ static void add_total_times(Json *json, const char *key, const Change *change) {
     }
 }
 
-static void add_stage(Json *json, const StageDiff *stage) {
+static void add_stage(Json *json, const StageDiff *stage, bool is_watch) {
     json_object(json, NULL);
     json_string(json, "stage", stage_name(stage->stage));
     json_int(json, "before_steps", stage->device.before.steps, true);
     json_int(json, "after_steps", stage->device.after.steps, true);
-    add_total_times(json, "device", &stage->device);
-    add_total_times(json, "busy", &stage->busy);
+    add_total_times(json, "device", is_watch ? &(Change){0} : &stage->device);
+    add_total_times(json, "busy", is_watch ? &(Change){0} : &stage->busy);
     add_total_times(json, "wall", &stage->wall);
     add_total_times(json, "median_wall", &stage->times.median);
     json_bool(json, "median_is_unrecorded", stage->times.is_unrecorded);
@@ -165,7 +168,7 @@ void diff_json(Json *json, const TraceDiff *diff) {
     json_strings(json, "warnings", diff->warnings);
     json_array(json, "stages");
     VEC_EACH (stage, diff->stages) {
-        add_stage(json, stage);
+        add_stage(json, stage, diff->is_watch);
     }
     json_end(json);
 }

@@ -196,7 +196,11 @@ static Str page_data(Arena *arena, const Reports *reports, size_t top) {
     reports_json(json, reports);
     json_object(json, "page");
     json_int(json, "top", (int64_t)top, true);
-    json_int(json, "first", first_to_show(reports) - reports->traces.items, true);
+    // A page has only the findings of the process that it shows.
+    const Report *first = reports->is_watch && reports->findings.count
+                              ? reports->findings.items[0].report
+                              : first_to_show(reports);
+    json_int(json, "first", first - reports->traces.items, true);
     json_string(json, "note", reports->note);
     json_array(json, "traces");
     VEC_EACH (report, reports->traces) {

@@ -34,7 +34,7 @@ Str reports_as_html(Arena *arena, const Reports *reports, size_t top);
 Str html_around(Arena *arena, Str data);
 
 /** For each stage, its totals and the `top` largest changes. */
-Page diff_page(Arena *arena, const TraceDiff *diff, By by, size_t top);
+Page diff_page(Arena *arena, const TraceDiff *diff, size_t top);
 
 /** Adds the fields of a diff, with all its rows, to an open object. */
 void diff_json(Json *json, const TraceDiff *diff);

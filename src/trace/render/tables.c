@@ -9,6 +9,15 @@ static const char *busy_title(const Report *report) {
     return report->has_device ? "Device busy" : "In operators";
 }
 
+/** A watch does not know the work, which is not to say that there is none. */
+static void add_work_cell(Table *table, const Report *report, int64_t ns) {
+    table_cell(table, report->is_watch ? NULL : time_text(table->arena, ns));
+}
+
+static void add_count_cell(Table *table, int64_t count) {
+    table_cell(table, count == UNKNOWN ? NULL : number_text(table->arena, count));
+}
+
 static int compare_slowest(const void *left, const void *right) {
     const StepRow *a = left, *b = right;
     return a->wall_ns != b->wall_ns ? COMPARE(b->wall_ns, a->wall_ns)
@@ -34,14 +43,20 @@ void add_step_table(Page *page, const Report *report, size_t top) {
     table_column(table, COLUMN_NUMBER, "Length");
     table_column(table, COLUMN_NUMBER, "Work");
     table_column(table, COLUMN_NUMBER, busy_title(report));
+    table_column(table, COLUMN_EXTRA_NUMBER, "Requests");
+    table_column(table, COLUMN_EXTRA_NUMBER, "Tokens");
+    table_column(table, COLUMN_EXTRA_NUMBER, "Context");
     for (size_t i = 0; i < shown; i++) {
         const StepRow *step = &steps.items[i];
         table_cell(table, step->label);
         table_cell(table, stage_name(step->stage));
         table_time(table, step->start_ns);
         table_time(table, step->wall_ns);
-        table_time(table, step->device_ns);
-        table_time(table, step->busy_ns);
+        add_work_cell(table, report, step->device_ns);
+        add_work_cell(table, report, step->busy_ns);
+        add_count_cell(table, step->batch.tokens == UNKNOWN ? UNKNOWN : step->requests);
+        add_count_cell(table, step->batch.tokens);
+        add_count_cell(table, step->batch.context_tokens);
     }
     if (steps.count > shown) {
         table_cell(table, format(page->arena, "(%zu more)", steps.count - shown));
@@ -64,14 +79,15 @@ static size_t common_folder_length(const Reports *reports) {
 static void add_rank_row(Table *table, const Report *report, size_t folder_length,
                          bool is_straggler) {
     int64_t steps = (int64_t)report->steps.count;
-    table_cell(table, report->rank != UNKNOWN  ? number_text(table->arena, report->rank)
-                      : report->pid != UNKNOWN ? report_title(table->arena, report)
-                                               : "?");
+    table_cell(table, report->rank != UNKNOWN ? number_text(table->arena, report->rank)
+                      : report->pid != UNKNOWN || report->role != PROCESS_WORKER
+                          ? report_title(table->arena, report)
+                          : "?");
     table_cell(table, steps ? number_text(table->arena, steps) : NULL);
     table_cell(table, steps ? time_text(table->arena, report->verdict.wall_ns) : NULL);
-    table_time(table, report->busy_ns);
-    table_time(table, report->idle_ns);
-    table_time(table, report->collective_ns);
+    add_work_cell(table, report, report->busy_ns);
+    add_work_cell(table, report, report->idle_ns);
+    add_work_cell(table, report, report->collective_ns);
     table_cell(table, report->has_device ? time_text(table->arena, report->exposed_ns) : NULL);
     table_cell(table, is_straggler ? "straggler" : NULL);
     table_cell(table, report->path + folder_length);

@@ -28,6 +28,11 @@ static Total without_pauses(const Search *search, const Total *work) {
     return steady;
 }
 
+/** No one can edit such code. */
+static bool is_generated(const Search *search, const Total *work) {
+    return work->stack && trace_innermost(search->trace, work->stack)->compiled == work->stack;
+}
+
 /** The costs between steps that are each a small part make one finding together, in host_gap.c. */
 static bool stands_alone(const Search *search, const Total *work, int64_t gap_ns) {
     bool is_in_gap = work->between_ns > work->ns / 2;
@@ -36,10 +41,9 @@ static bool stands_alone(const Search *search, const Total *work, int64_t gap_ns
     }
     bool is_distinct = !is_in_gap || work->between_ns > gap_ns / INNER_FUNCTION_PARTS;
     const Innermost *in = trace_innermost(search->trace, work->stack);
-    bool is_generated = in->compiled && in->compiled == work->stack; // No one can edit that.
     // A model's code calls operators, and recording those takes time just outside them.
     bool is_doubtful = search_is_inflated(search, work) || in->module;
-    return is_distinct && !is_generated &&
+    return is_distinct && !is_generated(search, work) &&
            (!is_doubtful || search_is_share(search, work->ns, LONE_FUNCTION_PERCENT));
 }
 
@@ -87,33 +91,33 @@ static Finding word_sampled(const Search *search, const Total *work, const char 
     };
 }
 
-/** NULL if the front end has time to spare. */
+/** NULL if the front end has time to spare, and no one function takes much of it. */
 static const char *describe_frontend(const Search *search, const Total *largest) {
     const Verdict *verdict = search->verdict;
     int64_t busy_ns = verdict_true_ns(verdict) - verdict->ns[CAUSE_REQUESTS];
-    const char *part = largest->ns > verdict->ns[CAUSE_HOST_WORK] / 2 ? "most" : "much";
-    if (search_is_share(search, busy_ns, NEVER_IDLE_PERCENT)) {
-        return format(search->arena, "is never idle; %s is", part);
+    if (search_is_share(search, busy_ns, BUSY_FRONTEND_PERCENT)) {
+        return format(search->arena, "is %s idle; %s is",
+                      search_is_share(search, busy_ns, NEVER_IDLE_PERCENT) ? "never" : "seldom",
+                      largest->ns > verdict->ns[CAUSE_HOST_WORK] / 2 ? "most" : "much");
     }
-    return search_is_share(search, busy_ns, BUSY_FRONTEND_PERCENT)
-               ? format(search->arena, "is seldom idle; %s is", part)
-               : NULL;
+    return search_is_sampled_share(search, largest->ns, FRONTEND_WORK_PERCENT) ? "is busy in"
+                                                                               : NULL;
 }
 
 static void find_sampled_work(Search *search) {
+    bool is_frontend = search->trace->watch->role == PROCESS_FRONTEND;
     VEC_EACH (work, search->totals) {
-        if (work->cause != CAUSE_HOST_WORK || !work->code ||
+        if (work->cause != CAUSE_HOST_WORK || !work->code || is_generated(search, work) ||
             !search_is_sampled_share(search, work->ns, SAMPLED_WORK_PERCENT)) {
             continue;
         }
-        if (search->trace->watch->role == PROCESS_FRONTEND) {
-            const char *start = describe_frontend(search, work);
-            if (start) {
-                search_report(search, word_sampled(search, work, start));
-            }
-            return;
+        const char *start = is_frontend ? describe_frontend(search, work) : "is busy in";
+        if (start) {
+            search_report(search, word_sampled(search, work, start));
         }
-        search_report(search, word_sampled(search, work, "spends its time in"));
+        if (is_frontend) {
+            return; // Without its largest cost, it has time to spare.
+        }
     }
 }
 
