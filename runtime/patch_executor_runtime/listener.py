@@ -1,6 +1,7 @@
 """The thread that keeps a live process's status in the control folder, and looks for requests."""
 
 import atexit
+import importlib
 import os
 import sys
 import threading
@@ -32,6 +33,16 @@ STEADY_SECONDS, STEADY_GAP_SECONDS = 0.5, 0.3
 # Of the time for which steps have been steady. A load that is new may be a lone request.
 MOST_TIMED_SHARE = 1 / 3
 OUR_GAPS = (State.STARTING, State.WRITING, State.DONE)  # In these, or just before, we held it up.
+# Compiling these together would add some 20 ms to one step, so they are imported with pauses.
+WATCH_MODULES = ("procfs", "usage", "tracing", "sampler", "tracefile", "slices")
+IMPORT_PAUSE_SECONDS = 0.015
+
+
+def import_watch_slowly() -> None:
+    for name in WATCH_MODULES:
+        if f"{__package__}.{name}" not in sys.modules:
+            importlib.import_module(f".{name}", __package__)
+            clock.sleep(IMPORT_PAUSE_SECONDS)
 
 
 class Listener:
@@ -200,6 +211,7 @@ class Listener:
     def observer_for(self, request: Request, folder: str) -> Observer:
         agent, publish = self.agent, self.publish_for_capture
         if request.watch:
+            import_watch_slowly()
             from .watch import Watch
 
             return Watch(request, folder, self.reporter, publish, agent.role, agent.section)

@@ -7,20 +7,31 @@ import time
 from typing import Optional
 
 LIBC = ctypes.PyDLL(None)  # Unlike os.read, its functions keep the lock.
+LIBC.pread.argtypes = ctypes.c_int, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_long
 LONGEST_FILE = 1024
+BUFFER = ctypes.c_char * (LONGEST_FILE + 1)
+# Opening a file of /proc costs several times as much as reading it, so a few stay open for a while.
+MOST_OPEN_FILES = 8
+OPEN_FILES: dict[str, int] = {}
 
 
 def read_small_file(path: str) -> bytes:
-    """Empty if it cannot be read. Use it only for files that never block."""
-    descriptor = LIBC.open(os.fsencode(path), os.O_RDONLY | os.O_CLOEXEC)
-    if descriptor < 0:
-        return b""
-    try:
-        content = ctypes.create_string_buffer(LONGEST_FILE)
-        LIBC.read(descriptor, content, ctypes.c_size_t(LONGEST_FILE - 1))
-        return content.value
-    finally:
-        LIBC.close(descriptor)
+    """Empty if it cannot be read. It is for one thread, and for files that never block."""
+    if path not in OPEN_FILES:
+        if len(OPEN_FILES) >= MOST_OPEN_FILES:
+            LIBC.close(OPEN_FILES.popitem()[1])
+        descriptor = LIBC.open(os.fsencode(path), os.O_RDONLY | os.O_CLOEXEC)
+        if descriptor < 0:
+            return b""
+        OPEN_FILES[path] = descriptor
+    content = BUFFER()
+    LIBC.pread(OPEN_FILES[path], content, LONGEST_FILE, 0)
+    return content.value
+
+
+def close_files() -> None:
+    while OPEN_FILES:
+        LIBC.close(OPEN_FILES.popitem()[1])
 
 
 def cpu_ns(thread: int) -> Optional[int]:

@@ -73,8 +73,8 @@ class Sampler:
                 self.seen[thread] = last
             elif cpu_ns is not None:
                 clocks[thread] = cpu_ns
-                # If its operator has just ended, it is already waiting for the lock that we hold.
-                runnable[thread] = procfs.is_runnable(thread) or procfs.cpu_ns(thread) != cpu_ns
+                # This comes before the stacks, as it will block on our lock once its operator ends.
+                runnable[thread] = procfs.cpu_ns(thread) != cpu_ns or procfs.is_runnable(thread)
         stacks = dict(zip(clocks, self.stacks_of([threads[thread] for thread in clocks])))
         states = {
             thread: PYTHON if is_between_calls(stack) else NATIVE if runnable[thread] else BLOCKED

@@ -18,7 +18,7 @@ import sys
 import threading
 from typing import Any, Callable, NamedTuple, Optional
 
-from . import clock, garbage
+from . import clock, garbage, procfs
 from .cgroup import tightest_quota
 from .sampler import Sample, Sampler
 from .stacks import FrameNames
@@ -111,6 +111,7 @@ class Slices:
         self.interval, self.collections = SwitchInterval(), garbage.CollectionLog()
         self.sampler, self.names, self.chance = Sampler(), FrameNames(), random.Random()
         self.usage, self.waits = Usage(), CoreWaits(tightest_quota(), self.start)
+        procfs.close_files()
         self.main_thread = native_id(threading.main_thread()) or os.getpid()
         self.count, self.cycle = 0, max(2, math.ceil(seconds / TICK_SECONDS / MOST_TICKS))
         self.own_ticks: list[Tick] = []
@@ -120,9 +121,10 @@ class Slices:
         self.has_stacks: bool = getattr(sys, "_is_gil_enabled", lambda: True)()
 
     def restore(self) -> None:
-        """Leaves the interpreter as it was."""
+        """Leaves the process as it was."""
         self.interval.restore()
         self.collections.stop()
+        procfs.close_files()
 
     def record_next(self, is_over: Callable[[], bool]) -> None:
         self.count += 1
@@ -138,6 +140,7 @@ class Slices:
             self.write()
             self.own_ticks += self.take_ticks(clock.now(), is_short, is_over)
         self.usage.read(is_own_interval=not is_short)
+        procfs.close_files()  # Some may be of threads that have ended.
 
     def take_ticks(self, start: float, is_short: bool, is_over: Callable[[], bool]) -> list[Tick]:
         """A sample is due in the middle of its tick. A late one stands for all that it missed."""

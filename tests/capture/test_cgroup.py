@@ -3,9 +3,16 @@
 from pathlib import Path
 
 import pytest
+from patch_executor_runtime import procfs
 from patch_executor_runtime.cgroup import tightest_quota
 from patch_executor_runtime.usage import CoreWaits
 from support import write
+
+
+@pytest.fixture(autouse=True)
+def close_files():
+    yield
+    procfs.close_files()
 
 
 def mount(root, place, system):

@@ -28,10 +28,11 @@ from patch_executor_runtime.timeline import Timeline
 
 
 @pytest.fixture(autouse=True)
-def keep_interval():
+def tidy_up():
     own = get_microseconds()
     yield
     set_microseconds(own)
+    procfs.close_files()
 
 
 @pytest.fixture

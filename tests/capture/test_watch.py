@@ -39,8 +39,16 @@ def work():
 def batch(prompt):
     return {"requests": 2, "tokens": len(prompt), "preempted": False, "text": prompt}
 
+def readlink(path):
+    try:
+        return os.readlink(path)
+    except OSError:
+        return ""
+
 def state():
-    return [sys.getswitchinterval(), len(gc.callbacks), threading.active_count()]
+    links = [readlink(it.path) for it in list(os.scandir("/proc/self/fd"))]
+    files = [link for link in links if "/task/" in link]
+    return [sys.getswitchinterval(), len(gc.callbacks), files, threading.active_count()]
 
 def ours(name):
     return sys.modules[next(it for it in sys.modules if it.startswith("_patch_")) + "." + name]
@@ -184,7 +192,7 @@ def test_a_forked_child_is_as_it_was_and_can_be_watched_itself(start):
         running.process.terminate()
         running.result()
     child = server.ask("child")
-    assert until(lambda: read_json("state"))[:2] == server.first_state[:2]
+    assert until(lambda: read_json("state"))[:3] == server.first_state[:3]
     until(lambda: len(list(Path("control").glob("process-*"))) == 2)
     (trace,) = report("watch", "--control=control", "--seconds=0.7", f"--pid={child}")["traces"]
     assert [it["id"] for it in whole(trace)["patchExecutor"]["watch"]["threads"]] == [child]
