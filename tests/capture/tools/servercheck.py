@@ -1,7 +1,7 @@
-"""Checks that captures do not change generated servers: servercheck.py FIRST_SEED END_SEED
+"""Checks that captures and watches change no generated server: servercheck.py FIRST_SEED END_SEED
 
-Run it with a Python that has PyTorch. Each server runs patched and under captures, and then
-unpatched for as many steps. Both runs must see the same.
+Run it with a Python that has PyTorch. Each server runs patched, under a watch and captures, and
+then unpatched for as many steps. Both runs must see the same.
 servers/shapes.py says which server a seed gives.
 """
 
@@ -111,28 +111,42 @@ class Run:
             time.sleep(0.02)
 
     def start_capture(self, *options: str) -> "subprocess.Popen[str]":
-        command = [str(self.program), "capture", "--control=control", "--format=json"]
+        return self.start("capture", "--timeout=60", *self.shape["flags"], *options)
+
+    def start(self, *command: str) -> "subprocess.Popen[str]":
         return subprocess.Popen(
-            [*command, "--timeout=60", *self.shape["flags"], *options],
+            [str(self.program), *command, "--control=control", "--format=json"],
             cwd=self.folder,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
         )
 
+    def check_nothing_is_left(self) -> None:
+        later = len(self.seen("request")) + 1
+
+        def states(kind: str) -> list[bool]:
+            return [state for number, state in self.seen(kind) if number >= later]
+
+        self.wait_until("went on", lambda: len(states("profiled")) >= 6)
+        if any(states("profiled")):
+            raise Harm("a profiler is left running")
+        if any(states("changed")):
+            raise Harm("the switch interval or the garbage collector is left changed")
+
+    def watch(self) -> None:
+        """It is long enough for a slice of each kind."""
+        process = self.start("watch", "--seconds=0.5")
+        report = json.loads(process.communicate()[0])
+        if process.returncode:
+            raise Harm(f"the watch failed: {report['error']['message']}")
+
     def capture(self) -> str:
-        """Returns the error's message, if there was one. Afterwards no profiler may be running."""
+        """Returns the error's message, if there was one."""
         size = self.launcher.peak_megabytes()
         process = self.start_capture("--steps=6")
         report = json.loads(process.communicate()[0])
-        later = len(self.seen("request")) + 1
-
-        def states() -> list[bool]:
-            return [state for number, state in self.seen("profiled") if number >= later]
-
-        self.wait_until("went on", lambda: len(states()) >= 6)
-        if any(states()):
-            raise Harm("a profiler is left running")
+        self.check_nothing_is_left()
         traces = report.get("traces", [])
         if process.returncode:
             notes = [note for trace in traces for note in trace["notes"]]
@@ -189,6 +203,7 @@ def capture_first(run: Run) -> str:
 
 def run_with_captures(run: Run) -> tuple[int, str]:
     run.wait_until("began", lambda: run.seen("step") and list(run.folder.glob("control/process*")))
+    run.watch()
     has_profiler = run.shape["kind"] == "frozen-profiler"
     outcome = capture_beside_its_profiler(run) if has_profiler else capture_first(run)
     error = run.capture()
@@ -204,10 +219,12 @@ def run_with_captures(run: Run) -> tuple[int, str]:
             return is_over or any(on for _, on in run.seen("profiled")[before:])
 
         run.wait_until("recorded", has_recorded)
+    else:
+        last, before = run.start("watch", "--seconds=600"), len(run.seen("changed"))
+        run.wait_until("was watched", lambda: any(it for _, it in run.seen("changed")[before:]))
     (run.folder / "end").touch()
     status = run.launcher.wait()
-    if last:
-        last.communicate()
+    last.communicate()
     return status, outcome
 
 

@@ -5,6 +5,7 @@ It serves until a file `end` appears, or for as many steps as `limit` says.
 
 import asyncio
 import ctypes
+import gc
 import itertools
 import json
 import os
@@ -30,6 +31,7 @@ model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Lin
 served = threading.Event()
 once = {"own profiler", "traffic"}
 behaviour: Plain
+first_interpreter: list[float]
 
 
 def see(kind: str, *what: Any) -> None:
@@ -57,6 +59,11 @@ def handlers() -> list[str]:
     return [getattr(handler, "__qualname__", str(handler)) for handler in found]
 
 
+def interpreter() -> list[float]:
+    """What a watch changes for a while."""
+    return [sys.getswitchinterval(), len(gc.callbacks), gc.isenabled()]
+
+
 def compute(number: int) -> float:
     with torch.no_grad():
         return float(model(torch.full((4, 8), float(number))).sum())
@@ -67,7 +74,8 @@ def fork(number: int) -> None:
     if not child:
         signal.alarm(30)
         # This also runs the destructors of C++, as a child does that returns from its program.
-        ctypes.PyDLL(None).exit(1 if is_profiled() or not compute(number) else 0)
+        is_changed = is_profiled() or interpreter() != first_interpreter
+        ctypes.PyDLL(None).exit(1 if is_changed or not compute(number) else 0)
     see("step", number, "child", os.waitpid(child, 0)[1])
 
 
@@ -107,6 +115,7 @@ def requests() -> Iterator[int]:
                 time.sleep(pause)
         time.sleep(0 if "limit" in SHAPE else 0.005)
         see("request", number, stage_of(number))
+        see("changed", number, interpreter() != first_interpreter)
         yield number
         behaviour.after_request(number)
 
@@ -128,8 +137,9 @@ async def serve_overlapping() -> None:
 
 
 def serve() -> None:
-    global behaviour
+    global behaviour, first_interpreter
     behaviour = BEHAVIOURS[SHAPE["kind"]](is_timed="limit" not in SHAPE)
+    first_interpreter = interpreter()
     if SHAPE["steps"] == "asyncio":
         asyncio.run(serve_overlapping())
     elif SHAPE["steps"] == "pool":
