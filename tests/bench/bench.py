@@ -12,6 +12,7 @@ import patching
 import reporting
 import scanning
 import tracing
+import watching
 import windowing
 
 SECTIONS = {
@@ -21,6 +22,9 @@ SECTIONS = {
     "function": scanning.for_a_function,
     "window": windowing.outside,
     "live": capturing.live,
+    "watch": watching.small_server,
+    "watch-hour": watching.hour,
+    "watch-vllm": watching.beside_py_spy,
     "graphs": noting.graphs,
     "check": tracing.check,
     "layers": tracing.layers,
@@ -44,6 +48,7 @@ def main() -> None:
     parser.add_argument("--vllm", help="a folder that holds the package vllm, to search in")
     parser.add_argument("--python", help="a Python with PyTorch; ./dev gives its own")
     parser.add_argument("--peers", help="the folder with ast-grep and a Python that has LibCST")
+    parser.add_argument("--cache", type=Path, help="where ./dev has installed vLLM and py-spy")
     options = parser.parse_args()
     if not options.script:
         print("The replaced script is left out; give its path with --script.")

@@ -18,7 +18,8 @@ def step() -> None:
 
 
 def now() -> dict[str, float]:
-    return {"wall": time.time(), "CPU": time.process_time()}
+    own, whole = time.thread_time(), time.process_time()
+    return {"wall": time.time(), "CPU": whole, "other threads": whole - own}
 
 
 def profile_bare(steps: int) -> list[dict[str, float]]:

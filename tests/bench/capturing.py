@@ -17,7 +17,7 @@ from windowing import ENGINE
 
 ROUNDS = 11
 STEPS = 10
-Instant = dict[str, float]  # By the clocks "wall" and "CPU".
+Instant = dict[str, float]  # By the clocks "wall", "CPU" and "other threads".
 Server = subprocess.Popen[str]
 
 
