@@ -68,13 +68,29 @@ static IntervalSet starved_times(Arena *arena, const Watch *watch) {
     return interval_set_of(arena, times);
 }
 
+/** A scheduler spins while its workers run, and loses nothing if it is queued then. */
+static int64_t percent_needing_a_core(const Sharing *sharing) {
+    const Watch *watch = sharing->trace->watch;
+    int64_t all_ns = 0, busy_ns = 0;
+    Slice slice;
+    for (Slices slices = slices_of(sharing->profile, watch->thread, watch->time);
+         watch->role == PROCESS_SCHEDULER && slices_next(&slices, &slice);) {
+        const SampleUse *use = &sharing->uses[slice.segment.stack];
+        int64_t ns = use->cause == CAUSE_REQUESTS ? 0 : sample_weight(sharing->profile, &slice);
+        all_ns += ns;
+        busy_ns += use->is_listed ? 0 : ns;
+    }
+    return all_ns ? part_of(100, busy_ns, all_ns) : 100;
+}
+
 static void give_measured(Sharing *sharing) {
+    int64_t percent = percent_needing_a_core(sharing);
     for (uint32_t i = 0; i < sharing->profile->steps.count; i++) {
         Interval time = sharing->account->steps[i].time = sharing->profile->steps.items[i].time;
         sharing->rest_ns[i] = length_of(time);
         give(sharing, i, CAUSE_GC, interval_set_overlap(&sharing->profile->collections, time));
-        give(sharing, i, CAUSE_CPU_STARVED,
-             lesser(sharing->rest_ns[i], interval_set_overlap(&sharing->starved, time)));
+        int64_t starved_ns = part_of(interval_set_overlap(&sharing->starved, time), percent, 100);
+        give(sharing, i, CAUSE_CPU_STARVED, lesser(sharing->rest_ns[i], starved_ns));
     }
 }
 
@@ -181,6 +197,8 @@ static Whereabouts whereabouts_of(Sharing *sharing, uint32_t step) {
             continue;
         }
         SampleUse use = sharing->uses[stack];
+        ns = greater(
+            0, ns - (use.is_listed ? 0 : interval_set_overlap(&sharing->starved, slice.time)));
         where.sampled_ns += ns;
         if (use.is_listed) {
             add_stay(&where.waits[use.cause], use, ns);

@@ -73,10 +73,12 @@ bool search_is_share(const Search *search, int64_t ns, int percent) {
 }
 
 bool search_is_sampled_share(const Search *search, int64_t ns, int percent) {
-    // A shortage of CPU must not hide the code that uses it up.
-    int64_t whole_ns = search_whole_ns(search) - search->verdict->ns[CAUSE_CPU_STARVED];
-    double share = (double)lesser(ns, whole_ns) / (double)greater(1, whole_ns);
-    double samples = (double)search->account->sampled_ns / SAMPLE_NS;
+    // A shortage of CPU must not hide the code that uses it up, and it lengthens collectives too.
+    const int64_t *causes = search->verdict->ns;
+    int64_t running_ns = search_whole_ns(search) - causes[CAUSE_CPU_STARVED];
+    int64_t whole_ns = greater(1, running_ns - causes[CAUSE_COMMUNICATION]);
+    double share = (double)lesser(ns, whole_ns) / (double)whole_ns;
+    double samples = (double)part_of(search->account->sampled_ns, whole_ns, running_ns) / SAMPLE_NS;
     double margin = share - percent / 100.0; // It must be two standard errors.
     return share * samples * SAMPLE_NS >= SHORTEST_SAMPLED_NS && margin > 0 &&
            margin * margin * samples >= 4 * share * (1 - share);

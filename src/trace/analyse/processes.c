@@ -40,7 +40,7 @@ static void drop_small_findings(Report *report) {
     size_t kept = 0;
     VEC_EACH (finding, report->findings) {
         int percent =
-            finding->kind == FINDING_other_process ? SAMPLED_WAIT_PERCENT : LEAST_FINDING_PERCENT;
+            finding->kind == FINDING_other_process ? SAMPLED_WAIT_PERCENT : LONG_STALLS_PERCENT;
         if (finding->share * 100 >= percent) {
             report->findings.items[kept++] = *finding;
         }

@@ -164,8 +164,13 @@ enum {
     UNUSUAL_FACTOR = 3,
     /** Of a function's samples. With so many in Python, it is nothing but host work. */
     ALL_HOST_WORK_PERCENT = 75,
-    /** A function's share must be this far above chance: by two standard errors of its samples. */
+    /** A function must exceed this by two standard errors. Those of a healthy model reach 5%, */
     SAMPLED_WORK_PERCENT = 6,
+    /** but a scheduler runs no model. */
+    SCHEDULER_WORK_PERCENT = 3,
+    /** Every client notices a pause this long, so a few of them are a finding from 1% on. */
+    LONG_STALL_NS = 150000000,
+    LONG_STALLS_PERCENT = 1,
     /** Stalls in no one function are mostly the machine's noise. */
     UNNAMED_STALL_PERCENT = 10,
     SAMPLED_WAIT_PERCENT = 15,

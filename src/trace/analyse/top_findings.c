@@ -59,7 +59,7 @@ void top_findings_choose(Arena *arena, Reports *reports) {
     VEC_EACH (report, reports->traces) {
         VEC_EACH (finding, report->findings) {
             TopFinding top = weigh(report, finding);
-            if (finding->stage == report->verdict.stage ||
+            if (finding->stage == report->verdict.stage || report->is_watch ||
                 top.weight * 100 >= LEAST_FINDING_PERCENT) {
                 VEC_PUSH(&scratch, all, top);
             }

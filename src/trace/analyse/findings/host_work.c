@@ -106,9 +106,11 @@ static const char *describe_frontend(const Search *search, const Total *largest)
 
 static void find_sampled_work(Search *search) {
     bool is_frontend = search->trace->watch->role == PROCESS_FRONTEND;
+    int percent = search->trace->watch->role == PROCESS_SCHEDULER ? SCHEDULER_WORK_PERCENT
+                                                                  : SAMPLED_WORK_PERCENT;
     VEC_EACH (work, search->totals) {
         if (work->cause != CAUSE_HOST_WORK || !work->code || is_generated(search, work) ||
-            !search_is_sampled_share(search, work->ns, SAMPLED_WORK_PERCENT)) {
+            !search_is_sampled_share(search, work->ns, percent)) {
             continue;
         }
         const char *start = is_frontend ? describe_frontend(search, work) : "is busy in";

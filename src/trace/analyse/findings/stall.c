@@ -116,7 +116,7 @@ static Finding word(const Search *search, const Stalls *stalls) {
 }
 
 /** A watch knows the collections and the quota, so the stalls of each function are a finding. */
-static Finding word_sampled(const Search *search, const Total *total) {
+static void report_sampled(Search *search, const Total *total) {
     Arena *arena = search->arena;
     int64_t count = 0, longest_ns = 0, line = search_line(search, total);
     VEC_EACH (charge, search->account->charges) {
@@ -126,7 +126,10 @@ static Finding word_sampled(const Search *search, const Total *total) {
             longest_ns = greater(longest_ns, charge->ns);
         }
     }
-    return (Finding){
+    int percent = !total->code                  ? UNNAMED_STALL_PERCENT
+                  : longest_ns >= LONG_STALL_NS ? LONG_STALLS_PERCENT
+                                                : LEAST_FINDING_PERCENT;
+    Finding finding = {
         .claims[CAUSE_STALL] = total->ns,
         .count = count,
         .code = total->code,
@@ -140,15 +143,16 @@ static Finding word_sampled(const Search *search, const Total *total) {
         .advice = total->code ? "See what that code does only now and then."
                               : "See whether something else uses the machine or the device.",
     };
+    if (search_is_share(search, total->ns, percent)) {
+        search_report(search, finding);
+    }
 }
 
 void find_stall(Search *search) {
     if (search->trace->watch) {
         VEC_EACH (total, search->totals) {
-            int percent = total->code ? LEAST_FINDING_PERCENT : UNNAMED_STALL_PERCENT;
-            if (total->cause == CAUSE_STALL && total->ns >= SHORTEST_SAMPLED_NS &&
-                search_is_share(search, total->ns, percent)) {
-                search_report(search, word_sampled(search, total));
+            if (total->cause == CAUSE_STALL && total->ns >= SHORTEST_SAMPLED_NS) {
+                report_sampled(search, total);
             }
         }
         return;
