@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from serving import CONTROL, capture, running, steps_in, wait_until
 from support import ROOT, read_trace, report, run
+from watching import assert_first_finding, causes, watch
 
 pytestmark = pytest.mark.serving
 
@@ -163,3 +164,63 @@ def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_pat
     assert len(lines) == 4
     text = run("trace", "report", with_lines, "--top", 999).out
     assert re.search(r"aten::mm +\S*Linear +\S*modeling_llama.py:\d+\n +query_states = self", text)
+
+
+# Python imports this as the server starts. The file `plant` names the fault that is on.
+PLANTED = """
+import itertools, threading, time
+from pathlib import Path
+from transformers.generation.continuous_batching.continuous_api import ContinuousBatchProcessor
+
+prepare, steps, recent = ContinuousBatchProcessor.prepare_next_batch, itertools.count(1), []
+fault = ""
+
+def rank_waiting_requests():
+    sum(range(400_000))
+
+def flush_logs():
+    time.sleep(0.2)
+
+def pack_blocks():
+    global fault
+    while True:
+        fault = Path("plant").read_text()
+        for block in range(400_000 if fault == "thread" else 0):
+            block *= block
+        time.sleep(0.001 if fault == "thread" else 0.1)
+
+def planted_prepare(self):
+    if fault == "scheduler":
+        rank_waiting_requests()
+    if fault == "stall" and next(steps) % 150 == 0:
+        flush_logs()
+    if fault == "garbage":
+        recent.append(list(map(list, [()] * 4000)))
+        del recent[:-60]
+    return prepare(self)
+
+ContinuousBatchProcessor.prepare_next_batch = planted_prepare
+threading.Thread(target=pack_blocks, daemon=True).start()
+"""
+FAULTS = {
+    "scheduler": ("host-work", "rank_waiting_requests"),
+    "stall": ("stall", "flush_logs"),
+    "garbage": ("gc", ""),
+    "thread": ("gil", "pack_blocks"),
+}
+
+
+def test_watch_gives_each_planted_fault_as_its_first_finding(serve_python, tiny_model, tmp_path):
+    site, plant = tmp_path / "site", Path("plant")
+    copy_transformers(serve_python, site)
+    run("--package", "transformers", "--root", site, "--in-place", "--patch", "live")
+    (site / "sitecustomize.py").write_text(PLANTED)
+    plant.touch()
+    with transformers_serve(serve_python, tiny_model, site) as ask:
+        ask("Hello")
+        with traffic(ask):
+            healthy = watch(CONTROL, "--seconds=3")
+            assert healthy["traces"][0]["steps"] and set(causes(healthy)) <= {("cpu-starved", "")}
+            for fault, cause in FAULTS.items():
+                plant.write_text(fault)
+                assert_first_finding(CONTROL, *cause)

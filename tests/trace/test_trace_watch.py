@@ -133,7 +133,7 @@ def test_a_thread_that_holds_the_lock_is_named_and_the_true_step_is_given():
     worker(wait_for_lock)
     result = read()
     (finding,) = result["findings"]
-    assert (finding["kind"], finding["code"], finding["line"]) == ("gil", "kv.py(3): pack_blocks", 6)
+    assert causes() == [("gil", "pack_blocks")] and finding["line"] == 6
     assert "thread 701" in finding["evidence"]
     decode = next(it for it in result["traces"][0]["stages"] if it["stage"] == "decode")
     assert decode["median_wall_ns"] == pytest.approx(24 * MS, rel=0.05)
@@ -253,8 +253,8 @@ def test_a_diff_compares_the_workers_true_steps_and_names_the_function():
     assert stage["median_wall"]["percent"] == pytest.approx(50, abs=2)
     assert stage["median_is_unrecorded"] and stage["device"] is None
     assert stage["rows"][0]["name"].endswith("rank")
-    assert "a watch does not" in run("trace", "diff", "before", "watch", "--fail-above=5", code=1).err
-    assert "no rows by op" in run("trace", "diff", "before", "watch", "--by=op", code=1).err
+    for option, words in ("--fail-above=5", "a watch does not"), ("--by=op", "no rows by op"):
+        assert words in run("trace", "diff", "before", "watch", option, code=1).err
     assert "is of a watch" in run("trace", "diff", "watch", capture(), code=1).err
 
 

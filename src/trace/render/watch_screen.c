@@ -2,6 +2,8 @@
 
 #include "trace/render/sentences.h"
 
+#include <assert.h>
+
 static const char *processes_in_words(Arena *arena, const Reports *reports) {
     Strings parts = {0};
     for (ProcessRole role = PROCESS_ROLE_COUNT; role-- > 0;) {
@@ -13,6 +15,7 @@ static const char *processes_in_words(Arena *arena, const Reports *reports) {
             VEC_PUSH(arena, parts, count_text(arena, count, role_in_words(role)));
         }
     }
+    assert(parts.count);
     const char *last = parts.items[--parts.count];
     return parts.count ? format(arena, "%s and %s", strings_join(arena, parts, ", "), last) : last;
 }

@@ -142,7 +142,7 @@ def install():
     def planted_finish(self, scheduled, *arguments):
         if "statistics" in active:
             record_statistics()
-        if "hiccups" in active and scheduled.num_scheduled_tokens and random.random() < 0.03:
+        if "hiccups" in active and scheduled.num_scheduled_tokens and random.random() < 0.05:
             hiccup(time.monotonic() - self.scheduled_at)
         return finish(self, scheduled, *arguments)
 
