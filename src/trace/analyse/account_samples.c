@@ -123,10 +123,11 @@ static void find_excesses(Sharing *sharing) {
     for (uint32_t i = 0; i < sharing->profile->steps.count; i++) {
         StepAccount *step = &sharing->account->steps[i];
         int64_t predicted_ns = sharing->predictions[i].ns;
-        // A delay in the queue is learnt at the sampler's next tick.
+        // A delay in the queue is learnt at the sampler's next tick, and leaves the caches cold.
         Interval after = {step->time.end, step->time.end + SAMPLE_NS};
         int64_t excess_ns = sharing->rest_ns[i] - predicted_ns;
-        int64_t sure_ns = excess_ns - interval_set_overlap(&sharing->starved, after);
+        int64_t sure_ns = excess_ns - interval_set_overlap(&sharing->starved, after) -
+                          step->ns[CAUSE_CPU_STARVED] / 2;
         if (predicted_ns && sure_ns >= SHORTEST_STALL_NS && sure_ns > predicted_ns) {
             sharing->excess_ns[i] = excess_ns;
         }
