@@ -248,8 +248,10 @@ static void give_excess(Sharing *sharing, uint32_t step) {
         const Stay *wait = &where.waits[cause];
         // The samples may miss a tick at each end of a long wait.
         int64_t missed_ns = wait->ns > where.sampled_ns / 2 ? 2 * (int64_t)SAMPLE_NS : 0;
-        int64_t ns = lesser(*excess_ns, wait->ns + missed_ns);
-        if (ns) {
+        int64_t usual_ns = part_of(sharing->predictions[step].ns, sharing->all.by_cause[cause],
+                                   sharing->all.sampled_ns);
+        int64_t ns = lesser(*excess_ns, wait->ns + missed_ns - usual_ns);
+        if (ns > 0) {
             give(sharing, step, cause, ns);
             charge(sharing, step, cause, wait->use, ns);
             *excess_ns -= ns;

@@ -1,7 +1,7 @@
 """A plugin with slowdowns whose causes are known. The file $PLANT names those that are on.
 
 scheduler    rank_waiting_requests() runs before each step is scheduled
-stall        collect_garbage() holds up one step in 300
+stall        collect_garbage() holds up a step every four seconds
 stalls       the same in one step in 20, so that a short capture has one
 detokenizer  scan_for_secrets() runs for each token, in the API server
 logits       ban_phrases() loops over the logits in Python
@@ -11,7 +11,7 @@ thread       pack_blocks() runs Python in a thread of each worker
 preemption   most of the KV cache is taken away
 statistics   record_statistics() runs after each step, in the scheduler
 inputs       check_block_tables() runs before each step, in each worker
-audit        audit_prompt() holds the API server up for every eighth request
+audit        audit_prompt() holds the API server up for every sixth request
 hiccups      hiccup() makes random steps 3 to 6 times as long, and notes when in $PLANT.times
 """
 
@@ -28,7 +28,7 @@ import torch.distributed
 
 ADDITIONS_PER_MS = 50_000
 POLL_SECONDS = 0.2
-BLOCKS_LEFT = 56
+BLOCKS_LEFT = 51  # Three requests of GROWING, and the prompt of a fourth.
 active = set()
 recent_tokens, taken_blocks = [], []
 
@@ -63,8 +63,10 @@ def lag_behind():
     time.sleep(0.015)
 
 
-def note_tokens():
-    recent_tokens.append(list(map(list, [()] * 4000)))
+def note_tokens(seconds):
+    """It makes as many objects in a second however long the steps are."""
+    for _ in range(1 + int(min(seconds, 0.2) / 0.01)):
+        recent_tokens.append(list(map(list, [()] * 4000)))
     del recent_tokens[:-60]
 
 
@@ -105,7 +107,7 @@ def check_block_tables():
 
 
 def audit_prompt():
-    time.sleep(0.15)
+    time.sleep(0.3)
 
 
 def hiccup(step_seconds):
@@ -128,14 +130,15 @@ def install():
     steps, requests = itertools.count(1), itertools.count(1)
 
     def planted_schedule(self):
-        self.scheduled_at = time.monotonic()
+        now = time.monotonic()
+        before, self.scheduled_at = getattr(self, "scheduled_at", now), now
         limit_cache(self, "preemption" in active)
         if "garbage" in active:
-            note_tokens()
+            note_tokens(now - before)
         if "scheduler" in active:
             rank_waiting_requests()
-        step = next(steps)
-        if (step % 300 == 0 and "stall" in active) or (step % 20 == 0 and "stalls" in active):
+        is_due = {"stall": now // 4 > before // 4, "stalls": next(steps) % 20 == 0}
+        if any(is_due.get(fault) for fault in active):
             collect_garbage()
         return schedule(self)
 
@@ -153,7 +156,7 @@ def install():
         return prepare(self, *arguments)
 
     def planted_process(self, *arguments, **keywords):
-        if "audit" in active and next(requests) % 8 == 0:
+        if "audit" in active and next(requests) % 6 == 0:
             audit_prompt()
         return process(self, *arguments, **keywords)
 
