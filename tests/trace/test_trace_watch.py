@@ -201,6 +201,19 @@ def test_a_scheduler_that_runs_while_the_workers_do_costs_nothing():
     assert causes() == []
 
 
+def test_a_scheduler_that_spins_in_a_queue_for_a_core_is_not_starved_but_may_stall():
+    loop("worker", (90, MODEL), (10, WAITING), rank=0)
+    process = Process("scheduler")
+    for step in range(1, 100):
+        process.step("")
+        process.spend(30, WAITING)
+        process.measured("waiting for a core", "queued", 70, WAITING)
+        if step % 40 == 0:
+            process.spend(180, code("flush", BLOCKED))
+    process.write()
+    assert causes() == [("stall", "flush")]
+
+
 def test_a_worker_alone_can_only_point_at_another_process():
     loop("worker", (8, MODEL), (5, WAITING))
     assert causes() == [("other-process", "dequeue")]

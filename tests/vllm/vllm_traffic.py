@@ -35,7 +35,7 @@ LONG = make_request(20, new_tokens=2000)
 # With so many at once, what is done for each token outweighs what is done for each step.
 MANY = [make_request(20, new_tokens=count) for count in range(20, 44, 2)]
 # Together these outgrow what the fault `preemption` leaves of the KV cache. Each fits a batch.
-GROWING = [make_request(190, new_tokens=count) for count in range(12, 18)]
+GROWING = [make_request(190, new_tokens=count) for count in range(6, 12)]
 # Prompts of many lengths, up to several batches.
 MIXED = [make_request(length, new_tokens=40 + length % 37) for length in (10, 45, 90, 180, 400)]
 

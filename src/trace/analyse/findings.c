@@ -67,16 +67,19 @@ int64_t search_whole_ns(const Search *search) {
                : verdict_mean_step_ns(search->verdict) * search->verdict->steps;
 }
 
+int64_t search_running_ns(const Search *search) {
+    return search_whole_ns(search) - search->verdict->ns[CAUSE_CPU_STARVED];
+}
+
 bool search_is_share(const Search *search, int64_t ns, int percent) {
     int64_t steps = search->verdict->steps;
     return ns / steps > 0 && ns / steps >= search_whole_ns(search) / steps / 100 * percent;
 }
 
 bool search_is_sampled_share(const Search *search, int64_t ns, int percent) {
-    // A shortage of CPU must not hide the code that uses it up, and it lengthens collectives too.
-    const int64_t *causes = search->verdict->ns;
-    int64_t running_ns = search_whole_ns(search) - causes[CAUSE_CPU_STARVED];
-    int64_t whole_ns = greater(1, running_ns - causes[CAUSE_COMMUNICATION]);
+    // A shortage of CPU lengthens collectives too.
+    int64_t running_ns = search_running_ns(search);
+    int64_t whole_ns = greater(1, running_ns - search->verdict->ns[CAUSE_COMMUNICATION]);
     double share = (double)lesser(ns, whole_ns) / (double)whole_ns;
     double samples = (double)part_of(search->account->sampled_ns, whole_ns, running_ns) / SAMPLE_NS;
     double margin = share - percent / 100.0; // It must be two standard errors.

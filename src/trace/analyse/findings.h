@@ -108,6 +108,9 @@ bool search_is_share(const Search *search, int64_t ns, int percent);
 /** The time of which the findings are shares. That of a front end includes its idle time. */
 int64_t search_whole_ns(const Search *search);
 
+/** That time without the waits for a core, which must not hide the faults that add to them. */
+int64_t search_running_ns(const Search *search);
+
 /** In a watch: whether enough samples show that a time is at least this share. */
 bool search_is_sampled_share(const Search *search, int64_t ns, int percent);
 

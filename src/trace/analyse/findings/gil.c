@@ -18,10 +18,9 @@ static Finding word(const Search *search, const Total *holding) {
 }
 
 void find_gil(Search *search) {
-    // The two threads also compete for a core, which must not hide this.
-    int64_t running_ns = search_whole_ns(search) - search->verdict->ns[CAUSE_CPU_STARVED];
     VEC_EACH (total, search->totals) {
-        if (total->cause == CAUSE_GIL && total->ns >= running_ns / 100 * GIL_PERCENT) {
+        if (total->cause == CAUSE_GIL &&
+            total->ns >= search_running_ns(search) / 100 * GIL_PERCENT) {
             search_report(search, word(search, total));
         }
     }

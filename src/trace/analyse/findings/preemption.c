@@ -54,7 +54,7 @@ void find_preemption(Search *search) {
             steps++;
         }
     }
-    if (search_is_share(search, ns, LEAST_FINDING_PERCENT)) {
+    if (steps && ns >= search_running_ns(search) / 100 * LEAST_FINDING_PERCENT) {
         search_report(search, word(search, ns, steps, requests));
         take_from_events(search, usual_ns);
     }
