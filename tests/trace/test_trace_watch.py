@@ -156,7 +156,7 @@ def test_a_shortage_of_cpu_comes_after_the_code_that_adds_to_it(name, words):
 
     worker(compete)
     assert causes() == [("host-work", "rank"), ("cpu-starved", "")]
-    assert words in screen()
+    assert words in screen() and read()["traces"][0]["findings"][0]["kind"] == "host-work"
 
 
 def test_steps_that_take_preempted_requests_back_are_a_finding():

@@ -23,6 +23,13 @@ int64_t finding_claimed_ns(const Finding *finding) {
     return ns;
 }
 
+bool finding_is_symptom(const Finding *finding) {
+    FindingKind kind = finding->kind;
+    return finding->stage == ALL_STAGES &&
+           (kind == FINDING_cpu_starved || kind == FINDING_other_process ||
+            (kind == FINDING_stall && !finding->code));
+}
+
 const char *role_in_words(ProcessRole role) {
     return role == PROCESS_FRONTEND ? "front end" : process_role_name(role);
 }
@@ -157,6 +164,9 @@ void search_report(Search *search, Finding finding) {
 
 static int compare_findings(const void *left, const void *right) {
     const Finding *a = left, *b = right;
+    if (finding_is_symptom(a) != finding_is_symptom(b)) {
+        return finding_is_symptom(a) ? 1 : -1;
+    }
     if (a->ns != b->ns) {
         return COMPARE(b->ns, a->ns);
     }

@@ -38,7 +38,7 @@ typedef struct {
     const char *advice;           ///< Sentences on what usually helps.
 } Finding;
 
-/** The largest first. */
+/** The largest first, and symptoms last. */
 typedef VEC(Finding) Findings;
 
 /** "host-work", and so on. */
@@ -48,6 +48,9 @@ const char *finding_kind_name(FindingKind kind);
 void findings_add(Findings *findings, const Account *account, Namer *namer, const Verdict *verdict);
 
 void findings_sort(Findings *findings);
+
+/** Whether it is of a watch and names nothing to fix. Such a one often follows from another. */
+bool finding_is_symptom(const Finding *finding);
 
 /** The sum of its claims. */
 int64_t finding_claimed_ns(const Finding *finding);

@@ -21,17 +21,10 @@ static TopFinding weigh(const Report *report, const Finding *finding) {
                             (double)time_of_all_steps(report)};
 }
 
-/** In a watch these name nothing to fix, and often follow from a finding that does. */
-static bool is_symptom(const TopFinding *top) {
-    FindingKind kind = top->finding->kind;
-    return top->report->is_watch && (kind == FINDING_cpu_starved || kind == FINDING_other_process ||
-                                     (kind == FINDING_stall && !top->finding->code));
-}
-
 static int compare_weights(const void *left, const void *right) {
     const TopFinding *a = left, *b = right;
-    if (is_symptom(a) != is_symptom(b)) {
-        return is_symptom(a) ? 1 : -1;
+    if (finding_is_symptom(a->finding) != finding_is_symptom(b->finding)) {
+        return finding_is_symptom(a->finding) ? 1 : -1;
     }
     if (a->weight != b->weight) {
         return a->weight < b->weight ? 1 : -1;

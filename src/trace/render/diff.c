@@ -112,6 +112,10 @@ Page diff_page(Arena *arena, const TraceDiff *diff, size_t top) {
         }
         add_changes(&page, stage, grouping_title(diff->by, diff->has_device), top);
     }
+    if (diff->is_watch) {
+        page_paragraph(&page,
+                       "Rows are estimates from samples, so small ones come and go by chance.");
+    }
     return page;
 }
 
