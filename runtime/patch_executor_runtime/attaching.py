@@ -11,6 +11,7 @@ from .process import Reporter
 Leave = Callable[[], None]
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
+BUILT_IN: type = types.BuiltinMethodType
 
 # The file of all our code that torch.compile traces. vLLM opens each traced file as it starts, so
 # this one must exist. `trace report` knows it, and leaves its frames out of stacks.
@@ -67,11 +68,25 @@ class Hooks:
     def __init__(self) -> None:
         self.hooks: list[Hook] = []
         self.wrapper: Any = None
+        self.enter: Callable[..., Optional[Leave]] = self.enter_all
 
     def add(self, hook: Hook) -> None:
         self.hooks = sorted([hook, *self.hooks], key=lambda each: not each.is_outer)
+        self.enter = self.enter_one if len(self.hooks) == 1 else self.enter_all
 
-    def enter(self, /, *arguments: Any, **keywords: Any) -> Optional[Leave]:
+    def enter_one(self, /, *arguments: Any, **keywords: Any) -> Optional[Leave]:
+        """As `enter_all`, in half the time. Each call of an idle server comes this way."""
+        hook = self.hooks[0]
+        try:
+            leave = hook.enter(arguments, keywords)
+        except Exception as fault:
+            hook.reporter.swallow("failed before a call", fault)
+            return None
+        if leave is None or type(leave) is BUILT_IN:  # Such as `list.clear`, which cannot fail.
+            return leave
+        return functools.partial(leave_all, [(hook, leave)])
+
+    def enter_all(self, /, *arguments: Any, **keywords: Any) -> Optional[Leave]:
         entered: list[tuple[Hook, Leave]] = []
         try:
             for hook in self.hooks:
