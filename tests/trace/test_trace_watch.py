@@ -90,6 +90,12 @@ def test_host_work_that_is_spread_over_inner_functions_is_named_by_the_outer():
     assert causes() == [("host-work", "plan")]
 
 
+def test_the_caller_of_generated_code_is_not_blamed_for_it():
+    generated = (*code("run_graph")[:-1], "/tmp/torchinductor_a/b/c.py(9): call", code("")[-1])
+    worker(lambda process: process.spend(3, generated))
+    assert causes() == []
+
+
 def test_a_few_samples_make_no_finding():
     worker(lambda process: process.spend(1.2, code("rank")), seconds=0.6)
     assert causes() == []

@@ -36,11 +36,13 @@ static void scale(Finding *finding, int64_t ns) {
     finding->share *= (double)finding_claimed_ns(finding) / (double)claimed_ns;
 }
 
+/** Of those that the join has made smaller. */
 static void drop_small_findings(Report *report) {
     size_t kept = 0;
     VEC_EACH (finding, report->findings) {
-        int percent =
-            finding->kind == FINDING_other_process ? SAMPLED_WAIT_PERCENT : LONG_STALLS_PERCENT;
+        int percent = finding->kind == FINDING_other_process ? SAMPLED_WAIT_PERCENT
+                      : report->role == PROCESS_SCHEDULER    ? LONG_STALLS_PERCENT
+                                                             : 0;
         if (finding->share * 100 >= percent) {
             report->findings.items[kept++] = *finding;
         }

@@ -57,6 +57,11 @@ SampleUse *samples_read(Arena *arena, const Profile *profile) {
         use.state = state_named(frame->name);
         uint8_t flags = profile->stack_flags[id];
         use.cause = cause_of(trace->watch->role, flags, use.state);
+        // Generated code does nothing but launch, which is no fault of the function that calls it.
+        if (use.cause == CAUSE_HOST_WORK && level->innermost.compiled &&
+            level->innermost.compiled >= level->innermost.code) {
+            use.cause = CAUSE_LAUNCHING;
+        }
         use.is_listed =
             use.cause != CAUSE_HOST_WORK &&
             flags & (IN_COMPILER | WAITS_FOR_PROCESS | WAITS_FOR_REQUESTS | IN_COLLECTIVE);

@@ -54,7 +54,10 @@ void find_preemption(Search *search) {
             steps++;
         }
     }
-    if (steps && ns >= search_running_ns(search) / 100 * LEAST_FINDING_PERCENT) {
+    // In a watch, the collectives that show are those on a CPU, which a shortage of it lengthens.
+    int64_t whole_ns = search_running_ns(search) -
+                       (search->trace->watch ? search->verdict->ns[CAUSE_COMMUNICATION] : 0);
+    if (steps && ns >= whole_ns / 100 * LEAST_FINDING_PERCENT) {
         search_report(search, word(search, ns, steps, requests));
         take_from_events(search, usual_ns);
     }
