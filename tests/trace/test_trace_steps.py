@@ -64,7 +64,8 @@ def live_functions():
     for recipe in sorted((ROOT / "patches").glob("*.yaml")):
         package = yaml.safe_load(recipe.read_text()).get("package", {})
         for target in package.get("live", []):
-            for function in target["functions"]:
+            is_workers = target.get("role", "worker") == "worker"  # Only those run the model.
+            for function in target["functions"] if is_workers else []:
                 yield f"{package['name']}/{target['file']}(7): {function.split('.')[-1]}"
 
 
