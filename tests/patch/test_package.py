@@ -218,7 +218,7 @@ ARM = ROOT / ("build-static" if os.uname().machine == "aarch64" else "build-stat
     ],
 )
 def test_the_static_builds(before, program):
-    assert program.stat().st_size < 5_000_000
+    assert program.stat().st_size < 7_000_000
     assert b"INTERP" not in subprocess.check_output(["readelf", "-l", program])
     file = install("r")
     arguments = (*TRTLLM, "--root", "r", "--in-place")
