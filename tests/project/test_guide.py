@@ -23,7 +23,7 @@ def test_the_guide():
         assert "One decode step, as the mean of 20 before and 20 after" in text
         assert "A decode step went from " in text
     for text in (run("trace", "report", "out/watch").out, page):
-        assert "1. The worker spends its time in sample (engine.py:11)" in text
+        assert "1. The worker is busy in sample (engine.py:11)" in text
     assert "argmax" in Path("out/engine.py").read_text()
     (stage,) = report("trace", "diff", "out/before", "out/after", "--by", "host")["stages"]
     changes = {row["name"].split()[-1]: row["change"] for row in stage["rows"]}
