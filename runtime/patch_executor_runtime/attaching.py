@@ -11,7 +11,6 @@ from .process import Reporter
 Leave = Callable[[], None]
 Arguments = tuple[Any, ...]
 Keywords = dict[str, Any]
-BUILT_IN: type = types.BuiltinMethodType
 
 # The file of all our code that torch.compile traces. vLLM opens each traced file as it starts, so
 # this one must exist. `trace report` knows it, and leaves its frames out of stacks.
@@ -82,7 +81,8 @@ class Hooks:
         except Exception as fault:
             hook.reporter.swallow("failed before a call", fault)
             return None
-        if leave is None or type(leave) is BUILT_IN:  # Such as `list.clear`, which cannot fail.
+        # A built-in one, such as `list.clear`, cannot fail.
+        if leave is None or isinstance(leave, types.BuiltinMethodType):
             return leave
         return functools.partial(leave_all, [(hook, leave)])
 
