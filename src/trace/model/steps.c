@@ -324,9 +324,10 @@ static void end_at_next_start(Stepping *stepping) {
             end_at(latest[step->thread], step->start);
             previous = latest[step->thread] = *each;
         }
+        bool is_cut_short = previous && previous->step.is_cut_short;
         // A live capture stops as the next call begins, which then has a frame but no label.
         VEC_EACH (range, process->ranges) {
-            if (!(*range)->is_ended && !is_before_pause(*range) && !previous->step.is_cut_short &&
+            if (!(*range)->is_ended && !is_before_pause(*range) && !is_cut_short &&
                 (*range)->step.end < process->last_wrapped_call) {
                 (*range)->step.end = process->last_wrapped_call;
             }
