@@ -119,8 +119,9 @@ def test_five_steps_have_five_consecutive_numbers(server):
 
 
 def test_all_steps_get_lines(server):
+    """With shapes, since on a busy CPU an operator's length does not show that it is the same."""
     with server.steady_traffic(LONG) as clients:
-        traces = server.capture("--stage=decode", "--lines")["traces"]
+        traces = server.capture("--stage=decode", "--lines", "--shapes")["traces"]
     for trace in report("trace", "report", *(trace["path"] for trace in traces))["traces"]:
         products = [row for row in trace["calls"] if row["name"] in ("aten::mm", "aten::addmm")]
         rows = [(row["call_site"], row["line"], row["count"]) for row in products]
