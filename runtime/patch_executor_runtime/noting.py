@@ -209,7 +209,7 @@ class GraphFollower:
         if not (is_whole and self.graph.is_alive()):
             return []
         if (count := self.graph.count_nodes()) != len(self.levels):
-            self.note_new_nodes(count, None)
+            self.note_new_nodes(count, None if self.has_handed_off else self.current_level())
         ordered = in_order_of_capture(list(self.levels), self.graph.edges())
         indexes, nodes = {node: index for index, node in enumerate(ordered)}, []
         for node, tails in ordered.items():

@@ -213,7 +213,9 @@ class SettraceTracer(Tracer):
                 self.wanted[id(code)], frame.f_trace = False, None
         elif event == "return":
             self.call(self.follower.on_leave, frame)
-        again = self.on_event if event == "call" and self.wanted.get(id(code)) else None
+            frame.f_trace = None  # Or on Python 3.9, a generator's `f_lineno` would stand still.
+        is_followed = event == "call" and self.is_on and self.wanted.get(id(code))
+        again = self.on_event if is_followed else None
         if code.co_freevars or code.co_cellvars:
             frame.f_locals  # This copies them again, or another thread's change would be undone.
         return again
