@@ -64,9 +64,9 @@ class OtherProfilers:
         OPEN_RANGES.end_ours()
 
     def prepare(self, *arguments: Any, **keywords: Any) -> Any:
-        if self.our_starter == threading.get_ident():
-            return self.real_prepare(*arguments, **keywords)
         prepare = functools.partial(self.real_prepare, *arguments, **keywords)
+        if self.our_starter == threading.get_ident():
+            return start_despite_kineto(prepare)  # Theirs may be prepared from before we listened.
         # It is set first, or another thread could start ours while this one prepares.
         was_prepared, self.is_prepared = self.is_prepared, True
         try:
