@@ -6,7 +6,7 @@ import importlib
 import re
 import sys
 import threading
-from typing import Any
+from typing import Any, Callable
 from urllib.parse import quote
 
 # Pushed ranges must nest, and overlapping async calls do not, so one at a time may push.
@@ -23,16 +23,17 @@ class OpenRanges:
 
     def __init__(self) -> None:
         self.handles: list[Any] = []  # Of the program's ranges.
-        self.ours: dict[int, Any] = {}  # The handles of our open ranges, by their id.
+        self.ours: dict[int, Callable[[], None]] = {}  # By its handle's id, what ends each of ours.
         self.undo = contextlib.ExitStack()
 
     def end_one_of_ours(self, handle: Any) -> None:
-        if self.ours.pop(id(handle), None) is not None:
-            sys.modules["torch"]._C._autograd._record_function_with_args_exit(handle)
+        if end := self.ours.pop(id(handle), None):
+            end()
 
     def end_ours(self) -> None:
-        for handle in reversed(self.ours.copy().values()):
-            self.end_one_of_ours(handle)
+        for key in reversed(self.ours.copy()):
+            if end := self.ours.pop(key, None):
+                end()
 
     def follow(self) -> None:
         self.end_ours()
@@ -80,8 +81,10 @@ def open_trace_range(ranges: contextlib.ExitStack, backend: str, text: str) -> N
         ranges.enter_context(module.record_function(trace_name(text)))
         return
     # Unlike `record_function`, these are not operators, so no dispatch mode sees them.
-    handle = module._C._autograd._record_function_with_args_enter(trace_name(text))
-    OPEN_RANGES.ours[id(handle)] = handle
+    native = module._C._autograd
+    handle = native._record_function_with_args_enter(trace_name(text))
+    # A coroutine's range may end as Python shuts down, when `sys.modules` is empty.
+    OPEN_RANGES.ours[id(handle)] = functools.partial(native._record_function_with_args_exit, handle)
     ranges.callback(OPEN_RANGES.end_one_of_ours, handle)
 
 

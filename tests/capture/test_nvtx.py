@@ -91,10 +91,12 @@ def test_no_range_lasts_from_one_of_the_programs_own_profiles_into_the_next():
                     requests = [request() for _ in range(200)]
                     for it in requests: it.send(None)
                     for _ in range(100): torch.ones(2)
-                assert [event.name for event in profiler.events()].count("request") == 200
+                    requests.pop().close()  # PyTorch 2.7 lists only the ranges that have ended.
+                assert "request" in [event.name for event in profiler.events()]
             print("it lives")
     """
-    assert "it lives" in wrap_and_run(source, "--patch=nvtx", "--set=function=request")
+    output = wrap_and_run(source, "--patch=nvtx", "--set=function=request")
+    assert "it lives" in output and "Traceback" not in output
 
 
 def test_a_range_added_after_a_window_is_in_its_first_call():
