@@ -4,6 +4,7 @@ import os
 import site
 import statistics
 import sys
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from support import report, run
 SOURCE = Path(__file__).with_name("gpu_engine.py")
 STEPS = 5
 WARM_UP_STEPS = 10
+STEADY_SECONDS = 1  # A capture times the steps only under a load that has lasted.
 # PyTorch may be found through either of the first two, which each test's own settings hide.
 ENVIRONMENT = {
     "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
@@ -85,5 +87,6 @@ def started(folder, device, mode, fault="none", graphs=False):
     env = {**ENVIRONMENT, "PATCH_EXECUTOR_CONTROL": str(engine.control)}
     with running(command, folder / "output.log", env) as engine.process:
         engine.run_for(WARM_UP_STEPS)
+        time.sleep(STEADY_SECONDS)
         yield engine
         engine.check_unharmed()

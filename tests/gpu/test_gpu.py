@@ -70,7 +70,8 @@ def lines_of_model(trace, engine):
 @pytest.fixture(scope="module")
 def eager_lines(device, tmp_path_factory):
     with started(tmp_path_factory.mktemp("eager"), device, "eager") as engine:
-        trace = engine.report("--lines")
+        # A busy CPU interrupts operators, and then only their shapes show that they are alike.
+        trace = engine.report("--lines", *["--shapes"] * (device == "cpu"))
     assert [row for row in trace["calls"] if row["module"] and not row["line"]] == []
     return lines_of_model(trace, engine)
 
