@@ -61,10 +61,10 @@ class Tracer:
         self.set_eval_frame: Callable[[Any], Any] = lambda _: None
         if dynamo := sys.modules.get("torch._dynamo.eval_frame"):
             self.set_eval_frame = sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame
-            for kind in type(self), Tracer:
-                for method in vars(kind).values():
-                    if hasattr(method, "__code__"):
-                        dynamo.skip_code(method.__code__)
+            methods = [*vars(type(self)).values(), *vars(Tracer).values()]
+            for function in [*methods, is_resumed, frames_under_way]:
+                if hasattr(function, "__code__"):
+                    dynamo.skip_code(function.__code__)
 
     def start(self) -> None:
         raise NotImplementedError
