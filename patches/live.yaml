@@ -19,6 +19,18 @@ params:
     help: >-
       An expression like stage that gives a dict, with a count for any of "requests", "tokens",
       "context_tokens" and "preempted".
+  model:
+    type: expr
+    default: null
+    help: >-
+      An expression like stage that gives the nn.Module. The report then tells how long reading its
+      weights takes at the least.
+  cache:
+    type: expr
+    default: null
+    help: >-
+      An expression like stage that gives a dict. Its "token_bytes" is the cache that a step reads
+      for each token of context, and "is_shared" is False if no requests can share a prefix.
   role:
     type: string
     choices: [worker, scheduler, frontend]
@@ -47,6 +59,8 @@ steps:
       per-call:
         stage: ${stage}
         batch: ${batch}
+        model: ${model}
+        cache: ${cache}
 tests:
   - set: {function: Engine.step, stage: '"prefill" if batch.is_new else "decode"'}
     before: |

@@ -29,6 +29,17 @@ package:
             if batch.forward_mode.name in ("EXTEND", "MIXED", "SPLIT_PREFILL", "DLLM_EXTEND")
             else {"requests": len(batch.reqs), "tokens": len(batch.reqs),
             "context_tokens": sum(request.seqlen for request in batch.reqs), "preempted": 0}
+          model: self.tp_worker.model_runner.model
+          # The other pools are for windows, sparse attention and recurrent states. One of these two
+          # gives its keys' and its values' size apart.
+          cache: >-
+            [{"token_bytes": int(sum(size) if isinstance(size, tuple) else size)
+            // (pool.size + pool.page_size) // getattr(runner, "dcp_size", 1),
+            "is_shared": not getattr(self, "disable_radix_cache", False)}
+            if type(pool).__name__ in ("MHATokenToKVPool", "MLATokenToKVPool") and not (
+            getattr(runner, "sliding_window_size", 0) or getattr(runner, "attention_chunk_size", 0))
+            else None for runner in [self.tp_worker.model_runner]
+            for pool in [runner.token_to_kv_pool] for size in [pool.get_kv_size_bytes()]][0]
     - file: srt/managers/detokenizer_manager.py
       role: frontend
       functions:

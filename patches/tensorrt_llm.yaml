@@ -32,6 +32,18 @@ package:
             + sum(request.max_beam_num_tokens for request in generation)}
             for context in [scheduled_requests.context_requests]
             for generation in [scheduled_requests.generation_requests]][0]
+          model: self.model_engine.model
+          # The manager's subclasses are for sparse attention and recurrent states, and early
+          # releases do not tell a token's size.
+          cache: >-
+            [{"token_bytes": manager.get_cache_bytes_per_token() // manager.mapping.cp_size,
+            "is_shared": manager.enable_block_reuse}
+            if type(manager).__name__ == "KVCacheManager"
+            and hasattr(manager, "get_cache_bytes_per_token")
+            and min(manager.max_attention_window_vec) >= manager.max_seq_len and not any(
+            getattr(config, name, 0) for name in ("sliding_window", "attention_chunk_size"))
+            else None for manager in [self.kv_cache_manager]
+            for config in [self.model_engine.model.config]][0]
 use: [with-stack, rank-guard]
 tests:
   - set: {ranks: 1}

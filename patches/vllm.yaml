@@ -33,12 +33,27 @@ package:
             for request in new if request.prompt_token_ids)}
             for output in [scheduler_output]
             for new, cached in [(output.scheduled_new_reqs, output.scheduled_cached_reqs)]][0]
+          model: &model self.get_model()
+          # Only full attention surely reads every token. Sparse attention has an `index_topk`, and
+          # a layer that shares another's cache adds nothing to it.
+          cache: &cache >-
+            [{"token_bytes": 0 if hasattr(config.model_config.hf_text_config, "index_topk") else sum(
+            getattr(spec, "real_page_size_bytes", spec.page_size_bytes) // spec.block_size
+            for group in runner.kv_cache_config.kv_cache_groups for spec in [group.kv_cache_spec]
+            if type(spec).__name__ in ("FullAttentionSpec", "MLAAttentionSpec")
+            and not (getattr(spec, "sliding_window", 0) or getattr(spec, "attention_chunk_size", 0))
+            for name in group.layer_names if not getattr(config.compilation_config
+            .static_forward_context.get(name), "kv_sharing_target_layer_name", None))
+            // getattr(config.parallel_config, "decode_context_parallel_size", 1)
+            // getattr(config.parallel_config, "prefill_context_parallel_size", 1),
+            "is_shared": config.cache_config.enable_prefix_caching}
+            for config in [self.vllm_config] for runner in [getattr(self, "model_runner", self)]][0]
     # Ray's compiled graph calls the model runner, of which there are two, and not the worker. The
     # class that does so is defined under a `try`, so it cannot be wrapped itself.
     - file: v1/worker/gpu_model_runner.py
       called-by: RayWorkerWrapper.execute_model_ray
       functions:
-        GPUModelRunner.execute_model: {stage: *stage, batch: *batch}
+        GPUModelRunner.execute_model: {stage: *stage, batch: *batch, model: *model, cache: *cache}
     - file: v1/worker/gpu/model_runner.py
       called-by: RayWorkerWrapper.execute_model_ray
       functions:
@@ -50,6 +65,8 @@ package:
             for drafts in [scheduler_output.scheduled_spec_decode_tokens]
             for request, count in scheduler_output.num_scheduled_tokens.items()}), "mixed")
           batch: *batch
+          model: *model
+          cache: *cache
     - file: v1/engine/core.py
       role: scheduler
       functions:

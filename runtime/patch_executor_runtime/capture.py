@@ -131,6 +131,8 @@ class Capture:
         step = function.describe(number, arguments, keywords, problems.append)
         for problem in problems:
             self.answer.note(problem)
+        if step.stage is not None:
+            self.result.floor.see_step(function, number, arguments, keywords)
         if step.stage == NO_STAGE and self.request.stage and not self.result.steps:
             reason = problems[0] if function.stage else "the function was patched without a stage"
             self.fail(Failure("no-stage", reason))

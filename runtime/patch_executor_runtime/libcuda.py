@@ -1,4 +1,4 @@
-"""Reads a CUDA graph from the driver while it is being captured. Nothing here changes one."""
+"""Asks CUDA's driver about a graph that is being captured, and about a device. It only reads."""
 
 import ctypes
 import functools
@@ -6,6 +6,7 @@ from typing import Any
 
 CAPTURE_IS_ACTIVE = 1
 NODE_KINDS = {0: "kernel", 1: "memcpy", 2: "memset"}
+MEMORY_CLOCK_RATE, GLOBAL_MEMORY_BUS_WIDTH = 36, 37  # Attributes of a device, in kHz and bits.
 Handle = ctypes.c_void_p
 EdgeData = ctypes.c_uint64  # We read none of its fields.
 
@@ -107,3 +108,16 @@ def mangled_name(node: int) -> str:
             raise
         call_driver("cuKernelGetName", ctypes.byref(name), params.kern)
     return (name.value or b"").decode(errors="replace")
+
+
+def memory_bandwidth(ordinal: int) -> int:
+    """In bytes a second. Memory moves data on both edges of its clock."""
+    driver, device = ctypes.PyDLL("libcuda.so.1"), ctypes.c_int()
+    kilohertz, bits = ctypes.c_int(), ctypes.c_int()
+    if error := (
+        driver.cuDeviceGet(ctypes.byref(device), ordinal)
+        or driver.cuDeviceGetAttribute(ctypes.byref(kilohertz), MEMORY_CLOCK_RATE, device)
+        or driver.cuDeviceGetAttribute(ctypes.byref(bits), GLOBAL_MEMORY_BUS_WIDTH, device)
+    ):
+        raise DriverError(f"asking about device {ordinal} gave CUDA error {error}")
+    return 2 * kilohertz.value * 1000 * bits.value // 8

@@ -129,8 +129,10 @@ def wrap(
     stage: Optional[Callable[..., Any]] = None,
     batch: Optional[Callable[..., Any]] = None,
     role: str = "worker",
+    model: Optional[Callable[..., Any]] = None,
+    cache: Optional[Callable[..., Any]] = None,
 ) -> Any:
     if is_turned_off():
         return function
-    step = StepFunction(Reporter("live", name), backend, stage, batch, role)
+    step = StepFunction(Reporter("live", name), backend, stage, batch, role, model, cache)
     return attach(function, is_async, step.reporter, lambda: AGENT.arm(name, step))

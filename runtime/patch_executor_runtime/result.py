@@ -9,6 +9,7 @@ from . import clock, garbage
 from .annotations import Annotations, annotate, annotators
 from .answer import Answer, State
 from .backends import RAW_ADVICE, Unsupported
+from .floor import FloorFacts
 from .process import Reporter, raise_if_programs
 from .ranges import open_trace_range
 from .recording import ProfilerBusy, Recording
@@ -42,7 +43,8 @@ class Result:
         self.path = f"{folder}/trace.json"
         self.steps = 0  # Those that count towards the request's.
         self.has_extra_step = False  # One more follows for `lines`, and is too slow to be timed.
-        self.annotators = list(annotators())
+        self.floor = FloorFacts(answer.note)
+        self.annotators = [*annotators(), self.floor.annotations]
         self.annotations: Annotations = {}
         self.collections = garbage.CollectionLog()
         self.longest_pause = 0.0

@@ -51,6 +51,8 @@ class StepFunction(NamedTuple):
     stage: Optional[Callable[..., Any]]
     batch: Optional[Callable[..., Any]] = None
     role: str = "worker"
+    model: Optional[Callable[..., Any]] = None
+    cache: Optional[Callable[..., Any]] = None
 
     def describe(self, number: int, arguments: Arguments, keywords: Keywords, note: Note) -> Step:
         """`note` is told what is wrong with an expression. The stage is then NO_STAGE."""

@@ -14,6 +14,7 @@ from . import clock
 from .annotations import MEMBER
 from .answer import Answer, State
 from .attaching import Arguments, Keywords, Leave
+from .floor import FloorFacts
 from .process import THREAD_NAME, Reporter
 from .ranks import rank_and_world
 from .request import Request
@@ -45,6 +46,7 @@ class Watch:
         self.slices: Optional[Slices] = None
         self.thread = threading.Thread(target=self.run, name=THREAD_NAME, daemon=True)
         self.problems: set[str] = set()
+        self.floor = FloorFacts(self.note)
         self.ends_at = clock.now() + request.seconds
         self.is_withdrawn = False
 
@@ -63,6 +65,8 @@ class Watch:
         if self.is_over() or not self.slices:
             return None
         step = function.describe(number, arguments, keywords, self.note)
+        if step.stage is not None:
+            self.floor.see_step(function, number, arguments, keywords)
         latest = self.log.latest
         if step.stage is not None or not latest or latest.stage is not None:
             self.log.add(step)
@@ -142,7 +146,7 @@ class Watch:
         with self.section:
             self.answer.move_to(State.WRITING)
         facts = {**slices.finish(), "devices": self.request.devices}
-        members = {MEMBER: {"format": 1, "watch": facts}}
+        members = {MEMBER: {"format": 1, "watch": facts, **self.floor.annotations()}}
         if facts["role"] == "worker":
             rank, world = rank_and_world()
             members["distributedInfo"] = {"rank": rank, **({"world_size": world} if world else {})}

@@ -1,7 +1,7 @@
-// A stand-in for the part of libcuda.so.1 that reads a graph during its capture. It is compiled
-// against CUDA's own header, which checks each signature and gives each function its versioned
-// name. A stream is a small number. One capture runs at a time, and other streams join it by
-// waiting.
+// A stand-in for the part of libcuda.so.1 that reads a graph during its capture, and a device's
+// attributes. It is compiled against CUDA's own header, which checks each signature and gives each
+// function its versioned name. A stream is a small number. One capture runs at a time, and other
+// streams join it by waiting.
 #include <cuda.h>
 
 #include <stdbool.h>
@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STREAMS = 8, MOST_NODES = 4096, NAME_SIZE = 96 };
+enum { STREAMS = 8, MOST_NODES = 4096, NAME_SIZE = 96, FIRST_DEVICE = 7 };
 
 typedef struct {
     CUgraphNode items[STREAMS];
@@ -124,6 +124,19 @@ CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *capture
         *numDependencies_out = next_after[(uintptr_t)hStream].count;
     }
     return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal) {
+    *device = ordinal + FIRST_DEVICE;
+    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+/** The figures are an H200's, whose bandwidth is given as 4.8 TB/s. */
+CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE         ? 3201000
+          : attrib == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH ? 6016
+                                                                  : 0;
+    return dev == FIRST_DEVICE ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
 CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {

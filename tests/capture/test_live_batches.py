@@ -109,3 +109,66 @@ def test_tensorrt_llm():
     ]
     found = sizes(Object(context_requests=context, generation_requests=generation))
     assert found == counts(4, 30, 616)
+
+
+def floor_of(release, owner):
+    """What the built-in `model` and `cache` expressions give for this `self`."""
+    file, package = install(release)
+    run(*package, *LIVE, "--in-place")
+    (wrapping,) = wrappings(file).values()
+    return wrapping["model"](0, owner, None), wrapping["cache"](0, owner, None)
+
+
+def of_class(name, **members):
+    return type(name, (Object,), {})(**members)
+
+
+@pytest.mark.parametrize("model_config, token_bytes", [({}, 2 * 100), ({"index_topk": 2048}, 0)])
+def test_vllm_counts_the_cache_of_full_attention_only(model_config, token_bytes):
+    def group(kind, *layers, **more):
+        spec = of_class(kind, page_size_bytes=1600, block_size=16, **more)
+        return Object(kv_cache_spec=spec, layer_names=layers)
+
+    groups = [
+        group("FullAttentionSpec", "a", "b", "borrower"),
+        group("FullAttentionSpec", "c", sliding_window=128),
+        group("SlidingWindowSpec", "d"),
+        group("MambaSpec", "e"),
+    ]
+    layers = {"borrower": Object(kv_sharing_target_layer_name="b")}
+    config = Object(
+        model_config=Object(hf_text_config=Object(**model_config)),
+        compilation_config=Object(static_forward_context=layers),
+        parallel_config=Object(),
+        cache_config=Object(enable_prefix_caching=False),
+    )
+    runner = Object(kv_cache_config=Object(kv_cache_groups=groups))
+    worker = Object(get_model=lambda: "model", vllm_config=config, model_runner=runner)
+    assert floor_of("vllm", worker) == ("model", {"token_bytes": token_bytes, "is_shared": False})
+
+
+@pytest.mark.parametrize(
+    "kind, size, window, is_counted",
+    [
+        ("MHATokenToKVPool", (5000, 5000), None, True),
+        ("MLATokenToKVPool", 10000, None, True),
+        ("MHATokenToKVPool", (5000, 5000), 4096, False),
+        ("DSATokenToKVPool", 10000, None, False),
+    ],
+)
+def test_sglang_counts_the_cache_of_full_attention_only(kind, size, window, is_counted):
+    pool = of_class(kind, size=99, page_size=1, get_kv_size_bytes=lambda: size)
+    runner = Object(model="model", token_to_kv_pool=pool, sliding_window_size=window)
+    cache = {"token_bytes": 100, "is_shared": True} if is_counted else None
+    assert floor_of("sglang", Object(tp_worker=Object(model_runner=runner))) == ("model", cache)
+
+
+@pytest.mark.parametrize("windows, is_counted", [([512], True), ([128, 512], False)])
+def test_tensorrt_llm_counts_the_cache_of_full_attention_only(windows, is_counted):
+    manager = of_class("KVCacheManager", mapping=Object(cp_size=2), enable_block_reuse=True)
+    manager.max_attention_window_vec, manager.max_seq_len = windows, 512
+    manager.get_cache_bytes_per_token = lambda: 200
+    model = Object(config=Object(sliding_window=None))
+    executor = Object(model_engine=Object(model=model), kv_cache_manager=manager)
+    cache = {"token_bytes": 100, "is_shared": True} if is_counted else None
+    assert floor_of("tensorrt_llm", executor) == (model, cache)

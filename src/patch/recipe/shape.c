@@ -43,6 +43,8 @@ static const Field USE_FIELDS[] = {
 static const Field STEP_FUNCTION_FIELDS[] = {
     {.key = "stage", .type = FIELD_PLAIN, .help = "An expression for the stage of a call."},
     {.key = "batch", .type = FIELD_PLAIN, .help = "An expression for the sizes of its batch."},
+    {.key = "model", .type = FIELD_PLAIN, .help = "An expression for the model."},
+    {.key = "cache", .type = FIELD_PLAIN, .help = "An expression for the size of its cache."},
     {0},
 };
 

@@ -161,31 +161,38 @@ static Values only(Arena *arena, const Value *function) {
     return functions;
 }
 
-/** A step can do without its batch, so one that does not fit the release is left out. */
-static bool supply_batch(Run *run, const Value *function, Request *request) {
-    const char *batch = value_text(function, "batch");
-    if (!batch || user_setting(run, request, "batch")) {
-        return true;
-    }
-    Fit fit;
-    if (!file_fit(run, request->file, only(run->arena, function), "batch", &fit)) {
-        return false;
-    }
-    if (fit == FIT_WITH_EXPRESSIONS) {
-        set_default(run, request, (Setting){.key = "batch", .value = batch});
-    } else {
-        VEC_PUSH(run->arena, run->notes,
-                 format(run->arena,
-                        "%s lacks a name that its known batch expression uses, so its steps will "
-                        "have no sizes",
-                        function->key));
+/** A step can do without these, so one that does not fit the release is left out. */
+static const struct {
+    const char *key, *loss;
+} OPTIONAL_EXPRESSIONS[] = {
+    {"batch", "no sizes"}, {"model", "no floor"}, {"cache", "a floor without the cache"}};
+
+static bool supply_optional_expressions(Run *run, const Value *function, Request *request) {
+    for (size_t i = 0; i < COUNT_OF(OPTIONAL_EXPRESSIONS); i++) {
+        const char *key = OPTIONAL_EXPRESSIONS[i].key, *expression = value_text(function, key);
+        if (!expression || user_setting(run, request, key)) {
+            continue;
+        }
+        Fit fit;
+        if (!file_fit(run, request->file, only(run->arena, function), key, &fit)) {
+            return false;
+        }
+        if (fit == FIT_WITH_EXPRESSIONS) {
+            set_default(run, request, (Setting){.key = key, .value = expression});
+        } else {
+            VEC_PUSH(run->arena, run->notes,
+                     format(run->arena,
+                            "%s lacks a name that its known %s expression uses, so its steps will "
+                            "have %s",
+                            function->key, key, OPTIONAL_EXPRESSIONS[i].loss));
+        }
     }
     return true;
 }
 
 /** Unsets what the user meant for the workers, in a request for a function of another role. */
 static void drop_worker_settings(Run *run, Request *request) {
-    static const char *const KEYS[] = {"stage", "batch", "graphs"};
+    static const char *const KEYS[] = {"stage", "batch", "model", "cache", "graphs"};
     for (size_t i = 0; i < COUNT_OF(KEYS); i++) {
         VEC_PUSH(run->arena, request->settings, (Setting){.key = KEYS[i]});
     }
@@ -209,7 +216,7 @@ static bool add_requests(Run *run, Match match, const Request *wanted, Requests 
         for (size_t i = 0; i < COUNT_OF(defaults); i++) {
             set_default(run, &request, defaults[i]);
         }
-        if (!supply_batch(run, function, &request)) {
+        if (!supply_optional_expressions(run, function, &request)) {
             return false;
         }
         VEC_PUSH(run->arena, *requests, request);
