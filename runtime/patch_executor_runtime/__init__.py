@@ -13,6 +13,7 @@ Answering `patch-executor capture`
     steps                 a step's stage and batch, and its length without the profiler
     memory                how much a recording holds
     result, annotations   the trace and the notes that it delivers
+    floor, weights        what every step must read, and how fast it can; watches use these too
 
 Answering `patch-executor watch`
     watch                 one watch, from its request to its trace
@@ -38,7 +39,10 @@ The program's lines
     tracing, lines        following the program line by line, and `capture --lines`
     sources               the text of a line of running code
     graphs                the hooks on CUDA graphs, and the notes that are kept of each
-    noting, levels        following one graph's capture, and the stacks of its nodes
+    noting                following one graph's capture
+    levels                the stacks that both put into a trace
+    compiled, inductor    the model's lines behind generated code, and how Inductor writes that
+    modules               where each module and weight is in the model
     libcuda               what we ask CUDA's driver
 
 Used by all

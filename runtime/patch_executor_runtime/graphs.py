@@ -8,7 +8,7 @@ from typing import Any, Callable, MutableMapping, Optional
 
 from .annotations import Annotations, annotators
 from .attaching import Arguments, Hook, Keywords, Leave, attach
-from .levels import Instances, LevelTable
+from .levels import LevelTable
 from .libcuda import DriverError
 from .noting import GraphFollower, Node
 from .process import Reporter, raise_if_programs, when_defined
@@ -33,7 +33,7 @@ class GraphNoter:
     def __init__(self, reporter: Reporter, current_capture: Callable[[], Any]) -> None:
         self.reporter, self.current_capture = reporter, current_capture
         self.why_off: Optional[str] = None
-        self.instances, self.numbers, self.node_count = Instances(), itertools.count(), 0
+        self.numbers, self.node_count = itertools.count(), 0
         # The first two are by torch.cuda.CUDAGraph, and the last by capture.
         self.followers: MutableMapping[Any, GraphFollower] = weakref.WeakKeyDictionary()
         self.notes: MutableMapping[Any, GraphNotes] = weakref.WeakKeyDictionary()
@@ -96,7 +96,7 @@ class GraphNoter:
             self.turn_off("noting has not been tried on ROCm")
         if self.why_off:
             return
-        follower = self.followers[graph] = GraphFollower(self.instances, self.fail)
+        follower = self.followers[graph] = GraphFollower(self.fail)
         try:
             follower.start(graph, self.reporter)
         except TracerBusy as obstacle:

@@ -1,29 +1,26 @@
-"""The stack of a CUDA graph's node: the program's frames and the calls of its modules."""
+"""The stacks that go into a trace's notes: the program's frames and the calls of its modules."""
 
-import collections
 import functools
-import itertools
-import linecache
-import re
 import sys
-import weakref
 from types import CodeType, FrameType
-from typing import Any, Iterable, Iterator, NamedTuple, Optional, Union
+from typing import Any, Iterable, NamedTuple, Optional, Union
 
-from .sources import Sources, describe_position
+from .compiled import CompiledCall, Origin, Origins, is_rewritten
+from .modules import MODULES
+from .sources import RecordedLine, Sources, describe_position
 
 Shapes = tuple[tuple[tuple[int, ...], str], ...]
-INDUCTOR_MODULES = "torch._inductor.runtime.compile_tasks."
 
 
 class FrameLine(NamedTuple):
     code: CodeType
     line: int
-    is_compiled: bool
+    is_generated: bool
+    call: Optional[CompiledCall]  # If it is generated, and was seen to begin.
 
     def __hash__(self) -> int:
         """Hashing a code is slow, and ignores its file."""
-        return hash((id(self.code), self.line))
+        return hash((id(self.code), self.line, self.call))
 
 
 class ModuleCall(NamedTuple):
@@ -56,54 +53,34 @@ def shapes_of(values: Iterable[Any]) -> Shapes:
     return found
 
 
-class Instances:
-    """Numbers the modules of each class. It goes by id, since a module need not be hashable."""
-
-    def __init__(self) -> None:
-        self.numbers: dict[int, int] = {}
-        self.counters: dict[str, Iterator[int]] = collections.defaultdict(itertools.count)
-
-    def describe_call(self, frame: FrameType) -> ModuleCall:
-        """`frame` is that of `Module._call_impl`."""
-        variables = frame.f_locals
-        module = variables["self"]
-        name = type(module).__name__
-        if id(module) not in self.numbers:
-            self.numbers[id(module)] = next(self.counters[name])
-            weakref.finalize(module, self.numbers.pop, id(module)).atexit = False
-        inputs = shapes_of([*variables["args"], *variables["kwargs"].values()])
-        parameters = shapes_of(module._parameters.values())
-        return ModuleCall(name, self.numbers[id(module)], inputs, parameters)
+def describe_call(frame: FrameType) -> ModuleCall:
+    """`frame` is that of `Module._call_impl`."""
+    variables = frame.f_locals
+    module = variables["self"]
+    instance = MODULES.instance(module)
+    inputs = shapes_of([*variables["args"], *variables["kwargs"].values()])
+    parameters = shapes_of(module._parameters.values())
+    return ModuleCall(instance.kind.__name__, instance.number, inputs, parameters)
 
 
-def source_nodes(file: str, line: int) -> Optional[str]:
-    """Inductor names them in a comment above a launch, before the line that gets its stream."""
-    for above in range(line - 1, 0, -1):
-        text = linecache.getline(file, above).strip()
-        if found := re.match(r"#.* Source Nodes: \[(.*?)\]", text):
-            return found[1][:200] or None
-        if not text.startswith("#") and "= get_raw_stream(" not in text:
-            break
-    return None
-
-
-def describe_place(place: Union[FrameLine, ModuleCall], sources: Sources) -> dict[str, Any]:
-    if isinstance(place, ModuleCall):
-        return place._asdict()
-    code, line = place.code, place.line
-    if place.is_compiled:  # Such a file is named by a hash of its text, so it cannot change.
-        nodes = source_nodes(code.co_filename, line)
-        described = {**describe_position(code, line), "compiled": True, "source": nodes}
-    else:
-        described = sources.describe_line(code, line)
-    return {**described, "def": code.co_firstlineno}
+def describe_generated(origin: Origin) -> dict[str, Any]:
+    described: dict[str, Any] = {"compiled": True, "source": origin.source_nodes}
+    if origin.kernel:
+        described["kernel"] = origin.kernel
+    if origin.product:
+        (rows, inner, columns, is_dynamic), dtype = origin.product
+        described["inputs"] = [[[rows, inner], dtype]]
+        described["parameters"] = [[[columns, inner], dtype]]
+        described["dynamic"] = is_dynamic
+    return described
 
 
 class LevelTable:
-    """The `levels` of one trace."""
+    """The levels of one trace. The model's own stack is put around each line of generated code."""
 
     def __init__(self) -> None:
         self.sources = Sources()
+        self.origins = Origins(self.sources)
         self.rows: list[dict[str, Any]] = []
         self.indexes: dict[tuple[Optional[int], Any], int] = {}
 
@@ -114,7 +91,43 @@ class LevelTable:
             level = level.outer
         for place in reversed(places):
             if (index, place) not in self.indexes:
-                self.indexes[index, place] = len(self.rows)
-                self.rows.append({"outer": index, **describe_place(place, self.sources)})
+                self.indexes[index, place] = self.add(index, place)
             index = self.indexes[index, place]
         return index
+
+    def add(self, outer: Optional[int], place: Union[FrameLine, ModuleCall]) -> int:
+        if isinstance(place, ModuleCall):
+            return self.add_row(outer, place._asdict())
+        code, line = place.code, place.line
+        if place.is_generated:
+            origin = self.origins.of(place.call, line) if place.call else Origin()
+            outer = self.add_origin(outer, origin)
+            described = {**describe_position(code, line), **describe_generated(origin)}
+        elif is_rewritten(code):
+            described = describe_position(code, 0)
+        else:
+            described = self.sources.describe_line(code, line)
+        return self.add_row(outer, {**described, "def": code.co_firstlineno})
+
+    def add_origin(self, outer: Optional[int], origin: Origin) -> Optional[int]:
+        for place in origin.places:
+            if isinstance(place, RecordedLine):
+                row = {
+                    "file": place.file,
+                    "function": place.function,
+                    "line": place.line,
+                    "source": place.source,
+                    "def": place.first_line,
+                    "origin": "fused" if origin.is_fused else "compiled",
+                }
+            else:
+                row = {"module": place.kind.__name__, "instance": place.number}
+            key = outer, tuple(row.values())
+            if key not in self.indexes:
+                self.indexes[key] = self.add_row(outer, row)
+            outer = self.indexes[key]
+        return outer
+
+    def add_row(self, outer: Optional[int], row: dict[str, Any]) -> int:
+        self.rows.append({"outer": outer, **row})
+        return len(self.rows) - 1

@@ -11,9 +11,11 @@ from types import CodeType, FrameType
 from typing import Any, Optional
 
 from .annotations import Annotations
+from .compiled import FX_FILES, CompiledCall, Origin, compiled_call, is_rewritten
+from .levels import FrameLine, Level, LevelTable
 from .process import Reporter
 from .ranges import trace_name
-from .sources import Sources
+from .sources import describe_position
 from .tracing import Follower, frames_under_way, is_programs_file, start_tracer
 
 # A function with a line that runs more often is in a hot loop, and gets no more ranges.
@@ -51,9 +53,23 @@ def lines_with_work(trace_path: str) -> set[int]:
 
 
 class Line:
-    def __init__(self, index: int, code: CodeType, number: int) -> None:
-        self.code, self.number, self.runs = code, number, 0
+    def __init__(
+        self, index: int, code: CodeType, number: int, call: Optional[CompiledCall]
+    ) -> None:
+        self.code, self.number, self.call, self.runs = code, number, call, 0
         self.range_name = trace_name(f"line {index} {os.path.basename(code.co_filename)}:{number}")
+
+    def is_cpp(self, levels: LevelTable) -> bool:
+        """Inductor's C++ kernels are work, though they are no operators."""
+        return bool(self.call and levels.origins.of(self.call, self.number).kernel)
+
+    def describe(self, levels: LevelTable) -> Optional[dict[str, Any]]:
+        if not self.call:
+            return levels.sources.describe_line(self.code, self.number)
+        if levels.origins.of(self.call, self.number) == Origin():
+            return None
+        level = levels.index_of(Level(None, FrameLine(self.code, self.number, True, self.call)))
+        return {**describe_position(self.code, self.number), "source": None, "level": level}
 
 
 class LineRanges:
@@ -61,7 +77,10 @@ class LineRanges:
 
     def __init__(self, reporter: Reporter) -> None:
         self.make_range = sys.modules["torch"]._C._profiler._RecordFunctionFast
-        self.lines: dict[tuple[int, int], Line] = {}  # By the id of its code, and its number.
+        # By the id of its code, its number, and in generated code its call.
+        self.lines: dict[tuple[int, int, Optional[CompiledCall]], Line] = {}
+        self.calls: dict[int, CompiledCall] = {}  # By the id of a code, its latest call.
+        self.distinct_calls: dict[Any, CompiledCall] = {}
         self.open: list[tuple[int, CodeType, Any]] = []  # The frame's id, its code and its range.
         self.callers = {(id(frame), id(frame.f_code)) for frame in frames_under_way()}
         self.step = object()
@@ -69,16 +88,19 @@ class LineRanges:
         self.tracer = start_tracer(Follower(self.wants, self.on_line, self.on_leave), reporter)
 
     def wants(self, code: CodeType) -> bool:
-        return is_programs_file(code.co_filename)
+        is_programs = is_programs_file(code.co_filename) and not is_rewritten(code)
+        return is_programs or code.co_filename.startswith(FX_FILES)
 
     def on_line(self, frame: FrameType, number: int) -> bool:
         self.on_leave(frame)
         code = frame.f_code
         if FOLLOWED_STEP.get(None) is not self.step or (id(frame), id(code)) in self.callers:
             return True
-        key = id(code), number
+        if call := compiled_call(frame, number):
+            self.calls[id(code)] = self.distinct_calls.setdefault(call.key(), call)
+        key = id(code), number, self.calls.get(id(code))
         if key not in self.lines:
-            self.lines[key] = Line(len(self.lines), code, number)
+            self.lines[key] = Line(len(self.lines), code, number, key[2])
         line = self.lines[key]
         line.runs += 1
         if line.runs > MOST_RANGES_OF_A_LINE:
@@ -98,12 +120,16 @@ class LineRanges:
             self.open.pop()[2].__exit__(None, None, None)
 
     def annotations(self) -> Annotations:
-        return {} if self.tracer.has_failed else {"lines": self.describe_lines}
+        if self.tracer.has_failed:
+            return {}
+        levels = LevelTable()
+        # The first fills the second.
+        return {"lines": lambda path: self.describe_lines(path, levels), "line_levels": levels.rows}
 
-    def describe_lines(self, trace_path: str) -> list[Optional[dict[str, Any]]]:
+    def describe_lines(self, trace_path: str, levels: LevelTable) -> list[Optional[dict[str, Any]]]:
         """A trace gets shared, so it holds no more of the program's source than a report shows."""
-        sources, with_work = Sources(), lines_with_work(trace_path)
+        with_work = lines_with_work(trace_path)
         return [
-            sources.describe_line(line.code, line.number) if index in with_work else None
+            line.describe(levels) if index in with_work or line.is_cpp(levels) else None
             for index, line in enumerate(self.lines.values())
         ]

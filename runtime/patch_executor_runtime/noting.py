@@ -7,7 +7,6 @@ A graph is not thread-safe. Once the capturing thread hands work to another, whi
 the driver is not called again until the capture is about to end, and the later nodes get no line.
 """
 
-import dis
 import functools
 import heapq
 import sys
@@ -16,15 +15,21 @@ import weakref
 from types import CodeType, FrameType
 from typing import Any, Callable, NamedTuple, Optional
 
-from .levels import INDUCTOR_MODULES, FrameLine, Instances, Level, ModuleCall, interned
+from .compiled import FX_FILES, CompiledCall, compiled_call, is_generated, is_rewritten
+from .levels import FrameLine, Level, ModuleCall, describe_call, interned
 from .libcuda import CapturedGraph, DriverError, mangled_name, node_kind
 from .process import Reporter
+from .sources import lines_naming
 from .tracing import Follower, Tracer, is_programs_file, start_tracer
 
 MOST_NODES_OF_A_GRAPH = 20_000  # Each new node makes the driver list them all.
 # These wake another thread from C, so there is no frame of the `threading` module to tell by.
 WAKING_CALLS = {"release", "put", "put_nowait", "start_new_thread", "call_soon_threadsafe"}
-is_noted_file = functools.lru_cache(maxsize=4096)(is_programs_file)
+
+
+@functools.lru_cache(maxsize=4096)
+def is_noted_file(path: str) -> bool:
+    return is_programs_file(path) or path.startswith(FX_FILES)
 
 
 class Node(NamedTuple):
@@ -40,15 +45,13 @@ class OpenCall:
     def __init__(self, frame: FrameType, module: Optional[ModuleCall]) -> None:
         self.frame_id, self.code, self.line = id(frame), frame.f_code, frame.f_lineno
         self.module = module
-        self.is_compiled = str(frame.f_globals.get("__name__")).startswith(INDUCTOR_MODULES)
+        self.is_generated = is_generated(frame)
+        self.compiled: Optional[CompiledCall] = None
         self.level: Optional[Level] = None  # Made when a node needs it.
 
     def place(self) -> Any:
-        return interned(self.module or FrameLine(self.code, self.line, self.is_compiled))
-
-    def is_rewritten(self) -> bool:
-        """Dynamo's version of a function runs the work of many lines at one."""
-        return "__compiled_fn" in " ".join(self.code.co_names)
+        line = FrameLine(self.code, self.line, self.is_generated, self.compiled)
+        return interned(self.module or line)
 
 
 def involves_another_thread(code: CodeType) -> bool:
@@ -56,16 +59,6 @@ def involves_another_thread(code: CodeType) -> bool:
         return code.co_filename.endswith("/concurrent/futures/thread.py")
     is_signal = code.co_name in ("start", "set", "notify", "wait", "join")
     return is_signal and code.co_filename == threading.__file__
-
-
-def waking_lines(code: CodeType) -> set[Optional[int]]:
-    """The lines that name one of WAKING_CALLS."""
-    lines, line, starts = set(), None, dict(dis.findlinestarts(code))
-    for instruction in dis.get_instructions(code):
-        line = starts.get(instruction.offset, line)
-        if instruction.opcode in dis.hasname and instruction.argval in WAKING_CALLS:
-            lines.add(line)
-    return lines
 
 
 @functools.lru_cache(maxsize=4096)
@@ -94,9 +87,9 @@ def in_order_of_capture(nodes: list[int], edges: list[tuple[int, int]]) -> dict[
 
 
 class GraphFollower:
-    def __init__(self, instances: Instances, fail: Callable[[Exception], None]) -> None:
+    def __init__(self, fail: Callable[[Exception], None]) -> None:
         torch = sys.modules["torch"]
-        self.instances, self.fail = instances, fail
+        self.fail = fail
         self.module_code = torch.nn.Module._call_impl.__code__
         self.graph = CapturedGraph(torch.cuda.current_stream().cuda_stream)
         self.is_stopped = False
@@ -106,7 +99,7 @@ class GraphFollower:
         self.outermost = 0  # The calls before this one have run no line since the capture began.
         self.listed = bytearray()
         self.levels: dict[int, Optional[Level]] = {}  # By the node's handle.
-        self.waking_lines: dict[int, set[Optional[int]]] = {}  # By the id of a code.
+        self.waking_lines: dict[int, set[int]] = {}  # By the id of a code.
         self.has_handed_off = False
 
     def start(self, graph: object, reporter: Reporter) -> None:
@@ -127,7 +120,7 @@ class GraphFollower:
         if not self.is_level(code):
             return involves_another_thread(code)
         if not WAKING_CALLS.isdisjoint(code.co_names):
-            self.waking_lines[id(code)] = waking_lines(code)
+            self.waking_lines[id(code)] = lines_naming(code, WAKING_CALLS)
         return True
 
     def on_line(self, frame: FrameType, line: int) -> bool:
@@ -142,6 +135,7 @@ class GraphFollower:
                 call.line, call.level = line, None
             elif self.is_level(frame.f_code):
                 self.enter(frame)
+                self.calls[-1].compiled = compiled_call(frame, line)
             else:
                 self.hand_off()
         except Exception as fault:
@@ -169,7 +163,7 @@ class GraphFollower:
         known, new = self.calls[-1].frame_id if self.calls else None, []
         while frame and id(frame) != known:
             if frame.f_code is self.module_code:
-                new.append(OpenCall(frame, self.instances.describe_call(frame)))
+                new.append(OpenCall(frame, describe_call(frame)))
             elif is_noted_file(frame.f_code.co_filename):
                 new.append(OpenCall(frame, None))
             frame = frame.f_back
@@ -178,12 +172,14 @@ class GraphFollower:
         self.calls += reversed(new)
 
     def current_level(self) -> Optional[Level]:
-        calls = self.calls[self.outermost :]
+        """A capture may begin inside a layer, whose modules then belong to the stack too."""
+        modules = (index for index, call in enumerate(self.calls) if call.module)
+        calls = self.calls[min(self.outermost, next(modules, self.outermost)) :]
         level = None
         for call in calls:
             level = call.level = call.level or Level(level, call.place())
         innermost = next((call for call in reversed(calls) if not call.module), None)
-        return None if innermost and innermost.is_rewritten() else level
+        return None if innermost and is_rewritten(innermost.code) else level
 
     def look(self) -> None:
         if self.is_stopped or not self.graph.is_alive():
