@@ -66,7 +66,7 @@ modules = {
   ],
   'trace/model': [
     'annotations', 'batches', 'frame', 'graph_match', 'graph_notes', 'join', 'kernel_name', 'labels',
-    'lines', 'load', 'losses', 'name_lists', 'stacks', 'steps', 'trace', 'watch',
+    'lines', 'load', 'losses', 'name_lists', 'noted_levels', 'stacks', 'steps', 'trace', 'watch',
   ],
   'trace/analyse': [
     'account', 'account_host', 'account_samples', 'account_steps', 'accounting', 'category',

@@ -171,17 +171,21 @@ def after_a_failed_capture():
 def generated():
     """Inductor's code for a device has this form, and a module of such a name."""
     Path("generated.py").write_text(
-        "def call(x, get_raw_stream=int):\n"
-        "    # Topologically Sorted Source Nodes: [gate, up], Original ATen: [aten.mul]\n"
+        "import torch, types\n"
+        "triton_0 = types.SimpleNamespace(run=torch.sin)\n"
+        "def call(args, get_raw_stream=int):\n"
+        "    arg0_1, = args\n"
+        f"    # Topologically Sorted Source Nodes: [{'mul, ' * 50}up], Original ATen: [aten.mul]\n"
+        "    triton_0_xnumel = 8\n"
         "    stream0 = get_raw_stream(0)\n"
-        "    x.sin()\n"
-        "    x.cos()\n"
+        "    triton_0.run(arg0_1)\n"
+        "    triton_0.run(arg0_1)\n"
     )
     name = "torch._inductor.runtime.compile_tasks.c123"
     spec = importlib.util.spec_from_file_location(name, Path("generated.py").resolve())
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    return captured(module.call).replay
+    return captured(lambda x: module.call([x])).replay
 
 
 def compiled():
@@ -208,6 +212,55 @@ def compiled():
     graph = captured(forward)
     assert len(compiles) == 1 and torch._dynamo.utils.counters["frames"]["total"] == frames
     return graph.replay
+
+
+class Layer(nn.Module):
+    def __init__(self, attend):
+        super().__init__()
+        self.up, self.down, self.attend = nn.Linear(8, 16), nn.Linear(16, 8), attend
+
+    def forward(self, x):
+        wide = self.up(x)
+        wide = self.attend(wide)
+        return self.down(wide)
+
+
+def compiled_pieces():
+    """As vLLM's: each layer's compiled code is a graph, which is captured inside the backend."""
+
+    def backend(graph, inputs):
+        piece = torch._inductor.standalone_compile(graph, inputs, dynamic_shapes="from_graph")
+
+        def run(*arguments):
+            outputs = piece(*arguments)
+            pieces.append(captured(lambda _: piece(*arguments)))
+            return outputs
+
+        return run
+
+    pieces, layers = [], nn.Sequential(*(Layer(lambda x: x) for _ in range(2)))
+    for layer in layers:
+        layer.compile(backend=backend)
+    layers(x)
+    graphs, pieces = pieces, []  # Dynamo keeps the backend, which is not to keep them.
+    return lambda: [graph.replay() for graph in graphs]
+
+
+def breakable():
+    """As SGLang's: one graph ends inside attention, and the next begins there."""
+
+    def attend(x):
+        pieces[-1].capture_end()
+        pieces.append(torch.cuda.CUDAGraph())
+        pieces[-1].capture_begin()
+        return x
+
+    pieces, layers = [torch.cuda.CUDAGraph()], nn.Sequential(Layer(attend), Layer(attend))
+    with torch.cuda.stream(torch.cuda.Stream()):
+        pieces[0].capture_begin()
+        layers(x)
+        pieces[-1].capture_end()
+    return lambda: [piece.replay() for piece in pieces]
 
 
 def check_nothing_is_kept():

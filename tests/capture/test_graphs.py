@@ -185,7 +185,32 @@ def test_a_stack_has_modules_with_their_shapes_and_starts_at_the_capture(server)
 def test_generated_code_shows_its_source_nodes(server):
     recorded = Recorded(server, "generated")
     levels = [recorded.stack(node)[-1] for node in recorded.replays[0][2]]
-    assert [(it["compiled"], it["source"]) for it in levels] == [(True, "gate, up"), (True, None)]
+    nodes = f"..., {'mul, ' * 39}up"
+    assert [(it["compiled"], it["source"]) for it in levels] == [(True, nodes), (True, None)]
+
+
+@on_server
+@pytest.mark.parametrize("scenario", ["compiled_pieces", "breakable"])
+def test_each_product_of_a_piece_has_its_line_its_layer_and_its_rate(server, scenario):
+    recorded = Recorded(server, scenario)
+    (found,) = report("trace", "report", recorded.with_device_events(has_ids=True))["traces"]
+    products = [row for row in found["calls"] if "gemm" in row["name"]]
+    assert {(row["source"], row["module"], row["outer_module"]) for row in products} == {
+        ("wide = self.up(x)", "Linear", "Layer"),
+        ("return self.down(wide)", "Linear", "Layer"),
+    }
+    assert all(row["flops"] == row["count"] * 2 * 4 * 8 * 16 for row in products)
+    (layer,) = [row for row in found["layers"] if row["name"] == "Layer"]
+    assert (layer["instances"], layer["inclusive_ns"]) == (2, found["device_ns"])
+    assert layer["least_ns"] == layer["most_ns"] and not logged(server)
+
+
+@on_server
+def test_the_report_says_that_a_replay_has_no_notes(server):
+    recorded = Recorded(server, "one_stream")
+    recorded.events = [it for it in recorded.events if not it.get("name", "").startswith("graph ")]
+    (found,) = report("trace", "report", recorded.with_device_events(has_ids=True))["traces"]
+    assert "was not replayed through CUDAGraph.replay" in found["notes"][0]
 
 
 @on_server
@@ -252,6 +277,15 @@ def test_on_rocm_it_is_off(server):
     server.do("torch.version.hip = '6.4'; graph_model.piecewise(); assert not noter.notes")
     (line,) = logged(server)
     assert "ROCm" in line
+
+
+@on_server
+def test_the_driver_gives_the_bandwidth_of_a_device_that_it_has(server):
+    server.do("import importlib; floor = importlib.import_module('..floor', noter.__module__)")
+    server.do("assert floor.bandwidth_of(torch.device('cuda:0')) == 4_814_304_000_000")
+    server.do("assert floor.bandwidth_of(torch.device('cuda:1')) is None")
+    server.do("assert floor.bandwidth_of(torch.device('cpu')) is None")
+    server.do("torch.version.hip = '6.4'; assert not floor.bandwidth_of(torch.device('cuda:0'))")
 
 
 @needs_header

@@ -149,6 +149,7 @@ static RowKey key_by_call(Namer *namer, const Sample *sample) {
     key.call_site = call_site ? name_of_level(namer, call_site) : NULL;
     SourceLine line = namer->trace->levels.items[call_site].line;
     key.line = line.number;
+    key.line_kind = line.kind;
     key.source = line.source ? name_of_text(namer, trace_name(namer->trace, line.source)) : NULL;
     key.op = name_of_operator(namer, sample);
     key.shapes = name_of_array(namer, sample->key.op.dims);
@@ -186,6 +187,12 @@ static RowKey key_by_owner_and_call(Namer *namer, const Sample *sample) {
     return key;
 }
 
+Str instance_key(Arena *arena, const Trace *trace, StackId layer) {
+    Str outer_class = trace_frame(trace, around(trace, layer)->layer)->class;
+    return str(
+        format(arena, "%.*s %.*s", STR_ARG(outer_class), STR_ARG(trace_frame(trace, layer)->name)));
+}
+
 /** The time inside one instance of a layer's class. */
 typedef struct {
     const Name *class;
@@ -205,11 +212,13 @@ static int compare_instances(const void *left, const void *right) {
 static Instances sum_instances(Namer *namer, Samples samples) {
     const Trace *trace = namer->trace;
     Map names = {.arena = namer->keys.arena};
+    Str *keys = NEW_ARRAY(names.arena, Str, trace->levels.count);
     Instances instances = {0};
     VEC_EACH (sample, samples) {
         for (StackId level = trace_innermost(trace, sample->key.stack)->layer; level;
              level = around(trace, level)->layer) {
-            size_t number = map_add(&names, trace_frame(trace, level)->name);
+            keys[level] = keys[level].len ? keys[level] : instance_key(names.arena, trace, level);
+            size_t number = map_add(&names, keys[level]);
             if (number >= instances.count) {
                 VEC_PUSH(names.arena, instances,
                          (Instance){.class = class_of(namer, level), .level = level});

@@ -29,7 +29,8 @@ typedef struct {
     int64_t line;                      ///< That `call_site` is at, or 0.
     int64_t product;                   ///< As in SampleKey.
     uint32_t position;                 ///< In a sequence.
-    uint32_t is_compiled;              ///< torch.compile made the code that launched it.
+    uint16_t is_compiled;              ///< torch.compile made the code that launched it.
+    uint16_t line_kind;                ///< A LineKind.
 } RowKey;
 
 typedef struct {
@@ -138,6 +139,12 @@ const Name *name_of_level(Namer *namer, StackId stack);
 
 /** Any other text. */
 const Name *name_of_text(Namer *namer, Str text);
+
+/**
+ * The same text for all levels of one instance of a layer. The profiler and our helper number
+ * modules separately, so the class around it is part of the text.
+ */
+Str instance_key(Arena *arena, const Trace *trace, StackId layer);
 
 /** Adds the samples up into the rows of one grouping. */
 Rows group_samples(Namer *namer, Samples samples, By by);

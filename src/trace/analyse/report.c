@@ -160,10 +160,12 @@ static const char *describe_graphs(const Summing *summing, bool has_reference) {
         format(arena, "%s of the work is in CUDA graphs%s",
                share_text(arena, report->graph_ns - report->noted_ns, report->device_ns),
                report->noted_ns ? " and matches no noted node" : "");
-    const char *cause = !notes || same(notes, "on") ? ""
-                        : same(notes, "off")
-                            ? " Noting graphs was off."
-                            : format(arena, " Noting graphs was turned off: %s.", notes);
+    const char *cause =
+        !notes || (same(notes, "on") && !summing->trace->lacks_graph_notes) ? ""
+        : same(notes, "on")  ? " Some replays have no notes: their graph could not be followed, or "
+                               "was not replayed through CUDAGraph.replay."
+        : same(notes, "off") ? " Noting graphs was off."
+                             : format(arena, " Noting graphs was turned off: %s.", notes);
     if (has_reference) {
         return format(arena, "%s. %s%s", start, describe_lending(arena, report), cause);
     }
@@ -458,6 +460,7 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         .rank = trace->facts.rank,
         .pid = trace->pid,
         .device_name = device_name ? str_copy(arena, str(device_name)) : NULL,
+        .bandwidth = trace->floor.bandwidth,
         .origin = trace->facts.origin,
         .has_device = trace->has_device,
         .lacks_steps = trace->lacks_steps,

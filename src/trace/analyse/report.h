@@ -53,6 +53,7 @@ typedef struct Report {
     int64_t rank;            ///< Or UNKNOWN.
     int64_t pid;             ///< If it is of one of several processes in its file; else UNKNOWN.
     const char *device_name; ///< Or NULL.
+    int64_t bandwidth;       ///< Of its memory, in bytes a second; or 0.
     Origin origin;
     Strings warnings;
     bool has_device;  ///< If not, "device" below stands for the operators' own CPU time.

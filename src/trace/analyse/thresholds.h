@@ -135,6 +135,10 @@ enum {
     COMPARABLE_BYTES_PARTS = 8,
     /** With more arithmetic than this, memory is not the limit on any current device. */
     COMPUTE_BOUND_FLOPS_FOR_A_BYTE = 1000,
+    /** With less than this, memory is the limit on all of them. */
+    MEMORY_BOUND_FLOPS_FOR_A_BYTE = 33,
+    /** Of a device's bandwidth. Its best kernels reach about this much. */
+    REACHABLE_BANDWIDTH_PERCENT = 85,
     /** A grid is small on under one part in this many of the SMs, if its kernel takes this long. */
     SMALL_GRID_PARTS = 4,
     SHORTEST_SMALL_GRID_NS = 15000,

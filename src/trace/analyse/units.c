@@ -1,11 +1,12 @@
 #include "trace/analyse/units.h"
 
-const char *time_text(Arena *arena, int64_t ns) {
-    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
-    double size = ns < 0 ? -(double)ns : (double)ns;
+/** With three digits, in the one of these `count` units that suits it. Each is 1000 of the last. */
+static const char *scaled_text(Arena *arena, int64_t number, const char *const *units,
+                               size_t count) {
+    double size = number < 0 ? -(double)number : (double)number;
     size_t unit = 0;
     // The limits are where rounding would give a fourth digit.
-    for (; size >= 999.5 && unit + 1 < COUNT_OF(UNITS); unit++) {
+    for (; size >= 999.5 && unit + 1 < count; unit++) {
         size /= 1000;
     }
     int decimals = 2;
@@ -14,7 +15,17 @@ const char *time_text(Arena *arena, int64_t ns) {
     } else if (size >= 9.995) {
         decimals = 1;
     }
-    return format(arena, "%s%.*f %s", ns < 0 ? "-" : "", decimals, size, UNITS[unit]);
+    return format(arena, "%s%.*f %s", number < 0 ? "-" : "", decimals, size, units[unit]);
+}
+
+const char *time_text(Arena *arena, int64_t ns) {
+    static const char *const UNITS[] = {"ns", "us", "ms", "s"};
+    return scaled_text(arena, ns, UNITS, COUNT_OF(UNITS));
+}
+
+const char *bytes_text(Arena *arena, int64_t bytes) {
+    static const char *const UNITS[] = {"B", "kB", "MB", "GB", "TB"};
+    return scaled_text(arena, bytes, UNITS, COUNT_OF(UNITS));
 }
 
 const char *share_text(Arena *arena, int64_t part, int64_t whole) {

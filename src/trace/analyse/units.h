@@ -6,6 +6,9 @@
 /** A time with three digits and the unit that suits it, such as "41.2 ms" or "870 us". */
 const char *time_text(Arena *arena, int64_t ns);
 
+/** Such as "16.2 GB". */
+const char *bytes_text(Arena *arena, int64_t bytes);
+
 /** `part` as a percentage, such as "41.2%"; "-" if `whole` is 0. */
 const char *share_text(Arena *arena, int64_t part, int64_t whole);
 

@@ -67,11 +67,37 @@ static void set_median_and_p99(Verdict *verdict, Numbers walls) {
     verdict->p99_wall_ns = walls.items[(walls.count * 99 + 99) / 100 - 1]; // By nearest rank.
 }
 
+/** Where requests may share a prefix, only one request's context is certain: the mean's at least.
+ */
+static int64_t cache_bytes_of(const Trace *trace, size_t index) {
+    const Step *step = index < trace->steps.count ? &trace->steps.items[index] : NULL;
+    int64_t tokens = step ? step->batch.context_tokens : UNKNOWN, bytes;
+    if (tokens != UNKNOWN && trace->floor.is_shared) {
+        tokens = step->requests > 0 ? tokens / step->requests : 0;
+    }
+    bool is_known = tokens != UNKNOWN &&
+                    !__builtin_mul_overflow(tokens, trace->floor.token_bytes, &bytes) &&
+                    bytes < INT64_MAX / 2;
+    return is_known ? bytes : 0;
+}
+
+/** A floor above what was measured proves that some of the bytes are not read. */
+static void set_floor(Verdict *verdict, const Trace *trace, int64_t cache_bytes) {
+    verdict->cache_bytes = cache_bytes;
+    verdict->read_bytes = trace->floor.weight_bytes + cache_bytes;
+    int64_t limit_ns = verdict_step_ns(verdict);
+    if (trace->has_device) {
+        limit_ns = lesser(limit_ns, verdict_busy_ns(verdict) / verdict->steps);
+    }
+    double ns = (double)verdict->read_bytes * 1e9 / (double)greater(1, trace->floor.bandwidth);
+    verdict->floor_ns = trace->floor.bandwidth && ns <= (double)limit_ns ? (int64_t)ns : 0;
+}
+
 Verdict verdict_make(const Account *account, Stage stage) {
     const Profile *profile = account->profile;
     AUTO_ARENA scratch = {0};
     Verdict verdict = {.stage = stage};
-    Numbers walls = {0}, launches = {0}, lost_launches = {0}, requests = {0};
+    Numbers walls = {0}, launches = {0}, lost_launches = {0}, requests = {0}, caches = {0};
     for (size_t i = 0; i < profile->steps.count; i++) {
         const StepTimes *step = &profile->steps.items[i];
         if (!step_counts_for(step, stage)) {
@@ -84,6 +110,7 @@ Verdict verdict_make(const Account *account, Stage stage) {
         VEC_PUSH(&scratch, launches, step->launches);
         VEC_PUSH(&scratch, lost_launches, step->lost_launches);
         VEC_PUSH(&scratch, requests, step->requests);
+        VEC_PUSH(&scratch, caches, cache_bytes_of(profile->trace, i));
     }
     if (!walls.count) {
         return verdict;
@@ -105,5 +132,8 @@ Verdict verdict_make(const Account *account, Stage stage) {
     verdict.most_requests = *VEC_LAST(requests);
     verdict.unrecorded_ns = stage < STAGE_COUNT ? account->unrecorded_ns[stage] : 0;
     verdict.bound = judge(profile->trace, &verdict);
+    if (profile->trace->floor.weight_bytes && stage < STAGE_COUNT) {
+        set_floor(&verdict, profile->trace, median_of(caches));
+    }
     return verdict;
 }

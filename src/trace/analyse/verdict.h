@@ -21,6 +21,9 @@ typedef struct {
     int64_t requests;                          ///< In the median step, or UNKNOWN.
     int64_t fewest_requests, most_requests;    ///< Or UNKNOWN.
     Bound bound;
+    int64_t read_bytes,
+        cache_bytes;  ///< That the median step must read, and the cache's part; or 0.
+    int64_t floor_ns; ///< The least time that this takes, or 0.
 } Verdict;
 
 /** "device", "host", "communication" or "input"; NULL if it is unknown. */

@@ -18,7 +18,10 @@ SourceLine annotation_line(Trace *trace, const Value *entry) {
     if (number <= 0 || number > UINT32_MAX) {
         return (SourceLine){0};
     }
-    return (SourceLine){(uint32_t)number, source ? trace_add_name(trace, str(source)) : NO_NAME};
+    const char *origin = value_text(entry, "origin");
+    LineKind kind = !origin ? LINE_RAN : same(origin, "fused") ? LINE_FUSED : LINE_COMPILED;
+    return (SourceLine){(uint32_t)number, source ? trace_add_name(trace, str(source)) : NO_NAME,
+                        kind};
 }
 
 /** The markers of the thread among which this span belongs, or NULL if it is no marker. */
@@ -82,6 +85,12 @@ static void read_unrecorded_times(Trace *trace, const Value *annotations, Stage 
     }
 }
 
+/** 0 if it is absent, or too large for any device. */
+static int64_t size_in(const Value *map, const char *key) {
+    int64_t bytes = annotation_number(value_get(map, key));
+    return bytes == UNKNOWN || bytes > INT64_C(1) << 50 ? 0 : bytes;
+}
+
 void annotations_read(Collection *collection, Str member) {
     if (!member.len) {
         return;
@@ -101,6 +110,9 @@ void annotations_read(Collection *collection, Str member) {
     collection->annotations = annotations;
     const char *notes = value_text(annotations, "graph_notes");
     trace->graph_notes = notes ? str_copy(&trace->arena, str(notes)) : NULL;
+    const Value *floor = value_get(annotations, "floor");
+    trace->floor = (FloorFacts){size_in(floor, "weight_bytes"), size_in(floor, "token_bytes"),
+                                value_is_true(floor, "is_shared"), size_in(floor, "bandwidth")};
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         read_unrecorded_times(trace, annotations, stage);
     }

@@ -58,6 +58,9 @@ typedef struct {
     int64_t process, thread, start, correlation;
 } FlowEnd;
 
+/** The operator that stands for any C++ kernel of Inductor's, until its line gives its name. */
+#define CPP_KERNEL "cpp_fused"
+
 #define NPU_COLLECTIVE_PREFIX "hcom_"
 
 /** An event that is one of torch_npu's collectives, if a flow ends at it. */

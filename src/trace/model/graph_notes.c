@@ -3,27 +3,14 @@
  *
  *   the replay      serve > step > replay
  *   its node        capture > Model_0 > forward > Linear_3
- *   the new stack   serve > step > replay > cudaGraphLaunch > capture > Model_0 > forward >
- * Linear_3
+ *   the new stack   serve > step > replay > cudaGraphLaunch > capture > Model_0 > forward > ...
  *
  * The marker around the replay names the graph, and graph_match.c finds each event's node.
  */
-#include "trace/model/collection.h"
 #include "trace/model/graph_match.h"
-#include "trace/model/kernel_name.h"
-
-/** A level that is further in counts as malformed. This bounds the recursion. */
-enum { DEEPEST_LEVEL = 2048 };
+#include "trace/model/noted_levels.h"
 
 enum { MEMCPY_WORK = FIRST_WORK, MEMSET_WORK, FIRST_KERNEL_WORK };
-
-typedef struct {
-    const Value *entry;
-    size_t outer;        ///< Or NOT_FOUND.
-    size_t module;       ///< The innermost, or NOT_FOUND.
-    size_t depth;        ///< From 1; 0 if it or an outer one is malformed.
-    StackId base, stack; ///< What it was last put inside, and became.
-} NotedLevel;
 
 typedef struct {
     Values entries;
@@ -37,78 +24,13 @@ typedef VEC(DeviceEvent *) Events;
 typedef struct {
     Arena *arena;
     Trace *trace;
-    VEC(NotedLevel) levels;
+    NotedLevels levels;
     Map graph_ids;
     VEC(NotedGraph) graphs;
     Map kernel_names;
     VEC(uint32_t) work_by_name; ///< NO_WORK until it is needed.
     bool has_malformed;
 } Notes;
-
-/** The index that `value` is, if it is less than `count`; else NOT_FOUND. */
-static size_t index_below(const Value *value, size_t count) {
-    int64_t index = annotation_number(value);
-    return index != UNKNOWN && (size_t)index < count ? (size_t)index : NOT_FOUND;
-}
-
-static void read_level(Notes *notes, const Value *entry) {
-    size_t index = notes->levels.count;
-    NotedLevel level = {entry, index_below(value_get(entry, "outer"), index), NOT_FOUND};
-    if (level.outer != NOT_FOUND) {
-        const NotedLevel *outer = &notes->levels.items[level.outer];
-        level.module = outer->module;
-        level.depth = outer->depth && outer->depth < DEEPEST_LEVEL ? outer->depth + 1 : 0;
-    } else if (!value_text(entry, "outer")) {
-        level.depth = 1;
-    }
-    if (value_text(entry, "module")) {
-        level.module = index;
-    } else if (!value_text(entry, "file") || !value_text(entry, "function")) {
-        level.depth = 0;
-    }
-    notes->has_malformed |= !level.depth;
-    VEC_PUSH(notes->arena, notes->levels, level);
-}
-
-/** As the profiler names it, which drops the folder of installed packages. */
-static NameId name_of_level(Notes *notes, const Value *entry) {
-    AUTO_ARENA scratch = {0};
-    const char *class = value_text(entry, "module");
-    int64_t number = annotation_number(value_get(entry, class ? "instance" : "def"));
-    long long shown = number == UNKNOWN ? 0 : number;
-    if (class) {
-        return trace_add_name(notes->trace,
-                              str(format(&scratch, MODULE_PREFIX "%s_%lld", class, shown)));
-    }
-    const char *file = value_text(entry, "file"), *packages = strstr(file, "-packages/");
-    file = packages ? packages + strlen("-packages/") : file;
-    return trace_add_name(notes->trace, str(format(&scratch, "%s(%lld): %s", file, shown,
-                                                   value_text(entry, "function"))));
-}
-
-/** `base`, and inside it the noted stack that ends in this level. */
-static StackId graft(Notes *notes, StackId base, size_t index) {
-    if (index == NOT_FOUND) {
-        return base;
-    }
-    NotedLevel *level = &notes->levels.items[index];
-    if (level->base == base) {
-        return level->stack;
-    }
-    Trace *trace = notes->trace;
-    StackId outer = graft(notes, base, level->outer);
-    LevelKind kind = level->module == index ? LEVEL_MODULE : LEVEL_FRAME;
-    SourceLine line = kind == LEVEL_FRAME ? annotation_line(trace, level->entry) : (SourceLine){0};
-    StackId stack =
-        trace_add_level_at(trace, outer, name_of_level(notes, level->entry), kind, line);
-    if (value_is_true(level->entry, "compiled")) {
-        trace->levels.items[stack].innermost.compiled = stack;
-        // Generated code is no call site, so its source nodes are shown as the kernel's operator.
-        stack = line.source ? trace_add_level(trace, stack, line.source, LEVEL_OPERATOR) : stack;
-    }
-    level->base = base;
-    return level->stack = stack;
-}
 
 /** Demanglers differ in their spaces. */
 static uint32_t work_of(Notes *notes, DeviceEventKind kind, Str name) {
@@ -142,63 +64,23 @@ static uint32_t work_of_node(Notes *notes, const Value *entry) {
                                   : NO_WORK;
 }
 
-/** Adds a tensor, which is `[dims, dtype]`, to two arrays as the profiler writes them. */
-static bool add_tensor(const Value *tensor, Buffer *dims, Buffer *types) {
-    if (tensor->items.count != 2 || !tensor->items.items[1].text) {
-        return false;
-    }
-    buffer_format(types, "%s\"%s\"", types->len ? "," : "[", tensor->items.items[1].text);
-    buffer_add(dims, str(dims->len ? ",[" : "[["));
-    Values sizes = tensor->items.items[0].items;
-    VEC_EACH (size, sizes) {
-        buffer_format(dims, "%s%lld", size == sizes.items ? "" : ",",
-                      (long long)annotation_number(size));
-    }
-    buffer_add_char(dims, ']');
-    return true;
-}
-
-/** The call of a linear layer, if this node is its matrix product. */
-static Operator operator_of_node(Notes *notes, const Value *entry) {
-    size_t level = index_below(value_get(entry, "level"), notes->levels.count);
-    size_t index = level == NOT_FOUND ? NOT_FOUND : notes->levels.items[level].module;
-    const Value *module = index == NOT_FOUND ? NULL : notes->levels.items[index].entry;
-    const char *kernel = value_text(entry, "name");
-    Values inputs = value_items(module, "inputs"), parameters = value_items(module, "parameters");
-    AUTO_ARENA scratch = {0};
-    if (!kernel || !inputs.count || !parameters.count ||
-        !strstr(value_text(module, "module"), "Linear") ||
-        !str_is(kernel_family(&scratch, str(kernel)), "gemm")) {
-        return (Operator){0};
-    }
-    Buffer dims = {.arena = &scratch}, types = {.arena = &scratch};
-    bool is_whole = add_tensor(&inputs.items[0], &dims, &types);
-    VEC_EACH (parameter, parameters) {
-        is_whole &= add_tensor(parameter, &dims, &types);
-    }
-    buffer_add_char(&dims, ']');
-    buffer_add_char(&types, ']');
-    Trace *trace = notes->trace;
-    return is_whole ? (Operator){trace_add_name(trace, str(LINEAR_LAYER)),
-                                 trace_add_name(trace, buffer_str(&dims)),
-                                 trace_add_name(trace, buffer_str(&types))}
-                    : (Operator){0};
-}
-
 static void read_graph(Notes *notes, NotedGraph *graph) {
     graph->is_read = true;
     graph->operators = NEW_ARRAY(notes->arena, Operator, graph->entries.count);
     VEC_EACH (entry, graph->entries) {
         GraphNode node = {.work = work_of_node(notes, entry)};
         VEC_EACH (earlier, value_items(entry, "after")) {
-            VEC_PUSH(notes->arena, node.after, index_below(earlier, graph->nodes.count));
+            VEC_PUSH(notes->arena, node.after, annotation_index(earlier, graph->nodes.count));
             if (*VEC_LAST(node.after) == NOT_FOUND) {
                 notes->has_malformed = true;
                 graph->nodes.count = 0;
                 return;
             }
         }
-        graph->operators[graph->nodes.count] = operator_of_node(notes, entry);
+        const char *kernel = value_text(entry, "name");
+        graph->operators[graph->nodes.count] =
+            noted_product(&notes->levels, noted_level_of(&notes->levels, entry),
+                          str(kernel ? kernel : ""), UNKNOWN);
         VEC_PUSH(notes->arena, graph->nodes, node);
     }
     graph_prepare(graph->nodes);
@@ -235,12 +117,12 @@ static void name_events(Notes *notes, const NotedGraph *graph, const RuntimeCall
     for (size_t i = 0; i < replay.count; i++) {
         size_t node = replay.items[i].node;
         const Value *entry = node == NOT_FOUND ? NULL : &graph->entries.items[node];
-        size_t level = index_below(value_get(entry, "level"), notes->levels.count);
-        if (level == NOT_FOUND || !notes->levels.items[level].depth) {
+        size_t level = noted_level_of(&notes->levels, entry);
+        if (level == NOT_FOUND) {
             continue;
         }
         DeviceEvent *event = events.items[i];
-        event->stack = graft(notes, base, level);
+        event->stack = noted_levels_graft(&notes->levels, base, level);
         event->has_noted_stack = true;
         event->op = NO_OPERATOR;
         if (graph->operators[node].name) {
@@ -261,11 +143,10 @@ void graph_notes_give_out(Collection *collection) {
         }
     }
     if (!notes.graphs.count) {
+        trace->lacks_graph_notes = true;
         return;
     }
-    VEC_EACH (entry, value_items(collection->annotations, "levels")) {
-        read_level(&notes, entry);
-    }
+    notes.levels = noted_levels_read(collection, "levels");
     Events *replayed = NEW_ARRAY(arena, Events, trace->calls.count);
     VEC_EACH (event, trace->events) {
         if (event->launch != NO_LAUNCH && trace->calls.items[event->launch].is_graph_replay) {
@@ -279,8 +160,9 @@ void graph_notes_give_out(Collection *collection) {
         if (graph) {
             name_events(&notes, graph, call, replayed[i]);
         }
+        trace->lacks_graph_notes |= replayed[i].count && !graph;
     }
-    if (notes.has_malformed) {
+    if (notes.has_malformed || notes.levels.has_malformed) {
         VEC_PUSH(&trace->arena, trace->facts.warnings,
                  "some of the notes on graphs are malformed, and are ignored");
     }

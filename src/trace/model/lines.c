@@ -11,9 +11,12 @@
  * Stacks are compared only from the outermost frame that has a line inwards. The callers of the
  * step function differ between steps: the profiler names a frame that began before the recording by
  * the line that it was at, and may lack such a frame altogether.
+ *
+ * For a line of generated code, our helper noted the model's own stack. At the end, that takes the
+ * place of the generated frame.
  */
-#include "trace/model/collection.h"
 #include "trace/model/kernel_name.h"
+#include "trace/model/noted_levels.h"
 
 #include "base/dict.h"
 
@@ -33,7 +36,14 @@ typedef struct {
     int64_t end;
     StackId frame; ///< The level that runs it, or NO_STACK.
     SourceLine line;
+    size_t noted; ///< For generated code, its level; else NOT_FOUND.
 } OpenLine;
+
+/** The innermost line of generated code around a call. */
+typedef struct {
+    NameId frame; ///< NO_NAME if there is none.
+    size_t noted;
+} Generated;
 
 /** What one step launches from the stacks that have one suffix. */
 typedef struct {
@@ -56,11 +66,13 @@ typedef struct {
     Arena *arena;
     uint32_t step; ///< The one with the markers.
     VEC(OpenLine) open;
-    StackId *with_lines;   ///< By call; NO_STACK if it has none.
-    Work *work;            ///< By call.
+    StackId *with_lines;  ///< By call; NO_STACK if it has none.
+    Work *work;           ///< By call.
+    Generated *generated; ///< By call.
+    NotedLevels noted;
+    DICT(StackId) grafts;  ///< A key is a stack and a noted level.
     DICT(Suffix) suffixes; ///< A key is a suffix, and the name of the level outside it.
-    Map copy_keys;         ///< Each holds the arguments of one call of copy_lines.
-    VEC(StackId) copies;
+    DICT(StackId) copies;  ///< A key holds the arguments of one call of copy_lines.
 } LineMatcher;
 
 /** The step in which the markers start, or NO_STEP. */
@@ -99,7 +111,20 @@ static void open_line(LineMatcher *matcher, uint32_t thread, const Marker *marke
     close_lines(matcher, marker->start);
     VEC_PUSH(matcher->arena, matcher->open,
              (OpenLine){marker->end, frame_of_entry(trace, stack, entry),
-                        annotation_line(trace, entry)});
+                        annotation_line(trace, entry), noted_level_of(&matcher->noted, entry)});
+}
+
+static void note_generated_line(LineMatcher *matcher, size_t call) {
+    VEC_EACH (line, matcher->open) {
+        if (line->noted != NOT_FOUND && line->frame) {
+            matcher->generated[call] =
+                (Generated){matcher->trace->levels.items[line->frame].name, line->noted};
+        }
+    }
+    // Generated code has no branches, so its work is the same however long it takes.
+    if (matcher->open.count && VEC_LAST(matcher->open)->noted != NOT_FOUND) {
+        matcher->work[call].ns = UNKNOWN;
+    }
 }
 
 /** The stack again, in which each frame has its line if that is among the first `open`. */
@@ -170,6 +195,7 @@ static void read_marked_step(LineMatcher *matcher) {
         size_t index = (size_t)(call - trace->calls.items);
         matcher->with_lines[index] = add_lines(matcher, call->stack, matcher->open.count);
         mark_suffix(matcher, matcher->with_lines[index]);
+        note_generated_line(matcher, index);
         // An operator that is written in Python was slowed by the following of its own lines.
         if (next < markers.count && markers.items[next].start < call->time + call->duration) {
             matcher->work[index].ns = UNKNOWN;
@@ -235,7 +261,7 @@ static StackId copy_lines(LineMatcher *matcher, StackId stack, StackId marked, u
         return stack;
     }
     uint32_t key[] = {stack, marked, levels};
-    size_t known = map_find(&matcher->copy_keys, KEY_OF(key));
+    size_t known = map_find(&matcher->copies.keys, KEY_OF(key));
     if (known < matcher->copies.count) {
         return matcher->copies.items[known];
     }
@@ -243,9 +269,7 @@ static StackId copy_lines(LineMatcher *matcher, StackId stack, StackId marked, u
     Level own = trace->levels.items[stack], other = trace->levels.items[marked];
     StackId outer = copy_lines(matcher, own.outer, other.outer, levels - 1);
     StackId copy = trace_add_level_at(trace, outer, own.name, own.kind, other.line);
-    map_add_copy(&matcher->copy_keys, KEY_OF(key));
-    VEC_PUSH(matcher->arena, matcher->copies, copy);
-    return copy;
+    return *DICT_AT(matcher->copies, KEY_OF(key), copy);
 }
 
 static void copy_to_launches(LineMatcher *matcher, const Launches *launches,
@@ -256,6 +280,7 @@ static void copy_to_launches(LineMatcher *matcher, const Launches *launches,
         matcher->work[call].is_other = !is_same;
         if (is_same) {
             matcher->work[marked->calls.items[i]].is_in_a_timed_step = true;
+            matcher->generated[call] = matcher->generated[marked->calls.items[i]];
             matcher->with_lines[call] = copy_lines(matcher, matcher->trace->calls.items[call].stack,
                                                    matcher->with_lines[marked->calls.items[i]],
                                                    matcher->suffixes.items[marked->suffix].levels);
@@ -321,13 +346,64 @@ static Work *list_work(Arena *arena, const Trace *trace) {
     return work;
 }
 
+/** The stack again, with the noted levels in place of its innermost generated frame. */
+static StackId graft_model(LineMatcher *matcher, StackId stack, Generated generated) {
+    size_t key[] = {stack, generated.noted}, known = map_find(&matcher->grafts.keys, KEY_OF(key));
+    if (stack == NO_STACK || known < matcher->grafts.count) {
+        return stack == NO_STACK ? NO_STACK : matcher->grafts.items[known];
+    }
+    Trace *trace = matcher->trace;
+    Level level = trace->levels.items[stack];
+    StackId grafted = level.name == generated.frame
+                          ? noted_levels_graft(&matcher->noted, level.outer, generated.noted)
+                          : trace_add_level_at(trace, graft_model(matcher, level.outer, generated),
+                                               level.name, level.kind, level.line);
+    return *DICT_AT(matcher->grafts, KEY_OF(key), grafted);
+}
+
+/** Where a product's sizes can change, they are known only through the tokens of its step. */
+static int64_t rows_in_step(const LineMatcher *matcher, size_t level, uint32_t step) {
+    const Step *steps = matcher->trace->steps.items;
+    int64_t rows = noted_rows(&matcher->noted, level), tokens = steps[step].batch.tokens;
+    int64_t marked_tokens = steps[matcher->step].batch.tokens;
+    if (!value_is_true(matcher->noted.levels.items[level].entry, "dynamic")) {
+        return rows;
+    }
+    if (marked_tokens == rows) {
+        return tokens;
+    }
+    return marked_tokens == tokens && tokens != UNKNOWN ? rows : UNKNOWN;
+}
+
+static void describe_generated_work(LineMatcher *matcher, DeviceEvent *event) {
+    Trace *trace = matcher->trace;
+    Generated generated = matcher->generated[event->launch];
+    event->stack = graft_model(matcher, event->stack, generated);
+    const char *kernel = value_text(matcher->noted.levels.items[generated.noted].entry, "kernel");
+    if (kernel && str_is(trace_name(trace, event->name), CPP_KERNEL)) {
+        event->name = trace_add_name(trace, str(kernel));
+    }
+    int64_t rows = rows_in_step(matcher, generated.noted, trace->calls.items[event->launch].step);
+    if (rows != UNKNOWN && !trace->operators.items[event->op].dims) {
+        Operator product =
+            noted_product(&matcher->noted, generated.noted, trace_name(trace, event->name), rows);
+        if (product.name) {
+            event->op = (uint32_t)trace->operators.count;
+            VEC_PUSH(&trace->arena, trace->operators, product);
+        }
+    }
+}
+
 void lines_give_out(Collection *collection) {
     Trace *trace = collection->trace;
     LineMatcher matcher = {collection, trace, &collection->arena, marked_step(collection)};
     if (matcher.step == NO_STEP) {
         return;
     }
-    matcher.suffixes.keys.arena = matcher.copy_keys.arena = matcher.arena;
+    matcher.suffixes.keys.arena = matcher.copies.keys.arena = matcher.grafts.keys.arena =
+        matcher.arena;
+    matcher.noted = noted_levels_read(collection, "line_levels");
+    matcher.generated = NEW_ARRAY(matcher.arena, Generated, trace->calls.count);
     matcher.with_lines = NEW_ARRAY(matcher.arena, StackId, trace->calls.count);
     matcher.work = list_work(matcher.arena, trace);
     read_marked_step(&matcher);
@@ -338,6 +414,9 @@ void lines_give_out(Collection *collection) {
     VEC_EACH (event, trace->events) {
         if (event->launch != NO_LAUNCH && matcher.with_lines[event->launch]) {
             event->stack = matcher.with_lines[event->launch];
+            if (matcher.generated[event->launch].frame) {
+                describe_generated_work(&matcher, event);
+            }
         } else if (event->launch != NO_LAUNCH && matcher.work[event->launch].is_other) {
             trace->unlike_lines_step_ns += event->duration;
         }

@@ -194,11 +194,23 @@ static int compare_spans(const void *left, const void *right) {
     return by_kind ? by_kind : COMPARE((uint32_t)a->order, (uint32_t)b->order);
 }
 
+/** The profiler records Inductor's kernels for a CPU only as calls of a built-in function. */
+static bool is_cpp_kernel(const Sweep *sweep, const HostSpan *span) {
+    StackId caller = sweep->open.items[sweep->depth].state.stack;
+    return span->kind == SPAN_FRAME && caller &&
+           trace_innermost(sweep->trace, caller)->compiled == caller &&
+           str_is(trace_name(sweep->trace, span->name), "<built-in function kernel>");
+}
+
 static void sweep_thread(Sweep *sweep, bool operators_are_events) {
     ThreadSpans *thread = &sweep->collection->threads.items[sweep->thread];
     VEC_SORT(thread->spans, compare_spans);
     VEC_EACH (span, thread->spans) {
         close_until(sweep, span->start);
+        if (operators_are_events && is_cpp_kernel(sweep, span)) {
+            span->kind = SPAN_OPERATOR;
+            span->name = trace_add_name(sweep->trace, str(CPP_KERNEL));
+        }
         OpenSpan entry = {.span = span};
         if (span->kind == SPAN_CALL) {
             place_call(sweep, &sweep->trace->calls.items[span->name]);

@@ -52,7 +52,7 @@ static void classify(const Trace *trace, ParsedName *name, LevelKind kind) {
     if (kind == LEVEL_MODULE) {
         name->is_library = name_is_in(frame->class, "generated modules");
     } else if (kind == LEVEL_FRAME) {
-        name->is_library = frame_is_library(frame);
+        name->is_library = frame_is_library(frame) || is_inductors_file(frame->path);
         bool is_unwanted = name->is_library || is_skipped(trace, frame->path);
         name->is_model = !is_unwanted && name_is_in(frame->path, "model paths");
         name->is_shim = is_unwanted || name_is_in(frame->path, "shim paths") ||
@@ -108,7 +108,7 @@ static void update_innermost(const Trace *trace, Level *level, StackId id, const
 
 StackId trace_add_level_at(Trace *trace, StackId outer, NameId name, LevelKind kind,
                            SourceLine line) {
-    uint32_t key[] = {outer, name, kind, line.number, line.source};
+    uint32_t key[] = {outer, name, kind, line.number, line.source, line.kind};
     StackId id = (StackId)map_add_copy(&trace->level_keys, KEY_OF(key));
     if (id == trace->levels.count) {
         Level level = {.outer = outer, .name = name, .kind = kind, .line = line};

@@ -32,10 +32,17 @@ typedef struct {
     StackId compiled;  ///< Where code that torch.compile made is entered.
 } Innermost;
 
+typedef enum {
+    LINE_RAN,
+    LINE_COMPILED, ///< The compiler says that it made a kernel for this line.
+    LINE_FUSED,    ///< The same, but the kernel may do the work of earlier lines too.
+} LineKind;
+
 /** The line that a frame is at. Only `capture --lines` and the notes on graphs know it. */
 typedef struct {
     uint32_t number; ///< 0 if it is not known.
     NameId source;   ///< Or NO_NAME.
+    LineKind kind;
 } SourceLine;
 
 /** Frames have lost their object addresses. Our wrappers and the steps' labels are left out. */
@@ -205,6 +212,14 @@ typedef struct {
     VEC(WatchedGpu) gpus; ///< Of all the watched workers, whichever process this is.
 } Watch;
 
+/** What our helper found that every step must read. Each number is 0 if it is not known. */
+typedef struct {
+    int64_t weight_bytes;
+    int64_t token_bytes; ///< Of the cache, for each token of a request's context.
+    bool is_shared;      ///< Requests may share a prefix.
+    int64_t bandwidth;   ///< Of the device's memory, in bytes a second.
+} FloorFacts;
+
 typedef struct {
     Arena arena;
     const char *path;
@@ -216,8 +231,10 @@ typedef struct {
     bool has_lines;   ///< Some level has its line.
     int64_t unlike_lines_step_ns; ///< The work that has no lines, as their step did other work.
     const char *graph_notes; ///< "on", "off" or why they were turned off; NULL if not asked for.
+    bool lacks_graph_notes;  ///< Some replay has none.
     int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.
     TimedSteps unrecorded_steps[STAGE_COUNT]; ///< Those that it is the median of, in order.
+    FloorFacts floor;
     Map names, level_keys;
     VEC(struct ParsedName *) parsed_names; ///< By NameId, for those that levels have.
     VEC(Level) levels;

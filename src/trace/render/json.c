@@ -19,6 +19,7 @@ static void add_call_fields(Json *json, const Row *row) {
     add_name(json, "source", row->key.source);
     add_name(json, "operator", row->key.op);
     json_bool(json, "is_compiled", row->key.is_compiled);
+    json_bool(json, "is_fused", row->key.line_kind == LINE_FUSED);
     json_string(json, "category", category_name(row->category));
     json_raw(json, "shapes", row->key.shapes ? row->key.shapes->full : NULL);
     json_raw(json, "grid", row->key.grid ? row->key.grid->full : NULL);
@@ -133,6 +134,8 @@ static void add_stages(Json *json, const Report *report) {
             add_account(json, row->ns, true);
             json_int(json, "unrecorded_wall_ns", verdict->unrecorded_ns, verdict->unrecorded_ns);
             json_string(json, "bound", bound_name(verdict->bound));
+            json_int(json, "read_bytes", verdict->read_bytes, verdict->read_bytes);
+            json_int(json, "floor_ns", verdict->floor_ns, verdict->floor_ns);
             json_end(json);
         }
     }

@@ -29,13 +29,13 @@ static size_t top_or(ScreenOptions options, size_t usual) {
 }
 
 static void add_verdicts(Page *page, const Report *report) {
-    page_paragraph(page, "%s", verdict_in_words(page->arena, report, &report->verdict));
+    add_verdict(page, "", report, &report->verdict);
     int64_t busy_ns = verdict_busy_ns(&report->verdict), all_ns = verdict_true_ns(&report->verdict);
     bool has_others = false, are_known = report->verdict.bound != BOUND_UNKNOWN;
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         const Verdict *other = &report->verdicts[stage];
         if (stage != report->verdict.stage && report_has_stage(report, stage) && other->steps) {
-            page_paragraph(page, "Also %s", verdict_in_words(page->arena, report, other));
+            add_verdict(page, "Also ", report, other);
             busy_ns += verdict_busy_ns(other);
             all_ns += verdict_true_ns(other);
             has_others = true;

@@ -115,6 +115,18 @@ const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *
     return buffer_str(&text).data;
 }
 
+const char *floor_in_words(Arena *arena, const Report *report, const Verdict *verdict) {
+    // Arithmetic limits a prefill, so its floor would suggest a gain that cannot be had.
+    if (!verdict->floor_ns || verdict->stage == STAGE_PREFILL || verdict->stage == STAGE_MIXED) {
+        return NULL;
+    }
+    return format(arena,
+                  "Reading %s of weights%s takes at least %s at this GPU's %s/s: %s of the step.",
+                  bytes_text(arena, verdict->read_bytes), verdict->cache_bytes ? " and cache" : "",
+                  time_text(arena, verdict->floor_ns), bytes_text(arena, report->bandwidth),
+                  whole_percent(arena, verdict->floor_ns, verdict_step_ns(verdict)));
+}
+
 const char *totals_in_words(Arena *arena, const Report *report) {
     const char *total = time_text(arena, report->device_ns);
     const char *steps = report->steps.count ? "" : " No steps are marked.";

@@ -9,6 +9,9 @@ const char *whole_percent(Arena *arena, int64_t part, int64_t whole);
 /** The headline of a stage: how long its steps take, and what bounds them. */
 const char *verdict_in_words(Arena *arena, const Report *report, const Verdict *verdict);
 
+/** The line under that headline, on the least that a step can take; NULL if it has none. */
+const char *floor_in_words(Arena *arena, const Report *report, const Verdict *verdict);
+
 /** The work and the idle time of the whole report. */
 const char *totals_in_words(Arena *arena, const Report *report);
 

@@ -2,8 +2,17 @@
 
 #include "base/json_scan.h"
 #include "trace/analyse/units.h"
+#include "trace/render/sentences.h"
 
 #include <assert.h>
+
+void add_verdict(Page *page, const char *start, const Report *report, const Verdict *verdict) {
+    page_paragraph(page, "%s%s", start, verdict_in_words(page->arena, report, verdict));
+    const char *floor = floor_in_words(page->arena, report, verdict);
+    if (floor) {
+        page_paragraph(page, "%s", floor);
+    }
+}
 
 static const char *busy_title(const Report *report) {
     return report->has_device ? "Device busy" : "In operators";
@@ -161,8 +170,8 @@ static const char *marked_if_lent(Arena *arena, const Row *row, const char *text
 
 /** With its outer module, if another of the rows has the same class inside another. */
 static const char *module_text(Arena *arena, RowKey key, Rows shown) {
-    if (key.is_compiled && key.op) {
-        return key.op->full; // Compiled code keeps only its outermost module.
+    if (key.is_compiled && key.op && key.line_kind == LINE_RAN) {
+        return key.op->full; // Without the compiler's stack, only the outermost module is known.
     }
     VEC_EACH (other, shown) {
         if (key.outer_module && other->key.module == key.module &&
@@ -233,7 +242,10 @@ static const char *call_site_text(Arena *arena, RowKey key) {
     }
     const char *place = format(arena, "%.*s:%lld", STR_ARG(frame_path_end(frame, 1)),
                                (long long)(key.line ? key.line : frame->line));
-    if (key.is_compiled) {
+    if (key.line_kind == LINE_FUSED) {
+        return format(arena, "fused into %s", place);
+    }
+    if (key.is_compiled && key.line_kind == LINE_RAN) {
         return format(arena, "compiled %s", place);
     }
     if (key.line) {

@@ -12,3 +12,6 @@ void add_step_table(Page *page, const Report *report, size_t top);
 
 /** A row for each of `top` traces, the straggler among them. */
 void add_rank_table(Page *page, const Reports *reports, size_t top);
+
+/** The headline of a stage, after the words in `start`, and its floor. */
+void add_verdict(Page *page, const char *start, const Report *report, const Verdict *verdict);

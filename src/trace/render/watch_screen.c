@@ -1,6 +1,7 @@
 #include "trace/render/watch_screen.h"
 
 #include "trace/render/sentences.h"
+#include "trace/render/tables.h"
 
 #include <assert.h>
 
@@ -25,11 +26,11 @@ static void add_steps(Page *page, const Report *shown) {
         page_paragraph(page, "%s", totals_in_words(page->arena, shown));
         return;
     }
-    page_paragraph(page, "%s", verdict_in_words(page->arena, shown, &shown->verdict));
+    add_verdict(page, "", shown, &shown->verdict);
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         const Verdict *other = &shown->verdicts[stage];
         if (stage != shown->verdict.stage && shown->stages[stage].steps && other->steps) {
-            page_paragraph(page, "%s", verdict_in_words(page->arena, shown, other));
+            add_verdict(page, "", shown, other);
         }
     }
 }

@@ -1,4 +1,5 @@
-// A kernel is slower than the best rate that others of its category reach in the trace.
+// A kernel is slower than the best rate that others of its category reach in the trace, or a
+// product that only streams its weights is slower than the device's memory.
 #include "trace/analyse/inputs.h"
 #include "trace/analyse/savings.h"
 
@@ -65,9 +66,10 @@ static double larger(double a, double b) {
 /** The time of one call's arithmetic, and that of its memory traffic, at the best rates. */
 typedef struct {
     double computing_ns, moving_ns;
+    bool is_devices; ///< The rate is from the device's bandwidth, and not from another kernel.
 } BestTime;
 
-static BestTime measure(Kernels all, const Kernel *kernel) {
+static BestTime measure(Kernels all, const Kernel *kernel, int64_t bandwidth) {
     double flops = kernel->flops / kernel->ns, bytes = kernel->bytes / kernel->ns;
     VEC_EACH (other, all) {
         if (other->category == kernel->category && other->ns / other->calls >= KERNEL_START_NS &&
@@ -77,6 +79,11 @@ static BestTime measure(Kernels all, const Kernel *kernel) {
                 flops = larger(flops, other->flops / other->ns);
             }
         }
+    }
+    double reachable = (double)bandwidth / 1e9 * REACHABLE_BANDWIDTH_PERCENT / 100;
+    if (kernel->category == CATEGORY_GEMM && reachable > bytes &&
+        kernel->flops < kernel->bytes * MEMORY_BOUND_FLOPS_FOR_A_BYTE) {
+        return (BestTime){0, kernel->bytes / kernel->calls / reachable, .is_devices = true};
     }
     bool computes = flops > 0 && kernel->category <= CATEGORY_MOE;
     bool moves = !computes || kernel->flops < kernel->bytes * COMPUTE_BOUND_FLOPS_FOR_A_BYTE;
@@ -92,28 +99,33 @@ static bool is_slow(const Kernel *kernel, BestTime best) {
     return kernel->ns / kernel->calls > limit_ns + KERNEL_START_NS;
 }
 
-static Finding word(const Search *search, const Kernel *kernel, int64_t best_ns) {
+static Finding word(const Search *search, const Kernel *kernel, int64_t best_ns, bool is_devices) {
     Arena *arena = search->arena;
     const RowKey *key = &kernel->key;
     Cost cost = {(int64_t)(kernel->flops / kernel->calls),
                  (int64_t)(kernel->bytes / kernel->calls)};
     int64_t call_ns = (int64_t)(kernel->ns / kernel->calls);
+    const char *best =
+        is_devices
+            ? format(arena, "%d%% of the memory's bandwidth", REACHABLE_BANDWIDTH_PERCENT)
+            : format(arena, "the rates of other %s kernels", category_name(kernel->category));
     return (Finding){
         .code = key->call_site,
         .figures = {{"call_ns", call_ns},
                     {"best_call_ns", best_ns},
                     {"flops", cost.flops},
                     {"bytes", cost.bytes}},
-        .summary = format(arena, "%s runs at %s of this trace's best rate%s",
+        .summary = format(arena, "%s runs at %s of %s%s",
                           kernel_in_words(search, kernel->savings.items[0].event->name),
-                          share_text(arena, best_ns, call_ns), at_place(arena, key->call_site)),
-        .evidence =
-            format(arena,
-                   "On %s it reaches %s, in %s a call. At the rates of other %s kernels it "
-                   "would reach %s, in %s.",
-                   key->shapes ? key->shapes->full : "its shapes", rate_text(arena, cost, call_ns),
-                   time_text(arena, call_ns), category_name(kernel->category),
-                   rate_text(arena, cost, best_ns), time_text(arena, best_ns)),
+                          share_text(arena, best_ns, call_ns),
+                          is_devices ? "the rate that this GPU allows" : "this trace's best rate",
+                          at_place(arena, key->call_site)),
+        .evidence = format(arena,
+                           "On %s it reaches %s, in %s a call. At %s it "
+                           "would reach %s, in %s.",
+                           key->shapes ? key->shapes->full : "its shapes",
+                           rate_text(arena, cost, call_ns), time_text(arena, call_ns), best,
+                           rate_text(arena, cost, best_ns), time_text(arena, best_ns)),
         .advice = "Tune the kernel for this shape, pad the shape, or try another library.",
     };
 }
@@ -128,14 +140,15 @@ void find_slow_kernel(Search *search) {
         if (!search_is_share(search, savings_ns(search, kernel->savings), LEAST_FINDING_PERCENT)) {
             continue;
         }
-        BestTime best = measure(kernels, kernel);
+        BestTime best = measure(kernels, kernel, search->trace->floor.bandwidth);
         int64_t best_ns = greater(1, (int64_t)larger(best.computing_ns, best.moving_ns));
         VEC_EACH (saving, kernel->savings) {
             saving->ns -= best_ns;
         }
         if (is_slow(kernel, best) &&
             search_is_share(search, savings_ns(search, kernel->savings), LEAST_FINDING_PERCENT)) {
-            search_report_savings(search, word(search, kernel, best_ns), kernel->savings);
+            search_report_savings(search, word(search, kernel, best_ns, best.is_devices),
+                                  kernel->savings);
         }
     }
 }

@@ -48,7 +48,7 @@ static void list_instances(Layers *layers) {
     for (StackId id = NO_STACK + 1; id < trace->levels.count; id++) {
         const Innermost *in = trace_innermost(trace, id);
         if (has_work[id] && in->layer == id) {
-            size_t number = map_add(&layers->names, trace_frame(trace, id)->name);
+            size_t number = map_add(&layers->names, instance_key(scratch, trace, id));
             layers->by_level[id] = number + 1;
             if (number >= layers->instances.count) {
                 StackId outer = layer_around(trace, id);
