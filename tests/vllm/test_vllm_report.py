@@ -1,6 +1,9 @@
 """On real vLLM, the report names what was planted, and does not accuse a healthy server."""
 
+import re
+
 import pytest
+from safetensors.torch import load_file
 from support import report
 from vllm_server import COMPILED, TWO_WORKERS, only_on
 from vllm_traffic import LONG, VARIED
@@ -64,3 +67,54 @@ def test_a_warm_server_does_not_compile(server):
     assert any(row["is_compiled"] for row in trace["calls"])
     assert trace["account"]["compiling"] == 0
     assert "recompile" not in [finding["kind"] for finding in trace["findings"]]
+
+
+PRODUCTS = {
+    "qkv_proj": "QKVParallelLinear",
+    "o_proj": "RowParallelLinear",
+    "gate_up_proj": "MergedColumnParallelLinear",
+    "down_proj": "RowParallelLinear",
+}
+
+
+@only_on(COMPILED)
+def test_each_compiled_product_has_its_line_its_module_and_its_rate(server):
+    with server.steady_traffic(LONG):
+        result = report_on_capture(server, "--stage=decode", "--lines")
+    (trace,) = result["traces"]
+    text = (server.installation.site / "vllm/model_executor/models/llama.py").read_text()
+    rows = [row for row in trace["calls"] if row["name"] in ("aten::mm", "aten::addmm")]
+    for name, module in PRODUCTS.items():
+        (row,) = [row for row in rows if f"self.{name}(" in (row["source"] or "")]
+        assert text.split("\n")[row["line"] - 1].strip() == row["source"]
+        assert (row["module"], row["count"], row["is_fused"]) == (module, 4 * 5, False)
+        assert row["is_compiled"] and row["flops"] and row["bytes"]
+    assert any(row["name"].startswith("cpp_fused_") and row["is_fused"] for row in trace["calls"])
+    (layers,) = [row for row in trace["layers"] if row["name"] == "LlamaDecoderLayer"]
+    assert layers["instances"] == 4
+    wrappers = r"compilation/|inductor|eval_with_key"
+    assert [it for it in result["findings"] if re.search(wrappers, it["code"] or "")] == []
+
+
+@only_on(COMPILED)
+def test_a_slow_compiled_layer_is_named(server):
+    with server.planted("layer"), server.steady_traffic(LONG):
+        # On a busy CPU, only an operator's shapes show that it is the same in each step.
+        result = report_on_capture(server, "--stage=decode", "--lines", "--shapes")
+    slow = [it["summary"] for it in result["findings"] if it["kind"] == "slow-layer"]
+    assert slow and slow[0].startswith("Attention_2 of LlamaAttention_2 takes"), slow
+
+
+def test_the_bytes_that_a_step_reads_are_those_of_the_checkpoint_and_the_cache(server):
+    weights = load_file(server.installation.model / "model.safetensors")
+    workers = server.setup.workers
+    read = sum(it.nbytes for name, it in weights.items() if "embed_tokens" not in name)
+    token_bytes = 4 * 2 * 2 * 64 * 4  # Layers, keys and values, heads, their size, and a float's.
+    with server.steady_traffic(LONG):
+        traces = report_on_capture(server, "--stage=decode")["traces"]
+    for trace in traces:
+        (stage,) = [it for it in trace["stages"] if it["stage"] == "decode"]
+        tokens = sorted(it["context_tokens"] for it in trace["steps"] if it["stage"] == "decode")
+        expected = (read + token_bytes * tokens[len(tokens) // 2]) / workers
+        assert stage["read_bytes"] == pytest.approx(expected, rel=0.005)
+        assert stage["floor_ns"] is None  # A CPU's bandwidth is not known.

@@ -12,6 +12,7 @@ preemption   most of the KV cache is taken away
 statistics   record_statistics() runs after each step, in the scheduler
 inputs       check_block_tables() runs before each step, in each worker
 audit        audit_prompt() holds the API server up for every sixth request
+layer        the attention of layer 2 does a large product besides its own work
 hiccups      hiccup() makes random steps 3 to 6 times as long, and notes when in $PLANT.times
 """
 
@@ -118,6 +119,7 @@ def hiccup(step_seconds):
 
 @functools.cache  # vLLM may call the plugin more than once.
 def install():
+    from vllm.v1.attention.backends.cpu_attn import TorchSDPABackendImpl as Attention
     from vllm.v1.core.sched.scheduler import Scheduler
     from vllm.v1.engine.detokenizer import BaseIncrementalDetokenizer as Detokenizer
     from vllm.v1.engine.processor import Processor
@@ -126,7 +128,7 @@ def install():
 
     schedule, update, penalise = Scheduler.schedule, Detokenizer.update, Sampler.apply_penalties
     finish, prepare = Scheduler.update_from_output, Runner._prepare_inputs
-    process = Processor.process_inputs
+    process, attend = Processor.process_inputs, Attention.forward
     steps, requests = itertools.count(1), itertools.count(1)
 
     def planted_schedule(self):
@@ -172,6 +174,12 @@ def install():
             lag_behind()
         return penalise(self, logits, *arguments)
 
+    def planted_attention(self, layer, *arguments, **keywords):
+        if "layer" in active and ".layers.2." in layer.layer_name:
+            torch.ones(512, 512).matrix_power(2)
+        return attend(self, layer, *arguments, **keywords)
+
+    Attention.forward = planted_attention
     Scheduler.schedule = planted_schedule
     Scheduler.update_from_output = planted_finish
     Runner._prepare_inputs = planted_prepare
