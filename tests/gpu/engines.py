@@ -1,6 +1,7 @@
 """Patching and running gpu_engine.py, and captures on it."""
 
 import os
+import signal
 import site
 import statistics
 import sys
@@ -68,6 +69,21 @@ class Engine:
     def report(self, *options):
         return read_report(self.capture("--steps", STEPS, *options)["path"])
 
+    def watch(self):
+        places = ["--control", self.control, "--output", self.folder / "traces"]
+        (trace,) = report("watch", *places, "--seconds", 3)["traces"]
+        return read_report(trace["path"])
+
+    @contextmanager
+    def stopped(self):
+        """Its device is idle meanwhile."""
+        self.process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.process.send_signal(signal.SIGCONT)
+        self.run_for(WARM_UP_STEPS)
+
     def check_unharmed(self):
         """It still steps, and each input has always given its own tokens."""
         self.run_for(10)
@@ -80,7 +96,8 @@ class Engine:
 def started(folder, device, mode, fault="none", graphs=False):
     """An engine that is past its warm-up. Whatever the test does must leave it unharmed."""
     engine = Engine(folder)
-    settings = ["function=Engine.step", 'stage="decode"', *["graphs=true"] * graphs]
+    settings = ["function=Engine.step", 'stage="decode"', "model=self.model"]
+    settings += ["graphs=true"] * graphs
     options = [word for setting in settings for word in ("--set", setting)]
     run("--source", SOURCE, "--output", engine.script, "--patch", "live", *options)
     command = [sys.executable, engine.script, device, mode, fault, engine.log]

@@ -9,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -24,6 +25,9 @@ on_both = pytest.mark.parametrize("device", [CPU, GPU], scope="module")
 on_gpu = pytest.mark.parametrize("device", [GPU], scope="module")
 
 LAYERS = 4
+IDLE_SECONDS = 15
+# The bytes of a number, and the model's width, inner width and vocabulary.
+SIZES = {"cuda": (2, 4096, 12288, 32000), "cpu": (4, 128, 512, 512)}
 ON_THE_HOST = {"host-work", "launch-bound", "sync"}
 GATE, UP = "gate = functional.silu(self.gate(x))", "up = self.up(x)"
 LINEAR_LINES = {
@@ -189,6 +193,66 @@ def test_a_compiled_engine_is_captured_without_a_recompile(device, tmp_path, say
         fused = [row for row in trace["calls"] if row["name"].startswith("triton_")]
         assert all(row["is_compiled"] for row in fused), fused
         assert any(row["operator"] for row in fused), fused  # Inductor's source nodes.
+
+
+@on_gpu
+def test_a_compiled_model_in_a_graph_has_its_lines_layers_and_rates(device, tmp_path):
+    assert can_run_inductor(), "this needs Triton, a C compiler and Python.h"
+    with started(tmp_path, device, "inductor", graphs=True) as engine:
+        trace = engine.report()
+    lines = lines_of_model(trace, engine)
+    assert {source for source, module, _ in lines if module == "Linear"} >= LINEAR_LINES
+    assert {row["source"] for row in trace["calls"] if row["flops"]} == LINEAR_LINES
+    (layers,) = [row for row in trace["layers"] if row["name"] == "Layer"]
+    assert layers["instances"] == LAYERS and layers["most_ns"] < 1.2 * layers["least_ns"]
+
+
+@on_both
+def test_the_floor_is_under_the_step_and_near_its_products(device, tmp_path, say):
+    with started(tmp_path, device, "graph") as engine:
+        trace = engine.report()
+    (stage,) = trace["stages"]
+    size, width, inner, vocabulary = SIZES[device]
+    assert stage["read_bytes"] == size * width * (LAYERS * (4 * width + 3 * inner + 2) + vocabulary)
+    if device == "cuda":
+        products_ns = sum(row["ns"] for row in trace["calls"] if row["category"] == "gemm") / STEPS
+        say(f"the floor is {stage['floor_ns']} ns, and the products take {products_ns:.0f}")
+        assert 0.5 * products_ns < stage["floor_ns"] < products_ns
+
+
+@on_both
+def test_a_watch_finds_planted_host_work_and_knows_the_floor(device, tmp_path):
+    with started(tmp_path, device, "graph", "host") as engine:
+        trace = engine.watch()
+    found = [it["code"] for it in trace["findings"] if it["kind"] == "host-work"]
+    assert found[0].endswith(": update_statistics"), trace["findings"]
+    (stage,) = trace["stages"]
+    assert stage["read_bytes"] and bool(stage["floor_ns"]) == (device == "cuda")
+
+
+@on_gpu
+def test_a_watch_of_a_healthy_graph_accuses_nothing_and_costs_little(device, tmp_path):
+    with started(tmp_path, device, "graph") as engine:
+        true_ns = engine.step_ns()
+        trace = engine.watch()
+    assert trace["findings"] == [] and trace["gpu_busy_percent"] > 70
+    assert trace["stages"][0]["median_wall_ns"] == pytest.approx(true_ns, rel=0.05)
+
+
+@on_gpu
+def test_captures_with_idle_time_between_them_count_only_whole_steps(device, tmp_path, say):
+    """After an idle time, PyTorch can lose the first kernels of a profile, and more in each."""
+    with started(tmp_path, device, "eager") as engine:
+        least_ns = []
+        for _ in range(4):
+            trace = engine.report()
+            kernels = sum(row["count"] for row in trace["kernels"])
+            say(f"{len(trace['steps'])} steps, {kernels} kernels; warnings: {trace['warnings']}")
+            assert len(trace["steps"]) == STEPS or trace["warnings"]
+            least_ns.append(min(step["device_ns"] for step in trace["steps"]))
+            with engine.stopped():
+                time.sleep(IDLE_SECONDS)
+    assert min(least_ns) > 0.95 * max(least_ns)
 
 
 @on_both
