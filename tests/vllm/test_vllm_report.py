@@ -92,7 +92,7 @@ def test_each_compiled_product_has_its_line_its_module_and_its_rate(server):
     assert any(row["name"].startswith("cpp_fused_") and row["is_fused"] for row in trace["calls"])
     (layers,) = [row for row in trace["layers"] if row["name"] == "LlamaDecoderLayer"]
     assert layers["instances"] == 4
-    wrappers = r"compilation/|inductor|eval_with_key"
+    wrappers = r"compilation/|inductor|eval_with_key|llama.py"  # Dynamo rewrites the last.
     assert [it for it in result["findings"] if re.search(wrappers, it["code"] or "")] == []
 
 

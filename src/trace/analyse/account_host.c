@@ -116,12 +116,10 @@ static Use classify_code(Blaming *blaming, const Slice *slice) {
         use.code = blaming->culprits.minor[stack];
     }
     bool is_generated = in->compiled && in->compiled >= own; // Such code does nothing but launch.
-    if (trace->has_device && (!is_in_pause(blaming, slice->time.start) || is_generated) &&
+    if ((is_generated || (trace->has_device && !is_in_pause(blaming, slice->time.start))) &&
         !(use.is_between && use.code)) {
         use.cause = CAUSE_LAUNCHING;
         use.code = in->caller;
-    } else if (is_generated && !trace->has_device) {
-        use.code = in->compiled;
     } else if (!use.code) {
         use.code = in->op > own && in->caller ? in->caller : own; // A shim only passed the call on.
     }

@@ -21,6 +21,9 @@ static Finding word(const Search *search, const Total *largest) {
 }
 
 void find_launch_bound(Search *search) {
+    if (!search->trace->has_device) {
+        return; // Only compiled code's own overhead is launching there, and no user can change it.
+    }
     const Verdict *verdict = search->verdict;
     int64_t ns = verdict->ns[CAUSE_LAUNCHING];
     Total all = {.ns = ns, .count = verdict->steps};
