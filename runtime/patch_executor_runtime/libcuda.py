@@ -2,11 +2,12 @@
 
 import ctypes
 import functools
-from typing import Any
+from typing import Any, Optional
 
 CAPTURE_IS_ACTIVE = 1
 NODE_KINDS = {0: "kernel", 1: "memcpy", 2: "memset"}
-MEMORY_CLOCK_RATE, GLOBAL_MEMORY_BUS_WIDTH = 36, 37  # Attributes of a device, in kHz and bits.
+INTEGRATED, MEMORY_CLOCK_RATE, GLOBAL_MEMORY_BUS_WIDTH = 18, 36, 37  # Attributes of a device.
+FASTEST_LPDDR_KILOHERTZ = 5_400_000
 Handle = ctypes.c_void_p
 EdgeData = ctypes.c_uint64  # We read none of its fields.
 
@@ -110,14 +111,18 @@ def mangled_name(node: int) -> str:
     return (name.value or b"").decode(errors="replace")
 
 
-def memory_bandwidth(ordinal: int) -> int:
+def memory_bandwidth(ordinal: int) -> Optional[int]:
     """In bytes a second. Memory moves data on both edges of its clock."""
-    driver, device = ctypes.PyDLL("libcuda.so.1"), ctypes.c_int()
-    kilohertz, bits = ctypes.c_int(), ctypes.c_int()
-    if error := (
-        driver.cuDeviceGet(ctypes.byref(device), ordinal)
-        or driver.cuDeviceGetAttribute(ctypes.byref(kilohertz), MEMORY_CLOCK_RATE, device)
-        or driver.cuDeviceGetAttribute(ctypes.byref(bits), GLOBAL_MEMORY_BUS_WIDTH, device)
-    ):
-        raise DriverError(f"asking about device {ordinal} gave CUDA error {error}")
-    return 2 * kilohertz.value * 1000 * bits.value // 8
+    driver, device, value = ctypes.PyDLL("libcuda.so.1"), ctypes.c_int(), ctypes.c_int()
+
+    def attribute(number: int) -> int:
+        error = driver.cuDeviceGet(ctypes.byref(device), ordinal)
+        if error := error or driver.cuDeviceGetAttribute(ctypes.byref(value), number, device):
+            raise DriverError(f"asking about device {ordinal} gave CUDA error {error}")
+        return value.value
+
+    kilohertz, bus_bytes = attribute(MEMORY_CLOCK_RATE), attribute(GLOBAL_MEMORY_BUS_WIDTH) // 8
+    if not attribute(INTEGRATED):
+        return 2 * kilohertz * 1000 * bus_bytes
+    # A GB10 gives its rate of transfers as its clock. What other integrated GPUs give is not known.
+    return kilohertz * 1000 * bus_bytes if kilohertz > FASTEST_LPDDR_KILOHERTZ else None

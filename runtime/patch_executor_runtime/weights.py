@@ -15,7 +15,7 @@ import sys
 from typing import Any, Iterator, NamedTuple, Optional
 
 HEAD = re.compile(r"(lm_)?head|output(_layer)?|embed_out|unembed\w*")
-TABLE = re.compile(r"embed|^wpe$|^pos", re.IGNORECASE)
+TABLE = re.compile(r"embed|^wpe$|^pos(?!t)", re.IGNORECASE)
 # Parts that a step with only text does not run.
 OPTIONAL = re.compile(r"vis|audio|image|speech|encoder|projector|cross_att|mtp|nextn|draft|lora")
 QUANTISED_BUFFER = re.compile(r"weight|scales$|zeros$")
@@ -102,12 +102,17 @@ def holds_experts(path: str, module: Any, outer: Any) -> bool:
 
 
 def token_table(modules: dict[str, Any]) -> Optional[str]:
-    sizes = {
-        path: sum(weight.numel() for _, weight in own_weights(module))
-        for path, module in modules.items()
-        if is_table(path, module) and not OPTIONAL.search(path)
-    }
-    return max(sizes, key=sizes.__getitem__) if any(sizes.values()) else None
+    """Models define it before their other tables."""
+    tables = (path for path, module in modules.items() if is_table(path, module))
+    used = (path for path in tables if not OPTIONAL.search(path))
+    return next((path for path in used if any(own_weights(modules[path]))), None)
+
+
+def computes_logits(modules: dict[str, Any]) -> bool:
+    """In vLLM, a pooling model does not, nor does a pipeline's stage that lacks the last layer."""
+    lasts = [[*module.children()][-1:] for module in modules.values() if is_list(module)]
+    lacks_end = any("Missing" in type(layer).__name__ for last in lasts for layer in last)
+    return not lacks_end and "pooler" not in map(last_name, modules)
 
 
 def decoder_around(table: Optional[str], modules: dict[str, Any]) -> str:
@@ -126,19 +131,20 @@ def read_shares(model: Any) -> Iterator[tuple[Any, float]]:
     table = token_table(modules)
     decoder = decoder_around(table, modules)
     heads = [path for path in modules if HEAD.fullmatch(last_name(path))]
-    expert_shares: dict[str, float] = {}
+    has_logits = computes_logits(modules)
+    shares: dict[str, float] = {}  # Only of the modules that are not read whole.
     for path, module in modules.items():
         outer = outer_name(path)
-        if outer in expert_shares:
-            expert_shares[path] = expert_shares[outer]
+        if outer in shares:
+            shares[path] = shares[outer]
+        elif "CrossAttention" in type(module).__name__ or (path in heads and not has_logits):
+            shares[path] = 0
         elif path and holds_experts(path, module, modules[outer]):
-            expert_shares[path] = share_of_experts(module, modules[outer], config)
+            shares[path] = share_of_experts(module, modules[outer], config)
         is_run = is_inside(path, decoder) or (path in heads and is_inside(decoder, outer))
         if is_run and not OPTIONAL.search(path) and not is_table(path, module):
-            yield module, expert_shares.get(path, 1)
-    # vLLM stands a "missing layer" in for those that another stage of a pipeline has.
-    is_whole = not any("Missing" in type(it).__name__ for it in modules.values())
-    if table and is_whole and not heads and getattr(config, "tie_word_embeddings", False):
+            yield module, shares.get(path, 1)
+    if table and has_logits and not heads and getattr(config, "tie_word_embeddings", False):
         yield modules[table], 1
 
 

@@ -126,17 +126,24 @@ CUresult cuStreamGetCaptureInfo(CUstream hStream, CUstreamCaptureStatus *capture
     return CUDA_SUCCESS;
 }
 
+/** An H200, whose bandwidth is given as 4.8 TB/s; a GB10, with 273 GB/s; and a small board. */
+static const struct {
+    int kilohertz, bits, is_integrated;
+} DEVICES[] = {{3201000, 6016, 0}, {8533000, 256, 1}, {1300000, 256, 1}};
+
 CUresult cuDeviceGet(CUdevice *device, int ordinal) {
     *device = ordinal + FIRST_DEVICE;
-    return ordinal == 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    return (size_t)ordinal < sizeof DEVICES / sizeof *DEVICES ? CUDA_SUCCESS
+                                                              : CUDA_ERROR_INVALID_DEVICE;
 }
 
-/** The figures are an H200's, whose bandwidth is given as 4.8 TB/s. */
 CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) {
-    *pi = attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE         ? 3201000
-          : attrib == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH ? 6016
-                                                                  : 0;
-    return dev == FIRST_DEVICE ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+    int ordinal = dev - FIRST_DEVICE;
+    *pi = attrib == CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE         ? DEVICES[ordinal].kilohertz
+          : attrib == CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH ? DEVICES[ordinal].bits
+          : attrib == CU_DEVICE_ATTRIBUTE_INTEGRATED              ? DEVICES[ordinal].is_integrated
+                                                                  : -1;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuGraphGetNodes(CUgraph hGraph, CUgraphNode *nodes, size_t *numNodes) {

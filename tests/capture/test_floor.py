@@ -51,7 +51,17 @@ def test_a_table_counts_only_as_a_head_and_then_once(torch):
     assert weigh(model)[0] == SQUARE
     model.config = SimpleNamespace(tie_word_embeddings=True)
     assert weigh(model)[0] == SQUARE + TABLE
-    model.model.norm = holder(torch, "PPMissingLayer")
+    model.model.embed_tokens_per_layer = torch.nn.Embedding(VOCABULARY, 4 * WIDTH)
+    assert weigh(model)[0] == SQUARE + TABLE
+    model.pooler = holder(torch)
+    assert weigh(model)[0] == SQUARE
+
+
+def test_only_the_last_stage_of_a_pipeline_reads_the_head(torch):
+    model = model_with(torch, linear(torch), lm_head=linear(torch, VOCABULARY))
+    model.model.layers.insert(0, holder(torch, "PPMissingLayer"))
+    assert weigh(model)[0] == SQUARE + TABLE
+    model.model.layers.append(holder(torch, "PPMissingLayer"))
     assert weigh(model)[0] == SQUARE
 
 
@@ -59,6 +69,7 @@ def test_what_a_step_with_only_text_does_not_run_is_left_out(torch):
     layer = holder(torch, mlp=linear(torch), cross_attn=linear(torch), lora_a=linear(torch))
     layer.register_buffer("cos_sin_cache", torch.ones(4096, WIDTH))
     layer.unloaded = torch.nn.Linear(WIDTH, WIDTH, device="meta")
+    layer.skipped = holder(torch, "CrossAttentionDecoderLayer", mlp=linear(torch))
     tower = torch.nn.ModuleList([linear(torch), holder(torch, head=linear(torch))])
     assert weigh(model_with(torch, layer, any_tower=tower))[0] == SQUARE
 

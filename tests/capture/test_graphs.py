@@ -283,7 +283,9 @@ def test_on_rocm_it_is_off(server):
 def test_the_driver_gives_the_bandwidth_of_a_device_that_it_has(server):
     server.do("import importlib; floor = importlib.import_module('..floor', noter.__module__)")
     server.do("assert floor.bandwidth_of(torch.device('cuda:0')) == 4_814_304_000_000")
-    server.do("assert floor.bandwidth_of(torch.device('cuda:1')) is None")
+    server.do("assert floor.bandwidth_of(torch.device('cuda:1')) == 273_056_000_000")
+    server.do("assert floor.bandwidth_of(torch.device('cuda:2')) is None")
+    server.do("assert floor.bandwidth_of(torch.device('cuda:3')) is None")
     server.do("assert floor.bandwidth_of(torch.device('cpu')) is None")
     server.do("torch.version.hip = '6.4'; assert not floor.bandwidth_of(torch.device('cuda:0'))")
 

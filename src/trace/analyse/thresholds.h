@@ -135,7 +135,7 @@ enum {
     COMPARABLE_BYTES_PARTS = 8,
     /** With more arithmetic than this, memory is not the limit on any current device. */
     COMPUTE_BOUND_FLOPS_FOR_A_BYTE = 1000,
-    /** With less than this, memory is the limit on all of them. */
+    /** With less than this, memory is the limit on all of them, in 16 bits or fewer. */
     MEMORY_BOUND_FLOPS_FOR_A_BYTE = 33,
     /** Of a device's bandwidth. Its best kernels reach about this much. */
     REACHABLE_BANDWIDTH_PERCENT = 85,

@@ -81,7 +81,7 @@ static BestTime measure(Kernels all, const Kernel *kernel, int64_t bandwidth) {
         }
     }
     double reachable = (double)bandwidth / 1e9 * REACHABLE_BANDWIDTH_PERCENT / 100;
-    if (kernel->category == CATEGORY_GEMM && reachable > bytes &&
+    if (kernel->category == CATEGORY_GEMM && reachable > bytes && kernel->element_size <= 2 &&
         kernel->flops < kernel->bytes * MEMORY_BOUND_FLOPS_FOR_A_BYTE) {
         return (BestTime){0, kernel->bytes / kernel->calls / reachable, .is_devices = true};
     }
