@@ -20,6 +20,7 @@ from typing import Any, NamedTuple, Optional, Union
 
 from .inductor import GENERATED_MODULES, PRODUCTS, GeneratedFunction, Launch, ProductSizes, Size
 from .modules import MODULES, Instance, Path, common_path
+from .process import Reporter, raise_if_programs
 from .sources import RecordedLine, Sources, codes_in, lines_naming
 from .tracing import is_programs_file
 
@@ -143,7 +144,12 @@ class Origins:
 
     def of(self, call: CompiledCall, line: int) -> Origin:
         if call not in self.by_call:
-            self.by_call[call] = self.of_graph(call) if call.graph else self.of_launches(call)
+            self.by_call[call] = {}
+            try:
+                self.by_call[call] = self.of_graph(call) if call.graph else self.of_launches(call)
+            except Exception as fault:  # The compiler's records are not documented, and may change.
+                raise_if_programs(fault)
+                Reporter("live", "compiled code").say_once("some of it has no lines", fault)
         return self.by_call[call].get(line, Origin())
 
     def checked_stack(self, call: CompiledCall, text: Optional[str]) -> list[RecordedLine]:
@@ -167,12 +173,16 @@ class Origins:
             for line, launch in launches.items()
         }
         paths = {line: common_path(it.path or () for it in weights[line]) for line in launches}
-        exact = [line for line in launches if not launches[line].is_fused()]
+        exact = {line for line in launches if not launches[line].is_fused()}
         if any(is_of_other_code(paths[line], stacks[line]) for line in exact):
             stacks = {line: [] for line in launches}
-        origins = {}
-        for line, path in with_neighbours(paths, launches).items():
-            launch, stack, is_fused = launches[line], stacks[line], launches[line].is_fused()
+        origins, guessed, weighted = {}, with_neighbours(paths, launches), 0
+        for line, launch in launches.items():
+            path, stack, is_fused = guessed[line], stacks[line], launch.is_fused()
+            if weights[line]:
+                weighted = line
+            elif {weighted, line} <= exact and goes_on_from(stacks[weighted], stack):
+                path = paths[weighted]  # As a mixture's experts go on from their router.
             is_product = launch.callee in PRODUCTS and weights[line]
             if is_product and (is_fused or not stack) and (calls := self.calls_along(path)):
                 stack, is_fused = calls, False
@@ -263,6 +273,12 @@ def with_neighbours(paths: dict[int, Path], launches: dict[int, Launch]) -> dict
         found[line] = paths[line] or common_path([before[line], *after] if after else [])
         readers.update(dict.fromkeys(buffers, found[line]))
     return found
+
+
+def goes_on_from(earlier: list[RecordedLine], later: list[RecordedLine]) -> bool:
+    """Whether two stacks part at a function in which the second is further on."""
+    first, second = next((pair for pair in zip(earlier, later) if pair[0] != pair[1]), (None, None))
+    return bool(first and second and first[:4] == second[:4] and first.line < second.line)
 
 
 def called_part(path: Path, stack: list[RecordedLine]) -> Path:

@@ -23,6 +23,7 @@ LAUNCH = re.compile(
     r"(?:\w+ = )?(cpp_\w+|\w+\.run|extern_kernels\.\w+|(?:torch\.ops|aten)\.[\w.]+|\w+\.copy_)\("
 )
 ASSIGNMENT = re.compile(r"(\w+) = ([^;#]+)")
+CHECKED_SHAPE = re.compile(r"assert_size_stride\((buf\d+), ")
 SOURCE_NODES = re.compile(r"#.* Source Nodes: \[(.*?)\]")
 LONGEST_SOURCE_NODES = 200
 SYMBOL = r"s\d+"
@@ -97,6 +98,8 @@ class GeneratedFunction:
             elif launch := LAUNCH.match(text):
                 self.launches[line] = Launch(launch[1], text, variables, comment)
                 comment = ""
+            elif checked := CHECKED_SHAPE.match(text):  # That of a custom operator's result.
+                self.definitions[checked[1]] = text
             elif assignment := ASSIGNMENT.match(text):
                 self.definitions[assignment[1]] = assignment[2]
                 # A buffer that is used again has nothing to do with its earlier use.

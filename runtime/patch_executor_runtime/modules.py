@@ -11,6 +11,11 @@ from typing import Any, Iterable, Iterator, NamedTuple, Optional
 from .tracing import is_programs_file
 
 
+def forward_of(kind: type) -> Any:
+    """A TorchScript module's class raises at an ordinary look."""
+    return inspect.getattr_static(kind, "forward")
+
+
 class Instance(NamedTuple):
     """A module, which is not kept alive by this."""
 
@@ -21,7 +26,7 @@ class Instance(NamedTuple):
 
     def forward(self) -> Optional[CodeType]:
         """None if PyTorch wrote it."""
-        code = getattr(inspect.unwrap(getattr(self.kind, "forward")), "__code__", None)
+        code = getattr(inspect.unwrap(forward_of(self.kind)), "__code__", None)
         return code if code and is_programs_file(code.co_filename) else None
 
 
@@ -61,7 +66,7 @@ class Modules:
 
         def add(module: Any, attribute: str, outer: Path, ancestors: frozenset[int]) -> None:
             instance = self.instance(module)._replace(attribute=attribute)
-            path = outer if type(module).forward is never_called else (*outer, instance)
+            path = outer if forward_of(type(module)) is never_called else (*outer, instance)
             paths[id(module)] = common_path([paths.get(id(module), path), path])
             for name, weight in module._parameters.items():
                 if weight is not None and id(module) not in self.paths:

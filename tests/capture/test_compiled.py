@@ -6,6 +6,7 @@ import subprocess
 import sys
 
 import pytest
+from patch_executor_runtime.modules import Modules
 from patch_executor_runtime.sources import Sources
 from support import PROGRAM, ROOT, needs_torch, write
 
@@ -44,3 +45,16 @@ def test_a_stack_that_the_file_no_longer_has_is_dropped_whole(tmp_path, stale):
     path = write(tmp_path / "tiny_llama.py", MODEL)
     assert len(Sources().read_stack(recorded(path) * 2)) == 2
     assert Sources().read_stack(recorded(path) + recorded(path, **stale)) == []
+
+
+@needs_torch
+@pytest.mark.filterwarnings("ignore")  # TorchScript is deprecated.
+def test_a_weight_leads_to_its_modules_beside_one_of_torchscript():
+    import torch
+
+    scripted = torch.jit.trace(torch.nn.ReLU(), torch.ones(1))
+    model, modules = torch.nn.Sequential(scripted, torch.nn.Linear(2, 2)), Modules()
+    modules.add_model(model)
+    path = modules.path_of_weight(model[1].weight)
+    assert [it.kind.__name__ for it in path] == ["Sequential", "Linear"]
+    assert modules.instance(scripted).forward() is None

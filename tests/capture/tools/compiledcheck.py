@@ -98,6 +98,7 @@ def make_model(seed: int) -> str:
         width = outer
     if rng.random() < 0.25:
         body.insert(rng.randrange(len(body)), "torch._dynamo.graph_break()")
+    body += ["x = copy(x)"] * (rng.random() < 0.3)
     body += ["x = x + given"] * (rng.random() < 0.6)
     body += [f"x = x.{functions.pop()}()"] * (rng.random() < 0.3)
     indent = "\n" + " " * 8
