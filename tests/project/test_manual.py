@@ -140,7 +140,8 @@ def test_links_lead_somewhere_and_the_readme_lists_each_page():
     for page in [ROOT / "README.md", *pages]:
         for file, anchor in re.findall(r"\]\(([^)#]+)#?([^)]*)\)", page.read_text()):
             headings = re.findall(r"(?m)^#+ (.*)", (page.parent / file).read_text("latin-1"))
-            assert not anchor or anchor in [h.lower().replace(" ", "-") for h in headings], page
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert not anchor or anchor in anchors, page
     assert all(f"(docs/{page.name})" in (ROOT / "README.md").read_text() for page in pages)
 
 
