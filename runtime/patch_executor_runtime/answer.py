@@ -33,7 +33,7 @@ TRANSITIONS: dict[State, tuple[State, ...]] = {
 
 
 class Answer:
-    """It is changed inside the section. The listener reads it from outside."""
+    """Changed only under the lock of section.py. The listener reads it without that lock."""
 
     def __init__(self, request_id: str, section: Section, publish: Callable[[], None]) -> None:
         self.section, self.publish = section, publish
@@ -58,6 +58,6 @@ class Answer:
         self.state = state
         self.update(state=state.value, waits_for=None, **fields)
         self.section.changed.notify_all()
-        # The listener publishes that one, to keep our files out of the trace.
+        # The listener publishes RECORDING, to keep our files out of the trace.
         if state is not State.RECORDING:
             self.publish()

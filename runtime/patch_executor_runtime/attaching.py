@@ -74,14 +74,14 @@ class Hooks:
         self.enter = self.enter_one if len(self.hooks) == 1 else self.enter_all
 
     def enter_one(self, /, *arguments: Any, **keywords: Any) -> Optional[Leave]:
-        """As `enter_all`, in half the time. Each call of an idle server comes this way."""
+        """Does what `enter_all` does for one hook, in half the time. Idle servers use this."""
         hook = self.hooks[0]
         try:
             leave = hook.enter(arguments, keywords)
         except Exception as fault:
             hook.reporter.swallow("failed before a call", fault)
             return None
-        # A built-in one, such as `list.clear`, cannot fail.
+        # A built-in `leave`, such as `list.clear`, cannot fail.
         if leave is None or isinstance(leave, types.BuiltinMethodType):
             return leave
         return functools.partial(leave_all, [(hook, leave)])

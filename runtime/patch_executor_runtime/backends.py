@@ -21,7 +21,7 @@ TEARDOWN_SINCE = (12, 6)
 TEARDOWN = "TEARDOWN_CUPTI"
 TEARDOWN_SECONDS = 0.1
 NO_LAZY_REINIT = "DISABLE_CUPTI_LAZY_REINIT"  # With it, Kineto attaches again at once.
-WARM_PIDS: set[int] = set()  # Of the processes in which TensorPlay has had a session.
+WARM_PIDS: set[int] = set()  # The processes in which TensorPlay has had a session.
 
 
 class Options(NamedTuple):
@@ -50,7 +50,7 @@ class Profiler:
     is_on_device = False  # Then stopping it synchronises the device.
     is_raw = False  # It leaves a folder of data to be analysed later, in place of a trace.
     stays_attached = False  # CUPTI does, and slows every later launch.
-    can_restart = False  # Another may follow it at once, and their traces can be joined.
+    can_restart = False  # Whether a new profiler may follow at once, and add to the trace.
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner

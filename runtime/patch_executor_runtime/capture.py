@@ -44,9 +44,9 @@ PEER_SECONDS = 0.5
 # The last step lasts until the next call starts, since frameworks sample between calls. That call
 # is given this long, or twice the longest gap between the recorded calls. Others get twice as long.
 LAST_STEP_SECONDS = 1
-LONGEST_OVERRUN_SECONDS = 2  # For which a stop that is due waits for a good moment.
+LONGEST_OVERRUN_SECONDS = 2  # How long a stop that is due may wait for a good moment.
 SILENT_WAIT_SECONDS = 0.5
-MOST_UNWANTED_CALLS = 3  # In a row. They are recorded, since a restart costs more.
+MOST_UNWANTED_CALLS = 3  # This many in a row are recorded, since a restart costs more.
 
 
 class Capture:
@@ -92,7 +92,7 @@ class Capture:
         self, function: StepFunction, number: int, arguments: Arguments, keywords: Keywords
     ) -> Optional[Leave]:
         if not self.request.chooses_role(function.role):
-            return None  # It was asked before its first call, which may yet lead to a worker's.
+            return None  # The process has made no call yet, and may turn out to be a worker.
         with self.section:
             self.await_turn(number)
             self.check_time()
@@ -158,7 +158,7 @@ class Capture:
         if self.quiet_since and not self.policy.has_open_step:
             self.longest_gap = max(self.longest_gap, clock.now() - self.quiet_since)
         call.is_step = True
-        # Or this rank's first step would wait for the others' start-up, in a collective.
+        # Without this wait, the first step would include the other ranks' start-up.
         if not self.policy.hold(lambda: not self.awaits_peers):
             self.awaits_peers_at = None
             self.answer.note("a step may hold the wait for another rank's profiler to start")
@@ -172,7 +172,7 @@ class Capture:
     def begin_recording(self, function: StepFunction, number: int) -> None:
         request, rank = self.request, current_rank()
         if not request.chooses(rank, os.getpid()):
-            return  # It has joined a process group since it was asked.
+            return  # The process has joined a process group since it was asked.
         options = Options(
             function.backend,
             request.stacks,
@@ -219,7 +219,7 @@ class Capture:
         self.policy.before_fork()
 
     def drop_in_child(self) -> None:
-        """After a fork, perhaps inside a step."""
+        """Drops the capture in a forked child, which may be inside a step."""
         while self.policy.calls:
             self.result.end_step(self.policy.calls.pop())
         self.result.collections.stop()
@@ -251,7 +251,7 @@ class Capture:
                 self.answer.move_to(State.WAITING)
 
     def see_peers(self, statuses: list[dict[str, Any]]) -> None:
-        """Lets the first step of a recording go on, unless one of these is yet to record it."""
+        """Lets a recording's first step begin, unless another rank is not yet recording."""
 
         def is_behind(status: dict[str, Any], number: int) -> bool:
             state = status["capture"].get("state")
@@ -318,7 +318,7 @@ class Capture:
     # On any thread, inside the section.
 
     def pause(self, reason: str, overdue_at: float) -> None:
-        """Where the profiler cannot start again, this is the end."""
+        """Pauses the recording, or ends the capture if the profiler cannot start again."""
         assert self.recording
         self.policy.ask(reason, overdue_at, is_final=not self.recording.profiler.can_restart)
 

@@ -21,7 +21,7 @@ class Quota(NamedTuple):
 
 
 def own_folders(proc: Path) -> Iterator[Path]:
-    """Those of its group and of the groups above it, as far as they are mounted."""
+    """The folders of this process's group and its ancestors, as far as they are mounted."""
     groups = {}  # By the type of their file system.
     for line in os.fsdecode((proc / "cgroup").read_bytes()).splitlines():
         _, controllers, group = line.split(":", 2)

@@ -24,7 +24,7 @@ from .process import Reporter, raise_if_programs
 from .sources import RecordedLine, Sources, codes_in, lines_naming
 from .tracing import is_programs_file
 
-FX_FILES = "<eval_with_key>"  # Those of graphs that run as they are, such as vLLM's attention.
+FX_FILES = "<eval_with_key>"  # The file name of uncompiled FX graphs, such as vLLM's attention.
 
 
 def is_generated(frame: FrameType) -> bool:
@@ -54,13 +54,13 @@ def describe_argument(value: Any) -> Argument:
 
 
 class CompiledCall:
-    """Make it at the first line of a generated function. It keeps no tensor and no module."""
+    """One call of a generated function, made at its first line. It keeps no tensor or module."""
 
     def __init__(self, frame: FrameType) -> None:
         self.code = frame.f_code
         self.compiled_code: Optional[CodeType] = None  # Of the function that was compiled.
         self.given: list[Instance] = []  # The modules that this function was given.
-        self.open: list[Instance] = []  # Those whose calls are under way, from the innermost.
+        self.open: list[Instance] = []  # The running modules, from the innermost.
         self.look_at_callers(frame.f_back)
         # Before Python 3.13, reading this at a later line would keep the buffers alive.
         variables = frame.f_locals
@@ -92,7 +92,7 @@ class CompiledCall:
             instances.insert(0, MODULES.instance(model))
 
     def key(self) -> Any:
-        """It is equal for calls that have the same origins."""
+        """Equal for calls whose kernels come from the same lines and modules."""
         return id(self.code), id(self.compiled_code), self.arguments, *self.given, *self.open
 
 
@@ -106,7 +106,7 @@ class Origin(NamedTuple):
     places: list[Union[RecordedLine, Instance]] = []  # From the outermost.
     is_fused: bool = False
     source_nodes: Optional[str] = None
-    kernel: Optional[str] = None  # The name of one in C++, which the profiler does not record.
+    kernel: Optional[str] = None  # The name of a C++ kernel, which the profiler does not record.
     product: Optional[tuple[ProductSizes, str]] = None  # With its data type.
 
 
@@ -135,7 +135,7 @@ def interleave(path: Path, stack: list[RecordedLine]) -> list[Union[RecordedLine
 
 
 class Origins:
-    """Those of one trace."""
+    """Finds the model's lines and modules for the generated lines of one trace."""
 
     def __init__(self, sources: Sources) -> None:
         self.sources = sources
@@ -182,7 +182,7 @@ class Origins:
             if weights[line]:
                 weighted = line
             elif {weighted, line} <= exact and goes_on_from(stacks[weighted], stack):
-                path = paths[weighted]  # As a mixture's experts go on from their router.
+                path = paths[weighted]  # So a mixture's experts get their router's layer.
             is_product = launch.callee in PRODUCTS and weights[line]
             if is_product and (is_fused or not stack) and (calls := self.calls_along(path)):
                 stack, is_fused = calls, False
@@ -199,7 +199,7 @@ class Origins:
         return origins
 
     def calls_along(self, path: Path) -> list[RecordedLine]:
-        """For a product that the compiler gave another's line, or none: where its module is called.
+        """The lines that call a product's module, for when the compiler's line is wrong or absent.
 
         That is certain only where the class around it names it at one line.
         """

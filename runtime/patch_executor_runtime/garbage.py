@@ -11,18 +11,18 @@ from typing import Any, Iterator, NamedTuple, Optional
 from . import clock
 
 SHORTEST_SECONDS = 0.0005
-MOST_MARKS = 1 << 16  # That wait to be taken.
+MOST_MARKS = 1 << 16  # The most marks that may wait to be read.
 RANGE_NAME = "garbage collection"
 
 
 class Collection(NamedTuple):
     start: float
     end: float
-    thread: int  # Its native id.
+    thread: int  # The thread's native id.
 
 
 class CollectionLog:
-    """Its entry in `gc.callbacks` runs no Python code.
+    """Logs collections through an entry in `gc.callbacks` that runs no Python code.
 
     A signal that comes during a collection is handled in the first Python code after it. If that
     were a callback, Python would throw away what the handler raises, such as SystemExit.

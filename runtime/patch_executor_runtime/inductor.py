@@ -33,12 +33,12 @@ PRODUCTS = ("extern_kernels.mm", "extern_kernels.addmm")
 class Launch(NamedTuple):
     callee: str
     statement: str
-    variables: frozenset[str]  # That it names, and those of which they are views or parts.
-    comment: str  # In which Inductor lists the nodes that went into it; or empty.
-    stack: Optional[str] = None  # As a traceback has it.
+    variables: frozenset[str]  # The variables that it names, and those that they are views of.
+    comment: str  # Inductor's list of the nodes that went into the kernel; or empty.
+    stack: Optional[str] = None  # In the format of a traceback.
 
     def is_fused(self) -> bool:
-        """Whether it may do the work of earlier lines too. Its stack is that of the last."""
+        """Whether the kernel may cover several lines. Its stack then is the last line's."""
         if self.callee == "extern_kernels.addmm":  # It may be a product and a later addition.
             return not re.search(r"aten\.addmm\]$", self.comment)
         return self.is_cpp() or self.callee.endswith(".run")
@@ -98,7 +98,8 @@ class GeneratedFunction:
             elif launch := LAUNCH.match(text):
                 self.launches[line] = Launch(launch[1], text, variables, comment)
                 comment = ""
-            elif checked := CHECKED_SHAPE.match(text):  # That of a custom operator's result.
+            # This gives the shape of a custom operator's result.
+            elif checked := CHECKED_SHAPE.match(text):
                 self.definitions[checked[1]] = text
             elif assignment := ASSIGNMENT.match(text):
                 self.definitions[assignment[1]] = assignment[2]

@@ -19,7 +19,7 @@ class FrameLine(NamedTuple):
     call: Optional[CompiledCall]  # If it is generated, and was seen to begin.
 
     def __hash__(self) -> int:
-        """Hashing a code is slow, and ignores its file."""
+        """Uses the code object's id, since its own hash is slow and ignores its file."""
         return hash((id(self.code), self.line, self.call))
 
 

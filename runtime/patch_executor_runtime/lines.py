@@ -73,13 +73,13 @@ class Line:
 
 
 class LineRanges:
-    """Make it on the thread and in the task of the step, just before the step function runs."""
+    """Records lines as ranges. Create it in the step's thread and task, just before the step."""
 
     def __init__(self, reporter: Reporter) -> None:
         self.make_range = sys.modules["torch"]._C._profiler._RecordFunctionFast
-        # By the id of its code, its number, and in generated code its call.
+        # The key is the code object's id, the line's number, and for generated code the call.
         self.lines: dict[tuple[int, int, Optional[CompiledCall]], Line] = {}
-        self.calls: dict[int, CompiledCall] = {}  # By the id of a code, its latest call.
+        self.calls: dict[int, CompiledCall] = {}  # The latest call of each code object, by id.
         self.distinct_calls: dict[Any, CompiledCall] = {}
         self.open: list[tuple[int, CodeType, Any]] = []  # The frame's id, its code and its range.
         self.callers = {(id(frame), id(frame.f_code)) for frame in frames_under_way()}
@@ -123,7 +123,7 @@ class LineRanges:
         if self.tracer.has_failed:
             return {}
         levels = LevelTable()
-        # The first fills the second.
+        # Describing the lines fills `levels.rows`, so "lines" must come first.
         return {"lines": lambda path: self.describe_lines(path, levels), "line_levels": levels.rows}
 
     def describe_lines(self, trace_path: str, levels: LevelTable) -> list[Optional[dict[str, Any]]]:

@@ -28,9 +28,9 @@ STATUS_SECONDS = 0.5
 HEARTBEAT_SECONDS = 5
 IDLE_SECONDS = 2
 ABANDONED_SECONDS = 10
-# Steps are steady once they have come for the first of these, with no gap as long as the second.
+# Steps are steady once they have come for STEADY_SECONDS with no gap of STEADY_GAP_SECONDS.
 STEADY_SECONDS, STEADY_GAP_SECONDS = 0.5, 0.3
-# Of the time for which steps have been steady. A load that is new may be a lone request.
+# Timing takes at most this share of the steady load's time, as a new load may be a lone request.
 MOST_TIMED_SHARE = 1 / 3
 OUR_GAPS = (State.STARTING, State.WRITING, State.DONE)  # In these, or just before, we held it up.
 # Compiling these together would add some 20 ms to one step, so they are imported with pauses.

@@ -15,7 +15,7 @@ from .section import Section
 from .steps import StepFunction
 from .threads import CallingThreads
 
-ROLES = ("frontend", "scheduler", "worker")  # A later one is better.
+ROLES = ("frontend", "scheduler", "worker")  # A process with several has the last of them.
 
 # For the call that this thread or task is in, a list that is emptied as the call returns. A task
 # that a call has started keeps that list, and its own calls count once the first has returned.

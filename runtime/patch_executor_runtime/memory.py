@@ -53,12 +53,12 @@ def heap_reader() -> Callable[[], int]:
 
 def return_freed_memory() -> None:
     """glibc would keep what the events took, which can be most of a gigabyte."""
-    with contextlib.suppress(AttributeError):  # Another C library.
+    with contextlib.suppress(AttributeError):  # Only glibc has this function.
         ctypes.CDLL(None).malloc_trim(ctypes.c_size_t(0))
 
 
 class MemoryMeter:
-    """For one capture, which may have several recordings."""
+    """Measures the memory of one capture, which may have several recordings."""
 
     def __init__(self, megabytes: int, stacks: bool) -> None:
         expansion = EXPANSION_WITH_STACKS if stacks else EXPANSION_WITHOUT_STACKS
@@ -69,7 +69,7 @@ class MemoryMeter:
         self.restart()
 
     def restart(self) -> None:
-        """As a recording starts."""
+        """Call this when a recording starts."""
         self.read_heap()
         self.allowed -= self.recorded
         self.floor = float(self.heap)  # What the heap would hold without the recording.
@@ -114,12 +114,12 @@ class MemoryMeter:
         return self.recorded > self.allowed
 
     def is_filled_by_waiting(self) -> bool:
-        """Gaps do not matter beside steps that record far more."""
+        """Whether the gaps between steps have recorded too much, compared with the steps."""
         gaps = max(self.in_this_gap, self.in_gaps / 2)
         return gaps > MOST_BYTES_IN_A_GAP and self.in_gaps > self.recorded / 3
 
     def seconds_to_next_reading(self) -> float:
-        """Each reading holds up the server, so they are close only where a limit is."""
+        """Each reading holds up the server, so readings are frequent only near a limit."""
         left = min(self.allowed - self.recorded, MOST_BYTES_IN_A_GAP - self.in_this_gap)
         seconds = min(left / FASTEST_BYTES_A_SECOND, LONGEST_INTERVAL_SECONDS)
         return max(seconds, SHORTEST_INTERVAL_SECONDS, 10 * self.reading_seconds)

@@ -21,11 +21,11 @@ class Instance(NamedTuple):
 
     id: int
     kind: type
-    number: int  # Among those of its class's name.
+    number: int  # Counts the instances whose class has the same name.
     attribute: str = ""  # In a path, its name in the module that holds it.
 
     def forward(self) -> Optional[CodeType]:
-        """None if PyTorch wrote it."""
+        """The code of the module's `forward`, or None if it is PyTorch's own."""
         code = getattr(inspect.unwrap(forward_of(self.kind)), "__code__", None)
         return code if code and is_programs_file(code.co_filename) else None
 
@@ -39,7 +39,7 @@ def common_path(paths: Iterable[Path]) -> Path:
 
 
 class Modules:
-    """It goes by id, since a module need not be hashable."""
+    """The known modules, kept by id, since a module need not be hashable."""
 
     def __init__(self) -> None:
         self.instances: dict[int, Instance] = {}
@@ -81,7 +81,7 @@ class Modules:
             self.paths.update(paths)
 
     def path_of_weight(self, tensor: Any) -> Optional[Path]:
-        """None unless it is a weight of a model that was added."""
+        """The modules that lead to this weight, or None if no added model has it."""
         holders = [(holder(), name) for holder, name in self.holders.get(id(tensor), ())]
         paths = [
             self.paths[id(module)]

@@ -41,7 +41,7 @@ def wrap(
 
     def make_hook() -> Hook:
         atexit.register(at_exit)
-        other_profilers()  # It ends our open ranges as one of them starts.
+        other_profilers()  # From now on, our open ranges are ended when any profiler starts.
         return Hook(enter, reporter, is_outer=False)
 
     return attach(function, is_async, reporter, make_hook)

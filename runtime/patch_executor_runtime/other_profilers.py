@@ -38,8 +38,8 @@ def start_despite_kineto(starter: Callable[..., Any], /, *arguments: Any, **keyw
 
 class OtherProfilers:
     def __init__(self) -> None:
-        self.is_prepared = False  # One of the program's is warming up.
-        self.ours_has_run = False  # Since the program last prepared one, which ours then undid.
+        self.is_prepared = False  # One of the program's profilers is warming up.
+        self.ours_has_run = False  # Our profiler has run, and undone the program's preparation.
         self.our_starter: Optional[int] = None  # The thread that is starting ours.
         self.give_way: list[Callable[[], None]] = []  # Each ends a recording of ours.
 
@@ -66,8 +66,9 @@ class OtherProfilers:
     def prepare(self, *arguments: Any, **keywords: Any) -> Any:
         prepare = functools.partial(self.real_prepare, *arguments, **keywords)
         if self.our_starter == threading.get_ident():
-            return start_despite_kineto(prepare)  # Theirs may be prepared from before we listened.
-        # It is set first, or another thread could start ours while this one prepares.
+            # The program may have prepared its profiler before our hook.
+            return start_despite_kineto(prepare)
+        # Set the flag first, or another thread could start our profiler during the preparation.
         was_prepared, self.is_prepared = self.is_prepared, True
         try:
             self.make_way()
@@ -81,7 +82,7 @@ class OtherProfilers:
     def enable(self, *arguments: Any, **keywords: Any) -> Any:
         if self.our_starter != threading.get_ident():
             self.make_way()
-            if self.ours_has_run:  # It may have been prepared before we listened.
+            if self.ours_has_run:  # The program may have prepared its profiler before our hook.
                 start_despite_kineto(self.real_prepare, *arguments[:2])
             self.is_prepared = False
         return self.real_enable(*arguments, **keywords)
@@ -89,7 +90,7 @@ class OtherProfilers:
 
 @functools.cache
 def other_profilers() -> OtherProfilers:
-    """The one of the process. It listens from the first call on."""
+    """The process's only instance. The first call installs its hooks."""
     others = OtherProfilers()
     when_defined(AUTOGRAD, "_prepare_profiler", others.attach_to)
     return others

@@ -35,7 +35,7 @@ def close_files() -> None:
 
 
 def cpu_ns(thread: int) -> Optional[int]:
-    """None if it has ended, which `time.pthread_getcpuclockid` might answer with a crash."""
+    """A thread's CPU time, or None if it has ended, where `pthread_getcpuclockid` may crash."""
     try:
         return time.clock_gettime_ns(~thread << 3 | 6)  # Linux's number for a thread's CPU clock.
     except OSError:
@@ -49,7 +49,7 @@ def queued_ns(thread: int) -> Optional[int]:
 
 
 def is_runnable(thread: int) -> Optional[bool]:
-    """Whether it is on a core or queued for one."""
+    """Whether the thread is on a core or queued for one."""
     fields = read_small_file(f"/proc/self/task/{thread}/stat").rpartition(b") ")[2]
     return fields.startswith(b"R") if fields else None
 

@@ -31,7 +31,8 @@ def all_states() -> Iterator[int]:
     """Consume this with `map` and `list` alone. While no bytecode runs, no thread can end."""
     interpreter = c_api("PyInterpreterState_Get", POINTER)()
     first = map(c_api("PyInterpreterState_ThreadHead", POINTER, POINTER), [interpreter])
-    following = c_api("PyThreadState_Next", POINTER, POINTER, POINTER)  # It ignores the second.
+    # The second argument is ignored.
+    following = c_api("PyThreadState_Next", POINTER, POINTER, POINTER)
     states = itertools.accumulate(itertools.chain(first, itertools.repeat(None)), following)
     return itertools.takewhile(bool, states)
 
@@ -53,7 +54,7 @@ HAND_OVER = CALLBACK(hand_over)
 
 @functools.cache
 def slots_offset() -> int:
-    """It differs between releases of Python. The calling thread must have no profile function."""
+    """Finds c_profilefunc's offset in this Python. The caller must have no profile function."""
 
     def marker(*_: Any) -> None:
         pass
@@ -65,7 +66,7 @@ def slots_offset() -> int:
 
 
 def program_has_one(tracer: int = 0) -> bool:
-    """Whether any thread has one of the program's, such as cProfile's, or a new thread would."""
+    """Whether the program has set a profile function on any thread, or for new threads."""
     if vars(threading).get("_profile_hook") or (sys.getprofile() and not tracer):
         return True
     slots = map(bytes, map(SLOTS.from_address, map(slots_offset().__add__, all_states())))

@@ -22,8 +22,8 @@ class OpenRanges:
     """
 
     def __init__(self) -> None:
-        self.handles: list[Any] = []  # Of the program's ranges.
-        self.ours: dict[int, Callable[[], None]] = {}  # By its handle's id, what ends each of ours.
+        self.handles: list[Any] = []  # The handles of the program's ranges.
+        self.ours: dict[int, Callable[[], None]] = {}  # What ends each of our ranges, by handle id.
         self.undo = contextlib.ExitStack()
 
     def end_one_of_ours(self, handle: Any) -> None:
@@ -56,7 +56,7 @@ class OpenRanges:
         self.undo.close()
         handles, self.handles = self.handles, []
         while handles:
-            # Of a range that torch.compile traced, or of a later PyTorch, it may be something else.
+            # The handle may have another type under torch.compile, or in a later PyTorch.
             with contextlib.suppress(RuntimeError, TypeError):
                 sys.modules["torch"]._C._autograd._record_function_with_args_exit(handles.pop())
         self.end_ours()

@@ -70,7 +70,7 @@ class Recording:
         return self.profiler.covers_all_threads or self.thread == thread
 
     def see_call(self) -> None:
-        """For each call of the wrapped function that it is to record."""
+        """Call this for each call of the wrapped function that should be recorded."""
         if not self.covers(threading.get_ident()) and not self.has_missed_calls:
             self.has_missed_calls = True
             self.notes.append(

@@ -22,7 +22,7 @@ CLOCK_ERROR_NS = 25_000  # At most, between the profiler's clock and ours.
 
 
 class Failure(NamedTuple):
-    """As the protocol has it."""
+    """Why a capture failed, with the fields that the capture protocol gives."""
 
     cause: str
     message: str
@@ -41,8 +41,8 @@ class Result:
     def __init__(self, request: Request, folder: str, reporter: Reporter, answer: Answer) -> None:
         self.request, self.folder, self.reporter, self.answer = request, folder, reporter, answer
         self.path = f"{folder}/trace.json"
-        self.steps = 0  # Those that count towards the request's.
-        self.has_extra_step = False  # One more follows for `lines`, and is too slow to be timed.
+        self.steps = 0  # The steps that count towards the requested number.
+        self.has_extra_step = False  # The step for `lines` follows, and is too slow to be timed.
         self.floor = FloorFacts(answer.note)
         self.annotators = [*annotators(), self.floor.annotations]
         self.annotations: Annotations = {}
@@ -109,7 +109,7 @@ class Result:
             self.reporter.swallow("the profiler could not mark the end of a step", fault)
 
     def add_recording(self, recording: Recording, calls: list[Call], is_whole: bool) -> None:
-        """Stops it, writes it and closes it. `is_whole` says that the next call is starting."""
+        """Stops, writes and closes a recording. `is_whole` says that the next call is starting."""
         began = clock.now()
         try:
             with self.failing_as("stop", "the profiler could not be stopped"):
@@ -155,7 +155,7 @@ class Result:
             self.write_collections()
 
     def write_collections(self) -> None:
-        """They are added afterwards, since one may begin inside the profiler's own code.
+        """Adds the collections afterwards, since one may begin inside the profiler's own code.
 
         Each is made a little shorter, so that it surely lies within the frame that it interrupted.
         """
@@ -169,7 +169,7 @@ class Result:
             add_ranges(self.path, garbage.RANGE_NAME, ranges)
 
     def complete(self, reason: str) -> None:
-        """After the last recording, which ended for this reason."""
+        """Finishes the result after the last recording, which ended for `reason`."""
         is_raw = self.answer.fields["raw"]
         with self.writing():
             for annotator in self.annotators:

@@ -64,7 +64,7 @@ class Sampler:
         return {thread: Sample(stack, UNKNOWN) for thread, stack in stacks if stack}
 
     def with_states(self, threads: dict[int, int]) -> dict[int, Sample]:
-        """Only for the short switch interval. A blocked thread that has not run is not read."""
+        """Samples with states, for short slices only. A thread that stayed blocked is not read."""
         before, self.seen = self.seen, {}
         clocks, runnable = {}, {}
         for thread in threads:
@@ -91,6 +91,6 @@ class Sampler:
 
 
 def likely_holder(ran_ns: dict[int, int], states: dict[int, str]) -> Optional[int]:
-    """It has run since the last sample. It now waits for the lock, or is on its way to do so."""
+    """The thread that probably held the interpreter's lock, of those that ran recently."""
     odds = {thread: ns * (4 if states[thread] == BLOCKED else 1) for thread, ns in ran_ns.items()}
     return max(odds, key=odds.__getitem__) if any(odds.values()) else None

@@ -61,7 +61,7 @@ class StepRanges:
         slow = []
         for step in self.log.take():
             if step.role != role:
-                continue  # The process has since turned out to have a better one.
+                continue  # The process has since turned out to have another role.
             last, self.latest = self.latest, step
             if last and last.stage is not None:
                 length = step.start - last.start
@@ -101,7 +101,7 @@ class StepRanges:
 
 
 class Slices:
-    """Only the watch's own thread uses it, but for `restore`."""
+    """Only the watch's own thread may call these methods, except `restore`."""
 
     def __init__(self, path: str, log: StepLog, seconds: float, role: Callable[[], str]) -> None:
         self.log, self.role = log, role
@@ -162,7 +162,7 @@ class Slices:
             start = self.end
 
     def stepping_thread(self) -> tuple[int, int]:
-        """Its native id, and Python's."""
+        """The native id and Python's id of the thread that runs the steps."""
         if step := self.log.latest:
             return step.thread, step.ident
         return self.main_thread, threading.main_thread().ident or 0

@@ -19,7 +19,7 @@ CALL = operator.methodcaller("__call__")
 MAP: Any = map
 FLATTEN: Any = chain.from_iterable
 OUR_FILES = ("<patch-executor>/", WRAPPER_FILE)
-MOST_CODES = 20_000  # Whose names are kept. A program may compile new ones for ever.
+MOST_CODES = 20_000  # The most code objects whose names are kept. A program may keep compiling.
 
 
 def lazy_stacks(idents: list[int]) -> Iterator[Stack]:
@@ -50,13 +50,13 @@ def read_stacks(idents: list[int]) -> list[Stack]:
 
 
 def instruction(stack: Stack) -> str:
-    """The name of the one that the innermost frame is at."""
+    """The name of the bytecode instruction that the innermost frame is at."""
     code, _, offset = stack[:3]
     return str(dis.opname[code.co_code[offset]]) if offset >= 0 else "RESUME"
 
 
 class Function(NamedTuple):
-    code: CodeType  # It is kept, so that its id stays its own.
+    code: CodeType  # Kept alive, so that its id is not reused.
     name: str  # Empty for one of ours.
     is_programs: bool
 
@@ -79,7 +79,7 @@ class FrameNames:
         return function
 
     def levels(self, stack: Stack) -> list[str]:
-        """From the outermost. The innermost frame that is no library's has its line under it."""
+        """The frames' names, outermost first. The innermost frame of the program adds its line."""
         names, has_line = [], False
         for code, line in zip(stack[::3], stack[1::3]):
             function = self.functions.get(id(code)) or self.describe(code)

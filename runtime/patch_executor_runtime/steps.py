@@ -18,7 +18,7 @@ CUT_SHORT, ENDED = "last step cut short", "last step ended"
 TIMING_SECONDS = 0.5
 ENOUGH_STEPS = 30
 LEAST_TIMING_SECONDS = 0.15  # Another rank may see the request a tenth of a second later.
-MOST_RECORDS = 2000  # Of a stage's timed steps, in a trace.
+MOST_RECORDS = 2000  # The most timed steps of one stage that go into a trace.
 PROMPT_SECONDS = 0.05  # A call that comes later than this after another was not queued behind it.
 
 Note = Callable[[str], None]

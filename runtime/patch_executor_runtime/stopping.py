@@ -29,7 +29,7 @@ from .recording import Recording
 from .section import Section
 from .threads import on_main_thread
 
-# For all that one recording waits for together: the other ranks, and other threads' calls.
+# The total that one recording may wait for the other ranks and for other threads' calls.
 LONGEST_HOLD_SECONDS = 2
 ITS_THREAD = "the thread that runs the steps to wake, as only it can stop the profiler"
 NEVER = float("inf")
@@ -40,13 +40,13 @@ class Moment(enum.Enum):
 
     CALL_START = enum.auto()
     CALL_END = enum.auto()
-    ANYWHERE = enum.auto()  # It is one of ours, or was interrupted by us.
-    URGENT = enum.auto()  # It cannot wait for its own call to return, as when the process exits.
+    ANYWHERE = enum.auto()  # The thread is one of ours, or we interrupted it.
+    URGENT = enum.auto()  # The thread cannot wait for its call to return, as at exit.
     THREAD_END = enum.auto()  # A profiler that is bound to its thread crashes if it outlives it.
 
 
 class Call:
-    """One that is under way. Only if it is a recorded step does it have ranges."""
+    """A call that is under way. It has ranges only if it is a recorded step."""
 
     def __init__(self, number: int) -> None:
         self.number, self.thread = number, threading.get_ident()
@@ -57,12 +57,12 @@ class Call:
         self.task = self.loop and self.asyncio.current_task(self.loop)
 
     def is_suspended(self) -> bool:
-        """Whether it awaits something, so that its thread runs other code."""
+        """Whether the call awaits something, so that its thread runs other code."""
         return bool(self.loop) and self.asyncio.current_task(self.loop) is not self.task
 
 
 class StopPolicy:
-    """Use it inside the section. `stop` must stop and close the recording that it is given."""
+    """Use it under the lock of section.py. `stop` must stop and close the given recording."""
 
     def __init__(
         self,
@@ -79,7 +79,7 @@ class StopPolicy:
         self.reset()
 
     def reset(self) -> None:
-        """Before each recording."""
+        """Call this before each recording."""
         self.reason: Optional[str] = None  # Why it is to stop.
         self.overdue_at = NEVER
         self.held = 0.0

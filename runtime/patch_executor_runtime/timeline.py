@@ -10,7 +10,7 @@ from .tracefile import Track, format_range
 
 
 class Timeline:
-    """It takes the times of `clock.now`. It keeps no file open, so a fork inherits none."""
+    """Writes ranges with `clock.now` times. It keeps no file open, so a fork inherits none."""
 
     def __init__(self, path: str) -> None:
         self.path, self.size = path, 0
@@ -26,7 +26,7 @@ class Timeline:
         self.pieces.append(event)
 
     def add_samples(self, thread: int, samples: Iterable[tuple[float, float, list[str]]]) -> None:
-        """Each has a start, an end and levels. Those that neighbours share become one range."""
+        """A sample is a start, an end and levels. Equal levels of neighbours become one range."""
         opened: list[tuple[str, int]] = []
         last_end = 0.0
 

@@ -25,7 +25,7 @@ quoted = functools.lru_cache(maxsize=4096)(json.dumps)
 
 
 def format_range(category: str, track: Track, name: str, start_ns: int, end_ns: int) -> str:
-    """It follows another event."""
+    """The JSON of a range, with a leading comma so that it can follow another event."""
     return (
         f',\n{{"ph":"X","cat":"{category}","name":{quoted(name)},"pid":{os.getpid()},'
         f'"tid":{quoted(track)},"ts":{start_ns / 1e3:.3f},"dur":{(end_ns - start_ns) / 1e3:.3f}}}'
@@ -68,7 +68,7 @@ def seek_end_of_events(trace: BinaryIO) -> None:
 
 
 def add_ranges(path: str, name: str, ranges: list[tuple[int, int, int]]) -> None:
-    """Each has a thread, and a start and an end in nanoseconds since 1970.
+    """Each range has a thread, and a start and an end in nanoseconds since 1970.
 
     A trace that does not say when its clock started can take none.
     """

@@ -21,7 +21,7 @@ class TracerBusy(Exception):
 
 
 def is_programs_file(path: str) -> bool:
-    """Whether it is not PyTorch's, the standard library's, or ours."""
+    """Whether the file is not PyTorch's, the standard library's, or ours."""
     if path.startswith("<") or path in ("", WRAPPER_FILE):
         return False
     if path.startswith(os.path.dirname(os.__file__) + "/") and "-packages/" not in path:
@@ -31,7 +31,7 @@ def is_programs_file(path: str) -> bool:
 
 
 def frames_under_way() -> list[FrameType]:
-    """Those of the caller's callers."""
+    """The frames of the caller's callers."""
     frames, frame = [], sys._getframe(1).f_back
     while frame:
         frames.append(frame)
@@ -213,7 +213,8 @@ class SettraceTracer(Tracer):
                 self.wanted[id(code)], frame.f_trace = False, None
         elif event == "return":
             self.call(self.follower.on_leave, frame)
-            frame.f_trace = None  # Or on Python 3.9, a generator's `f_lineno` would stand still.
+            # Otherwise a generator's `f_lineno` would stand still on Python 3.9.
+            frame.f_trace = None
         is_followed = event == "call" and self.is_on and self.wanted.get(id(code))
         again = self.on_event if is_followed else None
         if code.co_freevars or code.co_cellvars:

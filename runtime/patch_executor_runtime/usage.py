@@ -8,7 +8,7 @@ from . import procfs
 from .cgroup import Quota
 from .process import THREAD_NAME
 
-MOST_THREADS = 256  # That have ended and are still listed.
+MOST_THREADS = 256  # The most ended threads that stay listed.
 SHORTEST_WAIT_NS = 1_000_000
 
 
@@ -19,7 +19,7 @@ def native_id(thread: threading.Thread) -> Optional[int]:
 
 
 def programs_threads() -> dict[int, threading.Thread]:
-    """By their native ids."""
+    """The program's threads, by their native ids."""
     threads = (thread for thread in threading.enumerate() if thread.name != THREAD_NAME)
     return {number: thread for thread in threads if (number := native_id(thread))}
 
@@ -42,7 +42,7 @@ class ThreadUsage:
 
 
 class Usage:
-    """It is read as each slice of a watch ends."""
+    """The threads' CPU use, which is read at the end of each slice of a watch."""
 
     def __init__(self) -> None:
         self.threads: dict[int, ThreadUsage] = {}

@@ -22,13 +22,13 @@ from .section import Section
 from .slices import Slices
 from .steps import StepFunction, StepLog
 
-MOST_WAITING_STEPS = 20_000  # That are yet to be written.
+MOST_WAITING_STEPS = 20_000  # The most steps that may wait to be written.
 LARGEST_TRACE_MEGABYTES = 1024
 LONGEST_EXIT_SECONDS = 2
 
 
 class Watch:
-    recording, awaits_peers = None, False  # As a capture has them.
+    recording, awaits_peers = None, False  # The listener reads these, as it does on a Capture.
 
     def __init__(
         self,
@@ -73,7 +73,7 @@ class Watch:
         return step.leave
 
     def note(self, problem: str) -> None:
-        if len(self.problems) < 8:  # Each may quote another value.
+        if len(self.problems) < 8:  # Messages may quote values, so there could be any number.
             self.problems.add(problem)
 
     def before_fork(self) -> None:
@@ -103,7 +103,7 @@ class Watch:
                 self.fail("start", f"the sampling thread could not be started: {fault}")
 
     def keep_time(self) -> None:
-        pass  # Its own thread does.
+        pass  # The watch's own thread does this.
 
     def withdraw(self) -> None:
         self.is_withdrawn, self.ends_at = True, 0

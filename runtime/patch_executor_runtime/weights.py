@@ -27,7 +27,7 @@ ALL_EXPERTS = ("global_num_experts", "num_experts", "n_routed_experts", "num_loc
 
 
 class Span(NamedTuple):
-    """Memory, of which a share is read."""
+    """A range of memory, and the share of it that a step reads."""
 
     start: int
     end: int
@@ -102,7 +102,7 @@ def holds_experts(path: str, module: Any, outer: Any) -> bool:
 
 
 def token_table(modules: dict[str, Any]) -> Optional[str]:
-    """Models define it before their other tables."""
+    """The path of the token embedding, which models define before their other tables."""
     tables = (path for path, module in modules.items() if is_table(path, module))
     used = (path for path in tables if not OPTIONAL.search(path))
     return next((path for path in used if any(own_weights(modules[path]))), None)
