@@ -60,7 +60,7 @@ static void note_cupti(Arena *arena, const CaptureOptions *options, Capture *cap
 /** Notes on replicas, on ranks that recorded at different times, and on harm to the servers. */
 static void add_notes(const Attempt *attempt, Capture *capture) {
     if (attempt->options->watch) {
-        return; // It agrees on no step, and pauses nothing.
+        return; // A watch agrees on no step, and pauses nothing.
     }
     members_note_different_steps(attempt->arena, attempt->members, &capture->notes);
     note_replicas(attempt->arena, capture);
@@ -164,7 +164,7 @@ static bool record_and_collect(Attempt *attempt, const OutputFolder *output, Cap
             continue;
         }
         if (attempt->options->watch && !member_is_needed(attempt->members, member)) {
-            // It has only imported a patched module, so even its role is a guess.
+            // The process has only imported a patched module, so even its role is a guess.
             entry_remove(attempt->control->fd, member->kept.name);
         } else {
             VEC_PUSH(arena, capture->traces,

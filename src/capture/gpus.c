@@ -34,7 +34,7 @@ static const struct {
 };
 
 enum {
-    SECONDS_BETWEEN_READINGS = 1, ///< nvidia-smi's utilisation is of the last second or less.
+    SECONDS_BETWEEN_READINGS = 1, ///< nvidia-smi's utilisation covers the last second or less.
     MEGABYTES_IN_USE = 100,       ///< A CUDA context alone takes more.
     MOST_GPUS = 64,
     LARGEST_VALUE = 1 << 30,
@@ -139,7 +139,7 @@ static bool has_a_gpu_for_each(const Gpus *gpus, Workers workers) {
         has_each &= gpu->megabytes_used >= MEGABYTES_IN_USE;
     }
     VEC_EACH (worker, workers) {
-        // With another pid of its own, it is in another container, which may see other GPUs.
+        // A worker whose own pid differs is in another container, which may see other GPUs.
         has_each = has_each && (*worker)->local_pid == (*worker)->status.pid && is_on_cuda(*worker);
     }
     return has_each;
@@ -204,7 +204,7 @@ static const char *describe_gpus(Arena *scratch, const Gpus *gpus, Workers worke
     return str_copy(gpus->arena, str_trim(json_close(json)));
 }
 
-/** Those that are watched, and that have run the model. */
+/** The workers that are watched, and that have run the model. */
 static Workers find_workers(Arena *arena, Members members) {
     Workers workers = {0};
     VEC_EACH (member, members) {

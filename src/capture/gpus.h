@@ -8,9 +8,9 @@
 typedef struct {
     const char *uuid, *name;
     int64_t index, max_mhz, megabytes_used; ///< The latest, or NO_NUMBER.
-    int64_t readings;                       ///< Those that gave its utilisation.
+    int64_t readings;                       ///< How many readings gave its utilisation.
     int64_t busy_percent;
-    int64_t throttled_readings, throttled_mhz; ///< Of those in which it worked and was throttled.
+    int64_t throttled_readings, throttled_mhz; ///< Summed while it was busy and throttled.
     uint64_t reasons;                          ///< NVML's bits, from the same readings.
     bool tells_throttling;
 } Gpu;
@@ -21,7 +21,7 @@ typedef struct {
     const char *uuid;
 } GpuUser;
 
-/** In the order in which they are tried. */
+/** The queries, in the order in which they are tried. */
 typedef enum { QUERY_USERS, QUERY_GPUS, QUERY_GPUS_OF_OLD_DRIVER, QUERY_NOTHING } GpuQuery;
 
 /** Set `arena` and leave the rest zero. */

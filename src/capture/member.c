@@ -29,10 +29,10 @@ enum {
 /** Leaves time to withdraw the request, so that no process stalls for more than 2 seconds. */
 static const double LONGEST_HOLD_SECONDS = 1.5;
 
-/** For which a job that has only just started is held, so that its last ranks can answer. */
+/** How long a job that has only just started is held, so that its last ranks can answer. */
 static const double STARTING_JOB_SECONDS = 1;
 
-/** One that has turned out to be no worker stays `ready`, but holds back no call. */
+/** A member that turns out not to be a worker stays `ready`, but holds back no call. */
 static bool is_ready(const Member *member) {
     return member->chosen && member->state == STATE_READY;
 }

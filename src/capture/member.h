@@ -59,7 +59,7 @@ void members_note_different_steps(Arena *arena, Members members, Strings *notes)
 /** Whether the member can give no trace any more. If so, the error says why. */
 bool member_is_lost(const Member *member, const CaptureOptions *options, Error *error);
 
-/** Whether any has begun to hold back its calls, and so waits for the others. */
+/** Whether any member has begun to hold back its calls, and so waits for the others. */
 bool members_hold_a_call(Members members);
 
 /** Whether a member has held its calls for as long as it may. If so, the error says for whom. */

@@ -24,7 +24,7 @@ bool smi_start(SmiRun *run, const char *query) {
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
     posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    // In a group of its own, Ctrl-C does not make it fail, and a wrapper's children end with it.
+    // In its own process group, nvidia-smi misses Ctrl-C, and can be killed with its children.
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP);
@@ -59,7 +59,7 @@ SmiOutcome smi_poll(Arena *arena, SmiRun *run, Str *rows) {
 
 void smi_stop(SmiRun *run) {
     if (run->child) {
-        // It is not waited for, since one that is stuck in the driver cannot even die.
+        // We do not wait for the child, since it cannot die while it is stuck in the driver.
         kill(-run->child, SIGKILL);
         close(run->output);
     }

@@ -20,7 +20,7 @@ typedef struct {
     const Value *arguments; ///< Checked against `fields`, with parameters filled in.
     const char *within;     ///< The def or class to stay in; NULL for the whole file.
     const char *recipe;
-    bool is_builtin; ///< Whether that recipe is.
+    bool is_builtin; ///< Whether that recipe is built in.
     bool force;
     /** The text of vetting.py, which shields a module from its wrappers; NULL to go without. */
     const char *vetting;

@@ -192,7 +192,7 @@ static bool check_step_function(const Recipe *recipe, const Value *function, Err
                           "'%s' is not a Python name", function->key);
     }
     VEC_EACH (expression, function->items) {
-        // As with steps, the tests check those of the built-in recipes.
+        // The built-in recipes' expressions are checked by the tests instead.
         if (!recipe->builtin && !expression_check(expression->text, error)) {
             error_at_value(error, expression);
             return false;

@@ -76,7 +76,7 @@ static bool name_matches(const Job *job, const char *function, const char *path)
     return same(path, function) || looks_within(job);
 }
 
-/** A file that cannot be read has none. Placement, or the search, then says what is wrong. */
+/** An unreadable file has no definitions. Placement or the search reports the error later. */
 static bool has_function(Run *run, const char *file, const Job *job, const char *function) {
     PackageFile located;
     Str text;
@@ -155,7 +155,7 @@ static bool choose_among(Run *run, Job *job, const char *function, Definitions f
     if (meant.count) {
         found = meant; // Else the user has left out the class, and is shown the whole names.
     }
-    // Among those of one file the operation chooses, or refuses to, as it does with --file.
+    // If all definitions are in one file, the operation chooses among them, as with --file.
     if (!same(found.items[0].file, VEC_LAST(found)->file)) {
         return fail_several(run, function, found);
     }

@@ -161,7 +161,7 @@ static Values only(Arena *arena, const Value *function) {
     return functions;
 }
 
-/** A step can do without these, so one that does not fit the release is left out. */
+/** These expressions are optional, so one that does not fit the release is left out. */
 static const struct {
     const char *key, *loss;
 } OPTIONAL_EXPRESSIONS[] = {
@@ -291,7 +291,7 @@ static bool fail_unknown_release(Run *run, Values items) {
 
 static bool add_worker_functions(Run *run, Values items, const Request *wanted,
                                  Requests *requests) {
-    // One that fits only by name will do: the user may have set the stage, or is told to.
+    // A match by name alone will do, since the user can set a stage that fits.
     Match best = {0};
     VEC_EACH (item, items) {
         if (is_alternative(item) &&

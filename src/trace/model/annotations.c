@@ -65,7 +65,7 @@ static void take_markers(Collection *collection, ThreadSpans *thread) {
     }
 }
 
-/** 0 if it is absent, or cannot be a step's. */
+/** 0 if the value is absent, or cannot be the length of a step. */
 static int64_t step_time(const Value *value) {
     int64_t ns = annotation_number(value);
     return ns == UNKNOWN || ns > LONGEST_STEP ? 0 : ns;

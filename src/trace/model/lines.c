@@ -226,7 +226,7 @@ static bool is_same_launch(const LineMatcher *matcher, uint32_t call, uint32_t m
            (may_be_interrupted || !is_far_longer(trace, own, marked));
 }
 
-/** Whether another call of the same operator from the same lines is alike in both steps. */
+/** Whether both steps agree on another call of the same operator from the same lines. */
 static bool has_like_repeat(const LineMatcher *matcher, const Launches *own, const Launches *marked,
                             size_t index) {
     uint32_t call = marked->calls.items[index];
@@ -245,7 +245,7 @@ static bool is_same_work(const LineMatcher *matcher, const Launches *a, const La
     bool is_same = a->calls.count == b->calls.count;
     for (size_t i = 0; is_same && i < a->calls.count; i++) {
         uint32_t call = a->calls.items[i], marked = b->calls.items[i];
-        // The marked step's operators are interrupted too, and one of many proves no other branch.
+        // The marked step may be interrupted too, so one slow call of many is still a match.
         bool may_be_interrupted = !matcher->trace->has_device &&
                                   matcher->work[call].name == matcher->work[marked].name &&
                                   matcher->work[marked].ns > matcher->work[call].ns;
@@ -317,7 +317,7 @@ static void copy_to_other_steps(LineMatcher *matcher) {
     }
 }
 
-/** Without a device, the operators inside other work are other work too, however alike. */
+/** Without a device, if an operator does not match, neither do the operators inside it. */
 static void take_back_from_inner_operators(LineMatcher *matcher) {
     const RuntimeCall *other = NULL;
     for (size_t i = 0; i < matcher->trace->calls.count; i++) {

@@ -4,7 +4,7 @@
 #include "trace/model/collection.h"
 #include "trace/read/read.h"
 
-/** A wrapper's file is one that can be opened. In older traces it has a name of ours. */
+/** A wrapper's file is /dev/null, which can be opened. Older traces use a name of ours. */
 #define WRAPPER_FILE "/dev/null("
 #define NAMED_WRAPPER_FILE "<patch-executor>("
 /** The one function in the wrapper's file that is no wrapper. */

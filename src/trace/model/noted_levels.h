@@ -8,7 +8,7 @@ typedef struct {
     size_t outer;        ///< Or NOT_FOUND.
     size_t with_shapes;  ///< The innermost module or generated line, or NOT_FOUND.
     size_t depth;        ///< From 1; 0 if it or an outer one is malformed.
-    StackId base, stack; ///< What it was last put inside, and became.
+    StackId base, stack; ///< The last base that it was put in, and the result.
 } NotedLevel;
 
 typedef struct {

@@ -209,7 +209,7 @@ static Str step_function(const Stepping *stepping, const Step *step) {
     return function;
 }
 
-/** Python's frames are recorded on every thread, so the wrapper's show steps without labels. */
+/** Frames are recorded on every thread, so the wrapper's frames reveal unlabelled steps. */
 static bool has_unmarked_call(const Stepping *stepping, size_t thread, Str function,
                               Interval time) {
     bool has_call = false;
@@ -260,7 +260,7 @@ static void end_pieces(Stepping *stepping) {
         Ranges ranges = stepping->processes.items[stepping->process_of[mark->thread]].ranges;
         size_t begun = VEC_COUNT_LEADING(item, ranges, (*item)->step.start <= mark->time);
         LabelledRange *range = begun ? ranges.items[begun - 1] : NULL;
-        // A piece without steps has a mark too.
+        // A piece of the recording ends with a mark even if it has no steps.
         if (!range || (is_before_pause(range) && range->pause.start <= mark->time)) {
             continue;
         }
@@ -278,7 +278,7 @@ static int compare_pauses(const void *left, const void *right) {
     return COMPARE(a->start, b->start);
 }
 
-/** Each step's end must be final. */
+/** Call this only once each step's end is final. */
 static void list_pauses(const Stepping *stepping) {
     Trace *trace = stepping->trace;
     VEC_EACH (process, stepping->processes) {

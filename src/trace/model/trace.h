@@ -83,7 +83,7 @@ typedef struct {
     int64_t lost_launches; ///< Those whose kernels the profiler lost.
     bool is_left_out;      ///< It was cut short or lost kernels, so its figures are not a step's.
     bool is_cut_short;     ///< No call followed it, so it ends with its own work.
-    bool is_before_pause;  ///< It ends a piece of the recording, and is like the last in that.
+    bool is_before_pause;  ///< It is the last step of a piece of the recording.
 } Step;
 
 /** A step's time and batch, without what happened in it. */
@@ -195,8 +195,8 @@ typedef struct {
 typedef struct {
     int64_t index, busy_percent, max_mhz;
     int64_t readings, throttled_readings;
-    int64_t throttled_mhz; ///< Its mean clock in those.
-    Strings reasons;       ///< For that, such as "power cap".
+    int64_t throttled_mhz; ///< Its mean clock while throttled.
+    Strings reasons;       ///< Why it was throttled, such as "power cap".
 } WatchedGpu;
 
 /** What the trace of a watch has beside its steps and its sampled stacks. */
@@ -207,7 +207,7 @@ typedef struct {
     Intervals short_slices;      ///< With a short switch interval, at which samples are unbiased.
     int64_t own_interval_ns;     ///< The time outside those; or UNKNOWN.
     Intervals queued, throttled; ///< When that thread waited for a core, or its cgroup for quota.
-    int64_t cores;               ///< That it may run on; or UNKNOWN.
+    int64_t cores;               ///< How many it may run on; or UNKNOWN.
     VEC(WatchedThread) threads;
     VEC(WatchedGpu) gpus; ///< Of all the watched workers, whichever process this is.
 } Watch;
@@ -227,13 +227,13 @@ typedef struct {
     Strings skipped_paths; ///< No call site is in a file whose path has such a part.
     TraceFacts facts;
     bool has_device, has_frames;
-    bool lacks_steps; ///< Some ran on threads whose ranges and operators were not recorded.
-    bool has_lines;   ///< Some level has its line.
-    int64_t unlike_lines_step_ns; ///< The work that has no lines, as their step did other work.
+    bool lacks_steps;             ///< Some steps ran on threads whose operators were not recorded.
+    bool has_lines;               ///< Some level has its line.
+    int64_t unlike_lines_step_ns; ///< Work without lines, as the step of --lines differed.
     const char *graph_notes; ///< "on", "off" or why they were turned off; NULL if not asked for.
-    bool lacks_graph_notes;  ///< Some replay has none.
+    bool lacks_graph_notes;  ///< Some replayed graph has no notes.
     int64_t unrecorded_ns[STAGE_COUNT]; ///< The median step without the profiler; 0 if unknown.
-    TimedSteps unrecorded_steps[STAGE_COUNT]; ///< Those that it is the median of, in order.
+    TimedSteps unrecorded_steps[STAGE_COUNT]; ///< The steps behind that median, in order.
     FloorFacts floor;
     Map names, level_keys;
     VEC(struct ParsedName *) parsed_names; ///< By NameId, for those that levels have.
