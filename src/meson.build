@@ -71,14 +71,15 @@ modules = {
   'trace/analyse': [
     'account', 'account_host', 'account_samples', 'account_steps', 'accounting', 'category',
     'changes', 'check', 'cost', 'culprits', 'diff', 'diff_batches', 'diff_summary', 'diff_times',
-    'findings', 'groupings', 'inputs', 'intervals', 'lateness', 'layers',
-    'layers_ranges', 'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'peers', 'prediction',
+    'findings', 'folding', 'groupings', 'inputs', 'intervals', 'lateness', 'layers',
+    'layers_ranges', 'lend', 'lend_align', 'lend_graft', 'lend_shapes', 'occurrence', 'peers', 'prediction',
     'processes', 'products', 'profile', 'profile_host', 'profile_sequence', 'rank_steps', 'ranks', 'repair',
-    'report', 'reports', 'samples', 'savings', 'top_findings', 'units', 'verdict', 'waits',
+    'report', 'reports', 'samples', 'savings', 'timeline', 'top_findings', 'units', 'verdict', 'waits',
   ],
   'trace/analyse/findings': finding_kinds,
   'trace/render': [
-    'diff', 'folded', 'html', 'json', 'page', 'screen', 'sentences', 'tables', 'watch_screen',
+    'diff', 'folded', 'html', 'html_diff', 'html_report', 'json', 'page', 'screen', 'sentences',
+    'tables', 'watch_screen',
   ],
   'capture': [
     'attempt', 'capture', 'collect', 'control', 'gpus', 'member', 'nvidia_smi', 'process',

@@ -75,6 +75,14 @@ def store(tmp_path_factory):
     shutil.rmtree(folder)
 
 
+@pytest.fixture(scope="session")
+def chromium():
+    from browser import start_chromium  # Here, so that this file also works alone.
+
+    with start_chromium() as driver:
+        yield driver
+
+
 def pytest_sessionfinish(session):
     if hasattr(session.config, "workerinput"):
         return  # A worker of pytest-xdist. The controller sees the reports of them all.

@@ -1,7 +1,7 @@
-// What the parts of the page share: units, switches, and tables that sort and filter.
+// What the parts of the page share: units, the state in the address, switches and search boxes.
 // Names come from a trace, so they enter the page only through text() and attr().
-/* exported timeText, percentText, countText, addWarnings, addSwitch, addSearch, onResize */
-/* exported numberColumn, timeColumn, textColumn, shortNameColumn, drawTable */
+/* exported timeText, percentText, countText, address, addWarnings, addSection, addSwitch */
+/* exported addSearch, hasWords, onKeys, onResize */
 "use strict";
 
 function timeText(ns) {
@@ -19,134 +19,98 @@ function countText(count) {
   return count.toLocaleString("en", { maximumFractionDigits: 2 });
 }
 
+/** What the reader has chosen stands after the `#`, so that a view can be pointed out. */
+const address = {
+  state: new URLSearchParams(location.hash.slice(1)),
+  get(key) {
+    return this.state.get(key);
+  },
+  set(key, value) {
+    if (value === null || value === "") {
+      this.state.delete(key);
+    } else {
+      this.state.set(key, value);
+    }
+    try {
+      history.replaceState(null, "", `#${this.state}`);
+    } catch {
+      // A preview in a sandboxed frame has no address of its own.
+    }
+  },
+};
+
 function addWarnings(parent, texts) {
   for (const text of texts) {
     parent.append("p").attr("class", "warning").text(text);
   }
 }
 
-/** A button for each choice, by its `title`. It calls `show` at once, and after each click. */
+/** Returns the section and its header. */
+function addSection(parent, id, title) {
+  const section = parent.append("section").attr("id", id);
+  const header = section.append("header");
+  header.append("h2").text(title);
+  return [section, header];
+}
+
+/**
+ * A button for each choice, by its `title`, with a label before each new `group`. It calls `show`
+ * at once and after each click. The address keeps the choice under `name`; `first` is the default.
+ */
 function addSwitch(parent, name, choices, first, show) {
-  const buttons = parent.append("div").attr("class", "switch").attr("role", "group")
+  const key = name.toLowerCase();
+  const groups = parent.append("div").attr("class", "switch").attr("role", "group")
     .attr("aria-label", name)
-    .selectAll("button").data(choices).join("button").text((choice) => choice.title);
+    .selectAll("div").data(d3.group(choices, (choice) => choice.group)).join("div");
+  groups.filter(([group]) => group).append("span").attr("class", "hint").text(([group]) => group);
+  const buttons = groups.selectAll("button").data(([, members]) => members).join("button")
+    .text((choice) => choice.title);
+  const idOf = (choice) => choice.id || choice.title;
   function choose(chosen) {
     buttons.attr("aria-pressed", (choice) => choice === chosen);
     show(chosen);
   }
-  buttons.on("click", (_, choice) => choose(choice));
-  choose(first);
+  buttons.on("click", (_, choice) => {
+    address.set(key, idOf(choice));
+    choose(choice);
+  });
+  choose(choices.find((choice) => idOf(choice) === address.get(key)) || first);
 }
 
-/** Returns a function that gives what was typed, in lower case. */
-function addSearch(parent, name, changed) {
+/** The address keeps its text under `key`. Returns a function that gives its words. */
+function addSearch(parent, name, key, changed) {
   const input = parent.append("input").attr("type", "search").attr("placeholder", name)
-    .attr("aria-label", name).on("input", changed);
-  return () => input.property("value").toLowerCase();
+    .attr("aria-label", name).property("value", address.get(key) || "")
+    .on("input", () => {
+      address.set(key, input.property("value"));
+      changed();
+    });
+  return () => input.property("value").toLowerCase().split(/\s+/).filter(Boolean);
 }
 
-/** A later call with the same name replaces this one, as its drawing does. */
-function onResize(name, redraw) {
-  let width = window.innerWidth;
-  d3.select(window).on(`resize.${name}`, () => {
-    // A phone's height changes as it scrolls.
-    if (width !== window.innerWidth) {
-      width = window.innerWidth;
-      redraw();
+function hasWords(text, words) {
+  const lower = text.toLowerCase();
+  return words.every((word) => lower.includes(word));
+}
+
+/** Makes the elements reachable by Tab. `actions` has a function of the datum for each key. */
+function onKeys(elements, label, actions) {
+  elements.attr("tabindex", 0).attr("role", "application").attr("aria-label", label)
+    .on("keydown", (event, datum) => {
+      if (event.key in actions && !(event.altKey || event.ctrlKey || event.metaKey)) {
+        event.preventDefault();
+        actions[event.key](datum);
+      }
+    });
+}
+
+/** Calls `redraw` when the element's width changes, as when a phone is turned. */
+function onResize(element, redraw) {
+  let width = element.clientWidth;
+  new ResizeObserver(() => {
+    if (element.clientWidth && width !== element.clientWidth) {
+      width = element.clientWidth;
+      requestAnimationFrame(redraw);
     }
-  });
-}
-
-// A column has a `title`, and functions of a row: the `value` to sort by (null for none), its
-// `text`, and perhaps the `full` text that this is short for, and the cell's class, `tone`.
-
-function numberColumn(title, value, format = countText) {
-  const text = (row) => (value(row) === null ? "" : format(value(row), row));
-  return { title, value, text, isNumber: true };
-}
-
-function timeColumn(title, key) {
-  return numberColumn(title, (row) => row[key], timeText);
-}
-
-function textColumn(title, text, full) {
-  return { title, value: (row) => text(row) || null, text: (row) => text(row) || "", full };
-}
-
-/** Kernels that differ only in their templates have one short name, so later ones get a number. */
-function shortNameColumn(title, rows) {
-  const namesakes = d3.rollup(rows, (same) => [...new Set(same.map((row) => row.name))],
-    (row) => row.short_name);
-  function text({ name, short_name: shortName }) {
-    const place = namesakes.get(shortName).indexOf(name);
-    return place > 0 ? `${shortName} #${place + 1}` : shortName;
-  }
-  return textColumn(title, text, (row) => row.name);
-}
-
-function sortRows(rows, { column, isDescending }) {
-  const collator = new Intl.Collator("en", { numeric: true });
-  const compare = column.isNumber ? d3.ascending : collator.compare;
-  const known = rows.filter((row) => column.value(row) !== null);
-  known.sort((a, b) => (isDescending ? -1 : 1) * compare(column.value(a), column.value(b)));
-  return [...known, ...rows.filter((row) => column.value(row) === null)];
-}
-
-/** A click or Enter on a row shows what `open` draws under it, and another hides that. */
-function letRowsOpen(lines, columnCount, open) {
-  function toggle(line, row) {
-    const wasOpen = line.getAttribute("aria-expanded") === "true";
-    line.setAttribute("aria-expanded", !wasOpen);
-    if (wasOpen) {
-      line.nextSibling.remove();
-      return;
-    }
-    const details = d3.create("tr").attr("class", "details");
-    open(details.append("td").attr("colspan", columnCount).append("div"), row);
-    line.after(details.node());
-  }
-  lines.attr("tabindex", 0).attr("aria-expanded", false)
-    .on("click", (event, row) => toggle(event.currentTarget, row))
-    .on("keydown", (event, row) => event.key === "Enter" && toggle(event.currentTarget, row));
-}
-
-/** Shows the first `top` rows after sorting and filtering them all. Empty columns are left out. */
-function drawTable(parent, rows, allColumns, { top = Infinity, canFilter = true, open } = {}) {
-  const columns = allColumns.filter((column) => rows.some((row) => column.value(row) !== null));
-  const term = canFilter ? addSearch(parent, "Filter", () => fill()) : () => "";
-  const table = parent.append("div").attr("class", "scroller").append("table");
-  const heads = table.append("thead").append("tr").selectAll("th").data(columns).join("th")
-    .classed("number", (column) => column.isNumber);
-  const body = table.append("tbody");
-  const rest = parent.append("p").attr("class", "hint rest");
-  let order = null;
-
-  const fullText = (column, row) => (column.full && column.full(row)) || null;
-  const matches = (row) => columns.some((column) => (
-    `${column.text(row)}\n${fullText(column, row) || ""}`.toLowerCase().includes(term())
-  ));
-
-  function fill() {
-    const found = term() ? rows.filter(matches) : rows;
-    const shown = (order ? sortRows(found, order) : found).slice(0, top);
-    body.selectAll("tr").remove();
-    const lines = body.selectAll("tr").data(shown).join("tr");
-    for (const column of columns) {
-      lines.append("td").attr("class", column.tone).classed("number", column.isNumber)
-        .attr("title", (row) => fullText(column, row)).text(column.text);
-    }
-    if (open) {
-      letRowsOpen(lines, columns.length, open);
-    }
-    rest.text(shown.length < rows.length ? `${shown.length} of ${rows.length} rows.` : "");
-  }
-
-  heads.append("button").text((column) => column.title).on("click", (_, column) => {
-    const isAgain = order && order.column === column;
-    order = { column, isDescending: isAgain ? !order.isDescending : column.isNumber };
-    const direction = order.isDescending ? "descending" : "ascending";
-    heads.attr("aria-sort", (other) => (other === column ? direction : null));
-    fill();
-  });
-  fill();
+  }).observe(element);
 }

@@ -1,116 +1,22 @@
-"""The HTML of a report and of a diff in headless Chromium, opened as a local file."""
+"""The page of a report, in Chromium."""
 
 import json
-import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
+from browser import H200, KNOWN, PHONE, Page
 from kineto import Recording
-from serving_traces import named, serving
+from serving_traces import GEMM, named, serving
 from support import ROOT, report, run
 from test_trace_annotations import trace_with_lines
+from test_trace_ranks import job
 
 pytestmark = pytest.mark.browser
 
-FLAGS = (
-    "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --disable-dev-shm-usage"
-)
-H200 = ROOT / "tests/trace/cases/h200"
 HOST_BOUND = H200 / "eager-host.json.gz"
 MATCHES = 'rect[fill="var(--match-box)"]'
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    from selenium import webdriver  # Only ./dev test-browser has it.
-
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    # Chromium does not start as root with its sandbox.
-    for flag in FLAGS.split() + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    service = webdriver.chrome.service.Service(shutil.which("chromedriver"))
-    with webdriver.Chrome(service=service, options=options) as driver:
-        yield driver
-
-
-class Page:
-    def __init__(self, driver, *arguments, command="report", width=1280, scheme="light"):
-        self.driver = driver
-        path = Path("report.html")
-        run("trace", command, *arguments, "--format", "html", "-o", path)
-        self.address = path.resolve().as_uri()
-        driver.get("about:blank")
-        self.resize(width)
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        driver.get_log("browser")
-        driver.get_log("performance")
-        driver.get(self.address)
-
-    def resize(self, width):
-        screen = {"width": width, "height": 1800, "deviceScaleFactor": 1, "mobile": False}
-        self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-
-    def all(self, selector):
-        return self.driver.find_elements("css selector", selector)
-
-    def one(self, selector):
-        (element,) = self.all(selector)
-        return element
-
-    def each(self, selector, expression):
-        script = f"return [...document.querySelectorAll(arguments[0])].map((e) => {expression})"
-        return self.driver.execute_script(script, selector)
-
-    def texts(self, selector):
-        return self.each(selector, "e.textContent")
-
-    def press(self, within, title):
-        selector = f"{within} button"
-        self.all(selector)[self.texts(selector).index(title)].click()
-
-    def column(self, within, title):
-        place = self.texts(f"{within} th").index(title) + 1
-        return self.texts(f"{within} tbody tr:not(.details) td:nth-child({place})")
-
-    def mouse(self):
-        from selenium.webdriver import ActionChains
-
-        return ActionChains(self.driver, duration=0)
-
-    def flame_rows(self):
-        """The widest box of each row, below the one for all."""
-        boxes = self.each(".flame g", "[e.getBoundingClientRect(), e.getAttribute('name')]")
-        rows = {box["top"]: name for box, name in sorted(boxes, key=lambda b: b[0]["width"])}
-        return [rows[top].split()[0] for top in sorted(rows)][1:]
-
-    def check_fits(self):
-        """The page does not scroll sideways, and no label of the timeline runs into another."""
-        assert self.each("html", "e.scrollWidth <= e.clientWidth") == [True]
-        spans = "[...e.querySelectorAll('span')].map((span) => span.getBoundingClientRect())"
-        for labels in self.each(".track, .axis", spans):
-            assert all(a["right"] <= b["left"] + 0.1 for a, b in zip(labels, labels[1:]))
-
-    def until(self, condition):
-        from selenium.webdriver.support.wait import WebDriverWait
-
-        WebDriverWait(self.driver, 30, poll_frequency=0.05).until(lambda _: condition())
-
-    def until_share(self, label, share):
-        """Waits for a box of the flame graph to take this share of its width."""
-        box, whole = self.one(f'g[name="{label}"] rect'), self.one(".flame svg")
-        self.until(lambda: abs(box.rect["width"] / whole.rect["width"] - share) < 0.01)
-
-    def check_was_quiet(self):
-        assert self.driver.get_log("browser") == []
-        events = [json.loads(e["message"])["message"] for e in self.driver.get_log("performance")]
-        requests = [e["params"] for e in events if e["method"] == "Network.requestWillBeSent"]
-        assert [request["request"]["url"] for request in requests] == [self.address]
+OPEN_STACK = ".details details[open] .stack li"
 
 
 def test_the_verdict_and_the_findings_come_first(chromium):
@@ -118,9 +24,9 @@ def test_the_verdict_and_the_findings_come_first(chromium):
     (verdict,) = page.texts(".verdict")
     assert verdict.endswith("Host-bound.") and verdict in run("trace", "report", HOST_BOUND).out
     findings = report("trace", "report", HOST_BOUND)["traces"][0]["findings"]
-    shown = zip(page.texts("#findings h3"), page.texts("#findings li p"))
+    shown = zip(page.texts("#findings h3"), page.texts("#findings .words p"))
     assert [". ".join(texts) for texts in shown] == [finding["message"] for finding in findings]
-    assert page.texts("#findings code")[0].endswith("update_statistics")
+    assert page.texts("#findings code")[0] == "update_statistics (engine.py:113)"
     assert page.texts(".bound b")[0] == f"{findings[0]['ns'] / 1e6:.3g} ms"
     assert 45 < int(page.texts(".bound span")[0].rstrip("%")) < 60
     assert page.texts("#categories span")[0] == "gemm 60%"
@@ -188,7 +94,7 @@ def test_the_timeline_names_what_is_under_the_pointer_and_zooms(chromium):
     page.mouse().move_to_element(device).perform()
     assert page.texts("#timeline output") == [""]
     page.mouse().move_to_element(page.all(".lanes > :nth-child(2) .label")[0]).perform()
-    assert page.texts("#timeline output") == ["30 us, gemm: gemm_kernel"]
+    assert page.texts("#timeline output") == [f"30 us, gemm: {GEMM}"]
 
     before = page.texts(".label").count("gemm_kernel")
     drag = page.mouse().move_to_element_with_offset(device, left + 2, 0).click_and_hold()
@@ -231,12 +137,12 @@ def test_a_row_opens_its_own_stack(chromium):
     modules = page.column("#tables", "Module")
     for row, module in zip(page.all("#tables tbody tr"), modules):
         row.click()
-        stack = page.texts(".stack li")
-        assert stack[:2] == ["gemm_kernel", "aten::mm"]
+        stack = page.texts(OPEN_STACK)
+        assert stack[:2] == [GEMM, "aten::mm"]
         inner, outer, _ = re.findall(r"nn.Module: (\w+)_\d", " ".join(stack))
         assert f"{outer} / {inner}" == module
         row.send_keys("\n")
-        assert not page.all(".stack")
+        assert not page.all(".details")
     assert len(modules) == 4
 
 
@@ -245,7 +151,7 @@ def test_a_row_of_the_host_opens_its_stack(chromium, table):
     page = Page(chromium, HOST_BOUND)
     page.press("#tables", table)
     page.all("#tables tbody tr")[0].click()
-    (marked,) = page.texts(".stack .marked")
+    (marked,) = page.texts(f"{OPEN_STACK}.marked")
     assert marked.endswith("update_statistics")
     assert any(text.endswith(": serve") for text in page.texts(".stack li"))
 
@@ -254,7 +160,7 @@ def test_a_row_with_a_line_shows_its_source_and_only_its_stack(chromium):
     page = Page(chromium, trace_with_lines(Path()))
     assert page.column("#tables", "Called from")[0] == "model.py:10: x = o_proj(x)"
     page.all("#tables tbody tr")[0].click()
-    assert page.texts(".details pre") == ["10  x = o_proj(x)"]
+    assert page.texts(".details dl div")[-1] == "Line 10x = o_proj(x)"
     assert [text for text in page.texts(".stack li") if "_proj" in text] == [
         "model.py:10: x = o_proj(x)"
     ]
@@ -306,7 +212,7 @@ def test_a_search_marks_and_sums_its_matches(chromium):
     search = page.one("#flame input[type=search]")
     search.send_keys("rowparallel")
     assert len(page.all(MATCHES)) == 2
-    assert page.texts("#flame output") == ["Found: 120 us, 30.0%"]
+    assert page.one(".found").text.startswith("Found: 120 us, 30.0%")
     search.send_keys("(")  # It is text, and no pattern.
     assert not page.all(MATCHES)
     page.check_was_quiet()
@@ -322,33 +228,6 @@ def test_instances_and_pytorchs_frames_can_be_shown(chromium):
     page.check_was_quiet()
 
 
-def test_a_diff_has_totals_and_rows_that_sort(chromium):
-    before = serving(all_reduce=20_000).write(Path("before.json"))
-    after = serving(all_reduce=130_000).write(Path("after.json"))
-    page = Page(chromium, before, after, "--stage", "decode", command="diff")
-    assert page.texts("h2") == ["One decode step"]
-    sentence = report("trace", "diff", before, after, "--stage", "decode")["summary"]
-    assert page.texts(".verdict") == [sentence]
-    assert page.texts(".totals .hint") == ["Median step", "Mean step", "Device time"]
-    assert page.texts(".totals b") == ["0.0%", "0.0%", "+50.0%"]
-    assert page.texts(".totals b + span")[::2] == ["1 ms → 1 ms", "220 us → 330 us"]
-    assert page.column(".changes", "Change") == ["+110 us", "0 ns"]
-    page.press(".changes", "Before")
-    assert page.column(".changes", "Growth") == ["0.0%", "+550.0%"]
-    page.check_was_quiet()
-
-
-def test_a_diff_has_its_warnings(chromium):
-    recording = Recording()
-    with recording.range("step 0 decode"):
-        recording.launch(("a_kernel", 1000))
-    traces = serving().write(Path("before.json")), recording.write(Path("after.json"))
-    warnings = report("trace", "diff", *traces)["warnings"]
-    page = Page(chromium, *traces, command="diff")
-    assert warnings and page.texts(".warning") == [f"Warning: {text}." for text in warnings]
-    assert set(page.column(".changes", "Growth")) == {"came", "went"}
-
-
 @pytest.mark.parametrize(
     "name",
     [
@@ -360,10 +239,10 @@ def test_a_diff_has_its_warnings(chromium):
 )
 def test_a_name_stays_text(chromium, name):
     trace = named(name, path="<img src=x>.json")
-    page = Page(chromium, trace, width=390)
+    page = Page(chromium, trace, width=PHONE)
     page.press(".top", "whole trace")
     page.until(lambda: name in page.texts(".d3-flame-graph-label"))
-    assert name in page.texts("td") and name in page.each("td", "e.title")
+    assert name in page.texts("td")
     page.all("#tables tbody tr")[0].click()
     assert f"a.py(1): {name}" in page.texts(".stack li")
     assert page.texts("h1") == ["<img src=x>.json (rank 0)"] and not page.all("img")
@@ -374,8 +253,8 @@ def test_a_name_stays_text(chromium, name):
     with stepless.operator(name):
         stepless.now += 1000
     trace = stepless.write(Path("stepless.json"))
-    page = Page(chromium, trace, trace, command="diff")
-    assert page.column(".changes", "Name") == [name] and not page.all("img")
+    page = Page(chromium, trace, trace, "--by=kernel", command="diff")
+    assert page.column("#work", "Name") == [name] and not page.all("img")
     page.check_was_quiet()
 
 
@@ -388,12 +267,13 @@ def without_steps_or_device():
 
 @pytest.mark.parametrize("trace", ["straggler", "nsight-graph.sqlite", "executor.json.gz", None])
 def test_every_table_of_every_kind_of_trace_fits_a_phone(chromium, trace):
-    page = Page(chromium, H200 / trace if trace else without_steps_or_device(), width=390)
+    page = Page(chromium, H200 / trace if trace else without_steps_or_device(), width=PHONE)
     titles = page.texts("#tables .switch button")
     assert "Calls" in titles
     for title in titles:
         page.press("#tables .switch", title)
         page.all("#tables tbody td")[0].click()
+        assert page.one(".about").text.count(".") >= 2  # What the table is, and what to do with it.
         assert not re.search("undefined|NaN|null", page.texts("main")[0])
         page.check_fits()
     page.check_was_quiet()
@@ -408,7 +288,210 @@ def test_it_follows_the_colour_scheme_and_the_width(chromium, command, scheme):
     text, paper = (sum(map(int, re.findall(r"\d+", colour))) for colour in colours[0])
     assert (text - paper if scheme == "dark" else paper - text) > 500
     page.check_fits()
-    page.resize(390)
-    page.until(lambda: all(width < 390 for width in page.each(".flame svg", "e.clientWidth")))
+    page.resize(PHONE)
+    page.until(lambda: all(width < PHONE for width in page.each(".flame svg", "e.clientWidth")))
     page.check_fits()
     page.check_was_quiet()
+
+
+FINDINGS = {
+    "host-work": H200 / "eager-host.json.gz",
+    "launch-bound": H200 / "eager.json.gz",
+    "sync": H200 / "eager-sync.json.gz",
+    "slow-layer": H200 / "eager-slow-layer.json.gz",
+    "straggler": H200 / "straggler",
+    "stall": KNOWN / "rare-stall.json.gz",
+}
+
+
+@pytest.mark.parametrize("kind", FINDINGS)
+def test_a_finding_opens_its_stack_and_its_place_in_a_step(chromium, kind):
+    page = Page(chromium, FINDINGS[kind])
+    findings = report("trace", "report", FINDINGS[kind])["findings"]
+    finding = next(it for it in findings if it["kind"] == kind)
+    number = page.texts("#findings h3").index(finding["summary"])
+    page.one(f"#findings > ol > :nth-child({number + 1}) code").click()
+    assert finding["code"] in page.texts(".own-stack .marked")
+    lane = "Device" if kind == "slow-layer" else "Host"
+    assert page.texts(".occurrence .lanes > :has(path.marked) b") == [lane]
+    is_typical = page.one(".occurrence .caption").text == page.one("#timeline .caption").text
+    assert is_typical == (kind != "stall")
+    page.all("#findings h3 button")[number].send_keys("\n")
+    assert not page.all(".own-stack")
+    page.check_was_quiet()
+
+
+def namesakes():
+    """Two kernels with one short name, of which the cheaper has the costlier stack."""
+    recording = Recording()
+    for number in range(3):
+        with recording.range(f"step {number} decode"):
+            for caller, size, ns in [("f", 64, 30), ("g", 64, 30), ("h", 32, 50)]:
+                with recording.frames(f"a.py(1): {caller}"):
+                    recording.launch((f"void gemm_kernel<float, {size}>(Params)", ns * 1000))
+            recording.now += 200_000
+    return recording.write(Path("trace.json"))
+
+
+def test_a_row_opens_no_other_kernels_stack(chromium):
+    page = Page(chromium, namesakes())
+    page.press("#tables", "Kernels")
+    page.all("#tables tbody tr")[0].click()
+    name = "void gemm_kernel<float, 64>(Params)"
+    assert page.texts(".stack li") == [name, "a.py(1): f", name, "a.py(1): g"]
+    assert page.texts("summary")[0].startswith("The costliest of 2 stacks, with 50% of this time")
+
+
+@pytest.mark.parametrize("trace", ["eager-shapes.json.gz", "transformers-graph.json.gz"])
+def test_no_rows_stacks_have_more_time_than_the_row(trace):
+    text = run("trace", "report", H200 / trace, "--format=html").out
+    data = json.loads(text.split('<script type="application/json">')[1].split("</script>")[0])
+    (view,) = data["traces"][0]["stages"]
+    for key, all_stacks in view["row_stacks"].items():
+        for row, (count, _, stacks) in zip(view["report"][key], all_stacks, strict=True):
+            ns, own_ns = sum(ns for _, ns in stacks), row.get("inclusive_ns", row["ns"])
+            assert ns == own_ns if count == len(stacks) else ns <= own_ns
+            if key in ("kernels", "calls"):
+                names = {data["names"][data["levels"][it - 1][1]]["name"] for it, _ in stacks}
+                assert names == {row["name"]}
+
+
+def test_a_kernels_full_name_and_shapes_are_text_on_a_phone(chromium):
+    trace = H200 / "eager-shapes.json.gz"
+    page = Page(chromium, trace, width=PHONE)
+    calls = report("trace", "report", trace)["traces"][0]["calls"]
+    number, row = max(enumerate(calls), key=lambda it: len(it[1]["name"]) * bool(it[1]["shapes"]))
+    page.all("#tables tbody tr")[number].send_keys("\n")
+    facts = [fact.text for fact in page.all(".details dd")]  # Only what can be seen has a text.
+    assert row["name"] in facts and json.dumps(row["shapes"]).replace(" ", "") in facts
+    assert page.all('td[data-title="Called from"]')[0].text == "engine.py:60 forward"
+    page.check_fits()
+
+
+def test_the_keyboard_reaches_the_timeline_and_the_flame_graph(chromium):
+    page = Page(chromium, serving().write(Path("trace.json")))
+    page.tab_to("#timeline .lanes > :nth-child(2) .track")
+    page.keys("ARROW_RIGHT", "ARROW_RIGHT")
+    assert page.texts("#timeline output") == [f"10 us, gemm: {GEMM}"]
+    assert "nn.Module: RowParallelLinear_0" in page.texts("#timeline .stack li")
+    narrow = page.one("#timeline .chosen").rect["width"]
+    page.keys("ENTER")
+    assert page.one("#timeline .chosen").rect["width"] > 10 * narrow
+    page.tab_to(".flame")
+    page.keys("ARROW_DOWN", "ARROW_DOWN", "ARROW_DOWN", "ARROW_RIGHT")
+    assert page.texts("#flame output") == ["160 us, 40.0%: Attention"]
+    page.until(lambda: page.each(".flame .chosen", "e.getAttribute('name')") == ["Attention"])
+    page.keys("ENTER")
+    page.until_share("Attention", 1)
+    page.keys(*["ARROW_DOWN"] * 9)
+    assert page.one("#flame output").text.endswith(GEMM)
+    page.keys("ESCAPE")
+    page.until_share("Attention", 0.4)
+    page.check_was_quiet()
+
+
+@pytest.mark.parametrize("trace", ["queued-step", "overlap-timing", "healthy"])
+def test_the_typical_step_is_as_busy_as_the_verdict_says(chromium, trace):
+    """In the first, the step's work waits behind work that was launched before the recording."""
+    page = Page(chromium, KNOWN / f"{trace}.json.gz")
+    bars = page.each("#timeline .lanes > :not(:first-child) .track path", "e.getAttribute('d')")
+    edges = re.findall(r"M([\d.]+) 0H([\d.]+)", "".join(bars))
+    width = page.all(".track")[0].rect["width"]
+    share = sum(float(right) - float(left) for left, right in edges) / width
+    said = int(re.search(r"GPU busy (\d+)%", page.texts(".verdict")[0])[1])
+    assert 100 * share == pytest.approx(said, abs=10)
+
+
+def is_in_sight(page, selector):
+    (holder,) = page.each(".flame", "e.getBoundingClientRect()")
+    boxes = page.each(selector, "e.getBoundingClientRect()")
+    return any(it["width"] > 20 and holder["top"] <= it["top"] < holder["bottom"] for it in boxes)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["(engine.py:60) ", "forward engine.py:60", "ArgMaxOps<float>", "_call_impl", "copy"],
+)
+def test_a_search_finds_what_the_page_writes_and_brings_it_into_sight(chromium, text):
+    page = Page(chromium, HOST_BOUND)
+    page.type("#flame input[type=search]", text)
+    assert not page.one(".found").text.startswith("Found: 0 ns")
+    page.until(lambda: is_in_sight(page, MATCHES))
+    page.check_was_quiet()
+
+
+def test_a_search_leads_to_the_other_graph(chromium):
+    page = Page(chromium, HOST_BOUND)
+    page.type("#flame input[type=search]", "engine.py:113")
+    page.one(".found button").click()
+    assert re.match(r"Found: 4\d\.\d ms", page.one(".found").text)
+    page.until(lambda: is_in_sight(page, MATCHES))
+
+
+def test_a_match_deep_in_a_stack_is_scrolled_to(chromium):
+    recording = Recording()
+    with recording.frames("nn.Module: Model_0", *(f"a.py({it}): level{it}" for it in range(80))):
+        recording.launch(("deep_kernel", 1000))
+    recording.launch(("wide_kernel", 10**7))
+    page = Page(chromium, recording.write(Path("trace.json")))
+    page.type("#flame input[type=search]", "deep")
+    page.until(lambda: is_in_sight(page, MATCHES))
+
+
+@pytest.mark.parametrize("table", ["Calls", "Kernels"])
+def test_a_filter_knows_categories_and_shows_what_matched(chromium, table):
+    page, (trace,) = Page(chromium, HOST_BOUND), report("trace", "report", HOST_BOUND)["traces"]
+    page.press("#tables", table)
+    page.type("#tables input", " gemm ")
+    products = {row["short_name"] for row in trace["calls"] if row["category"] == "gemm"}
+    assert products and products <= set(page.column("#tables", "Kernel"))
+    page.type("#tables input", "ArgMaxOps<float>")
+    (kernel,) = page.column("#tables", "Kernel")
+    assert "ArgMaxOps<float>" in kernel
+
+
+def test_the_choices_outlast_a_change_of_stage_and_are_in_the_address(chromium):
+    page = Page(chromium, H200 / "straggler")
+    page.press("#tables", "Kernels")
+    page.type("#tables input", "nvjet")
+    page.press("#tables", "Count")
+    page.press("#flame header", "Host")
+    page.type("#flame input[type=search]", "forward")
+    page.press(".top", "whole trace")
+    page.press(".top", "rank 0")
+    page.all("#tables tbody tr")[1].click()
+
+    def state():
+        typed = page.each("input[type=search]", "e.value")
+        return page.texts("[aria-pressed=true]"), typed, page.texts("td")
+
+    before = state()
+    assert before[:2] == (["rank 0", "whole trace", "Host", "Kernels"], ["forward", "nvjet"])
+    page.reopen()
+    assert state() == before and page.all(".details") and page.all("th[aria-sort]")
+
+
+@pytest.mark.parametrize("command", ["report", "diff"])
+def test_without_scripts_it_has_the_screen(chromium, command):
+    traces = [named("<b>&amp;</b>")] * (1 + (command == "diff"))
+    chromium.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": True})
+    try:
+        page = Page(chromium, *traces, command=command)
+        shown = page.one("#plain pre").text
+    finally:
+        chromium.execute_cdp_cmd("Emulation.setScriptExecutionDisabled", {"value": False})
+    assert run("trace", command, *traces).out.strip() in shown
+    page.reopen()
+    assert not page.all("#plain")
+
+
+@pytest.mark.parametrize("width", [1280, PHONE])
+def test_the_table_of_eight_ranks_says_which_times_are_sums(chromium, width):
+    job([[100] * 5 + [900] + [100] * 2] * 6)
+    page = Page(chromium, "ranks", width=width)
+    assert page.column("#ranks", "Role") == [""] * 5 + ["straggler", "", ""]
+    assert page.column("#ranks", "Median step")[0] == "1 ms"
+    assert page.column("#ranks", "Busy in all")[0] == "6 ms"
+    key = page.one("#ranks .key").text
+    assert "sums over the whole trace" in key and key in run("trace", "report", "ranks").out
+    page.check_fits()

@@ -130,10 +130,12 @@ def test_a_step_has_one_time_in_every_format(name, text):
     for form in ("text", "markdown"):
         assert f": {text}" in shown(trace, "--format", form)
     assert text in shown(trace, "--by=rank") and text in shown(trace, "--by=step")
-    (view,) = page_data(trace)["page"]["traces"][0]["stages"]
+    (shown_trace,) = page_data(trace)["traces"]
+    (view,) = shown_trace["stages"]
     assert view["verdict"] in unwrapped(shown(trace))
-    bars = view["host_lane"] + view["device_lane"]
-    assert view["device_lane"] and min(start for start, *_ in bars) == 0
+    timeline = shown_trace["timelines"][view["timeline"]]
+    bars = timeline["host"] + timeline["device"]
+    assert timeline["device"] and min(start for start, *_ in bars) == 0
     assert max(start + ns for start, ns, *_ in bars) == stage["median_wall_ns"]
 
 
@@ -146,7 +148,7 @@ def test_a_step_has_one_time_in_every_format(name, text):
 )
 def test_the_page_and_the_text_agree_on_why_there_is_no_finding(path, start):
     trace = ROOT / "tests/trace" / path
-    sentence = page_data(trace)["page"]["traces"][0]["whole"]["no_finding"]
+    sentence = page_data(trace)["traces"][0]["whole"]["no_finding"]
     assert sentence.startswith(start) and sentence in shown(trace)
 
 
@@ -224,8 +226,8 @@ def test_a_stack_of_any_depth_is_whole_in_each_format():
         recording.launch(("gemm", 5000))
     trace = recording.write(Path("trace.json"))
     assert shown(trace, "--format=folded") == "model.py(40): forward;" * 2000 + "gemm 5000\n"
-    (page,) = page_data(trace)["page"]["traces"]
-    ((level, _),), depth = page["whole"]["stacks"]["device"], 0
+    page = page_data(trace)
+    ((level, _),), depth = page["traces"][0]["whole"]["stacks"]["device"], 0
     while level:
         level, depth = page["levels"][level - 1][0], depth + 1
     assert depth == 2001

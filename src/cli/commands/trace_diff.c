@@ -50,32 +50,40 @@ static bool read_limit(const Invocation *invocation, OptionId id, double *limit,
                 option_name(id), text);
 }
 
-static bool is_above(const StageDiff *stage, const Change *change, const char *what, double limit) {
+/** The stages that grew by more than a limit, and a sentence on each such growth. */
+typedef struct {
+    Arena *arena;
+    Strings stages, sentences;
+} Excesses;
+
+static bool is_above(Excesses *excesses, const StageDiff *stage, const Change *change,
+                     const char *what, double limit) {
     double percent = change_percent(change);
     if (percent > limit) {
-        print_remark("%s: %s grew by %.4g%%, which is above the limit of %g%%",
-                     stage_name(stage->stage), what, percent, limit);
+        VEC_PUSH(excesses->arena, excesses->sentences,
+                 format(excesses->arena, "%s: %s grew by %.4g%%, which is above the limit of %g%%",
+                        stage_name(stage->stage), what, percent, limit));
     }
     return percent > limit;
 }
 
-/** Returns the stages that grew by more than a limit, and says so of each. */
-static Strings find_exceeded(Arena *arena, const TraceDiff *diff, Limits limits) {
-    Strings stages = {0};
+static Excesses find_excesses(Arena *arena, const TraceDiff *diff, Limits limits) {
+    Excesses found = {arena};
     VEC_EACH (stage, diff->stages) {
-        bool on_device = is_above(stage, &stage->busy, "the busy time of a step", limits.device);
+        bool on_device =
+            is_above(&found, stage, &stage->busy, "the busy time of a step", limits.device);
         bool on_wall =
-            is_beyond_spread(&stage->times) &&
-            is_above(stage, &stage->times.median, "the median step's wall time", limits.wall);
+            is_beyond_spread(&stage->times) && is_above(&found, stage, &stage->times.median,
+                                                        "the median step's wall time", limits.wall);
         if (!on_wall && fastest_growth_percent(&stage->times) > limits.wall) {
-            on_wall = is_above(stage, &stage->times.fastest, "the wall time of the fastest steps",
-                               limits.wall);
+            on_wall = is_above(&found, stage, &stage->times.fastest,
+                               "the wall time of the fastest steps", limits.wall);
         }
         if (on_device || on_wall) {
-            VEC_PUSH(arena, stages, stage_name(stage->stage));
+            VEC_PUSH(arena, found.stages, stage_name(stage->stage));
         }
     }
-    return stages;
+    return found;
 }
 
 /** Why the steps cannot show whether they grew by more than the limit; NULL if they can. */
@@ -129,17 +137,22 @@ static bool check_limits_apply(const TraceDiff *diff, Limits limits, Error *erro
                 "--fail-wall-above needs traces with steps");
 }
 
-static Str draw(const Invocation *invocation, const TraceDiff *diff, size_t top, Strings exceeded) {
+static Str draw(const Invocation *invocation, const TraceDiff *diff, size_t top,
+                Excesses excesses) {
     Arena *arena = invocation->arena;
     Format chosen = option_format(invocation);
-    if (chosen == FORMAT_JSON || chosen == FORMAT_HTML) {
+    if (chosen == FORMAT_HTML) {
+        return diff_as_html(arena, diff, excesses.sentences);
+    }
+    if (chosen == FORMAT_JSON) {
         Json *json = json_open_report(arena);
         json_string(json, "by", GROUPINGS[diff->by].word);
-        json_strings(json, "exceeded", exceeded);
+        json_strings(json, "exceeded", excesses.stages);
         diff_json(json, diff);
-        return chosen == FORMAT_JSON ? json_close(json) : html_around(arena, json_close(json));
+        return json_close(json);
     }
-    Page page = diff_page(arena, diff, top);
+    Page page = {.arena = arena};
+    add_diff(&page, diff, top);
     page.width = option_value(invocation, OPTION_OUTPUT) ? 0 : terminal_width(STDOUT_FILENO);
     return chosen == FORMAT_TEXT ? page_as_text(&page) : page_as_markdown(&page);
 }
@@ -152,6 +165,7 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
         .by = grouping_named(option_value(invocation, OPTION_BY), BY_KERNEL),
         .stage = option_stage(invocation),
         .with_summary = !option_value(invocation, OPTION_BY),
+        .with_stacks = option_format(invocation) == FORMAT_HTML,
         .progress = show_reading_progress,
     };
     Limits limits;
@@ -171,11 +185,14 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
     if (option_format(invocation) != FORMAT_JSON) {
         print_file_warnings("", diff.warnings);
     }
-    Strings exceeded = find_exceeded(invocation->arena, &diff, limits);
-    if (!deliver_result(invocation, draw(invocation, &diff, top, exceeded), diff.paths, error)) {
+    Excesses excesses = find_excesses(invocation->arena, &diff, limits);
+    VEC_EACH (sentence, excesses.sentences) {
+        print_remark("%s", *sentence);
+    }
+    if (!deliver_result(invocation, draw(invocation, &diff, top, excesses), diff.paths, error)) {
         return EXIT_FAILED;
     }
-    return exceeded.count ? EXIT_WORK_TO_DO : EXIT_DONE;
+    return excesses.stages.count ? EXIT_WORK_TO_DO : EXIT_DONE;
 }
 
 static Exit run_diff(const Invocation *invocation) {

@@ -13,7 +13,11 @@ typedef enum { CHANGE_SAME, CHANGE_SLOWER, CHANGE_FASTER, CHANGE_ADDED, CHANGE_R
 typedef struct {
     const Name *name; ///< If its code has moved, as it is after.
     Amount before, after;
+    // Only in a table's rows. For each side, the row of the trace in which it is largest, or NULL.
+    const Row *before_row, *after_row;
 } Change;
+
+typedef VEC(Change) Changes;
 
 /** How long the steps take, and how sure that is. */
 typedef struct {
@@ -26,19 +30,25 @@ typedef struct {
 } StepTimesDiff;
 
 typedef struct {
-    Stage stage;         ///< WHOLE_TRACE for traces without steps, each of which is one.
-    Change device;       ///< All the work.
-    Change busy;         ///< The same, where work that overlaps counts once.
-    Change wall;         ///< While recorded. Zero for WHOLE_TRACE,
-    StepTimesDiff times; ///< as this is.
-    VEC(Change) rows;    ///< The largest change first, of either sign.
+    Stage stage;              ///< WHOLE_TRACE for traces without steps, each of which is one.
+    Change device;            ///< All the work.
+    Change busy;              ///< The same, where work that overlaps counts once.
+    Change wall;              ///< While recorded. Zero for WHOLE_TRACE,
+    StepTimesDiff times;      ///< as this is.
+    Changes rows;             ///< The largest change first, of either sign.
+    Changes tables[BY_COUNT]; ///< With stacks: the same by each of PAGE_GROUPINGS.
 } StageDiff;
 
+/** The tables of a diff's page, beside the one that was asked for. */
+static const By PAGE_GROUPINGS[] = {BY_CODE_IN_LAYER, BY_HOST, BY_KERNEL, BY_FRAME, BY_IDLE};
+
 typedef struct {
+    const char *before, *after; ///< As the user named them.
     By by;
     bool is_watch;         ///< Then only the steps' times and the host's functions are known.
     bool has_device;       ///< If not, the times are the operators' own CPU time.
     VEC(StageDiff) stages; ///< Those that both captures have; at least one.
+    size_t main_stage;     ///< The index of the one that changed most.
     const char *summary;   ///< A sentence on what changed most; NULL unless it was asked for.
     Strings warnings;      ///< The traces' own, and what was left out.
     Strings paths;         ///< Of the files that were read.
@@ -47,6 +57,11 @@ typedef struct {
 /** A function that was entered before the first step has time, but no count. */
 static inline bool amount_occurs(Amount amount) {
     return amount.count || amount.ns;
+}
+
+/** The row that stands for a change in a table: that of the side after, if it has one. */
+static inline const Row *change_row(const Change *change) {
+    return change->after_row ? change->after_row : change->before_row;
 }
 
 /** The time for one step, to the nearest nanosecond. */

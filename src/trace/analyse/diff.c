@@ -3,6 +3,7 @@
 // ranks shows as a change.
 #include "trace/analyse/diff.h"
 
+#include "base/dict.h"
 #include "trace/analyse/diff_parts.h"
 
 #include <assert.h>
@@ -37,10 +38,8 @@ static Rows rows_by(Arena *arena, const Report *report, By by) {
     return rows;
 }
 
-/** `names` numbers the rows of `diff`. */
-static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Side side, Stage stage,
-                        By by) {
-    Arena *arena = names->arena;
+static void add_totals(StageDiff *diff, const Capture *capture, Side side) {
+    Stage stage = diff->stage;
     Amount *device = amount_of(&diff->device, side), *wall = amount_of(&diff->wall, side);
     Amount *busy = amount_of(&diff->busy, side);
     VEC_EACH (whole, capture->reports.traces) {
@@ -59,16 +58,33 @@ static void add_capture(StageDiff *diff, Map *names, const Capture *capture, Sid
             wall->count += steps;
             wall->ns += whole->stages[stage].wall_ns;
         }
-        Rows rows = rows_by(arena, report, by);
+    }
+}
+
+/** What tells rows of one name apart. Only the rows by code in a layer have anything. */
+static const char *layer_of(Arena *arena, const Row *row) {
+    const Name *module = row->key.module, *outer = row->key.outer_module;
+    return format(arena, "%s %s", module ? module->full : "", outer ? outer->full : "");
+}
+
+typedef DICT(Change) ChangesByName;
+
+static void add_rows(ChangesByName *changes, const Capture *capture, Side side, Stage stage,
+                     By by) {
+    Arena *arena = changes->keys.arena;
+    VEC_EACH (whole, capture->reports.traces) {
+        const Report *report = compared_report(whole, stage);
+        int64_t steps = steps_in_trace(whole, stage);
+        Rows rows = report ? rows_by(arena, report, by) : (Rows){0};
         VEC_EACH (row, rows) {
-            size_t number = map_add(names, str(row->key.name->full));
-            if (number == diff->rows.count) {
-                VEC_PUSH(arena, diff->rows, (Change){.name = row->key.name});
-            }
-            Amount *amount = amount_of(&diff->rows.items[number], side);
+            const char *key = format(arena, "%s %s", row->key.name->full, layer_of(arena, row));
+            Change *change = DICT_AT(*changes, str(key), (Change){.name = row->key.name});
+            Amount *amount = amount_of(change, side);
             amount->steps += steps;
             amount->count += row->count;
             amount->ns += row->ns;
+            const Row **largest = side == BEFORE ? &change->before_row : &change->after_row;
+            *largest = *largest && (*largest)->ns >= row->ns ? *largest : row;
         }
     }
 }
@@ -93,14 +109,15 @@ static int compare_lone_frames(const void *left, const void *right) {
  * An edit moves the functions below it to other lines. Where as many functions of one name were
  * removed from a file as were added, they are taken to be the same, in order.
  */
-static void join_moved_frames(Arena *arena, StageDiff *diff) {
+static void join_moved_frames(Arena *arena, Changes *rows) {
     VEC(LoneFrame) frames = {0};
-    VEC_EACH (row, diff->rows) {
+    VEC_EACH (row, *rows) {
         const Frame *frame = &row->name->frame;
         if (amount_occurs(row->before) != amount_occurs(row->after) && frame->path.len &&
             !frame->is_at_call) {
             const char *function =
-                format(arena, "%.*s %.*s", STR_ARG(frame->path), STR_ARG(frame->function));
+                format(arena, "%.*s %.*s %s", STR_ARG(frame->path), STR_ARG(frame->function),
+                       layer_of(arena, change_row(row)));
             VEC_PUSH(arena, frames,
                      (LoneFrame){function, amount_occurs(row->before) ? BEFORE : AFTER, frame->line,
                                  row});
@@ -115,16 +132,17 @@ static void join_moved_frames(Arena *arena, StageDiff *diff) {
         }
         for (size_t i = 0; counts[BEFORE] == counts[AFTER] && i < counts[BEFORE]; i++) {
             group[counts[BEFORE] + i].change->before = group[i].change->before;
+            group[counts[BEFORE] + i].change->before_row = group[i].change->before_row;
             group[i].change->name = NULL;
         }
     }
     size_t kept = 0;
-    VEC_EACH (row, diff->rows) {
+    VEC_EACH (row, *rows) {
         if (row->name) {
-            diff->rows.items[kept++] = *row;
+            rows->items[kept++] = *row;
         }
     }
-    diff->rows.count = kept;
+    rows->count = kept;
 }
 
 static int compare_changes(const void *left, const void *right) {
@@ -133,23 +151,40 @@ static int compare_changes(const void *left, const void *right) {
     return order ? order : strcmp(a->name->full, b->name->full);
 }
 
-static StageDiff compare_stage(Arena *arena, const Capture *captures, Stage stage, By by) {
-    StageDiff diff = {.stage = stage};
-    Map names = {.arena = arena};
-    add_capture(&diff, &names, &captures[BEFORE], BEFORE, stage, by);
-    add_capture(&diff, &names, &captures[AFTER], AFTER, stage, by);
+static Changes compare_rows(Arena *arena, const Capture *captures, const StageDiff *diff, By by) {
+    ChangesByName changes = {.keys.arena = arena};
+    add_rows(&changes, &captures[BEFORE], BEFORE, diff->stage, by);
+    add_rows(&changes, &captures[AFTER], AFTER, diff->stage, by);
+    Changes rows = {changes.items, changes.count, changes.capacity};
     if (grouping_has(by, ROW_FRAME)) {
-        join_moved_frames(arena, &diff);
+        join_moved_frames(arena, &rows);
     }
     // A rank's row is for its own steps. Any other is for all, also those in which it did not run.
     if (by != BY_RANK) {
-        VEC_EACH (row, diff.rows) {
-            row->before.steps = diff.device.before.steps;
-            row->after.steps = diff.device.after.steps;
+        VEC_EACH (row, rows) {
+            row->before.steps = diff->device.before.steps;
+            row->after.steps = diff->device.after.steps;
         }
     }
-    VEC_SORT(diff.rows, compare_changes);
+    VEC_SORT(rows, compare_changes);
+    return rows;
+}
+
+static StageDiff compare_stage(Arena *arena, const Capture *captures, Stage stage, By by) {
+    StageDiff diff = {.stage = stage};
+    add_totals(&diff, &captures[BEFORE], BEFORE);
+    add_totals(&diff, &captures[AFTER], AFTER);
+    diff.rows = compare_rows(arena, captures, &diff, by);
     return diff;
+}
+
+static void add_page_tables(Arena *arena, const Capture *captures, TraceDiff *diff) {
+    VEC_EACH (stage, diff->stages) {
+        for (size_t i = 0; i < COUNT_OF(PAGE_GROUPINGS); i++) {
+            stage->tables[PAGE_GROUPINGS[i]] =
+                compare_rows(arena, captures, stage, PAGE_GROUPINGS[i]);
+        }
+    }
 }
 
 /** Device time and the operators' CPU time are not comparable. */
@@ -266,8 +301,9 @@ static bool read_like_batches(Arena *arena, Capture *captures, ReportRequest rea
 
 bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *error) {
     Capture captures[SIDE_COUNT] = {{.path = request.before}, {.path = request.after}};
-    ReportRequest reading = {.options = {.stage = ALL_STAGES}, .progress = request.progress};
-    *diff = (TraceDiff){0};
+    ReportRequest reading = {.options = {.stage = ALL_STAGES, .with_stacks = request.with_stacks},
+                             .progress = request.progress};
+    *diff = (TraceDiff){request.before, request.after};
     for (Side side = BEFORE; side < SIDE_COUNT; side++) {
         if (!read_capture(arena, &captures[side], reading, error)) {
             return false;
@@ -302,7 +338,11 @@ bool trace_diff_make(Arena *arena, DiffRequest request, TraceDiff *diff, Error *
     if (request.stage == ALL_STAGES) {
         add_stage(arena, captures, WHOLE_TRACE, diff->by, diff);
     }
+    if (request.with_stacks) {
+        add_page_tables(arena, captures, diff);
+    }
     if (diff->stages.count) {
+        diff->main_stage = find_main_stage(diff);
         diff->summary = request.with_summary ? summarize_diff(arena, captures, diff) : NULL;
         return true;
     }

@@ -7,7 +7,7 @@ typedef struct {
     const char *before, *after; ///< Each a trace, or a folder of them.
     By by;
     Stage stage; ///< Or ALL_STAGES.
-    bool with_summary;
+    bool with_summary, with_stacks;
     void (*progress)(size_t bytes);
 } DiffRequest;
 

@@ -54,5 +54,8 @@ StepTimesDiff compare_step_times(Arena *arena, const Capture *captures, Stage st
 
 // diff_summary.c
 
+/** The index of the stage that changed most. */
+size_t find_main_stage(const TraceDiff *diff);
+
 /** One sentence on what changed most, and where. */
 const char *summarize_diff(Arena *arena, const Capture *captures, const TraceDiff *diff);

@@ -273,12 +273,18 @@ static double weight_of(const StageDiff *stage) {
            (double)(stage->busy.before.steps + stage->busy.after.steps);
 }
 
+size_t find_main_stage(const TraceDiff *diff) {
+    const StageDiff *most = diff->stages.items;
+    VEC_EACH (stage, diff->stages) {
+        most = weight_of(stage) > weight_of(most) ? stage : most;
+    }
+    return (size_t)(most - diff->stages.items);
+}
+
 const char *summarize_diff(Arena *arena, const Capture *captures, const TraceDiff *diff) {
     AUTO_ARENA scratch = {0};
-    Summarizing work = {&scratch, captures, diff->stages.items, diff->has_device};
-    VEC_EACH (stage, diff->stages) {
-        work.stage = weight_of(stage) > weight_of(work.stage) ? stage : work.stage;
-    }
+    Summarizing work = {&scratch, captures, &diff->stages.items[diff->main_stage],
+                        diff->has_device};
     const char *cause = describe_cause(&work);
     return format(arena, "%s%s%s.", describe_step(&scratch, work.stage), cause ? "; " : "",
                   cause ? cause : "");

@@ -150,13 +150,19 @@ void search_report(Search *search, Finding finding) {
     finding.stage = search->verdict->stage;
     finding.count = finding.count ? finding.count : search->verdict->steps;
     int64_t ns = 0;
+    Cause main_cause = CAUSE_WORK;
     for (Cause cause = 0; cause < CAUSE_COUNT; cause++) {
         finding.claims[cause] = greater(0, lesser(finding.claims[cause], search->unclaimed[cause]));
         search->unclaimed[cause] -= finding.claims[cause];
         ns += finding.claims[cause];
+        main_cause = finding.claims[cause] > finding.claims[main_cause] ? cause : main_cause;
     }
     finding.ns = ns / search->verdict->steps;
     finding.share = search->trace->watch ? (double)ns / (double)search_whole_ns(search) : 0;
+    if (finding.ns && search->profile->with_stacks && !finding.occurrence) {
+        finding.occurrence = occurrence_of_cause(search->account, search->namer, finding.stage,
+                                                 main_cause, finding.code);
+    }
     if (finding.ns) {
         VEC_PUSH(search->arena, *search->findings, finding);
     }

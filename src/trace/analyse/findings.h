@@ -1,7 +1,7 @@
 /** What to fix. Each finding is a part of the account that no other finding has. */
 #pragma once
 
-#include "trace/analyse/groupings.h"
+#include "trace/analyse/occurrence.h"
 #include "trace/analyse/units.h"
 #include "trace/analyse/verdict.h"
 
@@ -36,6 +36,7 @@ typedef struct {
     const char *summary;          ///< One line, without a full stop.
     const char *evidence;         ///< Sentences on what the trace shows.
     const char *advice;           ///< Sentences on what usually helps.
+    const Occurrence *occurrence; ///< NULL without stacks, and for a finding that compares ranks.
 } Finding;
 
 /** The largest first, and symptoms last. */

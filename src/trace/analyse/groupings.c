@@ -108,6 +108,17 @@ static RowKey key_by_site(Namer *namer, const Sample *sample) {
                     .outer_module = class_of(namer, around(namer->trace, module)->module)};
 }
 
+/** The module is the one whose code that is, and not a linear layer which the code calls. */
+static RowKey key_by_code_in_layer(Namer *namer, const Sample *sample) {
+    const Trace *trace = namer->trace;
+    const Innermost *in = trace_innermost(trace, sample->key.stack);
+    StackId code = in->call_site ? in->call_site : in->code;
+    StackId module = trace_innermost(trace, code)->layer, outer = around(trace, module)->layer;
+    return (RowKey){.name = code ? name_of_level(namer, code) : key_by_frame(namer, sample).name,
+                    .module = module ? name_of_level(namer, module) : NULL,
+                    .outer_module = outer ? name_of_level(namer, outer) : NULL};
+}
+
 static RowKey key_by_layer(Namer *namer, const Sample *sample) {
     StackId layer = trace_innermost(namer->trace, sample->key.stack)->layer;
     return (RowKey){.name = layer ? class_of(namer, layer)
@@ -254,6 +265,7 @@ static void add_instances(Namer *namer, Samples samples, Rows *rows) {
         row->median_ns = all[first + (end - first - 1) / 2].ns;
         row->most_ns = all[end - 1].ns;
         StackId costliest = all[end - 1].level;
+        row->costliest_level = costliest;
         bool is_range = namer->trace->levels.items[costliest].kind == LEVEL_RANGE;
         row->costliest = format(namer->arena, "%s%.*s", is_range ? "layer_" : "",
                                 STR_ARG(trace_frame(namer->trace, costliest)->instance));
@@ -274,6 +286,7 @@ const Grouping GROUPINGS[BY_COUNT] = {
     [BY_CALL] = {"", "calls", "Kernel", key_by_call,
                  .columns = {ROW_SHARE, ROW_TIME_OF_A_CALL, ROW_CALLS_IN_A_STEP, ROW_KERNEL,
                              ROW_RATE, ROW_SHAPE, ROW_MODULE, ROW_CALL_SITE, ROW_SOURCE}},
+    [BY_CODE_IN_LAYER] = {"", NULL, "Code", key_by_code_in_layer, .columns = {ROW_FRAME}},
     [BY_CATEGORY] = {"category", "categories", "Category", key_by_category,
                      .columns = {ROW_SHARE, ROW_TIME, ROW_COUNT, ROW_NAME}},
     [BY_RANGE] = {"range", "ranges", "Range", key_by_range,
@@ -360,75 +373,9 @@ Rows group_samples(Namer *namer, Samples samples, By by) {
     return rows;
 }
 
-/** What stands in place of a sample's stack, or NULL. */
-static const char *remark_on(const Sample *sample, SampleKind kind) {
+const char *remark_on(const Sample *sample, SampleKind kind) {
     if (kind != OF_DEVICE) {
         return sample->key.stack ? NULL : OWNER_REMARKS[sample->key.owner];
     }
     return sample->key.has_launch ? NULL : UNATTRIBUTED;
-}
-
-/** A frame's line is a level of its own, inside the frame: `model.py:7: q = self.q_proj(x)`. */
-static const Name *name_of_line(Namer *namer, StackId frame) {
-    const Trace *trace = namer->trace;
-    SourceLine line = trace->levels.items[frame].line;
-    AUTO_ARENA scratch = {0};
-    const char *text =
-        format(&scratch, "%.*s:%u:%s%s", STR_ARG(frame_path_end(trace_frame(trace, frame), 0)),
-               line.number, line.source ? " " : "", trace_name(trace, line.source).data);
-    return name_of_text(namer, str(text));
-}
-
-/** Without a name, it is `outer` itself. */
-static const FoldedLevel *level_inside(Namer *namer, const FoldedLevel *outer, const Name *name) {
-    if (!name) {
-        return outer;
-    }
-    FoldedLevel *level = NEW(namer->arena, FoldedLevel);
-    *level = (FoldedLevel){outer, name};
-    return level;
-}
-
-static const FoldedLevel *fold_stack(Namer *namer, StackId stack) {
-    const Trace *trace = namer->trace;
-    if (!namer->of_stack) {
-        namer->of_stack = NEW_ARRAY(namer->keys.arena, const FoldedLevel *, trace->levels.count);
-    }
-    if (stack && !namer->of_stack[stack]) {
-        const Level *level = &trace->levels.items[stack];
-        const FoldedLevel *frame =
-            level_inside(namer, fold_stack(namer, level->outer), name_of_level(namer, stack));
-        namer->of_stack[stack] =
-            level_inside(namer, frame, level->line.number ? name_of_line(namer, stack) : NULL);
-    }
-    return namer->of_stack[stack];
-}
-
-static FoldedStack fold(Namer *namer, const Sample *sample, const char *remark, const Name *last) {
-    const FoldedLevel *outer = remark ? level_inside(namer, NULL, name_of_text(namer, str(remark)))
-                                      : fold_stack(namer, sample->key.stack);
-    return (FoldedStack){level_inside(namer, outer, last), .is_lent = sample->key.has_lent_stack};
-}
-
-FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind) {
-    Map keys = {.arena = namer->keys.arena};
-    FoldedStacks stacks = {0};
-    VEC_EACH (sample, samples) {
-        if (kind != OF_DEVICE && !sample->ns) {
-            continue;
-        }
-        const char *remark = remark_on(sample, kind);
-        const Name *last =
-            kind == OF_DEVICE || sample->key.name ? name_of_event(namer, sample->key.name) : NULL;
-        const char *key =
-            format(keys.arena, "%u %d %s %s", sample->key.stack, sample->key.has_lent_stack,
-                   remark ? remark : "", last ? last->brief : "");
-        size_t number = map_add(&keys, str(key));
-        if (number >= stacks.count) {
-            FoldedStack stack = fold(namer, sample, remark, last);
-            VEC_PUSH(namer->arena, stacks, stack);
-        }
-        stacks.items[number].ns += sample->ns;
-    }
-    return stacks;
 }

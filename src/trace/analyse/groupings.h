@@ -33,6 +33,20 @@ typedef struct {
     uint16_t line_kind;                ///< A LineKind.
 } RowKey;
 
+/** A stack by its innermost level. Stacks share their outer levels, however deep they are. */
+typedef struct FoldedLevel {
+    const struct FoldedLevel *outer; ///< Or NULL.
+    const Name *name;
+} FoldedLevel;
+
+typedef struct {
+    const FoldedLevel *innermost; ///< The kernel or runtime call, if there is one.
+    int64_t ns;
+    bool is_lent;
+} FoldedStack;
+
+typedef VEC(FoldedStack) FoldedStacks;
+
 typedef struct {
     RowKey key;
     int64_t count, ns;
@@ -43,16 +57,14 @@ typedef struct {
     int64_t inclusive_ns; ///< With that of the layers inside it. This is the class's total.
     int64_t instances, least_ns, median_ns, most_ns; ///< How that total is spread over them.
     const char *costliest; ///< The instance with `most_ns`, such as "DecoderLayer_7".
+    StackId costliest_level;
+    // Only in a report with stacks:
+    FoldedStacks stacks; ///< The costliest few.
+    int64_t stack_count;
 } Row;
 
 /** The costliest first, and then by name. */
 typedef VEC(Row) Rows;
-
-/** A stack by its innermost level. Stacks share their outer levels, however deep they are. */
-typedef struct FoldedLevel {
-    const struct FoldedLevel *outer; ///< Or NULL.
-    const Name *name;
-} FoldedLevel;
 
 /** Gives one trace's names a place in a report, which outlives the trace. */
 typedef struct {
@@ -97,7 +109,8 @@ typedef enum {
     BY_FRAME,
     BY_OP,
     BY_LAYER,
-    BY_CALL, ///< The first screen's rows.
+    BY_CALL,          ///< The first screen's rows.
+    BY_CODE_IN_LAYER, ///< Only in a report with stacks, for the page of a diff.
     BY_CATEGORY,
     BY_RANGE,
     BY_IDLE,
@@ -111,7 +124,7 @@ typedef enum {
 
 typedef struct {
     const char *word;     ///< After `--by`.
-    const char *json_key; ///< NULL if it has no Rows, but a table of its own.
+    const char *json_key; ///< NULL if its rows are not in the JSON, or it has a table of its own.
     const char *title;    ///< Of the column with the names.
     RowKey (*key_of)(Namer *namer, const Sample *sample);
     void (*complete)(Namer *namer, Samples samples, Rows *rows); ///< May be NULL.
@@ -149,12 +162,5 @@ Str instance_key(Arena *arena, const Trace *trace, StackId layer);
 /** Adds the samples up into the rows of one grouping. */
 Rows group_samples(Namer *namer, Samples samples, By by);
 
-typedef struct {
-    const FoldedLevel *innermost; ///< The kernel or runtime call, if there is one.
-    int64_t ns;
-    bool is_lent;
-} FoldedStack;
-
-typedef VEC(FoldedStack) FoldedStacks;
-
-FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind);
+/** What stands in place of a sample's stack, or NULL. */
+const char *remark_on(const Sample *sample, SampleKind kind);

@@ -2,6 +2,7 @@
 
 #include "fs/path.h"
 #include "trace/analyse/accounting.h"
+#include "trace/analyse/folding.h"
 
 enum { MOST_GAPS = 10 };
 
@@ -33,12 +34,14 @@ static void list_steps(Summing *summing) {
         summing->row_of_step[i] = report->steps.count;
         VEC_PUSH(
             summing->arena, report->steps,
-            (StepRow){.label = str_copy(summing->arena, trace_name(trace, step->label)),
+            (StepRow){.index = (uint32_t)i,
+                      .label = str_copy(summing->arena, trace_name(trace, step->label)),
                       .stage = step->stage,
                       .start_ns = step->start - trace->steps.items[0].start,
                       .wall_ns = length_of(account->time),
                       .requests = step->requests,
                       .batch = step->batch,
+                      .idle_ns = account->idle_ns,
                       .stall_ns = account->ns[CAUSE_STALL],
                       .has_overhead = interval_set_overlap(&summing->profile->overheads,
                                                            (Interval){step->start, step->end}) > 0,
@@ -266,57 +269,6 @@ static void add_notes(Summing *summing, bool has_reference) {
     VEC_PUSH(arena, report->notes, (Note){describe_frames(summing), .is_on_code = true});
 }
 
-static void add_bar(Arena *arena, Bars *lane, Bar bar) {
-    Bar *last = lane->count ? VEC_LAST(*lane) : NULL;
-    if (last && last->name == bar.name && last->kind == bar.kind &&
-        last->start_ns + last->ns == bar.start_ns) {
-        last->ns += bar.ns;
-    } else if (bar.ns) {
-        VEC_PUSH(arena, *lane, bar);
-    }
-}
-
-static void add_host_lane(Summing *summing, uint32_t thread, Interval time) {
-    const Profile *profile = summing->profile;
-    Slice slice;
-    for (Slices slices = slices_of(profile, thread, time); slices_next(&slices, &slice);) {
-        uint32_t call = slice.segment.call;
-        bool is_profilers = slice.owner == OWNER_PROFILER;
-        bool is_wait = call != NO_CALL && profile->call_kinds[call] != CALL_PLAIN;
-        Sample sample = {.key = {.stack = slice.segment.stack,
-                                 .has_launch = true,
-                                 .owner = is_profilers ? OWNER_PROFILER : OWNER_CODE}};
-        add_bar(summing->arena, &summing->report->host_lane,
-                (Bar){slice.time.start - time.start, slice.time.end - slice.time.start,
-                      GROUPINGS[BY_HOST].key_of(summing->namer, &sample).name,
-                      is_profilers ? "profiler"
-                      : is_wait    ? "wait"
-                                   : "code"});
-    }
-}
-
-static void add_lanes(Summing *summing) {
-    const Profile *profile = summing->profile;
-    const Trace *trace = summing->trace;
-    uint32_t step = account_typical_step(summing->account, summing->report->verdict.stage);
-    if (step == NO_STEP || !trace->steps.count || trace->watch) {
-        return;
-    }
-    Interval time = summing->account->steps[step].time;
-    add_host_lane(summing, trace->steps.items[step].thread, time);
-    Categorizer categorizer = {.arena = summing->scratch, .trace = trace};
-    VEC_EACH (event, trace->events) {
-        Interval part = {greater(time.start, event->start),
-                         lesser(time.end, event->start + event->duration)};
-        if (trace->has_device && part.start < part.end && event->device == profile->device) {
-            VEC_PUSH(summing->arena, summing->report->device_lane,
-                     (Bar){part.start - time.start, length_of(part),
-                           name_of_event(summing->namer, event->name),
-                           category_name(categorize(&categorizer, event->name, event->stack))});
-        }
-    }
-}
-
 /** A sequence is of one step, so of one stage. */
 static Samples wanted_samples(const Summing *summing, SampleKind kind) {
     Stage stage = kind == OF_SEQUENCE ? summing->report->verdict.stage : summing->stage;
@@ -337,16 +289,18 @@ static void add_rows(Summing *summing, bool with_stacks) {
     for (SampleKind kind = 0; kind < SAMPLE_KIND_COUNT; kind++) {
         Samples samples = wanted_samples(summing, kind);
         for (By by = 0; by < BY_COUNT; by++) {
-            if (GROUPINGS[by].key_of && GROUPINGS[by].samples == kind) {
+            const Grouping *grouping = &GROUPINGS[by];
+            if (grouping->key_of && grouping->samples == kind &&
+                (grouping->json_key || with_stacks)) {
                 report->rows[by] = group_samples(summing->namer, samples, by);
+            }
+            if (with_stacks && grouping->key_of && grouping->samples == kind) {
+                fold_rows(summing->namer, samples, by, report->rows[by]);
             }
         }
         if (with_stacks) {
             report->stacks[kind] = fold_samples(summing->namer, samples, kind);
         }
-    }
-    if (with_stacks) {
-        add_lanes(summing);
     }
 }
 
@@ -392,6 +346,7 @@ static Report sum_up(Report report, const Account *account, Namer *namer, Report
             report.verdict = report.verdicts[stage];
         }
     }
+    report.typical_step = account_typical_step(account, report.verdict.stage);
     Findings all = report.findings;
     report.findings = (Findings){0};
     VEC_EACH (finding, all) {
@@ -436,10 +391,29 @@ static void add_watch(Report *report, const Account *account, Namer *namer, Stag
     report->is_watch = true;
     report->role = trace->watch->role;
     report->watched_ns = length_of(trace->watch->time);
+    int64_t start = trace->watch->time.start;
+    report->first_step_ns = trace->steps.count ? trace->steps.items[0].start - start : 0;
+    report->watched_from = (int64_t)((uint64_t)trace->facts.base_time + (uint64_t)start);
+    VEC_EACH (collection, trace->collections) {
+        VEC_PUSH(namer->arena, report->collections,
+                 (Interval){collection->start - start, collection->end - start});
+    }
     report->gpu_busy_percent = mean_gpu_busy_percent(trace->watch);
     report->all_steps = verdict_make(account, stage);
     if (trace->steps.count || report->role == PROCESS_FRONTEND) {
         findings_add(&report->findings, account, namer, &report->all_steps);
+    }
+}
+
+static void add_timelines(Report *report, const Account *account, Namer *namer) {
+    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
+        timelines_add(&report->timelines, account, namer, account_typical_step(account, stage));
+    }
+    VEC_EACH (finding, report->findings) {
+        timelines_add(&report->timelines, account, namer, finding->occurrence->step);
+    }
+    if (report->is_watch) {
+        timelines_add_slowest(&report->timelines, account, namer);
     }
 }
 
@@ -483,6 +457,9 @@ Report report_make(Arena *arena, const Trace *trace, ReportOptions options) {
         if (!trace->watch) {
             findings_add(&common.findings, &account, &namer, &common.verdicts[stage]);
         }
+    }
+    if (options.with_stacks) {
+        add_timelines(&common, &account, &namer);
     }
     Report report = sum_up(common, &account, &namer, options);
     for (options.stage = 0; report.stage == ALL_STAGES && options.stage < STAGE_COUNT;

@@ -3,11 +3,13 @@
 
 #include "trace/analyse/findings.h"
 #include "trace/analyse/rank_steps.h"
+#include "trace/analyse/timeline.h"
 
 /** In a table, this marks a row whose stacks are from a reference trace. */
 #define LENT_MARK "*"
 
 typedef struct {
+    uint32_t index; ///< In the trace.
     const char *label;
     Stage stage;
     int64_t start_ns; ///< From the start of the trace's first step.
@@ -15,6 +17,7 @@ typedef struct {
     int64_t requests; ///< Or UNKNOWN.
     BatchCounts batch;
     int64_t stall_ns;
+    int64_t idle_ns;   ///< In a watch: its wait for requests.
     bool has_overhead; ///< The device's tracer took time in it, as in a capture's first step.
     bool is_counted;   ///< It is among those that set its stage's median.
 } StepRow;
@@ -38,15 +41,6 @@ typedef struct {
     bool is_on_code; ///< It matters only beside a table that shows code.
 } Note;
 
-/** Something that the host or the device does in one step, for drawing. */
-typedef struct {
-    int64_t start_ns, ns; ///< From the step's start.
-    const Name *name;
-    const char *kind; ///< On the device a category; on the host "code", "wait" or "profiler".
-} Bar;
-
-typedef VEC(Bar) Bars;
-
 typedef struct Report {
     const char *path;
     Stage stage;             ///< That it is limited to, or ALL_STAGES.
@@ -61,7 +55,9 @@ typedef struct Report {
     bool has_frames;
     bool is_watch;    ///< Its stacks are samples, and its findings are of all stages together.
     ProcessRole role; ///< That of any other trace is PROCESS_WORKER.
-    int64_t watched_ns;
+    int64_t watched_from, watched_ns; ///< The first is a time of the system's clock.
+    int64_t first_step_ns;            ///< In a watch: when that began, from `watched_from`.
+    Intervals collections;            ///< Likewise.
     int64_t gpu_busy_percent; ///< Only in a watch: the mean of the workers' GPUs, or UNKNOWN.
     bool has_work;            ///< In any stage, or in none.
     int64_t devices;
@@ -86,7 +82,8 @@ typedef struct Report {
     VEC(GapRow) gaps;     ///< The longest first.
     // Only `with_stacks`:
     FoldedStacks stacks[SAMPLE_KIND_COUNT];
-    Bars host_lane, device_lane; ///< Of the typical step of `verdict`.
+    Timelines timelines;   ///< Of each stage's typical step, and of others that are worth a look.
+    uint32_t typical_step; ///< That of `verdict`, or NO_STEP.
     /** In the report on all stages, that of each stage that has steps. */
     struct Report *of_stage[STAGE_COUNT];
 } Report;

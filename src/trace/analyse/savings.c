@@ -48,6 +48,10 @@ void search_report_savings(Search *search, Finding finding, Savings savings) {
         finding.evidence = format(
             search->arena, "%s While the host is the limit, it may hide this.", finding.evidence);
     }
+    if (search->profile->with_stacks) {
+        finding.occurrence =
+            occurrence_of_work(search->account, search->namer, search->verdict->stage, savings);
+    }
     search_report(search, finding);
 }
 

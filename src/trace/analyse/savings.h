@@ -4,15 +4,6 @@
 
 #include "trace/analyse/findings.h"
 
-/** What a fix would take off one device event. */
-typedef struct {
-    const DeviceEvent *event;
-    int64_t ns;
-} Saving;
-
-/** An event is in it at most once. */
-typedef VEC(Saving) Savings;
-
 /** Whether the event is work of the searched steps on their device, and is no collective. */
 bool search_has_work(const Search *search, const DeviceEvent *event);
 

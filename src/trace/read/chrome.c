@@ -456,6 +456,7 @@ ChromeOutcome chrome_read(Arena *arena, Source *source, const char *path, ItemSi
     arena_free(&document.reader.scratch);
     facts->origin = find_origin(&document);
     add_base_time(&facts->origin, document.base_time);
+    facts->base_time = document.base_time;
     const Device *device = document.diagnostics.has_device_work ? working_device(&document) : NULL;
     facts->device_name = device && *device->name ? str_copy(arena, str(device->name)) : NULL;
     facts->sm_count = device ? device->sm_count : 0;

@@ -81,6 +81,7 @@ typedef struct {
     const char *device_name;  ///< Or NULL.
     int64_t sm_count;         ///< That device's streaming multiprocessors (SMs), or 0.
     Origin origin;
+    int64_t base_time; ///< The time of the system's clock from which the events' times count; or 0.
     bool asked_for_stacks;
     bool lists_devices;
     bool has_shared_ids;                  ///< Several processes use the same correlation ids.

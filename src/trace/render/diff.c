@@ -17,7 +17,7 @@ static const char *step_time(Arena *arena, Amount amount) {
     return amount_occurs(amount) ? time_text(arena, amount_step_ns(amount)) : "-";
 }
 
-static const char *growth_text(Arena *arena, const Change *change) {
+const char *growth_text(Arena *arena, const Change *change) {
     ChangeKind kind = change_kind(change);
     double percent = change_percent(change);
     if ((kind == CHANGE_SLOWER || kind == CHANGE_FASTER) && isfinite(percent)) {
@@ -32,22 +32,38 @@ static const char *calls_text(Arena *arena, const Change *change) {
     return same(before, after) ? before : format(arena, "%s to %s", before, after);
 }
 
-static void add_total(Page *page, const char *what, const Change *change) {
-    Arena *arena = page->arena;
-    page_paragraph(page, "%s: %s before, %s after (%s).", what, step_time(arena, change->before),
-                   step_time(arena, change->after), growth_text(arena, change));
+const char *diff_stage_in_words(Arena *arena, const StageDiff *stage) {
+    if (!stage->wall.before.steps) {
+        return "A whole trace, since these have no steps";
+    }
+    return format(arena, "One %s step, as the mean of %lld before and %lld after",
+                  stage_name(stage->stage), (long long)stage->wall.before.steps,
+                  (long long)stage->wall.after.steps);
 }
 
-static void add_median(Page *page, const StepTimesDiff *times) {
-    Arena *arena = page->arena;
-    const Change *median = &times->median;
-    page_paragraph(page, "Median step %s: %s before, %s after (%s%s).",
-                   times->is_unrecorded ? "without the profiler" : "while recorded",
-                   step_time(arena, median->before), step_time(arena, median->after),
-                   growth_text(arena, median),
-                   times->fewest_steps < FEWEST_COMPARED_STEPS
-                       ? ""
-                       : format(arena, ", spread %.1f%%", spread_percent(times)));
+DiffTotals diff_totals(Arena *arena, const TraceDiff *diff, const StageDiff *stage) {
+    DiffTotals totals = {0};
+    const StepTimesDiff *times = &stage->times;
+    if (stage->wall.before.steps) {
+        const char *median = times->is_unrecorded ? "Median step without the profiler"
+                                                  : "Median step while recorded";
+        const char *spread = times->fewest_steps < FEWEST_COMPARED_STEPS
+                                 ? NULL
+                                 : format(arena, "spread %.1f%%", spread_percent(times));
+        VEC_PUSH(arena, totals, (DiffTotal){median, &times->median, spread});
+        VEC_PUSH(arena, totals, (DiffTotal){"Wall time while recorded", &stage->wall});
+    }
+    if (!diff->is_watch) {
+        VEC_PUSH(
+            arena, totals,
+            (DiffTotal){diff->has_device ? "Device time" : "Operators' CPU time", &stage->device});
+    }
+    if (stage->busy.before.ns != stage->device.before.ns ||
+        stage->busy.after.ns != stage->device.after.ns) {
+        VEC_PUSH(arena, totals,
+                 (DiffTotal){"Busy time, in which work that overlaps counts once", &stage->busy});
+    }
+    return totals;
 }
 
 static void add_changes(Page *page, const StageDiff *stage, const char *title, size_t top) {
@@ -87,36 +103,27 @@ static void add_changes(Page *page, const StageDiff *stage, const char *title, s
     }
 }
 
-Page diff_page(Arena *arena, const TraceDiff *diff, size_t top) {
-    Page page = {.arena = arena};
+void add_diff(Page *page, const TraceDiff *diff, size_t top) {
+    Arena *arena = page->arena;
     if (diff->summary) {
-        page_paragraph(&page, "%s", diff->summary);
+        page_paragraph(page, "%s", diff->summary);
     }
     VEC_EACH (stage, diff->stages) {
-        if (stage->wall.before.steps) {
-            page_heading(&page, "One %s step, as the mean of %lld before and %lld after",
-                         stage_name(stage->stage), (long long)stage->wall.before.steps,
-                         (long long)stage->wall.after.steps);
-            add_median(&page, &stage->times);
-            add_total(&page, "Wall time while recorded", &stage->wall);
-        } else {
-            page_heading(&page, "A whole trace, since these have no steps");
+        page_heading(page, "%s", diff_stage_in_words(arena, stage));
+        DiffTotals totals = diff_totals(arena, diff, stage);
+        VEC_EACH (total, totals) {
+            const Change *change = total->change;
+            page_paragraph(page, "%s: %s before, %s after (%s%s%s).", total->title,
+                           step_time(arena, change->before), step_time(arena, change->after),
+                           growth_text(arena, change), total->remark ? ", " : "",
+                           total->remark ? total->remark : "");
         }
-        if (!diff->is_watch) {
-            add_total(&page, diff->has_device ? "Device time" : "Operators' CPU time",
-                      &stage->device);
-        }
-        if (stage->busy.before.ns != stage->device.before.ns ||
-            stage->busy.after.ns != stage->device.after.ns) {
-            add_total(&page, "Busy time, in which work that overlaps counts once", &stage->busy);
-        }
-        add_changes(&page, stage, grouping_title(diff->by, diff->has_device), top);
+        add_changes(page, stage, grouping_title(diff->by, diff->has_device), top);
     }
     if (diff->is_watch) {
-        page_paragraph(&page,
+        page_paragraph(page,
                        "Rows are estimates from samples, so small ones come and go by chance.");
     }
-    return page;
 }
 
 static void add_times(Json *json, const Change *change) {

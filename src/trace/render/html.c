@@ -1,10 +1,6 @@
-// A report or a diff as one HTML file. The scripts in web/ draw it from the public JSON, and from
-// what this adds under `page`: each stage's report, the parsed frames, the stacks and the lanes.
+#include "trace/render/html.h"
+
 #include "base/builtin.h"
-#include "base/dict.h"
-#include "trace/analyse/units.h"
-#include "trace/render/render.h"
-#include "trace/render/sentences.h"
 
 #include <assert.h>
 
@@ -15,51 +11,36 @@ static const char HEAD[] =
     "<meta charset=\"utf-8\">\n"
     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
     "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n";
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+    "<title>patch-executor</title>\n";
 
-static const char *const SCRIPTS[] = {"libraries.js", "widgets.js",  "stacks.js",
-                                      "flame.js",     "timeline.js", "tables.js",
-                                      "report.js",    "diff.js",     "main.js"};
+static const char *const SCRIPTS[] = {"libraries.js", "widgets.js",  "table.js", "stacks.js",
+                                      "flame.js",     "timeline.js", "run.js",   "findings.js",
+                                      "tables.js",    "report.js",   "diff.js",  "main.js"};
 
-/** A stack's innermost level. Level 0 is the empty stack. */
-typedef struct {
-    size_t outer, name;
-} StackLevel;
-
-/** Stacks repeat their names and their outer levels many times over, so each is written once. */
-typedef struct {
-    Arena *arena;
-    Json *json;
-    DICT(const Name *) names;
-    DICT(StackLevel) levels; ///< From level 1.
-    DICT(size_t) numbers;    ///< Of the levels, by the address of a FoldedLevel.
-} Writer;
-
-static size_t name_number(Writer *writer, const Name *name) {
-    return DICT_INDEX(writer->names, KEY_OF(name), name);
+Html html_open(Arena *scratch) {
+    return (Html){scratch, json_open_report(scratch), .names.keys.arena = scratch,
+                  .levels.keys.arena = scratch, .numbers.keys.arena = scratch};
 }
 
-static size_t level_number(Writer *writer, const FoldedLevel *folded) {
+static size_t name_number(Html *html, const Name *name) {
+    return DICT_INDEX(html->names, KEY_OF(name), name);
+}
+
+static size_t level_number(Html *html, const FoldedLevel *folded) {
     if (!folded) {
         return 0;
     }
-    size_t index = DICT_INDEX(writer->numbers, KEY_OF(folded), 0);
-    if (!writer->numbers.items[index]) {
-        StackLevel level = {.outer = level_number(writer, folded->outer)};
-        level.name = name_number(writer, folded->name);
-        writer->numbers.items[index] = DICT_INDEX(writer->levels, KEY_OF(level), level) + 1;
+    size_t index = DICT_INDEX(html->numbers, KEY_OF(folded), 0);
+    if (!html->numbers.items[index]) {
+        StackLevel level = {.outer = level_number(html, folded->outer)};
+        level.name = name_number(html, folded->name);
+        html->numbers.items[index] = DICT_INDEX(html->levels, KEY_OF(level), level) + 1;
     }
-    return writer->numbers.items[index];
+    return html->numbers.items[index];
 }
 
-static void add_pair(Json *json, int64_t first, int64_t second) {
-    json_array(json, NULL);
-    json_int(json, NULL, first, true);
-    json_int(json, NULL, second, true);
-    json_end(json);
-}
-
-static void add_name(Json *json, const Name *name) {
+static void describe_name(Json *json, const Name *name) {
     static const char *const KINDS[] = {[NAME_FRAME] = "frame",
                                         [NAME_MODULE] = "module",
                                         [NAME_KERNEL] = "kernel",
@@ -80,131 +61,46 @@ static void add_name(Json *json, const Name *name) {
     json_end(json);
 }
 
-/** Each is its innermost level and its time. */
-static void add_stacks(Writer *writer, const char *key, FoldedStacks stacks) {
-    json_array(writer->json, key);
+void html_add_name(Html *html, const char *key, const Name *name) {
+    json_int(html->json, key, name ? (int64_t)name_number(html, name) : 0, name);
+}
+
+void html_add_stack(Html *html, const char *key, const FoldedLevel *stack) {
+    json_int(html->json, key, (int64_t)level_number(html, stack), true);
+}
+
+void html_add_stacks(Html *html, const char *key, FoldedStacks stacks) {
+    json_array(html->json, key);
     VEC_EACH (stack, stacks) {
-        add_pair(writer->json, (int64_t)level_number(writer, stack->innermost), stack->ns);
+        json_array(html->json, NULL);
+        html_add_stack(html, NULL, stack->innermost);
+        json_int(html->json, NULL, stack->ns, true);
+        json_end(html->json);
     }
-    json_end(writer->json);
+    json_end(html->json);
 }
 
-/** Each bar is its start, its length, its name and its kind. */
-static void add_lane(Writer *writer, const char *key, Bars lane) {
-    Json *json = writer->json;
-    json_array(json, key);
-    VEC_EACH (bar, lane) {
-        json_array(json, NULL);
-        json_int(json, NULL, bar->start_ns, true);
-        json_int(json, NULL, bar->ns, true);
-        json_int(json, NULL, (int64_t)name_number(writer, bar->name), true);
-        json_string(json, NULL, bar->kind);
-        json_end(json);
-    }
-    json_end(json);
+void html_add_row_stacks(Html *html, const char *key, const Row *row) {
+    json_array(html->json, key);
+    json_int(html->json, NULL, row ? row->stack_count : 0, true);
+    json_int(html->json, NULL, !row ? 0 : row->instances ? row->inclusive_ns : row->ns, true);
+    html_add_stacks(html, NULL, row ? row->stacks : (FoldedStacks){0});
+    json_end(html->json);
 }
 
-/** The words that go with each of the report's findings, or with their lack. */
-static void add_finding_texts(Writer *writer, const Report *report) {
-    Arena *arena = writer->arena;
-    Json *json = writer->json;
-    bool has_none = report->verdict.steps && !report->findings.count;
-    json_string(json, "no_finding", has_none ? no_finding_in_words(report) : NULL);
-    json_array(json, "findings");
-    VEC_EACH (finding, report->findings) {
-        const Verdict *verdict =
-            finding->stage < STAGE_COUNT ? &report->verdicts[finding->stage] : &report->verdict;
-        json_object(json, NULL);
-        json_string(json, "share",
-                    report->is_watch
-                        ? format(arena, "%.0f%%", finding->share * 100)
-                        : whole_percent(arena, finding->ns, verdict_mean_step_ns(verdict)));
-        json_string(json, "details", finding_details(arena, finding));
-        json_end(json);
-    }
-    json_end(json);
-}
-
-/** Adds what the page shows of one report beyond its public JSON, to an open object. */
-static void add_view(Writer *writer, const Report *report, bool with_lanes) {
-    Json *json = writer->json;
-    const Verdict *verdict = &report->verdict;
-    json_string(json, "stage", stage_name(verdict->stage));
-    json_string(json, "verdict",
-                verdict->steps ? verdict_in_words(writer->arena, report, verdict)
-                               : totals_in_words(writer->arena, report));
-    add_finding_texts(writer, report);
-    json_array(json, "rates");
-    VEC_EACH (row, report->rows[BY_CALL]) {
-        json_string(json, NULL, rate_text(writer->arena, row->cost, row->ns));
-    }
-    json_end(json);
-    json_object(json, "stacks");
-    add_stacks(writer, "device", report->stacks[OF_DEVICE]);
-    add_stacks(writer, "host", report->stacks[OF_HOST]);
-    add_stacks(writer, "idle", report->stacks[OF_IDLE]);
-    add_stacks(writer, "waits", report->stacks[OF_WAITS]);
-    json_end(json);
-    add_lane(writer, "host_lane", with_lanes ? report->host_lane : (Bars){0});
-    add_lane(writer, "device_lane", with_lanes ? report->device_lane : (Bars){0});
-}
-
-static void add_stage(Writer *writer, Report report, bool is_main) {
-    // It can be most of the file, and the report on the whole trace has it already.
-    if (is_main) {
-        report.rows[BY_SEQUENCE] = (Rows){0};
-    }
-    json_object(writer->json, NULL);
-    json_object(writer->json, "report");
-    report_json(writer->json, &report);
-    json_end(writer->json);
-    add_view(writer, &report, true);
-    json_end(writer->json);
-}
-
-static void add_trace(Json *json, const Report *report) {
-    AUTO_ARENA scratch = {0};
-    Writer writer = {&scratch, json, .names.keys.arena = &scratch, .levels.keys.arena = &scratch,
-                     .numbers.keys.arena = &scratch};
-    json_object(json, NULL);
-    json_string(json, "title", report_title(&scratch, report));
-    json_array(json, "stages");
-    for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
-        if (report->of_stage[stage] && report_has_stage(report, stage)) {
-            add_stage(&writer, *report->of_stage[stage], stage == report->verdict.stage);
-        }
-    }
-    json_end(json);
-    json_object(json, "whole");
-    add_view(&writer, report, report->stage != ALL_STAGES);
-    json_end(json);
+static Str close_data(Html *html) {
+    Json *json = html->json;
     json_array(json, "levels");
-    VEC_EACH (level, writer.levels) {
-        add_pair(json, (int64_t)level->outer, (int64_t)level->name);
+    VEC_EACH (level, html->levels) {
+        json_array(json, NULL);
+        json_int(json, NULL, (int64_t)level->outer, true);
+        json_int(json, NULL, (int64_t)level->name, true);
+        json_end(json);
     }
     json_end(json);
     json_array(json, "names");
-    VEC_EACH (name, writer.names) {
-        add_name(json, *name);
-    }
-    json_end(json);
-    json_end(json);
-}
-
-static Str page_data(Arena *arena, const Reports *reports, size_t top) {
-    Json *json = json_open_report(arena);
-    reports_json(json, reports);
-    json_object(json, "page");
-    json_int(json, "top", (int64_t)top, true);
-    // A page has only the findings of the process that it shows.
-    const Report *first = reports->is_watch && reports->findings.count
-                              ? reports->findings.items[0].report
-                              : first_to_show(reports);
-    json_int(json, "first", first - reports->traces.items, true);
-    json_string(json, "note", reports->note);
-    json_array(json, "traces");
-    VEC_EACH (report, reports->traces) {
-        add_trace(json, report);
+    VEC_EACH (name, html->names) {
+        describe_name(json, *name);
     }
     return json_close(json);
 }
@@ -215,13 +111,24 @@ static void add_builtin(Buffer *out, const char *tag, const char *name) {
     buffer_format(out, "<%s>\n%.*s</%s>\n", tag, STR_ARG(file->content), tag);
 }
 
-Str html_around(Arena *arena, Str data) {
+static void add_as_text(Buffer *out, Str text) {
+    for (const char *byte = text.data; byte < text.data + text.len; byte++) {
+        buffer_add(out, *byte == '<' ? str("&lt;") : *byte == '&' ? str("&amp;") : (Str){byte, 1});
+    }
+}
+
+Str html_close(Arena *arena, Html *html, const Page *plain) {
     Buffer out = {.arena = arena};
     buffer_add(&out, str(HEAD));
     add_builtin(&out, "style", "report.css");
-    buffer_add(&out, str("<body>\n<script type=\"application/json\">"));
+    // The scripts remove this. A mail program may drop them, and still not show a <noscript>.
+    buffer_add(&out,
+               str("<body>\n<main id=\"plain\">\n<p class=\"warning\">With scripts on, this page "
+                   "also has stacks, graphs and more tables.</p>\n<pre>"));
+    add_as_text(&out, page_as_text(plain));
+    buffer_add(&out, str("</pre>\n</main>\n<script type=\"application/json\">"));
     // Without a `<`, nothing can end the element or open a comment. It occurs only in strings.
-    while (data.len) {
+    for (Str data = close_data(html); data.len;) {
         buffer_add(&out, str_cut(&data, '<'));
         buffer_add(&out, str(data.len ? "\\u003c" : "</script>\n"));
     }
@@ -230,9 +137,4 @@ Str html_around(Arena *arena, Str data) {
     }
     buffer_add(&out, str("</html>\n"));
     return buffer_str(&out);
-}
-
-Str reports_as_html(Arena *arena, const Reports *reports, size_t top) {
-    AUTO_ARENA scratch = {0};
-    return html_around(arena, page_data(&scratch, reports, top));
 }

@@ -30,11 +30,28 @@ Str reports_as_folded(Arena *arena, const Reports *reports, By by);
 /** A document that needs no other file, with `top` rows in a table. It needs the stacks too. */
 Str reports_as_html(Arena *arena, const Reports *reports, size_t top);
 
-/** A document that draws this JSON: that of a report or of a diff. */
-Str html_around(Arena *arena, Str data);
+/** The same for a diff that has its stacks. `excesses` say which limits it is above. */
+Str diff_as_html(Arena *arena, const TraceDiff *diff, Strings excesses);
 
-/** For each stage, its totals and the `top` largest changes. */
-Page diff_page(Arena *arena, const TraceDiff *diff, size_t top);
+/** Adds for each stage its totals and the `top` largest changes. */
+void add_diff(Page *page, const TraceDiff *diff, size_t top);
+
+/** Such as "+3.2%" or "came". */
+const char *growth_text(Arena *arena, const Change *change);
+
+/** The heading of a stage's changes. */
+const char *diff_stage_in_words(Arena *arena, const StageDiff *stage);
+
+typedef struct {
+    const char *title;
+    const Change *change;
+    const char *remark; ///< Such as "spread 2.0%", or NULL.
+} DiffTotal;
+
+typedef VEC(DiffTotal) DiffTotals;
+
+/** Those that are worth showing. */
+DiffTotals diff_totals(Arena *arena, const TraceDiff *diff, const StageDiff *stage);
 
 /** Adds the fields of a diff, with all its rows, to an open object. */
 void diff_json(Json *json, const TraceDiff *diff);

@@ -2,6 +2,8 @@
 
 #include "trace/analyse/units.h"
 
+#include <assert.h>
+
 const char *whole_percent(Arena *arena, int64_t part, int64_t whole) {
     return format(arena, "%.0f%%", 100 * (double)part / (double)greater(whole, 1));
 }
@@ -176,4 +178,58 @@ const char *finding_details(Arena *arena, const Finding *finding) {
     return finding->may_save_less
                ? format(arena, "%s %s", text, saving_less_in_words(arena, "such code"))
                : text;
+}
+
+static const char *processes_in_words(Arena *arena, const Reports *reports) {
+    Strings parts = {0};
+    for (ProcessRole role = PROCESS_ROLE_COUNT; role-- > 0;) {
+        int64_t count = 0;
+        VEC_EACH (report, reports->traces) {
+            count += report->role == role;
+        }
+        if (count) {
+            VEC_PUSH(arena, parts, count_text(arena, count, role_in_words(role)));
+        }
+    }
+    assert(parts.count);
+    const char *last = parts.items[--parts.count];
+    return parts.count ? format(arena, "%s and %s", strings_join(arena, parts, ", "), last) : last;
+}
+
+const char *watch_in_words(Arena *arena, const Reports *reports, const Report *shown) {
+    const char *busy = shown->gpu_busy_percent == UNKNOWN
+                           ? ""
+                           : format(arena, " GPU busy %lld%%.", (long long)shown->gpu_busy_percent);
+    return format(arena, "%.*f s of %s.%s", shown->watched_ns < 950000000,
+                  (double)shown->watched_ns / 1e9, processes_in_words(arena, reports), busy);
+}
+
+const char *ranks_in_words(Arena *arena, const Report *shown) {
+    const char *median = "The median is of a step of the main stage";
+    return shown->is_watch
+               ? format(arena, "%s.", median)
+               : format(arena, "%s; the other times are sums over the whole trace.", median);
+}
+
+const char *timeline_in_words(Arena *arena, const Report *report, const Timeline *timeline) {
+    const int64_t *ns = timeline->account.ns, length = length_of(timeline->account.time);
+    Buffer text = {.arena = arena};
+    buffer_format(&text, "\"%s\" took %s%s.", timeline->label, time_text(arena, length),
+                  report->is_watch ? "" : " while recorded");
+    if (report->has_device) {
+        buffer_format(&text, " The GPU was busy for %s of that.",
+                      whole_percent(arena, ns[CAUSE_WORK] + ns[CAUSE_COMMUNICATION], length));
+    }
+    if (ns[CAUSE_PROFILER] > length / 100 * NOTABLE_WAIT_PERCENT) {
+        buffer_format(&text, " The profiler cost %s, which the verdict leaves out.",
+                      time_text(arena, ns[CAUSE_PROFILER]));
+    }
+    if (ns[CAUSE_STALL]) {
+        buffer_format(&text, " It stalled for %s.", time_text(arena, ns[CAUSE_STALL]));
+    }
+    if (report->is_watch) {
+        buffer_add(&text, str(timeline->host.count ? " Its stack was sampled at most every 10 ms."
+                                                   : " No sample of its stack was kept."));
+    }
+    return buffer_str(&text).data;
 }

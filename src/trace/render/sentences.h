@@ -1,7 +1,7 @@
 /** What the screen, the JSON and the page all say, so that it is worded once. */
 #pragma once
 
-#include "trace/analyse/report.h"
+#include "trace/analyse/reports.h"
 
 /** Such as "52%". */
 const char *whole_percent(Arena *arena, int64_t part, int64_t whole);
@@ -23,3 +23,12 @@ const char *saving_less_in_words(Arena *arena, const char *code);
 
 /** All that follows a finding's summary: its evidence, its advice, and that warning. */
 const char *finding_details(Arena *arena, const Finding *finding);
+
+/** The headline of a watch: how long it ran, and on which processes. */
+const char *watch_in_words(Arena *arena, const Reports *reports, const Report *shown);
+
+/** What the times in the table of ranks are. */
+const char *ranks_in_words(Arena *arena, const Report *shown);
+
+/** The caption of a step's timeline. */
+const char *timeline_in_words(Arena *arena, const Report *report, const Timeline *timeline);

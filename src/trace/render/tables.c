@@ -129,6 +129,7 @@ void add_rank_table(Page *page, const Reports *reports, size_t top) {
             others_left--;
         }
     }
+    page_paragraph(page, "%s", ranks_in_words(page->arena, &reports->traces.items[0]));
     if (reports->traces.count > top) {
         page_paragraph(page, "%zu more are left out; --by rank shows all.",
                        reports->traces.count - top);

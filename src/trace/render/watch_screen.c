@@ -3,24 +3,6 @@
 #include "trace/render/sentences.h"
 #include "trace/render/tables.h"
 
-#include <assert.h>
-
-static const char *processes_in_words(Arena *arena, const Reports *reports) {
-    Strings parts = {0};
-    for (ProcessRole role = PROCESS_ROLE_COUNT; role-- > 0;) {
-        int64_t count = 0;
-        VEC_EACH (report, reports->traces) {
-            count += report->role == role;
-        }
-        if (count) {
-            VEC_PUSH(arena, parts, count_text(arena, count, role_in_words(role)));
-        }
-    }
-    assert(parts.count);
-    const char *last = parts.items[--parts.count];
-    return parts.count ? format(arena, "%s and %s", strings_join(arena, parts, ", "), last) : last;
-}
-
 static void add_steps(Page *page, const Report *shown) {
     if (!shown->steps.count) {
         page_paragraph(page, "%s", totals_in_words(page->arena, shown));
@@ -75,12 +57,7 @@ static void add_next_command(Page *page, const Reports *reports, const Report *s
 }
 
 void add_watch_overview(Page *page, const Reports *reports, const Report *shown, size_t top) {
-    const char *busy =
-        shown->gpu_busy_percent == UNKNOWN
-            ? ""
-            : format(page->arena, " GPU busy %lld%%.", (long long)shown->gpu_busy_percent);
-    page_paragraph(page, "%.*f s of %s.%s", shown->watched_ns < 950000000,
-                   (double)shown->watched_ns / 1e9, processes_in_words(page->arena, reports), busy);
+    page_paragraph(page, "%s", watch_in_words(page->arena, reports, shown));
     add_steps(page, shown);
     if (reports->findings.count) {
         add_findings(page, reports, top);
