@@ -9,10 +9,9 @@
 // answers the rest. The total is then at most twice that of the better choice.
 #include "patch/python/mentions.h"
 
+#include "base/dict.h"
 #include "patch/python/lexer.h"
 #include "patch/python/words.h"
-
-#include <assert.h>
 
 enum {
     SEARCHES_PER_INDEX = 64,  // Indexing a text costs about as much as searching it this often.
@@ -27,15 +26,14 @@ typedef struct {
 typedef struct Searches {
     size_t bytes; ///< How much has been searched.
     bool is_indexed;
-    StatementIds helpers; ///< The defs that hold them.
-    Map words;
-    VEC(Mentions) mentions; ///< By the number of the word.
+    StatementIds helpers;    ///< The defs that hold them.
+    DICT(Mentions) mentions; ///< By word.
 } Searches;
 
 static Searches *searches_of(Document *document) {
     if (!document->searches) {
         document->searches = NEW(&document->arena, Searches);
-        document->searches->words.arena = &document->arena;
+        document->searches->mentions.keys.arena = &document->arena;
         VEC_EACH (id, document->outline.definitions) {
             if (statement_get(document, *id)->parent == MODULE &&
                 str_starts(definition_name(document, *id), HELPER_PREFIX)) {
@@ -135,14 +133,10 @@ static void index_statement(Document *document, Searches *searches, StatementId 
         if (!is_code(document, start) && !is_quoted(document, (Span){start, start + word.len})) {
             continue;
         }
-        size_t number = map_add(&searches->words, word);
-        if (number == searches->mentions.count) {
-            VEC_PUSH(&document->arena, searches->mentions, (Mentions){0});
-        }
-        assert(number < searches->mentions.count);
-        add_once(document, &searches->mentions.items[number].in_code_or_quotes, id);
+        Mentions *mentions = DICT_AT(searches->mentions, word, (Mentions){0});
+        add_once(document, &mentions->in_code_or_quotes, id);
         if (is_code(document, start)) {
-            add_once(document, &searches->mentions.items[number].in_code, id);
+            add_once(document, &mentions->in_code, id);
         }
     }
 }
@@ -160,7 +154,7 @@ static bool look_up(Document *document, Str word, Mentions *mentions) {
         index_statement(document, searches, id);
     }
     searches->is_indexed = true;
-    size_t number = map_find(&searches->words, word);
+    size_t number = map_find(&searches->mentions.keys, word);
     *mentions =
         number < searches->mentions.count ? searches->mentions.items[number] : (Mentions){0};
     return true;

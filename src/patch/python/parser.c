@@ -477,13 +477,8 @@ const Node *parser_parse_statement(Parser *parser, Arena *arena, Str text, const
     buffer_add(&program, code);
     buffer_add(&program, str(CONTEXTS[statement->kind].after));
 
-    parser->programs.arena = &parser->arena;
-    size_t number = map_add_copy(&parser->programs, buffer_str(&program));
-    if (number == parser->trees.count) {
-        VEC_PUSH(&parser->arena, parser->trees, (KnownTree){0});
-    }
-    assert(number < parser->trees.count);
-    KnownTree *known = &parser->trees.items[number];
+    parser->trees.keys.arena = &parser->arena;
+    KnownTree *known = DICT_AT(parser->trees, buffer_str(&program), (KnownTree){0});
     if (!known->root) {
         known->root = parse_anew(parser, program.data, span, text, statement->start, error);
         known->origin = statement->start;

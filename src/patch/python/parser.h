@@ -1,7 +1,7 @@
 /** Runs tree-sitter on a statement or a block of an outlined file. */
 #pragma once
 
-#include "base/map.h"
+#include "base/dict.h"
 #include "patch/python/node.h"
 #include "patch/python/outline.h"
 
@@ -29,10 +29,9 @@ bool validate_statement(Str text, Str code, const Node *statement, Error *error)
 typedef struct {
     TSParser *tree_sitter;
     Arena arena;
-    Map programs;                ///< The text of each statement parsed, with its context.
-    VEC(struct KnownTree) trees; ///< By the number of the program.
-    uint8_t kinds[512];          ///< By grammar symbol: a NodeKind plus one, once looked up.
-    uint8_t roles[64];           ///< Likewise by grammar field.
+    DICT(struct KnownTree) trees; ///< By the text of a statement, with its context.
+    uint8_t kinds[512];           ///< By grammar symbol: a NodeKind plus one, once looked up.
+    uint8_t roles[64];            ///< Likewise by grammar field.
 } Parser;
 
 /** The grammar. */

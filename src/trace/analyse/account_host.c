@@ -13,6 +13,7 @@
  */
 #include "trace/analyse/account_host.h"
 
+#include "base/dict.h"
 #include "trace/analyse/waits.h"
 #include "trace/model/name_lists.h"
 
@@ -46,8 +47,7 @@ typedef struct {
     Arena *scratch;
     Culprits culprits;
     IntervalSet host_collectives, loadings;
-    Map cost_keys;
-    VEC(HostCost) costs;
+    DICT(HostCost) costs;
     Map charge_keys;
     VEC(int64_t) longest_ns; ///< By charge: its longest piece.
     // Of one thread:
@@ -173,10 +173,7 @@ static uint32_t add_to_cost(Blaming *blaming, Use use, const Slice *slice) {
     CostKey key = {use.cause, blaming->trace->levels.items[use.code].name};
     size_t number = blaming->pieces.count ? VEC_LAST(blaming->pieces)->cost : NOT_FOUND;
     if (number == NOT_FOUND || !str_equal(KEY_OF(blaming->costs.items[number].key), KEY_OF(key))) {
-        number = map_add_copy(&blaming->cost_keys, KEY_OF(key));
-    }
-    if (number == blaming->costs.count) {
-        VEC_PUSH(blaming->scratch, blaming->costs, (HostCost){key, use.code});
+        number = DICT_INDEX(blaming->costs, KEY_OF(key), (HostCost){key, use.code});
     }
     HostCost *cost = &blaming->costs.items[number];
     cost->own_ns += length_of(slice->time);
@@ -368,7 +365,7 @@ void account_add_delays(Account *account, const Delays *by_thread) {
         culprits_find(&scratch, account->profile),
         .host_collectives = interval_set_of(&scratch, trace->host_collectives),
         .loadings = find_loadings(&scratch, trace),
-        .cost_keys.arena = &scratch,
+        .costs.keys.arena = &scratch,
         .charge_keys.arena = &scratch,
     };
     for (uint32_t thread = 0; thread < trace->threads.count; thread++) {

@@ -10,6 +10,8 @@
  */
 #include "trace/analyse/account_steps.h"
 
+#include "base/dict.h"
+
 typedef struct {
     Account *account;
     const Profile *profile;
@@ -49,18 +51,13 @@ static void move(Account *account, Charge *charge, int64_t ns, Cause cause) {
 
 /** What one function, for one cause, usually costs in a step that is not slow. */
 typedef struct {
-    Map keys;
-    Numbers sums;
+    DICT(int64_t) sums;
     int64_t steps;
 } UsualCosts;
 
 static int64_t *usual_sum(Comparing *comparing, UsualCosts *usual, const Charge *charge) {
     uint32_t key[] = {charge->cause, comparing->profile->trace->levels.items[charge->code].name};
-    size_t number = map_add_copy(&usual->keys, KEY_OF(key));
-    if (number == usual->sums.count) {
-        VEC_PUSH(comparing->scratch, usual->sums, 0);
-    }
-    return &usual->sums.items[number];
+    return DICT_AT(usual->sums, KEY_OF(key), 0);
 }
 
 static bool starts_recording(const Comparing *comparing, size_t step) {
@@ -106,7 +103,7 @@ static int64_t *find_excesses(Comparing *comparing, bool replays_graph, int64_t 
 /** A slow step's excess is taken from the functions that took longer than they usually do. */
 static void separate_stalls(Comparing *comparing, bool replays_graph) {
     Account *account = comparing->account;
-    UsualCosts usual = {.keys.arena = comparing->scratch};
+    UsualCosts usual = {.sums.keys.arena = comparing->scratch};
     int64_t *excesses = find_excesses(comparing, replays_graph, &usual.steps);
     Offsets slow = {0};
     VEC_EACH (charge, account->charges) {

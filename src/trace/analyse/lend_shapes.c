@@ -35,8 +35,10 @@ static void keep_shapes_if_same(const Trace *reference, LentOperator *kept, Lent
 }
 
 Batches batches_make(Arena *arena, const Trace *reference) {
-    Batches batches = {
-        .arena = arena, .reference = reference, .keys.arena = arena, .steps.arena = arena};
+    Batches batches = {.arena = arena,
+                       .reference = reference,
+                       .places.keys.arena = arena,
+                       .step_starts.keys.arena = arena};
     VEC_EACH (op, reference->operators) {
         batches.has_shapes |= op->dims != NO_NAME;
     }
@@ -49,11 +51,7 @@ static uint32_t number_kernel(Batches *batches, const DeviceEvent *event, const 
         key.name = event->name;
         key.grid = event->grid;
     }
-    size_t number = map_add_copy(&batches->keys, KEY_OF(key));
-    if (number == batches->places.count) {
-        VEC_PUSH(batches->arena, batches->places, (Sequence){0});
-    }
-    return (uint32_t)number;
+    return (uint32_t)DICT_INDEX(batches->places, KEY_OF(key), (Sequence){0});
 }
 
 void batches_add(Batches *batches, DeviceEvents step, const StackInfo *info) {
@@ -69,11 +67,9 @@ void batches_add(Batches *batches, DeviceEvents step, const StackInfo *info) {
         keys[i] = number_kernel(batches, step.items[i], info);
         buffer_add(&identity, KEY_OF(keys[i]));
     }
-    size_t number = map_add_copy(&batches->steps, buffer_str(&identity));
-    if (number == batches->step_starts.count) {
-        VEC_PUSH(batches->arena, batches->step_starts, (uint32_t)batches->kernels.count);
-    }
-    for (uint32_t i = 0, at = batches->step_starts.items[number]; i < step.count; i++, at++) {
+    uint32_t start =
+        *DICT_AT(batches->step_starts, buffer_str(&identity), (uint32_t)batches->kernels.count);
+    for (uint32_t i = 0, at = start; i < step.count; i++, at++) {
         LentOperator lent = {.op = step.items[i]->op, .has_shapes = true};
         if (at < batches->kernels.count) {
             keep_shapes_if_same(batches->reference, &batches->kernels.items[at].lent, lent);
@@ -107,7 +103,7 @@ static bool find_keys(const Batches *batches, const Trace *trace, DeviceEvents r
             }
             has_grid |= !event->names_collective;
         }
-        size_t number = map_find(&batches->keys, KEY_OF(key));
+        size_t number = map_find(&batches->places.keys, KEY_OF(key));
         if (number == NOT_FOUND) {
             return false;
         }

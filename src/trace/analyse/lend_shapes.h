@@ -1,6 +1,7 @@
 /** Finds the shapes of a replay's operators, where a reference trace ran the same batch. */
 #pragma once
 
+#include "base/dict.h"
 #include "trace/analyse/lend_align.h"
 
 typedef VEC(const DeviceEvent *) DeviceEvents;
@@ -16,10 +17,8 @@ typedef struct {
     Arena *arena;
     const Trace *reference;
     bool has_shapes;
-    Map keys;             ///< Numbers the distinct kernels, by name, grid and call path.
-    VEC(Sequence) places; ///< For each of those, its indices in `kernels`.
-    Map steps;            ///< Numbers the distinct steps, by their requests and keys.
-    Sequence step_starts; ///< For each of those, its index in `kernels`.
+    DICT(Sequence) places; ///< By a kernel's name, grid and call path: its indices in `kernels`.
+    DICT(uint32_t) step_starts; ///< By a step's requests and keys: its index in `kernels`.
     VEC(struct BatchKernel) kernels;
 } Batches;
 

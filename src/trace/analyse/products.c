@@ -7,6 +7,7 @@
  */
 #include "trace/analyse/products.h"
 
+#include "base/dict.h"
 #include "trace/analyse/intervals.h"
 #include "trace/analyse/thresholds.h"
 
@@ -16,13 +17,13 @@ typedef struct {
     int64_t median_ns; ///< Of those events.
 } Place;
 
-typedef VEC(Place) Places;
+typedef DICT(Place) Places;
 
 static Places list_places(Arena *arena, Categorizer *categorizer) {
     const Trace *trace = categorizer->trace;
-    Map kernels = {.arena = arena}, in_steps = {.arena = arena}, keys = {.arena = arena};
-    Offsets calls = {0}; // Numbered as `in_steps`: how often that step has run that kernel so far.
-    Places places = {0};
+    Map kernels = {.arena = arena};
+    DICT(size_t) calls = {.keys.arena = arena}; // How often a step has run a kernel so far.
+    Places places = {.keys.arena = arena};
     VEC_EACH (event, trace->events) {
         if (event->kind != DEVICE_KERNEL || event->step == NO_STEP ||
             trace->operators.items[event->op].dims ||
@@ -32,16 +33,9 @@ static Places list_places(Arena *arena, Categorizer *categorizer) {
         uint32_t kernel_key[] = {event->name, event->grid, event_stage(trace, event)};
         size_t kernel = map_add_copy(&kernels, KEY_OF(kernel_key));
         size_t step_key[] = {kernel, event->step, event->device};
-        size_t in_step = map_add_copy(&in_steps, KEY_OF(step_key));
-        if (in_step >= calls.count) {
-            VEC_PUSH(arena, calls, 0);
-        }
-        size_t key[] = {kernel, calls.items[in_step]++};
-        size_t number = map_add_copy(&keys, KEY_OF(key));
-        if (number >= places.count) {
-            VEC_PUSH(arena, places, (Place){kernel});
-        }
-        VEC_PUSH(arena, places.items[number].events, (size_t)(event - trace->events.items));
+        size_t key[] = {kernel, (*DICT_AT(calls, KEY_OF(step_key), 0))++};
+        Place *place = DICT_AT(places, KEY_OF(key), (Place){kernel});
+        VEC_PUSH(arena, place->events, (size_t)(event - trace->events.items));
     }
     return places;
 }

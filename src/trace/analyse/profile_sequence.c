@@ -7,6 +7,8 @@
  */
 #include "trace/analyse/profile.h"
 
+#include "base/dict.h"
+
 typedef VEC(const DeviceEvent *) Events;
 
 typedef struct {
@@ -17,20 +19,16 @@ typedef struct {
 /** Of the repeated classes of module, the middle instance of the one that takes the most time. A
  * stack of layers takes little more than its layers, so a close second with more instances wins. */
 static StackId choose_layer(const Trace *trace, Arena *arena, Events events) {
-    Map classes = {.arena = arena};
-    VEC(ClassSum) sums = {0};
+    DICT(ClassSum) sums = {.keys.arena = arena};
     bool *is_seen = NEW_ARRAY(arena, bool, trace->names.keys.count);
     VEC_EACH (event, events) {
         for (StackId level = trace_innermost(trace, (*event)->stack)->layer; level;
              level = trace_innermost(trace, trace->levels.items[level].outer)->layer) {
-            size_t number = map_add(&classes, trace_frame(trace, level)->class);
-            if (number >= sums.count) {
-                VEC_PUSH(arena, sums, (ClassSum){0});
-            }
-            sums.items[number].ns += (*event)->duration;
+            ClassSum *sum = DICT_AT(sums, trace_frame(trace, level)->class, (ClassSum){0});
+            sum->ns += (*event)->duration;
             if (!is_seen[trace->levels.items[level].name]) {
                 is_seen[trace->levels.items[level].name] = true;
-                VEC_PUSH(arena, sums.items[number].instances, level);
+                VEC_PUSH(arena, sum->instances, level);
             }
         }
     }

@@ -7,6 +7,7 @@
  *
  * The marker around the replay names the graph, and graph_match.c finds each event's node.
  */
+#include "base/dict.h"
 #include "trace/model/graph_match.h"
 #include "trace/model/noted_levels.h"
 
@@ -25,8 +26,7 @@ typedef struct {
     Arena *arena;
     Trace *trace;
     NotedLevels levels;
-    Map graph_ids;
-    VEC(NotedGraph) graphs;
+    DICT(NotedGraph) graphs; ///< By id.
     Map kernel_names;
     VEC(uint32_t) work_by_name; ///< NO_WORK until it is needed.
     bool has_malformed;
@@ -91,7 +91,7 @@ static const NotedGraph *graph_of(Notes *notes, Markers markers, const RuntimeCa
     size_t begun = VEC_COUNT_LEADING(marker, markers, marker->start <= call->time);
     const Marker *marker = begun ? &markers.items[begun - 1] : NULL;
     size_t number = marker && call->time < marker->end
-                        ? map_find(&notes->graph_ids, KEY_OF(marker->number))
+                        ? map_find(&notes->graphs.keys, KEY_OF(marker->number))
                         : NOT_FOUND;
     if (number == NOT_FOUND) {
         return NULL;
@@ -135,12 +135,10 @@ static void name_events(Notes *notes, const NotedGraph *graph, const RuntimeCall
 void graph_notes_give_out(Collection *collection) {
     Trace *trace = collection->trace;
     Arena *arena = &collection->arena;
-    Notes notes = {arena, trace, .graph_ids.arena = arena, .kernel_names.arena = arena};
+    Notes notes = {arena, trace, .graphs.keys.arena = arena, .kernel_names.arena = arena};
     VEC_EACH (entry, value_items(collection->annotations, "graphs")) {
         int64_t id = annotation_number(value_get(entry, "id"));
-        if (map_add_copy(&notes.graph_ids, KEY_OF(id)) == notes.graphs.count) {
-            VEC_PUSH(arena, notes.graphs, (NotedGraph){.entries = value_items(entry, "nodes")});
-        }
+        DICT_INDEX(notes.graphs, KEY_OF(id), (NotedGraph){.entries = value_items(entry, "nodes")});
     }
     if (!notes.graphs.count) {
         trace->lacks_graph_notes = true;
