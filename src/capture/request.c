@@ -77,7 +77,13 @@ static Str format_request(Arena *arena, const Request *request) {
         json_end(json);
     }
     json_int(json, "pid", options->pid, options->pid != NO_NUMBER);
-    json_raw(json, "roles", takes_only_workers(options) ? "[\"worker\"]" : NULL);
+    if (takes_only_workers(options)) {
+        json_array(json, "roles");
+        json_string(json, NULL, "worker");
+        json_end(json);
+    } else {
+        json_raw(json, "roles", NULL);
+    }
     json_bool(json, "watch", options->watch);
     json_int(json, "steps", options->steps, true);
     json_double(json, "seconds", options->seconds);
