@@ -10,6 +10,10 @@
  * With that image as the root, the install of `vllm` has the folder /src/vllm. Python would take
  * the first that it meets, but which Python will run is not known. So all are collected, and more
  * than one is an error. What cannot be read is skipped, as Python would skip it.
+ *
+ * A wheel puts this program into an environment's bin folder, so that prefix is searched too. If it
+ * is a virtual environment and has the package, the user's and the system's copies do not count,
+ * since its Python would not import them.
  */
 #include "fs/package.h"
 
@@ -22,9 +26,16 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+typedef enum {
+    FOLDER_CHOSEN, ///< An option or a variable leads to it, so its packages always count.
+    FOLDER_OWN,    ///< It is in the virtual environment that holds this program.
+    FOLDER_SHARED, ///< It is the user's or the system's.
+} FolderKind;
+
 typedef struct {
     const char *path; ///< As seen from inside the root.
     bool in_image;    ///< The root is a whole file system, not just an environment.
+    FolderKind kind;
 } ImportFolder;
 
 typedef VEC(ImportFolder) ImportFolders;
@@ -36,6 +47,7 @@ typedef struct {
     Arena *arena;
     const char *root;
     bool in_image;
+    FolderKind kind; ///< Of the folders that are being added.
     ImportFolders found;
 } FolderSearch;
 
@@ -47,8 +59,9 @@ static void add_matches(FolderSearch *search, const char *folder, Str pattern) {
         return;
     }
     if (!pattern.len) {
-        VEC_PUSH(arena, search->found,
-                 (ImportFolder){.path = folder, .in_image = search->in_image});
+        VEC_PUSH(
+            arena, search->found,
+            (ImportFolder){.path = folder, .in_image = search->in_image, .kind = search->kind});
         return;
     }
     Strings names = path_list(arena, real, str_copy(arena, str_cut(&pattern, '/')));
@@ -179,29 +192,49 @@ static const char *prefix_on_path(Arena *arena) {
     return NULL;
 }
 
-/** The import folders that environment variables name, then the user's, then the system's. */
+/** The prefix whose bin folder holds this program, or NULL. */
+static const char *own_prefix(Arena *arena) {
+    const char *program = absolute(arena, "/proc/self/exe");
+    const char *folder = program ? path_folder(arena, program) : "";
+    return same(path_name(folder), "bin") ? path_folder(arena, folder) : NULL;
+}
+
+static bool is_virtual_environment(Arena *arena, const char *prefix) {
+    return prefix && path_is_file(path_join(arena, prefix, "pyvenv.cfg"));
+}
+
+static void add_machine_prefix(FolderSearch *search, const char *prefix, FolderKind kind) {
+    prefix = absolute(search->arena, prefix);
+    if (prefix) {
+        search->kind = kind;
+        add_prefix(search, prefix);
+    }
+}
+
+/** This program's import folders, those that variables name, the user's, and the system's. */
 static ImportFolders import_folders_of_machine(Arena *arena) {
     FolderSearch search = {.arena = arena, .root = "/", .in_image = true};
     const char *python_path = getenv("PYTHONPATH");
     const char *user = getenv("PYTHONUSERBASE");
+    const char *own = own_prefix(arena), *on_path = prefix_on_path(arena);
+    // Any other Python, such as conda's, imports the user's copy before its own.
+    add_machine_prefix(&search, own,
+                       is_virtual_environment(arena, own) ? FOLDER_OWN : FOLDER_CHOSEN);
+    search.kind = FOLDER_CHOSEN;
     for (Str rest = str(python_path ? python_path : ""); rest.len;) {
         const char *folder = absolute(arena, str_copy(arena, str_cut(&rest, ':')));
         if (folder) {
             add_matches(&search, folder, str(""));
         }
     }
-    const char *prefixes[] = {getenv("VIRTUAL_ENV"),
-                              getenv("CONDA_PREFIX"),
-                              user ? user : path_expand_home(arena, "~/.local"),
-                              prefix_on_path(arena),
-                              "/usr/local",
-                              "/usr"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
-        const char *prefix = absolute(arena, prefixes[i]);
-        if (prefix) {
-            add_prefix(&search, prefix);
-        }
-    }
+    bool path_has_environment = is_virtual_environment(arena, on_path) ||
+                                (on_path && has_folder(arena, on_path, "conda-meta"));
+    add_machine_prefix(&search, getenv("VIRTUAL_ENV"), FOLDER_CHOSEN);
+    add_machine_prefix(&search, getenv("CONDA_PREFIX"), FOLDER_CHOSEN);
+    add_machine_prefix(&search, user ? user : path_expand_home(arena, "~/.local"), FOLDER_SHARED);
+    add_machine_prefix(&search, on_path, path_has_environment ? FOLDER_CHOSEN : FOLDER_SHARED);
+    add_machine_prefix(&search, "/usr/local", FOLDER_SHARED);
+    add_machine_prefix(&search, "/usr", FOLDER_SHARED);
     return search.found;
 }
 
@@ -491,12 +524,17 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
     ImportFolders import_folders =
         root ? import_folders_in_root(arena, finder.root) : import_folders_of_machine(arena);
     Strings searched = {0};
+    bool is_in_own = false;
     VEC_EACH (import_folder, import_folders) {
+        if (is_in_own && import_folder->kind == FOLDER_SHARED) {
+            continue;
+        }
         finder.import_folder = *import_folder;
         add_install(&finder, finder.root, path_join(arena, import_folder->path, name));
         read_path_files(&finder, "*.pth");
         read_path_files(&finder, "*.egg-link");
         read_import_hooks(&finder);
+        is_in_own |= import_folder->kind == FOLDER_OWN && finder.regular.count;
         const char *real = real_path(&finder, import_folder->path, ".");
         if (!strings_contain(searched, str(real))) {
             VEC_PUSH(arena, searched, real);

@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import RECEIPT, report, run, write
+from support import PROGRAM, RECEIPT, report, run, write
 
 SITE = "lib/python3.12/site-packages"
 CALL = "from torch.profiler import profile\nprofile()\n"
@@ -43,6 +43,81 @@ def test_a_lone_environment_is_mounted_only_if_this_machine_imports_from_it():
     arguments = (*PATCH, "--root=v", "--output=o", "--format=mounts")
     assert "not a whole image" in run(*arguments, code=2).err and not Path("o").exists()
     assert run(*arguments, env={"VIRTUAL_ENV": "v"}).out.endswith(f":{file.resolve()}:ro\n")
+
+
+def install_program(prefix, marker=None):
+    """Puts the program where pip puts a wheel's script."""
+    Path(prefix, "bin").mkdir(parents=True, exist_ok=True)
+    if marker:
+        write(f"{prefix}/{marker}", "")
+    return Path(shutil.copy(PROGRAM, f"{prefix}/bin/patch-executor")).resolve()
+
+
+def found_by(program, **env):
+    (file,) = report(*PATCH, "--dry-run", program=program, env=env)["files"]
+    return Path(file["source"])
+
+
+@pytest.mark.parametrize("marker", ["pyvenv.cfg", "conda-meta/history", None])
+def test_the_prefix_that_holds_the_program_is_searched(marker):
+    file, program = install("v").resolve(), install_program("v", marker)
+    Path("link").symlink_to(program)
+    assert found_by(program) == found_by("./link") == found_by(program, VIRTUAL_ENV="v") == file
+    mounts = run(*PATCH, "--output=o", "--format=mounts", program=program).out
+    assert mounts.endswith(f":{file}:ro\n")
+
+
+def test_a_program_outside_a_bin_folder_has_no_prefix():
+    install("v")
+    program = install_program("v")
+    program.parent.rename("v/build")
+    error = run(*PATCH, "--check", program="v/build/patch-executor", code=1).err
+    assert "looked in" in error and f"v/{SITE}" not in error
+
+
+def test_the_programs_virtual_environment_hides_the_users_and_the_systems_copies():
+    file, program = install("v").resolve(), install_program("v", "pyvenv.cfg")
+    install(".local")
+    install("system")
+    write("system/bin/python3", "")
+    assert found_by(program, PATH="system/bin") == file
+
+
+@pytest.mark.parametrize(
+    "env, marker",
+    [
+        ({"VIRTUAL_ENV": "other"}, "pyvenv.cfg"),
+        ({"CONDA_PREFIX": "other"}, "conda-meta/history"),
+        ({"PYTHONPATH": f"other/{SITE}"}, "pyvenv.cfg"),
+        ({"PATH": "other/bin"}, "pyvenv.cfg"),
+        ({"PATH": "other/bin"}, "conda-meta/history"),
+    ],
+)
+def test_the_programs_environment_does_not_win_over_one_that_the_user_chose(env, marker):
+    program, other = install_program("v", "pyvenv.cfg"), install("other").resolve()
+    write("other/bin/python3", "")
+    write(f"other/{marker}", "")
+    assert found_by(program, **env) == other
+    install("v")
+    assert "installed 2 times" in run(*PATCH, "--check", program=program, env=env, code=1).err
+    (file,) = report(*PATCH, "--root=other", "--dry-run", program=program)["files"]
+    assert file["source"] == str(other)
+
+
+def test_an_environment_that_has_only_the_program_hides_nothing():
+    write(f"tool/{SITE}/patch_executor-1.dist-info/METADATA", "")
+    assert install(".local").resolve() == found_by(install_program("tool", "pyvenv.cfg"))
+
+
+@pytest.mark.parametrize("own, marker", [(".local", None), ("conda", "conda-meta/history")])
+def test_a_prefix_that_is_no_virtual_environment_hides_nothing(own, marker):
+    install(".local")
+    install("conda")
+    write("conda/bin/python3", "")
+    done = run(
+        *PATCH, "--check", program=install_program(own, marker), env={"PATH": "conda/bin"}, code=1
+    )
+    assert "installed 2 times" in done.err
 
 
 def link_into_cache(prefix, cache, seen_as):
