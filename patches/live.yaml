@@ -1,6 +1,6 @@
 format: 1
 name: live
-summary: Let `patch-executor capture` profile a step function at any time, with no restart.
+summary: Let `watch` and `capture` record a server's steps at any time, with no restart.
 identity: [function]
 params:
   function:

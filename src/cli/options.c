@@ -64,7 +64,7 @@ const Option COMMON_OPTIONS[] = {
      .bare = "always",
      .help = "Use colour; by default on a terminal, unless NO_COLOR is set"},
     {.id = OPTION_QUIET, .letter = 'q', .help = "Print no summary, notes or progress"},
-    {.id = OPTION_HELP, .letter = 'h', .help = "Print this help"},
+    {.id = OPTION_HELP, .letter = 'h', .help = "Print the command's help"},
     {.id = OPTION_VERSION, .help = "Print the version"},
     {0},
 };

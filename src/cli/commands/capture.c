@@ -189,11 +189,11 @@ static const Option CAPTURING_OPTIONS[] = {
      .help = "Record the line of each call, in one more step, and put its source in the trace"},
     {.id = OPTION_NO_STACKS, .help = "Leave out Python frames, for a shorter pause"},
     {.id = OPTION_DETACH,
-     .help = "Detach CUPTI afterwards, so that CUDA launches are not left slower"},
+     .help = "Detach from the GPU afterwards, so that CUDA launches are not left slower"},
     {.id = OPTION_TIMEOUT,
      .value = "S",
      .help = "Wait this long for the first step, or for a stop; by default 120"},
-    {.id = OPTION_LIST, .help = "Show the live processes, and record nothing"},
+    {.id = OPTION_LIST, .help = "Show the live processes with their roles, and record nothing"},
     {0},
 };
 
