@@ -1,6 +1,7 @@
 /**
  * The commands, and reading a command line against them. To add one, define it in commands/, and
- * name it here and in COMMANDS. Its help comes from its Command, and the completions from its help.
+ * name it here and in COMMANDS. Its help comes from its Command. generate.py makes the completions
+ * and the man page's options from that help.
  */
 #pragma once
 

@@ -30,11 +30,17 @@ COMMANDS = [
     "trace layers",
 ]
 COMPLETIONS = ROOT / "src/cli/completions"
+MAN_PAGE = "docs/man/patch-executor.1"
 
 
 def options_of(command):
     text = run(*command.split(), "--help").out.split("Options:\n")[1].split("\n\n")[0]
     return set(re.findall(r"(?m)^  (?:-\w, )?(--\S+)", text))
+
+
+def man_sections():
+    page = (ROOT / MAN_PAGE).read_text().replace("\\-", "-")
+    return {part.split("\n")[0]: part for part in re.split(r"\n\.S[SH] ", page)}
 
 
 def test_every_command_is_listed():
@@ -53,10 +59,9 @@ def test_examples_are_valid_usage(command):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_the_man_page_and_the_docs_have_each_option(command):
-    page = (ROOT / "docs/man/patch-executor.1").read_text()
-    sections = {part.split("\n")[0]: part for part in re.split(r"\n\.S[SH] ", page)}
+    sections = man_sections()
     text = sections[command] + sections["OPTIONS"] + sections["revert"] * (command == "apply")
-    assert set(re.findall(r"(?m)^\.B[IR]? (--\S+)", text)) == options_of(command)
+    assert set(re.findall(r"\.TP\n.*\\fB(--[\w-]+)", text)) == options_of(command)
     pages = [ROOT / "docs/command-line.md", ROOT / "docs/capture.md", *ROOT.glob("docs/trace*.md")]
     docs = "".join(page.read_text() for page in [*pages, ROOT / "docs/watch.md"])
     assert options_of(command) <= set(re.findall(r"--[\w-]+", docs))
@@ -81,11 +86,22 @@ def test_man_pages_format_without_warnings():
         )
 
 
-def test_completions_are_those_of_the_help():
-    subprocess.run([sys.executable, COMPLETIONS / "generate.py", OPTIMISED, "."], check=True)
-    assert len(os.listdir()) == 3
-    for name in os.listdir():
-        assert Path(name).read_text() == (COMPLETIONS / name).read_text(), "run ./dev format"
+def test_the_completions_and_the_man_pages_options_are_those_of_the_help():
+    os.makedirs("src/cli/completions")
+    write(MAN_PAGE, (ROOT / MAN_PAGE).read_text().replace("Print the version", "Stale"))
+    subprocess.run([sys.executable, ROOT / "src/cli/generate.py", OPTIMISED, "."], check=True)
+    made = [path for path in Path().rglob("*") if path.is_file()]
+    assert len(made) == 4
+    for path in made:
+        assert path.read_text() == (ROOT / path).read_text(), "run ./dev format"
+
+
+def test_the_man_page_and_the_docs_have_each_parameter_of_live():
+    params = run("show", "live").out.split("\nparams:\n")[1].split("\nsteps:")[0]
+    names = set(re.findall(r"(?m)^  (\w+):", params))
+    assert set(re.findall(r"(?m)^\.B (\w+)", man_sections()["THE LIVE RECIPE"])) == names
+    table = (ROOT / "docs/capture.md").read_text().split("| Parameter |")[1].split("\n\n")[0]
+    assert names <= set(re.findall(r"`(\w+)`", table))
 
 
 def bash(line):
@@ -169,7 +185,7 @@ def test_the_help_lists_exit_3_where_an_option_leads_to_it(command):
 
 
 def test_the_man_page_has_each_short_option():
-    page = (ROOT / "docs/man/patch-executor.1").read_text()
+    page = (ROOT / MAN_PAGE).read_text()
     helps = "".join(run(*command.split(), "--help").out for command in COMMANDS)
     assert set(re.findall(r"\\fB\\(-\w)\\fR", page)) == set(re.findall(r"(?m)^  (-\w), ", helps))
 
@@ -187,7 +203,7 @@ def variables_in(*patterns):
 def test_the_man_page_and_the_docs_have_each_environment_variable():
     read = variables_in("src/**/*.[ch]", "runtime/**/*.py")
     assert "PATCH_EXECUTOR_CONTROL" in read
-    assert variables_in("docs/man/patch-executor.1") == variables_in("docs/*.md") == read
+    assert variables_in(MAN_PAGE) == variables_in("docs/*.md") == read
 
 
 def test_the_architecture_has_each_folder_and_names_only_files_that_exist():

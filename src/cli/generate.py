@@ -1,4 +1,4 @@
-"""Rewrite the completions from the program's --help: generate.py PROGRAM FOLDER"""
+"""Rewrite the completions and the man page's options from --help: generate.py PROGRAM CHECKOUT"""
 
 import re
 import shlex
@@ -11,6 +11,7 @@ HEADER = "# Made by generate.py; ./dev format runs it.\n"
 
 
 class Option(NamedTuple):
+    letter: str
     name: str
     value: str
     help: str
@@ -30,7 +31,8 @@ class Interface:
 
     def options(self, command: str) -> list[Option]:
         text = self.ask(*command.split(), "--help").split("Options:\n")[1].split("\n\n")[0]
-        return [Option(*row) for row in re.findall(r"(?m)^  (?:-\w, )?--(\S+) (\S*)\s+(.*)", text)]
+        rows = re.findall(r"(?m)^  (?:-(\w), )?--(\S+) (\S*)\s+(.*)", text)
+        return [Option(*row) for row in rows]
 
     def words(self, option: Option) -> str:
         """What to offer for its value, beside any files."""
@@ -133,11 +135,41 @@ end
     return text
 
 
-def main(program: str, folder: str) -> None:
+def man_item(option: Option) -> str:
+    names = [f"-{option.letter}"] * bool(option.letter) + [f"--{option.name}"]
+    term = ", ".join(f"\\fB{name}\\fR" for name in names)
+    if option.value:
+        term += f" {option.value}" if option.value.islower() else f" \\fI{option.value}\\fR"
+    # A plain hyphen may be printed as one that no shell accepts.
+    meaning = re.sub(r"(?<!\w)-[\w-]*", lambda flag: flag[0].replace("-", "\\-"), option.help)
+    return ".TP\n" + term.replace("-", "\\-") + f"\n{meaning}.\n"
+
+
+def man_page(interface: Interface, page: str) -> str:
+    """Replaces the list that ends OPTIONS and each command's section, and keeps the prose."""
+    options = {command: interface.options(command) for command in interface.commands}
+    common = [o for o in options["apply"] if all(o in own for own in options.values())]
+    lists = {command: [o for o in own if o not in common] for command, own in options.items()}
+    lists["apply"] = [o for o in lists["apply"] if o not in lists["revert"]]
+    lists["OPTIONS"] = common
+    text = ""
+    for section in re.split(r"(?m)^(?=\.S[SH] )", page):
+        listed = lists.pop(section.split("\n")[0][len(".SS ") :], None)
+        if listed is not None:
+            section = section.split(".TP\n")[0] + "".join(map(man_item, listed))
+        text += section
+    if lists:
+        sys.exit(f"the man page needs a section for: {', '.join(lists)}")
+    return text
+
+
+def main(program: str, checkout: str) -> None:
     interface = Interface(program)
     files = {"patch-executor.bash": bash, "_patch-executor": zsh, "patch-executor.fish": fish}
     for name, script in files.items():
-        Path(folder, name).write_text(script(interface))
+        Path(checkout, "src/cli/completions", name).write_text(script(interface))
+    page = Path(checkout, "docs/man/patch-executor.1")
+    page.write_text(man_page(interface, page.read_text()))
 
 
 if __name__ == "__main__":
