@@ -1,6 +1,7 @@
 """Real images and containers, from buildah, with no engine and no registry."""
 
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -25,6 +26,20 @@ class BuildahError(Exception):
     pass
 
 
+def copy_python(root):
+    """Copies this machine's Python into an image, which is quicker than to fetch it again."""
+    python = Path("/usr/bin/python3").resolve()
+    library = Path("/usr/lib", python.name)
+    linked = subprocess.check_output(["ldd", python, *library.glob("lib-dynload/*.so")], text=True)
+    unused = shutil.ignore_patterns("config-3*", "test", "sitecustomize.py")
+    for folder in (library, Path("/usr/share/python-wheels")):
+        shutil.copytree(folder, root / folder.relative_to("/"), ignore=unused)
+    for file in {"/usr/bin/python3", *re.findall(r"=> (/\S+)", linked)}:
+        copy = root / file.lstrip("/")
+        if not copy.exists():
+            shutil.copy(file, copy)
+
+
 class Store:
     """Images and containers, all inside one folder. `system` is an image with just a shell."""
 
@@ -34,6 +49,8 @@ class Store:
         self.context = folder / "context"
         self.context.mkdir()
         shutil.copy(PROGRAM, self.context)
+        (wheel,) = Path(os.environ["WHEEL_FOLDER"]).glob("*.whl")
+        shutil.copy(wheel, self.context)
         shutil.copy(os.environ["BASE_TARBALL"], self.context / "base.tar")
         self.system = self.build("system", write(folder / "Dockerfile", SYSTEM))
 
@@ -68,5 +85,14 @@ class Store:
     def serving_image(self, tag, packages):
         container = self.container(self.system)
         self.install(container, packages)
+        self("commit", "--rm", container, tag)
+        return f"localhost/{tag}"
+
+    def with_pip(self, tag, image):
+        """Adds a virtual environment that is first on PATH."""
+        container = self.container(image)
+        copy_python(self.files(container))
+        self("run", "--isolation", "chroot", container, "python3", "-m", "venv", "/opt/venv")
+        self("config", "--env", "PATH=/opt/venv/bin:/usr/local/bin:/usr/bin:/bin", container)
         self("commit", "--rm", container, tag)
         return f"localhost/{tag}"

@@ -41,9 +41,18 @@ def test_the_default_edits_in_an_image(store, base):
     assert changed_files(store, image) == {EXECUTOR: patched(PACKAGES[EXECUTOR])}
 
 
-def test_the_lines_of_the_readme(store, base):
-    lines = (ROOT / "README.md").read_text().split("```dockerfile\n")[1].split("```")[0]
-    image = store.build("readme", write("Dockerfile", f"FROM {base}\n{lines}"))
+def blocks_of_the_manual():
+    pages = "".join((ROOT / page).read_text() for page in ("README.md", "docs/images.md"))
+    blocks = sorted(set(re.findall(r"```dockerfile\n(.*?)```", pages, re.S)))
+    assert {"pip install" in lines for lines in blocks} == {False, True}
+    return blocks
+
+
+@pytest.mark.parametrize("lines", blocks_of_the_manual(), ids=lambda lines: lines.split()[1])
+def test_the_lines_of_the_manual(store, base, lines):
+    if "pip install" in lines:
+        base = store.with_pip("pip", base)
+    image = store.build("manual", write("Dockerfile", f"FROM {base}\n{lines}"))
     changed = changed_files(store, image)
     assert list(changed) == [WORKER] and is_live(WORKER, changed[WORKER])
     command = [*store.run_command(), store.container(image), "patch-executor", "capture", "--list"]

@@ -167,6 +167,7 @@ def test_the_manual_has_commands_only_where_a_test_runs_them():
     assert {name for name, text in pages.items() if commands.search(text)} == {
         "README.md",  # Below, in test_images.py and in test_transformers_serve.py.
         "guide.md",
+        "images.md",  # In test_images.py.
         "recipe-format.md",
     }
 
