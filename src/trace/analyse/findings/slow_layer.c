@@ -162,13 +162,23 @@ static int64_t excess_of(const Layers *layers, const Instance *instance) {
     return is_agreed ? median_of(instance->times) - median_of(instance->usual_times) : 0;
 }
 
+/** The nearest instance around this one that is slow too, or NULL. Noise may hide one between. */
+static const Instance *slow_around(const Layers *layers, const Instance *instance) {
+    while (instance->parent != NOT_FOUND) {
+        instance = &layers->instances.items[instance->parent];
+        if (excess_of(layers, instance)) {
+            return instance;
+        }
+    }
+    return NULL;
+}
+
 /** A slow layer is named by the innermost module that has most of its excess. */
 static void choose_named(Layers *layers, Instance *outer) {
     Instance *named = outer;
     int64_t least_ns = excess_of(layers, outer) / 100 * INNER_MODULE_PERCENT;
     VEC_EACH (instance, layers->instances) {
-        if (instance->parent == (size_t)(named - layers->instances.items) &&
-            excess_of(layers, instance) > least_ns) {
+        if (excess_of(layers, instance) > least_ns && slow_around(layers, instance) == named) {
             named = instance;
         }
     }
@@ -226,9 +236,8 @@ void find_slow_layer(Search *search) {
     measure(&layers);
     int64_t busy_ns = verdict_busy_ns(search->verdict) / search->verdict->steps;
     VEC_EACH (instance, layers.instances) {
-        bool is_outermost = instance->parent == NOT_FOUND ||
-                            !excess_of(&layers, &layers.instances.items[instance->parent]);
-        if (is_outermost && excess_of(&layers, instance) > busy_ns / 100 * LAYER_EXCESS_PERCENT) {
+        if (excess_of(&layers, instance) > busy_ns / 100 * LAYER_EXCESS_PERCENT &&
+            !slow_around(&layers, instance)) {
             choose_named(&layers, instance);
         }
     }
