@@ -12,7 +12,9 @@ static const Name *name_of_line(Namer *namer, StackId frame) {
     const char *text =
         format(&scratch, "%.*s:%u:%s%s", STR_ARG(frame_path_end(trace_frame(trace, frame), 0)),
                line.number, line.source ? " " : "", trace_name(trace, line.source).data);
-    return name_of_text(namer, str(text));
+    Name *name = name_of_text(namer, str(text));
+    name->is_library = name_of_level(namer, frame)->is_library;
+    return name;
 }
 
 /** Without a name, it is `outer` itself. */

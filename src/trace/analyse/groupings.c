@@ -26,10 +26,10 @@ static Name *new_name(Namer *namer, const Frame *frame, NameKind kind) {
     return name;
 }
 
-const Name *name_of_text(Namer *namer, Str text) {
+Name *name_of_text(Namer *namer, Str text) {
     size_t number = map_add_copy(&namer->keys, text);
     if (number == namer->names.count) {
-        const Name *name = new_name(namer, &(Frame){.name = text}, NAME_OTHER);
+        Name *name = new_name(namer, &(Frame){.name = text}, NAME_OTHER);
         VEC_PUSH(namer->keys.arena, namer->names, name);
     }
     return namer->names.items[number];

@@ -71,7 +71,7 @@ typedef struct {
     Arena *arena; ///< The report's.
     const Trace *trace;
     Map keys; ///< Its arena is freed when the report is complete.
-    VEC(const Name *) names;
+    VEC(Name *) names;
     const Name **of_level, **of_array, **of_event; ///< By NameId, as far as they were needed.
     const FoldedLevel **of_stack;                  ///< By StackId, likewise.
 } Namer;
@@ -151,7 +151,7 @@ const Name *name_of_event(Namer *namer, NameId id);
 const Name *name_of_level(Namer *namer, StackId stack);
 
 /** Any other text. */
-const Name *name_of_text(Namer *namer, Str text);
+Name *name_of_text(Namer *namer, Str text);
 
 /**
  * The same text for all levels of one instance of a layer. The profiler and our helper number
