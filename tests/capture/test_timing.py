@@ -35,7 +35,7 @@ class Watched:
             awaits_peers=False,
         )
         request = SimpleNamespace(starts={}, timing=asked)
-        self.listener.follow(capture, SimpleNamespace(id="a"), request)
+        self.listener.follow_capture(capture, SimpleNamespace(id="a"), request)
         return given[0]
 
 
