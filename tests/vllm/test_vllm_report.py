@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from safetensors.torch import load_file
 from support import report
 from vllm_server import COMPILED, TWO_WORKERS, only_on
 from vllm_traffic import LONG, VARIED
@@ -106,6 +105,8 @@ def test_a_slow_compiled_layer_is_named(server):
 
 
 def test_the_bytes_that_a_step_reads_are_those_of_the_checkpoint_and_the_cache(server):
+    from safetensors.torch import load_file  # Only the Python that runs vLLM has it.
+
     weights = load_file(server.installation.model / "model.safetensors")
     workers = server.setup.workers
     read = sum(it.nbytes for name, it in weights.items() if "embed_tokens" not in name)
