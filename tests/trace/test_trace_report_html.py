@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from browser import H200, KNOWN, PHONE, Page
 from kineto import Recording
-from serving_traces import GEMM, named, serving
+from serving_traces import ALL_REDUCE, GEMM, named, serving
 from support import ROOT, report, run
 from test_trace_annotations import trace_with_lines
 from test_trace_ranks import job
@@ -23,7 +23,7 @@ def test_the_verdict_and_the_findings_come_first(chromium):
     page = Page(chromium, HOST_BOUND)
     (verdict,) = page.texts(".verdict")
     assert verdict.endswith("Host-bound.") and verdict in run("trace", "report", HOST_BOUND).out
-    findings = report("trace", "report", HOST_BOUND)["traces"][0]["findings"]
+    findings = report("trace", "report", HOST_BOUND)["findings"]
     shown = zip(page.texts("#findings h3"), page.texts("#findings .words p"))
     assert [". ".join(texts) for texts in shown] == [finding["message"] for finding in findings]
     assert page.texts("#findings code")[0] == "update_statistics (engine.py:113)"
@@ -319,6 +319,36 @@ def test_a_finding_opens_its_stack_and_its_place_in_a_step(chromium, kind):
     page.all("#findings h3 button")[number].send_keys("\n")
     assert not page.all(".own-stack")
     page.check_was_quiet()
+
+
+def test_it_opens_with_the_screens_findings_also_those_of_another_rank(chromium):
+    for rank in 0, 1:
+        recording = Recording(rank=rank)
+        for number in range(12):
+            start, late = recording.now, 20_000_000 * (number % 4 == 1)
+            with recording.range(f"step {number} decode"):
+                if rank and late:
+                    with recording.frames("log.py(9): save_stats"):
+                        recording.now += late
+                recording.launch((GEMM, 5_000_000), (ALL_REDUCE, 900_000 + late * (not rank)))
+                recording.now = start + 6_000_000 + late
+        recording.write(Path(f"ranks/{rank}.json"))
+    page, screen = Page(chromium, "ranks"), " ".join(run("trace", "report", "ranks").out.split())
+    assert page.texts("h1") == ["0.json (rank 0)"]
+    summaries = page.texts("#findings h3")
+    assert len(summaries) == len(report("trace", "report", "ranks")["findings"])
+    (stall,) = [it for it in summaries if it.startswith("In rank 1: The host stalls")]
+    assert stall[:40] in screen
+    page.all("#findings h3 button")[summaries.index(stall)].click()
+    assert page.texts(".own-stack .marked") == ["log.py(9): save_stats"]
+
+
+def test_a_rank_that_waits_shows_the_stragglers_step(chromium):
+    page = Page(chromium, H200 / "straggler")
+    page.press(".top", "rank 0")
+    (button,) = [it for it in page.all("#findings h3 button") if "update_statistics" in it.text]
+    button.click()
+    assert page.all(".occurrence path.marked") and page.all(".own-stack .marked")
 
 
 def namesakes():

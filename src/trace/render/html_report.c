@@ -82,33 +82,62 @@ static const char *share_in_words(Arena *arena, const Report *report, const Find
     return needs_stage ? format(arena, "%s of %s", share, stage_name(finding->stage)) : share;
 }
 
-/** `report` has it, and is a view of the trace with this index. */
-static void add_finding(Html *html, const Report *report, size_t trace, const Finding *finding) {
+/** `report` has it, and is a view of `trace`. `origin` opens its summary. */
+static void add_finding(Html *html, const Reports *reports, const Report *trace,
+                        const Report *report, const Finding *finding, const char *origin) {
     Json *json = html->json;
-    // One that compares ranks is in nearly every step, where the page finds its code.
-    const Report *of_stage = report_of_stage(report, finding->stage);
-    Occurrence typical = {.step = (of_stage ? of_stage : report)->typical_step};
+    // One that compares ranks is in nearly every step of the late rank, where the page finds its
+    // code.
+    if (finding->kind == FINDING_straggler && reports->straggler != NOT_FOUND) {
+        trace = &reports->traces.items[reports->straggler];
+    }
+    const Report *of_stage = report_of_stage(trace, finding->stage);
+    Occurrence typical = {.step = (of_stage ? of_stage : trace)->typical_step};
     const Occurrence *occurrence = finding->occurrence ? finding->occurrence : &typical;
     json_object(json, NULL);
-    add_number(html, "trace", (int64_t)trace);
+    add_number(html, "trace", trace - reports->traces.items);
     json_string(json, "kind", finding_kind_name(finding->kind));
     json_string(json, "amount",
                 report->is_watch ? format(html->arena, "%.0f%%", finding->share * 100)
                                  : time_text(html->arena, finding->ns));
     json_string(json, "share", share_in_words(html->arena, report, finding));
-    json_string(json, "summary", finding->summary);
+    json_string(json, "summary", format(html->arena, "%s%s", origin, finding->summary));
     json_string(json, "details", finding_details(html->arena, finding));
     json_string(json, "code", finding->code ? finding->code->full : NULL);
     json_string(json, "place",
                 finding->code ? line_in_words(html->arena, finding->code, finding->line) : NULL);
     html_add_stack(html, "stack", occurrence->stack);
-    add_timeline_index(html, "timeline", report, occurrence->step);
+    add_timeline_index(html, "timeline", trace, occurrence->step);
     json_array(json, "work_starts");
     VEC_EACH (start, occurrence->work_starts) {
         add_number(html, NULL, *start);
     }
     json_end(json);
     json_end(json);
+}
+
+/** The screen's findings, which are of all traces and stages. */
+static void add_top_findings(Html *html, const Reports *reports, const Report *shown) {
+    bool has_none = shown->verdict.steps && !reports->findings.count;
+    json_string(html->json, "no_finding", has_none ? no_finding_in_words(shown) : NULL);
+    json_array(html->json, "findings");
+    VEC_EACH (top, reports->findings) {
+        const Report *of_stage = report_of_stage(top->report, top->finding->stage);
+        add_finding(html, reports, top->report, of_stage ? of_stage : top->report, top->finding,
+                    reports->is_watch ? "" : origin_in_words(html->arena, top, shown));
+    }
+    json_end(html->json);
+}
+
+static void add_own_findings(Html *html, const Reports *reports, const Report *trace,
+                             const Report *view) {
+    bool has_none = view->verdict.steps && !view->findings.count;
+    json_string(html->json, "no_finding", has_none ? no_finding_in_words(view) : NULL);
+    json_array(html->json, "findings");
+    VEC_EACH (finding, view->findings) {
+        add_finding(html, reports, trace, view, finding, "");
+    }
+    json_end(html->json);
 }
 
 /** These go with the rows of the public JSON, one for one. */
@@ -131,8 +160,12 @@ static void add_row_details(Html *html, const Report *report) {
     json_end(html->json);
 }
 
-/** The report is a copy, which loses what the page has elsewhere, or does not show. */
-static void add_view(Html *html, const char *key, Report report, size_t trace, bool has_sequence) {
+/**
+ * The report is a copy, which loses what the page has elsewhere, or does not show. A trace opens on
+ * its main view.
+ */
+static void add_view(Html *html, const char *key, const Reports *reports, const Report *trace,
+                     Report report, bool is_main) {
     Arena *arena = html->arena;
     Json *json = html->json;
     const Verdict *verdict = &report.verdict;
@@ -142,16 +175,15 @@ static void add_view(Html *html, const char *key, Report report, size_t trace, b
                 verdict->steps ? verdict_in_words(arena, &report, verdict)
                                : totals_in_words(arena, &report));
     json_string(json, "floor", floor_in_words(arena, &report, verdict));
-    bool has_none = verdict->steps && !report.findings.count;
-    json_string(json, "no_finding", has_none ? no_finding_in_words(&report) : NULL);
-    json_array(json, "findings");
-    VEC_EACH (finding, report.findings) {
-        add_finding(html, &report, trace, finding);
+    if (is_main && trace == first_to_show(reports)) {
+        add_top_findings(html, reports, trace);
+    } else {
+        add_own_findings(html, reports, trace, &report);
     }
-    json_end(json);
     add_timeline_index(html, "timeline", &report, report.typical_step);
     report.steps.count = report.rows[BY_SITE].count = 0;
-    report.rows[BY_SEQUENCE].count *= has_sequence;
+    // The sequence can be most of the file, and the whole trace has that of its main stage.
+    report.rows[BY_SEQUENCE].count *= is_main || report.stage != ALL_STAGES;
     json_object(json, "report");
     report_json(json, &report);
     json_end(json);
@@ -163,7 +195,7 @@ static void add_view(Html *html, const char *key, Report report, size_t trace, b
     json_end(json);
 }
 
-static void add_trace(Html *html, const Report *report, size_t index, int64_t run_start) {
+static void add_trace(Html *html, const Reports *reports, const Report *report, int64_t run_start) {
     Json *json = html->json;
     json_object(json, NULL);
     json_string(json, "title", report_title(html->arena, report));
@@ -171,13 +203,13 @@ static void add_trace(Html *html, const Report *report, size_t index, int64_t ru
     bool has_main_stage = false;
     for (Stage stage = 0; stage < STAGE_COUNT; stage++) {
         if (report->of_stage[stage] && report_has_stage(report, stage)) {
-            add_view(html, NULL, *report->of_stage[stage], index, true);
-            has_main_stage |= stage == report->verdict.stage;
+            bool is_main = stage == report->verdict.stage;
+            add_view(html, NULL, reports, report, *report->of_stage[stage], is_main);
+            has_main_stage |= is_main;
         }
     }
     json_end(json);
-    // The sequence can be most of the file, and the main stage has the same one.
-    add_view(html, "whole", *report, index, !has_main_stage);
+    add_view(html, "whole", reports, report, *report, !has_main_stage);
     add_steps(html, report);
     add_timelines(html, report);
     if (report->is_watch) {
@@ -197,13 +229,7 @@ static void add_watch(Html *html, const Reports *reports, const Report *shown) {
     Json *json = html->json;
     json_object(json, "watch");
     json_string(json, "headline", watch_in_words(html->arena, reports, shown));
-    bool has_none = shown->steps.count && !reports->findings.count;
-    json_string(json, "no_finding", has_none ? no_finding_in_words(shown) : NULL);
-    json_array(json, "findings");
-    VEC_EACH (top, reports->findings) {
-        add_finding(html, top->report, (size_t)(top->report - reports->traces.items), top->finding);
-    }
-    json_end(json);
+    add_top_findings(html, reports, shown);
     json_end(json);
 }
 
@@ -225,7 +251,7 @@ Str reports_as_html(Arena *arena, const Reports *reports, size_t top) {
     }
     json_array(html.json, "traces");
     VEC_EACH (report, reports->traces) {
-        add_trace(&html, report, (size_t)(report - reports->traces.items), run_start);
+        add_trace(&html, reports, report, run_start);
     }
     json_end(html.json);
     Page plain = screen_make(&scratch, reports, (ScreenOptions){BY_SITE, .with_warnings = true});

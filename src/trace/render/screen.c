@@ -48,20 +48,6 @@ static void add_verdicts(Page *page, const Report *report) {
     }
 }
 
-/** Says where a finding is from, unless that is the trace and the stage of the headline. */
-static const char *origin_in_words(Arena *arena, const TopFinding *top, const Report *shown) {
-    Strings parts = {0};
-    Stage stage = top->finding->stage;
-    // A straggler's summary names its rank.
-    if (top->report != shown && top->finding->kind != FINDING_straggler) {
-        VEC_PUSH(arena, parts, report_title(arena, top->report));
-    }
-    if (stage != shown->verdict.stage && stage < STAGE_COUNT) {
-        VEC_PUSH(arena, parts, stage == STAGE_UNKNOWN ? "unknown stage" : stage_name(stage));
-    }
-    return parts.count ? format(arena, "In %s: ", strings_join(arena, parts, ", ")) : "";
-}
-
 static void add_findings(Page *page, const Reports *reports, const Report *shown, size_t top) {
     Arena *arena = page->arena;
     if (!reports->findings.count) {

@@ -155,6 +155,19 @@ const char *totals_in_words(Arena *arena, const Report *report) {
                   share_text(arena, report->idle_ns, report->busy_ns + report->idle_ns), steps);
 }
 
+const char *origin_in_words(Arena *arena, const TopFinding *top, const Report *shown) {
+    Strings parts = {0};
+    Stage stage = top->finding->stage;
+    // A straggler's summary names its rank.
+    if (top->report != shown && top->finding->kind != FINDING_straggler) {
+        VEC_PUSH(arena, parts, report_title(arena, top->report));
+    }
+    if (stage != shown->verdict.stage && stage < STAGE_COUNT) {
+        VEC_PUSH(arena, parts, stage == STAGE_UNKNOWN ? "unknown stage" : stage_name(stage));
+    }
+    return parts.count ? format(arena, "In %s: ", strings_join(arena, parts, ", ")) : "";
+}
+
 const char *no_finding_in_words(const Report *report) {
     if (report->is_watch) {
         return "No finding: no one function, pause or wait takes much of the time.";

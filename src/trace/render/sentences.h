@@ -15,6 +15,9 @@ const char *floor_in_words(Arena *arena, const Report *report, const Verdict *ve
 /** The work and the idle time of the whole report. */
 const char *totals_in_words(Arena *arena, const Report *report);
 
+/** Says where a finding is from, unless that is the trace and the stage of the headline. */
+const char *origin_in_words(Arena *arena, const TopFinding *top, const Report *shown);
+
 /** What stands in place of the findings of a report that has none. */
 const char *no_finding_in_words(const Report *report);
 
