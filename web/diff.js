@@ -5,8 +5,6 @@
 /* exported drawDiff */
 "use strict";
 
-const ROWS_IN_A_DIFF = 200;
-
 /** By the word after `--by`: a table's title, the side that it is about, and what it shows. */
 const DIFF_TABLES = {
   "code-in-layer": ["Code in each layer", "work", "The work that each function launches, apart " +
@@ -38,9 +36,10 @@ function drawTotals(parent, totals) {
 
 function openChange(parent, row) {
   drawFacts(parent, [["Name", row.name]]);
+  const where = pageData.has_several_traces ? ", in the trace where it takes longest" : "";
   for (const [title, stacks] of [["After", row.after], ["Before", row.before]]) {
     if (stacks[0]) {
-      parent.append("h4").text(title);
+      parent.append("h4").text(title + where);
       drawRowStacks(parent, stacks, row.name);
     }
   }
@@ -67,7 +66,7 @@ function drawChanges(parent, side, { by, rows: packed }) {
     { ...textColumn("Category", (row) => row.category), tone: "brief" },
     timeColumn("Before", "before_ns"), timeColumn("After", "after_ns"),
     numberColumn("Count", (row) => row.after_count, (_, row) => counts(row).join(" \u2192 ")),
-  ], { id: by, top: ROWS_IN_A_DIFF, filterKey: `${side}.filter`, open: openChange });
+  ], { id: by, top: pageData.top, filterKey: `${side}.filter`, open: openChange });
 }
 
 function drawDiffStage(parent, stage) {

@@ -1,5 +1,6 @@
 """The page of a diff, in Chromium."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -77,4 +78,26 @@ def test_the_table_that_was_asked_for_comes_first(chromium):
 def test_a_limit_that_is_exceeded_is_said_as_on_the_terminal():
     done = run("trace", "diff", EAGER, SLOW_LAYER, "--fail-above=5", "--format=html", code=3)
     sentence = "decode: the busy time of a step grew by"
-    assert sentence in done.err and sentence in done.out
+    without_scripts = done.out.partition('<main id="plain">')[2].partition("</main>")[0]
+    assert sentence in done.err and sentence in without_scripts
+
+
+def test_top_limits_the_rows(chromium):
+    page = Page(chromium, EAGER, SLOW_LAYER, "--top=3", command="diff")
+    assert len(page.column("#work", "Name")) == 3
+
+
+def test_a_function_that_waits_in_two_calls_opens_the_stacks_of_both(chromium):
+    after = H200 / "eager-sync.json.gz"
+    page = Page(chromium, EAGER, after, "--by=wait", "--stage=decode", command="diff")
+    waits = report("trace", "report", after, "--stage=decode")["traces"][0]["waits"]
+    times = [it["ns"] for it in waits if it["name"].endswith("(135): step")]
+    page.all("#host tbody tr")[page.column("#host", "Name").index("engine.py:135 step")].click()
+    shares = [re.search(r"with (\d+)%", it)[1] for it in page.texts(".details summary")]
+    assert len(times) == 2 and shares[:2] == [f"{100 * ns / sum(times):.0f}" for ns in times]
+
+
+def test_the_stacks_of_several_ranks_say_that_they_are_of_one(chromium):
+    page = Page(chromium, H200 / "straggler", H200 / "straggler", command="diff")
+    page.all("#work tbody tr")[0].click()
+    assert page.texts(".details h4")[0] == "After, in the trace where it takes longest"

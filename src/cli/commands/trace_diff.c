@@ -142,7 +142,7 @@ static Str draw(const Invocation *invocation, const TraceDiff *diff, size_t top,
     Arena *arena = invocation->arena;
     Format chosen = option_format(invocation);
     if (chosen == FORMAT_HTML) {
-        return diff_as_html(arena, diff, excesses.sentences);
+        return diff_as_html(arena, diff, top, excesses.sentences);
     }
     if (chosen == FORMAT_JSON) {
         Json *json = json_open_report(arena);
@@ -169,7 +169,7 @@ static Exit make_diff(const Invocation *invocation, Error *error) {
         .progress = show_reading_progress,
     };
     Limits limits;
-    size_t top = DEFAULT_TOP;
+    size_t top = option_format(invocation) == FORMAT_HTML ? ROWS_IN_HTML : DEFAULT_TOP;
     if (!read_limit(invocation, OPTION_FAIL_ABOVE, &limits.device, error) ||
         !read_limit(invocation, OPTION_FAIL_WALL_ABOVE, &limits.wall, error) ||
         !option_top(invocation, &top, error)) {

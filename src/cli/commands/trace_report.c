@@ -8,8 +8,6 @@
 
 #include <unistd.h>
 
-enum { ROWS_IN_HTML = 200 };
-
 static const Option OPTIONS[] = {
     {.id = OPTION_BY,
      .value = "kernel|frame|op|layer|category|range|idle|host|wait|sequence|step|rank",

@@ -45,13 +45,14 @@ static const By PAGE_GROUPINGS[] = {BY_CODE_IN_LAYER, BY_HOST, BY_KERNEL, BY_FRA
 typedef struct {
     const char *before, *after; ///< As the user named them.
     By by;
-    bool is_watch;         ///< Then only the steps' times and the host's functions are known.
-    bool has_device;       ///< If not, the times are the operators' own CPU time.
-    VEC(StageDiff) stages; ///< Those that both captures have; at least one.
-    size_t main_stage;     ///< The index of the one that changed most.
-    const char *summary;   ///< A sentence on what changed most; NULL unless it was asked for.
-    Strings warnings;      ///< The traces' own, and what was left out.
-    Strings paths;         ///< Of the files that were read.
+    bool is_watch;           ///< Then only the steps' times and the host's functions are known.
+    bool has_device;         ///< If not, the times are the operators' own CPU time.
+    bool has_several_traces; ///< On either side.
+    VEC(StageDiff) stages;   ///< Those that both captures have; at least one.
+    size_t main_stage;       ///< The index of the one that changed most.
+    const char *summary;     ///< A sentence on what changed most; NULL unless it was asked for.
+    Strings warnings;        ///< The traces' own, and what was left out.
+    Strings paths;           ///< Of the files that were read.
 } TraceDiff;
 
 /** A function that was entered before the first step has time, but no count. */

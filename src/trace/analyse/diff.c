@@ -5,6 +5,7 @@
 
 #include "base/dict.h"
 #include "trace/analyse/diff_parts.h"
+#include "trace/analyse/folding.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -67,6 +68,23 @@ static const char *layer_of(Arena *arena, const Row *row) {
     return format(arena, "%s %s", module ? module->full : "", outer ? outer->full : "");
 }
 
+static Str key_of_change(Arena *arena, const Row *row) {
+    return str(format(arena, "%s %s", row->key.name->full, layer_of(arena, row)));
+}
+
+/** A report has a row for each runtime call of a function, and a diff has one for the function. */
+static Rows join_namesakes(Arena *arena, Rows rows) {
+    DICT(Row) joined = {.keys.arena = arena};
+    VEC_EACH (row, rows) {
+        size_t count = joined.count;
+        Row *sum = DICT_AT(joined, key_of_change(arena, row), *row);
+        if (joined.count == count) {
+            add_row_with_stacks(arena, sum, row);
+        }
+    }
+    return (Rows){joined.items, joined.count, joined.capacity};
+}
+
 typedef DICT(Change) ChangesByName;
 
 static void add_rows(ChangesByName *changes, const Capture *capture, Side side, Stage stage,
@@ -75,10 +93,10 @@ static void add_rows(ChangesByName *changes, const Capture *capture, Side side, 
     VEC_EACH (whole, capture->reports.traces) {
         const Report *report = compared_report(whole, stage);
         int64_t steps = steps_in_trace(whole, stage);
-        Rows rows = report ? rows_by(arena, report, by) : (Rows){0};
+        Rows rows = report ? join_namesakes(arena, rows_by(arena, report, by)) : (Rows){0};
         VEC_EACH (row, rows) {
-            const char *key = format(arena, "%s %s", row->key.name->full, layer_of(arena, row));
-            Change *change = DICT_AT(*changes, str(key), (Change){.name = row->key.name});
+            Change *change =
+                DICT_AT(*changes, key_of_change(arena, row), (Change){.name = row->key.name});
             Amount *amount = amount_of(change, side);
             amount->steps += steps;
             amount->count += row->count;
@@ -212,6 +230,7 @@ static bool check_same_measure(const Capture *captures, Error *error) {
 static void warn_of_traces(Arena *arena, const Capture *capture, TraceDiff *diff) {
     Strings *warnings = &diff->warnings;
     int64_t all_ns = 0, outside_ns = 0;
+    diff->has_several_traces |= capture->reports.traces.count > 1;
     VEC_EACH (path, capture->reports.earlier_paths) {
         VEC_PUSH(arena, diff->paths, *path);
     }

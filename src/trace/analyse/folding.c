@@ -111,3 +111,24 @@ void fold_rows(Namer *namer, Samples samples, By by, Rows rows) {
         }
     }
 }
+
+static int compare_stack_times(const void *left, const void *right) {
+    const FoldedStack *a = left, *b = right;
+    return COMPARE(b->ns, a->ns);
+}
+
+void add_row_with_stacks(Arena *arena, Row *sum, const Row *row) {
+    sum->count += row->count;
+    sum->ns += row->ns;
+    sum->stack_count += row->stack_count;
+    FoldedStacks stacks = {0}; // A copy, since those of `sum` may be a report's own.
+    VEC_EACH (stack, sum->stacks) {
+        VEC_PUSH(arena, stacks, *stack);
+    }
+    VEC_EACH (stack, row->stacks) {
+        VEC_PUSH(arena, stacks, *stack);
+    }
+    VEC_SORT(stacks, compare_stack_times);
+    stacks.count = stacks.count < MOST_STACKS_OF_A_ROW ? stacks.count : MOST_STACKS_OF_A_ROW;
+    sum->stacks = stacks;
+}

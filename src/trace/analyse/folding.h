@@ -12,3 +12,6 @@ FoldedStacks fold_samples(Namer *namer, Samples samples, SampleKind kind);
 
 /** Gives each of the rows that `group_samples` made of these samples its costliest stacks. */
 void fold_rows(Namer *namer, Samples samples, By by, Rows rows);
+
+/** Adds a row of the same trace and table to `sum`, which keeps the costliest stacks of both. */
+void add_row_with_stacks(Arena *arena, Row *sum, const Row *row);

@@ -62,7 +62,7 @@ static void add_stage(Html *html, const TraceDiff *diff, const StageDiff *stage)
     json_end(json);
 }
 
-Str diff_as_html(Arena *arena, const TraceDiff *diff, Strings excesses) {
+Str diff_as_html(Arena *arena, const TraceDiff *diff, size_t top, Strings excesses) {
     AUTO_ARENA scratch = {0};
     Html html = html_open(&scratch);
     json_string(html.json, "before", diff->before);
@@ -70,6 +70,8 @@ Str diff_as_html(Arena *arena, const TraceDiff *diff, Strings excesses) {
     json_string(html.json, "summary", diff->summary);
     json_int(html.json, "first", (int64_t)diff->main_stage, true);
     json_bool(html.json, "has_device", diff->has_device);
+    json_bool(html.json, "has_several_traces", diff->has_several_traces);
+    json_int(html.json, "top", (int64_t)top, true);
     json_strings(html.json, "warnings", diff->warnings);
     json_strings(html.json, "excesses", excesses);
     json_array(html.json, "stages");
@@ -82,6 +84,9 @@ Str diff_as_html(Arena *arena, const TraceDiff *diff, Strings excesses) {
     VEC_EACH (warning, diff->warnings) {
         page_paragraph(&plain, "Warning: %s.", *warning);
     }
-    add_diff(&plain, diff, ROWS_WITHOUT_SCRIPTS);
+    VEC_EACH (excess, excesses) {
+        page_paragraph(&plain, "%s.", *excess);
+    }
+    add_diff(&plain, diff, top < ROWS_WITHOUT_SCRIPTS ? top : ROWS_WITHOUT_SCRIPTS);
     return html_close(arena, &html, &plain);
 }

@@ -27,11 +27,13 @@ void report_json(Json *json, const Report *report);
 /** A line for each stack, as flamegraph.pl reads them. The reports must have their stacks. */
 Str reports_as_folded(Arena *arena, const Reports *reports, By by);
 
+enum { ROWS_IN_HTML = 200 }; ///< In a table, unless the user says otherwise.
+
 /** A document that needs no other file, with `top` rows in a table. It needs the stacks too. */
 Str reports_as_html(Arena *arena, const Reports *reports, size_t top);
 
 /** The same for a diff that has its stacks. `excesses` say which limits it is above. */
-Str diff_as_html(Arena *arena, const TraceDiff *diff, Strings excesses);
+Str diff_as_html(Arena *arena, const TraceDiff *diff, size_t top, Strings excesses);
 
 /** Adds for each stage its totals and the `top` largest changes. */
 void add_diff(Page *page, const TraceDiff *diff, size_t top);
