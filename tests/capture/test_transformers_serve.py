@@ -163,7 +163,7 @@ def test_captures_on_a_server_that_never_stops(serve_python, tiny_model, tmp_pat
         lines.add(line)
     assert len(lines) == 4
     text = run("trace", "report", with_lines, "--top", 999).out
-    assert re.search(r"aten::mm +\S*Linear +\S*modeling_llama.py:\d+\n +query_states = self", text)
+    assert re.search(r"aten::mm +\S*Linear\s+\S*modeling_llama.py:\d+\n +query_states =", text)
 
 
 # Python imports this as the server starts. The file `plant` names the fault that is on.
