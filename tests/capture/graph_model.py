@@ -229,7 +229,10 @@ def compiled_pieces():
     """As vLLM's: each layer's compiled code is a graph, which is captured inside the backend."""
 
     def backend(graph, inputs):
-        piece = torch._inductor.standalone_compile(graph, inputs, dynamic_shapes="from_graph")
+        if hasattr(torch._inductor, "standalone_compile"):
+            piece = torch._inductor.standalone_compile(graph, inputs, dynamic_shapes="from_graph")
+        else:  # Before PyTorch 2.8.
+            piece = torch._inductor.compile(graph, inputs)
 
         def run(*arguments):
             outputs = piece(*arguments)
