@@ -20,6 +20,7 @@ from typing import Any, Callable, NamedTuple, Optional
 
 from . import clock, garbage, procfs
 from .cgroup import tightest_quota
+from .request import Request
 from .sampler import Sample, Sampler
 from .stacks import FrameNames
 from .steps import CUT_SHORT, ENDED, Step, StepLog
@@ -103,17 +104,20 @@ class StepRanges:
 class Slices:
     """Only the watch's own thread may call these methods, except `restore`."""
 
-    def __init__(self, path: str, log: StepLog, seconds: float, role: Callable[[], str]) -> None:
+    def __init__(self, path: str, log: StepLog, request: Request, role: Callable[[], str]) -> None:
         self.log, self.role = log, role
         self.timeline = Timeline(path)
-        self.start = self.end = self.timeline.base
+        self.start = self.end = self.slice_ends_at = self.timeline.base
         self.steps = StepRanges(log, self.timeline)
         self.interval, self.collections = SwitchInterval(), garbage.CollectionLog()
-        self.sampler, self.names, self.chance = Sampler(), FrameNames(), random.Random()
+        self.sampler, self.names = Sampler(), FrameNames()
+        # Ranks wait for each other, so all processes of a watch are to have the same slices.
+        self.chance = random.Random(request.id)
         self.usage, self.waits = Usage(), CoreWaits(tightest_quota(), self.start)
         procfs.close_files()
         self.main_thread = native_id(threading.main_thread()) or os.getpid()
-        self.count, self.cycle = 0, max(2, math.ceil(seconds / TICK_SECONDS / MOST_TICKS))
+        self.count = 0
+        self.cycle = max(2, math.ceil(request.seconds / TICK_SECONDS / MOST_TICKS))
         self.own_ticks: list[Tick] = []
         self.short_ticks: list[Tick] = []
         self.short_seconds = 0.0
@@ -127,7 +131,9 @@ class Slices:
         procfs.close_files()
 
     def record_next(self, is_over: Callable[[], bool]) -> None:
-        self.count += 1
+        while self.slice_ends_at <= clock.now():  # A long pause may have outlasted several.
+            self.count += 1
+            self.slice_ends_at += self.chance.uniform(*SLICE_SECONDS)
         is_short = self.count % self.cycle == 0
         if is_short:
             self.interval.shorten()
@@ -144,7 +150,7 @@ class Slices:
 
     def take_ticks(self, start: float, is_short: bool, is_over: Callable[[], bool]) -> list[Tick]:
         """A sample is due in the middle of its tick. A late one stands for all that it missed."""
-        ticks, ends_at = [], start + self.chance.uniform(*SLICE_SECONDS)
+        ticks = []
         others = self.busiest_threads() if is_short else {}
         while True:
             due = start + TICK_SECONDS / 2
@@ -152,7 +158,7 @@ class Slices:
             thread, ident = self.stepping_thread()
             read = self.sampler.with_states if is_short else self.sampler.without_states
             samples = read({thread: ident, **others}) if self.has_stacks else {}
-            is_last = now >= ends_at or is_over()
+            is_last = now >= self.slice_ends_at or is_over()
             self.waits.read(thread, now, is_last)
             missed = max(0, (now - due) // TICK_SECONDS)
             self.end = now if is_last else start + (1 + missed) * TICK_SECONDS

@@ -128,7 +128,7 @@ class Watch:
     def record(self) -> Slices:
         os.mkdir(self.folder)
         path = f"{self.folder}/trace.json"
-        slices = self.slices = Slices(path, self.log, self.request.seconds, self.role)
+        slices = self.slices = Slices(path, self.log, self.request, self.role)
         try:
             slices.collections.start()
             while not self.is_over():

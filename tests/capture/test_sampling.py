@@ -261,6 +261,16 @@ def test_a_long_watch_has_fewer_short_slices(monkeypatch):
     assert 1.3 < sum(end - start for start, end, _ in server.ranges(track="sampler")) < 2.4
 
 
+def test_all_processes_of_a_watch_have_the_same_slices(monkeypatch):
+    def short_slices(name):
+        server = FakeServer(monkeypatch, itertools.repeat(STEADY), 5, name)
+        server.run()
+        return [start for start, _, _ in server.ranges(track="sampler")]
+
+    first = short_slices("first")
+    assert len(first) > 5 and short_slices("second") == pytest.approx(first, abs=0.011)
+
+
 def test_time_in_the_queue_is_written_once_it_adds_up(monkeypatch):
     server = FakeServer(monkeypatch, itertools.repeat(STEADY))
     monkeypatch.setattr(procfs, "queued_ns", lambda _: int(server.time * 3e7))
