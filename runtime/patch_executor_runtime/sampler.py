@@ -9,6 +9,7 @@ But the way in which it got the lock tells what went on as it woke:
     3 or more                and again, having asked for the lock    running Python
 """
 
+import sys
 from typing import NamedTuple, Optional
 
 from . import clock, procfs
@@ -83,6 +84,10 @@ class Sampler:
         }
         if self.waits > 1 and PYTHON not in states.values():
             ran_ns = {it: clocks[it] - before[it].cpu_ns if it in before else 1 for it in states}
+            if self.waits > 2 and sys.version_info < (3, 10):
+                # This Python gives up the lock at any instruction. Native code is mostly in a call.
+                others = [it for it in states if "CALL" not in instruction(stacks[it])]
+                ran_ns = {it: ran_ns[it] for it in others if ran_ns[it]} or ran_ns
             if holder := likely_holder(ran_ns, states):
                 states[holder] = PYTHON if self.waits > 2 else NATIVE
         for thread, state in states.items():

@@ -80,6 +80,7 @@ def test_each_thread_gets_its_own_state(running):
     for state, thread in threads.items():
         states = collections.Counter(each[thread.native_id].state for each in samples)
         assert states.most_common(1)[0][0] == state
+        assert state == PYTHON or states[PYTHON] < len(samples) / 3
 
 
 @pytest.mark.parametrize("operator", ["sum(numbers)", "-1 in numbers"])
