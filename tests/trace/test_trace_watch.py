@@ -145,6 +145,16 @@ def test_a_thread_that_holds_the_lock_is_named_and_the_true_step_is_given():
     assert decode["median_wall_ns"] == pytest.approx(24 * MS, rel=0.05)
 
 
+def test_a_thread_that_holds_the_lock_is_named_though_the_steps_mostly_wait_for_other_ranks():
+    def wait_for_lock(process):
+        process.side_stack = code("pack_blocks")
+        collective = (LOOP, "torch/distributed/distributed_c10d.py(2800): all_reduce", BLOCKED)
+        process.spend(72 if process.is_short() else 112, collective)
+
+    worker(wait_for_lock, seconds=20)
+    assert causes() == [("gil", "pack_blocks")]
+
+
 def test_a_thread_that_runs_while_the_steps_wait_for_the_device_is_innocent():
     def wait_for_device(process):
         process.side_stack, process.side_share = code("pack_blocks"), 0.3

@@ -164,10 +164,35 @@ static double share_in_waits(const Profile *profile, const SampleUse *uses) {
     return (double)waits_ns / (double)all_ns;
 }
 
+/**
+ * The time that steps take in the short slices, as a share of that in the others. It is 1 unless
+ * three in four of the former are quicker than the median of the latter.
+ */
+static double step_time_in_short_slices(const Profile *profile) {
+    enum { FEWEST_STEPS = 8 };
+    AUTO_ARENA scratch = {0};
+    Numbers inside = {0}, outside = {0};
+    VEC_EACH (step, profile->steps) {
+        int64_t ns = length_of(step->time);
+        int64_t short_ns = interval_set_overlap(&profile->short_slices, step->time);
+        if (step->is_counted && !short_ns) {
+            VEC_PUSH(&scratch, outside, ns);
+        } else if (step->is_counted && short_ns == ns) {
+            VEC_PUSH(&scratch, inside, ns);
+        }
+    }
+    if (inside.count < FEWEST_STEPS || outside.count < FEWEST_STEPS) {
+        return 1;
+    }
+    numbers_sort(inside);
+    int64_t inside_ns = inside.items[inside.count * 3 / 4], outside_ns = median_of(outside);
+    return inside_ns < outside_ns ? (double)inside_ns / (double)outside_ns : 1;
+}
+
 /*
  * A thread that waits for the lock is neither running nor queued. Nor is one that waits for its
- * device or its input, so what it would wait anyway is taken off. And it cannot have waited for
- * longer than the others ran Python.
+ * device or its input, so what it would wait anyway is taken off: as much for each step as in the
+ * short slices. And it cannot have waited for longer than the others ran Python.
  */
 LockWait samples_find_lock_wait(const Profile *profile, const SampleUse *uses) {
     const Watch *watch = profile->trace->watch;
@@ -196,7 +221,8 @@ LockWait samples_find_lock_wait(const Profile *profile, const SampleUse *uses) {
     IntervalSet lock_is_held = interval_set_of(&scratch, python);
     double anyway = share_blocked_anyway(profile, uses, &lock_is_held);
     double waits = share_in_waits(profile, uses);
-    off_ns -= (int64_t)((anyway > waits ? anyway : waits) * (double)watch->own_interval_ns);
+    double share = (anyway > waits ? anyway : waits) * step_time_in_short_slices(profile);
+    off_ns -= (int64_t)(share * (double)watch->own_interval_ns);
     wait.ns = greater(0, lesser(off_ns, held_ns));
     return wait;
 }
