@@ -53,19 +53,22 @@ class Sampler:
             self.waits = 3
         return now
 
-    def stacks_of(self, idents: list[int]) -> list[Stack]:
+    def stacks_of(self, threads: dict[int, int]) -> dict[int, Stack]:
         """After a long operator, the first chance to take the lock may be in the next function."""
-        return [
-            stack[3:] if self.is_late and stack[3:] and instruction(stack) == "RESUME" else stack
-            for stack in read_stacks(idents)
-        ]
+        stacks = dict(zip(threads, read_stacks(list(threads.values()))))
+        for stack in stacks.values():
+            if self.is_late and stack[3:] and instruction(stack) == "RESUME":
+                del stack[:3]
+        return stacks
 
     def without_states(self, threads: dict[int, int]) -> dict[int, Sample]:
-        stacks = zip(threads, self.stacks_of(list(threads.values())))
+        stacks = self.stacks_of(threads).items()
         return {thread: Sample(stack, UNKNOWN) for thread, stack in stacks if stack}
 
     def with_states(self, threads: dict[int, int]) -> dict[int, Sample]:
         """Samples with states, for short slices only. A thread that stayed blocked is not read."""
+        # A thread that held us off in a long call soon takes the lock back and leaves that call.
+        at_once = self.stacks_of(threads) if self.is_late else {}
         before, self.seen = self.seen, {}
         clocks, runnable = {}, {}
         for thread in threads:
@@ -76,11 +79,11 @@ class Sampler:
                 clocks[thread] = cpu_ns
                 # This comes before the stacks, as it will block on our lock once its operator ends.
                 runnable[thread] = procfs.cpu_ns(thread) != cpu_ns or procfs.is_runnable(thread)
-        stacks = dict(zip(clocks, self.stacks_of([threads[thread] for thread in clocks])))
+        stacks = at_once or self.stacks_of({thread: threads[thread] for thread in clocks})
         states = {
-            thread: PYTHON if is_between_calls(stack) else NATIVE if runnable[thread] else BLOCKED
-            for thread, stack in stacks.items()
-            if stack
+            thread: PYTHON if is_between_calls(stacks[thread]) else NATIVE if can_run else BLOCKED
+            for thread, can_run in runnable.items()
+            if stacks[thread]
         }
         if self.waits > 1 and PYTHON not in states.values():
             ran_ns = {it: clocks[it] - before[it].cpu_ns if it in before else 1 for it in states}

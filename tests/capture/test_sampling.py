@@ -93,6 +93,26 @@ def test_a_long_call_that_keeps_the_lock_is_not_blamed_on_the_next_function(runn
     assert places.most_common(1)[0][0] == ("slow", PYTHON)
 
 
+def test_a_long_call_is_not_blamed_on_later_code_though_sampling_is_slow(running, monkeypatch):
+    def slow_cpu_ns(thread, cpu_ns=procfs.cpu_ns):
+        for _ in range(20_000):  # Long enough for the thread to take the lock back.
+            pass
+        return cpu_ns(thread)
+
+    def long_call():
+        sum(range(1_000_000))
+
+    def step(_):
+        long_call()
+        for _ in range(20_000):
+            pass
+
+    monkeypatch.setattr(procfs, "cpu_ns", slow_cpu_ns)
+    thread = running(step)
+    places = [each[thread.native_id].stack[0].co_name for each in samples_of([thread], 30)]
+    assert places.count("long_call") > len(places) / 2
+
+
 def test_no_frame_is_held_and_the_collector_is_never_seen_off(running):
     class Tensor:
         pass
