@@ -286,6 +286,40 @@ def test_the_sentence_says_where_the_change_is(change, words):
     assert re.search(words, diff()["summary"])
 
 
+def on_a_cpu(path, operator_us, function=None, in_steps=range(20)):
+    """Steps whose one operator takes about this long, and in which a function may take 2 ms."""
+    recording, rng = Recording(), random.Random(path)
+    for number in range(20):
+        with recording.range(f"step {number} decode"), recording.frames("engine.py(1): step"):
+            if function and number in in_steps:
+                with recording.frames(f"engine.py(3): {function}"):
+                    recording.now += 2000 * US
+            with recording.frames("model.py(2): forward"), recording.operator("aten::mm"):
+                recording.now += round(operator_us * rng.uniform(0.95, 1.05)) * US
+    recording.write(Path(path))
+
+
+@pytest.mark.parametrize(
+    "before, after, is_named",
+    [
+        ((10_000, "rank"), (12_000,), True),
+        ((10_000, "rank"), (7000,), True),
+        ((10_000, "rank"), (20_000,), False),
+        ((10_000, "rank"), (10_000, "renamed"), False),
+        ((10_000, "rank", range(0, 20, 3)), (10_000,), False),
+        ((100_000, "rank"), (102_000,), False),
+    ],
+    ids=["hidden", "outweighed", "other way", "renamed", "in some steps", "small"],
+)
+def test_a_function_of_one_side_is_named_though_the_operators_are_noisy(before, after, is_named):
+    on_a_cpu("a", *before)
+    on_a_cpu("b", *after)
+    for sides, side in ("ab", "before"), ("ba", "after"):
+        summary = report("trace", "diff", *sides)["summary"]
+        words = rf"only the steps {side} spend [12]\.\d\d ms in rank \(engine.py:3\)"
+        assert re.search(words, summary) if is_named else "only the steps" not in summary
+
+
 def timed(path, recorded, true=(), median=None):
     """Each step is its microseconds, or those and its number of requests."""
 

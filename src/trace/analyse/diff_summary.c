@@ -202,6 +202,36 @@ static const char *describe_host(const Summarizing *work, int64_t host_ns) {
                   place_in_words(arena, place->row, NULL));
 }
 
+/**
+ * Operators on a CPU are noisy, and may hide or outweigh a fix. But no noise takes a function out
+ * of every step. NULL unless such a function matters, and no other took its place.
+ */
+static const char *describe_one_sided_function(const Summarizing *work, int64_t step_ns) {
+    Sums places = sum_rows(work, SUM_HOST_PLACES, NULL);
+    const Sum *largest = NULL;
+    int64_t net_ns = 0, ns = 0;
+    VEC_EACH (place, places) {
+        const Change *change = &place->change;
+        Amount present = change->before.count ? change->before : change->after;
+        if (change->before.count && change->after.count) {
+            continue;
+        }
+        net_ns += change_ns(change);
+        if (present.count >= present.steps && llabs(change_ns(change)) > llabs(ns)) {
+            largest = place;
+            ns = change_ns(change);
+        }
+    }
+    int64_t before_ns = amount_step_ns(work->stage->times.median.before);
+    if (!largest || llabs(ns) * 100 < before_ns * ONE_SIDED_FUNCTION_PERCENT ||
+        !is_most_of(ns, net_ns) || (step_ns && !is_most_of(step_ns / 2, ns))) {
+        return NULL;
+    }
+    return format(work->arena, "only the steps %s spend %s%s", ns < 0 ? "before" : "after",
+                  time_text(work->arena, llabs(ns)),
+                  place_in_words(work->arena, largest->row, NULL));
+}
+
 /** What stalls, collections and compilations add to a mean step. They do not move the median. */
 static int64_t change_by_pauses(const Summarizing *work) {
     Change change = work->stage->wall;
@@ -226,15 +256,23 @@ static const char *describe_cause(const Summarizing *work) {
     bool has_steps = stage->stage != WHOLE_TRACE;
     bool is_noise = times->fewest_steps >= FEWEST_COMPARED_STEPS && !is_beyond_spread(times);
     int64_t step_ns = change_ns(&times->median), busy_ns = change_ns(&stage->busy);
-    if (is_notable(&times->median) && !is_noise) {
-        if (!is_most_of(step_ns, busy_ns)) {
-            return describe_host(work, step_ns - busy_ns);
+    bool has_changed = is_notable(&times->median) && !is_noise;
+    if (has_changed && !is_most_of(step_ns, busy_ns)) {
+        return describe_host(work, step_ns - busy_ns);
+    }
+    if (has_steps && !work->has_device && !work->captures[BEFORE].reports.is_watch) {
+        const char *function = describe_one_sided_function(work, has_changed ? step_ns : 0);
+        if (function) {
+            return function;
         }
-    } else if (has_steps && llabs(change_by_pauses(work)) * 100 >
-                                amount_step_ns(times->median.before) * CHANGE_BY_PAUSES_PERCENT) {
+    }
+    if (!has_changed && has_steps &&
+        llabs(change_by_pauses(work)) * 100 >
+            amount_step_ns(times->median.before) * CHANGE_BY_PAUSES_PERCENT) {
         return format(work->arena, "pauses on the host take %s of the mean step",
                       more_or_less(work->arena, change_by_pauses(work)));
-    } else if (!is_notable(&stage->busy) || (has_steps && !work->has_device)) {
+    }
+    if (!has_changed && (!is_notable(&stage->busy) || (has_steps && !work->has_device))) {
         return NULL; // Operators on a CPU are as noisy as their steps.
     }
     // Recording lengthens an operator on a CPU, so its change may exceed the true step's.

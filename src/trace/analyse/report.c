@@ -324,6 +324,7 @@ static void add_host_costs(Summing *summing) {
             VEC_PUSH(summing->arena, *rows, (Row){.key = key});
         }
         rows->items[number].ns += charge->ns;
+        rows->items[number].count++;
     }
 }
 

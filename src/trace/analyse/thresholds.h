@@ -234,6 +234,8 @@ enum {
     FEWEST_COMPARED_STEPS = 4,
     /** Of a step, or of the device's work. A smaller change is not looked into. */
     LEAST_CHANGE_PERCENT = 2,
+    /** Of a step. A function that only one side has is named from here on, whatever the noise. */
+    ONE_SIDED_FUNCTION_PERCENT = 5,
     /** Pauses come by chance too, so they must add this much of a step to be named. */
     CHANGE_BY_PAUSES_PERCENT = 25,
     /** So many kernels must have changed by one factor, for that to be no coincidence. */
