@@ -547,19 +547,18 @@ bool package_find(Arena *arena, const char *name, const char *root, Install *ins
                        "this editable install of %s points to %s, and there is no such folder",
                        name, finder.dangling_target);
     }
+    const char *help =
+        "install it, activate its environment, or give --root that environment or the "
+        "folder that holds the package";
     if (!installs.count && finder.code_lines.count) {
-        return FAIL(error,
-                    "if such a line adds the package, give --root the folder that holds it; "
-                    "otherwise install it first",
-                    "the package %s was not found, but a .pth line that runs code is not "
-                    "followed: %s; looked in %s",
-                    name, strings_join(arena, finder.code_lines, ", "),
-                    strings_join(arena, searched, ", "));
+        return FAIL(error, help,
+                    "the package %s was not found; looked in %s, without following the .pth lines "
+                    "that run code: %s",
+                    name, strings_join(arena, searched, ", "),
+                    strings_join(arena, finder.code_lines, ", "));
     }
     if (!installs.count) {
-        return FAIL(error,
-                    "install it first, or give --root its environment or site-packages folder",
-                    "the package %s is not installed; looked in %s", name,
+        return FAIL(error, help, "the package %s is not installed; looked in %s", name,
                     searched.count ? strings_join(arena, searched, ", ") : "the usual places");
     }
     if (installs.count > 1) {

@@ -170,7 +170,7 @@ def test_a_path_file_that_runs_code_is_named(space, tmp_path):
     write(f"v/{SITE}/a.pth", "import _virtualenv\n")
     write(f"v/{SITE}/base.pth", f"# Shared packages.\n{code}\n")
     error = run(*PATCH, "--root=v", "--check", code=1).err
-    assert "/a.pth:1, " in error and "/base.pth:2;" in error
+    assert "/a.pth:1, " in error and "/base.pth:2\n" in error
     assert "--root" in error and "not installed" not in error
     run(*PATCH, f"--root=base/{SITE}", "--in-place")
 
