@@ -201,6 +201,12 @@ def test_an_edit_that_was_not_written_is_not_called_applied(command, words, opti
         assert statuses(result) == ["applied", "applied"]
 
 
+def test_a_revert_is_not_called_applied():
+    write("a.py", patched(SOURCE))
+    summary = run("revert", "--source", "a.py", "--in-place").err
+    assert summary.count(": reverted") == 2 and "applied" not in summary
+
+
 @pytest.mark.parametrize("destination", ["--in-place", "--output=-"])
 def test_a_step_before_a_failed_one_is_not_called_applied(destination):
     write("a.py", "torch.profiler.profile()\n")

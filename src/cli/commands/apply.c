@@ -75,11 +75,11 @@ static const char *describe_step(const Run *run, const StepReport *step, bool de
     if (status_fails(step->status)) {
         return status_name(step->status); // Its error is printed in full further down.
     }
+    if (run->options.reverting) {
+        return delivered ? "reverted" : "would revert";
+    }
     if (step->status != STATUS_APPLIED || delivered) {
         return format(run->arena, "%s: %s", status_name(step->status), step->detail.message);
-    }
-    if (run->options.reverting) {
-        return "would revert";
     }
     return format(run->arena, "would apply: %s", step->detail.message);
 }
