@@ -386,6 +386,13 @@ def test_growth_must_be_over_the_limit_and_beyond_the_spread(after, code, doubt)
     assert doubt in warnings and "capture --steps 20" in warnings if doubt else not warnings
 
 
+def test_more_steps_are_not_advised_where_there_are_enough():
+    timed("a", [1000] * 20, [1000] * 100)
+    timed("b", [1000] * 20, [1250] * 95 + [1000] * 5)
+    _, warnings = held_to_five_percent()
+    assert "so the limit passes" in warnings and "--steps" not in warnings
+
+
 @pytest.mark.parametrize("growth, code", [(1, 0), (1.2, 3)])
 def test_the_fastest_steps_tell_where_a_busy_machine_moves_the_median(growth, code):
     timed("a", [1000] * 5, ([1000] + [1400] * 9) * 30)
@@ -414,7 +421,7 @@ def test_only_recorded_steps_of_like_batches_are_in_the_rows_and_the_totals():
     (stage,) = result["stages"]
     assert (stage["before_steps"], stage["after_steps"]) == (5, 5)
     assert rows(stage) == [("gemm", "same", 90 * US, 90 * US)]
-    assert "only like decode steps are compared: 5 of 10 before" in result["warnings"][0]
+    assert re.search("5 decode steps of matching sizes .* 10 before", result["warnings"][0])
 
 
 def test_sides_with_no_batch_size_in_common():

@@ -284,6 +284,7 @@ def test_a_diff_compares_the_workers_true_steps_and_names_the_function():
     assert stage["rows"][0]["name"].endswith("rank")
     for option, words in ("--fail-above=5", "a watch does not"), ("--by=op", "no rows by op"):
         assert words in run("trace", "diff", "before", "watch", option, code=1).err
+    assert "Count" not in run("trace", "diff", "before", "watch").out
     assert "is of a watch" in run("trace", "diff", "watch", capture(), code=1).err
 
 

@@ -108,12 +108,16 @@ static void warn_of_doubts(Arena *arena, TraceDiff *diff, double limit) {
         const char *name = stage_name(stage->stage);
         const char *doubt = describe_doubt(arena, &stage->times, limit);
         if (doubt) {
+            int64_t fewest = lesser(stage->wall.before.steps, stage->wall.after.steps);
+            const char *steps = "";
+            if (fewest < ADVISED_STEPS && !diff->is_watch) {
+                steps = format(arena, "`capture --steps %d` on both sides, and ", ADVISED_STEPS);
+            }
             VEC_PUSH(arena, diff->warnings,
                      format(arena,
-                            "%s: too few like steps to tell whether they grew by %g%%, as %s; take "
-                            "both sides with `capture --steps %d` or more, under a steady load on "
-                            "a quiet machine",
-                            name, limit, doubt, ADVISED_STEPS));
+                            "%s: cannot tell whether the steps grew by %g%%, as %s, so the limit "
+                            "passes; an answer needs %sa steady load on a quiet machine",
+                            name, limit, doubt, steps));
         }
         if (!stage->times.is_unrecorded) {
             VEC_PUSH(arena, diff->warnings,

@@ -118,12 +118,13 @@ void warn_of_batches(Arena *arena, const Capture *captures, Stage wanted, String
         Mix mix =
             wanted == ALL_STAGES || wanted == stage ? mix_of(arena, captures, stage) : (Mix){0};
         if (needs_cutting(&mix)) {
-            VEC_PUSH(arena, *warnings,
-                     format(arena,
-                            "the batch sizes differ, so only like %s steps are compared: %lld of "
-                            "%lld before, and of %lld after",
-                            stage_name(stage), (long long)mix.like_steps,
-                            (long long)mix.steps[BEFORE], (long long)mix.steps[AFTER]));
+            VEC_PUSH(
+                arena, *warnings,
+                format(arena,
+                       "the batch sizes differ, so %lld %s steps of matching sizes are compared "
+                       "from each side, out of %lld before and %lld after",
+                       (long long)mix.like_steps, stage_name(stage), (long long)mix.steps[BEFORE],
+                       (long long)mix.steps[AFTER]));
         } else if (mix.steps[BEFORE] && mix.steps[AFTER] && !mix.like_steps) {
             VEC_PUSH(arena, *warnings,
                      format(arena,

@@ -26,9 +26,14 @@ const char *growth_text(Arena *arena, const Change *change) {
     return KIND_NAMES[kind];
 }
 
+static const char *mean_count_text(Arena *arena, Amount amount) {
+    double count = amount_step_count(amount);
+    return format(arena, count < 100 ? "%.3g" : "%.0f", count);
+}
+
 static const char *calls_text(Arena *arena, const Change *change) {
-    const char *before = format(arena, "%.6g", amount_step_count(change->before));
-    const char *after = format(arena, "%.6g", amount_step_count(change->after));
+    const char *before = mean_count_text(arena, change->before);
+    const char *after = mean_count_text(arena, change->after);
     return same(before, after) ? before : format(arena, "%s to %s", before, after);
 }
 
@@ -66,8 +71,9 @@ DiffTotals diff_totals(Arena *arena, const TraceDiff *diff, const StageDiff *sta
     return totals;
 }
 
-static void add_changes(Page *page, const StageDiff *stage, const char *title, size_t top) {
+static void add_changes(Page *page, const TraceDiff *diff, const StageDiff *stage, size_t top) {
     Arena *arena = page->arena;
+    const char *title = grouping_title(diff->by, diff->has_device);
     Table *table = NULL;
     int64_t others = 0, others_ns = 0;
     VEC_EACH (row, stage->rows) {
@@ -92,7 +98,8 @@ static void add_changes(Page *page, const StageDiff *stage, const char *title, s
         table_cell(table, growth_text(arena, row));
         table_cell(table, step_time(arena, row->before));
         table_cell(table, step_time(arena, row->after));
-        table_cell(table, calls_text(arena, row));
+        table_cell(table,
+                   diff->is_watch ? NULL : calls_text(arena, row)); // Samples count no calls.
         table_cell(table, row->name->brief);
     }
     if (!table) {
@@ -118,7 +125,7 @@ void add_diff(Page *page, const TraceDiff *diff, size_t top) {
                            growth_text(arena, change), total->remark ? ", " : "",
                            total->remark ? total->remark : "");
         }
-        add_changes(page, stage, grouping_title(diff->by, diff->has_device), top);
+        add_changes(page, diff, stage, top);
     }
     if (diff->is_watch) {
         page_paragraph(page,
