@@ -94,7 +94,7 @@ def lines_of_steps(tmp_path, device, lengths_us, callers=None):
     path = recording.write(tmp_path / "t.json", {"format": 1, "lines": LINES})
     [trace] = report("trace", "report", path)["traces"]
     counts = {row["line"]: row["count"] for row in trace["calls"]}
-    assert any("did other work" in note for note in trace["notes"]) == (None in counts)
+    assert any("ran other operators" in note for note in trace["notes"]) == (None in counts)
     return counts
 
 

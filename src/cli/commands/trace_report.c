@@ -15,7 +15,7 @@ static const Option OPTIONS[] = {
     {.id = OPTION_STAGE,
      .value = "prefill|decode|mixed|unknown",
      .help = "Count only the steps of this stage"},
-    {.id = OPTION_TOP, .value = "N", .help = "Show this many rows; by default what fits a screen"},
+    {.id = OPTION_TOP, .value = "N", .help = "Show this many rows; of steps, the slowest"},
     {.id = OPTION_STACKS_FROM,
      .value = "FILE",
      .help = "Lend CUDA graphs the stacks of this eager or graph-capture trace"},

@@ -107,7 +107,7 @@ complete -c patch-executor -n '__patch_executor_is schema' -l help -d 'Print the
 complete -c patch-executor -n '__patch_executor_is schema' -l version -d 'Print the version'
 complete -c patch-executor -n '__patch_executor_is trace report' -l by -x -a 'kernel frame op layer category range idle host wait sequence step rank' -d 'Show this one table in place of the overview'
 complete -c patch-executor -n '__patch_executor_is trace report' -l stage -x -a 'prefill decode mixed unknown' -d 'Count only the steps of this stage'
-complete -c patch-executor -n '__patch_executor_is trace report' -l top -x -d 'Show this many rows; by default what fits a screen'
+complete -c patch-executor -n '__patch_executor_is trace report' -l top -x -d 'Show this many rows; of steps, the slowest'
 complete -c patch-executor -n '__patch_executor_is trace report' -l stacks-from -rF -d 'Lend CUDA graphs the stacks of this eager or graph-capture trace'
 complete -c patch-executor -n '__patch_executor_is trace report' -l skip -x -d 'Show no call site in files under this path; may be repeated'
 complete -c patch-executor -n '__patch_executor_is trace report' -l format -x -a 'text markdown json folded html' -d 'Tables, all the figures, stacks for a flame graph, or a web page'

@@ -184,7 +184,8 @@ static const char *describe_frames(const Summing *summing) {
         return "Times are estimates from samples. A frame's number is the line of its def.";
     }
     if (summing->trace->has_lines) {
-        return "Beside a function's name is the line of its def; elsewhere, that of the call.";
+        return "A line number with a function's name is that of its def. One alone is that of the "
+               "call.";
     }
     return summing->report->has_frames || summing->report->lent_ns
                ? "A frame's number is the line of its def; `capture --lines` gives that of the "
@@ -238,8 +239,8 @@ static void note_missing_lines(Summing *summing) {
     }
     if (ns > all_ns / 20) {
         add_note(summing, format(summing->arena,
-                                 "%s of the work has no lines, because the extra step of --lines "
-                                 "did other work in its place. Another capture may have them.",
+                                 "%s of the work has no lines: --lines learns them from one extra "
+                                 "step, which ran other operators. Another capture may have them.",
                                  share_text(summing->arena, ns, all_ns)));
     }
 }

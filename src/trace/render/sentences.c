@@ -27,7 +27,7 @@ static void add_subject(Buffer *text, const Report *report, const Verdict *verdi
     if (report_has_only_frames(report)) {
         buffer_add(text, str(" with only Python frames"));
     } else if (!report->has_device) {
-        buffer_add(text, str(" with no device"));
+        buffer_add(text, str(" with no GPU work"));
     } else if (report->device_name) {
         buffer_format(text, " on %s", report->device_name);
     }

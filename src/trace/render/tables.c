@@ -172,7 +172,8 @@ static const char *marked_if_lent(Arena *arena, const Row *row, const char *text
 /** With its outer module, if another of the rows has the same class inside another. */
 static const char *module_text(Arena *arena, RowKey key, Rows shown) {
     if (key.is_compiled && key.op && key.line_kind == LINE_RAN) {
-        return key.op->full; // Without the compiler's stack, only the outermost module is known.
+        // Without the compiler's stack, only the outermost module is known.
+        return same(key.op->full, key.name->full) ? NULL : key.op->full;
     }
     VEC_EACH (other, shown) {
         if (key.outer_module && other->key.module == key.module &&
