@@ -196,6 +196,27 @@ def test_a_layer_is_slow_only_if_the_steps_agree(slow_steps, steps, count):
 
 
 @pytest.mark.parametrize(
+    "times_of_step, slow_ms, usual_ms, others",
+    [
+        (lambda number: [2 if number in (1, 3) else 1, 1, 9, 1], 9, 1, 3),
+        (lambda _: [1, 3] * 7 + [1, 9], 9, 3, 7),
+        (lambda _: [1, 3] * 8, None, None, None),
+        (lambda _: [1, 1, 3, 9], None, None, None),
+    ],
+    ids=["noise", "slow for its kind", "two kinds", "too few of its kind"],
+)
+def test_a_slow_layer_must_stand_out_from_other_slow_ones(times_of_step, slow_ms, usual_ms, others):
+    def step(recording, number):
+        for layer, ms in enumerate(times_of_step(number)):
+            with recording.frames(f"nn.Module: Layer_{layer}", "net.py(10): forward"):
+                recording.launch(("gemm", ms * MS))
+
+    findings = found(serve(step, ["step 0 decode"] * 5), "slow-layer")
+    figures = slow_ms and {"layer_ns": slow_ms * MS, "usual_ns": usual_ms * MS, "others": others}
+    assert [finding["figures"] for finding in findings] == ([figures] if figures else [])
+
+
+@pytest.mark.parametrize(
     "best_type, ns, saved",
     [
         ("c10::BFloat16", 5500 * US, 1500 * US),

@@ -13,7 +13,7 @@ typedef struct {
     int64_t step_ns;         ///< In the step that is being judged.
     // Of the steps in which it is slow:
     Numbers times, usual_times;
-    int64_t peers;
+    int64_t peers;   ///< The most that it was compared with.
     bool is_named;   ///< A finding is about it.
     Savings savings; ///< Only then.
 } Instance;
@@ -92,21 +92,34 @@ static int compare_instances(const void *left, const void *right) {
     return a->role != b->role ? COMPARE(a->role, b->role) : COMPARE(a->step_ns, b->step_ns);
 }
 
+/** How many of the members, which come quickest first, are not slow beside this time. */
+static size_t count_usual(Instances members, int64_t usual_ns) {
+    return VEC_COUNT_LEADING(member, members,
+                             (*member)->step_ns / SLOW_LAYER_PERCENT <= usual_ns / 100);
+}
+
 /** The members are those of one role that worked in one step, the quickest first. */
 static void judge_role(Layers *layers, Instances members) {
-    Arena *scratch = layers->search->scratch;
-    int64_t usual_ns = members.items[(members.count - 1) / 2]->step_ns;
-    size_t first_slow = VEC_COUNT_LEADING(
-        member, members, (*member)->step_ns / SLOW_LAYER_PERCENT <= usual_ns / 100);
-    if (members.count < FEWEST_INSTANCES || !layers->is_comparable[members.items[0]->role] ||
-        members.count - first_slow > 1 + members.count / SLOW_LAYER_PARTS) {
+    if (members.count < FEWEST_INSTANCES || !layers->is_comparable[members.items[0]->role]) {
         return;
+    }
+    Arena *scratch = layers->search->scratch;
+    size_t fewest_usual = members.count - 1 - members.count / SLOW_LAYER_PARTS;
+    size_t peers = members.count - 1;
+    int64_t usual_ns = members.items[(members.count - 1) / 2]->step_ns;
+    size_t first_slow = count_usual(members, usual_ns);
+    if (first_slow < fewest_usual) {
+        // So many are slow by their kind, or by noise. One of them may still stand out from the
+        // rest.
+        peers -= first_slow;
+        usual_ns = members.items[fewest_usual - 1]->step_ns;
+        first_slow = count_usual(members, usual_ns);
     }
     for (size_t i = first_slow; i < members.count; i++) {
         Instance *slow = members.items[i];
         VEC_PUSH(scratch, slow->times, slow->step_ns);
         VEC_PUSH(scratch, slow->usual_times, usual_ns);
-        slow->peers = (int64_t)members.count - 1;
+        slow->peers = greater(slow->peers, (int64_t)peers);
     }
 }
 
@@ -157,7 +170,8 @@ static void measure(Layers *layers) {
 /** In the median of its slow steps; 0 unless the steps agree that it is slow. */
 static int64_t excess_of(const Layers *layers, const Instance *instance) {
     int64_t slow_steps = (int64_t)instance->times.count;
-    bool is_agreed = slow_steps >= FEWEST_AGREEING_STEPS &&
+    bool is_agreed = instance->peers + 1 >= FEWEST_INSTANCES &&
+                     slow_steps >= FEWEST_AGREEING_STEPS &&
                      slow_steps * 100 >= layers->search->verdict->steps * AGREEING_STEPS_PERCENT;
     return is_agreed ? median_of(instance->times) - median_of(instance->usual_times) : 0;
 }
@@ -221,7 +235,7 @@ static Finding word(const Layers *layers, const Instance *slow) {
                           parent ? instance_in_words(search, parent) : "",
                           (double)ns / (double)usual_ns, at_place(arena, code)),
         .evidence =
-            format(arena, "Its work takes %s in %s, and that of the %lld others about %s.",
+            format(arena, "Its work takes %s in %s, and that of %lld others about %s.",
                    time_text(arena, ns), search_steps_in_words(search, (int64_t)slow->times.count),
                    (long long)slow->peers, time_text(arena, usual_ns)),
         .advice = "See how its shapes or its data type differ from the others'.",
