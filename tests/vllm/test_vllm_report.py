@@ -99,7 +99,7 @@ def test_each_compiled_product_has_its_line_its_module_and_its_rate(server):
 def test_a_slow_compiled_layer_is_named(server):
     with server.planted("layer"), server.steady_traffic(LONG):
         # On a busy CPU, only an operator's shapes show that it is the same in each step.
-        result = report_on_capture(server, "--stage=decode", "--lines", "--shapes")
+        result = report_on_capture(server, "--stage=decode", "--steps=12", "--lines", "--shapes")
     slow = [it["summary"] for it in result["findings"] if it["kind"] == "slow-layer"]
     assert slow and slow[0].startswith("Attention_2 of LlamaAttention_2 takes"), slow
 
