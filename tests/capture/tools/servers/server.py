@@ -29,6 +29,7 @@ WATCHED = [signal.SIGTERM, signal.SIGINT, signal.SIGURG, signal.SIGUSR1, signal.
 torch.manual_seed(0)
 model = torch.nn.Sequential(torch.nn.Linear(8, 8), torch.nn.ReLU(), torch.nn.Linear(8, 8))
 served = threading.Event()
+profiles_itself = threading.Event()
 once = {"own profiler", "traffic"}
 behaviour: Plain
 first_interpreter: list[float]
@@ -73,15 +74,19 @@ def fork(number: int) -> None:
     child = os.fork()
     if not child:
         signal.alarm(30)
+        is_changed = interpreter() != first_interpreter
+        # A child inherits the flag of the server's own profiler, if another thread is inside it.
+        is_changed |= is_profiled() and not profiles_itself.is_set()
         # This also runs the destructors of C++, as a child does that returns from its program.
-        is_changed = is_profiled() or interpreter() != first_interpreter
         ctypes.PyDLL(None).exit(1 if is_changed or not compute(number) else 0)
     see("step", number, "child", os.waitpid(child, 0)[1])
 
 
 def use_own_profiler() -> None:
+    profiles_itself.set()
     with torch.profiler.profile() as own:
         compute(0)
+    profiles_itself.clear()
     assert any(event.name == "aten::relu" for event in own.events())
 
 
@@ -138,6 +143,7 @@ async def serve_overlapping() -> None:
 
 def serve() -> None:
     global behaviour, first_interpreter
+    compute(0)  # A child can hang if it is forked while another thread runs the model's first call.
     behaviour = BEHAVIOURS[SHAPE["kind"]](is_timed="limit" not in SHAPE)
     first_interpreter = interpreter()
     if SHAPE["steps"] == "asyncio":
